@@ -1,0 +1,49 @@
+#include "base/mapping.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+
+namespace gpurec {
+
+Mapping Mapping::Shared(const File& file) {
+  return {file.Size(), MAP_SHARED, file.descriptor(), file.path()};
+}
+
+Mapping Mapping::Anonymous(size_t size) {
+  return {size, MAP_PRIVATE | MAP_ANONYMOUS, -1, "memory"};
+}
+
+Mapping::Mapping(size_t size, int flags, int descriptor, const std::string& what) {
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+  if (address == MAP_FAILED) throw SystemError("map " + what, errno);
+  bytes_ = {static_cast<uint8_t*>(address), size};
+}
+
+Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+void Mapping::Prefault() const {
+  if (madvise(bytes_.data(), bytes_.size(), MADV_POPULATE_WRITE) == 0) return;
+  std::memset(bytes_.data(), 0, bytes_.size());  // Linux before 5.14.
+}
+
+void Mapping::WithholdFromChildren() const {
+  if (madvise(bytes_.data(), bytes_.size(), MADV_DONTFORK) != 0) {
+    throw SystemError("keep a mapping from child processes", errno);
+  }
+}
+
+}  // namespace gpurec

@@ -1,0 +1,75 @@
+#include "base/quantity.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/number.h"
+
+namespace gpurec {
+namespace {
+
+struct Unit {
+  std::string_view name;
+  double size;
+};
+
+constexpr auto kTimeUnits = std::to_array<Unit>(
+    {{"ns", 1}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}});
+constexpr auto kDecimalUnits =
+    std::to_array<Unit>({{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}});
+constexpr auto kBinaryUnits =
+    std::to_array<Unit>({{"", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}});
+
+// Three significant digits of the largest unit that fits.
+std::string InUnits(double value, std::span<const Unit> units) {
+  size_t pick = 0;
+  while (pick + 1 < units.size() && value >= units[pick + 1].size * 0.9995) ++pick;
+  const double scaled = value / units[pick].size;
+  const int decimals = pick == 0 ? 0 : int{scaled < 99.95} + int{scaled < 9.995};
+  return fmt::format("{:.{}f} {}", scaled, decimals, units[pick].name);
+}
+
+}  // namespace
+
+std::string FormatCount(uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+
+std::string Counted(uint64_t count, std::string_view noun, std::string_view plural) {
+  if (count == 1) return fmt::format("1 {}", noun);
+  if (plural.empty()) return fmt::format("{} {}s", FormatCount(count), noun);
+  return fmt::format("{} {}", FormatCount(count), plural);
+}
+
+std::string FormatDuration(Duration duration) {
+  return InUnits(static_cast<double>(duration.count()), kTimeUnits);
+}
+
+std::string FormatBytes(uint64_t bytes) {
+  return InUnits(static_cast<double>(bytes), kDecimalUnits);
+}
+
+std::string FormatShare(Duration part, Duration whole) {
+  if (part <= Duration::zero() || whole <= Duration::zero()) return "0%";
+  const double percent = 100.0 * std::chrono::duration<double>(part) / whole;
+  if (percent < 0.05) return "<0.1%";
+  return fmt::format("{:.{}f}%", percent, int{percent < 9.95});
+}
+
+std::optional<uint64_t> ParseBytes(std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto number = ParseNumber<double>(text.substr(0, digits));
+  if (!number) return std::nullopt;
+  const std::string_view suffix =
+      text.substr(std::min(text.find_first_not_of(' ', digits), text.size()));
+  for (const auto units : {std::span<const Unit>(kDecimalUnits), {kBinaryUnits}}) {
+    const auto unit = std::ranges::find(units, suffix, &Unit::name);
+    if (unit != units.end() && *number * unit->size < 0x1p63) {
+      return static_cast<uint64_t>(*number * unit->size);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpurec

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpurec {
+
+// The pieces between separators that are not empty.
+std::vector<std::string> Split(std::string_view text, char separator);
+
+// `bytes` with every byte that is not part of a UTF-8 character spelled as \xNN.
+std::string ValidUtf8(std::string_view bytes);
+
+// ValidUtf8, with whatever could steer a terminal spelled out too: control codes and the
+// characters that reverse the direction of text.
+std::string Printable(std::string_view bytes);
+
+// These two take valid UTF-8.
+size_t CountCharacters(std::string_view text);
+std::string Ellipsize(std::string_view text, size_t max_characters);
+
+}  // namespace gpurec

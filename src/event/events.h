@@ -1,0 +1,252 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+
+#include "base/units.h"
+#include "event/values.h"
+
+// What a recording is made of. A ring holds these structs as they are. A trace holds each one's
+// kType and its kFields in order, so a type is never reused and fields are only ever appended.
+namespace gpurec::event {
+
+// ---- Definitions, which later events refer to.
+
+// A piece of the text that `id` stands for. Long texts come in several pieces, in order.
+struct Name {
+  // The recorder defines no more than this in one process, and a reader keeps no more.
+  static constexpr size_t kMaxBytes = 64 * kKiB;
+  static constexpr size_t kMaxCount = size_t{1} << 17;
+  static constexpr size_t kMaxTotalBytes = 16 * kMiB;
+
+  NameId id{};
+  uint32_t offset = 0;
+  std::string_view text;
+
+  static constexpr uint8_t kType = 1;
+  static constexpr std::tuple kFields{&Name::id, &Name::offset, &Name::text};
+};
+
+struct ProcessStart {
+  Time time;
+  uint64_t birth = 0;  // With `pid`, the same before and after an exec.
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  Maybe rank{};
+  NameId command{};
+
+  using E = ProcessStart;
+  static constexpr uint8_t kType = 2;
+  static constexpr std::tuple kFields{&E::time,       &E::birth, &E::pid,
+                                      &E::parent_pid, &E::rank,  &E::command};
+};
+
+struct Device {
+  static constexpr size_t kMaxCount = 1024;  // In one process.
+
+  uint64_t memory_bytes = 0;
+  DeviceId id{};
+  uint32_t ordinal = 0;
+  NameId name{};
+  NameId uuid{};
+  uint32_t multiprocessors = 0;
+  Api api{};
+
+  using E = Device;
+  static constexpr uint8_t kType = 3;
+  static constexpr std::tuple kFields{&E::id,   &E::api,          &E::ordinal,        &E::name,
+                                      &E::uuid, &E::memory_bytes, &E::multiprocessors};
+};
+
+// Something that kept the recording from being whole, with its remedy.
+struct Note {
+  NameId text{};
+
+  static constexpr uint8_t kType = 4;
+  static constexpr std::tuple kFields{&Note::text};
+};
+
+// ---- Calls. Each begins with a Call or a Launch and ends with the thread's next CallEnd.
+
+struct Call {
+  Time time;
+  NameId call{};
+  StreamId stream{};
+
+  static constexpr uint8_t kType = 5;
+  static constexpr std::tuple kFields{&Call::time, &Call::call, &Call::stream};
+};
+
+// A call that gives the GPU work. It says enough to name the work if that never ends.
+struct Launch {
+  static constexpr uint32_t kUncounted = 0;
+
+  Time time;
+  LaunchId id{};
+  uint64_t bytes = 0;
+  NameId call{};
+  NameId name{};
+  DeviceId device{};
+  StreamId stream{};
+  uint32_t ops = 1;  // How many operations will report back, or kUncounted.
+  OpKind kind{};
+  Ordering ordering{};
+
+  using E = Launch;
+  static constexpr uint8_t kType = 6;
+  static constexpr std::tuple kFields{&E::time,   &E::id,     &E::call,     &E::kind, &E::name,
+                                      &E::device, &E::stream, &E::ordering, &E::ops,  &E::bytes};
+};
+
+struct CallEnd {
+  Time time;
+  int32_t status = 0;  // The API's own result code.
+  Outcome outcome{};
+
+  static constexpr uint8_t kType = 7;
+  static constexpr std::tuple kFields{&CallEnd::time, &CallEnd::outcome, &CallEnd::status};
+};
+
+// ---- Results of work on a GPU.
+
+// What every result has. Times are valid only in the state kDone.
+struct Op {
+  Time start;
+  Time end;
+  LaunchId launch{};
+  NameId name{};
+  DeviceId device{};
+  StreamId stream{};
+  uint32_t graph = 0;
+  uint32_t node = 0;
+  OpState state{};
+
+  static constexpr std::tuple kFields{&Op::start,  &Op::end,    &Op::launch, &Op::state, &Op::name,
+                                      &Op::device, &Op::stream, &Op::graph,  &Op::node};
+};
+
+struct Kernel : Op {
+  uint64_t local_total_bytes = 0;
+  uint32_t grid_x = 0, grid_y = 0, grid_z = 0;
+  uint32_t block_x = 0, block_y = 0, block_z = 0;
+  uint32_t registers = 0;
+  Maybe shared_bytes{};
+  Maybe local_bytes{};
+
+  using E = Kernel;
+  static constexpr uint8_t kType = 8;
+  static constexpr auto kFields = std::tuple_cat(
+      Op::kFields,
+      std::tuple{&E::grid_x, &E::grid_y, &E::grid_z, &E::block_x, &E::block_y, &E::block_z,
+                 &E::registers, &E::shared_bytes, &E::local_bytes, &E::local_total_bytes});
+};
+
+// A copy, a fill, or a graph that is timed as a whole.
+struct Transfer : Op {
+  uint64_t bytes = 0;
+  OpKind kind{};
+  Memory source{};
+  Memory destination{};
+
+  using E = Transfer;
+  static constexpr uint8_t kType = 9;
+  static constexpr auto kFields =
+      std::tuple_cat(Op::kFields, std::tuple{&E::kind, &E::bytes, &E::source, &E::destination});
+};
+
+// How far the device's times may be from the host's, over the stretch that ends at `time`.
+struct ClockError {
+  Time time;
+  uint64_t error_ns = 0;
+  DeviceId device{};
+
+  using E = ClockError;
+  static constexpr uint8_t kType = 10;
+  static constexpr std::tuple kFields{&E::time, &E::device, &E::error_ns};
+};
+
+// ---- What the collector says about a process.
+
+struct Loss {
+  Time start;
+  Time end;
+  uint64_t total = 0;  // Since the process began, so that saying it twice does no harm.
+  LossKind kind{};
+
+  static constexpr uint8_t kType = 11;
+  static constexpr std::tuple kFields{&Loss::start, &Loss::end, &Loss::kind, &Loss::total};
+};
+
+// The last event of a process. Among the run's own events, it tells how the program ended.
+struct ProcessEnd {
+  Time time;
+  Ending ending{};
+  int32_t code = 0;
+
+  using E = ProcessEnd;
+  static constexpr uint8_t kType = 12;
+  static constexpr std::tuple kFields{&E::time, &E::ending, &E::code};
+};
+
+// ---- The run's own events.
+
+struct RunStart {
+  Time time;
+  uint64_t id = 0;  // Random.
+  NameId host{};
+  NameId command{};
+  NameId version{};
+  NameId ring_directory{};
+
+  using E = RunStart;
+  static constexpr uint8_t kType = 13;
+  static constexpr std::tuple kFields{&E::time,    &E::id,      &E::host,
+                                      &E::command, &E::version, &E::ring_directory};
+};
+
+// One instant on both clocks, by which hosts are aligned.
+struct WallClock {
+  Time time;
+  uint64_t unix_ns = 0;
+
+  static constexpr uint8_t kType = 14;
+  static constexpr std::tuple kFields{&WallClock::time, &WallClock::unix_ns};
+};
+
+// A process that was seen among the program and its descendants, whether or not it was traced.
+struct Sighting {
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;  // 0 for the program itself.
+  NameId command{};
+
+  using E = Sighting;
+  static constexpr uint8_t kType = 15;
+  static constexpr std::tuple kFields{&E::pid, &E::parent_pid, &E::command};
+};
+
+// Every process has ended and all that they recorded is in the trace.
+struct RunEnd {
+  Time time;
+
+  static constexpr uint8_t kType = 16;
+  static constexpr std::tuple kFields{&RunEnd::time};
+};
+
+template <class... Events>
+struct List {
+  // Calls `visit` with a blank event of the given type. False if the list has no such type.
+  template <class Visit>
+  static bool WithType(unsigned type, Visit&& visit) {
+    return ((type == Events::kType && (visit(Events{}), true)) || ...);
+  }
+};
+
+// Those that a traced process may put in its ring, the most frequent first.
+using Recorded =
+    List<Launch, CallEnd, Kernel, Transfer, Call, Name, ClockError, ProcessStart, Device, Note>;
+
+// Those that only the collector writes.
+using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd>;
+
+}  // namespace gpurec::event

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+// The values that events are made of. Every number here is stored in traces: add, never renumber.
+// Zero always means "unknown", because that is what a reader sees for a field that a file lacks.
+namespace gpurec::event {
+
+// Each of these is unique within one process.
+enum class NameId : uint32_t { kNone = 0 };
+enum class DeviceId : uint32_t { kNone = 0 };
+enum class LaunchId : uint64_t { kNone = 0 };
+
+// A CUDA stream or an OpenCL queue. Unique within one process and device.
+enum class StreamId : uint32_t { kNone = 0 };
+
+enum class Api : uint8_t { kUnknown = 0, kCuda = 1, kOpenCl = 2 };
+
+// Keeps the launches of different backends apart. `serial` must fit in 56 bits.
+constexpr LaunchId MakeLaunchId(Api api, uint64_t serial) {
+  return LaunchId{(uint64_t{static_cast<uint8_t>(api)} << 56) | serial};
+}
+
+// A number that may be unknown, where zero is a real value.
+enum class Maybe : uint32_t { kUnknown = 0 };
+
+constexpr Maybe ToMaybe(std::optional<uint64_t> value) {
+  return value && *value < UINT32_MAX ? Maybe{static_cast<uint32_t>(*value + 1)} : Maybe::kUnknown;
+}
+
+constexpr std::optional<uint32_t> ValueOf(Maybe maybe) {
+  if (maybe == Maybe::kUnknown) return std::nullopt;
+  return static_cast<uint32_t>(maybe) - 1;
+}
+
+enum class OpKind : uint8_t { kUnknown = 0, kKernel = 1, kCopy = 2, kFill = 3, kGraph = 4 };
+
+enum class OpState : uint8_t {
+  kUnknown = 0,
+  kDone = 1,
+  kUnfinished = 2,  // Launched, and not seen to end.
+  kUntimed = 3,     // Ended, with no valid time.
+  kLost = 4,        // Its result never reached the trace.
+};
+
+// Whether a stream finishes its work in the order of launch.
+enum class Ordering : uint8_t { kUnknown = 0, kInOrder = 1, kOutOfOrder = 2 };
+
+enum class Memory : uint8_t {
+  kUnknown = 0,
+  kHost = 1,  // Not known to be pageable or pinned.
+  kPageable = 2,
+  kPinned = 3,
+  kDevice = 4,
+  kManaged = 5,
+};
+
+enum class Outcome : uint8_t {
+  kUnknown = 0,
+  kOk = 1,
+  kFailed = 2,
+  kCaptured = 3,  // The launch became a node of a graph, and ran nothing.
+  kEarlier = 4,   // In a checkpoint: the call ended in an earlier segment.
+};
+
+enum class Ending : uint8_t {
+  kUnknown = 0,
+  kExit = 1,
+  kSignal = 2,
+  kAbrupt = 3,  // Gone without running its exit handlers.
+  kExec = 4,
+};
+
+enum class LossKind : uint8_t {
+  kUnknown = 0,
+  kCallRingFull = 1,  // A launch takes its operation with it, and the two count as one.
+  kOpRingFull = 2,
+  kDefinitionRingFull = 3,
+  kNameLimit = 4,
+  kRingDamaged = 5,
+  kDriverDropped = 6,
+  kOutOfMemory = 7,
+  kNeverReported = 8,  // Found by readers: later work on the stream ended, and this did not.
+};
+
+}  // namespace gpurec::event

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/units.h"
+#include "event/events.h"
+
+// The shared memory between one traced process and the collector:
+//
+//   RingHeader | one BlockState for each block | padding | Block | Block | ...
+//
+// A thread claims a block, appends records to it and seals it; the collector frees it once those
+// records are in the trace.
+namespace gpurec::ring {
+
+constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
+
+// Covers every struct here and every event::Recorded. Rings do not outlive a boot, so only the
+// build that wrote one needs to read it.
+constexpr uint32_t kRingVersion = 1;
+
+constexpr size_t kBlockBytes = 8 * kKiB;
+constexpr size_t kMinRingBytes = 512 * kKiB;
+constexpr size_t kDefaultRingBytes = 16 * kMiB;
+constexpr size_t kMaxRingBytes = 1024 * kMiB;
+
+// A block holds events of one family. Events refer only to those of earlier families.
+enum class Family : uint8_t { kDefinitions, kCalls, kOps };
+constexpr size_t kFamilyCount = 3;
+
+enum class BlockState : uint8_t { kFree, kClaimed, kOpen, kSealed };
+
+struct RecordHeader {
+  uint32_t type;
+  uint32_t size_bytes;  // Of the event that follows, without the padding after it.
+};
+
+constexpr size_t RecordBytes(size_t event_bytes) {
+  return sizeof(RecordHeader) + ((event_bytes + 7) / 8 * 8);
+}
+
+// How an event::Name begins in a ring. Its text follows.
+struct NameHead {
+  event::NameId id;
+  uint32_t offset;
+};
+
+struct Block {
+  static constexpr size_t kCapacity = kBlockBytes - 32;
+
+  std::atomic<uint64_t> sequence;   // Which claim of the ring this is, from 1.
+  std::atomic<uint32_t> committed;  // Bytes of whole records.
+  std::atomic<uint32_t> collected;  // Bytes that are in the trace.
+  std::atomic<uint32_t> thread;
+  std::atomic<Family> family;
+  alignas(32) std::array<uint8_t, kCapacity> records;
+};
+
+struct alignas(64) LossCounter {
+  std::atomic<uint64_t> total;
+  std::atomic<int64_t> first_ns;  // Since the collector last cleared it.
+  std::atomic<int64_t> last_ns;
+};
+
+constexpr size_t kLossCounters = 32;
+
+struct RingHeader {
+  uint64_t magic;
+  uint32_t version;
+  uint32_t block_count;
+  std::atomic<uint64_t> claims;
+  std::atomic<uint64_t> releases;
+  std::atomic<int64_t> exit_ns;  // Not 0 once the process has run its exit handlers.
+  std::atomic<int32_t> exit_code;
+  std::array<LossCounter, kLossCounters> losses;  // By event::LossKind.
+};
+
+static_assert(sizeof(RecordHeader) == 8 && sizeof(NameHead) == 8);
+static_assert(sizeof(Block) == kBlockBytes && offsetof(Block, records) == 32);
+static_assert(sizeof(RingHeader) == 64 + (kLossCounters * 64));
+static_assert(sizeof(event::Call) == 16 && sizeof(event::Launch) == 48 &&
+              sizeof(event::CallEnd) == 16 && sizeof(event::Kernel) == 96 &&
+              sizeof(event::Transfer) == 64 && sizeof(event::ClockError) == 24 &&
+              sizeof(event::ProcessStart) == 32 && sizeof(event::Device) == 32);
+static_assert(std::atomic<uint64_t>::is_always_lock_free);
+
+// The parts of a ring. Their bounds come from the size of the memory, never from its contents.
+// Ownership: borrows the memory.
+struct Ring {
+  // Lays out zeroed memory of at least kMinRingBytes.
+  static Ring Format(std::span<uint8_t> memory);
+
+  // Nothing unless `memory` holds a ring of this version.
+  static std::optional<Ring> Attach(std::span<uint8_t> memory);
+
+  RingHeader* header;
+  std::span<std::atomic<BlockState>> states;
+  std::span<Block> blocks;
+};
+
+}  // namespace gpurec::ring
