@@ -1,0 +1,57 @@
+#include "collector/checkpoint.h"
+
+namespace gpurec::collector {
+
+// These three ignore what is not defined, so that a wild ring cannot grow the tables for ever.
+void Checkpoint::operator()(const event::Device& device) {
+  if (devices_.size() < event::Device::kMaxCount) devices_[device.id] = device;
+}
+
+void Checkpoint::operator()(const event::Note& note) {
+  if (names_.Find(note.text) != nullptr) notes_.insert(note.text);
+}
+
+void Checkpoint::operator()(const event::ClockError& error) {
+  if (devices_.contains(error.device)) clock_errors_[error.device] = error;
+}
+
+void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& flush) const {
+  const auto make_room = [&] {
+    if (encoder.IsFull()) flush();
+  };
+  const auto add_if_set = [&](const auto& maybe) {
+    if (maybe) encoder.Add(*maybe);
+  };
+
+  for (const auto& [id, text] : names_.all()) {
+    encoder.Add(event::Name{.id = id, .text = text});
+    make_room();
+  }
+  add_if_set(run_);
+  add_if_set(wall_clock_);
+  add_if_set(process_);
+  for (const auto& [id, device] : devices_) encoder.Add(device);
+  for (const auto& [id, error] : clock_errors_) encoder.Add(error);
+  for (const event::NameId text : notes_) encoder.Add(event::Note{.text = text});
+  for (const auto& [kind, loss] : losses_) encoder.Add(loss);
+
+  for (format::PendingLaunch pending : work_.Launches()) {
+    if (pending.launch.ops != event::Launch::kUncounted) pending.launch.ops -= pending.received;
+    encoder.StartStrand({.thread = pending.thread});
+    encoder.Add(pending.launch);
+    encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
+    make_room();
+  }
+  for (const format::OpenCall& open : work_.calls()) {
+    encoder.StartStrand({.thread = open.thread});
+    encoder.Add(open.call);
+  }
+  add_if_set(end_);
+}
+
+uint64_t Checkpoint::Lost(event::LossKind kind) const {
+  const auto found = losses_.find(kind);
+  return found != losses_.end() ? found->second.total : 0;
+}
+
+}  // namespace gpurec::collector

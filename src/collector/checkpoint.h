@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "format/encoder.h"
+#include "format/name_texts.h"
+#include "format/open_work.h"
+
+namespace gpurec::collector {
+
+// Follows the events of one process, or the run's own, and keeps what a reader who starts later
+// would need: definitions, totals of losses, open calls and pending launches.
+// Threads: one at a time.
+class Checkpoint {
+ public:
+  void operator()(const format::Strand& strand) { thread_ = strand.thread; }
+  void operator()(const event::Name& name) { names_.Add(name); }
+  void operator()(const event::ProcessStart& start) { process_ = start; }
+  void operator()(const event::Device& device);
+  void operator()(const event::Note& note);
+  void operator()(const event::Call& call) { Begin(call); }
+  void operator()(const event::Launch& launch) { Begin(launch); }
+  void operator()(const event::CallEnd& end) { work_.End(thread_, end); }
+  void operator()(const event::Op& op) { work_.Match(op); }
+  void operator()(const event::ClockError& error);
+  void operator()(const event::Loss& loss) { losses_[loss.kind] = loss; }
+  void operator()(const event::ProcessEnd& end) { end_ = end; }
+  void operator()(const event::RunStart& start) { run_ = start; }
+  void operator()(const event::WallClock& pair) { wall_clock_ = pair; }
+  void operator()(const event::Sighting& /*sighting*/) {}
+  void operator()(const event::RunEnd& /*end*/) {}
+
+  // Adds it all to `encoder`, calling `flush` whenever that is full.
+  void Restate(format::Encoder& encoder, const std::function<void()>& flush) const;
+
+  const format::NameTexts& names() const { return names_; }
+  bool HasNote(event::NameId text) const { return notes_.contains(text); }
+  uint64_t Lost(event::LossKind kind) const;
+  const std::optional<event::RunStart>& run() const { return run_; }
+  bool ended() const { return end_.has_value(); }
+
+ private:
+  template <class Event>
+  void Begin(const Event& event) {
+    work_.Begin(thread_, event, 0);
+    work_.ShedCalls();
+    work_.ShedLaunches();
+  }
+
+  uint32_t thread_ = 0;
+  format::NameTexts names_;
+  std::optional<event::RunStart> run_;
+  std::optional<event::WallClock> wall_clock_;
+  std::optional<event::ProcessStart> process_;
+  std::optional<event::ProcessEnd> end_;
+  std::map<event::DeviceId, event::Device> devices_;
+  std::map<event::DeviceId, event::ClockError> clock_errors_;
+  std::set<event::NameId> notes_;
+  std::map<event::LossKind, event::Loss> losses_;
+  format::OpenWork work_;
+};
+
+}  // namespace gpurec::collector

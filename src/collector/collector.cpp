@@ -1,0 +1,145 @@
+#include "collector/collector.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "ring/writer.h"
+
+namespace gpurec::collector {
+namespace {
+
+using std::chrono::milliseconds;
+
+// A ring this full is emptied at once. Until then records wait, since large chunks pack better.
+constexpr double kUrgentBacklog = 1.0 / 8;
+
+constexpr auto kIdlePoll = milliseconds(20);
+constexpr auto kBusyPoll = milliseconds(2);
+constexpr auto kCensusPeriod = milliseconds(100);
+
+}  // namespace
+
+Collector::Collector(const ring::RingDirectory& directory, Sink& sink, ResumePoint from,
+                     uint64_t segment_bytes)
+    : directory_(directory),
+      clock_(directory.manifest().clock),
+      writer_(sink, std::move(from.writer), segment_bytes),
+      log_(directory, writer_),
+      resumed_(std::move(from.progress)) {
+  for (const auto& [number, progress] : resumed_) {
+    if (number == format::kRunItself || !writer_.checkpoint(number).ended()) continue;
+    directory_.RemoveRing(number);  // In case the last collector died just before doing so.
+    writer_.Forget(number);
+  }
+}
+
+void Collector::Poll(Flush flush) {
+  writer_.Drain();
+  const Time now = clock_.Now();
+  const bool everything = flush == Flush::kEverything;
+  const bool census = everything || now >= next_census_;
+  if (census) next_census_ = now + kCensusPeriod;
+  AdoptNewRings(now);
+
+  backlog_ = 0;
+  for (auto at = processes_.begin(); at != processes_.end();) {
+    auto& [number, process] = *at++;
+    // Asked before the records are taken, so that none can follow them.
+    const bool ended = census && !process.file.IsLockedElsewhere();
+    if (census && !ended) process.last_seen = now;
+    const double backlog = process.reader.Backlog();
+    backlog_ = std::max(backlog_, backlog);
+    if (everything || ended || backlog >= kUrgentBacklog || now - process.flushed >= kMaxDelay) {
+      Collect(number, process);
+      process.flushed = now;
+    }
+    if (ended) Retire(number, process);
+    writer_.Drain();
+  }
+
+  log_.Update();
+  writer_.FinishChunk();
+  writer_.Drain();
+  writer_.StartSegmentIfDue();
+  writer_.Drain();
+}
+
+Duration Collector::Patience() const {
+  return backlog_ >= kUrgentBacklog / 2 ? kBusyPoll : kIdlePoll;
+}
+
+void Collector::Finish() {
+  writer_.Drain();
+  log_.End();
+  writer_.FinishChunk([this] { directory_.Remove(); });
+  writer_.Drain();
+}
+
+void Collector::AdoptNewRings(Time now) {
+  const ring::RingDirectory::Listing listing = directory_.List();
+  for (const int code : listing.failures) log_.NoteRingFailure(code);
+  for (const uint32_t number : listing.rings) {
+    if (processes_.contains(number)) continue;
+    try {
+      File file = directory_.OpenRing(number);
+      ring::MappedRing mapped = ring::RingDirectory::MapRing(file);
+      const ring::RingReader reader(mapped.ring);
+      log_.NoteIfSmall(mapped.mapping.bytes().size());
+      processes_.emplace(number, Process{.file = std::move(file),
+                                         .mapped = std::move(mapped),
+                                         .reader = reader,
+                                         .earlier = std::move(resumed_[number]),
+                                         .flushed = now});
+    } catch (const Error& error) {
+      log_.Note(std::string("a process is missing from the trace: ") + error.what());
+    }
+  }
+  resumed_.clear();
+}
+
+void Collector::Collect(uint32_t number, Process& process) {
+  writer_.Select(number);
+  std::vector<ring::Extent> taken;
+  for (const ring::Extent& extent : process.reader.Unread()) {
+    if (!AddRecords(process, extent)) {
+      ring::CountLoss(process.mapped.ring, event::LossKind::kRingDamaged, 1, clock_.Now());
+    }
+    taken.push_back(extent);
+    if (writer_.ChunkIsFull()) StoreChunk(process, std::exchange(taken, {}));
+  }
+  for (const event::Loss& loss : process.reader.Losses()) {
+    if (loss.total == writer_.checkpoint(number).Lost(loss.kind)) continue;
+    writer_.Add(loss);
+    process.reader.Acknowledge(loss);
+  }
+  StoreChunk(process, std::move(taken));
+}
+
+bool Collector::AddRecords(Process& process, const ring::Extent& extent) {
+  if (!process.reader.Copy(extent, records_)) return false;
+  const ByteView fresh = ByteView(records_).subspan(process.earlier.Stored(extent));
+  if (fresh.empty()) return true;
+  writer_.Add(StrandOf(extent));
+  return ring::ForEachRecord(fresh, [this](const auto& event) { writer_.Add(event); });
+}
+
+void Collector::StoreChunk(const Process& process, std::vector<ring::Extent> extents) {
+  writer_.FinishChunk([reader = process.reader, extents = std::move(extents)] {
+    for (const ring::Extent& extent : extents) reader.Release(extent);
+  });
+  writer_.Drain();
+}
+
+void Collector::Retire(uint32_t number, const Process& process) {
+  // A collector that came after the death cannot tell when it was, and leaves the time blank.
+  writer_.Add(process.reader.Exit().value_or(
+      event::ProcessEnd{.time = process.last_seen, .ending = event::Ending::kAbrupt}));
+  writer_.FinishChunk([this, number] {
+    directory_.RemoveRing(number);
+    writer_.Forget(number);
+    processes_.erase(number);
+  });
+}
+
+}  // namespace gpurec::collector

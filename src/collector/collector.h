@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "collector/resume.h"
+#include "collector/run_log.h"
+#include "ring/directory.h"
+#include "ring/reader.h"
+
+namespace gpurec::collector {
+
+// Moves the records of one run from its rings into a sink. A block is released only after its
+// chunk is stored, so a collector may die at any instruction and another take over.
+// Ownership: borrows `directory` and `sink`. The caller holds the directory's lock.
+// Threads: one at a time.
+class Collector {
+ public:
+  // No record waits longer than this for its chunk.
+  static constexpr auto kMaxDelay = std::chrono::milliseconds(900);
+
+  enum class Flush : uint8_t { kWhenDue, kEverything };
+
+  Collector(const ring::RingDirectory& directory, Sink& sink, ResumePoint from = {},
+            uint64_t segment_bytes = TraceWriter::kDefaultSegmentBytes);
+
+  // Looks at every ring once. Throws the sink's SystemError; nothing is lost by that, and a later
+  // Poll tries again.
+  void Poll(Flush flush);
+
+  // How long the caller may sleep before the next Poll.
+  Duration Patience() const;
+
+  // The processes that had a ring at the last Poll.
+  size_t live_processes() const { return processes_.size(); }
+
+  // Ends the trace and removes the directory. For when the program is over and no process is live.
+  void Finish();
+
+  RunLog& log() { return log_; }
+
+ private:
+  struct Process {
+    File file;
+    ring::MappedRing mapped;
+    ring::RingReader reader;
+    Progress earlier;  // What a collector before us stored.
+    Time flushed;
+    Time last_seen;
+  };
+
+  void AdoptNewRings(Time now);
+  void Collect(uint32_t number, Process& process);
+  bool AddRecords(Process& process, const ring::Extent& extent);
+  void Retire(uint32_t number, const Process& process);
+  void StoreChunk(const Process& process, std::vector<ring::Extent> extents);
+
+  const ring::RingDirectory& directory_;
+  Clock clock_;
+  TraceWriter writer_;
+  RunLog log_;
+  std::map<uint32_t, Progress> resumed_;
+  std::map<uint32_t, Process> processes_;
+  Time next_census_;
+  double backlog_ = 0;
+  Bytes records_;
+};
+
+}  // namespace gpurec::collector

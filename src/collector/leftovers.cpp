@@ -1,0 +1,54 @@
+#include "collector/leftovers.h"
+
+#include "base/error.h"
+#include "format/encoder.h"
+
+namespace gpurec::collector {
+
+Leftovers::Leftovers(const ring::RingDirectory& directory) {
+  for (const uint32_t number : directory.List().rings) {
+    try {
+      processes_.emplace(number, CopyRing(directory.OpenRing(number)));
+    } catch (const Error&) {
+      continue;  // The collector has just finished with it, or will say what is wrong with it.
+    }
+  }
+}
+
+Leftovers::Process Leftovers::CopyRing(const File& file) {
+  const ring::MappedRing mapped = ring::RingDirectory::MapRing(file);
+  const ring::RingReader reader(mapped.ring);
+  Process process;
+  if (!file.IsLockedElsewhere()) {
+    process.end = reader.Exit().value_or(event::ProcessEnd{.ending = event::Ending::kAbrupt});
+  }
+  for (const ring::Extent& extent : reader.Unread()) {
+    Piece piece{.extent = extent};
+    if (reader.Copy(extent, piece.records)) process.pieces.push_back(std::move(piece));
+  }
+  process.losses = reader.Losses();
+  return process;
+}
+
+void Leftovers::Observe(uint32_t process, const format::Strand& strand) {
+  if (const auto found = processes_.find(process); found != processes_.end()) {
+    found->second.stored.Observe(strand);
+  }
+}
+
+void Leftovers::Emit(const std::function<void(const format::Chunk&)>& emit) const {
+  format::Encoder encoder;
+  for (const auto& [number, process] : processes_) {
+    for (const auto& [extent, records] : process.pieces) {
+      encoder.StartStrand({.thread = extent.thread});
+      ring::ForEachRecord(ByteView(records).subspan(process.stored.Stored(extent)),
+                          [&](const auto& event) { encoder.Add(event); });
+      if (encoder.IsFull()) emit(encoder.Finish(format::ChunkType::kEvents, number));
+    }
+    for (const event::Loss& loss : process.losses) encoder.Add(loss);
+    if (process.end) encoder.Add(*process.end);
+    if (!encoder.empty()) emit(encoder.Finish(format::ChunkType::kEvents, number));
+  }
+}
+
+}  // namespace gpurec::collector

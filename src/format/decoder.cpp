@@ -1,0 +1,69 @@
+#include "format/decoder.h"
+
+#include "format/compression.h"
+
+namespace gpurec::format {
+
+void Decoder::Load(ByteView payload) {
+  Expand(payload, expanded_);
+  ColumnReader in(expanded_);
+  strands_ = ColumnReader(in.GetBytes());
+  types_ = ColumnReader(in.GetBytes());
+  tables_.clear();
+  by_type_ = {};
+  previous_ns_ = 0;
+  while (!in.rest().empty()) LoadTable(in);
+}
+
+void Decoder::LoadTable(ColumnReader& in) {
+  const auto type = static_cast<uint8_t>(in.GetAtMost(UINT8_MAX));
+  if (type >= kFirstRequiredType) throw NewerTrace("event type " + std::to_string(type));
+  if (by_type_[type] != 0) throw MalformedChunk("an event type is described twice");
+  Table& table = tables_.emplace_back();
+  by_type_[type] = static_cast<uint16_t>(tables_.size());
+  table.type = type;
+  table.codings.resize(in.GetAtMost(kMaxFields));
+  for (Coding& coding : table.codings) {
+    coding = static_cast<Coding>(in.GetAtMost(static_cast<uint8_t>(Coding::kText)));
+  }
+  table.values = ColumnReader(in.GetBytes());
+  for (const Coding coding : table.codings) {
+    if (coding == Coding::kTime) table.times.emplace_back(in.GetBytes());
+  }
+}
+
+uint64_t Decoder::NextStrand(Strand& strand) {
+  const uint64_t count = strands_.Get();
+  strand.thread += static_cast<uint32_t>(UnZigZag(strands_.Get()));
+  strand.slot += static_cast<uint32_t>(UnZigZag(strands_.Get()));
+  strand.sequence += UnZigZag(strands_.Get());
+  strand.end = static_cast<uint32_t>(strands_.Get());
+  return count;
+}
+
+const Decoder::Table& Decoder::NextEvent() {
+  const size_t position = by_type_[types_.GetAtMost(UINT8_MAX)];
+  if (position == 0) throw MalformedChunk("an event type is not described");
+  Table& table = tables_[position - 1];
+  ColumnReader values = table.values;  // A copy, so that it can stay in registers.
+  ColumnReader* times = table.times.data();
+  uint64_t* number = table.numbers.data();
+  for (const Coding coding : table.codings) {
+    if (coding == Coding::kPlain) [[likely]] {
+      *number = values.Get();
+    } else if (coding == Coding::kTime) {
+      *number = previous_ns_ += UnZigZag((times++)->Get());
+    } else if (coding == Coding::kDelta) {
+      *number += UnZigZag(values.Get());
+    } else {
+      const ByteView text = values.GetBytes();
+      table.texts[static_cast<size_t>(number - table.numbers.data())] = {
+          reinterpret_cast<const char*>(text.data()), text.size()};
+    }
+    ++number;
+  }
+  table.values = values;
+  return table;
+}
+
+}  // namespace gpurec::format

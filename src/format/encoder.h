@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "format/chunk.h"
+#include "format/coding.h"
+#include "format/varint.h"
+
+namespace gpurec::format {
+
+// Turns a series of events into a chunk. Times go into a column each, since they are noise; the
+// other fields of a type stay side by side, since they repeat together.
+// Threads: one at a time.
+class Encoder {
+ public:
+  // The events that follow belong to `strand`. Until this is called they belong to a blank one.
+  void StartStrand(const Strand& strand);
+
+  template <class Event>
+  void Add(const Event& event) {
+    Table& table = TableFor(event);
+    if (strands_.empty()) [[unlikely]]
+      StartStrand({});
+    ++strands_.back().count;
+    types_.Put(Event::kType);
+    size_t times = 0;
+    ForEachField(event, [&]<class Field>(size_t index, const Field& field) {
+      if constexpr (kCodingOf<Field> == Coding::kText) {
+        table.values.Put({reinterpret_cast<const uint8_t*>(field.data()), field.size()});
+      } else if constexpr (kCodingOf<Field> == Coding::kTime) {
+        PutTime(table.times[times++], ToNumber(field));
+      } else if constexpr (kCodingOf<Field> == Coding::kDelta) {
+        table.values.Put(ZigZag(ToNumber(field) - table.previous[index]));
+        table.previous[index] = ToNumber(field);
+      } else {
+        table.values.Put(ToNumber(field));
+      }
+    });
+  }
+
+  bool empty() const { return strands_.empty(); }
+
+  // True long before the limit on a chunk, so it is enough to ask between ring blocks.
+  bool IsFull() const;
+
+  // Leaves the encoder empty.
+  Chunk Finish(ChunkType type, uint32_t process);
+
+ private:
+  struct Table {
+    uint8_t type = 0;
+    std::vector<Coding> codings;
+    std::vector<uint64_t> previous;
+    ColumnWriter values;
+    std::vector<ColumnWriter> times;
+
+    bool empty() const {
+      return values.bytes().empty() && (times.empty() || times[0].bytes().empty());
+    }
+  };
+
+  struct CountedStrand {
+    Strand strand;
+    uint64_t count = 0;
+  };
+
+  template <class Event>
+  Table& TableFor(const Event& event) {
+    if (by_type_[Event::kType] == nullptr) [[unlikely]] {
+      std::vector<Coding> codings;
+      ForEachField(event,
+                   [&]<class Field>(size_t, const Field&) { codings.push_back(kCodingOf<Field>); });
+      AddTable(Event::kType, std::move(codings));
+    }
+    return *by_type_[Event::kType];
+  }
+
+  void PutTime(ColumnWriter& column, uint64_t ns) {
+    column.Put(ZigZag(ns - previous_ns_));
+    previous_ns_ = ns;
+    if (ns == 0) return;
+    first_ns_ = std::min(first_ns_, ns);
+    last_ns_ = std::max(last_ns_, ns);
+  }
+
+  void AddTable(uint8_t type, std::vector<Coding> codings);
+  void PutStrands(ColumnWriter& out) const;
+
+  std::vector<std::unique_ptr<Table>> tables_;
+  std::array<Table*, 256> by_type_{};
+  std::vector<CountedStrand> strands_;
+  ColumnWriter types_;
+  ColumnWriter packed_;
+  uint64_t previous_ns_ = 0;
+  uint64_t first_ns_ = UINT64_MAX;
+  uint64_t last_ns_ = 0;
+};
+
+}  // namespace gpurec::format

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <optional>
+#include <vector>
+
+#include "event/events.h"
+
+namespace gpurec::format {
+
+struct OpenCall {
+  event::Call call;
+  event::LaunchId launch{};
+  uint32_t thread = 0;
+  uint64_t tag = 0;
+};
+
+struct PendingLaunch {
+  event::Launch launch;
+  uint32_t thread = 0;
+  uint32_t received = 0;  // How many of its operations have reported back.
+  uint64_t tag = 0;
+  bool overtaken = false;  // Later work on its stream has ended, so it is not still running.
+};
+
+// The calls that have not returned and the launches that have not reported back, at one point in
+// the events of one process. Checkpoints restate it and readers join events through it. The `tag`
+// of a call is the caller's own, and is handed back.
+// Threads: one at a time.
+class OpenWork {
+ public:
+  static constexpr size_t kMaxOpenCalls = 4096;
+  static constexpr size_t kMaxPendingLaunches = size_t{1} << 17;
+
+  void Begin(uint32_t thread, const event::Call& call, uint64_t tag);
+  void Begin(uint32_t thread, const event::Launch& launch, uint64_t tag);
+
+  // Nothing if the thread has no open call.
+  std::optional<OpenCall> End(uint32_t thread, const event::CallEnd& end);
+
+  // The launch behind `op`, or null. Valid until the next change.
+  const PendingLaunch* Match(const event::Op& op);
+
+  // In the order in which they began.
+  const std::vector<OpenCall>& calls() const { return calls_; }
+  std::vector<OpenCall> TakeCalls();
+  std::vector<PendingLaunch> Launches() const;
+
+  // No pending work can start before this.
+  std::optional<Time> OldestLaunch() const;
+
+  // Gives up on the oldest calls or launches once there are more than the limits above.
+  std::vector<OpenCall> ShedCalls();
+  std::vector<PendingLaunch> ShedLaunches();
+
+ private:
+  struct StreamProgress {
+    Time latest_ended;  // When the latest launch that has ended was made.
+    event::LaunchId uncounted{};
+  };
+
+  static uint64_t StreamKey(const event::Launch& launch);
+
+  std::vector<OpenCall> calls_;
+  tsl::robin_map<event::LaunchId, PendingLaunch> launches_;
+  tsl::robin_map<uint64_t, StreamProgress> streams_;
+  PendingLaunch last_matched_;
+};
+
+}  // namespace gpurec::format

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/file.h"
+
+// LEB128 numbers, in and out of a run of bytes.
+namespace gpurec::format {
+
+// A chunk has the right checksum and makes no sense.
+class MalformedChunk : public Error {
+ public:
+  using Error::Error;
+};
+
+// Ownership: owns its bytes, and keeps their memory across Clear.
+class ColumnWriter {
+ public:
+  void Put(uint64_t value) {
+    constexpr size_t kLongest = 10;
+    uint8_t* at = Room(kLongest);
+    for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80);
+    *at++ = static_cast<uint8_t>(value);
+    size_ = static_cast<size_t>(at - bytes_.data());
+  }
+
+  // The length, then the bytes.
+  void Put(ByteView bytes) {
+    Put(bytes.size());
+    if (!bytes.empty()) std::memcpy(Room(bytes.size()), bytes.data(), bytes.size());
+    size_ += bytes.size();
+  }
+
+  ByteView bytes() const { return {bytes_.data(), size_}; }
+  void Clear() { size_ = 0; }
+
+ private:
+  uint8_t* Room(size_t count) {
+    if (size_ + count > bytes_.size()) [[unlikely]]
+      bytes_.resize(2 * (size_ + count));
+    return &bytes_[size_];
+  }
+
+  Bytes bytes_;
+  size_t size_ = 0;
+};
+
+// Throws MalformedChunk rather than read past its end.
+// Ownership: borrows the bytes.
+class ColumnReader {
+ public:
+  ColumnReader() = default;
+  explicit ColumnReader(ByteView bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+
+  uint64_t Get() {
+    if (at_ != end_ && *at_ < 0x80) [[likely]]
+      return *at_++;
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && at_ != end_; shift += 7) {
+      const uint8_t byte = *at_++;
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    ThrowMalformed("a number runs past the end of its column");
+  }
+
+  uint64_t GetAtMost(uint64_t limit) {
+    const uint64_t value = Get();
+    if (value > limit) ThrowMalformed("a number is over its limit");
+    return value;
+  }
+
+  ByteView GetBytes() {
+    const uint64_t size = Get();
+    if (size > rest().size()) ThrowMalformed("a length runs past the end of its column");
+    at_ += size;
+    return {at_ - size, size};
+  }
+
+  ByteView rest() const { return {at_, end_}; }
+
+ private:
+  [[noreturn, gnu::cold]] static void ThrowMalformed(const char* why) { throw MalformedChunk(why); }
+
+  const uint8_t* at_ = nullptr;
+  const uint8_t* end_ = nullptr;
+};
+
+}  // namespace gpurec::format
