@@ -1,0 +1,181 @@
+#include "backends/cuda/activity.h"
+
+#include <array>
+
+namespace gpurec::cuda {
+namespace {
+
+using event::Memory;
+using event::OpState;
+
+// Every launch asks us for a buffer. After this many rounds of launches that did not, we are out.
+constexpr int kSilentRoundsOfTakeover = 3;
+
+Memory MemoryOf(unsigned kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: return Memory::kPageable;
+    case CUPTI_ACTIVITY_MEMORY_KIND_PINNED: return Memory::kPinned;
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
+    case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY: return Memory::kDevice;
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC: return Memory::kManaged;
+    default: return Memory::kUnknown;
+  }
+}
+
+const char* CopyName(unsigned kind) {
+  static constexpr std::array kByKind{"Memcpy",      "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA",
+                                      "Memcpy AtoH", "Memcpy AtoA", "Memcpy AtoD", "Memcpy DtoA",
+                                      "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
+  static_assert(kByKind.size() == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP + 1);
+  return kByKind[kind < kByKind.size() ? kind : 0];
+}
+
+}  // namespace
+
+void Activity::Enable() const {
+  // With the device's own buffers in host memory, finished kernels keep their times after a fault.
+  for (const auto attribute : {CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
+                               CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED}) {
+    uint8_t on = 1;
+    size_t size = sizeof(on);
+    cupti_.set_attribute(attribute, &size, &on);
+  }
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                          CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+    cupti_.Check(cupti_.enable_activity(kind), "switch on kernel timing");
+  }
+}
+
+void Activity::Harvest() {
+  if (ledger_.blind()) return;
+  const bool launched = ledger_.TakeLaunched();
+  cupti_.flush(0);
+  if (ReadBuffers(Pass::kReturned)) {
+    silent_rounds_ = 0;
+  } else if (launched && ++silent_rounds_ == kSilentRoundsOfTakeover) {
+    NoteTakeover();
+  }
+}
+
+void Activity::HarvestAtExit() {
+  Harvest();
+  if (ledger_.blind()) return;
+  cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  ReadBuffers(Pass::kForced);
+  if (silent_rounds_ > 0 && !ever_lent_) NoteTakeover();
+}
+
+// False if CUPTI had none of our buffers.
+bool Activity::ReadBuffers(Pass returned) {
+  const std::vector<Buffers::Loan> loans = buffers_.Survey();
+  for (const Buffers::Loan& loan : loans) {
+    if (loan.filled) {
+      ReadBuffer(*loan.buffer, *loan.filled, returned);
+      buffers_.Recycle(loan);
+    } else if (loan.overdue) {
+      // Or a stuck kernel would keep the times of all that ended before it from the trace.
+      ReadBuffer(*loan.buffer, Buffers::kBufferBytes, Pass::kPeek);
+    }
+  }
+  size_t dropped = 0;
+  if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped > 0) {
+    recorder_.Lose(event::LossKind::kDriverDropped, dropped);
+  }
+  ever_lent_ |= !loans.empty();
+  return !loans.empty() || dropped > 0;
+}
+
+void Activity::ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass) {
+  CUpti_Activity* record = buffer.read;
+  while (cupti_.next_record(buffer.memory.bytes().data(), size, &record) == CUPTI_SUCCESS &&
+         ReadRecord(*record, pass)) {
+    buffer.read = record;
+  }
+}
+
+// False to leave the record for later.
+bool Activity::ReadRecord(const CUpti_Activity& record, Pass pass) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return Report(reinterpret_cast<const KernelRecord&>(record), pass);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return Report(reinterpret_cast<const CopyRecord&>(record), pass);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return Report(reinterpret_cast<const PeerCopyRecord&>(record), pass);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return Report(reinterpret_cast<const FillRecord&>(record), pass);
+    default: return pass != Pass::kPeek;  // Another user of CUPTI asked for it.
+  }
+}
+
+template <class Record>
+bool Activity::Report(const Record& record, Pass pass) {
+  const Time start = TimeFromNs(static_cast<int64_t>(record.start));
+  const Time end = TimeFromNs(static_cast<int64_t>(record.end));
+  const bool timed =
+      start > Time() && end >= start && end <= recorder_.clock().Now() + std::chrono::seconds(1);
+  if (!timed && pass == Pass::kPeek) return false;
+  if (ledger_.TakeDropped(record.correlationId)) return true;
+
+  auto op = Describe(record);
+  if (timed) {
+    op.start = start;
+    op.end = end;
+    op.state = OpState::kDone;
+  } else {
+    op.state = pass == Pass::kForced ? OpState::kUnfinished : OpState::kUntimed;
+  }
+  op.launch = event::MakeLaunchId(event::Api::kCuda, record.correlationId);
+  op.device = devices_.Find(record.deviceId);
+  op.stream = event::StreamId{record.streamId};
+  op.graph = record.graphId;
+  op.node = static_cast<uint32_t>(record.graphNodeId);
+  recorder_.Report(op);
+  return true;
+}
+
+event::Kernel Activity::Describe(const KernelRecord& record) {
+  const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
+  event::Kernel kernel{.local_total_bytes = record.localMemoryTotal_v2,
+                       .grid_x = count(record.gridX),
+                       .grid_y = count(record.gridY),
+                       .grid_z = count(record.gridZ),
+                       .block_x = count(record.blockX),
+                       .block_y = count(record.blockY),
+                       .block_z = count(record.blockZ),
+                       .registers = record.registersPerThread,
+                       .shared_bytes = event::ToMaybe(count(record.staticSharedMemory) +
+                                                      count(record.dynamicSharedMemory)),
+                       .local_bytes = event::ToMaybe(uint64_t{record.localMemoryPerThread})};
+  kernel.name = names_.Intern(recorder_, record.name);
+  return kernel;
+}
+
+event::Transfer Activity::Describe(const FillRecord& record) {
+  event::Transfer fill{.bytes = record.bytes,
+                       .kind = event::OpKind::kFill,
+                       .destination = MemoryOf(record.memoryKind)};
+  fill.name = names_.Intern(recorder_, "Memset");
+  return fill;
+}
+
+template <class Copy>
+event::Transfer Activity::Describe(const Copy& record) {
+  event::Transfer copy{.bytes = record.bytes,
+                       .kind = event::OpKind::kCopy,
+                       .source = MemoryOf(record.srcKind),
+                       .destination = MemoryOf(record.dstKind)};
+  copy.name = names_.Intern(recorder_, CopyName(record.copyKind));
+  return copy;
+}
+
+void Activity::NoteTakeover() {
+  ledger_.GoBlind();
+  recorder_.Note(
+      "another profiler in the program took over CUPTI's records, so later GPU work has no times; "
+      "run one profiler at a time");
+}
+
+}  // namespace gpurec::cuda

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "backends/cuda/buffers.h"
+#include "backends/cuda/cupti_library.h"
+#include "backends/cuda/devices.h"
+#include "backends/cuda/ledger.h"
+#include "backends/cuda/records.h"
+#include "recorder/name_cache.h"
+
+namespace gpurec::cuda {
+
+// Turns CUPTI's activity records into results.
+// Ownership: borrows all its arguments.
+// Threads: one, which is not the program's.
+class Activity {
+ public:
+  Activity(const Cupti& cupti, recorder::Recorder& recorder, Devices& devices, Buffers& buffers,
+           Ledger& ledger)
+      : cupti_(cupti), recorder_(recorder), devices_(devices), buffers_(buffers), ledger_(ledger) {}
+
+  // Switches the records on. Throws Error.
+  void Enable() const;
+
+  // Reports the work that has ended. May throw std::bad_alloc.
+  void Harvest();
+
+  // Reports the rest as unfinished. CUPTI never times such work afterwards, so this is for exit.
+  void HarvestAtExit();
+
+ private:
+  enum class Pass : uint8_t {
+    kReturned,  // CUPTI is done with the buffer.
+    kPeek,      // CUPTI still holds it: stop at the first record with no end.
+    kForced,
+  };
+
+  bool ReadBuffers(Pass returned);
+  void ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass);
+  bool ReadRecord(const CUpti_Activity& record, Pass pass);
+  template <class Record>
+  bool Report(const Record& record, Pass pass);
+  event::Kernel Describe(const KernelRecord& record);
+  event::Transfer Describe(const FillRecord& record);
+  template <class Copy>
+  event::Transfer Describe(const Copy& record);
+  void NoteTakeover();
+
+  const Cupti& cupti_;
+  recorder::Recorder& recorder_;
+  Devices& devices_;
+  Buffers& buffers_;
+  Ledger& ledger_;
+  recorder::NameCache names_;
+  bool ever_lent_ = false;
+  int silent_rounds_ = 0;
+};
+
+}  // namespace gpurec::cuda

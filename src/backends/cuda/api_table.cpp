@@ -1,0 +1,136 @@
+#include "backends/cuda/api_table.h"
+
+#include <array>
+
+namespace gpurec::cuda {
+namespace {
+
+template <class Parameters>
+std::optional<uint64_t> BytesOf(const Parameters& p, uint64_t element_bytes) {
+  if constexpr (requires { p.ByteCount; }) {
+    return p.ByteCount;
+  } else if constexpr (requires { p.N; }) {
+    return p.N * element_bytes;
+  } else if constexpr (requires { p.Width; }) {
+    return p.Width * p.Height * element_bytes;
+  } else if constexpr (requires { p.pCopy->Depth; }) {
+    if (p.pCopy != nullptr) return p.pCopy->WidthInBytes * p.pCopy->Height * p.pCopy->Depth;
+  } else if constexpr (requires { p.pCopy; }) {
+    if (p.pCopy != nullptr) return p.pCopy->WidthInBytes * p.pCopy->Height;
+  }
+  return std::nullopt;
+}
+
+// CUPTI names its structs' members after the arguments, which the driver names consistently.
+template <class Parameters>
+Arguments Read(const void* parameters) {
+  Arguments arguments;
+  const auto& p = *static_cast<const Parameters*>(parameters);
+  if constexpr (requires { p.hStream; }) arguments.stream = p.hStream;
+  if constexpr (requires { p.config; }) {
+    if (p.config != nullptr) arguments.stream = p.config->hStream;
+  }
+  if constexpr (requires { p.us; }) {
+    arguments.bytes = BytesOf(p, sizeof(p.us));
+  } else if constexpr (requires { p.ui; }) {
+    arguments.bytes = BytesOf(p, sizeof(p.ui));
+  } else {
+    arguments.bytes = BytesOf(p, 1);
+  }
+  if constexpr (requires { p.phGraphExec; }) {
+    arguments.new_exec = p.phGraphExec;
+    arguments.graph = p.hGraph;
+  } else if constexpr (requires { p.hGraphExec; }) {
+    arguments.exec = p.hGraphExec;
+  } else if constexpr (requires { p.hGraph; }) {
+    arguments.exec = p.hGraph;
+  }
+  return arguments;
+}
+
+Arguments ReadNothing(const void* /*parameters*/) { return {}; }
+
+// Arguments are only ever pasted or quoted, so cuda.h cannot rename them.
+#define ONE(role, call, suffix)                                                                    \
+  ApiEntry {                                                                                       \
+    CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, &Read<call##suffix##_params> \
+  }
+#define BOTH(role, call, version, per_thread)                                     \
+  ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##version, #call, Role::role, false,     \
+           &Read<call##version##_params>},                                        \
+      ApiEntry {                                                                  \
+    CUPTI_DRIVER_TRACE_CBID_##call##version##per_thread, #call, Role::role, true, \
+        &Read<call##version##per_thread##_params>                                 \
+  }
+
+constexpr std::array kTable{
+    BOTH(kKernel, cuLaunchKernel, , _ptsz),
+    BOTH(kKernel, cuLaunchKernelEx, , _ptsz),
+    BOTH(kKernel, cuLaunchCooperativeKernel, , _ptsz),
+    BOTH(kGraphLaunch, cuGraphLaunch, , _ptsz),
+
+    BOTH(kCopy, cuMemcpy, , _ptds),
+    BOTH(kCopy, cuMemcpyPeer, , _ptds),
+    BOTH(kCopy, cuMemcpyHtoD, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyDtoH, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyDtoD, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyDtoA, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyAtoD, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyHtoA, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyAtoH, _v2, _ptds),
+    BOTH(kCopy, cuMemcpyAtoA, _v2, _ptds),
+    BOTH(kCopy, cuMemcpy2D, _v2, _ptds),
+    BOTH(kCopy, cuMemcpy2DUnaligned, _v2, _ptds),
+    BOTH(kCopy, cuMemcpy3D, _v2, _ptds),
+    BOTH(kCopy, cuMemcpy3DPeer, , _ptds),
+    BOTH(kCopy, cuMemcpyAsync, , _ptsz),
+    BOTH(kCopy, cuMemcpyPeerAsync, , _ptsz),
+    BOTH(kCopy, cuMemcpyHtoDAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpyDtoHAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpyDtoDAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpyHtoAAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpyAtoHAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpy2DAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpy3DAsync, _v2, _ptsz),
+    BOTH(kCopy, cuMemcpy3DPeerAsync, , _ptsz),
+    BOTH(kCopyBatch, cuMemcpyBatchAsync, , _ptsz),
+    BOTH(kCopyBatch, cuMemcpyBatchAsync, _v2, _ptsz),
+    BOTH(kCopyBatch, cuMemcpy3DBatchAsync, , _ptsz),
+    BOTH(kCopyBatch, cuMemcpy3DBatchAsync, _v2, _ptsz),
+
+    BOTH(kFill, cuMemsetD8, _v2, _ptds),
+    BOTH(kFill, cuMemsetD16, _v2, _ptds),
+    BOTH(kFill, cuMemsetD32, _v2, _ptds),
+    BOTH(kFill, cuMemsetD2D8, _v2, _ptds),
+    BOTH(kFill, cuMemsetD2D16, _v2, _ptds),
+    BOTH(kFill, cuMemsetD2D32, _v2, _ptds),
+    BOTH(kFill, cuMemsetD8Async, , _ptsz),
+    BOTH(kFill, cuMemsetD16Async, , _ptsz),
+    BOTH(kFill, cuMemsetD32Async, , _ptsz),
+    BOTH(kFill, cuMemsetD2D8Async, , _ptsz),
+    BOTH(kFill, cuMemsetD2D16Async, , _ptsz),
+    BOTH(kFill, cuMemsetD2D32Async, , _ptsz),
+
+    BOTH(kWait, cuStreamSynchronize, , _ptsz),
+    BOTH(kWait, cuStreamWaitEvent, , _ptsz),
+    ONE(kWait, cuEventSynchronize, ),
+    ApiEntry{CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize", Role::kWait, false,
+             &ReadNothing},
+    ONE(kWait, cuCtxSynchronize, _v2),
+
+    ONE(kInstantiate, cuGraphInstantiate, ),
+    ONE(kInstantiate, cuGraphInstantiate, _v2),
+    ONE(kInstantiate, cuGraphInstantiateWithFlags, ),
+    BOTH(kInstantiate, cuGraphInstantiateWithParams, , _ptsz),
+    ONE(kToggleNode, cuGraphNodeSetEnabled, ),
+    ONE(kDestroyExec, cuGraphExecDestroy, ),
+};
+
+#undef BOTH
+#undef ONE
+
+}  // namespace
+
+std::span<const ApiEntry> ApiTable() { return kTable; }
+
+}  // namespace gpurec::cuda

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cupti.h>
+
+#include <string>
+
+#include "backends/cuda/symbol.h"
+
+namespace gpurec::cuda {
+
+// The functions of whichever CUPTI was found at run time.
+// Ownership: the library is never unloaded.
+struct Cupti {
+  // Throws Error, with the remedy, if none fits this program and driver.
+  static Cupti Load(int driver_version);
+
+  // Throws Error, with the remedy, unless `result` is success.
+  void Check(CUptiResult result, const char* action) const;
+
+  void* library;
+  std::string path;
+  GPUREC_VENDOR_FUNCTION(get_version, cuptiGetVersion);
+  GPUREC_VENDOR_FUNCTION(get_result_string, cuptiGetResultString);
+  GPUREC_VENDOR_FUNCTION(subscribe, cuptiSubscribe);
+  GPUREC_VENDOR_FUNCTION(unsubscribe, cuptiUnsubscribe);
+  GPUREC_VENDOR_FUNCTION(enable_callback, cuptiEnableCallback);
+  GPUREC_VENDOR_FUNCTION(get_device_id, cuptiGetDeviceId);
+  GPUREC_VENDOR_FUNCTION(get_stream_id, cuptiGetStreamIdEx);
+  GPUREC_VENDOR_FUNCTION(register_clock, cuptiActivityRegisterTimestampCallback);
+  GPUREC_VENDOR_FUNCTION(register_buffers, cuptiActivityRegisterCallbacks);
+  GPUREC_VENDOR_FUNCTION(set_attribute, cuptiActivitySetAttribute);
+  GPUREC_VENDOR_FUNCTION(enable_activity, cuptiActivityEnable);
+  GPUREC_VENDOR_FUNCTION(flush, cuptiActivityFlushAll);
+  GPUREC_VENDOR_FUNCTION(next_record, cuptiActivityGetNextRecord);
+  GPUREC_VENDOR_FUNCTION(dropped_records, cuptiActivityGetNumDroppedRecords);
+};
+
+}  // namespace gpurec::cuda

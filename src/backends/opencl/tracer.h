@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+
+#include "backends/opencl/catalog.h"
+#include "backends/opencl/in_flight.h"
+#include "recorder/guest.h"
+#include "recorder/name_cache.h"
+#include "recorder/per_thread.h"
+#include "recorder/ticker.h"
+
+namespace gpurec::opencl {
+
+// What an enqueue asks for.
+struct Work {
+  Result result;
+  bool blocking = false;
+  InnerKernels inner;
+};
+
+// Records the OpenCL calls of this process.
+// Ownership: never destroyed. The child of a fork makes its own.
+// Threads: any.
+class Tracer {
+ public:
+  // Null if the process is not being recorded. Start is for the creation of a queue, so that a
+  // program which only lists devices pays nothing.
+  static Tracer* Start() noexcept;
+  static Tracer* Current() noexcept;
+
+  recorder::Recorder& recorder() const { return recorder_; }
+  Catalog& catalog() { return catalog_; }
+
+  // These may throw std::bad_alloc.
+  event::NameId Intern(const char* literal);
+  event::Kernel DescribeKernel(const Queue& queue, cl_kernel kernel, cl_uint dimensions,
+                               const size_t* global, const size_t* local);
+
+  // Records a call that enqueues a command. `describe(queue)` returns its Work, and `submit(event)`
+  // makes the call, exactly once, and returns its status.
+  template <class Describe, class Submit>
+  cl_int Enqueue(const char* call, cl_command_queue queue, cl_event* event, Describe describe,
+                 Submit submit) {
+    std::optional<Command> command;
+    bool blocking = false;
+    recorder::Guarded(recorder_, [&] {
+      if (const std::optional<Queue> known = catalog_.Find(queue)) {
+        Work work = describe(*known);
+        blocking = work.blocking;
+        command = BeginLaunch(call, *known, std::move(work));
+      }
+    });
+    if (!command) return submit(event);
+    const cl_int status = submit(event != nullptr ? event : &command->event);
+    EndLaunch(std::move(*command), status, event);
+    if (blocking) Harvest();
+    return status;
+  }
+
+  // Records a call that waits, for `queue` if that is not null.
+  template <class Submit>
+  cl_int Wait(const char* call, cl_command_queue queue, Submit submit) {
+    const bool begun = BeginCall(call, queue);
+    const cl_int status = submit();
+    if (begun) EndCall(status);
+    Harvest();
+    return status;
+  }
+
+  void Harvest(InFlight::Events events = InFlight::Events::kRelease) noexcept;
+
+ private:
+  struct ThreadState {
+    recorder::NameCache names;
+    std::string kernel_name;
+  };
+
+  explicit Tracer(recorder::Recorder& recorder);
+
+  std::optional<Command> BeginLaunch(const char* call, const Queue& queue, Work work);
+  void EndLaunch(Command command, cl_int status, const cl_event* programs_event) noexcept;
+  bool BeginCall(const char* call, cl_command_queue queue) noexcept;
+  Time EndCall(cl_int status) noexcept;
+
+  recorder::Recorder& recorder_;
+  Catalog catalog_;
+  InFlight in_flight_;
+  recorder::PerThread<ThreadState> threads_;
+  std::atomic<uint64_t> launches_ = 0;
+  recorder::Ticker ticker_;  // Last, since its thread uses the rest.
+};
+
+}  // namespace gpurec::opencl
