@@ -1,0 +1,30 @@
+# gpurec_layer(name SOURCES files... USES targets...) defines the static library gpurec_<name>.
+function(gpurec_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_library(gpurec_${name} STATIC ${arg_SOURCES})
+  target_link_libraries(gpurec_${name} PUBLIC ${arg_USES})
+endfunction()
+
+# Makes a library fit to be loaded into any program: it exports only what `exports` lists, carries
+# its own C++ runtime, and stays loaded for its threads and exit handlers.
+function(gpurec_make_guest target exports)
+  set(map ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${map} LINKER:-z,nodelete)
+  if(NOT GPUREC_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+  endif()
+endfunction()
+
+# gpurec_backend(name SOURCES files... USES targets...) defines lib/gpurec/libgpurec_<name>.so.
+function(gpurec_backend name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  list(TRANSFORM arg_SOURCES PREPEND backends/${name}/)
+  add_library(gpurec_${name} MODULE ${arg_SOURCES})
+  target_link_libraries(gpurec_${name} PRIVATE gpurec gpurec_backend_support ${arg_USES})
+  gpurec_make_guest(gpurec_${name} backends/${name}/exports.map)
+  # RPATH, not RUNPATH: a libgpurec.so on the user's library path must not take the place of ours.
+  target_link_options(gpurec_${name} PRIVATE LINKER:--disable-new-dtags)
+  set_target_properties(gpurec_${name} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+  install(TARGETS gpurec_${name} LIBRARY DESTINATION lib/gpurec)
+endfunction()

@@ -1,0 +1,60 @@
+#include "analysis/health.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+namespace {
+
+bool IsWhole(const model::Run& run) { return run.closed && run.damaged_bytes == 0; }
+
+std::string WhyNotWhole(const model::Run& run) {
+  if (run.damaged_bytes > 0) {
+    return fmt::format(
+        "{} is damaged: {} were skipped and the rest was read; if it is a copy, "
+        "copy it again",
+        run.path, Counted(run.damaged_bytes, "byte"));
+  }
+  return run.path + " has no end: it is still being recorded, or was cut short";
+}
+
+}  // namespace
+
+bool IsComplete(const model::Catalog& catalog) {
+  return std::ranges::all_of(catalog.runs, IsWhole) &&
+         std::ranges::all_of(catalog.processes, &model::Process::complete);
+}
+
+uint64_t CountLost(const model::Catalog& catalog) {
+  uint64_t lost = 0;
+  for (const model::Loss& loss : catalog.losses) Accumulate(lost, loss.count);
+  return lost;
+}
+
+std::vector<std::string> GatherNotes(const model::Catalog& catalog) {
+  std::vector<std::string> notes;
+  std::set<std::string_view> seen;
+  for (const model::Note& note : catalog.notes) {
+    if (seen.insert(note.text).second) notes.push_back(note.text);
+  }
+  for (const model::Run& run : catalog.runs) {
+    if (!IsWhole(run)) notes.push_back(WhyNotWhole(run));
+  }
+  return notes;
+}
+
+std::string WhyEmpty(const model::Catalog& catalog) {
+  if (const std::vector<std::string> notes = GatherNotes(catalog); !notes.empty()) return notes[0];
+  if (!catalog.losses.empty()) return "all of it was lost; see the losses";
+  if (!catalog.processes.empty()) {
+    return "the program started CUDA or OpenCL, and launched no kernel, copy or fill";
+  }
+  return "no process started CUDA or made an OpenCL queue; if one should have, check that it keeps "
+         "its environment (sudo, env -i, ssh and containers drop it) and run: gpurec doctor";
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/catalog.h"
+
+// How far a trace can be trusted.
+namespace gpurec::analysis {
+
+// Every trace is whole, and every process ended its stream in good order.
+bool IsComplete(const model::Catalog& catalog);
+
+uint64_t CountLost(const model::Catalog& catalog);
+
+// What the recording said, and what is wrong with the files. Each text comes once.
+std::vector<std::string> GatherNotes(const model::Catalog& catalog);
+
+// For traces that hold no GPU work: the cause and the remedy.
+std::string WhyEmpty(const model::Catalog& catalog);
+
+}  // namespace gpurec::analysis

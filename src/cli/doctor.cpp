@@ -1,0 +1,43 @@
+#include "cli/json.h"
+#include "cli/verb.h"
+#include "launch/diagnosis.h"
+
+namespace gpurec::cli {
+namespace {
+
+using launch::Check;
+
+const char* WordFor(Check::Status status) {
+  if (status == Check::Status::kOk) return "ok";
+  return status == Check::Status::kAbsent ? "absent" : "problem";
+}
+
+class Doctor final : public Verb {
+ public:
+  void Declare(Flags flags) override { flags.Json(json_); }
+
+  int Run() override {
+    constexpr auto kLeft = TextTable::Align::kLeft;
+    TextTable table({{"check", kLeft}, {"status", kLeft}, {"detail", kLeft}});
+    Json rows = Json::array();
+    for (const Check& check : launch::Diagnose()) {
+      table.AddRow({check.topic, WordFor(check.status), check.detail});
+      rows.push_back(
+          {{"check", check.topic}, {"status", WordFor(check.status)}, {"detail", check.detail}});
+    }
+    json_ ? PrintJson({{"version", GPUREC_VERSION}, {"checks", rows}}) : Print(table.Render());
+    return 0;
+  }
+
+ private:
+  bool json_ = false;
+};
+
+}  // namespace
+
+Verb& DoctorVerb() {
+  static Doctor verb;
+  return verb;
+}
+
+}  // namespace gpurec::cli

@@ -1,0 +1,115 @@
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <iostream>
+#include <optional>
+#include <span>
+
+#include "base/error.h"
+#include "cli/terminal.h"
+#include "cli/verb.h"
+
+namespace gpurec::cli {
+
+void Flags::Switch(const std::string& names, bool& value, const std::string& help) {
+  app_.add_flag(names, value, help);
+}
+
+void Flags::Option(const std::string& names, const std::string& placeholder, std::string& value,
+                   const std::string& help) {
+  app_.add_option(names, value, help)->type_name(placeholder);
+}
+
+void Flags::Count(const std::string& names, size_t& value, const std::string& help) {
+  app_.add_option(names, value, help)
+      ->type_name("N")
+      ->check(CLI::Range(0, INT_MAX).description(""));
+}
+
+void Flags::Operands(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
+  app_.add_option(name, values, help)->type_name("")->required();
+}
+
+namespace {
+
+struct Entry {
+  const char* name;
+  const char* help;
+  Verb& (*verb)();
+};
+
+constexpr auto kVerbs = std::to_array<Entry>({
+    {"run", "Record a program and every process it starts: run [FLAGS] -- COMMAND...", RunVerb},
+    {"summary", "Where the GPU's time went", SummaryVerb},
+    {"query", "Run SQL over the tables of a trace", QueryVerb},
+    {"doctor", "What can be traced here, and the fix for what cannot", DoctorVerb},
+});
+
+// Returns an exit code if there is nothing more to do.
+std::optional<int> Parse(CLI::App& app, std::vector<std::string> words) {
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+    return std::nullopt;
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+}
+
+int RunEntry(const Entry& entry, std::span<const std::string> words) {
+  Verb& verb = entry.verb();
+  CLI::App app(entry.help, std::string("gpurec ") + entry.name);
+  verb.Declare(Flags(app));
+  std::vector<std::string>* command = verb.command();
+  const auto flags_end = command != nullptr ? std::ranges::find(words, "--") : words.end();
+  app.prefix_command(command != nullptr);
+  if (const auto code = Parse(app, {words.begin(), flags_end})) return *code;
+  if (command != nullptr) {
+    *command = app.remaining();
+    if (!command->empty() && command->front().starts_with('-')) {
+      throw UsageError("there is no flag " + command->front());
+    }
+    const bool own_dashes = command->empty() && flags_end != words.end();
+    command->insert(command->end(), flags_end + int{own_dashes}, words.end());
+  }
+  return verb.Run();
+}
+
+int RunWithoutVerb(const std::vector<std::string>& words) {
+  CLI::App app("A flight recorder for GPU programs", "gpurec");
+  app.set_version_flag("--version", "gpurec " GPUREC_VERSION);
+  for (const Entry& entry : kVerbs) app.add_subcommand(entry.name, entry.help)->group("Verbs");
+  if (!words.empty() && !words[0].starts_with('-'))
+    throw UsageError("there is no verb " + words[0]);
+  if (const auto code = Parse(app, words)) return *code;
+  std::cerr << app.help();
+  return kBadUsage;
+}
+
+int Main(const std::vector<std::string>& words) {
+  const auto* entry = std::ranges::find(kVerbs, words.empty() ? "" : words[0], &Entry::name);
+  const bool known = entry != kVerbs.end();
+  const bool runs_program = known && entry->verb().command() != nullptr;
+  try {
+    ReserveStandardDescriptors();
+    return known ? RunEntry(*entry, std::span(words).subspan(1)) : RunWithoutVerb(words);
+  } catch (const UsageError& error) {
+    Say(std::string(error.what()) + "; see: gpurec " + (known ? words[0] + " " : "") + "--help");
+    return runs_program ? kRunFailed : kBadUsage;
+  } catch (const std::exception& error) {
+    Say(error.what());
+    return runs_program ? kRunFailed : kBadInput;
+  }
+}
+
+}  // namespace
+}  // namespace gpurec::cli
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if memory runs out.
+  return gpurec::cli::Main({argv + 1, argv + argc});
+}

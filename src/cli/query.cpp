@@ -1,0 +1,146 @@
+#include "export/sqlite/query.h"
+
+#include <fmt/format.h>
+
+#include "analysis/health.h"
+#include "base/number.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/json.h"
+#include "cli/verb.h"
+#include "source/read.h"
+
+namespace gpurec::cli {
+namespace {
+
+using sqlite::Cell;
+using Row = std::span<const Cell>;
+
+std::string TextOf(const Cell& cell) {
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
+  if (const auto* real = std::get_if<double>(&cell)) return fmt::to_string(*real);
+  if (const auto* text = std::get_if<std::string_view>(&cell)) return ValidUtf8(*text);
+  return "";
+}
+
+std::string CsvField(std::string text) {
+  // A spreadsheet would run this as a formula, quoted or not.
+  if (text.find_first_of("=+-@\t\r") == 0 && !ParseNumber<double>(text)) text.insert(0, "'");
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '\0') {
+      quoted += "\\x00";
+    } else {
+      quoted.append(c == '"' ? 2 : 1, c);
+    }
+  }
+  const bool plain = text.find_first_of(std::string_view(",\"\r\n\0", 5)) == std::string::npos;
+  return plain ? text : quoted + '"';
+}
+
+// Prints large results in pieces, so that they need not fit in memory.
+class Output {
+ public:
+  void Add(std::string_view text) {
+    pending_ += text;
+    if (pending_.size() >= 64 * kKiB) Flush();
+  }
+  void Flush() { Print(std::exchange(pending_, {})); }
+
+ private:
+  std::string pending_;
+};
+
+void PrintCsv(sqlite::Query& query, const model::Catalog& catalog) {
+  Output output;
+  const auto add_row = [&](const auto& cells) {
+    std::string line;
+    for (const auto& cell : cells) line += CsvField(TextOf(Cell(cell))) + ',';
+    if (!line.empty()) line.pop_back();
+    output.Add(line.empty() ? "\"\"\n" : line + '\n');  // Readers skip a blank line.
+  };
+  add_row(query.ColumnNames());
+  query.Run(catalog, add_row);
+  output.Flush();
+}
+
+void PrintJsonRows(sqlite::Query& query, const model::Catalog& catalog) {
+  // Two columns of one name, as in a join, must not become one key.
+  std::vector<std::string> keys;
+  for (const std::string& name : query.ColumnNames()) {
+    std::string key = name;
+    for (int n = 2; std::ranges::count(keys, key) > 0; ++n) key = fmt::format("{}:{}", name, n);
+    keys.push_back(key);
+  }
+  Output output;
+  bool first = true;
+  query.Run(catalog, [&](Row cells) {
+    Json object = Json::object();
+    for (size_t index = 0; index < cells.size(); ++index) {
+      Json& value = object[keys[index]];
+      if (const auto* integer = std::get_if<int64_t>(&cells[index])) value = *integer;
+      if (const auto* real = std::get_if<double>(&cells[index])) value = *real;
+      if (std::holds_alternative<std::string_view>(cells[index])) value = TextOf(cells[index]);
+    }
+    output.Add((std::exchange(first, false) ? "[\n" : ",\n") + Dump(object, -1));
+  });
+  output.Add(first ? "[]\n" : "\n]\n");
+  output.Flush();
+}
+
+void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
+  std::vector<TextTable::Column> columns;
+  for (const std::string& name : query.ColumnNames()) columns.push_back({name});
+  std::vector<std::vector<std::string>> rows;
+  query.Run(catalog, [&](Row cells) {
+    std::vector<std::string>& row = rows.emplace_back();
+    for (size_t index = 0; index < cells.size(); ++index) {
+      const bool is_text = std::holds_alternative<std::string_view>(cells[index]);
+      if (is_text) columns[index].align = TextTable::Align::kLeft;
+      row.push_back(is_text ? model::ShortName(TextOf(cells[index]), TerminalWidth() * 2 / 3)
+                            : TextOf(cells[index]));
+    }
+  });
+  TextTable table(columns);
+  for (std::vector<std::string>& row : rows) table.AddRow(std::move(row));
+  Print(table.Render());
+}
+
+class Query final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    flags.Operands("TRACE", operands_,
+                   "A .gpurec file or a folder of them; the last word is the SQL");
+    flags.Json(json_);
+  }
+
+  int Run() override {
+    if (operands_.size() < 2) throw UsageError("name a trace, and then give the SQL in quotes");
+    sqlite::Query query(operands_.back());
+    operands_.pop_back();
+    const model::Catalog catalog = source::ReadTraces(operands_, query);
+    if (json_) {
+      PrintJsonRows(query, catalog);
+    } else {
+      StdoutIsTerminal() ? PrintTable(query, catalog) : PrintCsv(query, catalog);
+    }
+    for (const std::string& note : analysis::GatherNotes(catalog)) Say(note);
+    if (const uint64_t lost = analysis::CountLost(catalog); lost > 0) {
+      Say(Counted(lost, "event") + " lost; see the table losses");
+    }
+    return 0;
+  }
+
+ private:
+  std::vector<std::string> operands_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+Verb& QueryVerb() {
+  static Query verb;
+  return verb;
+}
+
+}  // namespace gpurec::cli

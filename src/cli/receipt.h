@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "launch/recording.h"
+
+namespace gpurec::cli {
+
+// Tells the user about a recording. It reads the trace as that is written, so that notes are told
+// while the user can still act on them, and the end of a run of any length has only a second left
+// to sum up. Nothing here throws: the program's exit code must stand.
+// Ownership: borrows `recording`.
+class Receipt {
+ public:
+  explicit Receipt(const launch::Recording& recording);
+  Receipt(const Receipt&) = delete;
+  Receipt& operator=(const Receipt&) = delete;
+  ~Receipt();
+
+  // Reads for a moment. False while there is more to read.
+  bool Update();
+
+  void Conclude();
+
+ private:
+  struct Reading;
+
+  bool Follow(Duration budget);
+  void SayHeadline();
+  bool SayTrouble();
+  void SayOnce(const std::string& text);
+
+  const launch::Recording& recording_;
+  std::unique_ptr<Reading> reading_;
+  std::set<std::string> said_;
+};
+
+}  // namespace gpurec::cli

@@ -1,0 +1,103 @@
+#include "base/quantity.h"
+#include "cli/receipt.h"
+#include "cli/terminal.h"
+#include "cli/verb.h"
+#include "collector/recovery.h"
+#include "launch/child.h"
+#include "launch/installation.h"
+#include "launch/output.h"
+#include "launch/recording.h"
+
+namespace gpurec::cli {
+namespace {
+
+using launch::Recording;
+
+constexpr auto kTick = std::chrono::milliseconds(100);
+
+size_t ParseRingSize(const std::string& text) {
+  const std::optional<uint64_t> bytes = ParseBytes(text);
+  if (!bytes || *bytes < ring::kMinRingBytes || *bytes > ring::kMaxRingBytes) {
+    throw UsageError("--ring-size " + text + " is not a size from 512KiB to 1GiB");
+  }
+  return *bytes;
+}
+
+class Record final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    flags.Option("-o,--output", "FILE", output_,
+                 "The trace to write; %h, %r and %p stand for the host, rank and pid");
+    flags.Switch("--force", force_, "Replace the file if it exists");
+    flags.Option("--ring-size", "SIZE", ring_size_,
+                 "Shared memory for each process (default 16MiB)");
+    flags.Option("--ring-dir", "DIR", options_.ring_parent,
+                 "Where the rings go (default /dev/shm)");
+  }
+
+  std::vector<std::string>* command() override { return &options_.command; }
+
+  int Run() override {
+    if (options_.command.empty()) throw UsageError("name a program: gpurec run -- python train.py");
+    if (!ring_size_.empty()) options_.ring_bytes = ParseRingSize(ring_size_);
+    const std::string path = launch::ExpandOutputPattern(
+        output_.empty() ? launch::DefaultOutputPattern(options_.command) : output_);
+    try {
+      launch::CheckStartable(options_.command.front());  // Before --force replaces anything.
+      launch::SignalRelay relay;
+      Recording recording = Prepare(path, relay);
+      recording.Start();
+      return Supervise(recording);
+    } catch (const launch::CannotStart& error) {
+      Say(error.what());
+      return error.exit_code();
+    }
+  }
+
+ private:
+  Recording Prepare(const std::string& path, launch::SignalRelay& relay) {
+    collector::RecoverOrphans(options_.ring_parent.empty() ? launch::DefaultRingParent()
+                                                           : options_.ring_parent);
+    File trace;
+    try {
+      trace = launch::CreateOutput(path, force_);
+    } catch (const SystemError& error) {
+      RunUnrecorded(std::string(error.what()) + "; choose another place with -o", relay);
+    }
+    try {
+      return {options_, std::move(trace), relay};
+    } catch (const Error& error) {
+      RunUnrecorded(error.what(), relay);
+    }
+  }
+
+  // A job may have waited hours for its turn. It runs, even if we cannot record it.
+  [[noreturn]] void RunUnrecorded(const std::string& why, launch::SignalRelay& relay) const {
+    Say("the program runs unrecorded: " + why);
+    relay.Dismiss();
+    launch::Become(options_.command);
+  }
+
+  static int Supervise(Recording& recording) {
+    Receipt receipt(recording);
+    std::optional<int> code = recording.Supervise(kTick);
+    while (!code) code = recording.Supervise(receipt.Update() ? kTick : Duration::zero());
+    recording.Conclude();
+    receipt.Conclude();
+    return *code;
+  }
+
+  launch::RecordingOptions options_;
+  std::string output_;
+  std::string ring_size_;
+  bool force_ = false;
+};
+
+}  // namespace
+
+Verb& RunVerb() {
+  static Record verb;
+  return verb;
+}
+
+}  // namespace gpurec::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+// What the verbs print with. Data goes to stdout and status to stderr.
+namespace gpurec::cli {
+
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// One line of status, with nothing in it that could steer a terminal.
+void Say(std::string_view text);
+
+// Writes to stdout as it is. Throws Error if that fails.
+void Print(std::string_view text);
+
+bool StdoutIsTerminal();
+size_t TerminalWidth();
+
+// If we were started without stdin, stdout or stderr, keeps our files from taking their numbers.
+void ReserveStandardDescriptors();
+
+// Columns that line up. Cells are made printable.
+class TextTable {
+ public:
+  enum class Align : uint8_t { kLeft, kRight };
+
+  struct Column {
+    std::string title;
+    Align align = Align::kRight;
+  };
+
+  explicit TextTable(std::vector<Column> columns);
+
+  void AddRow(std::vector<std::string> cells);
+  std::string Render() const;
+
+ private:
+  std::vector<Align> aligns_;
+  std::vector<size_t> widths_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace gpurec::cli

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace gpurec::cli {
+
+constexpr int kBadInput = 1;
+constexpr int kBadUsage = 2;
+constexpr int kRunFailed = 125;  // `run` keeps the low codes for the program.
+
+// The flags of one verb. Values are written where they point when the command line is parsed. This
+// keeps the parser's large header to one file.
+// Ownership: borrows `app`.
+class Flags {
+ public:
+  explicit Flags(CLI::App& app) : app_(app) {}
+
+  void Switch(const std::string& names, bool& value, const std::string& help);
+  void Option(const std::string& names, const std::string& placeholder, std::string& value,
+              const std::string& help);
+  void Count(const std::string& names, size_t& value, const std::string& help);
+  void Operands(const std::string& name, std::vector<std::string>& values, const std::string& help);
+
+  // The flags that every reporting verb has.
+  void Json(bool& value) { Switch("--json", value, "Print JSON, with whole names"); }
+  void Traces(std::vector<std::string>& paths) {
+    Operands("TRACE", paths, "A .gpurec file, or a folder of them");
+  }
+
+ private:
+  CLI::App& app_;
+};
+
+// One word of the command line, and what it does.
+class Verb {
+ public:
+  Verb(const Verb&) = delete;
+  Verb& operator=(const Verb&) = delete;
+  virtual ~Verb() = default;
+
+  virtual void Declare(Flags flags) = 0;
+
+  // Returns the exit code. Throws Error for bad input and UsageError for bad usage.
+  virtual int Run() = 0;
+
+  // If not null, takes the words after the flags exactly as they were given.
+  virtual std::vector<std::string>* command() { return nullptr; }
+
+ protected:
+  Verb() = default;
+};
+
+Verb& RunVerb();
+Verb& SummaryVerb();
+Verb& QueryVerb();
+Verb& DoctorVerb();
+
+}  // namespace gpurec::cli

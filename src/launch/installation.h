@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+// Where the backends are, and how a process is made to load them.
+namespace gpurec::launch {
+
+constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
+constexpr const char* kOpenClVariable = "OPENCL_LAYERS";
+
+// The library of a backend in this install, if it was built.
+std::optional<std::string> BackendPath(const std::string& name);
+
+// Another tool's library that the driver will load in place of ours.
+std::optional<std::string> CompetingCudaTool();
+
+// Sets the variables through which this process and all that it starts record into
+// `ring_directory`.
+void EnterRecordingEnvironment(const std::string& ring_directory);
+
+// The OpenCL loader that a program gets by default, if there is one.
+std::optional<std::string> DefaultOpenClLoader();
+
+bool LoaderHasLayers(const std::string& path);
+
+// What to do about a loader that has none.
+std::string LoaderRemedy();
+
+// Shared memory if it has room for a ring, else the directory for temporary files.
+constexpr const char* kSharedMemory = "/dev/shm";
+std::string DefaultRingParent();
+
+}  // namespace gpurec::launch

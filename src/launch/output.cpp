@@ -1,0 +1,74 @@
+#include "launch/output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+
+#include "base/error.h"
+#include "base/process.h"
+
+namespace gpurec::launch {
+namespace {
+
+// A script says more about a run than its interpreter does.
+std::string StemOf(std::span<const std::string> command) {
+  const auto script =
+      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
+  std::string stem = BaseName(script != command.end() ? *script : command.front());
+  stem = stem.substr(0, std::min<size_t>(stem.find('.'), 64));
+  std::ranges::replace_if(
+      stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  return stem.empty() || stem.front() == '-' ? "trace" : stem;
+}
+
+}  // namespace
+
+std::string DefaultOutputPattern(std::span<const std::string> command) {
+  // Ranks on different hosts can have one pid, and often share a folder.
+  return StemOf(command) + (RankFromEnvironment() ? ".%h.%p.gpurec" : ".%p.gpurec");
+}
+
+std::string ExpandOutputPattern(const std::string& pattern) {
+  std::string path;
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] != '%') {
+      path += pattern[at];
+      continue;
+    }
+    switch (pattern[++at]) {
+      case 'h': path += HostName(); break;
+      case 'r': path += std::to_string(RankFromEnvironment().value_or(0)); break;
+      case 'p': path += std::to_string(getpid()); break;
+      case '%': path += '%'; break;
+      default:
+        throw Error("-o " + pattern + " has an unknown placeholder; use %h for the host, %r for " +
+                    "the rank, %p for the pid, or %% for a percent sign");
+    }
+  }
+  return path;
+}
+
+File CreateOutput(const std::string& path, bool force) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw SystemError("write a trace to " + path + ", which is not a regular file",
+                      S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
+  }
+  try {
+    File file = File::Open(path, O_RDWR | O_CREAT | (force ? 0 : O_EXCL), 0666);
+    // Where the file system has no locks, we do without this check.
+    if (!file.TryLock() && errno == EWOULDBLOCK) {
+      throw Error(path + " is being recorded by another gpurec run; choose another name with -o");
+    }
+    file.Truncate(0);
+    return file;
+  } catch (const SystemError& error) {
+    if (error.code() != EEXIST) throw;
+    throw Error(path + " exists; pass --force to replace it, or choose another name with -o");
+  }
+}
+
+}  // namespace gpurec::launch

@@ -1,0 +1,153 @@
+#include "launch/recording.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "base/process.h"
+#include "collector/collector.h"
+#include "launch/child.h"
+#include "launch/collect.h"
+#include "launch/installation.h"
+
+namespace gpurec::launch {
+namespace {
+
+constexpr int kMaxCollectors = 5;
+
+// Only a stopped collector or a hung disk takes this long. The rings then keep what is left.
+constexpr auto kConcludeDeadline = std::chrono::seconds(5);
+constexpr auto kConcludePoll = std::chrono::milliseconds(10);
+
+void NameProgram(ring::Manifest& manifest) {
+  manifest.program_birth = BirthOf(getpid()).value_or(0);
+  manifest.program_pid = getpid();
+}
+
+void RemoveTrace(const File& trace) { unlink(trace.path().c_str()); }
+
+}  // namespace
+
+Recording::Recording(RecordingOptions options, File trace, const SignalRelay& relay)
+    : options_(std::move(options)),
+      relay_(relay),
+      trace_(std::move(trace)),
+      directory_(MakeDirectory(options_, trace_)) {
+  try {
+    std::optional<File> lock = directory_.TryLock();
+    if (!lock) throw SystemError("lock " + directory_.path(), errno);
+    lock_ = std::move(*lock);
+    directory_.manifest().launcher_pid = getpid();
+    NameProgram(directory_.manifest());  // Until there is one, the run lasts as long as we do.
+    OpenTrace();
+  } catch (const Error& error) {
+    Discard();
+    throw Error(std::string(error.what()) + "; free some space, or choose another place with -o");
+  }
+}
+
+ring::RingDirectory Recording::MakeDirectory(const RecordingOptions& options, const File& trace) {
+  try {
+    const std::string parent = options.ring_parent.empty()
+                                   ? DefaultRingParent()
+                                   : std::filesystem::absolute(options.ring_parent).string();
+    return ring::RingDirectory::Create(parent, Clock::Calibrate(), options.ring_bytes, trace);
+  } catch (const Error& error) {
+    RemoveTrace(trace);
+    throw Error(std::string(error.what()) + "; name a place for the rings with --ring-dir");
+  }
+}
+
+void Recording::OpenTrace() {
+  collector::FileSink sink(trace_, 0);
+  collector::Collector collector(directory_, sink);
+  collector::RunLog& log = collector.log();
+  log.Start(ShellWords(options_.command));
+  const std::string parent = DirectoryOf(directory_.path());
+  if (options_.ring_parent.empty() && parent != kSharedMemory) {
+    log.Note(std::string(kSharedMemory) + " is full or cannot be written, so the rings are in " +
+             parent + ", which may be slower; give it more room (docker run --shm-size=1g)");
+  }
+  if (const auto tool = CompetingCudaTool()) {
+    log.Note("CUDA is not recorded, because " + std::string(kCudaVariable) +
+             " names another tool, " + *tool + "; unset it, or run one profiler at a time");
+  }
+  collector.Poll(collector::Collector::Flush::kEverything);
+}
+
+void Recording::Discard() const {
+  directory_.Remove();
+  RemoveTrace(trace_);
+}
+
+void Recording::Start() {
+  try {
+    program_ = StartProgram(options_.command, [&] {
+      NameProgram(directory_.manifest());
+      EnterRecordingEnvironment(directory_.path());
+      relay_.Restore();
+    });
+    // Whoever reads the program's output must see it end when the program closes it.
+    DropDescriptors({STDERR_FILENO, trace_.descriptor(), lock_.descriptor(), relay_.descriptor()});
+  } catch (const Error&) {
+    if (program_ != 0) return;
+    Discard();
+    throw;
+  }
+}
+
+void Recording::KeepCollectorAlive() {
+  if (int status = 0; collector_ != 0 && waitpid(collector_, &status, WNOHANG) == collector_) {
+    collector_ = 0;
+    collected_ = WIFEXITED(status) && WEXITSTATUS(status) == 0;
+  }
+  if (collector_ != 0 || collected_ || collectors_started_ >= kMaxCollectors) return;
+  ++collectors_started_;
+  try {
+    collector_ = StartAssistant("gpurec-collect", {trace_.descriptor(), lock_.descriptor()},
+                                [this] { return Collect(directory_, trace_); });
+  } catch (const SystemError&) {
+    collector_ = 0;  // Tried again at the next call, and told by Trouble in the end.
+  }
+}
+
+std::optional<int> Recording::Supervise(Duration timeout) {
+  KeepCollectorAlive();
+  relay_.Wait(program_, timeout);
+  int status = 0;
+  if (waitpid(program_, &status, WNOHANG) != program_) return std::nullopt;
+  ring::Manifest& manifest = directory_.manifest();
+  manifest.program_status = status;
+  manifest.program_end_ns = ToNs(manifest.clock.Now());
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void Recording::Conclude() {
+  const Clock& clock = directory_.manifest().clock;
+  const Time deadline = clock.Now() + kConcludeDeadline;
+  if (collector_ != 0) kill(collector_, kWakeSignal);
+  for (KeepCollectorAlive(); collector_ != 0 && stragglers() == 0 && clock.Now() < deadline;
+       KeepCollectorAlive()) {
+    relay_.Wait(0, kConcludePoll);
+  }
+}
+
+std::optional<std::string> Recording::Trouble() const {
+  const ring::Manifest& manifest = directory_.manifest();
+  const std::string later =
+      "what the rings hold is added by: gpurec summary " + ShellWord(trace_.path());
+  if (const int code = manifest.write_error; code != 0) {
+    return "cannot write " + trace_.path() + ": " + ErrnoText(code) +
+           "; make room there, and recording goes on; after the run, " + later;
+  }
+  const bool gone = collector_ == 0 && !collected_ && collectors_started_ >= kMaxCollectors;
+  const bool late = collector_ != 0 && manifest.program_end_ns != 0 && stragglers() == 0;
+  if (gone || late) {
+    return (gone ? "the collector keeps dying; " : "the collector does not answer; ") + later;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpurec::launch

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/signal_relay.h"
+#include "ring/directory.h"
+
+namespace gpurec::launch {
+
+struct RecordingOptions {
+  std::vector<std::string> command;
+  std::string ring_parent;  // Empty for the default.
+  size_t ring_bytes = ring::kDefaultRingBytes;
+};
+
+// A program being recorded: its process, the collector's, and the rings between them. The three
+// stay in one process group, and each of them outlives the death of the others.
+// Ownership: owns `trace` and borrows `relay`. Once the program has started, this process keeps
+// only its stderr. Threads: the only one.
+class Recording {
+ public:
+  // Prepares everything. Throws Error, leaving nothing behind, if there is no room to record.
+  Recording(RecordingOptions options, File trace, const SignalRelay& relay);
+
+  // Throws CannotStart, leaving nothing behind.
+  void Start();
+
+  // Relays signals and keeps a collector alive, for `timeout` or until something happens. Returns
+  // the program's exit code, as a shell would give it, once it has ended.
+  std::optional<int> Supervise(Duration timeout);
+
+  // After that: waits until all that the program recorded is in the trace, or cannot be.
+  void Conclude();
+
+  const File& trace() const { return trace_; }
+
+  // Changes whenever a new collector has taken over, and may have cut the file back.
+  int collectors_started() const { return collectors_started_; }
+
+  // Why the trace cannot be written at the moment, with the remedy.
+  std::optional<std::string> Trouble() const;
+
+  // Traced processes that outlive the program. The collector stays for them.
+  uint32_t stragglers() const { return directory_.manifest().stragglers; }
+
+ private:
+  static ring::RingDirectory MakeDirectory(const RecordingOptions& options, const File& trace);
+  void OpenTrace();
+  void Discard() const;
+  void KeepCollectorAlive();
+
+  RecordingOptions options_;
+  const SignalRelay& relay_;
+  File trace_;
+  ring::RingDirectory directory_;
+  File lock_;  // The right to collect, which each collector inherits.
+  pid_t program_ = 0;
+  pid_t collector_ = 0;
+  int collectors_started_ = 0;
+  bool collected_ = false;
+};
+
+}  // namespace gpurec::launch

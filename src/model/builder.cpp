@@ -1,0 +1,57 @@
+#include "model/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace gpurec::model {
+namespace {
+
+// Ordinals depend on what a process was allowed to see, so they are only a last resort.
+std::string IdentityOf(const Device& device) {
+  if (!device.uuid.empty()) return device.host + '\0' + device.uuid;
+  return device.host + '\0' + std::to_string(device.ordinal) + '\0' + device.name;
+}
+
+}  // namespace
+
+Run& Builder::AddRun(const std::string& path) {
+  return catalog_.runs.emplace_back(
+      Run{.id = std::ssize(catalog_.runs) + 1, .path = ValidUtf8(path)});
+}
+
+Process& Builder::AddProcess(const Run& run) {
+  return catalog_.processes.emplace_back(
+      Process{.id = std::ssize(catalog_.processes) + 1, .run = &run});
+}
+
+Device& Builder::AddDevice(Device device) {
+  Device*& known = devices_[IdentityOf(device)];
+  if (known == nullptr) {
+    device.id = std::ssize(catalog_.devices) + 1;
+    known = &catalog_.devices.emplace_back(std::move(device));
+  }
+  return *known;
+}
+
+Duration Builder::AlignClock(Time time, uint64_t unix_ns) {
+  constexpr int64_t kLimit = int64_t{1} << 60;  // Keeps a damaged pair from overflowing a time.
+  const Duration epoch(static_cast<int64_t>(std::min<uint64_t>(unix_ns, 4 * kLimit)) - ToNs(time));
+  if (!first_epoch_) first_epoch_ = epoch;
+  return std::clamp(epoch - *first_epoch_, Duration(-kLimit), Duration(kLimit));
+}
+
+void Builder::Settle(Time time) {
+  Flush();
+  consumer_.OnSettled(time);
+}
+
+void Builder::Flush() {
+  if (!ops_.empty()) consumer_.OnOps(ops_);
+  if (!calls_.empty()) consumer_.OnCalls(calls_);
+  ops_.clear();
+  calls_.clear();
+}
+
+}  // namespace gpurec::model

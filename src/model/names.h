@@ -1,0 +1,30 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "model/rows.h"
+
+namespace gpurec::model {
+
+// One Name for each distinct text, demangled and made valid UTF-8.
+// Ownership: owns the names, which never move.
+class Names {
+ public:
+  const Name* Intern(std::string_view raw);
+
+ private:
+  std::deque<Name> names_;
+  std::unordered_map<std::string_view, const Name*> by_text_;
+};
+
+// `name` itself unless it is a mangled C++ name of a reasonable size.
+std::string Demangle(std::string_view name);
+
+// A C++ function's name without its parameters, namespaces and lambdas, and with as many levels of
+// template arguments as fit in `width` characters. Other names are only cut to fit.
+std::string ShortName(std::string_view name, size_t width);
+
+}  // namespace gpurec::model

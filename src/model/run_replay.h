@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "format/chunk.h"
+#include "format/decoder.h"
+#include "model/process_replay.h"
+
+namespace gpurec::model {
+
+// Turns the chunks of one trace into rows.
+// Ownership: borrows `builder` and `decoder`, which several replays may share.
+// Threads: one at a time.
+class RunReplay {
+ public:
+  // The most that a reader follows in one trace.
+  static constexpr size_t kMaxProcesses = size_t{1} << 17;
+
+  using StrandObserver = std::function<void(uint32_t process, const format::Strand&)>;
+
+  RunReplay(Builder& builder, format::Decoder& decoder, const std::string& path)
+      : builder_(builder), decoder_(decoder), run_(builder.AddRun(path)) {}
+  RunReplay(const RunReplay&) = delete;
+  RunReplay& operator=(const RunReplay&) = delete;
+
+  // A chunk that makes no sense counts as damage. Throws Error if it needs a later gpurec.
+  void Feed(const format::Chunk& chunk, const StrandObserver& observer = {});
+
+  void NoteDamage(uint64_t bytes);
+
+  // The latest time in the chunks so far.
+  Time position() const { return latest_ + shift_; }
+
+  // No operation in the chunks to come should start before this.
+  Time Settled() const;
+
+  void Finish();
+
+  // For the decoder: the run's own events.
+  void operator()(const event::Name& piece) { texts_.Add(piece); }
+  void operator()(const event::RunStart& start);
+  void operator()(const event::WallClock& pair);
+  void operator()(const event::Note& note);
+  void operator()(const event::Sighting& sighting);
+  void operator()(const event::ProcessEnd& end);
+  void operator()(const event::RunEnd& end);
+  void operator()(const auto& /*of_a_process*/) {}
+
+ private:
+  void FeedProcess(const format::Chunk& chunk, const StrandObserver& observer);
+  void ResolveEndings();
+
+  Builder& builder_;
+  format::Decoder& decoder_;
+  Run& run_;
+  Duration shift_{};
+  bool aligned_ = false;
+  Time latest_;
+  size_t segments_ = 0;
+  format::NameTexts texts_;
+  std::set<event::NameId> notes_;
+  std::map<uint32_t, event::NameId> sighted_;  // The command of each pid.
+  std::optional<uint32_t> program_pid_;
+  std::map<uint32_t, ProcessReplay> processes_;
+  std::set<ProcessReplay*> live_;
+};
+
+}  // namespace gpurec::model

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/rows.h"
+
+// What the model's enums are called in tables and reports. Empty for an unknown value.
+namespace gpurec::model {
+
+std::string_view WordFor(OpKind kind);
+std::string_view WordFor(OpState state);
+std::string_view WordFor(Memory memory);
+std::string_view WordFor(event::Api api);
+std::string_view WordFor(event::Outcome outcome);
+std::string_view WordFor(event::Ending ending);
+
+// "exited with code 1", "was killed by SIGKILL".
+std::string Describe(const Ending& ending);
+
+struct LossWords {
+  std::string_view source;
+  std::string_view reason;
+  std::string_view explanation;  // With the remedy.
+};
+
+LossWords WordsFor(event::LossKind kind);
+
+}  // namespace gpurec::model
