@@ -28,3 +28,8 @@ function(gpurec_backend name)
   set_target_properties(gpurec_${name} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
   install(TARGETS gpurec_${name} LIBRARY DESTINATION lib/gpurec)
 endfunction()
+
+# The kit holds what the end-to-end tests and the GPU benchmark run. It is never shipped.
+function(gpurec_add_to_kit)
+  install(TARGETS ${ARGN} DESTINATION . COMPONENT kit EXCLUDE_FROM_ALL)
+endfunction()

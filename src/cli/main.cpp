@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <iostream>
 #include <optional>
 #include <span>
@@ -97,6 +98,8 @@ int Main(const std::vector<std::string>& words) {
   const bool runs_program = known && entry->verb().command() != nullptr;
   try {
     ReserveStandardDescriptors();
+    // A file size limit is then an error like a full disk. A program must inherit no such change.
+    if (!runs_program) static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
     return known ? RunEntry(*entry, std::span(words).subspan(1)) : RunWithoutVerb(words);
   } catch (const UsageError& error) {
     Say(std::string(error.what()) + "; see: gpurec " + (known ? words[0] + " " : "") + "--help");

@@ -3,7 +3,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace gpurec::format {
 namespace {
@@ -11,9 +13,11 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "headers are stored as they lie");
 
 template <class Header>
-Bytes BytesOf(const Header& header) {
-  const auto bytes = std::bit_cast<std::array<uint8_t, sizeof(Header)>>(header);
-  return {bytes.begin(), bytes.end()};
+Bytes Join(const Header& header, ByteView rest) {
+  Bytes bytes(sizeof(header) + rest.size());
+  std::memcpy(bytes.data(), &header, sizeof(header));
+  std::ranges::copy(rest, bytes.begin() + sizeof(header));
+  return bytes;
 }
 
 uint32_t Checksum(const ChunkHeader& header) {
@@ -29,12 +33,10 @@ Bytes Serialize(const Chunk& chunk) {
   header.payload_bytes = static_cast<uint32_t>(chunk.payload.size());
   header.payload_checksum = Checksum(chunk.payload);
   header.header_checksum = Checksum(header);
-  Bytes bytes = BytesOf(header);
-  bytes.insert(bytes.end(), chunk.payload.begin(), chunk.payload.end());
-  return bytes;
+  return Join(header, chunk.payload);
 }
 
-Bytes Serialize(const FileHeader& header) { return BytesOf(header); }
+Bytes Serialize(const FileHeader& header) { return Join(header, {}); }
 
 bool IsIntact(const ChunkHeader& header) {
   return header.sync == kSync && header.header_checksum == Checksum(header) &&

@@ -1,0 +1,180 @@
+"""What recording costs on an NVIDIA GPU, beside no tracer, bare CUPTI, nsys and torch.profiler.
+
+Each generation starts one worker process for each tracer, and they take turns on one core. A
+generation gives one pair for each tracer: the median of its turns against that of no tracer.
+"""
+
+import argparse
+import glob
+import json
+import os
+import random
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / "build"
+GPUREC = str(BUILD / "dist/bin/gpurec")
+WORKLOADS = {
+    "launch": "Empty launch",
+    "train": "Training step",
+    "eager": "Eager decode",
+    "graph": "Decode as a graph",
+}
+
+# Seconds for one unit, by workload and tracer, one for each generation.
+Results = dict[tuple[str, str], list[float]]
+
+
+def find_nsys() -> str | None:
+    bundled = glob.glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys")
+    return shutil.which("nsys") or next(iter(bundled), None)
+
+
+def tracer_commands(folder: Path) -> dict[str, list[str]]:
+    commands = {
+        "none": [],
+        "bare": ["env", f"CUDA_INJECTION64_PATH={BUILD / 'kit/libbare_cupti.so'}"],
+        "gpurec": [GPUREC, "run", "--force", "-o", str(folder / "bench.gpurec"), "--"],
+        "torch": [],
+    }
+    if nsys := find_nsys():
+        # Its cheapest setting that still records kernels and the calls behind them.
+        flags = ["--trace=cuda", "--sample=none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
+        commands["nsys"] = [nsys, "profile", *flags, "-f", "true", "-o", str(folder / "nsys")]
+    return commands
+
+
+class Worker:
+    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path) -> None:
+        core = max(os.sched_getaffinity(0))
+        self.tracer = tracer
+        self.process = subprocess.Popen(
+            [*prefix, sys.executable, str(HERE / "worker.py"), str(launcher), tracer, str(core)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def answer(self) -> str:
+        assert self.process.stdout
+        chatter = ""
+        while not (line := self.process.stdout.readline()).startswith("="):
+            if not line:
+                sys.exit(f"the worker under {self.tracer} ended early:\n{chatter}")
+            chatter += line
+        return line[1:]
+
+    def measure(self, workload: str) -> float:
+        print(workload, file=self.process.stdin, flush=True)
+        return float(self.answer())
+
+    def stop(self) -> None:
+        """Ends it, and makes sure that its figures are those of a tracer at work."""
+        try:
+            output, _ = self.process.communicate(timeout=30)
+        except subprocess.TimeoutExpired:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            raise
+        proof = {"gpurec": "nothing lost", "bare": "kernels", "nsys": "Generat"}.get(
+            self.tracer, ""
+        )
+        if proof not in output or "bare: 0 kernels" in output:
+            sys.exit(f"{self.tracer} did not record the run:\n{output}")
+
+
+def run_generation(workers: list[Worker], turns: int, results: Results) -> None:
+    for worker in workers:
+        worker.answer()
+    for workload in WORKLOADS:
+        times = defaultdict(list)
+        for _ in range(turns):
+            for worker in random.sample(workers, len(workers)):
+                times[worker.tracer].append(worker.measure(workload))
+            time.sleep(0.01)
+        for tracer, values in times.items():
+            results[workload, tracer].append(statistics.median(values))
+    for worker in workers:
+        worker.stop()
+
+
+def added(results: Results, workload: str, tracer: str) -> list[float]:
+    pairs = zip(results[workload, tracer], results[workload, "none"], strict=True)
+    return [traced - alone for traced, alone in pairs]
+
+
+def print_table(results: Results, tracers: Sequence[str]) -> None:
+    print("| Work | No tracer | " + " | ".join(tracers) + " |")
+    print("|---" * (len(tracers) + 2) + "|")
+    for workload, title in WORKLOADS.items():
+        alone = statistics.median(results[workload, "none"])
+        scale, unit = (1e6, " µs") if workload == "launch" else (100 / alone, "%")
+        cells = [f"{alone * 1e6:,.2f} µs"]
+        for tracer in tracers:
+            values = [value * scale for value in added(results, workload, tracer)]
+            low, middle, high = statistics.quantiles(values, method="inclusive")
+            cells.append(f"{middle:+.2f}{unit} ({low:+.2f} to {high:+.2f})")
+        print(f"| {title} | " + " | ".join(cells) + " |")
+
+
+def print_targets(results: Results) -> None:
+    def ratio(workload: str, other: str) -> float:
+        theirs = results[workload, other] if other == "none" else added(results, workload, other)
+        return statistics.median(added(results, workload, "gpurec")) / statistics.median(theirs)
+
+    for workload, other, limit in [
+        ("launch", "bare", 1.25),
+        ("launch", "nsys", 1.0),
+        ("train", "none", 0.02),
+        ("eager", "nsys", 1 / 3),
+    ]:
+        if (workload, other) in results:
+            what = "its time" if other == "none" else f"what {other} adds"
+            value = ratio(workload, other)
+            verdict = "met" if value <= limit else "MISSED"
+            print(
+                f"{WORKLOADS[workload]}: adds {value:.3f} of {what}; at most {limit:.3g}: {verdict}"
+            )
+
+
+def print_size(trace: Path) -> None:
+    summary = json.loads(subprocess.check_output([GPUREC, "summary", "--json", str(trace)]))
+    kernels = sum(device["kernels"] for device in summary["devices"])
+    print(f"On disk: {trace.stat().st_size / kernels:.1f} bytes for each of {kernels:,} kernels")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--generations", type=int, default=10)
+    parser.add_argument("--turns", type=int, default=5)
+    options = parser.parse_args()
+
+    results: Results = defaultdict(list)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        launcher = folder / "empty_launch.so"
+        nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
+        flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
+        subprocess.run([nvcc, *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
+        commands = tracer_commands(folder)
+        for _ in range(options.generations):
+            workers = [Worker(tracer, prefix, launcher) for tracer, prefix in commands.items()]
+            run_generation(workers, options.turns, results)
+        print_table(results, [tracer for tracer in commands if tracer != "none"])
+        print("\nMedians of the pairs, with their quartiles.\n")
+        print_targets(results)
+        print_size(folder / "bench.gpurec")
+
+
+if __name__ == "__main__":
+    main()

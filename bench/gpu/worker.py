@@ -1,0 +1,82 @@
+"""Runs a workload each time its name comes on stdin, and prints the seconds that one unit took."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+
+@dataclass(frozen=True)
+class Workload:
+    run: Callable[[], object]
+    repeats: int
+    units: int = 1  # In one run.
+
+
+def transformer(layers: int, width: int) -> torch.nn.Module:
+    options = {"device": "cuda", "dtype": torch.bfloat16}
+    layer = torch.nn.TransformerEncoderLayer(
+        width, 16, 4 * width, dropout=0.0, batch_first=True, norm_first=True, **options
+    )
+    return torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
+
+
+def make_workloads(launcher: str) -> dict[str, Workload]:
+    launch_empty = ctypes.CDLL(launcher).launch_empty
+    model = transformer(layers=12, width=1024)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    batch = torch.randn(16, 1024, 1024, device="cuda", dtype=torch.bfloat16)
+    token = batch[:1, :1].clone()
+
+    def train() -> None:
+        model(batch).float().square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def decode() -> None:
+        with torch.no_grad():
+            model(token)
+
+    decode()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        decode()
+    return {
+        "launch": Workload(lambda: launch_empty(20_000), repeats=1, units=20_000),
+        "train": Workload(train, repeats=3),
+        "eager": Workload(decode, repeats=25),
+        "graph": Workload(graph.replay, repeats=50),
+    }
+
+
+def measure(workload: Workload) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(workload.repeats):
+        workload.run()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / (workload.repeats * workload.units)
+
+
+def main() -> None:
+    launcher, tracer, core = sys.argv[1:]
+    workloads = make_workloads(launcher)
+    with torch.profiler.profile() if tracer == "torch" else contextlib.nullcontext():
+        for workload in workloads.values():
+            measure(workload)
+        # Only this thread, and only now, so that a tracer's own threads keep every core.
+        os.sched_setaffinity(0, {int(core)})
+        print("=ready", flush=True)
+        for name in sys.stdin:
+            print(f"={measure(workloads[name.strip()])}", flush=True)
+        if tracer == "torch":
+            os._exit(0)  # Stopping it takes minutes, and is not what is measured.
+
+
+if __name__ == "__main__":
+    main()

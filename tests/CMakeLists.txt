@@ -1,0 +1,81 @@
+find_package(GTest REQUIRED)
+gpurec_import(rapidcheck HEADER rapidcheck.h LIBRARY rapidcheck)
+include(GoogleTest)
+include_directories(.)
+
+add_library(gpurec_test_support STATIC support/harness.cpp)
+target_link_libraries(gpurec_test_support PUBLIC gpurec_analysis gpurec_source)
+
+# gpurec_test(name SOURCES files... USES targets...)
+function(gpurec_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE gpurec_test_support ${arg_USES} GTest::gmock_main
+                        dependency::rapidcheck)
+  target_compile_options(${name} PRIVATE -O0)  # They build in half the time.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+endfunction()
+
+gpurec_test(threaded_tests SOURCES collector/collector_test.cpp ring/ring_test.cpp)
+if(NOT GPUREC_SANITIZE STREQUAL thread)
+  gpurec_test(unit_tests
+    SOURCES analysis/summary_test.cpp base/text_test.cpp format/format_test.cpp
+            model/names_test.cpp model/replay_test.cpp recorder/device_clock_test.cpp
+    USES gpurec_backend_support)
+endif()
+
+if(GPUREC_SANITIZE MATCHES fuzzer)
+  add_executable(reader_fuzzer fuzz/reader_fuzzer.cpp)
+  target_link_libraries(reader_fuzzer PRIVATE gpurec_test_support)
+  target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
+  add_test(NAME reader_fuzzer COMMAND reader_fuzzer -max_total_time=30 -malloc_limit_mb=256)
+endif()
+if(GPUREC_SANITIZE)
+  return()
+endif()
+
+# ---- The kit: programs that the end-to-end tests record. It is relocatable, like the install.
+
+set(CMAKE_CXX_VISIBILITY_PRESET default)
+set(CMAKE_SKIP_INSTALL_RPATH ON)
+
+# gpurec_stand_in(name library version folder SOURCES files... USES targets...)
+function(gpurec_stand_in name library version folder)
+  cmake_parse_arguments(PARSE_ARGV 4 arg "" "" "SOURCES;USES")
+  add_library(${name} SHARED ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
+                        LIBRARY_OUTPUT_DIRECTORY ${folder})
+  install(TARGETS ${name} LIBRARY DESTINATION ${folder} COMPONENT kit EXCLUDE_FROM_ALL NAMELINK_SKIP)
+endfunction()
+
+add_library(workload_script OBJECT workloads/script.cpp)
+
+if(TARGET gpurec_cuda)
+  gpurec_stand_in(stand_in_cuda cuda 1 driver SOURCES stand_ins/cuda/driver.cpp
+                  USES dependency::cuda_headers ${CMAKE_DL_LIBS})
+  gpurec_stand_in(stand_in_cupti cupti 13 cupti SOURCES stand_ins/cuda/cupti.cpp
+                  USES dependency::cuda_headers stand_in_cuda)
+  add_executable(workload_cuda workloads/cuda.cpp)
+  target_link_libraries(workload_cuda PRIVATE workload_script stand_in_cuda dependency::cuda_headers)
+  gpurec_add_to_kit(workload_cuda)
+
+  gpurec_test(cuda_tests SOURCES backends/cupti_search_test.cpp ../src/backends/cuda/cupti_search.cpp)
+
+  set(cuda12 ${PROJECT_SOURCE_DIR}/build/deps/cuda-12/nvidia)
+  add_library(cuda12_layout OBJECT backends/cuda12_layout.cpp)
+  target_include_directories(cuda12_layout PRIVATE ../src)
+  target_include_directories(cuda12_layout SYSTEM PRIVATE ${cuda12}/cuda_cupti/include
+                             ${cuda12}/cuda_runtime/include ${cuda12}/cuda_nvcc/include)
+endif()
+
+if(TARGET gpurec_opencl)
+  gpurec_stand_in(stand_in_loader OpenCL 1 loader SOURCES stand_ins/opencl_loader.cpp
+                  USES dependency::opencl_headers)
+  add_library(counting_layer MODULE workloads/counting_layer.cpp)
+  target_link_libraries(counting_layer PRIVATE dependency::opencl_headers)
+  add_executable(workload_opencl workloads/opencl.cpp)
+  target_link_libraries(workload_opencl PRIVATE workload_script dependency::opencl_headers
+                        ${GPUREC_OPENCL_LOADER})
+  gpurec_add_to_kit(counting_layer workload_opencl)
+endif()

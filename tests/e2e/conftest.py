@@ -1,0 +1,54 @@
+import os
+import signal
+
+import pytest
+from harness import KIT, Backend, Session
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="use a real NVIDIA GPU, not the stand-in")
+
+
+def pytest_collection_modifyitems(config, items):
+    unwanted = "host" if config.getoption("--gpu") else "gpu"
+    items[:] = [item for item in items if not item.get_closest_marker(unwanted)]
+
+
+@pytest.fixture
+def session(tmp_path):
+    """A folder to record in. No test may leave a process or a ring behind."""
+    session = Session(tmp_path)
+    yield session
+    for process in session.started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    assert session.close() == []
+
+
+@pytest.fixture
+def cuda(request):
+    if not (KIT / "workload_cuda").exists():
+        pytest.skip("built without the CUDA backend")
+    stand_ins = {"LD_LIBRARY_PATH": f"{KIT / 'driver'}:{KIT / 'cupti'}"}
+    env = {} if request.config.getoption("--gpu") else stand_ins
+    return Backend("cuda", KIT / "workload_cuda", env, "cuLaunchKernel", "cuStreamSynchronize")
+
+
+@pytest.fixture
+def opencl(request, tmp_path):
+    env = {"POCL_CACHE_DIR": str(KIT.parent / "pocl-cache")}
+    if request.config.getoption("--gpu"):
+        (tmp_path / "vendors").mkdir()
+        (tmp_path / "vendors/nvidia.icd").write_text("libnvidia-opencl.so.1\n")
+        # The toolkit's loader, which has no layers, may come first in the search path.
+        env = {
+            "OCL_ICD_VENDORS": str(tmp_path / "vendors"),
+            "LD_PRELOAD": "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1",
+        }
+    return Backend("opencl", KIT / "workload_opencl", env, "clEnqueueNDRangeKernel", "clFinish")
+
+
+@pytest.fixture(params=["cuda", "opencl"])
+def backend(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,259 @@
+// A stand-in for libcuda.so.1. Work takes a microsecond of real time, in order on its stream.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "stand_ins/cuda/device.h"
+
+using stand_in::Work;
+
+// NOLINTBEGIN(readability-identifier-naming): cuda.h names these.
+struct CUgraphNode_st {
+  Work work;
+};
+struct CUgraph_st {
+  std::vector<CUgraphNode_st> nodes;
+};
+struct CUgraphExec_st : CUgraph_st {};
+struct CUstream_st {
+  uint32_t number = 0;
+  uint64_t free_at = 0;
+  CUgraph capture = nullptr;
+};
+struct CUctx_st {};
+// NOLINTEND(readability-identifier-naming)
+
+namespace stand_in {
+
+Hooks& TheHooks() {
+  static Hooks hooks;
+  return hooks;
+}
+
+uint64_t Now() {
+  if (TheHooks().clock != nullptr) return TheHooks().clock();
+  return static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+}
+
+uint32_t StreamNumber(CUstream stream) { return stream->number; }
+
+namespace {
+
+CUctx_st the_context;
+std::atomic<uint32_t> correlations = 0;
+thread_local uint32_t correlation = 0;
+
+void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (TheHooks().callback != nullptr) TheHooks().callback(domain, id, data);
+}
+
+// Runs `body` between the two callbacks of a driver call.
+template <class Parameters, class Body>
+CUresult Api(CUpti_CallbackId id, const Parameters& parameters, const char* symbol, Body body) {
+  uint64_t scratch = 0xdeadbeef;
+  CUresult result = CUDA_ERROR_UNKNOWN;
+  correlation = correlations += 3;  // Calls that nobody watches use numbers too.
+  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
+                          .functionParams = &parameters,
+                          .functionReturnValue = &result,
+                          .symbolName = symbol,
+                          .context = &the_context,
+                          .correlationData = &scratch,
+                          .correlationId = correlation};
+  Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  result = body();
+  data.callbackSite = CUPTI_API_EXIT;
+  Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  return result;
+}
+
+CUresult Submit(CUstream stream, Work work) {
+  if (stream->capture != nullptr) {
+    stream->capture->nodes.push_back({work});
+    const CUpti_ResourceData data{.context = &the_context};
+    Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
+    return CUDA_SUCCESS;
+  }
+  const bool spins = work.name != nullptr && std::string_view(work.name) == "spin";
+  work.correlation = correlation;
+  work.stream = stream->number;
+  work.start = std::max(Now() + 2000, stream->free_at);
+  work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + 1000;
+  if (TheHooks().submitted != nullptr) TheHooks().submitted(work);
+  return CUDA_SUCCESS;
+}
+
+void* HostAddress(CUdeviceptr address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+CUresult Copy(CUstream stream, void* to, const void* from, size_t bytes,
+              CUpti_ActivityMemcpyKind direction) {
+  std::memcpy(to, from, bytes);
+  return Submit(stream,
+                {.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .direction = direction});
+}
+
+template <class T>
+CUresult Give(T* out, T value) {
+  *out = value;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+}  // namespace stand_in
+
+using namespace stand_in;
+
+CUresult cuInit(unsigned /*Flags*/) {
+  if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
+    void* library = dlopen(path, RTLD_NOW);
+    void* entry = library != nullptr ? dlsym(library, "InitializeInjection") : nullptr;
+    if (entry != nullptr && reinterpret_cast<int (*)()>(entry)() == 0) return CUDA_ERROR_UNKNOWN;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  return Give(version, Mode("old_driver") ? 12080 : 13000);
+}
+CUresult cuDeviceGetCount(int* count) { return Give(count, 1); }
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*dev*/) { return Give(bytes, size_t{1} << 30); }
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice /*dev*/) { return Give(uuid, {{1, 2, 3}}); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*dev*/) {
+  return Give(context, &the_context);
+}
+CUresult cuCtxSetCurrent(CUcontext /*ctx*/) { return CUDA_SUCCESS; }
+CUresult cuModuleLoadData(CUmodule* module, const void* /*image*/) { return Give(module, {}); }
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice /*dev*/) {
+  std::strncpy(name, "Stand-in GPU", static_cast<size_t>(length));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute /*attrib*/, CUdevice /*dev*/) {
+  return Give(value, 4);
+}
+
+// A function is its name.
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*hmod*/, const char* name) {
+  static std::mutex mutex;
+  static auto& names = *new std::set<std::string>();
+  const std::scoped_lock lock(mutex);
+  return Give(function,
+              reinterpret_cast<CUfunction>(const_cast<char*>(names.insert(name).first->c_str())));
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return Give(address, reinterpret_cast<CUdeviceptr>(new char[bytes]));
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  delete[] static_cast<char*>(HostAddress(address));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*Flags*/) {
+  static std::atomic<uint32_t> numbers = 12;
+  return Give(stream, new CUstream_st{.number = ++numbers});
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  const CUpti_ResourceData data{.context = &the_context, .resourceHandle = {stream}};
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, &data);
+  delete stream;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, cuStreamSynchronize_params{stream},
+             nullptr, [&] {
+               while (Now() < stream->free_at)
+                 std::this_thread::sleep_for(std::chrono::microseconds(50));
+               return CUDA_SUCCESS;
+             });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned /*gridDimY*/,
+                        unsigned /*gridDimZ*/, unsigned block, unsigned /*blockDimY*/,
+                        unsigned /*blockDimZ*/, unsigned /*sharedMemBytes*/, CUstream stream,
+                        void** /*kernelParams*/, void** /*extra*/) {
+  const auto* name = reinterpret_cast<const char*>(function);
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, cuLaunchKernel_params{.hStream = stream}, name,
+             [&] {
+               if (block > 1024) return CUDA_ERROR_INVALID_VALUE;
+               return Submit(stream, {.name = name, .grid = grid, .block = block});
+             });
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstream stream) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async,
+             cuMemsetD8Async_params{to, byte, bytes, stream}, nullptr, [&] {
+               std::memset(HostAddress(to), byte, bytes);
+               return Submit(stream, {.kind = CUPTI_ACTIVITY_KIND_MEMSET, .bytes = bytes});
+             });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2,
+             cuMemcpyHtoDAsync_v2_params{to, from, bytes, stream}, nullptr, [&] {
+               return Copy(stream, HostAddress(to), from, bytes, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
+             });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2,
+             cuMemcpyDtoHAsync_v2_params{to, from, bytes, stream}, nullptr, [&] {
+               return Copy(stream, to, HostAddress(from), bytes, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
+             });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return Give(&stream->capture, new CUgraph_st());
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return Give(graph, std::exchange(stream->capture, nullptr));
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
+             cuGraphInstantiateWithFlags_params{exec, graph, flags}, nullptr,
+             [&] { return Give(exec, new CUgraphExec_st{*graph}); });
+}
+
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, cuGraphLaunch_params{exec, stream}, nullptr,
+             [&] {
+               for (uint32_t node = 0; auto [work] : exec->nodes) {
+                 work.graph = 2;
+                 work.node = node++;
+                 Submit(stream, work);
+               }
+               return CUDA_SUCCESS;
+             });
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  for (size_t index = 0; nodes != nullptr && index < *count; ++index)
+    nodes[index] = &graph->nodes[index];
+  return Give(count, graph->nodes.size());
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode /*hNode*/, CUgraphNodeType* type) {
+  return Give(type, CU_GRAPH_NODE_TYPE_KERNEL);
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode /*hNode*/, CUgraph* /*phGraph*/) {
+  return CUDA_ERROR_INVALID_VALUE;
+}
