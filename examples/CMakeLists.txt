@@ -1,0 +1,5 @@
+# heat.cu is built by scripts/demo, where there is a GPU to build it for.
+if(TARGET gpurec_opencl AND GPUREC_OPENCL_LOADER)
+  add_executable(heat heat.cpp)
+  target_link_libraries(heat PRIVATE dependency::opencl_headers ${GPUREC_OPENCL_LOADER})
+endif()

@@ -2,7 +2,7 @@ gpurec_layer(base
   SOURCES base/clock.cpp base/error.cpp base/file.cpp base/mapping.cpp base/process.cpp
           base/quantity.cpp base/text.cpp
   USES fmt::fmt-header-only dependency::utf8 Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(gpurec_base PUBLIC .)
+target_include_directories(gpurec_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(gpurec_base PUBLIC GPUREC_VERSION="${PROJECT_VERSION}")
 
 gpurec_layer(ring

@@ -1,9 +1,12 @@
 find_package(GTest REQUIRED)
 gpurec_import(rapidcheck HEADER rapidcheck.h LIBRARY rapidcheck)
 include(GoogleTest)
-include_directories(.)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+add_custom_target(unit)  # All that ctest runs.
 
 add_library(gpurec_test_support STATIC support/harness.cpp)
+target_include_directories(gpurec_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gpurec_test_support PUBLIC gpurec_analysis gpurec_source)
 
 # gpurec_test(name SOURCES files... USES targets...)
@@ -13,6 +16,7 @@ function(gpurec_test name)
   target_link_libraries(${name} PRIVATE gpurec_test_support ${arg_USES} GTest::gmock_main
                         dependency::rapidcheck)
   target_compile_options(${name} PRIVATE -O0)  # They build in half the time.
+  add_dependencies(unit ${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()
 
@@ -24,9 +28,11 @@ if(NOT GPUREC_SANITIZE STREQUAL thread)
     USES gpurec_backend_support)
 endif()
 
+# Known to every build, so that it is linted. Only clang can link it.
+add_executable(reader_fuzzer EXCLUDE_FROM_ALL fuzz/reader_fuzzer.cpp)
+target_link_libraries(reader_fuzzer PRIVATE gpurec_test_support)
 if(GPUREC_SANITIZE MATCHES fuzzer)
-  add_executable(reader_fuzzer fuzz/reader_fuzzer.cpp)
-  target_link_libraries(reader_fuzzer PRIVATE gpurec_test_support)
+  add_dependencies(unit reader_fuzzer)
   target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
   add_test(NAME reader_fuzzer COMMAND reader_fuzzer -max_total_time=30 -malloc_limit_mb=256)
 endif()

@@ -34,7 +34,8 @@ std::vector<Totals> ByTime(const std::vector<Row>& by_name) {
   for (const Totals& totals : by_name) {
     if (totals.count > 0) rows.push_back(totals);
   }
-  std::ranges::stable_sort(rows, std::greater(), &Totals::total);
+  std::ranges::sort(rows, {},
+                    [](const Totals& row) { return std::pair(-row.total, SlotOf(row.name)); });
   return rows;
 }
 

@@ -72,7 +72,7 @@ void TraceWriter::StartSegment() {
     checkpoint.Restate(encoder_, flush);
     flush();
   }
-  checkpoint_bytes_ = state_.segment_bytes;
+  checkpoint_bytes_ = state_.segment_bytes - sizeof(format::ChunkHeader);
 }
 
 }  // namespace gpurec::collector

@@ -6,7 +6,7 @@
 #include <new>
 
 #include "format/chunk.h"
-#include "format/varint.h"
+#include "format/column.h"
 
 namespace gpurec::format {
 namespace {

@@ -28,7 +28,7 @@ void Decoder::LoadTable(ColumnReader& in) {
   }
   table.values = ColumnReader(in.GetBytes());
   for (const Coding coding : table.codings) {
-    if (coding == Coding::kTime) table.times.emplace_back(in.GetBytes());
+    if (coding == Coding::kTime) table.times.emplace_back(in);
   }
 }
 
@@ -46,13 +46,13 @@ const Decoder::Table& Decoder::NextEvent() {
   if (position == 0) throw MalformedChunk("an event type is not described");
   Table& table = tables_[position - 1];
   ColumnReader values = table.values;  // A copy, so that it can stay in registers.
-  ColumnReader* times = table.times.data();
+  TimeColumnReader* times = table.times.data();
   uint64_t* number = table.numbers.data();
   for (const Coding coding : table.codings) {
     if (coding == Coding::kPlain) [[likely]] {
       *number = values.Get();
     } else if (coding == Coding::kTime) {
-      *number = previous_ns_ += UnZigZag((times++)->Get());
+      *number = previous_ns_ += (times++)->Get();
     } else if (coding == Coding::kDelta) {
       *number += UnZigZag(values.Get());
     } else {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "format/coding.h"
-#include "format/varint.h"
+#include "format/time_column.h"
 
 namespace gpurec::format {
 
@@ -47,7 +47,7 @@ class Decoder {
     uint8_t type = 0;
     std::vector<Coding> codings;
     ColumnReader values;
-    std::vector<ColumnReader> times;
+    std::vector<TimeColumnReader> times;
     std::array<uint64_t, kMaxFields> numbers{};  // Of the latest event, as are the texts.
     std::array<std::string_view, kMaxFields> texts{};
   };

@@ -12,14 +12,17 @@ constexpr size_t kStrandBytes = 32;
 
 }  // namespace
 
+size_t Encoder::Table::size() const {
+  size_t total = values.bytes().size();
+  for (const TimeColumnWriter& column : times) total += column.size();
+  return total;
+}
+
 void Encoder::StartStrand(const Strand& strand) { strands_.push_back({.strand = strand}); }
 
 bool Encoder::IsFull() const {
   size_t size = types_.bytes().size() + (strands_.size() * kStrandBytes);
-  for (const auto& table : tables_) {
-    size += table->values.bytes().size();
-    for (const ColumnWriter& column : table->times) size += column.bytes().size();
-  }
+  for (const auto& table : tables_) size += table->size();
   return size >= kFullBytes;
 }
 
@@ -35,12 +38,12 @@ Chunk Encoder::Finish(ChunkType type, uint32_t process) {
   PutStrands(packed_);
   move_column(types_);
   for (const auto& table : tables_) {
-    if (table->empty()) continue;
+    if (table->size() == 0) continue;
     packed_.Put(table->type);
     packed_.Put(table->codings.size());
     for (const Coding coding : table->codings) packed_.Put(static_cast<uint8_t>(coding));
     move_column(table->values);
-    for (ColumnWriter& column : table->times) move_column(column);
+    for (TimeColumnWriter& column : table->times) column.Finish(move_column);
     std::ranges::fill(table->previous, 0);
   }
 

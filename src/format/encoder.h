@@ -7,7 +7,7 @@
 
 #include "format/chunk.h"
 #include "format/coding.h"
-#include "format/varint.h"
+#include "format/time_column.h"
 
 namespace gpurec::format {
 
@@ -55,11 +55,9 @@ class Encoder {
     std::vector<Coding> codings;
     std::vector<uint64_t> previous;
     ColumnWriter values;
-    std::vector<ColumnWriter> times;
+    std::vector<TimeColumnWriter> times;
 
-    bool empty() const {
-      return values.bytes().empty() && (times.empty() || times[0].bytes().empty());
-    }
+    size_t size() const;
   };
 
   struct CountedStrand {
@@ -78,8 +76,8 @@ class Encoder {
     return *by_type_[Event::kType];
   }
 
-  void PutTime(ColumnWriter& column, uint64_t ns) {
-    column.Put(ZigZag(ns - previous_ns_));
+  void PutTime(TimeColumnWriter& column, uint64_t ns) {
+    column.Put(ns - previous_ns_);
     previous_ns_ = ns;
     if (ns == 0) return;
     first_ns_ = std::min(first_ns_, ns);

@@ -89,6 +89,19 @@ def test_a_profiler_that_takes_the_buffers_is_named(session, cuda):
     assert session.trace.summary()["lost"] > 0
 
 
+def test_a_record_that_never_completes_is_untimed_at_exit(session, cuda):
+    session.play(cuda.with_env(STAND_IN="dead_record"), "tick=10 sync hang")
+    ops = {("tick", "done"): 9, ("tick", "untimed"): 1, ("spin", "unfinished"): 1}
+    assert session.trace.ops() == ops
+
+
+def test_a_record_that_never_completes_does_not_hold_back_a_long_run(session, cuda):
+    script = "tock=3 sync " + "tick=1 sync sleep=55 " * 280 + "sleep=1200 kill"
+    session.play(cuda.with_env(STAND_IN="dead_record"), script, code=137)
+    ops = session.trace.ops()
+    assert (ops["tock", "done"], ops["tock", "lost"]) == (2, 1) and ops["tick", "done"] >= 279
+
+
 def test_a_flush_that_hangs_does_not_hold_the_exit(session, cuda):
     session.play(cuda.with_env(STAND_IN="flush_hangs"), "tick=3 sync exit=6", code=6)
     assert session.trace.ops() == {("tick", "unfinished"): 3}

@@ -1,0 +1,221 @@
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "format/compression.h"
+#include "format/decoder.h"
+#include "format/encoder.h"
+#include "support/harness.h"
+
+namespace gpurec::format {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Pair;
+using ::testing::ThrowsMessage;
+using testing::TraceBuilder;
+
+// An item as text, field by field.
+template <class Event>
+std::string Show(const Event& event) {
+  std::string text = std::to_string(Event::kType);
+  ForEachField(event, [&]<class Field>(size_t /*index*/, const Field& field) {
+    if constexpr (kCodingOf<Field> == Coding::kText) {
+      text += " " + std::string(field);
+    } else {
+      text += " " + std::to_string(ToNumber(field));
+    }
+  });
+  return text;
+}
+
+std::string Show(const Strand& strand) {
+  return ::testing::PrintToString(
+      std::tuple(strand.thread, strand.slot, strand.sequence, strand.end));
+}
+
+std::vector<std::string> Decode(const Chunk& chunk) {
+  std::vector<std::string> items;
+  Decoder().Decode(chunk.payload, [&](const auto& item) { items.push_back(Show(item)); });
+  return items;
+}
+
+// Of every width, which uniform numbers are not.
+uint64_t AnyNumber() {
+  return *rc::gen::resize(100, rc::gen::arbitrary<uint64_t>()) >>
+         *rc::gen::resize(100, rc::gen::inRange(0, 64));
+}
+
+RC_GTEST_PROP(Format, DecodesAnyEventsAsTheyWereEncoded,
+              (const std::vector<std::vector<uint8_t>>& chunks, const std::string& text)) {
+  Encoder encoder;
+  for (const std::vector<uint8_t>& types :
+       std::span(chunks).first(std::min<size_t>(chunks.size(), 3))) {
+    std::vector<std::string> added;
+    const auto add = [&](auto event) {
+      ForEachField(event, [&]<class Field>(size_t /*index*/, Field& field) {
+        if constexpr (kCodingOf<Field> == Coding::kText) {
+          field = text;
+        } else {
+          field = FromNumber<Field>(AnyNumber());
+        }
+      });
+      encoder.Add(event);
+      added.push_back(Show(event));
+    };
+    for (const uint8_t choice : types) {
+      const unsigned type = choice % 20U;
+      if (!added.empty() &&
+          (event::Recorded::WithType(type, add) || event::Collected::WithType(type, add))) {
+        continue;
+      }
+      const Strand strand{FromNumber<uint32_t>(AnyNumber()), FromNumber<uint32_t>(AnyNumber()),
+                          AnyNumber(), FromNumber<uint32_t>(AnyNumber())};
+      encoder.StartStrand(strand);
+      added.push_back(Show(strand));
+    }
+    RC_ASSERT(Decode(encoder.Finish(ChunkType::kEvents, 1)) == added);
+  }
+}
+
+TEST(TimeColumn, KeepsTheEdgesOfEveryWidth) {
+  std::vector<uint64_t> deltas;
+  for (int bit = 0; bit < 64; ++bit) {
+    const uint64_t edge = uint64_t{1} << bit;
+    deltas.insert(deltas.end(), {edge - 1, edge, edge + 1, 0 - edge, 1 - edge});
+  }
+  TimeColumnWriter writer;
+  for (const uint64_t delta : deltas) writer.Put(delta);
+  ColumnWriter packed;
+  writer.Finish([&](const ColumnWriter& column) { packed.Put(column.bytes()); });
+  ColumnReader in(packed.bytes());
+  TimeColumnReader reader(in);
+  for (const uint64_t delta : deltas) EXPECT_EQ(reader.Get(), delta);
+  EXPECT_THROW(reader.Get(), MalformedChunk);
+}
+
+// Events as a later or an earlier gpurec might write them.
+template <uint8_t kAs>
+struct Longer : event::Call {
+  Time extra_time;
+  std::string_view extra_text = "new";
+
+  static constexpr uint8_t kType = kAs;
+  static constexpr auto kFields =
+      std::tuple_cat(Call::kFields, std::tuple{&Longer::extra_time, &Longer::extra_text});
+};
+
+struct ShorterCallEnd : event::CallEnd {
+  static constexpr std::tuple kFields{&CallEnd::time};
+};
+
+TEST(Format, SkipsUnknownTypesAndFieldsAndZeroesMissingOnes) {
+  Encoder encoder;
+  encoder.Add(Longer<100>{{TimeFromNs(5)}, TimeFromNs(900)});
+  encoder.Add(Longer<event::Call::kType>{{TimeFromNs(10), event::NameId{3}}, TimeFromNs(800)});
+  encoder.Add(ShorterCallEnd{{TimeFromNs(20), 7}});
+  EXPECT_THAT(Decode(encoder.Finish(ChunkType::kEvents, 1)),
+              ElementsAre(Show(Strand()), "5 10 3 0", "7 20 0 0"));
+}
+
+Bytes WithChunk(const Chunk& chunk) {
+  Bytes trace = TraceBuilder().Kernel("a", 0us, 1us).bytes();
+  std::ranges::copy(Serialize(chunk), std::back_inserter(trace));
+  return trace;
+}
+
+TEST(Format, SkipsAnUnknownChunkUnlessItIsRequired) {
+  Chunk chunk{.header = {.type = ChunkType{77}}, .payload = {1, 2, 3}};
+  const testing::Tables tables = testing::Read(WithChunk(chunk));
+  EXPECT_EQ(tables.ops.size(), 1);
+  EXPECT_EQ(tables.catalog.runs[0].damaged_bytes, 0);
+  chunk.header.flags = kChunkRequired;
+  EXPECT_THAT([&] { testing::Read(WithChunk(chunk)); },
+              ThrowsMessage<Error>(HasSubstr("upgrade gpurec")));
+}
+
+TEST(Format, StopsAtARequiredEventThatItDoesNotKnow) {
+  Encoder encoder;
+  encoder.Add(Longer<kFirstRequiredType>());
+  EXPECT_THAT([&] { testing::Read(WithChunk(encoder.Finish(ChunkType::kEvents, 1))); },
+              ThrowsMessage<Error>(HasSubstr("needs event type 128")));
+}
+
+TEST(Format, RefusesSizesOverItsLimits) {
+  const Chunk bomb{.header = {.type = ChunkType::kEvents},
+                   .payload = Compress(Bytes(kMaxExpandedBytes + 1), {})};
+  Bytes expanded;
+  EXPECT_THROW(Expand(bomb.payload, expanded), MalformedChunk);
+  EXPECT_EQ(expanded.capacity(), 0);
+  EXPECT_GT(testing::Read(WithChunk(bomb)).catalog.runs[0].damaged_bytes, 0);
+
+  const Chunk giant{.header = {.type = ChunkType{77}}, .payload = Bytes(kMaxPayloadBytes + 1)};
+  EXPECT_GT(testing::Read(WithChunk(giant)).catalog.runs[0].damaged_bytes, kMaxPayloadBytes);
+}
+
+// Four chunks of one kernel each.
+Bytes FourChunks() {
+  TraceBuilder builder;
+  builder.Launch("a", 0us).Kernel("a", 1us, 2us).EndChunk();
+  for (const auto at : {10us, 20us, 30us})
+    builder.Launch("a", at).Kernel("a", at + 1us, at + 2us).EndChunk();
+  return builder.Exit().bytes();
+}
+
+TEST(Format, OpensCutAtAnyByteWithEveryWholeChunk) {
+  const Bytes whole = FourChunks();
+  const auto chunks = testing::ChunksOf(whole);
+  for (size_t size = 0; size <= whole.size(); ++size) {
+    const auto whole_chunks = std::ranges::count_if(chunks, [&](const auto& chunk) {
+      return chunk.second.process == 1 &&
+             chunk.first + sizeof(ChunkHeader) + chunk.second.payload_bytes <= size;
+    });
+    const testing::Tables tables = testing::Read(ByteView(whole).first(size));
+    EXPECT_EQ(std::ssize(tables.ops), std::min<ptrdiff_t>(whole_chunks, 4)) << size;
+    EXPECT_EQ(tables.summary.complete, size == whole.size()) << size;
+    EXPECT_EQ(tables.catalog.runs[0].damaged_bytes, 0) << size;
+  }
+}
+
+TEST(Format, LosesOnlyTheChunkInWhichAnyByteIsChanged) {
+  const Bytes whole = FourChunks();
+  for (size_t at = sizeof(FileHeader); at < whole.size(); ++at) {
+    Bytes damaged = whole;
+    damaged[at] ^= 0x40;
+    const testing::Tables tables = testing::Read(damaged);
+    EXPECT_GE(tables.ops.size(), 3) << at;
+    EXPECT_FALSE(tables.summary.complete) << at;
+    EXPECT_THAT(tables.summary.notes, ElementsAre(HasSubstr("is damaged"))) << at;
+  }
+}
+
+TEST(Format, HasSegmentsThatAreReadWithoutWhatCameBefore) {
+  TraceBuilder builder(/*segment_bytes=*/1);
+  builder.Launch("before", 0us).Kernel("before", 1us, 2us).Launch("across", 3us);
+  builder.OnStream(2).Launch("stuck", 4us).Add(event::Call{.time = testing::At(5us)});
+  builder.Add(event::Loss{.total = 6, .kind = event::LossKind::kCallRingFull}).EndChunk();
+  const Bytes whole = builder.OnStream(1).Kernel("across", 7us, 8us).bytes();
+
+  const auto chunks = testing::ChunksOf(whole);
+  const auto second = std::ranges::find(chunks.begin() + 1, chunks.end(), ChunkType::kSegment,
+                                        [](const auto& chunk) { return chunk.second.type; });
+  ASSERT_NE(second, chunks.end());
+  Bytes tail = whole;
+  tail.erase(tail.begin() + sizeof(FileHeader),
+             tail.begin() + static_cast<ptrdiff_t>(second->first));
+
+  const testing::Tables tables = testing::Read(tail);
+  EXPECT_THAT(tables.Tally(), ElementsAre(Pair("across done", 1), Pair("stuck unfinished", 1)));
+  EXPECT_NE(tables.ops[0].call, 0);
+  EXPECT_EQ(tables.ops[0].device->name, "GPU");
+  EXPECT_EQ(tables.ops[0].process->pid, 4711);
+  EXPECT_EQ(tables.calls.back().start, testing::At(5us));
+  EXPECT_EQ(tables.summary.lost, 6);
+
+  const testing::Tables all = testing::Read(whole);
+  EXPECT_EQ(std::tuple(all.ops.size(), all.calls.size(), all.summary.lost), std::tuple(3, 4, 6));
+}
+
+}  // namespace
+}  // namespace gpurec::format

@@ -1,0 +1,204 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <thread>
+
+#include "base/mapping.h"
+#include "ring/reader.h"
+#include "ring/writer.h"
+
+namespace gpurec::ring {
+namespace {
+
+using event::Call;
+using event::CallEnd;
+
+struct Fixture {
+  Mapping memory = Mapping::Anonymous(kMinRingBytes);
+  Ring ring = Ring::Format(memory.bytes());
+  RingReader reader{ring};
+
+  // Calls `visit(thread, event)` for all that is unread, and releases it. False at damage.
+  template <class Visit>
+  bool Drain(Visit visit) const {
+    bool intact = true;
+    Bytes records;
+    for (const Extent& extent : reader.Unread()) {
+      intact &= reader.Copy(extent, records) &&
+                ForEachRecord(records, [&](const auto& event) { visit(extent.thread, event); });
+      reader.Release(extent);
+    }
+    return intact;
+  }
+
+  // The times of each thread's calls.
+  void DrainCalls(std::map<uint32_t, std::vector<int64_t>>& into) const {
+    EXPECT_TRUE(Drain([&]<class Event>(uint32_t thread, const Event& event) {
+      if constexpr (std::is_same_v<Event, Call>) into[thread].push_back(ToNs(event.time));
+    }));
+  }
+};
+
+Call Numbered(int64_t number) { return {.time = TimeFromNs(number)}; }
+
+size_t FillUp(RingWriter& writer) {
+  size_t count = 0;
+  while (writer.Append(Call())) ++count;
+  return count;
+}
+
+RC_GTEST_PROP(Ring, GivesBackWhatWasAcceptedOnceAndInOrder,
+              (const std::vector<std::pair<uint8_t, uint16_t>>& steps)) {
+  const Fixture f;
+  std::map<uint32_t, std::unique_ptr<RingWriter>> writers;
+  std::map<uint32_t, std::vector<int64_t>> accepted;
+  std::map<uint32_t, std::vector<int64_t>> read;
+  int64_t number = 0;
+  for (const auto& [choice, amount] : steps) {
+    const uint32_t thread = choice % 4U;
+    auto& writer = writers[thread];
+    if (!writer || choice % 5 == 0)
+      writer = std::make_unique<RingWriter>(f.ring, Family::kCalls, thread);
+    for (int count = amount % 4000; count > 0; --count) {
+      if (writer->Append(Numbered(++number))) accepted[thread].push_back(number);
+    }
+    if (choice % 11 == 0) f.DrainCalls(read);
+  }
+  f.DrainCalls(read);
+  RC_ASSERT(read == accepted);
+}
+
+RC_GTEST_PROP(Ring, IsReadSafelyWhateverIsWrittenOverIt, (uint32_t seed)) {
+  const Fixture f;
+  RingWriter writer(f.ring, Family::kCalls, 1);
+  FillUp(writer);
+  std::mt19937 random(seed);
+  for (int stray = 0; stray < 2000; ++stray) {
+    const size_t block = random() % (kMinRingBytes / kBlockBytes) * kBlockBytes;
+    f.memory.bytes()[block + (random() % (stray % 2 == 0 ? 64 : kBlockBytes))] = random() & 0xff;
+  }
+  size_t events = 0;
+  f.Drain([&](uint32_t /*thread*/, const auto& /*event*/) { ++events; });
+  RC_ASSERT(events <= kMinRingBytes / RecordBytes(0));
+}
+
+TEST(Ring, LetsEveryOpenCallEndWhenItIsFull) {
+  const Fixture f;
+  RingWriter writer(f.ring, Family::kCalls, 1);
+  for (int depth = 0; depth < 5; ++depth) ASSERT_TRUE(writer.Open<CallEnd>(Call()));
+  FillUp(writer);
+  EXPECT_FALSE(writer.Open<CallEnd>(Call()));
+  for (int depth = 0; depth < 5; ++depth) EXPECT_TRUE(writer.Close(CallEnd()));
+  EXPECT_FALSE(writer.Close(CallEnd()));
+
+  int ends = 0;
+  EXPECT_TRUE(f.Drain(
+      [&]<class Event>(uint32_t, const Event&) { ends += std::is_same_v<Event, CallEnd>; }));
+  EXPECT_EQ(ends, 5);
+}
+
+TEST(Ring, KeepsRoomForEachFamilyThroughAFloodOfAnother) {
+  const Fixture f;
+  RingWriter calls(f.ring, Family::kCalls, 1);
+  RingWriter ops(f.ring, Family::kOps, 1);
+  RingWriter definitions(f.ring, Family::kDefinitions, 1);
+  FillUp(calls);
+  EXPECT_GT(FillUp(ops), 0);
+  EXPECT_TRUE(definitions.Append(event::Name{.text = "still room"}));
+}
+
+TEST(Ring, HasRoomAgainOnceItIsDrained) {
+  const Fixture f;
+  RingWriter writer(f.ring, Family::kCalls, 1);
+  const size_t first = FillUp(writer);
+  EXPECT_GT(f.reader.Backlog(), 0.9);
+  f.Drain([](uint32_t /*thread*/, const auto& /*event*/) {});
+  EXPECT_EQ(f.reader.Backlog(), 0);
+  EXPECT_GT(FillUp(writer), first * 9 / 10);
+}
+
+TEST(Ring, RefusesACopyOfABlockThatWasReused) {
+  const Fixture f;
+  ASSERT_TRUE(RingWriter(f.ring, Family::kCalls, 1).Append(Call()));
+  const Extent seen = f.reader.Unread().at(0);
+  f.reader.Release(seen);
+  ASSERT_TRUE(RingWriter(f.ring, Family::kCalls, 2).Append(Call()));
+  Bytes records;
+  EXPECT_FALSE(f.reader.Copy(seen, records));
+}
+
+TEST(Ring, OfAnotherVersionOrSizeIsNotAttached) {
+  const Fixture f;
+  EXPECT_TRUE(Ring::Attach(f.memory.bytes()));
+  EXPECT_FALSE(Ring::Attach(f.memory.bytes().first(100)));
+  ++f.ring.header->version;
+  EXPECT_FALSE(Ring::Attach(f.memory.bytes()));
+}
+
+TEST(Ring, RecordedPlusLostIsEmittedUnderEightThreads) {
+  constexpr uint32_t kThreads = 8;
+  constexpr int64_t kEach = 100'000;
+  const Fixture f;
+  std::atomic<uint32_t> running = kThreads;
+  std::vector<std::jthread> threads(kThreads);
+  for (uint32_t thread = 0; thread < kThreads; ++thread) {
+    threads[thread] = std::jthread([&, thread] {
+      RingWriter writer(f.ring, Family::kCalls, thread);
+      for (int64_t number = 1; number <= kEach; ++number) {
+        if (writer.Append(Numbered(number))) continue;
+        CountLoss(f.ring, event::LossKind::kCallRingFull, 1, TimeFromNs(number));
+      }
+      --running;
+    });
+  }
+  std::map<uint32_t, std::vector<int64_t>> read;
+  while (running > 0) f.DrainCalls(read);
+  f.DrainCalls(read);
+
+  uint64_t total = 0;
+  for (const event::Loss& loss : f.reader.Losses()) total += loss.total;
+  for (const auto& [thread, numbers] : read) {
+    EXPECT_EQ(std::ranges::adjacent_find(numbers, std::greater_equal()), numbers.end());
+    total += numbers.size();
+  }
+  EXPECT_EQ(total, kThreads * kEach);
+}
+
+TEST(Ring, NeverGivesAResultBeforeItsLaunch) {
+  constexpr uint64_t kLaunches = 100'000;
+  const Fixture f;
+  std::atomic<uint64_t> launched = 0;
+  const std::jthread launcher([&] {
+    RingWriter writer(f.ring, Family::kCalls, 1);
+    for (uint64_t id = 1; id <= kLaunches; launched = id++) {
+      while (!writer.Append(event::Launch{.id = event::LaunchId{id}})) std::this_thread::yield();
+    }
+  });
+  const std::jthread reporter([&] {
+    RingWriter writer(f.ring, Family::kOps, 2);
+    event::Kernel kernel;
+    for (uint64_t id = 1; id <= kLaunches; ++id) {
+      kernel.launch = event::LaunchId{id};
+      while (id > launched || !writer.Append(kernel)) std::this_thread::yield();
+    }
+  });
+
+  event::LaunchId last_launch{};
+  event::LaunchId last_result{};
+  int early = 0;
+  while (last_result != event::LaunchId{kLaunches}) {
+    f.Drain([&]<class Event>(uint32_t /*thread*/, const Event& event) {
+      if constexpr (std::is_same_v<Event, event::Launch>) last_launch = event.id;
+      if constexpr (std::is_same_v<Event, event::Kernel>) last_result = event.launch;
+      early += int{last_result > last_launch};
+    });
+    std::this_thread::yield();
+  }
+  EXPECT_EQ(early, 0);
+}
+
+}  // namespace
+}  // namespace gpurec::ring

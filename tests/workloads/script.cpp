@@ -65,6 +65,14 @@ class Script {
     for (std::jthread& thread : threads) thread = std::jthread(OnOwnStream, number());
   }
 
+  // A shallow queue, for this many milliseconds.
+  void Steady() {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(number());
+    for (; std::chrono::steady_clock::now() < end; stream().Synchronize()) {
+      Repeat(stream(), "tick", 20);
+    }
+  }
+
   // Other threads go on launching while the process exits.
   static void Storm() {
     for (int index = 0; index < 2; ++index) {
@@ -109,6 +117,7 @@ class Script {
       {"copy", [this] { stream().RoundTrip(static_cast<size_t>(number())); }},
       {"sync", [this] { stream().Synchronize(); }},
       {"threads", [this] { Threads(); }},
+      {"steady", [this] { Steady(); }},
       {"storm", Storm},
       {"say", [this] { std::cout << text_ << '\n'
                                  << std::flush; }},

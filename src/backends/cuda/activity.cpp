@@ -1,5 +1,6 @@
 #include "backends/cuda/activity.h"
 
+#include <algorithm>
 #include <array>
 
 namespace gpurec::cuda {
@@ -10,6 +11,11 @@ using event::OpState;
 
 // Every launch asks us for a buffer. After this many rounds of launches that did not, we are out.
 constexpr int kSilentRoundsOfTakeover = 3;
+
+// CUPTI completes records in launch order, so one that never ends holds back all later ones. That
+// is a stuck kernel, or a graph node that was changed in flight. After this many rounds of launches
+// with no result, ten seconds or more, we give up the times of what is running to get the rest.
+constexpr int kBlockedRoundsOfStall = 200;
 
 Memory MemoryOf(unsigned kind) {
   switch (kind) {
@@ -54,6 +60,10 @@ void Activity::Harvest() {
   cupti_.flush(0);
   if (ReadBuffers(Pass::kReturned)) {
     silent_rounds_ = 0;
+    if (launched && ++blocked_rounds_ == kBlockedRoundsOfStall) {
+      cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+      ReadBuffers(Pass::kUnblock);
+    }
   } else if (launched && ++silent_rounds_ == kSilentRoundsOfTakeover) {
     NoteTakeover();
   }
@@ -63,7 +73,8 @@ void Activity::HarvestAtExit() {
   Harvest();
   if (ledger_.blind()) return;
   cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  ReadBuffers(Pass::kForced);
+  ReadBuffers(Pass::kExit);
+  ReportLeftovers();
   if (silent_rounds_ > 0 && !ever_lent_) NoteTakeover();
 }
 
@@ -92,6 +103,7 @@ void Activity::ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass) {
   while (cupti_.next_record(buffer.memory.bytes().data(), size, &record) == CUPTI_SUCCESS &&
          ReadRecord(*record, pass)) {
     buffer.read = record;
+    blocked_rounds_ = 0;
   }
 }
 
@@ -117,23 +129,35 @@ bool Activity::Report(const Record& record, Pass pass) {
   const bool timed =
       start > Time() && end >= start && end <= recorder_.clock().Now() + std::chrono::seconds(1);
   if (!timed && pass == Pass::kPeek) return false;
-  if (ledger_.TakeDropped(record.correlationId)) return true;
+  if (ledger_.TakeDropped(record.correlationId) || (!timed && pass == Pass::kUnblock)) return true;
 
   auto op = Describe(record);
   if (timed) {
     op.start = start;
     op.end = end;
-    op.state = OpState::kDone;
-  } else {
-    op.state = pass == Pass::kForced ? OpState::kUnfinished : OpState::kUntimed;
   }
+  op.state = timed ? OpState::kDone : OpState::kUntimed;
   op.launch = event::MakeLaunchId(event::Api::kCuda, record.correlationId);
   op.device = devices_.Find(record.deviceId);
   op.stream = event::StreamId{record.streamId};
   op.graph = record.graphId;
   op.node = static_cast<uint32_t>(record.graphNodeId);
+  if (pass == Pass::kExit && !timed) {
+    leftovers_.emplace_back(op);
+    return true;
+  }
+  if (pass == Pass::kExit) latest_[op.stream] = std::max(latest_[op.stream], op.launch);
   recorder_.Report(op);
   return true;
+}
+
+// Work is over if later work on its stream is.
+void Activity::ReportLeftovers() {
+  for (recorder::Result& result : leftovers_) {
+    event::Op& op = recorder::OpOf(result);
+    if (latest_[op.stream] <= op.launch) op.state = OpState::kUnfinished;
+    recorder::Report(recorder_, result);
+  }
 }
 
 event::Kernel Activity::Describe(const KernelRecord& record) {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/devices.h"
 #include "backends/cuda/ledger.h"
 #include "backends/cuda/records.h"
 #include "recorder/name_cache.h"
+#include "recorder/result.h"
 
 namespace gpurec::cuda {
 
@@ -31,7 +35,8 @@ class Activity {
   enum class Pass : uint8_t {
     kReturned,  // CUPTI is done with the buffer.
     kPeek,      // CUPTI still holds it: stop at the first record with no end.
-    kForced,
+    kUnblock,   // Forced in mid-run. Work with no times is left to its launch, as lost or stuck.
+    kExit,      // Forced. Work with no times is reported.
   };
 
   bool ReadBuffers(Pass returned);
@@ -43,6 +48,7 @@ class Activity {
   event::Transfer Describe(const FillRecord& record);
   template <class Copy>
   event::Transfer Describe(const Copy& record);
+  void ReportLeftovers();
   void NoteTakeover();
 
   const Cupti& cupti_;
@@ -53,6 +59,9 @@ class Activity {
   recorder::NameCache names_;
   bool ever_lent_ = false;
   int silent_rounds_ = 0;
+  int blocked_rounds_ = 0;
+  std::vector<recorder::Result> leftovers_;            // At exit: records with no times,
+  std::map<event::StreamId, event::LaunchId> latest_;  // and the last that had them.
 };
 
 }  // namespace gpurec::cuda

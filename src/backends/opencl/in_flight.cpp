@@ -10,6 +10,7 @@ namespace gpurec::opencl {
 namespace {
 
 using recorder::DeviceNs;
+using recorder::OpOf;
 
 constexpr auto kLongestWait = std::chrono::milliseconds(20);
 constexpr auto kErrorPeriod = std::chrono::seconds(1);
@@ -90,7 +91,7 @@ void InFlight::Report(Command& command, cl_int status) {
     }
   }
   if (status == CL_COMPLETE) TakeTimes(command, op);
-  std::visit([this](const auto& result) { recorder_.Report(result); }, command.result);
+  recorder::Report(recorder_, command.result);
 }
 
 void InFlight::TakeTimes(const Command& command, event::Op& op) {

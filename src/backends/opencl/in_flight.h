@@ -5,20 +5,15 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <variant>
 #include <vector>
 
 #include "backends/opencl/dispatch.h"
 #include "recorder/device_clock.h"
-#include "recorder/recorder.h"
+#include "recorder/result.h"
 
 namespace gpurec::opencl {
 
-using Result = std::variant<event::Kernel, event::Transfer>;
-
-inline event::Op& OpOf(Result& result) {
-  return std::visit([](event::Op& op) -> event::Op& { return op; }, result);
-}
+using recorder::Result;
 
 // The kernels of a command buffer. OpenCL gives no times for them.
 using InnerKernels = std::shared_ptr<const std::vector<event::Kernel>>;

@@ -93,7 +93,7 @@ event::Kernel Tracer::DescribeKernel(const Queue& queue, cl_kernel kernel, cl_ui
 void Tracer::Harvest(InFlight::Events events) noexcept { in_flight_.Harvest(events); }
 
 std::optional<Command> Tracer::BeginLaunch(const char* call, const Queue& queue, Work work) {
-  event::Op& op = OpOf(work.result);
+  event::Op& op = recorder::OpOf(work.result);
   op.launch = event::MakeLaunchId(event::Api::kOpenCl, ++launches_);
   op.device = queue.device;
   op.stream = queue.stream;

@@ -81,6 +81,7 @@ void Graphs(int* device) {
   CHECK(cudaGraphAddKernelNode(&last, outer, &child, 1, &params));
   CHECK(cudaGraphInstantiate(&exec, outer));
   for (int done = 0; done < 100; ++done) CHECK(cudaGraphLaunch(exec, stream));
+  CHECK(cudaStreamSynchronize(stream));  // Or CUPTI may lose the times of a replay in flight.
   CHECK(cudaGraphNodeSetEnabled(exec, last, 0));
   for (int done = 0; done < 10; ++done) CHECK(cudaGraphLaunch(exec, stream));
 }

@@ -78,7 +78,7 @@ Buffer* BufferWithRoom(size_t bytes) {
 }
 
 template <class Record>
-void Append(const Work& work, Record record) {
+void Append(Work work, Record record) {
   Buffer* buffer = BufferWithRoom(Stride(work.kind));
   if (buffer == nullptr || (Mode("drops") && state.submitted % 10 == 0)) {
     ++state.dropped;
@@ -94,6 +94,7 @@ void Append(const Work& work, Record record) {
   std::memcpy(at, &kind, sizeof(kind));
   buffer->used += Stride(work.kind);
   ++buffer->incomplete;
+  if (Mode("dead_record") && state.submitted == 3) work.end = kNever;
   state.unfinished.push_back({work, buffer, at,
                               reinterpret_cast<uint64_t*>(at + offsetof(Record, start)),
                               reinterpret_cast<uint64_t*>(at + offsetof(Record, end))});

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 
-// LEB128 numbers, in and out of a run of bytes.
+// Numbers in and out of a run of bytes: as LEB128, or raw.
 namespace gpurec::format {
 
 // A chunk has the right checksum and makes no sense.
@@ -31,6 +31,12 @@ class ColumnWriter {
     Put(bytes.size());
     if (!bytes.empty()) std::memcpy(Room(bytes.size()), bytes.data(), bytes.size());
     size_ += bytes.size();
+  }
+
+  template <class Number>
+  void PutRaw(Number number) {
+    std::memcpy(Room(sizeof(number)), &number, sizeof(number));
+    size_ += sizeof(number);
   }
 
   ByteView bytes() const { return {bytes_.data(), size_}; }
@@ -77,6 +83,15 @@ class ColumnReader {
     if (size > rest().size()) ThrowMalformed("a length runs past the end of its column");
     at_ += size;
     return {at_ - size, size};
+  }
+
+  template <class Number>
+  Number GetRaw() {
+    Number number = 0;
+    if (rest().size() < sizeof(number)) ThrowMalformed("a column ends early");
+    std::memcpy(&number, at_, sizeof(number));
+    at_ += sizeof(number);
+    return number;
   }
 
   ByteView rest() const { return {at_, end_}; }

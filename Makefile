@@ -1,0 +1,60 @@
+# Each target first installs what it lacks; see scripts/setup.
+# STRICT=ON, as in CI, makes a warning or a backend that cannot be built a failure.
+
+STRICT ?= OFF
+JOBS ?= $(shell nproc)
+VENV := build/deps/venv/bin
+CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --test-dir
+
+# $(call configure,PRESET,FLAGS)
+configure = cmake --preset $(1) --log-level=NOTICE -DGPUREC_STRICT=$(STRICT) $(2)
+
+define install
+	cmake --build build/release --parallel $(JOBS)
+	cmake --install build/release >/dev/null
+endef
+
+.PHONY: all demo kit test sanitize lint format bench clean
+.NOTPARALLEL:
+
+all:
+	scripts/setup
+	$(call configure,release)
+	$(install)
+
+demo: all
+	scripts/setup demo
+	scripts/demo
+
+kit:
+	scripts/setup test
+	$(call configure,release,-DGPUREC_TESTS=ON)
+	$(install)
+	cmake --install build/release --component kit --prefix build/kit >/dev/null
+
+test: kit
+	$(CTEST) build/release
+	$(VENV)/pytest -q --numprocesses $(JOBS)
+
+sanitize:
+	scripts/setup test sanitize
+	for preset in asan tsan; do \
+	  $(call configure,$$preset) && cmake --build build/$$preset --parallel $(JOBS) --target unit && \
+	  setarch -R $(CTEST) build/$$preset || exit; \
+	done
+
+lint:
+	scripts/setup test lint
+	$(call configure,release,-DGPUREC_TESTS=ON)
+	scripts/lint
+
+format:
+	scripts/setup lint
+	scripts/lint --fix
+
+bench: kit
+	build/release/bench/pipeline
+	$(VENV)/python bench/footprint.py
+
+clean:
+	rm -rf build

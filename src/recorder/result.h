@@ -1,0 +1,20 @@
+#pragma once
+
+#include <variant>
+
+#include "recorder/recorder.h"
+
+namespace gpurec::recorder {
+
+// A result of either kind that a backend holds on to before it reports it.
+using Result = std::variant<event::Kernel, event::Transfer>;
+
+inline event::Op& OpOf(Result& result) {
+  return std::visit([](event::Op& op) -> event::Op& { return op; }, result);
+}
+
+inline void Report(Recorder& recorder, const Result& result) {
+  std::visit([&](const auto& event) { recorder.Report(event); }, result);
+}
+
+}  // namespace gpurec::recorder

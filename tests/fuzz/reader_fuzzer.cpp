@@ -1,0 +1,75 @@
+// Feeds the reader. A fuzzer cannot guess checksums or zstd frames, so the input is tried three
+// ways: as a file, as the inside of a chunk, and as the numbers in a series of events.
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "format/compression.h"
+#include "model/tables.h"
+#include "support/harness.h"
+
+namespace gpurec {
+namespace {
+
+template <class Rows>
+void TouchEveryCell(const Rows& rows) {
+  for (const auto& row : rows) {
+    for (const auto& column : model::TableOf<typename Rows::value_type>().columns) column.get(row);
+  }
+}
+
+void Read(const Bytes& chunks) {
+  Bytes trace = format::Serialize(format::FileHeader());
+  trace.insert(trace.end(), chunks.begin(), chunks.end());
+  try {
+    const testing::Tables tables = testing::Read(trace);
+    TouchEveryCell(tables.ops);
+    TouchEveryCell(tables.calls);
+    model::ForEachSmallTable(tables.catalog, [](const auto& rows) { TouchEveryCell(rows); });
+    for (const analysis::Totals& row : tables.summary.kernels) {
+      if (row.name != nullptr) model::ShortName(row.name->text, 20);
+    }
+  } catch (const Error&) {
+    return;  // A refusal is a fine answer.
+  }
+}
+
+Bytes AsEvents(FuzzedDataProvider input) {
+  Bytes chunks;
+  format::Encoder encoder;
+  std::string text;
+  const auto add = [&](auto event) {
+    format::ForEachField(event, [&]<class Field>(size_t /*index*/, Field& field) {
+      if constexpr (format::kCodingOf<Field> == format::Coding::kText) {
+        field = text = input.ConsumeRandomLengthString();
+      } else {
+        const uint64_t small = input.ConsumeIntegral<uint8_t>();
+        field =
+            format::FromNumber<Field>(small < 200 ? small % 8 : input.ConsumeIntegral<uint64_t>());
+      }
+    });
+    encoder.Add(event);
+  };
+  while (input.remaining_bytes() > 0) {
+    const unsigned choice = input.ConsumeIntegralInRange(0U, 40U);
+    const bool added =
+        event::Recorded::WithType(choice, add) || event::Collected::WithType(choice, add);
+    if (added && input.remaining_bytes() > 0) continue;
+    const Bytes chunk = format::Serialize(
+        encoder.Finish(static_cast<format::ChunkType>(1 + (choice % 3)), choice / 3 % 3));
+    chunks.insert(chunks.end(), chunk.begin(), chunk.end());
+  }
+  return chunks;
+}
+
+}  // namespace
+}  // namespace gpurec
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer names it.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace gpurec;
+  Read({data, data + size});
+  Read(format::Serialize({.header = {.type = format::ChunkType::kEvents, .process = 1},
+                          .payload = format::Compress({data, size}, {})}));
+  Read(AsEvents({data, size}));
+  return 0;
+}

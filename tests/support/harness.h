@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/summary.h"
+#include "collector/trace_writer.h"
+#include "model/catalog.h"
+
+namespace gpurec::testing {
+
+constexpr Time At(Duration since_start) { return Time(std::chrono::seconds(100) + since_start); }
+
+// A folder that goes with the object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+File FileWith(ByteView bytes);
+Bytes BytesOf(const File& file);
+
+// A trace, read whole.
+struct Tables {
+  model::Catalog catalog;
+  std::vector<model::GpuOp> ops;
+  std::vector<model::Call> calls;
+  analysis::Summary summary;
+
+  // How many operations there are of each "name state".
+  std::map<std::string, int> Tally() const;
+};
+
+Tables ReadPath(const std::string& path);
+Tables Read(ByteView trace);
+
+// Where each chunk of a trace starts, with its header.
+std::vector<std::pair<size_t, format::ChunkHeader>> ChunksOf(ByteView trace);
+
+// Writes the trace of one process with one device, event by event. A launch and its result are
+// matched by their name.
+class TraceBuilder final : collector::Sink {
+ public:
+  explicit TraceBuilder(uint64_t segment_bytes = collector::TraceWriter::kDefaultSegmentBytes);
+
+  TraceBuilder& OnStream(uint32_t stream);
+
+  // A call that takes a microsecond.
+  TraceBuilder& Launch(const std::string& name, Duration at, uint32_t ops = 1);
+  TraceBuilder& Kernel(const std::string& name, Duration start, Duration end);
+  TraceBuilder& Transfer(event::OpKind kind, Duration start, Duration end);
+
+  template <class Event>
+  TraceBuilder& Add(const Event& event) {
+    writer_.Add(event);
+    return *this;
+  }
+
+  TraceBuilder& EndChunk();
+
+  // Ends the process and the run in good order.
+  TraceBuilder& Exit();
+
+  const Bytes& bytes() { return EndChunk().bytes_; }
+  Tables Build() { return Read(bytes()); }
+
+ private:
+  void Append(ByteView bytes) override;
+  event::NameId Intern(const std::string& text);
+  void Fill(event::Op& op, const std::string& name, Duration start, Duration end);
+
+  Bytes bytes_;
+  collector::TraceWriter writer_;
+  std::map<std::string, event::NameId> names_;
+  std::map<std::string, event::LaunchId> launches_;
+  uint64_t launch_count_ = 0;
+  event::StreamId stream_{1};
+};
+
+}  // namespace gpurec::testing
