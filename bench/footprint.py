@@ -53,11 +53,11 @@ def memory() -> None:
         baseline = peak_mib(int(next_line(alone)))
     with start(RECORD, script) as launcher:
         for seconds in (3, 30):
-            program = int(next_line(launcher))
+            added = peak_mib(int(next_line(launcher))) - baseline
             children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text()
             collector = int(children.split()[-1])
             print(
-                f"Peak memory after {seconds} s: the program {peak_mib(program) - baseline:+.1f} MiB "
+                f"Peak memory after {seconds} s: the program {added:+.1f} MiB "
                 f"(CUPTI's own included), collector {peak_mib(collector):.1f} MiB, "
                 f"launcher {peak_mib(launcher.pid):.1f} MiB"
             )

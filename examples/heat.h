@@ -19,7 +19,7 @@ inline std::vector<float> ColdRodWithHotSpot() {
 
 inline void PrintHottest(const std::vector<float>& rod) {
   std::printf("hottest cell after %d steps: %.2f\n", kSteps,
-              static_cast<double>(*std::max_element(rod.begin(), rod.end())));
+              static_cast<double>(std::ranges::max(rod)));
 }
 
 }  // namespace heat

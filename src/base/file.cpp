@@ -133,6 +133,10 @@ uint64_t FreeSpace(const std::string& directory) {
   return unlimited ? UINT64_MAX : uint64_t{status.f_bavail} * status.f_frsize;
 }
 
+std::string JoinPath(std::string_view directory, std::string_view name) {
+  return std::string(directory).append(directory.ends_with('/') ? "" : "/").append(name);
+}
+
 std::string DirectoryOf(std::string_view path) {
   const size_t slash = path.rfind('/');
   if (slash == std::string_view::npos) return ".";

@@ -75,6 +75,7 @@ std::vector<std::string> ListDirectory(const std::string& path);
 // Bytes that this user may still store in `directory`; 0 if it cannot be written.
 uint64_t FreeSpace(const std::string& directory);
 
+std::string JoinPath(std::string_view directory, std::string_view name);
 std::string DirectoryOf(std::string_view path);
 std::string BaseName(std::string_view path);
 

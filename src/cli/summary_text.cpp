@@ -139,6 +139,7 @@ void AddProcesses(const Summary& summary, const model::Catalog& catalog, Page& p
     return;
   }
   std::vector<Cells> rows;
+  rows.reserve(catalog.processes.size() + catalog.untraced.size());
   for (const model::Process& process : catalog.processes) {
     rows.push_back({NumberOrBlank(process.pid), NumberOrBlank(process.rank),
                     process.ending ? model::Describe(*process.ending) : "has not ended",

@@ -38,7 +38,7 @@ constexpr uint16_t kChunkRequired = 1;
 
 struct ChunkHeader {
   std::array<uint8_t, 4> sync = kSync;
-  ChunkType type{};
+  ChunkType type = ChunkType::kEvents;
   uint16_t flags = 0;
   uint32_t process = kRunItself;
   uint32_t payload_bytes = 0;

@@ -30,7 +30,7 @@ void Check(size_t result) {
 }  // namespace
 
 Bytes Compress(ByteView bytes, std::span<const size_t> breaks) {
-  ZSTD_CCtx* context = ThreadContext<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>();
+  auto* context = ThreadContext<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>();
   Check(ZSTD_CCtx_reset(context, ZSTD_reset_session_only));
   Check(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, kLevel));
   Check(ZSTD_CCtx_setPledgedSrcSize(context, bytes.size()));
@@ -55,7 +55,7 @@ void Expand(ByteView payload, Bytes& into) {
   const auto size = ZSTD_getFrameContentSize(payload.data(), payload.size());
   if (size > kMaxExpandedBytes) throw MalformedChunk("its stated size is missing or over 16 MiB");
   into.resize(size);
-  ZSTD_DCtx* context = ThreadContext<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>();
+  auto* context = ThreadContext<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>();
   if (ZSTD_decompressDCtx(context, into.data(), size, payload.data(), payload.size()) != size) {
     throw MalformedChunk("it does not decompress");
   }

@@ -57,7 +57,7 @@ void CheckStartable(const std::string& program) {
     if (path.find("::") != std::string::npos) return;
     code = ENOENT;
     for (const std::string& directory : Split(path, ':')) {
-      const int found = CheckFile(directory + "/" + program);
+      const int found = CheckFile(JoinPath(directory, program));
       if (found == 0) return;
       if (found == EACCES && access(directory.c_str(), X_OK) == 0 && !program.empty()) code = found;
     }

@@ -12,7 +12,7 @@ namespace gpurec::model {
 // Ownership: rows point into it, and stay valid when it grows or is moved.
 struct Catalog {
   Catalog() = default;
-  Catalog(Catalog&&) = default;
+  Catalog(Catalog&&) = default;  // NOLINT(performance-noexcept-move-constructor): deques allocate.
   Catalog& operator=(Catalog&&) = default;
   Catalog(const Catalog&) = delete;
   Catalog& operator=(const Catalog&) = delete;

@@ -45,6 +45,7 @@ class RingRecorder final : public Recorder {
   template <class Define>
   auto Defining(Define define) noexcept;
 
+  // NOLINTNEXTLINE(readability-identifier-naming)
   // Initial-exec spares the hot path a call, for 8 bytes of the loader's spare static space.
   [[gnu::tls_model("initial-exec")]] static constinit thread_local ThreadWriters* writers_;
 

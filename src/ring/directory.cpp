@@ -82,7 +82,7 @@ RingDirectory RingDirectory::Open(const std::string& path) {
 
 std::vector<std::string> RingDirectory::FindAll(const std::string& parent) {
   std::vector<std::string> paths = ListDirectory(parent);
-  for (std::string& path : paths) path.insert(0, parent + "/");
+  for (std::string& path : paths) path = JoinPath(parent, path);
   std::erase_if(paths, [](const std::string& path) {
     return !IsOurs(path) || access((path + kManifestName).c_str(), F_OK) != 0;
   });
@@ -166,7 +166,7 @@ MappedRing RingDirectory::MapRing(const File& file) {
 void RingDirectory::RemoveRing(uint32_t process) const { unlink(RingPath(process).c_str()); }
 
 void RingDirectory::Remove() const {
-  for (const std::string& name : ListDirectory(path_)) unlink((path_ + "/" + name).c_str());
+  for (const std::string& name : ListDirectory(path_)) unlink(JoinPath(path_, name).c_str());
   rmdir(path_.c_str());
 }
 

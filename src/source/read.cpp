@@ -34,7 +34,7 @@ void AddFolder(const std::string& folder, std::vector<File>& files) {
   std::ranges::sort(names);
   const size_t before = files.size();
   for (const std::string& name : names) {
-    const std::string path = folder + (folder.ends_with('/') ? "" : "/") + name;
+    const std::string path = JoinPath(folder, name);
     const bool named_as_trace = name.ends_with(".gpurec");
     if (!IsRegularFile(path) || (!named_as_trace && access(path.c_str(), R_OK) != 0)) continue;
     File file = OpenPath(path);

@@ -32,7 +32,10 @@ class FailingSink final : public Sink {
       : file_(file), sink_(file, file.Size()), countdown_(countdown), share_(share) {}
 
   void Append(ByteView bytes) override {
-    if (countdown_-- != 0) return sink_.Append(bytes);
+    if (countdown_-- != 0) {
+      sink_.Append(bytes);
+      return;
+    }
     file_.WriteAt(file_.Size(),
                   bytes.first(static_cast<size_t>(share_ * static_cast<double>(bytes.size()))));
     throw Death();

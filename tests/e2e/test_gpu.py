@@ -75,7 +75,7 @@ def test_work_on_both_sides_of_a_device_reset(session, runtime):
 
 def test_a_fault_keeps_the_exit_code_and_the_names(session, runtime):
     assert session.record([runtime, "fault"]).returncode == 3
-    states = {name: state for name, state in session.trace.ops()}
+    states = dict(session.trace.rows("SELECT name, state FROM gpu_ops"))
     assert states["tick"] == "done" and states["fault"] in ("untimed", "unfinished")
 
 

@@ -65,7 +65,8 @@ def test_a_stuck_command_does_not_hide_the_rest_of_an_out_of_order_queue(session
     script = """
 import os, pyopencl as cl
 context = cl.Context(cl.get_platforms()[0].get_devices())
-queue = cl.CommandQueue(context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+any_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+queue = cl.CommandQueue(context, properties=any_order)
 program = cl.Program(context, "kernel void spin() {} kernel void tick() {}").build()
 never = cl.UserEvent(context)
 program.spin(queue, (1,), None, wait_for=[never])

@@ -1,8 +1,6 @@
 // Feeds the reader. A fuzzer cannot guess checksums or zstd frames, so the input is tried three
 // ways: as a file, as the inside of a chunk, and as the numbers in a series of events.
 
-#include <fuzzer/FuzzedDataProvider.h>
-
 #include "format/compression.h"
 #include "model/tables.h"
 #include "support/harness.h"
@@ -33,27 +31,38 @@ void Read(const Bytes& chunks) {
   }
 }
 
-Bytes AsEvents(FuzzedDataProvider input) {
+// Takes bytes off the front of `input`, and zeros once it is used up.
+template <class Number>
+Number Take(ByteView& input) {
+  Number number = 0;
+  const size_t size = std::min(sizeof(number), input.size());
+  std::copy_n(input.begin(), size, reinterpret_cast<uint8_t*>(&number));
+  input = input.subspan(size);
+  return number;
+}
+
+Bytes AsEvents(ByteView input) {
   Bytes chunks;
   format::Encoder encoder;
   std::string text;
   const auto add = [&](auto event) {
     format::ForEachField(event, [&]<class Field>(size_t /*index*/, Field& field) {
       if constexpr (format::kCodingOf<Field> == format::Coding::kText) {
-        field = text = input.ConsumeRandomLengthString();
+        text.resize(Take<uint8_t>(input));
+        for (char& c : text) c = Take<char>(input);
+        field = text;
       } else {
-        const uint64_t small = input.ConsumeIntegral<uint8_t>();
-        field =
-            format::FromNumber<Field>(small < 200 ? small % 8 : input.ConsumeIntegral<uint64_t>());
+        const uint64_t small = Take<uint8_t>(input);
+        field = format::FromNumber<Field>(small < 200 ? small % 8 : Take<uint64_t>(input));
       }
     });
     encoder.Add(event);
   };
-  while (input.remaining_bytes() > 0) {
-    const unsigned choice = input.ConsumeIntegralInRange(0U, 40U);
+  while (!input.empty()) {
+    const unsigned choice = Take<uint8_t>(input) % 64U;
     const bool added =
         event::Recorded::WithType(choice, add) || event::Collected::WithType(choice, add);
-    if (added && input.remaining_bytes() > 0) continue;
+    if (added && !input.empty()) continue;
     const Bytes chunk = format::Serialize(
         encoder.Finish(static_cast<format::ChunkType>(1 + (choice % 3)), choice / 3 % 3));
     chunks.insert(chunks.end(), chunk.begin(), chunk.end());

@@ -22,5 +22,7 @@ Function* Symbol(void* library, const char* name) {
 // Declares a member that is bound to `function` in the `library` member above it. The second macro
 // lets cuda.h first turn a name into that of its current version.
 #define GPUREC_VENDOR_FUNCTION(member, function) GPUREC_VENDOR_FUNCTION_AS(member, function)
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
 #define GPUREC_VENDOR_FUNCTION_AS(member, function) \
   std::add_pointer_t<decltype(function)> member = Symbol<decltype(function)>(library, #function)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -72,7 +72,7 @@ struct Interceptor<kEntry, Describe> {
       std::get<cl_event*>(arguments) = event;
       if constexpr (std::is_pointer_v<Return>) {
         cl_int own_status = CL_SUCCESS;
-        cl_int*& status = std::get<cl_int*>(arguments);
+        auto& status = std::get<cl_int*>(arguments);
         if (status == nullptr) status = &own_status;
         result = std::apply(next.*kEntry, arguments);
         return *status;

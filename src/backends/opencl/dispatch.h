@@ -18,24 +18,24 @@ void InterceptCommands(cl_icd_dispatch& table);
 void InterceptCommandBuffers(cl_icd_dispatch& table);
 
 // Asks one of the clGet*Info functions for a value of fixed size.
-template <class T, class Getter, class... Keys>
-std::optional<T> Ask(Getter getter, Keys... keys) {
+template <class T, class Getter, class Handle>
+std::optional<T> Ask(Getter getter, Handle handle, cl_uint what) {
   T value{};
   // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's handles are pointers.
-  if (getter(keys..., sizeof(T), static_cast<void*>(&value), nullptr) != CL_SUCCESS) {
+  if (getter(handle, what, sizeof(T), static_cast<void*>(&value), nullptr) != CL_SUCCESS) {
     return std::nullopt;
   }
   return value;
 }
 
 // The same for text. `text` is left empty on failure.
-template <class Getter, class... Keys>
-void AskText(std::string& text, Getter getter, Keys... keys) {
+template <class Getter, class Handle>
+void AskText(std::string& text, Getter getter, Handle handle, cl_uint what) {
   size_t size = 0;
   text.clear();
-  if (getter(keys..., 0, nullptr, &size) != CL_SUCCESS) return;
+  if (getter(handle, what, 0, nullptr, &size) != CL_SUCCESS) return;
   text.resize(size);
-  const bool ok = getter(keys..., size, text.data(), nullptr) == CL_SUCCESS;
+  const bool ok = getter(handle, what, size, text.data(), nullptr) == CL_SUCCESS;
   text.resize(ok ? std::strlen(text.c_str()) : 0);
 }
 

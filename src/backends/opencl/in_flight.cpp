@@ -17,7 +17,7 @@ constexpr auto kErrorPeriod = std::chrono::seconds(1);
 
 std::optional<DeviceNs> ReadTime(cl_event event, cl_profiling_info which) {
   const auto ns = Ask<cl_ulong>(next.clGetEventProfilingInfo, event, which);
-  if (ns.value_or(0) == 0) return std::nullopt;
+  if (!ns || *ns == 0) return std::nullopt;
   return DeviceNs{*ns};
 }
 

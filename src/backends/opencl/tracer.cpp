@@ -70,8 +70,10 @@ event::Kernel Tracer::DescribeKernel(const Queue& queue, cl_kernel kernel, cl_ui
   AskText(thread.kernel_name, next.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
   result.name = thread.names.Intern(recorder_, kernel, thread.kernel_name.c_str());
   const auto ask = [&](cl_kernel_work_group_info what) {
-    return event::ToMaybe(
-        Ask<cl_ulong>(next.clGetKernelWorkGroupInfo, kernel, queue.device_handle, what));
+    cl_ulong bytes = 0;
+    const cl_int status = next.clGetKernelWorkGroupInfo(kernel, queue.device_handle, what,
+                                                        sizeof(bytes), &bytes, nullptr);
+    return status == CL_SUCCESS ? event::ToMaybe(bytes) : event::Maybe::kUnknown;
   };
   result.shared_bytes = ask(CL_KERNEL_LOCAL_MEM_SIZE);
   result.local_bytes = ask(CL_KERNEL_PRIVATE_MEM_SIZE);

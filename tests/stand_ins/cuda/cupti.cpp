@@ -135,7 +135,7 @@ void CompleteRecords(bool forced) {
     const auto& [work, buffer, kind, start, end] = state.unfinished.front();
     const bool ended = work.end <= Now();
     if (!ended && !forced) return;
-    if (ended && !(Mode("zero_times") && work.correlation % 2 == 0)) {
+    if (ended && (!Mode("zero_times") || work.correlation % 2 != 0)) {
       *start = work.start - early;
       *end = work.end - early;
     }
