@@ -54,6 +54,7 @@ format:
 
 bench: kit
 	build/release/bench/pipeline
+	build/release/bench/zones
 	$(VENV)/python bench/footprint.py
 
 clean:

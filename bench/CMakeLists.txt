@@ -6,6 +6,17 @@ find_package(benchmark REQUIRED)
 add_executable(pipeline pipeline.cpp)
 target_link_libraries(pipeline PRIVATE gpurec_test_support benchmark::benchmark_main)
 
+add_executable(zones zones.cpp)
+target_link_libraries(zones PRIVATE gpurec gpurec_base)
+
+if(TARGET stand_in_cuda)
+  add_executable(stream_zone gpu/stream_zone.cpp)
+  target_include_directories(stream_zone PRIVATE ../tests)
+  target_link_libraries(stream_zone PRIVATE gpurec stand_in_cuda dependency::cuda_headers)
+  set_target_properties(stream_zone PROPERTIES INSTALL_RPATH "$ORIGIN/../dist/lib")
+  gpurec_add_to_kit(stream_zone)
+endif()
+
 find_library(GPUREC_CUPTI_LIBRARY libcupti.so.13 HINTS ${GPUREC_CUDA_INCLUDE_DIR}/../lib)
 if(TARGET gpurec_cuda AND GPUREC_CUPTI_LIBRARY)
   add_library(bare_cupti MODULE gpu/bare_cupti.cpp)

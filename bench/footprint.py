@@ -86,7 +86,7 @@ def delay_at_exit() -> None:
 def lag_at_a_kill() -> None:
     lags = []
     for _ in range(10):
-        start(RECORD, f"steady={random.randrange(300, 500)} kill").communicate()
+        start(RECORD, f"tick=1 sync steady={random.randrange(300, 500)} kill").communicate()
         lags.append(value("SELECT (SELECT max(start_ns) FROM calls) - max(end_ns) FROM gpu_ops"))
     print(f"Device times behind at a kill: at most {max(lags) / 1e6:.0f} ms in {len(lags)} kills")
 
@@ -97,21 +97,24 @@ def bursts() -> None:
     size_on_disk(f"Bursts of 50,000 launches, {rate:,.0f} a second overall")
 
 
+MEASUREMENTS = {"bursts": bursts, "memory": memory, "exit": delay_at_exit, "kill": lag_at_a_kill}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true")
-    gpu = parser.parse_args().gpu
-    if not gpu:
+    parser.add_argument("--only", choices=MEASUREMENTS)
+    options = parser.parse_args()
+    if not options.gpu:
         os.environ["LD_LIBRARY_PATH"] = f"{BUILD / 'kit/driver'}:{BUILD / 'kit/cupti'}"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        if not gpu:
+        if not options.gpu and not options.only:
             subprocess.run([*RECORD, "clpeak", "--kernel-latency"], capture_output=True, check=True)
             size_on_disk("clpeak --kernel-latency")
-        bursts()
-        memory()
-        delay_at_exit()
-        lag_at_a_kill()
+        for name, measure in MEASUREMENTS.items():
+            if options.only in (None, name):
+                measure()
 
 
 if __name__ == "__main__":

@@ -25,11 +25,11 @@ gpurec_import(zstd HEADER zstd.h LIBRARY zstd)
 gpurec_import(sqlite HEADER sqlite3.h LIBRARY sqlite3)
 gpurec_import(iberty HEADER libiberty/demangle.h LIBRARY iberty)
 
-function(gpurec_skip_backend name remedy)
+function(gpurec_skip what remedy)
   if(GPUREC_STRICT)
-    message(FATAL_ERROR "The ${name} backend cannot be built: ${remedy}")
+    message(FATAL_ERROR "Cannot build ${what}: ${remedy}")
   endif()
-  message(NOTICE "gpurec: building without the ${name} backend: ${remedy}")
+  message(NOTICE "gpurec: building without ${what}: ${remedy}")
 endfunction()
 
 # Vendors' libraries are loaded at run time. Only their headers are needed here.
@@ -39,7 +39,8 @@ if(GPUREC_CUDA_INCLUDE_DIR)
   add_library(dependency::cuda_headers INTERFACE IMPORTED)
   target_include_directories(dependency::cuda_headers INTERFACE ${GPUREC_CUDA_INCLUDE_DIR})
 else()
-  gpurec_skip_backend(CUDA "it needs the headers of CUDA 13 and CUPTI; run scripts/setup with \
+  gpurec_skip("the CUDA backend"
+              "it needs the headers of CUDA 13 and CUPTI; run scripts/setup with \
 access to PyPI, or set GPUREC_CUDA_INCLUDE_DIR")
 endif()
 
@@ -52,5 +53,5 @@ if(GPUREC_OPENCL_INCLUDE_DIR)
                              CL_ENABLE_BETA_EXTENSIONS)
   find_library(GPUREC_OPENCL_LOADER OpenCL)
 else()
-  gpurec_skip_backend(OpenCL "it needs CL/cl_layer.h; install opencl-c-headers")
+  gpurec_skip("the OpenCL backend" "it needs CL/cl_layer.h; install opencl-c-headers")
 endif()

@@ -14,6 +14,7 @@ USES: dict[str, set[str]] = {
     "backends": {"recorder"},
     "format": {"event"},
     "collector": {"ring", "format"},
+    "sdk": {"recorder", "collector"},
     "launch": {"collector"},
     "model": {"format"},
     "source": {"collector", "model"},

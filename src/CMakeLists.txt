@@ -11,10 +11,17 @@ gpurec_layer(ring
 
 # ---- Inside the traced program
 
-add_library(gpurec SHARED recorder/definitions.cpp recorder/ring_recorder.cpp recorder/startup.cpp)
-target_link_libraries(gpurec PRIVATE gpurec_ring)
+add_library(gpurec SHARED
+  recorder/definitions.cpp recorder/process_recorder.cpp recorder/thread_recorder.cpp
+  sdk/boundary.cpp sdk/buffer.cpp sdk/conformance.cpp sdk/event_clock.cpp sdk/event_pool.cpp
+  sdk/events.cpp sdk/memory.cpp sdk/session.cpp sdk/session_writer.cpp sdk/state.cpp sdk/stream.cpp
+  sdk/stream_api.cpp sdk/zone_list.cpp sdk/zones.cpp)
+add_library(gpurec::gpurec ALIAS gpurec)
+target_include_directories(gpurec PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                         $<INSTALL_INTERFACE:include>)
+target_link_libraries(gpurec PRIVATE gpurec_backend_support gpurec_collector)
 gpurec_make_guest(gpurec recorder/exports.map)
-install(TARGETS gpurec LIBRARY DESTINATION lib)
+include(../cmake/package.cmake)
 
 gpurec_layer(backend_support
   SOURCES recorder/device_clock.cpp recorder/ticker.cpp
@@ -48,8 +55,8 @@ gpurec_layer(collector
   USES gpurec_ring gpurec_format)
 
 gpurec_layer(model
-  SOURCES model/builder.cpp model/names.cpp model/process_replay.cpp model/run_replay.cpp
-          model/tables.cpp model/words.cpp
+  SOURCES model/builder.cpp model/names.cpp model/process_context.cpp model/process_replay.cpp
+          model/run_replay.cpp model/sdk_replay.cpp model/tables.cpp model/words.cpp
   USES gpurec_format dependency::iberty)
 
 gpurec_layer(source

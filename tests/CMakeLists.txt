@@ -21,6 +21,21 @@ function(gpurec_test name)
 endfunction()
 
 gpurec_test(threaded_tests SOURCES collector/collector_test.cpp ring/ring_test.cpp)
+gpurec_test(sdk_tests
+  SOURCES sdk/event_clock_test.cpp sdk/fake_device.cpp sdk/memory_test.cpp sdk/session_test.cpp
+          sdk/stream_test.cpp ../src/sdk/event_clock.cpp
+  USES gpurec gpurec_backend_support)
+
+find_path(GPUREC_TRACY_INCLUDE_DIR tracy/TracyC.h
+          HINTS ${PROJECT_SOURCE_DIR}/build/deps/tracy/include PATH_SUFFIXES tracy)
+if(GPUREC_TRACY_INCLUDE_DIR)
+  target_sources(sdk_tests PRIVATE sdk/tracy_test.cpp)
+  target_include_directories(sdk_tests SYSTEM PRIVATE ${GPUREC_TRACY_INCLUDE_DIR})
+  set_property(SOURCE sdk/tracy_test.cpp PROPERTY COMPILE_DEFINITIONS TRACY_ENABLE)
+else()
+  gpurec_skip("the tests of the Tracy adapter" "they need Tracy's headers; install micromamba")
+endif()
+
 if(NOT GPUREC_SANITIZE STREQUAL thread)
   gpurec_test(unit_tests
     SOURCES analysis/summary_test.cpp base/text_test.cpp format/format_test.cpp
@@ -43,7 +58,7 @@ endif()
 # ---- The kit: programs that the end-to-end tests record. It is relocatable, like the install.
 
 set(CMAKE_CXX_VISIBILITY_PRESET default)
-set(CMAKE_SKIP_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../dist/lib")
 
 # gpurec_stand_in(name library version folder SOURCES files... USES targets...)
 function(gpurec_stand_in name library version folder)
@@ -58,13 +73,18 @@ endfunction()
 add_library(workload_script OBJECT workloads/script.cpp)
 
 if(TARGET gpurec_cuda)
-  gpurec_stand_in(stand_in_cuda cuda 1 driver SOURCES stand_ins/cuda/driver.cpp
+  gpurec_stand_in(stand_in_cuda cuda 1 driver
+                  SOURCES stand_ins/cuda/driver.cpp stand_ins/cuda/events.cpp
                   USES dependency::cuda_headers ${CMAKE_DL_LIBS})
   gpurec_stand_in(stand_in_cupti cupti 13 cupti SOURCES stand_ins/cuda/cupti.cpp
                   USES dependency::cuda_headers stand_in_cuda)
   add_executable(workload_cuda workloads/cuda.cpp)
   target_link_libraries(workload_cuda PRIVATE workload_script stand_in_cuda dependency::cuda_headers)
-  gpurec_add_to_kit(workload_cuda)
+  add_executable(sdk_cuda workloads/sdk_cuda.cpp)
+  target_link_libraries(sdk_cuda PRIVATE gpurec stand_in_cuda dependency::cuda_headers)
+  gpurec_add_to_kit(sdk_cuda workload_cuda)
+  set(CUDA_INCLUDE ${GPUREC_CUDA_INCLUDE_DIR})
+  set(CUDA_DRIVER stand_in_cuda)
 
   gpurec_test(cuda_tests SOURCES backends/cupti_search_test.cpp ../src/backends/cuda/cupti_search.cpp)
 
@@ -83,5 +103,15 @@ if(TARGET gpurec_opencl)
   add_executable(workload_opencl workloads/opencl.cpp)
   target_link_libraries(workload_opencl PRIVATE workload_script dependency::opencl_headers
                         ${GPUREC_OPENCL_LOADER})
-  gpurec_add_to_kit(counting_layer workload_opencl)
+  add_executable(sdk_opencl workloads/sdk_opencl.cpp)
+  target_link_libraries(sdk_opencl PRIVATE gpurec dependency::opencl_headers ${GPUREC_OPENCL_LOADER})
+  gpurec_add_to_kit(counting_layer sdk_opencl workload_opencl)
 endif()
+
+# The example runtime. test_sdk.py builds it again, as a user would.
+add_subdirectory(../examples/runtime runtime)
+foreach(example runtime_cuda runtime_opencl)
+  if(TARGET ${example})
+    gpurec_add_to_kit(${example})
+  endif()
+endforeach()

@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -104,8 +105,8 @@ def run_generation(workers: list[Worker], turns: int, results: Results) -> None:
             time.sleep(0.01)
         for tracer, values in times.items():
             results[workload, tracer].append(statistics.median(values))
-    for worker in workers:
-        worker.stop()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Worker.stop, workers))
 
 
 def added(results: Results, workload: str, tracer: str) -> list[float]:
@@ -156,7 +157,8 @@ def print_size(trace: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--generations", type=int, default=10)
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=600, help="start no generation after this")
     options = parser.parse_args()
 
     results: Results = defaultdict(list)
@@ -167,11 +169,15 @@ def main() -> None:
         flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
         subprocess.run([nvcc, *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
         commands = tracer_commands(folder)
-        for _ in range(options.generations):
+        deadline = time.monotonic() + options.seconds
+        done = 0
+        while done < 2 or (done < options.generations and time.monotonic() < deadline):
             workers = [Worker(tracer, prefix, launcher) for tracer, prefix in commands.items()]
             run_generation(workers, options.turns, results)
+            done += 1
+            print(f"generation {done} is done", file=sys.stderr)
         print_table(results, [tracer for tracer in commands if tracer != "none"])
-        print("\nMedians of the pairs, with their quartiles.\n")
+        print(f"\nMedians of {done} pairs, with their quartiles.\n")
         print_targets(results)
         print_size(folder / "bench.gpurec")
 

@@ -51,7 +51,7 @@ std::string WhyEmpty(const model::Catalog& catalog) {
   if (const std::vector<std::string> notes = GatherNotes(catalog); !notes.empty()) return notes[0];
   if (!catalog.losses.empty()) return "all of it was lost; see the losses";
   if (!catalog.processes.empty()) {
-    return "the program started CUDA or OpenCL, and launched no kernel, copy or fill";
+    return "the program started CUDA, OpenCL or the SDK, and launched no kernel, copy or fill";
   }
   return "no process started CUDA or made an OpenCL queue; if one should have, check that it keeps "
          "its environment (sudo, env -i, ssh and containers drop it) and run: gpurec doctor";

@@ -41,19 +41,25 @@ std::vector<Totals> ByTime(const std::vector<Row>& by_name) {
 
 }  // namespace
 
-void Summarizer::OnOps(std::span<const GpuOp> ops) {
-  for (const GpuOp& op : ops) {
-    Lane& lane = LaneOf(op);
-    if (!op.timed()) {
-      Untimed& row = untimed_[{op.state, op.kind, SlotOf(op.name)}];
-      row = {.name = op.name, .kind = op.kind, .state = op.state, .count = row.count + 1};
-    } else if (op.kind == OpKind::kKernel) {
-      AddKernel(op, lane);
-    } else if (op.kind == OpKind::kCopy || op.kind == OpKind::kFill) {
-      Accumulate(Count(transfers_, op.name, op.end - op.start).bytes, op.bytes);
-      lane.occupancy.Add(op.start, op.end,
-                         op.kind == OpKind::kCopy ? WorkClass::kCopy : WorkClass::kCompute);
-    }
+void Summarizer::OnRows(model::Batch batch) {
+  std::visit(
+      [this](auto rows) {
+        for (const auto& row : rows) Add(row);
+      },
+      batch);
+}
+
+void Summarizer::Add(const GpuOp& op) {
+  Lane& lane = LaneOf(op);
+  if (!op.timed()) {
+    Untimed& row = untimed_[{op.state, op.kind, SlotOf(op.name)}];
+    row = {.name = op.name, .kind = op.kind, .state = op.state, .count = row.count + 1};
+  } else if (op.kind == OpKind::kKernel) {
+    AddKernel(op, lane);
+  } else if (op.kind == OpKind::kCopy || op.kind == OpKind::kFill) {
+    Accumulate(Count(transfers_, op.name, op.end - op.start).bytes, op.bytes);
+    lane.occupancy.Add(op.start, op.end,
+                       op.kind == OpKind::kCopy ? WorkClass::kCopy : WorkClass::kCompute);
   }
 }
 
@@ -65,10 +71,14 @@ void Summarizer::AddKernel(const GpuOp& op, Lane& lane) {
   lane.occupancy.Add(op.start, op.end, totals.work_class);
 }
 
-void Summarizer::OnCalls(std::span<const model::Call> calls) {
-  for (const model::Call& call : calls) {
-    if (call.end) Count(calls_, call.name, *call.end - call.start);
-  }
+void Summarizer::Add(const model::Call& call) {
+  if (call.end) Count(calls_, call.name, *call.end - call.start);
+}
+
+void Summarizer::Add(const model::Zone& zone) {
+  has_sdk_rows_ = true;
+  if (zone.start && zone.end)
+    Count(zone.on_gpu ? gpu_zones_ : host_zones_, zone.site.name, *zone.end - *zone.start);
 }
 
 void Summarizer::OnSettled(Time time) {
@@ -95,6 +105,8 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
                   .kernels = ByTime(kernels_),
                   .transfers = ByTime(transfers_),
                   .calls = ByTime(calls_),
+                  .host_zones = ByTime(host_zones_),
+                  .gpu_zones = ByTime(gpu_zones_),
                   .notes = GatherNotes(catalog)};
   for (auto& [key, lane] : lanes_) {
     lane.summary.times = lane.occupancy.Finish();
@@ -110,7 +122,7 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
   std::map<event::LossKind, uint64_t> losses;
   for (const model::Loss& loss : catalog.losses) Accumulate(losses[loss.kind], loss.count);
   for (const auto& [kind, count] : losses) summary.losses.push_back({kind, count});
-  if (lanes_.empty()) summary.why_empty = WhyEmpty(catalog);
+  if (lanes_.empty() && !has_sdk_rows_) summary.why_empty = WhyEmpty(catalog);
   return summary;
 }
 

@@ -51,16 +51,17 @@ struct Summary {
   std::vector<Totals> kernels;
   std::vector<Totals> transfers;  // Copies and fills.
   std::vector<Totals> calls;
+  std::vector<Totals> host_zones;
+  std::vector<Totals> gpu_zones;
   std::vector<Untimed> untimed;
   std::vector<std::string> notes;
-  std::string why_empty;  // Set when there is no GPU work at all.
+  std::string why_empty;  // Set when there is no GPU work, and nothing from the SDK.
 };
 
 // Sums up the rows that pass, in memory that does not grow with their number.
 class Summarizer final : public model::Consumer {
  public:
-  void OnOps(std::span<const model::GpuOp> ops) override;
-  void OnCalls(std::span<const model::Call> calls) override;
+  void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
 
   Summary Finish(const model::Catalog& catalog);
@@ -77,6 +78,10 @@ class Summarizer final : public model::Consumer {
     WorkClass work_class{};
   };
 
+  void Add(const model::GpuOp& op);
+  void Add(const model::Call& call);
+  void Add(const model::Zone& zone);
+  void Add(const auto& /*other*/) { has_sdk_rows_ = true; }
   Lane& LaneOf(const model::GpuOp& op);
   void AddKernel(const model::GpuOp& op, Lane& lane);
 
@@ -85,9 +90,12 @@ class Summarizer final : public model::Consumer {
 
   std::map<LaneKey, Lane> lanes_;
   Lane* last_lane_ = nullptr;
-  std::vector<KernelTotals> kernels_;  // These three by name.
+  std::vector<KernelTotals> kernels_;  // These by name.
   std::vector<Totals> transfers_;
   std::vector<Totals> calls_;
+  std::vector<Totals> host_zones_;
+  std::vector<Totals> gpu_zones_;
+  bool has_sdk_rows_ = false;
   std::map<UntimedKey, Untimed> untimed_;
 };
 

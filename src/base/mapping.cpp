@@ -40,6 +40,12 @@ void Mapping::Prefault() const {
   std::memset(bytes_.data(), 0, bytes_.size());  // Linux before 5.14.
 }
 
+void Mapping::Disconnect() const noexcept {
+  // It needs no memory, so it cannot fail.
+  constexpr int kFlags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  static_cast<void>(mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0));
+}
+
 void Mapping::WithholdFromChildren() const {
   if (madvise(bytes_.data(), bytes_.size(), MADV_DONTFORK) != 0) {
     throw SystemError("keep a mapping from child processes", errno);

@@ -32,6 +32,10 @@ class Mapping {
   // A forked child will not have these pages, and so will not hold the file's lock.
   void WithholdFromChildren() const;
 
+  // Puts blank private pages in their place, so that the file is let go of and a late store is
+  // safe.
+  void Disconnect() const noexcept;
+
  private:
   Mapping(size_t size, int flags, int descriptor, const std::string& what);
 

@@ -3,8 +3,8 @@
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "collector/recovery.h"
+#include "collector/sink.h"
 #include "launch/child.h"
-#include "launch/installation.h"
 #include "launch/output.h"
 #include "launch/recording.h"
 
@@ -29,6 +29,8 @@ class Record final : public Verb {
     flags.Option("-o,--output", "FILE", output_,
                  "The trace to write; %h, %r and %p stand for the host, rank and pid");
     flags.Switch("--force", force_, "Replace the file if it exists");
+    flags.Option("--memory", "LEVEL", memory_,
+                 "backing (the default), or pools for reservations inside the SDK's pools too");
     flags.Option("--ring-size", "SIZE", ring_size_,
                  "Shared memory for each process (default 16MiB)");
     flags.Option("--ring-dir", "DIR", options_.ring_parent,
@@ -39,6 +41,9 @@ class Record final : public Verb {
 
   int Run() override {
     if (options_.command.empty()) throw UsageError("name a program: gpurec run -- python train.py");
+    if (memory_ != "backing" && memory_ != "pools")
+      throw UsageError("--memory is backing or pools");
+    options_.pool_level = memory_ == "pools";
     if (!ring_size_.empty()) options_.ring_bytes = ParseRingSize(ring_size_);
     const std::string path = launch::ExpandOutputPattern(
         output_.empty() ? launch::DefaultOutputPattern(options_.command) : output_);
@@ -56,13 +61,16 @@ class Record final : public Verb {
 
  private:
   Recording Prepare(const std::string& path, launch::SignalRelay& relay) {
-    collector::RecoverOrphans(options_.ring_parent.empty() ? launch::DefaultRingParent()
+    collector::RecoverOrphans(options_.ring_parent.empty() ? ring::DefaultParent()
                                                            : options_.ring_parent);
     File trace;
     try {
-      trace = launch::CreateOutput(path, force_);
+      trace = collector::CreateTrace(path, force_);
     } catch (const SystemError& error) {
       RunUnrecorded(std::string(error.what()) + "; choose another place with -o", relay);
+    } catch (const Error& error) {
+      throw Error(std::string(error.what()) + "; choose another name with -o" +
+                  (force_ ? "" : ", or pass --force to replace it"));
     }
     try {
       return {options_, std::move(trace), relay};
@@ -89,6 +97,7 @@ class Record final : public Verb {
 
   launch::RecordingOptions options_;
   std::string output_;
+  std::string memory_ = "backing";
   std::string ring_size_;
   bool force_ = false;
 };

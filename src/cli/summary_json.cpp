@@ -78,6 +78,8 @@ std::string SummaryJson(const analysis::Summary& summary, const model::Catalog& 
                   {"straggler", nullptr},
                   {"transfers", ArrayOf(summary.transfers)},
                   {"calls", ArrayOf(summary.calls)},
+                  {"host_zones", ArrayOf(summary.host_zones)},
+                  {"gpu_zones", ArrayOf(summary.gpu_zones)},
                   {"untimed", ArrayOf(summary.untimed)},
                   {"losses", ArrayOf(summary.losses)},
                   {"processes", ArrayOf(catalog.processes)},

@@ -101,6 +101,14 @@ void AddDevices(const Summary& summary, Page& page) {
   });
 }
 
+void AddTotals(const char* title, const std::vector<Totals>& rows, Page& page) {
+  page.Table({{"total"}, {"count"}, {"mean"}, {"longest"}, {title, kLeft}}, rows,
+             [&](const Totals& row) -> Cells {
+               return {FormatDuration(row.total), FormatCount(row.count), FormatDuration(Mean(row)),
+                       FormatDuration(row.longest), page.Short(row.name)};
+             });
+}
+
 void AddWork(const Summary& summary, Page& page) {
   Duration all{};
   for (const Totals& row : summary.kernels) Accumulate(all, row.total);
@@ -120,11 +128,9 @@ void AddWork(const Summary& summary, Page& page) {
                 sized ? FormatBytes(row.bytes) : "",
                 sized ? FormatBytes(static_cast<uint64_t>(rate)) + "/s" : "", page.Short(row.name)};
       });
-  page.Table({{"total"}, {"count"}, {"mean"}, {"longest"}, {"call on the host", kLeft}},
-             summary.calls, [&](const Totals& row) -> Cells {
-               return {FormatDuration(row.total), FormatCount(row.count), FormatDuration(Mean(row)),
-                       FormatDuration(row.longest), page.Short(row.name)};
-             });
+  AddTotals("zone on a stream", summary.gpu_zones, page);
+  AddTotals("zone on the host", summary.host_zones, page);
+  AddTotals("call on the host", summary.calls, page);
   page.Table({{"state", kLeft}, {"count"}, {"work with no times", kLeft}}, summary.untimed,
              [&](const analysis::Untimed& row) -> Cells {
                return {std::string(model::WordFor(row.state)), FormatCount(row.count),
@@ -184,6 +190,11 @@ std::string Headline(const Summary& summary) {
   if (longest > Duration::zero()) {
     line += fmt::format(" in {}, GPU busy {}", FormatDuration(longest), FormatShare(busy, spans));
   }
+  uint64_t zones = 0;
+  for (const auto* rows : {&summary.host_zones, &summary.gpu_zones}) {
+    for (const Totals& row : *rows) zones += row.count;
+  }
+  if (zones > 0) line += ", " + Counted(zones, "zone");
   for (const model::OpState state : {model::OpState::kUnfinished, model::OpState::kUntimed}) {
     uint64_t count = 0;
     for (const analysis::Untimed& row : summary.untimed)

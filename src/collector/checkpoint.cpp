@@ -2,7 +2,8 @@
 
 namespace gpurec::collector {
 
-// These three ignore what is not defined, so that a wild ring cannot grow the tables for ever.
+// These ignore what is past the limits or not defined, so that a wild ring cannot grow the tables
+// for ever.
 void Checkpoint::operator()(const event::Device& device) {
   if (devices_.size() < event::Device::kMaxCount) devices_[device.id] = device;
 }
@@ -15,24 +16,36 @@ void Checkpoint::operator()(const event::ClockError& error) {
   if (devices_.contains(error.device)) clock_errors_[error.device] = error;
 }
 
+void Checkpoint::operator()(const event::Site& site) {
+  if (sites_.size() < event::Site::kMaxCount) sites_[site.id] = site;
+}
+
+void Checkpoint::operator()(const event::Pool& pool) {
+  if (pools_.size() < event::Pool::kMaxCount) pools_[pool.id] = pool;
+}
+
 void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& flush) const {
   const auto make_room = [&] {
     if (encoder.IsFull()) flush();
+  };
+  const auto add = [&](const auto& event) {
+    encoder.Add(event);
+    make_room();
   };
   const auto add_if_set = [&](const auto& maybe) {
     if (maybe) encoder.Add(*maybe);
   };
 
-  for (const auto& [id, text] : names_.all()) {
-    encoder.Add(event::Name{.id = id, .text = text});
-    make_room();
-  }
+  for (const auto& [id, text] : names_.all()) add(event::Name{.id = id, .text = text});
   add_if_set(run_);
   add_if_set(wall_clock_);
   add_if_set(process_);
   for (const auto& [id, device] : devices_) encoder.Add(device);
   for (const auto& [id, error] : clock_errors_) encoder.Add(error);
   for (const event::NameId text : notes_) encoder.Add(event::Note{.text = text});
+  for (const auto& [id, site] : sites_) add(site);
+  for (const auto& [id, pool] : pools_) add(pool);
+  open_.allocations.ForEach(add);
   for (const auto& [kind, loss] : losses_) encoder.Add(loss);
 
   for (format::PendingLaunch pending : work_.Launches()) {
@@ -46,6 +59,15 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     encoder.StartStrand({.thread = open.thread});
     encoder.Add(open.call);
   }
+  open_.gpu_zones.ForEach([&](const format::OpenGpuZone& open) {
+    encoder.StartStrand({.thread = open.thread});
+    add(open.begin);
+  });
+  open_.zones.ForEach([&](uint32_t thread, const format::OpenZones::Stack& stack) {
+    encoder.StartStrand({.thread = thread});
+    for (const event::ZoneBegin& begin : stack) encoder.Add(begin);
+    make_room();
+  });
   add_if_set(end_);
 }
 

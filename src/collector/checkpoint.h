@@ -7,16 +7,19 @@
 
 #include "format/encoder.h"
 #include "format/name_texts.h"
+#include "format/open_scopes.h"
 #include "format/open_work.h"
 
 namespace gpurec::collector {
 
 // Follows the events of one process, or the run's own, and keeps what a reader who starts later
-// would need: definitions, totals of losses, open calls and pending launches.
-// Threads: one at a time.
+// would need: definitions, totals of losses, open calls and zones, pending launches and live
+// allocations. Threads: one at a time.
 class Checkpoint {
  public:
-  void operator()(const format::Strand& strand) { thread_ = strand.thread; }
+  static constexpr size_t kMaxLiveAllocations = size_t{1} << 17;
+
+  void operator()(const format::Strand& strand) { open_.zones.Select(thread_ = strand.thread); }
   void operator()(const event::Name& name) { names_.Add(name); }
   void operator()(const event::ProcessStart& start) { process_ = start; }
   void operator()(const event::Device& device);
@@ -24,14 +27,24 @@ class Checkpoint {
   void operator()(const event::Call& call) { Begin(call); }
   void operator()(const event::Launch& launch) { Begin(launch); }
   void operator()(const event::CallEnd& end) { work_.End(thread_, end); }
-  void operator()(const event::Op& op) { work_.Match(op); }
+  void operator()(const event::Kernel& kernel) { work_.Match(kernel); }
+  void operator()(const event::Transfer& transfer) { work_.Match(transfer); }
   void operator()(const event::ClockError& error);
   void operator()(const event::Loss& loss) { losses_[loss.kind] = loss; }
   void operator()(const event::ProcessEnd& end) { end_ = end; }
   void operator()(const event::RunStart& start) { run_ = start; }
   void operator()(const event::WallClock& pair) { wall_clock_ = pair; }
-  void operator()(const event::Sighting& /*sighting*/) {}
-  void operator()(const event::RunEnd& /*end*/) {}
+  void operator()(const event::Site& site);
+  void operator()(const event::Pool& pool);
+  void operator()(const event::ZoneBegin& begin) { open_.zones.Begin(begin); }
+  void operator()(const event::ZoneEnd& /*end*/) { open_.zones.End(); }
+  void operator()(const event::GpuZoneBegin& begin) {
+    open_.gpu_zones.Add(begin.id, {begin, thread_});
+  }
+  void operator()(const event::GpuZoneEnd& end) { open_.gpu_zones.Take(end.id); }
+  void operator()(const event::Alloc& alloc) { open_.allocations.Add(alloc.id, alloc); }
+  void operator()(const event::Free& free) { open_.allocations.Take(free.id); }
+  void operator()(const auto& /*leaves_nothing_open*/) {}
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
   void Restate(format::Encoder& encoder, const std::function<void()>& flush) const;
@@ -60,7 +73,10 @@ class Checkpoint {
   std::map<event::DeviceId, event::ClockError> clock_errors_;
   std::set<event::NameId> notes_;
   std::map<event::LossKind, event::Loss> losses_;
+  std::map<event::SiteId, event::Site> sites_;
+  std::map<event::PoolId, event::Pool> pools_;
   format::OpenWork work_;
+  format::OpenScopes open_{.allocations = decltype(open_.allocations)(kMaxLiveAllocations)};
 };
 
 }  // namespace gpurec::collector

@@ -35,12 +35,12 @@ Collector::Collector(const ring::RingDirectory& directory, Sink& sink, ResumePoi
 }
 
 void Collector::Poll(Flush flush) {
-  writer_.Drain();
   const Time now = clock_.Now();
   const bool everything = flush == Flush::kEverything;
   const bool census = everything || now >= next_census_;
   if (census) next_census_ = now + kCensusPeriod;
   AdoptNewRings(now);
+  writer_.Drain();
 
   backlog_ = 0;
   for (auto at = processes_.begin(); at != processes_.end();) {
@@ -58,6 +58,7 @@ void Collector::Poll(Flush flush) {
     writer_.Drain();
   }
 
+  if (finished_) return;
   log_.Update();
   writer_.FinishChunk();
   writer_.Drain();
@@ -71,6 +72,7 @@ Duration Collector::Patience() const {
 
 void Collector::Finish() {
   writer_.Drain();
+  if (std::exchange(finished_, true)) return;  // That was a second try.
   log_.End();
   writer_.FinishChunk([this] { directory_.Remove(); });
   writer_.Drain();

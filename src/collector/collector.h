@@ -64,6 +64,7 @@ class Collector {
   std::map<uint32_t, Process> processes_;
   Time next_census_;
   double backlog_ = 0;
+  bool finished_ = false;
   Bytes records_;
 };
 

@@ -13,8 +13,13 @@ class Sink {
   virtual ~Sink() = default;
 
   // Stores all of `bytes`, or none and throws SystemError; they will then be offered again.
-  virtual void Append(ByteView bytes) = 0;
+  // They tell of `dropped` events that no earlier bytes did.
+  virtual void Append(ByteView bytes, uint64_t dropped) = 0;
 };
+
+// An empty file for a trace, locked against other recordings. Throws SystemError if none can be had
+// there, and a plain Error if one is in the way.
+File CreateTrace(const std::string& path, bool replace);
 
 // Appends to a file from a given offset on.
 // Ownership: borrows `file`.
@@ -22,7 +27,7 @@ class FileSink final : public Sink {
  public:
   FileSink(const File& file, uint64_t offset) : file_(file), offset_(offset) {}
 
-  void Append(ByteView bytes) override;
+  void Append(ByteView bytes, uint64_t dropped) override;
 
  private:
   const File& file_;

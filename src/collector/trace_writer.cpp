@@ -37,7 +37,7 @@ void TraceWriter::FinishChunk(std::function<void()> stored) {
 
 void TraceWriter::Drain() {
   while (!queue_.empty()) {
-    if (!queue_.front().bytes.empty()) sink_.Append(queue_.front().bytes);
+    if (!queue_.front().bytes.empty()) sink_.Append(queue_.front().bytes, queue_.front().dropped);
     const std::function<void()> stored = std::move(queue_.front().stored);
     queue_.pop_front();
     if (stored) stored();
@@ -57,8 +57,9 @@ void TraceWriter::Forget(uint32_t process) {
   state_.checkpoints.erase(process);
 }
 
-void TraceWriter::Queue(const format::Chunk& chunk) {
-  queue_.push_back({.bytes = format::Serialize(chunk)});
+void TraceWriter::Queue(format::Chunk chunk) {
+  if (dropped_ > 0) chunk.header.flags |= format::kChunkTruncated;
+  queue_.push_back({.bytes = format::Serialize(chunk), .dropped = std::exchange(dropped_, 0)});
   state_.segment_bytes += queue_.back().bytes.size();
 }
 

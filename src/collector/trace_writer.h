@@ -42,6 +42,11 @@ class TraceWriter {
     encoder_.Add(event);
   }
 
+  void Add(const event::Loss& loss) {
+    dropped_ += loss.total - selected_->Lost(loss.kind);
+    Add<event::Loss>(loss);
+  }
+
   bool ChunkIsFull() const { return encoder_.IsFull(); }
 
   // Queues the events so far as a chunk. `stored` runs once all that is queued is in the sink.
@@ -62,10 +67,11 @@ class TraceWriter {
  private:
   struct Queued {
     Bytes bytes;
+    uint64_t dropped = 0;
     std::function<void()> stored;
   };
 
-  void Queue(const format::Chunk& chunk);
+  void Queue(format::Chunk chunk);
   void StartSegment();
 
   Sink& sink_;
@@ -75,6 +81,7 @@ class TraceWriter {
   uint32_t process_ = format::kRunItself;
   Checkpoint* selected_;
   format::Encoder encoder_;
+  uint64_t dropped_ = 0;  // By the losses in `encoder_`.
   std::deque<Queued> queue_;
 };
 

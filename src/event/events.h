@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/units.h"
+#include "event/sdk_events.h"
 #include "event/values.h"
 
 // What a recording is made of. A ring holds these structs as they are. A trace holds each one's
@@ -243,8 +244,9 @@ struct List {
 };
 
 // Those that a traced process may put in its ring, the most frequent first.
-using Recorded =
-    List<Launch, CallEnd, Kernel, Transfer, Call, Name, ClockError, ProcessStart, Device, Note>;
+using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin,
+                      GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
+                      Name, ClockError, ProcessStart, Device, Note, Site, Pool>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd>;

@@ -11,6 +11,13 @@ namespace gpurec::event {
 enum class NameId : uint32_t { kNone = 0 };
 enum class DeviceId : uint32_t { kNone = 0 };
 enum class LaunchId : uint64_t { kNone = 0 };
+enum class SiteId : uint32_t { kNone = 0 };
+enum class PoolId : uint32_t { kNone = 0 };
+enum class ZoneId : uint64_t { kNone = 0 };
+enum class AllocationId : uint64_t { kNone = 0 };
+
+// Unique within one session of a process.
+enum class EventNumber : uint64_t { kNone = 0 };
 
 // A CUDA stream or an OpenCL queue. Unique within one process and device.
 enum class StreamId : uint32_t { kNone = 0 };
@@ -70,10 +77,19 @@ enum class Ending : uint8_t {
   kSignal = 2,
   kAbrupt = 3,  // Gone without running its exit handlers.
   kExec = 4,
+  kStopped = 5,  // It stopped its own session, and ran on.
 };
 
+enum class MarkKind : uint8_t { kUnknown = 0, kMark = 1, kStep = 2 };
+
+// These have the numbers of their twins in include/gpurec.
+enum class Level : uint8_t { kUnknown = 0, kBacking = 1, kPool = 2 };
+enum class ScratchOp : uint8_t { kUnknown = 0 };
+enum class QueueOp : uint8_t { kUnknown = 0 };
+enum class MemoryOp : uint8_t { kUnknown = 0 };
+
 enum class LossKind : uint8_t {
-  kUnknown = 0,
+  kUnknown = 0,       // To a recorder: do not count it.
   kCallRingFull = 1,  // A launch takes its operation with it, and the two count as one.
   kOpRingFull = 2,
   kDefinitionRingFull = 3,
@@ -82,6 +98,14 @@ enum class LossKind : uint8_t {
   kDriverDropped = 6,
   kOutOfMemory = 7,
   kNeverReported = 8,  // Found by readers: later work on the stream ended, and this did not.
+  kZoneRingFull = 9,   // Marks and counters too.
+  kZoneDepth = 10,
+  kEventPoolFull = 11,
+  kDeviceFailed = 12,
+  kReplayOverwritten = 13,
+  kMemoryRingFull = 14,
+  kQueueEventsFull = 15,
+  kMemoryEventsFull = 16,
 };
 
 }  // namespace gpurec::event

@@ -36,6 +36,9 @@ enum class ChunkType : uint16_t {
 // A reader that does not know the chunk's type must stop, where it would otherwise skip it.
 constexpr uint16_t kChunkRequired = 1;
 
+// Events were dropped before this chunk, which holds the count.
+constexpr uint16_t kChunkTruncated = 2;
+
 struct ChunkHeader {
   std::array<uint8_t, 4> sync = kSync;
   ChunkType type = ChunkType::kEvents;

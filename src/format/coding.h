@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <tuple>
@@ -32,6 +32,12 @@ constexpr Coding kCodingOf = Coding::kPlain;
 template <>
 inline constexpr Coding kCodingOf<event::LaunchId> = Coding::kDelta;
 template <>
+inline constexpr Coding kCodingOf<event::ZoneId> = Coding::kDelta;
+template <>
+inline constexpr Coding kCodingOf<event::AllocationId> = Coding::kDelta;
+template <>
+inline constexpr Coding kCodingOf<event::EventNumber> = Coding::kDelta;
+template <>
 inline constexpr Coding kCodingOf<Time> = Coding::kTime;
 template <>
 inline constexpr Coding kCodingOf<std::string_view> = Coding::kText;
@@ -43,6 +49,8 @@ template <class Field>
 constexpr uint64_t ToNumber(Field field) {
   if constexpr (std::is_same_v<Field, Time>) {
     return static_cast<uint64_t>(ToNs(field)) & kTimeMask;
+  } else if constexpr (std::is_same_v<Field, double>) {
+    return __builtin_bswap64(std::bit_cast<uint64_t>(field));  // Round values become short numbers.
   } else if constexpr (std::is_signed_v<Field>) {
     return ZigZag(static_cast<uint64_t>(int64_t{field}));
   } else {
@@ -54,6 +62,8 @@ template <class Field>
 constexpr Field FromNumber(uint64_t number) {
   if constexpr (std::is_same_v<Field, Time>) {
     return TimeFromNs(static_cast<int64_t>(number & kTimeMask));
+  } else if constexpr (std::is_same_v<Field, double>) {
+    return std::bit_cast<double>(__builtin_bswap64(number));
   } else if constexpr (std::is_signed_v<Field>) {
     return static_cast<Field>(UnZigZag(number));
   } else {

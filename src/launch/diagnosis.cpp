@@ -133,10 +133,10 @@ Verdict CheckRings(const std::string& parent) {
             "those, or discard them with: rm -r " +
                 ShellWords(left)};
   }
-  const uint64_t space = FreeSpace(kSharedMemory);
+  const uint64_t space = FreeSpace(ring::kSharedMemory);
   const bool roomy = space >= 3 * ring::kDefaultRingBytes;
   return {roomy ? Status::kOk : Status::kProblem,
-          fmt::format("{} has {} free{}", kSharedMemory, FormatBytes(space),
+          fmt::format("{} has {} free{}", ring::kSharedMemory, FormatBytes(space),
                       roomy ? "" : "; give it more room (docker run --shm-size=1g)")};
 }
 
@@ -148,7 +148,7 @@ std::vector<Check> Diagnose() {
     checks.push_back(
         {.topic = topic, .status = verdict.status, .detail = std::move(verdict.detail)});
   };
-  const std::string parent = DefaultRingParent();
+  const std::string parent = ring::DefaultParent();
   const auto directory = ring::RingDirectory::Create(parent, Clock(), ring::kMinRingBytes,
                                                      File::Open("/dev/null", O_RDONLY));
   add("cuda", InChild(directory, ProbeCuda));

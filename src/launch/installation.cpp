@@ -72,10 +72,4 @@ std::string LoaderRemedy() {
   return "install ocl-icd 2.3 or later (ocl-icd-libopencl1)";
 }
 
-std::string DefaultRingParent() {
-  if (FreeSpace(kSharedMemory) >= 8 * ring::kMinRingBytes) return kSharedMemory;
-  const std::string temporary = EnvironmentValue("TMPDIR");
-  return temporary.starts_with('/') ? temporary : "/tmp";
-}
-
 }  // namespace gpurec::launch

@@ -27,8 +27,4 @@ bool LoaderHasLayers(const std::string& path);
 // What to do about a loader that has none.
 std::string LoaderRemedy();
 
-// Shared memory if it has room for a ring, else the directory for temporary files.
-constexpr const char* kSharedMemory = "/dev/shm";
-std::string DefaultRingParent();
-
 }  // namespace gpurec::launch

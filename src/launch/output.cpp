@@ -1,13 +1,12 @@
 #include "launch/output.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/process.h"
 
 namespace gpurec::launch {
@@ -49,26 +48,6 @@ std::string ExpandOutputPattern(const std::string& pattern) {
     }
   }
   return path;
-}
-
-File CreateOutput(const std::string& path, bool force) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    throw SystemError("write a trace to " + path + ", which is not a regular file",
-                      S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
-  }
-  try {
-    File file = File::Open(path, O_RDWR | O_CREAT | (force ? 0 : O_EXCL), 0666);
-    // Where the file system has no locks, we do without this check.
-    if (!file.TryLock() && errno == EWOULDBLOCK) {
-      throw Error(path + " is being recorded by another gpurec run; choose another name with -o");
-    }
-    file.Truncate(0);
-    return file;
-  } catch (const SystemError& error) {
-    if (error.code() != EEXIST) throw;
-    throw Error(path + " exists; pass --force to replace it, or choose another name with -o");
-  }
 }
 
 }  // namespace gpurec::launch

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -21,11 +22,6 @@ constexpr int kMaxCollectors = 5;
 constexpr auto kConcludeDeadline = std::chrono::seconds(5);
 constexpr auto kConcludePoll = std::chrono::milliseconds(10);
 
-void NameProgram(ring::Manifest& manifest) {
-  manifest.program_birth = BirthOf(getpid()).value_or(0);
-  manifest.program_pid = getpid();
-}
-
 void RemoveTrace(const File& trace) { unlink(trace.path().c_str()); }
 
 }  // namespace
@@ -40,7 +36,8 @@ Recording::Recording(RecordingOptions options, File trace, const SignalRelay& re
     if (!lock) throw SystemError("lock " + directory_.path(), errno);
     lock_ = std::move(*lock);
     directory_.manifest().launcher_pid = getpid();
-    NameProgram(directory_.manifest());  // Until there is one, the run lasts as long as we do.
+    ring::NameProgram(
+        directory_.manifest());  // Until there is one, the run lasts as long as we do.
     OpenTrace();
   } catch (const Error& error) {
     Discard();
@@ -51,7 +48,7 @@ Recording::Recording(RecordingOptions options, File trace, const SignalRelay& re
 ring::RingDirectory Recording::MakeDirectory(const RecordingOptions& options, const File& trace) {
   try {
     const std::string parent = options.ring_parent.empty()
-                                   ? DefaultRingParent()
+                                   ? ring::DefaultParent()
                                    : std::filesystem::absolute(options.ring_parent).string();
     return ring::RingDirectory::Create(parent, Clock::Calibrate(), options.ring_bytes, trace);
   } catch (const Error& error) {
@@ -66,9 +63,10 @@ void Recording::OpenTrace() {
   collector::RunLog& log = collector.log();
   log.Start(ShellWords(options_.command));
   const std::string parent = DirectoryOf(directory_.path());
-  if (options_.ring_parent.empty() && parent != kSharedMemory) {
-    log.Note(std::string(kSharedMemory) + " is full or cannot be written, so the rings are in " +
-             parent + ", which may be slower; give it more room (docker run --shm-size=1g)");
+  if (options_.ring_parent.empty() && parent != ring::kSharedMemory) {
+    log.Note(std::string(ring::kSharedMemory) +
+             " is full or cannot be written, so the rings are in " + parent +
+             ", which may be slower; give it more room (docker run --shm-size=1g)");
   }
   if (const auto tool = CompetingCudaTool()) {
     log.Note("CUDA is not recorded, because " + std::string(kCudaVariable) +
@@ -85,8 +83,9 @@ void Recording::Discard() const {
 void Recording::Start() {
   try {
     program_ = StartProgram(options_.command, [&] {
-      NameProgram(directory_.manifest());
+      ring::NameProgram(directory_.manifest());
       EnterRecordingEnvironment(directory_.path());
+      if (options_.pool_level) setenv(ring::kMemoryVariable, "pools", 1);
       relay_.Restore();
     });
     // Whoever reads the program's output must see it end when the program closes it.

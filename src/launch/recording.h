@@ -15,6 +15,7 @@ struct RecordingOptions {
   std::vector<std::string> command;
   std::string ring_parent;  // Empty for the default.
   size_t ring_bytes = ring::kDefaultRingBytes;
+  bool pool_level = false;
 };
 
 // A program being recorded: its process, the collector's, and the rings between them. The three

@@ -48,10 +48,11 @@ void Builder::Settle(Time time) {
 }
 
 void Builder::Flush() {
-  if (!ops_.empty()) consumer_.OnOps(ops_);
-  if (!calls_.empty()) consumer_.OnCalls(calls_);
-  ops_.clear();
-  calls_.clear();
+  const auto flush = [this]<class Row>(Pending<Row>& rows) {
+    if (!rows.empty()) consumer_.OnRows(Rows<Row>(rows));
+    rows.clear();
+  };
+  std::apply([&](auto&... tables) { (flush(tables), ...); }, pending_);
 }
 
 }  // namespace gpurec::model

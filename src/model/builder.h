@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "model/catalog.h"
@@ -30,31 +31,32 @@ class Builder {
   // A call has its id from its start, since its operations may be added before it is.
   Id NextCallId() { return ++calls_made_; }
 
-  // A row with its id, to be filled in before anything else is added.
-  GpuOp& AddOp() {
-    if (ops_.size() == kBatchRows) Flush();
-    GpuOp& op = ops_.emplace_back();
-    op.id = ++ops_made_;
-    return op;
-  }
+  Id NextOpId() { return ++ops_made_; }
+  Id NextEventId() { return ++events_made_; }
 
-  void AddCall(const Call& call) {
-    if (calls_.size() == kBatchRows) Flush();
-    calls_.push_back(call);
+  // The row may be filled in further until anything else is added.
+  template <class Row>
+  Row& Add(const Row& row) {
+    auto& rows = std::get<Pending<Row>>(pending_);
+    if (rows.size() == kBatchRows) Flush();
+    return rows.emplace_back(row);
   }
 
   void Settle(Time time);
   void Flush();
 
  private:
+  template <class Row>
+  using Pending = std::vector<Row>;
+
   static constexpr size_t kBatchRows = 1024;
 
   Catalog& catalog_;
   Consumer& consumer_;
   std::map<std::string, Device*> devices_;
   std::optional<Duration> first_epoch_;
-  std::vector<GpuOp> ops_;
-  std::vector<Call> calls_;
+  LargeTables<std::tuple, Pending> pending_;
+  Id events_made_ = 0;
   Id ops_made_ = 0;
   Id calls_made_ = 0;
 };

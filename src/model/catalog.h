@@ -2,9 +2,11 @@
 
 #include <deque>
 #include <span>
+#include <variant>
 
 #include "model/names.h"
 #include "model/rows.h"
+#include "model/sdk_rows.h"
 
 namespace gpurec::model {
 
@@ -27,6 +29,15 @@ struct Catalog {
   std::deque<Note> notes;
 };
 
+// The rows of the large tables.
+template <template <class...> class Holder, template <class> class Each>
+using LargeTables = Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>,
+                           Each<Allocation>, Each<Scratch>, Each<QueueEvent>, Each<MemoryEvent>>;
+
+template <class Row>
+using Rows = std::span<const Row>;
+using Batch = LargeTables<std::variant, Rows>;
+
 // Takes the large tables in batches, in no strict order of time. A batch is valid for one call.
 class Consumer {
  public:
@@ -35,8 +46,7 @@ class Consumer {
   Consumer& operator=(const Consumer&) = delete;
   virtual ~Consumer() = default;
 
-  virtual void OnOps(std::span<const GpuOp> /*ops*/) {}
-  virtual void OnCalls(std::span<const Call> /*calls*/) {}
+  virtual void OnRows(Batch batch) = 0;
 
   // No operation still to come should start before `time`.
   virtual void OnSettled(Time /*time*/) {}

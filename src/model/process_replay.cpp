@@ -18,11 +18,8 @@ void RaiseClockError(Device* device, Duration error) {
 
 void ProcessReplay::StartChunk(bool follow_calls, Time last_time) {
   follow_calls_ = follow_calls;
+  sdk_.FollowBegins(follow_calls);
   latest_ = std::max(latest_, last_time);
-}
-
-void ProcessReplay::operator()(const event::Name& piece) {
-  if (texts_.Add(piece)) names_.erase(piece.id);
 }
 
 void ProcessReplay::operator()(const event::ProcessStart& start) {
@@ -30,34 +27,20 @@ void ProcessReplay::operator()(const event::ProcessStart& start) {
   process_.pid = start.pid;
   process_.parent_pid = start.parent_pid;
   process_.rank = event::ValueOf(start.rank);
-  process_.command = texts_.Text(start.command);
-  process_.start = start.time + shift_;
-}
-
-void ProcessReplay::operator()(const event::Device& device) {
-  const auto index = static_cast<size_t>(device.id);
-  if (index == 0 || index > event::Device::kMaxCount || FindDevice(device.id).row != nullptr)
-    return;
-  devices_.resize(std::max(devices_.size(), index + 1));
-  devices_[index].row = &builder_.AddDevice({.host = process_.run->host,
-                                             .api = device.api,
-                                             .ordinal = device.ordinal,
-                                             .uuid = texts_.Text(device.uuid),
-                                             .name = texts_.Text(device.name),
-                                             .memory_bytes = device.memory_bytes,
-                                             .multiprocessors = device.multiprocessors});
+  process_.command = context_.texts().Text(start.command);
+  process_.start = context_.Shifted(start.time);
 }
 
 void ProcessReplay::operator()(const event::Note& note) {
-  if (texts_.Find(note.text) == nullptr || !notes_.insert(note.text).second) return;
-  builder_.catalog().notes.push_back(
-      {.run = process_.run, .process = &process_, .text = texts_.Text(note.text)});
+  if (context_.texts().Find(note.text) == nullptr || !notes_.insert(note.text).second) return;
+  context_.builder().catalog().notes.push_back(
+      {.run = process_.run, .process = &process_, .text = context_.texts().Text(note.text)});
 }
 
 template <class Event>
 void ProcessReplay::Begin(const Event& event) {
   if (!follow_calls_) return;
-  work_.Begin(thread_, event, static_cast<uint64_t>(builder_.NextCallId()));
+  work_.Begin(thread_, event, static_cast<uint64_t>(context_.builder().NextCallId()));
   for (const format::OpenCall& open : work_.ShedCalls()) AddCall(open, nullptr);
   for (const format::PendingLaunch& pending : work_.ShedLaunches()) GiveUp(pending);
 }
@@ -92,7 +75,7 @@ void ProcessReplay::operator()(const event::Transfer& transfer) {
 }
 
 void ProcessReplay::operator()(const event::ClockError& error) {
-  RaiseClockError(FindDevice(error.device).row,
+  RaiseClockError(context_.FindDevice(error.device).row,
                   Duration(static_cast<int64_t>(error.error_ns & format::kTimeMask)));
 }
 
@@ -101,11 +84,11 @@ void ProcessReplay::operator()(const event::Loss& loss) {
   if (loss.total <= total) return;
   const uint64_t count = loss.total - total;
   total = loss.total;
-  builder_.catalog().losses.push_back({.process = &process_,
-                                       .kind = loss.kind,
-                                       .count = count,
-                                       .start = loss.start + shift_,
-                                       .end = loss.end + shift_});
+  context_.builder().catalog().losses.push_back({.process = &process_,
+                                                 .kind = loss.kind,
+                                                 .count = count,
+                                                 .start = context_.Shifted(loss.start),
+                                                 .end = context_.Shifted(loss.end)});
   if (loss.kind == LossKind::kOpRingFull || loss.kind == LossKind::kDriverDropped) {
     Accumulate(dropped_results_, count);
     last_drop_ = std::max(last_drop_, loss.end);
@@ -114,48 +97,50 @@ void ProcessReplay::operator()(const event::Loss& loss) {
 
 void ProcessReplay::operator()(const event::ProcessEnd& end) {
   if (process_.ending) return;
-  process_.complete = end.ending == event::Ending::kExit;
+  process_.complete = end.ending == event::Ending::kExit || end.ending == event::Ending::kStopped;
   process_.ending = {.kind = end.ending};
-  if (process_.complete) process_.ending->code = end.code;
-  if (end.time != Time()) process_.end = std::max(end.time, latest_) + shift_;
+  if (end.ending == event::Ending::kExit) process_.ending->code = end.code;
+  if (end.time != Time()) process_.end = context_.Shifted(std::max(end.time, latest_));
   Finish();
 }
 
-void ProcessReplay::AbandonCalls() {
+void ProcessReplay::AbandonScopes() {
+  sdk_.AbandonZones();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
 }
 
 void ProcessReplay::Finish() {
-  AbandonCalls();
+  AbandonScopes();
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
   work_ = {};
+  sdk_.Finish();
 }
 
 std::optional<Time> ProcessReplay::OldestLaunch() const {
   const std::optional<Time> oldest = work_.OldestLaunch();
-  return oldest ? std::optional(*oldest + shift_) : std::nullopt;
+  return oldest ? std::optional(context_.Shifted(*oldest)) : std::nullopt;
 }
 
 void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* end) {
   Call row{.id = static_cast<Id>(open.tag),
-           .name = FindName(open.call.call),
+           .name = context_.FindName(open.call.call),
            .process = &process_,
-           .start = open.call.time + shift_,
+           .start = context_.Shifted(open.call.time),
            .thread = open.thread,
            .stream = open.call.stream};
   if (end != nullptr) {
-    row.end = std::max(end->time, open.call.time) + shift_;
+    row.end = context_.Shifted(std::max(end->time, open.call.time));
     row.status = end->status;
     row.outcome = end->outcome;
   }
-  builder_.AddCall(row);
+  context_.builder().Add(row);
 }
 
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   const format::PendingLaunch* pending = work_.Match(op);
-  DeviceState& device = FindDevice(op.device);
-  GpuOp& row = builder_.AddOp();
-  row.name = FindName(op.name);
+  ProcessContext::DeviceState& device = context_.FindDevice(op.device);
+  GpuOp& row = context_.builder().Add(GpuOp{.id = context_.builder().NextOpId()});
+  row.name = context_.FindName(op.name);
   row.process = &process_;
   row.device = device.row;
   row.call = pending != nullptr ? static_cast<Id>(pending->tag) : 0;
@@ -170,8 +155,8 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
     device.advance = pending->launch.time - op.start;
     RaiseClockError(device.row, device.advance);
   }
-  row.start = op.start + device.advance + shift_;
-  row.end = op.end + device.advance + shift_;
+  row.start = context_.Shifted(op.start + device.advance);
+  row.end = context_.Shifted(op.end + device.advance);
   return row;
 }
 
@@ -188,35 +173,24 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
       pending.overtaken && (process_.complete || latest_ - launch.time > kReorderWindow);
   if (overtaken && missing > dropped) {
     if (never_reported_ == nullptr) {
-      never_reported_ = &builder_.catalog().losses.emplace_back(Loss{
-          .process = &process_, .kind = LossKind::kNeverReported, .start = launch.time + shift_});
+      never_reported_ = &context_.builder().catalog().losses.emplace_back(
+          Loss{.process = &process_,
+               .kind = LossKind::kNeverReported,
+               .start = context_.Shifted(launch.time)});
     }
     Accumulate(never_reported_->count, missing - dropped);
-    never_reported_->end = launch.time + shift_;
+    never_reported_->end = context_.Shifted(launch.time);
   }
 
-  GpuOp& row = builder_.AddOp();
-  row.name = FindName(launch.name);
+  GpuOp& row = context_.builder().Add(GpuOp{.id = context_.builder().NextOpId()});
+  row.name = context_.FindName(launch.name);
   row.process = &process_;
-  row.device = FindDevice(launch.device).row;
+  row.device = context_.FindDevice(launch.device).row;
   row.call = static_cast<Id>(pending.tag);
   row.bytes = launch.bytes;
   row.stream = launch.stream;
   row.kind = launch.kind;
   row.state = overtaken || dropped == missing ? OpState::kLost : OpState::kUnfinished;
-}
-
-const Name* ProcessReplay::FindName(event::NameId id) {
-  if (const auto found = names_.find(id); found != names_.end()) [[likely]]
-    return found->second;
-  const std::string* text = texts_.Find(id);
-  if (text == nullptr) return nullptr;
-  return names_[id] = builder_.catalog().names.Intern(*text);
-}
-
-ProcessReplay::DeviceState& ProcessReplay::FindDevice(event::DeviceId id) {
-  const auto index = static_cast<size_t>(id);
-  return devices_[index < devices_.size() ? index : 0];
 }
 
 }  // namespace gpurec::model

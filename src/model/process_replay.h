@@ -1,14 +1,11 @@
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <map>
 #include <set>
 
 #include "format/coding.h"
-#include "format/name_texts.h"
 #include "format/open_work.h"
-#include "model/builder.h"
+#include "model/sdk_replay.h"
 
 namespace gpurec::model {
 
@@ -18,15 +15,15 @@ namespace gpurec::model {
 class ProcessReplay {
  public:
   ProcessReplay(Builder& builder, const Run& run, const Duration& shift)
-      : builder_(builder), process_(builder.AddProcess(run)), shift_(shift) {}
+      : context_(builder, run, shift) {}
 
-  // `follow_calls` is false for a checkpoint that restates calls which we have seen begin.
+  // `follow_calls` is false for a checkpoint that restates what we have seen begin.
   void StartChunk(bool follow_calls, Time last_time);
 
-  void operator()(const format::Strand& strand) { thread_ = strand.thread; }
-  void operator()(const event::Name& piece);
+  void operator()(const format::Strand& strand) { sdk_.SelectThread(thread_ = strand.thread); }
+  void operator()(const event::Name& piece) { context_.Define(piece); }
   void operator()(const event::ProcessStart& start);
-  void operator()(const event::Device& device);
+  void operator()(const event::Device& device) { context_.Define(device); }
   void operator()(const event::Note& note);
   void operator()(const event::Call& call) { Begin(call); }
   void operator()(const event::Launch& launch) { Begin(launch); }
@@ -36,10 +33,15 @@ class ProcessReplay {
   void operator()(const event::ClockError& error);
   void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
-  void operator()(const auto& /*of_the_run*/) {}
 
-  // After a gap in the trace, the next CallEnd may belong to a call that we never saw begin.
-  void AbandonCalls();
+  // The SDK's events, and those of the run, which mean nothing here.
+  template <class Event>
+  void operator()(const Event& event) {
+    if constexpr (std::is_invocable_v<SdkReplay&, const Event&>) sdk_(event);
+  }
+
+  // After a gap in the trace, the next end may belong to a call or a zone that we never saw begin.
+  void AbandonScopes();
 
   // Makes rows of all that is still open.
   void Finish();
@@ -49,29 +51,19 @@ class ProcessReplay {
   std::optional<Time> OldestLaunch() const;
 
  private:
-  struct DeviceState {
-    Device* row = nullptr;
-    Duration advance{};  // Added to its times, because one of them came before its launch.
-  };
-
   template <class Event>
   void Begin(const Event& event);
   void AddCall(const format::OpenCall& open, const event::CallEnd* end);
   GpuOp& AddOp(const event::Op& op);
   void GiveUp(const format::PendingLaunch& pending);
-  const Name* FindName(event::NameId id);
-  DeviceState& FindDevice(event::DeviceId id);
 
-  Builder& builder_;
-  Process& process_;
-  const Duration& shift_;
+  ProcessContext context_;
+  SdkReplay sdk_{context_};
+  Process& process_ = context_.process();
   uint64_t birth_ = 0;
   uint32_t thread_ = 0;
   bool follow_calls_ = true;
   Time latest_;
-  format::NameTexts texts_;
-  tsl::robin_map<event::NameId, const Name*> names_;
-  std::vector<DeviceState> devices_{1};  // By id. The first stands for every unknown one.
   std::set<event::NameId> notes_;
   format::OpenWork work_;
   std::map<event::LossKind, uint64_t> loss_totals_;

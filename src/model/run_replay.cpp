@@ -65,7 +65,7 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
 void RunReplay::NoteDamage(uint64_t bytes) {
   if (bytes == 0) return;
   run_.damaged_bytes += bytes;
-  for (auto& [number, process] : processes_) process.AbandonCalls();
+  for (auto& [number, process] : processes_) process.AbandonScopes();
 }
 
 Time RunReplay::Settled() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -11,9 +12,10 @@
 namespace gpurec::model {
 
 using Null = std::monostate;
-using Value = std::variant<Null, int64_t, std::string_view>;  // Text lives in the row or Catalog.
+using Value =
+    std::variant<Null, int64_t, double, std::string_view>;  // Text lives in the row or Catalog.
 
-enum class ColumnType : uint8_t { kInteger, kText };
+enum class ColumnType : uint8_t { kInteger, kReal, kText };
 
 template <class Row>
 struct Table {
@@ -27,25 +29,15 @@ struct Table {
   std::vector<Column> columns;
 };
 
+// Defined for the rows of every small and large table.
 template <class Row>
 const Table<Row>& TableOf();
 
-template <>
-const Table<Run>& TableOf();
-template <>
-const Table<Process>& TableOf();
-template <>
-const Table<UntracedProcess>& TableOf();
-template <>
-const Table<Device>& TableOf();
-template <>
-const Table<GpuOp>& TableOf();
-template <>
-const Table<Call>& TableOf();
-template <>
-const Table<Loss>& TableOf();
-template <>
-const Table<Note>& TableOf();
+// Calls `visit(rows)` with no rows of each large table.
+template <class Visit>
+void ForEachLargeTable(Visit&& visit) {
+  std::apply([&](auto... tables) { (visit(tables), ...); }, LargeTables<std::tuple, Rows>());
+}
 
 // Calls `visit(rows)` for each table that a Catalog holds.
 template <class Visit>

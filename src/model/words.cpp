@@ -32,7 +32,20 @@ std::string_view WordFor(event::Outcome outcome) {
 }
 
 std::string_view WordFor(event::Ending ending) {
-  return Pick(ending, {"exit", "signal", "abrupt", "exec"});
+  return Pick(ending, {"exit", "signal", "abrupt", "exec", "stopped"});
+}
+
+std::string_view WordFor(event::MarkKind kind) { return Pick(kind, {"mark", "step"}); }
+std::string_view WordFor(event::Level level) { return Pick(level, {"backing", "pool"}); }
+std::string_view WordFor(event::ScratchOp op) { return Pick(op, {"alloc", "free", "reclaim"}); }
+
+std::string_view WordFor(event::QueueOp op) {
+  return Pick(op, {"dispatch", "copy", "fill", "barrier", "allocate", "free", "host_call"});
+}
+
+std::string_view WordFor(event::MemoryOp op) {
+  return Pick(op, {"acquire", "return", "reserve", "materialize", "release", "wait", "allocate",
+                   "free", "import", "export"});
 }
 
 std::string Describe(const Ending& ending) {
@@ -40,6 +53,7 @@ std::string Describe(const Ending& ending) {
   switch (ending.kind) {
     case event::Ending::kExit: return "exited with code " + std::to_string(code);
     case event::Ending::kExec: return "ran another program in its place";
+    case event::Ending::kStopped: return "stopped its session";
     case event::Ending::kSignal: {
       const char* name = sigabbrev_np(code);
       return "was killed by " +
@@ -53,6 +67,8 @@ LossWords WordsFor(event::LossKind kind) {
   using enum event::LossKind;
   constexpr std::string_view kRingFull =
       "the ring was full; raise --ring-size, or write the trace to a faster disk";
+  constexpr std::string_view kFamilyFull =
+      "the family had no room; flush it more often, or raise its capacity";
   switch (kind) {
     case kCallRingFull: return {"calls", "ring_full", kRingFull};
     case kOpRingFull: return {"gpu_ops", "ring_full", kRingFull};
@@ -74,6 +90,24 @@ LossWords WordsFor(event::LossKind kind) {
       return {"gpu_ops", "never_reported",
               "later work on the same stream ended and these have no result; see gpu_ops where "
               "state = 'lost'"};
+    case kZoneRingFull: return {"zones", "ring_full", kRingFull};
+    case kMemoryRingFull: return {"allocations", "ring_full", kRingFull};
+    case kZoneDepth:
+      return {
+          "zones", "depth",
+          "zones nest 128 deep on a thread and 64 on a stream; look for one that is never ended"};
+    case kEventPoolFull:
+      return {"zones", "event_pool_full",
+              "a stream had no events left; collect more often, or raise its max_events"};
+    case kDeviceFailed:
+      return {"zones", "device_failed",
+              "a call to the device failed or is missing; try it with gpurec_device_check"};
+    case kReplayOverwritten:
+      return {"zones", "overwritten",
+              "a graph was launched again before its times were read; give the device a "
+              "rebind_node, or wait between launches"};
+    case kQueueEventsFull: return {"queue_events", "full", kFamilyFull};
+    case kMemoryEventsFull: return {"memory_events", "full", kFamilyFull};
     default: return {"unknown", "unknown", "upgrade gpurec to learn why"};
   }
 }

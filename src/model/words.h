@@ -14,6 +14,11 @@ std::string_view WordFor(Memory memory);
 std::string_view WordFor(event::Api api);
 std::string_view WordFor(event::Outcome outcome);
 std::string_view WordFor(event::Ending ending);
+std::string_view WordFor(event::MarkKind kind);
+std::string_view WordFor(event::Level level);
+std::string_view WordFor(event::ScratchOp op);
+std::string_view WordFor(event::QueueOp op);
+std::string_view WordFor(event::MemoryOp op);
 
 // "exited with code 1", "was killed by SIGKILL".
 std::string Describe(const Ending& ending);

@@ -1,73 +1,74 @@
 #include "recorder/definitions.h"
 
-#include <unistd.h>
-
-#include "base/process.h"
-
 namespace gpurec::recorder {
 
 using event::Name;
 using event::NameId;
 
-Definitions::Definitions(const ring::Ring& ring, const Clock& clock)
-    : ring_(ring), clock_(clock), writer_(ring, ring::Family::kDefinitions, 0) {}
-
-template <class Event>
-bool Definitions::Append(const Event& event) {
-  if (writer_.Append(event)) return true;
-  ring::CountLoss(ring_, event::LossKind::kDefinitionRingFull, 1, clock_.Now());
-  return false;
-}
-
-NameId Definitions::Intern(std::string_view text) {
+NameId Definitions::Add(std::string_view text) {
   if (text.empty()) return NameId::kNone;
   text = text.substr(0, Name::kMaxBytes);
-  const std::scoped_lock lock(mutex_);
   if (const auto found = names_.find(text); found != names_.end()) return found->second;
-  if (name_count_ == Name::kMaxCount || name_bytes_ + text.size() > Name::kMaxTotalBytes) {
-    ring::CountLoss(ring_, event::LossKind::kNameLimit, 1, clock_.Now());
+  if (texts_.size() == Name::kMaxCount || name_bytes_ + text.size() > Name::kMaxTotalBytes) {
     return NameId::kNone;
   }
 
-  const NameId id{name_count_ + 1};
-  for (size_t offset = 0; offset < text.size(); offset += ring::RingWriter::kMaxTextBytes) {
-    const Name piece{.id = id,
-                     .offset = static_cast<uint32_t>(offset),
-                     .text = text.substr(offset, ring::RingWriter::kMaxTextBytes)};
-    if (!Append(piece)) return NameId::kNone;
-    name_count_ = static_cast<uint32_t>(id);  // Spent from its first piece on.
-    name_bytes_ += piece.text.size();
+  const std::string_view kept = texts_.emplace_back(text);
+  const NameId id{static_cast<uint32_t>(texts_.size())};
+  name_bytes_ += kept.size();
+  for (size_t offset = 0; offset < kept.size(); offset += ring::RingWriter::kMaxTextBytes) {
+    entries_.emplace_back(Name{.id = id,
+                               .offset = static_cast<uint32_t>(offset),
+                               .text = kept.substr(offset, ring::RingWriter::kMaxTextBytes)});
   }
-  names_.emplace(texts_.emplace_back(text), id);
+  names_.emplace(kept, id);
   return id;
 }
 
-event::DeviceId Definitions::AddDevice(event::Device device) {
-  const std::scoped_lock lock(mutex_);
-  device.id = event::DeviceId{device_count_ + 1};
-  if (device_count_ == event::Device::kMaxCount || !Append(device)) return event::DeviceId::kNone;
-  ++device_count_;
+event::SiteId Definitions::Add(event::Site site) {
+  const SiteKey key(site.name, site.function, site.file, site.line);
+  if (const auto found = site_ids_.find(key); found != site_ids_.end()) return found->second;
+  if (sites_.size() == event::Site::kMaxCount) return event::SiteId::kNone;
+  site.id = event::SiteId{static_cast<uint32_t>(sites_.size() + 1)};
+  entries_.emplace_back(sites_.emplace_back(site));
+  return site_ids_[key] = site.id;
+}
+
+event::DeviceId Definitions::Add(event::Device device) {
+  if (devices_ == event::Device::kMaxCount) return event::DeviceId::kNone;
+  device.id = event::DeviceId{++devices_};
+  entries_.emplace_back(device);
   return device.id;
 }
 
-void Definitions::Note(std::string_view text) {
-  const NameId id = Intern(text);
-  const std::scoped_lock lock(mutex_);
-  if (id != NameId::kNone && !notes_.contains(id) && Append(event::Note{.text = id})) {
-    notes_.insert(id);
-  }
+event::PoolId Definitions::Add(event::Pool pool) {
+  if (pools_ == event::Pool::kMaxCount) return event::PoolId::kNone;
+  pool.id = event::PoolId{++pools_};
+  entries_.emplace_back(pool);
+  return pool.id;
 }
 
-void Definitions::DescribeProcess() {
-  const pid_t pid = getpid();
-  const event::ProcessStart start{.time = clock_.Now(),
-                                  .birth = BirthOf(pid).value_or(0),
-                                  .pid = static_cast<uint32_t>(pid),
-                                  .parent_pid = static_cast<uint32_t>(getppid()),
-                                  .rank = event::ToMaybe(RankFromEnvironment()),
-                                  .command = Intern(CommandOf(pid))};
-  const std::scoped_lock lock(mutex_);
-  Append(start);
+void Definitions::Add(event::Note note) {
+  if (note.text != NameId::kNone && notes_.insert(note.text).second) entries_.emplace_back(note);
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): an entry always has a value.
+bool Definitions::Tell(Channel& channel) const noexcept {
+  const auto append = [&](const auto& entry) { return channel.definitions.Append(entry); };
+  for (; channel.defined < entries_.size(); ++channel.defined) {
+    if (!std::visit(append, entries_[channel.defined])) return false;
+  }
+  return true;
+}
+
+const char* Definitions::TextOf(NameId id) const {
+  const size_t index = static_cast<size_t>(id) - 1;
+  return index < texts_.size() ? texts_[index].c_str() : nullptr;
+}
+
+event::Site Definitions::Find(event::SiteId id) const {
+  const size_t index = static_cast<size_t>(id) - 1;
+  return index < sites_.size() ? sites_[index] : event::Site();
 }
 
 }  // namespace gpurec::recorder

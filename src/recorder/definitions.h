@@ -1,43 +1,48 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <variant>
 
-#include "base/clock.h"
-#include "ring/writer.h"
+#include "recorder/channel.h"
 
 namespace gpurec::recorder {
 
-// Writes what other events refer to: names, devices, notes and the process itself. An id is handed
-// out only once its definition is in the ring.
-// Ownership: borrows the ring.
-// Threads: any, under one lock. May throw std::bad_alloc.
+// All that other events refer to: names, devices, sites, pools and notes. It is kept for the life
+// of the process, so an id holds in every session and in a forked child, whose rings are told it
+// afresh. Past the limits in the events, an Add gives kNone. Threads: under the ProcessRecorder's
+// lock. May throw std::bad_alloc.
 class Definitions {
  public:
-  Definitions(const ring::Ring& ring, const Clock& clock);
+  event::NameId Add(std::string_view text);
+  event::SiteId Add(event::Site site);  // The same site gets the same id.
+  event::DeviceId Add(event::Device device);
+  event::PoolId Add(event::Pool pool);
+  void Add(event::Note note);
 
-  event::NameId Intern(std::string_view text);
-  event::DeviceId AddDevice(event::Device device);
-  void Note(std::string_view text);
-  void DescribeProcess();
+  // Writes what the channel lacks. False if some of that found no room.
+  bool Tell(Channel& channel) const noexcept;
+
+  // Null for kNone. It never moves.
+  const char* TextOf(event::NameId id) const;
+  event::Site Find(event::SiteId id) const;
 
  private:
-  template <class Event>
-  bool Append(const Event& event);
+  using Entry = std::variant<event::Name, event::Device, event::Note, event::Site, event::Pool>;
+  using SiteKey = std::tuple<event::NameId, event::NameId, event::NameId, uint32_t>;
 
-  ring::Ring ring_;
-  Clock clock_;
-  std::mutex mutex_;
-  ring::RingWriter writer_;
-  std::deque<std::string> texts_;
+  std::deque<Entry> entries_;
+  std::deque<std::string> texts_;                              // By id, from 1.
   std::unordered_map<std::string_view, event::NameId> names_;  // Keys point into `texts_`.
-  uint32_t name_count_ = 0;
   size_t name_bytes_ = 0;
-  uint32_t device_count_ = 0;
+  std::deque<event::Site> sites_;
+  std::map<SiteKey, event::SiteId> site_ids_;
+  uint32_t devices_ = 0;
+  uint32_t pools_ = 0;
   std::set<event::NameId> notes_;
 };
 

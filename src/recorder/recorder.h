@@ -13,7 +13,7 @@ constexpr uint32_t kBackendAbi = 1;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
-// Ownership: never destroyed. After a fork it ignores the child, which must ask for its own.
+// Ownership: never destroyed. A forked child has it too, with the same ids and a ring of its own.
 // Threads: any. Nothing here throws, and an event that finds no room is counted as lost. Events
 // take no lock and allocate only for a thread's first; definitions take a short lock.
 class Recorder {
@@ -44,8 +44,10 @@ class Recorder {
   virtual void Lose(event::LossKind kind, uint64_t count) noexcept = 0;
 
  protected:
-  explicit Recorder(const Clock& clock) : clock_(clock) {}
+  Recorder() = default;
   ~Recorder() = default;
+
+  void SetClock(const Clock& clock) { clock_ = clock; }
 
  private:
   Clock clock_;
@@ -53,6 +55,6 @@ class Recorder {
 
 }  // namespace gpurec::recorder
 
-// This process's recorder, made on the first call. Null when the process is not being recorded.
+// This process's recorder. Null unless `gpurec run` is recording it.
 extern "C" [[gnu::visibility("default")]] gpurec::recorder::Recorder* gpurec_backend_recorder(
     uint32_t abi) noexcept;

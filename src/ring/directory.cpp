@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace gpurec::ring {
@@ -41,6 +42,17 @@ uint64_t FileSizeLimit() {
 }
 
 }  // namespace
+
+std::string DefaultParent() {
+  if (FreeSpace(kSharedMemory) >= 2 * kShareOfFreeSpace * kMinRingBytes) return kSharedMemory;
+  const std::string temporary = EnvironmentValue("TMPDIR");
+  return temporary.starts_with('/') ? temporary : "/tmp";
+}
+
+void NameProgram(Manifest& manifest) {
+  manifest.program_birth = BirthOf(getpid()).value_or(0);
+  manifest.program_pid = getpid();
+}
 
 RingDirectory RingDirectory::Create(const std::string& parent, const Clock& clock,
                                     size_t ring_bytes, const File& trace) {

@@ -15,6 +15,13 @@ namespace gpurec::ring {
 // Names the ring directory for every process of a run.
 constexpr const char* kRunVariable = "GPUREC_RUN";
 
+// "pools" has the SDK record reservations inside pools.
+constexpr const char* kMemoryVariable = "GPUREC_MEMORY";
+
+// Shared memory if it has room for a ring, else the directory for temporary files.
+constexpr const char* kSharedMemory = "/dev/shm";
+std::string DefaultParent();
+
 // What the launcher, the collector and the traced processes of one run all know.
 struct Manifest {
   uint64_t magic;
@@ -38,6 +45,9 @@ struct Manifest {
   std::atomic<int32_t> write_error;  // The errno of a write that has not yet succeeded.
   std::atomic<uint32_t> stragglers;  // Traced processes that outlive the program.
 };
+
+// Says that the run lasts as long as this process.
+void NameProgram(Manifest& manifest);
 
 // The ring of one process, mapped.
 struct MappedRing {

@@ -30,8 +30,16 @@ constexpr size_t kDefaultRingBytes = 16 * kMiB;
 constexpr size_t kMaxRingBytes = 1024 * kMiB;
 
 // A block holds events of one family. Events refer only to those of earlier families.
-enum class Family : uint8_t { kDefinitions, kCalls, kOps };
-constexpr size_t kFamilyCount = 3;
+enum class Family : uint8_t {
+  kDefinitions,
+  kMemory,
+  kQueueEvents,
+  kMemoryEvents,
+  kZones,
+  kCalls,
+  kOps
+};
+constexpr size_t kFamilyCount = 7;
 
 enum class BlockState : uint8_t { kFree, kClaimed, kOpen, kSealed };
 
@@ -75,8 +83,9 @@ struct RingHeader {
   uint32_t block_count;
   std::atomic<uint64_t> claims;
   std::atomic<uint64_t> releases;
-  std::atomic<int64_t> exit_ns;  // Not 0 once the process has run its exit handlers.
+  std::atomic<int64_t> exit_ns;  // Not 0 once the process has ended in good order.
   std::atomic<int32_t> exit_code;
+  std::atomic<event::Ending> ending;
   std::array<LossCounter, kLossCounters> losses;  // By event::LossKind.
 };
 
@@ -87,6 +96,13 @@ static_assert(sizeof(event::Call) == 16 && sizeof(event::Launch) == 48 &&
               sizeof(event::CallEnd) == 16 && sizeof(event::Kernel) == 96 &&
               sizeof(event::Transfer) == 64 && sizeof(event::ClockError) == 24 &&
               sizeof(event::ProcessStart) == 32 && sizeof(event::Device) == 32);
+static_assert(sizeof(event::Site) == 20 && sizeof(event::Pool) == 16 &&
+              sizeof(event::ZoneBegin) == 24 && sizeof(event::ZoneEnd) == 8 &&
+              sizeof(event::Mark) == 16 && sizeof(event::CounterValue) == 24 &&
+              sizeof(event::GpuZoneBegin) == 32 && sizeof(event::GpuZoneEnd) == 32 &&
+              sizeof(event::Alloc) == 40 && sizeof(event::Free) == 16 &&
+              sizeof(event::Scratch) == 56 && sizeof(event::QueueEvent) == 48 &&
+              sizeof(event::MemoryEvent) == 48);
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
 // The parts of a ring. Their bounds come from the size of the memory, never from its contents.

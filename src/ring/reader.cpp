@@ -83,7 +83,7 @@ std::optional<event::ProcessEnd> RingReader::Exit() const {
   const int64_t ns = ring_.header->exit_ns.load(std::memory_order_acquire);
   if (ns == 0) return std::nullopt;
   return event::ProcessEnd{.time = TimeFromNs(ns),
-                           .ending = event::Ending::kExit,
+                           .ending = ring_.header->ending.load(std::memory_order_relaxed),
                            .code = ring_.header->exit_code.load(std::memory_order_relaxed)};
 }
 

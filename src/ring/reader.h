@@ -44,7 +44,7 @@ class RingReader {
   // Says that `loss` is in the trace, so the next of its kind starts a new stretch of time.
   void Acknowledge(const event::Loss& loss) const;
 
-  // Set once the process has run its exit handlers.
+  // Set once the process has run its exit handlers or stopped its session.
   std::optional<event::ProcessEnd> Exit() const;
 
  private:

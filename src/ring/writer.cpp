@@ -69,6 +69,7 @@ void RingWriter::Seal() noexcept {
 }
 
 void CountLoss(const Ring& ring, event::LossKind kind, uint64_t count, Time time) noexcept {
+  if (kind == event::LossKind::kUnknown) return;
   LossCounter& counter = ring.header->losses[static_cast<size_t>(kind)];
   if (counter.first_ns.load(std::memory_order_relaxed) == 0) {
     counter.first_ns.store(ToNs(time), std::memory_order_relaxed);

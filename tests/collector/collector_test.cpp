@@ -31,9 +31,9 @@ class FailingSink final : public Sink {
   FailingSink(const File& file, int countdown, double share)
       : file_(file), sink_(file, file.Size()), countdown_(countdown), share_(share) {}
 
-  void Append(ByteView bytes) override {
+  void Append(ByteView bytes, uint64_t dropped) override {
     if (countdown_-- != 0) {
-      sink_.Append(bytes);
+      sink_.Append(bytes, dropped);
       return;
     }
     file_.WriteAt(file_.Size(),
@@ -86,9 +86,9 @@ class Scene {
     const auto count = static_cast<int>(launched_);
     EXPECT_THAT(tables.Tally(), ElementsAre(Pair("k done", count - 1), Pair("k unfinished", 1)));
     std::set<model::Id> calls;
-    for (const model::GpuOp& op : tables.ops) calls.insert(op.call);
+    for (const model::GpuOp& op : tables.ops()) calls.insert(op.call);
     EXPECT_EQ(calls.size(), launched_);
-    EXPECT_EQ(tables.calls.size(), launched_);
+    EXPECT_EQ(tables.calls().size(), launched_);
     EXPECT_EQ(tables.catalog.runs[0].damaged_bytes, 0);
   }
 
@@ -150,9 +150,9 @@ TEST(Collector, OffersAFailedWriteAgain) {
   class FullDisk final : public Sink {
    public:
     explicit FullDisk(const File& file) : sink_(file, file.Size()) {}
-    void Append(ByteView bytes) override {
+    void Append(ByteView bytes, uint64_t dropped) override {
       if (++appends_ % 3 != 0) throw SystemError("write", ENOSPC);
-      sink_.Append(bytes);
+      sink_.Append(bytes, dropped);
     }
 
    private:

@@ -21,6 +21,11 @@ COLUMNS = {
     "gpu_ops": "id kind name process_id rank device_id stream start_ns end_ns state bytes call_id "
     "zone_id stack_id",
     "calls": "id name process_id tid start_ns end_ns",
+    "zones": "id parent_id kind name function file line process_id tid stream start_ns end_ns",
+    "allocations": "id pool level process_id device_id address bytes alloc_ns free_ns stack_id",
+    "scratch": "op process_id device_id stream gpu_op_id bytes slots use_once alt start_ns end_ns",
+    "queue_events": "id session op process_id stream waits signals bytes time_ns",
+    "memory_events": "id session op process_id pool allocation_id bytes time_ns",
     "losses": "process_id source reason count start_ns end_ns",
 }
 DEVICE_KEYS = "rank device name kernels kernel_ns span_ns busy_ns compute_ns comm_ns"

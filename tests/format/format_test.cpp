@@ -65,7 +65,7 @@ RC_GTEST_PROP(Format, DecodesAnyEventsAsTheyWereEncoded,
       added.push_back(Show(event));
     };
     for (const uint8_t choice : types) {
-      const unsigned type = choice % 20U;
+      const unsigned type = choice % 34U;
       if (!added.empty() &&
           (event::Recorded::WithType(type, add) || event::Collected::WithType(type, add))) {
         continue;
@@ -128,7 +128,7 @@ Bytes WithChunk(const Chunk& chunk) {
 TEST(Format, SkipsAnUnknownChunkUnlessItIsRequired) {
   Chunk chunk{.header = {.type = ChunkType{77}}, .payload = {1, 2, 3}};
   const testing::Tables tables = testing::Read(WithChunk(chunk));
-  EXPECT_EQ(tables.ops.size(), 1);
+  EXPECT_EQ(tables.ops().size(), 1);
   EXPECT_EQ(tables.catalog.runs[0].damaged_bytes, 0);
   chunk.header.flags = kChunkRequired;
   EXPECT_THAT([&] { testing::Read(WithChunk(chunk)); },
@@ -172,7 +172,7 @@ TEST(Format, OpensCutAtAnyByteWithEveryWholeChunk) {
              chunk.first + sizeof(ChunkHeader) + chunk.second.payload_bytes <= size;
     });
     const testing::Tables tables = testing::Read(ByteView(whole).first(size));
-    EXPECT_EQ(std::ssize(tables.ops), std::min<ptrdiff_t>(whole_chunks, 4)) << size;
+    EXPECT_EQ(std::ssize(tables.ops()), std::min<ptrdiff_t>(whole_chunks, 4)) << size;
     EXPECT_EQ(tables.summary.complete, size == whole.size()) << size;
     EXPECT_EQ(tables.catalog.runs[0].damaged_bytes, 0) << size;
   }
@@ -184,10 +184,20 @@ TEST(Format, LosesOnlyTheChunkInWhichAnyByteIsChanged) {
     Bytes damaged = whole;
     damaged[at] ^= 0x40;
     const testing::Tables tables = testing::Read(damaged);
-    EXPECT_GE(tables.ops.size(), 3) << at;
+    EXPECT_GE(tables.ops().size(), 3) << at;
     EXPECT_FALSE(tables.summary.complete) << at;
     EXPECT_THAT(tables.summary.notes, ElementsAre(HasSubstr("is damaged"))) << at;
   }
+}
+
+Bytes WithoutFirstSegment(Bytes trace) {
+  const auto chunks = testing::ChunksOf(trace);
+  const auto second = std::ranges::find(chunks.begin() + 1, chunks.end(), ChunkType::kSegment,
+                                        [](const auto& chunk) { return chunk.second.type; });
+  if (second == chunks.end()) throw Error("the trace has one segment");
+  trace.erase(trace.begin() + sizeof(FileHeader),
+              trace.begin() + static_cast<ptrdiff_t>(second->first));
+  return trace;
 }
 
 TEST(Format, HasSegmentsThatAreReadWithoutWhatCameBefore) {
@@ -197,24 +207,39 @@ TEST(Format, HasSegmentsThatAreReadWithoutWhatCameBefore) {
   builder.Add(event::Loss{.total = 6, .kind = event::LossKind::kCallRingFull}).EndChunk();
   const Bytes whole = builder.OnStream(1).Kernel("across", 7us, 8us).bytes();
 
-  const auto chunks = testing::ChunksOf(whole);
-  const auto second = std::ranges::find(chunks.begin() + 1, chunks.end(), ChunkType::kSegment,
-                                        [](const auto& chunk) { return chunk.second.type; });
-  ASSERT_NE(second, chunks.end());
-  Bytes tail = whole;
-  tail.erase(tail.begin() + sizeof(FileHeader),
-             tail.begin() + static_cast<ptrdiff_t>(second->first));
-
-  const testing::Tables tables = testing::Read(tail);
+  const testing::Tables tables = testing::Read(WithoutFirstSegment(whole));
   EXPECT_THAT(tables.Tally(), ElementsAre(Pair("across done", 1), Pair("stuck unfinished", 1)));
-  EXPECT_NE(tables.ops[0].call, 0);
-  EXPECT_EQ(tables.ops[0].device->name, "GPU");
-  EXPECT_EQ(tables.ops[0].process->pid, 4711);
-  EXPECT_EQ(tables.calls.back().start, testing::At(5us));
+  EXPECT_NE(tables.ops()[0].call, 0);
+  EXPECT_EQ(tables.ops()[0].device->name, "GPU");
+  EXPECT_EQ(tables.ops()[0].process->pid, 4711);
+  EXPECT_EQ(tables.calls().back().start, testing::At(5us));
   EXPECT_EQ(tables.summary.lost, 6);
 
   const testing::Tables all = testing::Read(whole);
-  EXPECT_EQ(std::tuple(all.ops.size(), all.calls.size(), all.summary.lost), std::tuple(3, 4, 6));
+  EXPECT_EQ(std::tuple(all.ops().size(), all.calls().size(), all.summary.lost),
+            std::tuple(3, 4, 6));
+}
+
+TEST(Format, CarriesOpenZonesAndLiveAllocationsIntoTheNextSegment) {
+  const event::Site site{.id = event::SiteId{1}, .line = 9};
+  TraceBuilder builder(/*segment_bytes=*/1);
+  builder.Add(site).Add(event::Pool{.id = event::PoolId{1}, .level = event::Level::kPool});
+  builder.Add(event::ZoneBegin{testing::At(1us), event::ZoneId{1}, site.id});
+  builder.Add(event::GpuZoneBegin{.id = event::ZoneId{2}, .site = site.id});
+  builder.Add(event::Alloc{.id = event::AllocationId{1}, .bytes = 64, .pool = event::PoolId{1}})
+      .EndChunk();
+  builder.Add(event::ZoneEnd{testing::At(5us)}).Add(event::Free{.id = event::AllocationId{1}});
+  const Bytes whole = builder.bytes();
+
+  for (const Bytes& trace : {whole, WithoutFirstSegment(whole)}) {
+    const testing::Tables tables = testing::Read(trace);
+    ASSERT_EQ(tables.zones().size(), 2);
+    EXPECT_EQ(tables.summary.host_zones.at(0).total, 4us);
+    EXPECT_EQ(tables.zones()[1].site.line, 9);
+    ASSERT_EQ(tables.rows<model::Allocation>().size(), 1);
+    EXPECT_EQ(tables.rows<model::Allocation>()[0].pool.level, event::Level::kPool);
+    EXPECT_TRUE(tables.rows<model::Allocation>()[0].freed);
+  }
 }
 
 }  // namespace

@@ -20,8 +20,7 @@ void Read(const Bytes& chunks) {
   trace.insert(trace.end(), chunks.begin(), chunks.end());
   try {
     const testing::Tables tables = testing::Read(trace);
-    TouchEveryCell(tables.ops);
-    TouchEveryCell(tables.calls);
+    std::apply([](const auto&... rows) { (TouchEveryCell(rows), ...); }, tables.large);
     model::ForEachSmallTable(tables.catalog, [](const auto& rows) { TouchEveryCell(rows); });
     for (const analysis::Totals& row : tables.summary.kernels) {
       if (row.name != nullptr) model::ShortName(row.name->text, 20);
@@ -59,7 +58,7 @@ Bytes AsEvents(ByteView input) {
     encoder.Add(event);
   };
   while (!input.empty()) {
-    const unsigned choice = Take<uint8_t>(input) % 64U;
+    const unsigned choice = Take<uint8_t>(input) % 90U;
     const bool added =
         event::Recorded::WithType(choice, add) || event::Collected::WithType(choice, add);
     if (added && !input.empty()) continue;

@@ -18,15 +18,15 @@ constexpr uint32_t kUncounted = event::Launch::kUncounted;
 TEST(Replay, JoinsAKernelToItsLaunchAcrossChunks) {
   const Tables t =
       TraceBuilder().Launch("a", 0us).Launch("b", 2us).EndChunk().Kernel("b", 5us, 9us).Build();
-  EXPECT_EQ(t.ops[0].call, t.calls[1].id);
-  EXPECT_EQ(t.calls[1].start, At(2us));
-  EXPECT_EQ(t.calls[1].end, At(3us));
+  EXPECT_EQ(t.ops()[0].call, t.calls()[1].id);
+  EXPECT_EQ(t.calls()[1].start, At(2us));
+  EXPECT_EQ(t.calls()[1].end, At(3us));
 }
 
 TEST(Replay, KeepsAKernelThatHasNoLaunch) {
   const Tables t = TraceBuilder().Kernel("a", 0us, 1us).Build();
   EXPECT_THAT(t.Tally(), ElementsAre(Pair("a done", 1)));
-  EXPECT_EQ(t.ops[0].call, 0);
+  EXPECT_EQ(t.ops()[0].call, 0);
 }
 
 TEST(Replay, CallsALaunchUnfinishedWhileOnlyOtherStreamsGoOn) {
@@ -64,7 +64,7 @@ TEST(Replay, CountsADroppedResultOnceAndNamesIt) {
 TEST(Replay, ShowsAHalfDoneGraphAsUnfinished) {
   const Tables t = TraceBuilder().Launch("g", 0us, 3).Kernel("g", 1us, 2us).Build();
   EXPECT_THAT(t.Tally(), ElementsAre(Pair("g done", 1), Pair("g unfinished", 1)));
-  EXPECT_EQ(t.ops[1].kind, OpKind::kGraph);
+  EXPECT_EQ(t.ops()[1].kind, OpKind::kGraph);
 }
 
 TEST(Replay, JoinsAnyNumberOfNodesToAnUncountedGraph) {
@@ -75,7 +75,7 @@ TEST(Replay, JoinsAnyNumberOfNodesToAnUncountedGraph) {
       .Kernel("g", 3us, 4us);
   const Tables t = builder.Launch("h", 5us, kUncounted).Kernel("h", 6us, 7us).Exit().Build();
   EXPECT_THAT(t.Tally(), ElementsAre(Pair("g done", 2), Pair("h done", 1), Pair("x done", 1)));
-  EXPECT_EQ(t.ops[2].call, t.calls[0].id);
+  EXPECT_EQ(t.ops()[2].call, t.calls()[0].id);
 }
 
 TEST(Replay, MovesADeviceWhoseClockIsBehindAndStatesByHowMuch) {
@@ -85,9 +85,9 @@ TEST(Replay, MovesADeviceWhoseClockIsBehindAndStatesByHowMuch) {
                        .Launch("b", 11us)
                        .Kernel("b", 9us, 12us)
                        .Build();
-  EXPECT_EQ(t.ops[0].start, At(10us));
-  EXPECT_EQ(t.ops[1].start, At(12us));
-  EXPECT_EQ(t.ops[1].end, At(15us));
+  EXPECT_EQ(t.ops()[0].start, At(10us));
+  EXPECT_EQ(t.ops()[1].start, At(12us));
+  EXPECT_EQ(t.ops()[1].end, At(15us));
   EXPECT_EQ(t.catalog.devices[0].clock_error, 3us);
 }
 

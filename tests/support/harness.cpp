@@ -19,13 +19,13 @@ class Keeper final : public model::Consumer {
  public:
   explicit Keeper(Tables& tables) : tables_(tables) {}
 
-  void OnOps(std::span<const model::GpuOp> ops) override {
-    tables_.ops.insert(tables_.ops.end(), ops.begin(), ops.end());
-    summarizer_.OnOps(ops);
-  }
-  void OnCalls(std::span<const model::Call> calls) override {
-    tables_.calls.insert(tables_.calls.end(), calls.begin(), calls.end());
-    summarizer_.OnCalls(calls);
+  void OnRows(model::Batch batch) override {
+    std::visit(
+        [this]<class Row>(model::Rows<Row> rows) {
+          std::ranges::copy(rows, std::back_inserter(std::get<std::vector<Row>>(tables_.large)));
+        },
+        batch);
+    summarizer_.OnRows(batch);
   }
   void OnSettled(Time time) override { summarizer_.OnSettled(time); }
   void Finish() { tables_.summary = summarizer_.Finish(tables_.catalog); }
@@ -61,7 +61,7 @@ Bytes BytesOf(const File& file) {
 
 std::map<std::string, int> Tables::Tally() const {
   std::map<std::string, int> tally;
-  for (const model::GpuOp& op : ops) {
+  for (const model::GpuOp& op : ops()) {
     ++tally[(op.name != nullptr ? op.name->text : "?") + " " +
             std::string(model::WordFor(op.state))];
   }
@@ -140,7 +140,7 @@ TraceBuilder& TraceBuilder::Exit() {
   return Add(event::RunEnd{.time = At({})});
 }
 
-void TraceBuilder::Append(ByteView bytes) {
+void TraceBuilder::Append(ByteView bytes, uint64_t /*dropped*/) {
   bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
 }
 

@@ -29,12 +29,22 @@ class TemporaryFolder {
 File FileWith(ByteView bytes);
 Bytes BytesOf(const File& file);
 
+template <class Row>
+using Kept = std::vector<Row>;
+
 // A trace, read whole.
 struct Tables {
   model::Catalog catalog;
-  std::vector<model::GpuOp> ops;
-  std::vector<model::Call> calls;
+  model::LargeTables<std::tuple, Kept> large;
   analysis::Summary summary;
+
+  template <class Row>
+  const std::vector<Row>& rows() const {
+    return std::get<std::vector<Row>>(large);
+  }
+  const std::vector<model::GpuOp>& ops() const { return rows<model::GpuOp>(); }
+  const std::vector<model::Call>& calls() const { return rows<model::Call>(); }
+  const std::vector<model::Zone>& zones() const { return rows<model::Zone>(); }
 
   // How many operations there are of each "name state".
   std::map<std::string, int> Tally() const;
@@ -74,7 +84,7 @@ class TraceBuilder final : collector::Sink {
   Tables Build() { return Read(bytes()); }
 
  private:
-  void Append(ByteView bytes) override;
+  void Append(ByteView bytes, uint64_t dropped) override;
   event::NameId Intern(const std::string& text);
   void Fill(event::Op& op, const std::string& name, Duration start, Duration end);
 

@@ -1,58 +1,12 @@
-// The driver API with PTX, so that one binary runs on a GPU and on the stand-in, with no nvcc.
-
-#include <cuda.h>
-
-#include <stdexcept>
-
+#include "workloads/cuda_module.h"
 #include "workloads/gpu.h"
 
 namespace workload {
 namespace {
 
-constexpr const char* kPtx = R"(
-.version 7.0
-.target sm_70
-.address_size 64
-.visible .entry tick() { ret; }
-.visible .entry tock() { ret; }
-.visible .entry spin() {
-  .reg .u64 now;
-  .reg .pred again;
-LOOP:
-  mov.u64 now, %globaltimer;
-  setp.ne.u64 again, now, 0;
-  @again bra LOOP;
-  ret;
-}
-)";
-
-void Check(CUresult result) {
-  if (result != CUDA_SUCCESS) throw std::runtime_error("CUDA error " + std::to_string(result));
-}
-
-struct Shared {
-  CUcontext context = nullptr;
-  CUmodule module = nullptr;
-
-  Shared() {
-    Check(cuInit(0));
-    Check(cuDevicePrimaryCtxRetain(&context, 0));
-    Check(cuCtxSetCurrent(context));
-    Check(cuModuleLoadData(&module, kPtx));
-    // Loading a kernel for the first time would wait for one that spins.
-    for (const char* name : {"tick", "tock", "spin"}) Function(name);
-  }
-
-  CUfunction Function(const std::string& name) const {
-    CUfunction function = nullptr;
-    Check(cuModuleGetFunction(&function, module, name.c_str()));
-    return function;
-  }
-};
-
 class CudaStream final : public Stream {
  public:
-  explicit CudaStream(const Shared& shared) : shared_(shared) {
+  explicit CudaStream(const CudaModule& shared) : shared_(shared) {
     Check(cuCtxSetCurrent(shared.context));
     Check(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
   }
@@ -97,14 +51,14 @@ class CudaStream final : public Stream {
                           nullptr);
   }
 
-  const Shared& shared_;
+  const CudaModule& shared_;
   CUstream stream_ = nullptr;
 };
 
 }  // namespace
 
 std::unique_ptr<Stream> OpenStream() {
-  static const Shared shared;
+  static const CudaModule shared;
   return std::make_unique<CudaStream>(shared);
 }
 

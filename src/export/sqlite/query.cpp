@@ -9,10 +9,17 @@
 namespace gpurec::sqlite {
 namespace {
 
+const char* SqlType(model::ColumnType type) {
+  if (type == model::ColumnType::kText) return " TEXT";
+  return type == model::ColumnType::kReal ? " REAL" : " INTEGER";
+}
+
 int Bind(sqlite3_stmt* statement, int index, const model::Value& value) {
   if (const auto* number = std::get_if<int64_t>(&value)) {
     return sqlite3_bind_int64(statement, index, *number);
   }
+  if (const auto* real = std::get_if<double>(&value))
+    return sqlite3_bind_double(statement, index, *real);
   if (const auto* text = std::get_if<std::string_view>(&value)) {
     return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC,
                                SQLITE_UTF8);
@@ -54,9 +61,7 @@ void Query::Create() {
   const model::Table<Row>& table = model::TableOf<Row>();
   std::string columns;
   for (const auto& column : table.columns) {
-    columns += (columns.empty() ? "" : ", ") + std::string(column.name) +
-               (column.type == model::ColumnType::kText ? " TEXT" : " INTEGER") +
-               (column.name == "id" ? " PRIMARY KEY" : "");
+    columns += (columns.empty() ? "" : ", ") + std::string(column.name) + SqlType(column.type);
   }
   Execute("CREATE TABLE " + std::string(table.name) + " (" + columns + ")");
   table_names_ += (table_names_.empty() ? "" : ", ") + std::string(table.name);
@@ -85,10 +90,11 @@ Query::Query(const std::string& sql) {
   database_.reset(database);
   if (status != SQLITE_OK) Fail();
   Execute("PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536; BEGIN");
-  Create<model::GpuOp>();
-  Create<model::Call>();
-  model::ForEachSmallTable(model::Catalog(),
-                           [this]<class Row>(const std::deque<Row>& /*none*/) { Create<Row>(); });
+  const auto create = [this]<class Rows>(const Rows& /*none*/) {
+    Create<typename Rows::value_type>();
+  };
+  model::ForEachLargeTable(create);
+  model::ForEachSmallTable(model::Catalog(), create);
   Compile(sql);
 }
 
@@ -101,8 +107,9 @@ void Query::Compile(const std::string& sql) {
   }
 }
 
-void Query::OnOps(std::span<const model::GpuOp> ops) { Insert(ops); }
-void Query::OnCalls(std::span<const model::Call> calls) { Insert(calls); }
+void Query::OnRows(model::Batch batch) {
+  std::visit([this](auto rows) { Insert(rows); }, batch);
+}
 
 std::vector<std::string> Query::ColumnNames() const {
   std::vector<std::string> names(static_cast<size_t>(sqlite3_column_count(query_.get())));

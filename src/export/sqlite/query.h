@@ -15,7 +15,7 @@ struct sqlite3_stmt;
 namespace gpurec::sqlite {
 
 // A blob comes as text.
-using Cell = std::variant<model::Null, int64_t, double, std::string_view>;
+using Cell = model::Value;
 
 // One SQL query over the model's tables. It is compiled first, so that a mistake is told at once
 // and only the tables that it reads are loaded, into a temporary file. Failures throw Error.
@@ -25,8 +25,7 @@ class Query final : public model::Consumer {
   // Refuses anything but one statement that only reads.
   explicit Query(const std::string& sql);
 
-  void OnOps(std::span<const model::GpuOp> ops) override;
-  void OnCalls(std::span<const model::Call> calls) override;
+  void OnRows(model::Batch batch) override;
 
   std::vector<std::string> ColumnNames() const;
 

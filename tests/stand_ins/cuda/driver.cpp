@@ -11,27 +11,10 @@
 #include <string>
 #include <thread>
 #include <utility>
-#include <vector>
 
-#include "stand_ins/cuda/device.h"
+#include "stand_ins/cuda/handles.h"
 
 using stand_in::Work;
-
-// NOLINTBEGIN(readability-identifier-naming): cuda.h names these.
-struct CUgraphNode_st {
-  Work work;
-};
-struct CUgraph_st {
-  std::vector<CUgraphNode_st> nodes;
-};
-struct CUgraphExec_st : CUgraph_st {};
-struct CUstream_st {
-  uint32_t number = 0;
-  uint64_t free_at = 0;
-  CUgraph capture = nullptr;
-};
-struct CUctx_st {};
-// NOLINTEND(readability-identifier-naming)
 
 namespace stand_in {
 
@@ -79,7 +62,7 @@ CUresult Api(CUpti_CallbackId id, const Parameters& parameters, const char* symb
 
 CUresult Submit(CUstream stream, Work work) {
   if (stream->capture != nullptr) {
-    stream->capture->nodes.push_back({work});
+    stream->capture->latest = &stream->capture->nodes.emplace_back(CUgraphNode_st{work});
     const CUpti_ResourceData data{.context = &the_context};
     Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
     return CUDA_SUCCESS;
@@ -102,12 +85,6 @@ CUresult Copy(CUstream stream, void* to, const void* from, size_t bytes,
   std::memcpy(to, from, bytes);
   return Submit(stream,
                 {.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .direction = direction});
-}
-
-template <class T>
-CUresult Give(T* out, T value) {
-  *out = value;
-  return CUDA_SUCCESS;
 }
 
 }  // namespace
@@ -229,13 +206,17 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
              cuGraphInstantiateWithFlags_params{exec, graph, flags}, nullptr,
-             [&] { return Give(exec, new CUgraphExec_st{*graph}); });
+             [&] { return Give(exec, new CUgraphExec_st{graph}); });
 }
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, cuGraphLaunch_params{exec, stream}, nullptr,
              [&] {
-               for (uint32_t node = 0; auto [work] : exec->nodes) {
+               for (uint32_t node = 0; auto [work, event] : exec->graph->nodes) {
+                 if (event != nullptr) {
+                   cuEventRecord(event, stream);
+                   continue;
+                 }
                  work.graph = 2;
                  work.node = node++;
                  Submit(stream, work);
@@ -250,8 +231,9 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   return Give(count, graph->nodes.size());
 }
 
-CUresult cuGraphNodeGetType(CUgraphNode /*hNode*/, CUgraphNodeType* type) {
-  return Give(type, CU_GRAPH_NODE_TYPE_KERNEL);
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return Give(type,
+              node->event != nullptr ? CU_GRAPH_NODE_TYPE_EVENT_RECORD : CU_GRAPH_NODE_TYPE_KERNEL);
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode /*hNode*/, CUgraph* /*phGraph*/) {

@@ -1,0 +1,78 @@
+// What the SDK's zones cost, as ratios to what they cannot do without. Each figure is the median of
+// interleaved rounds.
+
+#include <gpurec/gpurec.hpp>
+
+#include <algorithm>
+#include <barrier>
+#include <iostream>
+#include <thread>
+
+#include "base/clock.h"
+#include "paired.h"
+
+namespace {
+
+using bench::Paired;
+using bench::Time;
+
+constexpr int kZones = 20'000;  // Few enough that none is dropped, which would be cheaper.
+
+void Zones() {
+  for (int done = 0; done < kZones; ++done) {
+    GPUREC_ZONE("zone");
+    asm volatile("" ::: "memory");
+  }
+}
+
+void CounterReads() {
+  for (int done = 0; done < 2 * kZones; ++done)
+    asm volatile("" : : "r"(gpurec::Clock::ReadTicks()));
+}
+
+double TimeZones() {
+  const double ns = Time(Zones, kZones);
+  gpurec_session_flush();
+  return ns;
+}
+
+// The slower of two threads, which start together.
+template <class Work>
+double TimeOnTwoThreads(Work work) {
+  std::barrier together(2);
+  double other = 0;
+  std::jthread thread([&] {
+    {
+      GPUREC_ZONE("first");
+    }
+    together.arrive_and_wait();
+    other = Time(work, kZones);
+  });
+  together.arrive_and_wait();
+  const double own = Time(work, kZones);
+  thread.join();
+  gpurec_session_flush();
+  return std::max(own, other);
+}
+
+}  // namespace
+
+int main() {
+  Paired("Host zone with no recording", TimeZones, "two counter reads",
+         [] { return Time(CounterReads, kZones); });
+
+  uint64_t dropped = 0;
+  const gpurec_sink sink{
+      .size = sizeof(sink), .self = &dropped, .write = [](void* self, const gpurec_chunk* chunk) {
+        *static_cast<uint64_t*>(self) += chunk->dropped;
+        return 0;
+      }};
+  const gpurec_session_options options{.size = sizeof(options), .sink = &sink};
+  if (gpurec_session_start(&options) != GPUREC_OK) return 1;
+  Paired("Host zone", TimeZones, "two counter reads", [] { return Time(CounterReads, kZones); });
+  Paired(
+      "Host zone on two threads", [] { return TimeOnTwoThreads(Zones); },
+      "two counter reads on two threads", [] { return TimeOnTwoThreads(CounterReads); });
+  gpurec_session_stop();
+  std::cout << dropped << " zones were dropped\n";
+}

@@ -1,0 +1,108 @@
+// The gpurec SDK for C++11 and later: gpurec.h, with scopes that end themselves and handles that
+// own.
+#ifndef GPUREC_GPUREC_HPP
+#define GPUREC_GPUREC_HPP
+
+#include <memory>
+
+#include "gpurec/gpurec.h"
+
+namespace gpurec {
+
+// A zone on the host, to the end of the scope.
+class Zone {
+ public:
+  explicit Zone(gpurec_site& site)
+      : zone_(gpurec_recording() != 0 ? gpurec_zone_begin(&site) : 0) {}
+  Zone(const Zone&) = delete;
+  Zone& operator=(const Zone&) = delete;
+  ~Zone() {
+    if (zone_ != 0) gpurec_zone_end(zone_);
+  }
+
+ private:
+  gpurec_zone zone_;
+};
+
+// A zone on a stream, or in a capture, to the end of the scope.
+class StreamZone {
+ public:
+  StreamZone(gpurec_list* list, gpurec_verbosity verbosity, gpurec_site& site) : list_(list) {
+    gpurec_stream_zone_begin(list, verbosity, &site);
+  }
+  StreamZone(const StreamZone&) = delete;
+  StreamZone& operator=(const StreamZone&) = delete;
+  ~StreamZone() { gpurec_stream_zone_end(list_); }
+
+ private:
+  gpurec_list* list_;
+};
+
+struct Destroy {
+  void operator()(gpurec_stream* stream) const { gpurec_stream_destroy(stream); }
+  void operator()(gpurec_list* list) const { gpurec_list_destroy(list); }
+  void operator()(gpurec_buffer* buffer) const { gpurec_buffer_destroy(buffer); }
+};
+
+using Stream = std::unique_ptr<gpurec_stream, Destroy>;
+using List = std::unique_ptr<gpurec_list, Destroy>;
+using Buffer = std::unique_ptr<gpurec_buffer, Destroy>;
+
+// A zeroed struct of the C API, with its size.
+template <class Struct>
+Struct Sized() {
+  Struct value{};
+  value.size = sizeof(value);
+  return value;
+}
+
+// Null on failure, and then all that is done with it does nothing.
+inline Stream MakeStream(const gpurec_device& device, const char* name,
+                         gpurec_verbosity verbosity = GPUREC_VERBOSITY_FINE) {
+  auto options = Sized<gpurec_stream_options>();
+  options.name = name;
+  options.verbosity = verbosity;
+  gpurec_stream* stream = nullptr;
+  gpurec_stream_create(&device, &options, &stream);
+  return Stream(stream);
+}
+
+inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_DIRECT) {
+  return List(gpurec_list_create(stream.get(), kind));
+}
+
+}  // namespace gpurec
+
+#ifdef GPUREC_DISABLE
+
+#define GPUREC_ZONE(name) static_cast<void>(0)
+#define GPUREC_ZONE_NAMED(text) GPUREC_UNEVALUATED(text)
+#define GPUREC_STREAM_ZONE(list, verbosity, name) GPUREC_STREAM_ZONE_BEGIN(list, verbosity, name)
+
+#else
+
+#define GPUREC_PASTE_NOW(a, b) a##b
+#define GPUREC_PASTE(a, b) GPUREC_PASTE_NOW(a, b)
+#define GPUREC_SITE_N(n) GPUREC_PASTE(gpurec_site_, n)
+#define GPUREC_SCOPE_N(n) GPUREC_PASTE(gpurec_scope_, n)
+
+#define GPUREC_ZONE_N(n, name)                \
+  GPUREC_STATIC_SITE(GPUREC_SITE_N(n), name); \
+  const ::gpurec::Zone GPUREC_SCOPE_N(n)(GPUREC_SITE_N(n))
+#define GPUREC_STREAM_ZONE_N(n, list, verbosity, name) \
+  GPUREC_STATIC_SITE(GPUREC_SITE_N(n), name);          \
+  const ::gpurec::StreamZone GPUREC_SCOPE_N(n)(list, verbosity, GPUREC_SITE_N(n))
+// In one expression, so that a temporary string lives until it has been copied.
+#define GPUREC_ZONE_NAMED_N(n, text)                                                 \
+  gpurec_site GPUREC_SITE_N(n) = GPUREC_SITE(nullptr, __func__, __FILE__, __LINE__); \
+  const ::gpurec::Zone GPUREC_SCOPE_N(n)(                                            \
+      (GPUREC_SITE_N(n).name = gpurec_recording() != 0 ? (text) : nullptr, GPUREC_SITE_N(n)))
+
+// `name` is a string literal. `text` is any C string, and is evaluated only while recording.
+#define GPUREC_ZONE(name) GPUREC_ZONE_N(__COUNTER__, name)
+#define GPUREC_ZONE_NAMED(text) GPUREC_ZONE_NAMED_N(__COUNTER__, text)
+#define GPUREC_STREAM_ZONE(list, verbosity, name) \
+  GPUREC_STREAM_ZONE_N(__COUNTER__, list, verbosity, name)
+
+#endif
+#endif

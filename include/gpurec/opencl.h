@@ -1,0 +1,121 @@
+/* A gpurec_device for an OpenCL 1.2 queue that is in order and has profiling on. It is compiled
+ * into your program. OpenCL has no graphs, so neither has this. */
+#ifndef GPUREC_OPENCL_H
+#define GPUREC_OPENCL_H
+
+#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#endif
+
+#include <CL/cl.h>
+#include <stdlib.h>
+
+#include "gpurec/gpurec.h"
+
+typedef struct gpurec_opencl {
+  cl_command_queue queue;
+  cl_command_queue idle;
+} gpurec_opencl;
+
+static inline gpurec_status gpurec_opencl_status(cl_int status) {
+  return status == CL_SUCCESS ? GPUREC_OK : GPUREC_ERROR_DEVICE;
+}
+
+/* A cl_event cannot be recorded twice, so our event is a place that holds the latest. */
+static inline gpurec_status gpurec_opencl_create_event(void* self, void** event) {
+  (void)self;
+  *event = calloc(1, sizeof(cl_event));
+  return *event != NULL ? GPUREC_OK : GPUREC_ERROR_SYSTEM;
+}
+
+static inline void gpurec_opencl_forget(cl_event* event) {
+  if (*event != NULL) clReleaseEvent(*event);
+  *event = NULL;
+}
+
+static inline void gpurec_opencl_destroy_event(void* self, void* event) {
+  (void)self;
+  gpurec_opencl_forget((cl_event*)event);
+  free(event);
+}
+
+static inline gpurec_status gpurec_opencl_mark(cl_command_queue queue, void* event) {
+  gpurec_opencl_forget((cl_event*)event);
+  return gpurec_opencl_status(clEnqueueMarkerWithWaitList(queue, 0, NULL, (cl_event*)event));
+}
+
+static inline gpurec_status gpurec_opencl_record_event(void* self, void* event) {
+  return gpurec_opencl_mark(((gpurec_opencl*)self)->queue, event);
+}
+
+static inline gpurec_status gpurec_opencl_record_idle(void* self, void* event) {
+  cl_command_queue idle = ((gpurec_opencl*)self)->idle;
+  const gpurec_status status = gpurec_opencl_mark(idle, event);
+  return status == GPUREC_OK ? gpurec_opencl_status(clFlush(idle)) : status;
+}
+
+static inline gpurec_status gpurec_opencl_query_event(void* self, void* event) {
+  cl_int state = -1;
+  clGetEventInfo(*(cl_event*)event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state, NULL);
+  if (state == CL_QUEUED) clFlush(((gpurec_opencl*)self)->queue);
+  return state > CL_COMPLETE ? GPUREC_NOT_READY : gpurec_opencl_status(state);
+}
+
+static inline gpurec_status gpurec_opencl_wait_event(void* self, void* event) {
+  (void)self;
+  return gpurec_opencl_status(clWaitForEvents(1, (cl_event*)event));
+}
+
+static inline cl_ulong gpurec_opencl_time(void* event) {
+  cl_ulong ns = 0;
+  clGetEventProfilingInfo(*(cl_event*)event, CL_PROFILING_COMMAND_END, sizeof(ns), &ns, NULL);
+  return ns;
+}
+
+static inline gpurec_status gpurec_opencl_elapsed_ns(void* self, void* from, void* to,
+                                                     int64_t* ns) {
+  const cl_ulong start = gpurec_opencl_time(from);
+  const cl_ulong end = gpurec_opencl_time(to);
+  (void)self;
+  *ns = (int64_t)(end - start);
+  return start != 0 && end != 0 ? GPUREC_OK : GPUREC_ERROR_DEVICE;
+}
+
+static inline void gpurec_opencl_destroy(void* self) {
+  clReleaseCommandQueue(((gpurec_opencl*)self)->idle);
+  free(self);
+}
+
+/* `queue` must outlive the device. On failure `*device` is one that gpurec_stream_create refuses.
+ */
+static inline gpurec_status gpurec_opencl_device(cl_command_queue queue, gpurec_device* device) {
+  cl_context context = NULL;
+  cl_device_id gpu = NULL;
+  cl_command_queue_properties properties = 0;
+  gpurec_opencl* self = NULL;
+  GPUREC_INIT(*device);
+  clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), (void*)&context, NULL);
+  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), (void*)&gpu, NULL);
+  clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof(properties), &properties, NULL);
+  if (properties != CL_QUEUE_PROFILING_ENABLE) return GPUREC_ERROR_UNSUPPORTED;
+
+  self = (gpurec_opencl*)calloc(1, sizeof(gpurec_opencl));
+  if (self != NULL) self->idle = clCreateCommandQueue(context, gpu, properties, NULL);
+  if (self == NULL || self->idle == NULL) {
+    free(self);
+    return GPUREC_ERROR_DEVICE;
+  }
+  self->queue = queue;
+  device->self = self;
+  device->destroy = gpurec_opencl_destroy;
+  device->create_event = gpurec_opencl_create_event;
+  device->destroy_event = gpurec_opencl_destroy_event;
+  device->record_event = gpurec_opencl_record_event;
+  device->query_event = gpurec_opencl_query_event;
+  device->wait_event = gpurec_opencl_wait_event;
+  device->elapsed_ns = gpurec_opencl_elapsed_ns;
+  device->record_idle = gpurec_opencl_record_idle;
+  return GPUREC_OK;
+}
+
+#endif

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "base/units.h"
+#include "event/values.h"
+
+// The events that programs record themselves, through the SDK. events.h has the rules for them.
+namespace gpurec::event {
+
+// ---- Definitions.
+
+struct Site {
+  static constexpr size_t kMaxCount = size_t{1} << 17;  // In one process.
+
+  SiteId id{};
+  NameId name{};
+  NameId function{};
+  NameId file{};
+  uint32_t line = 0;
+
+  using E = Site;
+  static constexpr uint8_t kType = 17;
+  static constexpr std::tuple kFields{&E::id, &E::name, &E::function, &E::file, &E::line};
+};
+
+struct Pool {
+  static constexpr size_t kMaxCount = size_t{1} << 16;
+
+  PoolId id{};
+  NameId name{};
+  DeviceId device{};
+  Level level{};
+
+  static constexpr uint8_t kType = 18;
+  static constexpr std::tuple kFields{&Pool::id, &Pool::name, &Pool::device, &Pool::level};
+};
+
+// ---- On a host thread. A zone ends with the thread's matching ZoneEnd.
+
+struct ZoneBegin {
+  Time time;
+  ZoneId id{};
+  SiteId site{};
+
+  static constexpr uint8_t kType = 19;
+  static constexpr std::tuple kFields{&ZoneBegin::time, &ZoneBegin::id, &ZoneBegin::site};
+};
+
+struct ZoneEnd {
+  Time time;
+
+  static constexpr uint8_t kType = 20;
+  static constexpr std::tuple kFields{&ZoneEnd::time};
+};
+
+struct Mark {
+  Time time;
+  SiteId site{};
+  MarkKind kind{};
+
+  static constexpr uint8_t kType = 21;
+  static constexpr std::tuple kFields{&Mark::time, &Mark::site, &Mark::kind};
+};
+
+struct CounterValue {
+  Time time;
+  double value = 0;
+  SiteId site{};
+
+  using E = CounterValue;
+  static constexpr uint8_t kType = 22;
+  static constexpr std::tuple kFields{&E::time, &E::site, &E::value};
+};
+
+// ---- On a stream. Like a kernel, a zone is named when it is made and timed later.
+
+struct GpuZoneBegin {
+  ZoneId id{};
+  ZoneId parent{};
+  SiteId site{};
+  StreamId stream{};
+  NameId stream_name{};
+
+  using E = GpuZoneBegin;
+  static constexpr uint8_t kType = 23;
+  static constexpr std::tuple kFields{&E::id, &E::parent, &E::site, &E::stream, &E::stream_name};
+};
+
+struct GpuZoneEnd {
+  Time start;
+  Time end;
+  ZoneId id{};
+  OpState state{};
+
+  using E = GpuZoneEnd;
+  static constexpr uint8_t kType = 24;
+  static constexpr std::tuple kFields{&E::start, &E::end, &E::id, &E::state};
+};
+
+// ---- Memory. A process has these in one order, whichever threads make them.
+
+struct Alloc {
+  Time time;
+  AllocationId id{};
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+  PoolId pool{};
+
+  using E = Alloc;
+  static constexpr uint8_t kType = 25;
+  static constexpr std::tuple kFields{&E::time, &E::id, &E::pool, &E::address, &E::bytes};
+};
+
+struct Free {
+  Time time;
+  AllocationId id{};
+
+  static constexpr uint8_t kType = 26;
+  static constexpr std::tuple kFields{&Free::time, &Free::id};
+};
+
+struct Scratch {
+  static constexpr uint8_t kUseOnce = 1;
+  static constexpr uint8_t kAlternate = 2;
+
+  Time start;
+  Time end;
+  uint64_t dispatch = 0;  // Plus one.
+  uint64_t bytes = 0;
+  uint64_t slots = 0;
+  DeviceId device{};
+  StreamId stream{};
+  ScratchOp op{};
+  uint8_t flags = 0;
+
+  using E = Scratch;
+  static constexpr uint8_t kType = 27;
+  static constexpr std::tuple kFields{&E::start,  &E::end,      &E::op,    &E::flags, &E::device,
+                                      &E::stream, &E::dispatch, &E::bytes, &E::slots};
+};
+
+// ---- A runtime's own account of itself.
+
+struct QueueEvent {
+  Time time;
+  EventNumber number{};
+  uint64_t session = 0;
+  uint64_t bytes = 0;
+  StreamId stream{};
+  uint32_t waits = 0;
+  uint32_t signals = 0;
+  QueueOp op{};
+
+  using E = QueueEvent;
+  static constexpr uint8_t kType = 28;
+  static constexpr std::tuple kFields{&E::time,   &E::number, &E::session, &E::op,
+                                      &E::stream, &E::waits,  &E::signals, &E::bytes};
+};
+
+struct MemoryEvent {
+  Time time;
+  EventNumber number{};
+  uint64_t session = 0;
+  AllocationId allocation{};
+  uint64_t bytes = 0;
+  PoolId pool{};
+  MemoryOp op{};
+
+  using E = MemoryEvent;
+  static constexpr uint8_t kType = 29;
+  static constexpr std::tuple kFields{&E::time, &E::number,     &E::session, &E::op,
+                                      &E::pool, &E::allocation, &E::bytes};
+};
+
+}  // namespace gpurec::event

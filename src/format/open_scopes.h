@@ -1,0 +1,127 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "event/events.h"
+
+namespace gpurec::format {
+
+// Events that wait for another with their id to end them. Ids rise, so the lowest are the oldest.
+template <class Item, class Id>
+class OpenById {
+ public:
+  explicit OpenById(size_t limit) : limit_(limit) {}
+
+  // Returns those that it gives up on, which is the oldest quarter when it is over its limit.
+  std::vector<Item> Add(Id id, const Item& item) {
+    items_.insert_or_assign(id, item);
+    if (items_.size() <= limit_) [[likely]]
+      return {};
+    std::vector<Item> shed;
+    for (const Id oldest : SortedIds()) {
+      if (items_.size() <= limit_ * 3 / 4) break;
+      shed.push_back(items_.at(oldest));
+      items_.erase(oldest);
+    }
+    return shed;
+  }
+
+  std::optional<Item> Take(Id id) {
+    const auto found = items_.find(id);
+    if (found == items_.end()) return std::nullopt;
+    const Item item = found->second;
+    items_.erase(found);
+    return item;
+  }
+
+  // The oldest first.
+  template <class Visit>
+  void ForEach(Visit visit) const {
+    for (const Id id : SortedIds()) visit(items_.at(id));
+  }
+
+  void Clear() { items_ = {}; }
+
+ private:
+  std::vector<Id> SortedIds() const {
+    std::vector<Id> ids;
+    ids.reserve(items_.size());
+    for (const auto& [id, item] : items_) ids.push_back(id);
+    std::ranges::sort(ids);
+    return ids;
+  }
+
+  size_t limit_;
+  tsl::robin_map<Id, Item> items_;
+};
+
+// The zones that are open on each thread.
+class OpenZones {
+ public:
+  using Stack = std::vector<event::ZoneBegin>;
+
+  // More than a recorder makes. Past it a thread's outermost zone is forgotten.
+  static constexpr size_t kMaxDepth = 1024;
+
+  // Later calls are about this thread.
+  void Select(uint32_t thread) {
+    if (thread == thread_) return;
+    if (!current_.empty()) others_[thread_].swap(current_);
+    thread_ = thread;
+    if (const auto found = others_.find(thread); found != others_.end()) {
+      current_ = std::move(found.value());
+      others_.erase(found);
+    }
+  }
+
+  void Begin(const event::ZoneBegin& begin) {
+    if (current_.size() == kMaxDepth) [[unlikely]]
+      current_.erase(current_.begin());
+    current_.push_back(begin);
+  }
+
+  // The innermost is last.
+  const Stack& current() const { return current_; }
+
+  void End() {
+    if (!current_.empty()) current_.pop_back();
+  }
+
+  // Calls `visit(thread, stack)` for each thread that has any.
+  template <class Visit>
+  void ForEach(Visit visit) const {
+    for (const auto& [thread, stack] : others_) visit(thread, stack);
+    if (!current_.empty()) visit(thread_, current_);
+  }
+
+  void Clear() {
+    current_.clear();
+    others_ = {};
+  }
+
+ private:
+  uint32_t thread_ = 0;
+  Stack current_;
+  tsl::robin_map<uint32_t, Stack> others_;
+};
+
+struct OpenGpuZone {
+  event::GpuZoneBegin begin;
+  uint32_t thread = 0;
+};
+
+// What the SDK's events leave open at one point in the events of one process.
+// Threads: one at a time.
+struct OpenScopes {
+  static constexpr size_t kMaxGpuZones = size_t{1} << 17;
+
+  OpenZones zones;
+  OpenById<OpenGpuZone, event::ZoneId> gpu_zones{kMaxGpuZones};
+  OpenById<event::Alloc, event::AllocationId> allocations;
+};
+
+}  // namespace gpurec::format

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "format/open_scopes.h"
+#include "model/process_context.h"
+
+namespace gpurec::model {
+
+// Turns the SDK's events of one process into rows.
+// Ownership: borrows `context`.
+// Threads: one at a time.
+class SdkReplay {
+ public:
+  static constexpr size_t kMaxLiveAllocations = size_t{1} << 22;
+
+  explicit SdkReplay(ProcessContext& context) : context_(context) {}
+
+  void SelectThread(uint32_t thread);
+
+  // False for a checkpoint that restates what we have seen begin.
+  void FollowBegins(bool follow) { follow_begins_ = follow; }
+
+  void operator()(const event::Site& site);
+  void operator()(const event::Pool& pool);
+  void operator()(const event::ZoneBegin& begin);
+  void operator()(const event::ZoneEnd& end);
+  void operator()(const event::Mark& mark);
+  void operator()(const event::CounterValue& counter);
+  void operator()(const event::GpuZoneBegin& begin);
+  void operator()(const event::GpuZoneEnd& end);
+  void operator()(const event::Alloc& alloc);
+  void operator()(const event::Free& free);
+  void operator()(const event::Scratch& scratch);
+  void operator()(const event::QueueEvent& event);
+  void operator()(const event::MemoryEvent& event);
+
+  // After a gap in the trace, the next ZoneEnd may belong to a zone that we never saw begin.
+  void AbandonZones();
+
+  // Makes rows of all that is still open.
+  void Finish();
+
+ private:
+  template <class Serial>
+  Id IdOf(Serial serial) const;
+  template <class Event>
+  RuntimeEvent Common(const Event& event);
+  void AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> stack,
+                   std::optional<Time> end);
+  void AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end);
+  void AddAllocation(const event::Alloc& alloc, std::optional<Time> freed);
+  Site FindSite(event::SiteId id) const;
+  Pool FindPool(event::PoolId id) const;
+
+  ProcessContext& context_;
+  uint32_t thread_ = 0;
+  bool follow_begins_ = true;
+  tsl::robin_map<event::SiteId, Site> sites_;
+  tsl::robin_map<event::PoolId, Pool> pools_;
+  format::OpenScopes open_{.allocations = decltype(open_.allocations)(kMaxLiveAllocations)};
+};
+
+}  // namespace gpurec::model

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "base/clock.h"
+#include "ring/directory.h"
+#include "ring/writer.h"
+
+namespace gpurec::recorder {
+
+// A ring that a collector reads: that of `gpurec run`, or that of a session's own sink. Its writers
+// are for the events that a process has in one order.
+// Threads: under the ProcessRecorder's lock, except for Lose.
+struct Channel {
+  void Lose(event::LossKind kind, uint64_t count) const noexcept {
+    ring::CountLoss(mapped.ring, kind, count, clock.Now());
+  }
+
+  ring::MappedRing mapped;
+  Clock clock;
+  size_t defined = 0;  // How many of the process's definitions it has.
+  ring::RingWriter definitions{mapped.ring, ring::Family::kDefinitions, 0};
+  ring::RingWriter memory{mapped.ring, ring::Family::kMemory, 0};
+  ring::RingWriter queue_events{mapped.ring, ring::Family::kQueueEvents, 0};
+  ring::RingWriter memory_events{mapped.ring, ring::Family::kMemoryEvents, 0};
+};
+
+// One thread's writers into one channel.
+// Ownership: shares the channel, so its memory stays for as long as the thread might write to it.
+struct Lane {
+  // A writer whose begins and ends nest.
+  struct Nested {
+    ring::RingWriter writer;
+    __uint128_t opened =
+        0;  // In a copy: which of the open scopes found room, the innermost lowest.
+  };
+
+  std::shared_ptr<Channel> channel;
+  uint32_t thread;
+  Nested zones{{channel->mapped.ring, ring::Family::kZones, thread}};
+  Nested calls{{channel->mapped.ring, ring::Family::kCalls, thread}};
+  Nested results{{channel->mapped.ring, ring::Family::kOps, thread}};
+};
+
+}  // namespace gpurec::recorder

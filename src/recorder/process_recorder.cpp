@@ -1,0 +1,269 @@
+#include "recorder/process_recorder.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "recorder/guest.h"
+
+namespace gpurec::recorder {
+namespace {
+
+using event::LossKind;
+using event::NameId;
+
+// For when there is no way to the trace, where every other message goes.
+void Complain(std::string_view cause) {
+  const SignalBlock no_sigpipe;
+  const std::string line = "gpurec: process " + std::to_string(getpid()) +
+                           " is not recorded: " + std::string(cause) + "\n";
+  if (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EPIPE) DiscardSigpipe();
+}
+
+void MarkEnd(const Channel& channel, event::Ending ending, int code) {
+  constexpr int kExitCodeMask = 0xff;
+  ring::RingHeader& header = *channel.mapped.ring.header;
+  header.ending.store(ending, std::memory_order_relaxed);
+  header.exit_code.store(code & kExitCodeMask, std::memory_order_relaxed);
+  header.exit_ns.store(ToNs(channel.clock.Now()), std::memory_order_release);
+}
+
+}  // namespace
+
+// At load time, so that the exit handlers of the backends are registered later and run earlier.
+void ProcessRecorder::Install() {
+  instance = new ProcessRecorder();
+  pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
+                 [] { Get().AfterForkInChild(); });
+  // Events may still follow, from later exit handlers.
+  const auto at_exit = [](int status, void* /*unused*/) {
+    if (const auto& channel = Get().channels_[kRun])
+      MarkEnd(*channel, event::Ending::kExit, status);
+  };
+  on_exit(at_exit, nullptr);
+}
+
+ProcessRecorder::ProcessRecorder() : run_path_(EnvironmentValue(ring::kRunVariable)) {
+  // Unlike a thread_local's destructor, this one does not run ahead of the exit handlers.
+  const int code = pthread_key_create(&thread_end_, [](void* thread) {
+    this_thread = nullptr;
+    delete static_cast<ThreadRecorder*>(thread);
+  });
+  if (code != 0) thread_end_ = PTHREAD_KEYS_MAX;  // No key: threads then keep their last blocks.
+}
+
+void ProcessRecorder::AfterForkInChild() noexcept {
+  if (this_thread != nullptr) this_thread->Abandon();
+  // Their destructors would write to rings that are not mapped here.
+  new (&channels_) decltype(channels_)();
+  started_ = false;
+  ++generation;
+  mutex_.unlock();
+}
+
+ThreadRecorder* ProcessRecorder::ConnectThread() noexcept {
+  const KeepErrno keep_errno;
+  const std::scoped_lock lock(mutex_);
+  try {
+    StartOnce();
+    if (this_thread == nullptr) {
+      this_thread = new ThreadRecorder(zone_ids_);
+      pthread_setspecific(thread_end_, this_thread);
+    }
+    this_thread->Connect(generation, channels_[kRun], channels_[kSession]);
+    return this_thread;
+  } catch (const std::exception&) {
+    LoseLocked(LossKind::kOutOfMemory, 1);
+    return nullptr;
+  }
+}
+
+void ProcessRecorder::StartOnce() {
+  if (std::exchange(started_, true)) return;
+  try {
+    if (launched()) {
+      const auto directory = ring::RingDirectory::Open(run_path_);
+      if (!std::exchange(clock_set_, true)) SetClock(directory.manifest().clock);
+      try {
+        Attach(kRun, directory.CreateRing());
+      } catch (const SystemError& error) {
+        directory.ReportFailure(error.code());
+      }
+    }
+  } catch (const Error& error) {
+    Complain(std::string(error.what()) + "; start it under a gpurec run of its own");
+  }
+  if (!std::exchange(clock_set_, true)) SetClock(Clock::Calibrate());
+}
+
+bool ProcessRecorder::ConnectToRun() noexcept {
+  if (!launched() || Thread() == nullptr) return false;
+  const std::scoped_lock lock(mutex_);
+  return channels_[kRun] != nullptr;
+}
+
+void ProcessRecorder::Attach(Slot slot, ring::MappedRing mapped) {
+  const std::shared_ptr<Channel> channel(new Channel{std::move(mapped), clock()});
+  const pid_t pid = getpid();
+  const event::ProcessStart start{.time = clock().Now(),
+                                  .birth = BirthOf(pid).value_or(0),
+                                  .pid = static_cast<uint32_t>(pid),
+                                  .parent_pid = static_cast<uint32_t>(getppid()),
+                                  .rank = event::ToMaybe(RankFromEnvironment()),
+                                  .command = definitions_.Add(CommandOf(pid))};
+  if (!definitions_.Tell(*channel) || !channel->definitions.Append(start)) {
+    channel->Lose(LossKind::kDefinitionRingFull, 1);
+  }
+  channels_[slot] = channel;
+  ++generation;
+}
+
+void ProcessRecorder::AttachSession(ring::MappedRing mapped) {
+  const std::scoped_lock lock(mutex_);
+  Attach(kSession, std::move(mapped));
+}
+
+void ProcessRecorder::DetachSession(event::Ending ending, int code) noexcept {
+  const std::scoped_lock lock(mutex_);
+  const std::shared_ptr<Channel> channel = std::exchange(channels_[kSession], nullptr);
+  if (!channel) return;
+  ++generation;
+  MarkEnd(*channel, ending, code);
+  // A thread that has not yet noticed writes to pages that nobody reads.
+  channel->mapped.mapping.Disconnect();
+}
+
+bool ProcessRecorder::TellChannels() noexcept {
+  bool told = true;
+  for (const std::shared_ptr<Channel>& channel : channels_) {
+    if (!channel || definitions_.Tell(*channel)) continue;
+    channel->Lose(LossKind::kDefinitionRingFull, 1);
+    told = false;
+  }
+  return told;
+}
+
+template <class Define>
+auto ProcessRecorder::Defining(Define define) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    return define();
+  } catch (const std::bad_alloc&) {
+    LoseLocked(LossKind::kOutOfMemory, 1);
+    return decltype(define())();
+  }
+}
+
+NameId ProcessRecorder::AddName(std::string_view text) {
+  const NameId id = definitions_.Add(text);
+  if (id == NameId::kNone && !text.empty()) LoseLocked(LossKind::kNameLimit, 1);
+  return id;
+}
+
+// A name or a site that is not yet in every ring has no id, so that its user asks again.
+NameId ProcessRecorder::Intern(std::string_view text) noexcept {
+  return Defining([&] {
+    const NameId id = AddName(text);
+    return TellChannels() ? id : NameId::kNone;
+  });
+}
+
+event::SiteId ProcessRecorder::AddSite(const SiteText& text) noexcept {
+  return Defining([&] {
+    const auto add = [this](const char* part) { return AddName(part != nullptr ? part : ""); };
+    const event::SiteId id = definitions_.Add(event::Site{.name = add(text.name),
+                                                          .function = add(text.function),
+                                                          .file = add(text.file),
+                                                          .line = text.line});
+    if (id == event::SiteId::kNone) LoseLocked(LossKind::kNameLimit, 1);
+    return TellChannels() ? id : event::SiteId::kNone;
+  });
+}
+
+SiteText ProcessRecorder::Describe(event::SiteId id) {
+  const std::scoped_lock lock(mutex_);
+  const event::Site site = definitions_.Find(id);
+  return {.name = definitions_.TextOf(site.name),
+          .function = definitions_.TextOf(site.function),
+          .file = definitions_.TextOf(site.file),
+          .line = site.line};
+}
+
+event::DeviceId ProcessRecorder::AddDevice(event::Device device) noexcept {
+  return Defining([&] {
+    const event::DeviceId id = definitions_.Add(device);
+    TellChannels();
+    return id;
+  });
+}
+
+event::PoolId ProcessRecorder::AddPool(event::Pool pool) noexcept {
+  return Defining([&] {
+    const event::PoolId id = definitions_.Add(pool);
+    TellChannels();
+    return id;
+  });
+}
+
+void ProcessRecorder::Note(std::string_view text) noexcept {
+  Defining([&] {
+    definitions_.Add(event::Note{.text = AddName(text)});
+    TellChannels();
+  });
+}
+
+template <class Event>
+bool ProcessRecorder::BeginCall(const Event& event) noexcept {
+  ThreadRecorder* thread = Thread();
+  return thread != nullptr &&
+         thread->Open<event::CallEnd>(&Lane::calls, event, LossKind::kCallRingFull);
+}
+
+template <class Event>
+void ProcessRecorder::ReportOp(const Event& event) noexcept {
+  if (ThreadRecorder* thread = Thread())
+    thread->Append(&Lane::results, event, LossKind::kOpRingFull);
+}
+
+bool ProcessRecorder::Begin(const event::Call& call) noexcept { return BeginCall(call); }
+bool ProcessRecorder::Begin(const event::Launch& launch) noexcept { return BeginCall(launch); }
+
+void ProcessRecorder::End(const event::CallEnd& end) noexcept {
+  if (this_thread != nullptr) this_thread->Close(&Lane::calls, end);
+}
+
+void ProcessRecorder::Report(const event::Kernel& kernel) noexcept { ReportOp(kernel); }
+void ProcessRecorder::Report(const event::Transfer& transfer) noexcept { ReportOp(transfer); }
+
+void ProcessRecorder::Report(const event::ClockError& error) noexcept {
+  // Not counted if it finds no room: it is no event of the program's, and another will follow.
+  if (ThreadRecorder* thread = Thread()) thread->Append(&Lane::results, error, LossKind::kUnknown);
+}
+
+void ProcessRecorder::Lose(LossKind kind, uint64_t count) noexcept {
+  if (const ThreadRecorder* thread = Thread()) thread->Lose(kind, count);
+}
+
+void ProcessRecorder::LoseLocked(LossKind kind, uint64_t count) noexcept {
+  for (const std::shared_ptr<Channel>& channel : channels_) {
+    if (channel) channel->Lose(kind, count);
+  }
+}
+
+}  // namespace gpurec::recorder
+
+gpurec::recorder::Recorder* gpurec_backend_recorder(uint32_t abi) noexcept {
+  using namespace gpurec::recorder;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (abi == kBackendAbi) return recorder.ConnectToRun() ? &recorder : nullptr;
+  if (recorder.launched()) {
+    Guarded(recorder, [] {
+      Complain("it loaded the libgpurec.so of another version; take that off its library path");
+    });
+  }
+  return nullptr;
+}

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <mutex>
+
+#include "recorder/definitions.h"
+#include "recorder/recorder.h"
+#include "recorder/thread_recorder.h"
+
+namespace gpurec::recorder {
+
+struct SiteText {
+  const char* name = nullptr;
+  const char* function = nullptr;
+  const char* file = nullptr;
+  uint32_t line = 0;
+};
+
+// The one Recorder of a process, which the SDK uses too. It writes to the ring of `gpurec run`,
+// which it makes when there is first something to record, and to that of a session. It sees itself
+// through fork and exit. Ownership: never destroyed. Threads: any.
+class ProcessRecorder final : public Recorder {
+ public:
+  static ProcessRecorder& Get() noexcept { return *instance; }
+
+  // This thread's recorder, with the clock set. Null only if there is no memory for one.
+  static ThreadRecorder* Thread() noexcept {
+    ThreadRecorder* thread = this_thread;
+    if (thread != nullptr && thread->generation() == generation.load(std::memory_order_relaxed))
+        [[likely]] {
+      return thread;
+    }
+    return Get().ConnectThread();
+  }
+
+  // Whether `gpurec run` started this process.
+  bool launched() const { return !run_path_.empty(); }
+
+  // Whether there is a ring for it.
+  bool ConnectToRun() noexcept;
+
+  event::NameId Intern(std::string_view text) noexcept override;
+  event::DeviceId AddDevice(event::Device device) noexcept override;
+  void Note(std::string_view text) noexcept override;
+  bool Begin(const event::Call& call) noexcept override;
+  bool Begin(const event::Launch& launch) noexcept override;
+  void End(const event::CallEnd& end) noexcept override;
+  void Report(const event::Kernel& kernel) noexcept override;
+  void Report(const event::Transfer& transfer) noexcept override;
+  void Report(const event::ClockError& error) noexcept override;
+  void Lose(event::LossKind kind, uint64_t count) noexcept override;
+
+  event::SiteId AddSite(const SiteText& text) noexcept;
+  SiteText Describe(event::SiteId id);
+  event::PoolId AddPool(event::Pool pool) noexcept;
+
+  // Appends an event through one of the channels' own writers. False, with nothing counted, if the
+  // first channel has no room; if only the copy has none, that counts it as `loss`.
+  template <class Event>
+  bool AppendInOrder(ring::RingWriter Channel::* writer, const Event& event,
+                     event::LossKind loss) noexcept {
+    const std::scoped_lock lock(mutex_);
+    bool first = true;
+    for (const std::shared_ptr<Channel>& channel : channels_) {
+      if (!channel) continue;
+      if (!(*channel.*writer).Append(event)) {
+        if (first) return false;
+        channel->Lose(loss, 1);
+      }
+      first = false;
+    }
+    return true;
+  }
+
+  // Throws std::bad_alloc.
+  void AttachSession(ring::MappedRing mapped);
+
+  // To its collector, the process then looks to have ended in this way.
+  void DetachSession(event::Ending ending, int code) noexcept;
+
+ private:
+  enum Slot : uint8_t { kRun, kSession };
+
+  ProcessRecorder();
+
+  ThreadRecorder* ConnectThread() noexcept;
+  void StartOnce();
+  void Attach(Slot slot, ring::MappedRing mapped);
+  void AfterForkInChild() noexcept;
+  event::NameId AddName(std::string_view text);
+  bool TellChannels() noexcept;
+  void LoseLocked(event::LossKind kind, uint64_t count) noexcept;
+  template <class Define>
+  auto Defining(Define define) noexcept;
+  template <class Event>
+  bool BeginCall(const Event& event) noexcept;
+  template <class Event>
+  void ReportOp(const Event& event) noexcept;
+
+  [[gnu::constructor(101)]] static void Install();
+
+  static inline constinit ProcessRecorder* instance = nullptr;
+
+  // Advances whenever the channels change.
+  static inline constinit std::atomic<uint64_t> generation = 1;
+
+  // Initial-exec spares the hot path a call, for a few bytes of the loader's spare static space.
+  [[gnu::tls_model(
+      "initial-exec")]] static inline constinit thread_local ThreadRecorder* this_thread = nullptr;
+
+  std::string run_path_;
+  pthread_key_t thread_end_{};
+  std::atomic<uint64_t> zone_ids_ = 0;
+  std::mutex mutex_;  // Held across fork, so that a child inherits no half-made ring.
+  bool started_ = false;
+  bool clock_set_ = false;
+  Definitions definitions_;
+  std::array<std::shared_ptr<Channel>, 2> channels_;
+};
+
+}  // namespace gpurec::recorder

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "recorder/channel.h"
+
+namespace gpurec::recorder {
+
+// Writes one thread's events to each channel, and keeps its stack of zones. What finds no room in
+// the first channel is lost to both, so that the second is a copy. Threads: the owning thread only.
+// No lock, allocation or system call, except in Connect.
+class alignas(64) ThreadRecorder {
+ public:
+  static constexpr size_t kMaxZoneDepth = 128;
+  using Track = Lane::Nested Lane::*;
+
+  explicit ThreadRecorder(std::atomic<uint64_t>& zone_ids) : zone_ids_(zone_ids) {}
+
+  uint64_t generation() const { return generation_; }
+
+  // Either may be null. Throws std::bad_alloc.
+  void Connect(uint64_t generation, std::shared_ptr<Channel> first,
+               std::shared_ptr<Channel> second);
+
+  // For the child of a fork, where the rings are not mapped.
+  void Abandon() noexcept;
+
+  // These two return false if the event was dropped, and count it as `loss`.
+  template <class Event>
+  bool Append(Track track, const Event& event, event::LossKind loss) noexcept {
+    if (first_ && !(*first_.*track).writer.Append(event)) [[unlikely]]
+      return Drop(loss);
+    if (copy_ && !(*copy_.*track).writer.Append(event)) [[unlikely]]
+      copy_->channel->Lose(loss, 1);
+    return true;
+  }
+
+  template <class End, class Begin>
+  bool Open(Track track, const Begin& begin, event::LossKind loss) noexcept {
+    if (first_ && !(*first_.*track).writer.Open<End>(begin)) [[unlikely]]
+      return Drop(loss);
+    if (copy_) [[unlikely]] {
+      Lane::Nested& copy = *copy_.*track;
+      const bool opened = copy.writer.Open<End>(begin);
+      copy.opened = (copy.opened << 1) | (opened ? 1U : 0U);
+      if (!opened) copy_->channel->Lose(loss, 1);
+    }
+    return true;
+  }
+
+  // A channel that came after the Open has kept no room, and so gets no end.
+  template <class End>
+  void Close(Track track, const End& end) noexcept {
+    if (first_) (*first_.*track).writer.Close(end);
+    if (copy_) [[unlikely]] {
+      Lane::Nested& copy = *copy_.*track;
+      if ((copy.opened & 1) != 0) copy.writer.Close(end);
+      copy.opened >>= 1;
+    }
+  }
+
+  void Lose(event::LossKind kind, uint64_t count) const noexcept;
+
+  event::ZoneId NextZoneId() noexcept {
+    if (next_zone_ % kZoneIdsAtOnce == 0) [[unlikely]] {
+      next_zone_ = zone_ids_.fetch_add(kZoneIdsAtOnce, std::memory_order_relaxed) + 1;
+    }
+    return event::ZoneId{next_zone_++};
+  }
+
+  // kNone if it was dropped.
+  event::ZoneId BeginZone(event::SiteId site, const Clock& clock) noexcept {
+    if (depth_ == kMaxZoneDepth) [[unlikely]] {
+      Lose(event::LossKind::kZoneDepth, 1);
+      return event::ZoneId::kNone;
+    }
+    const event::ZoneBegin begin{.time = clock.Now(), .id = NextZoneId(), .site = site};
+    if (!Open<event::ZoneEnd>(&Lane::zones, begin, event::LossKind::kZoneRingFull)) [[unlikely]] {
+      return event::ZoneId::kNone;
+    }
+    return zones_[depth_++] = begin.id;
+  }
+
+  // False unless it is the innermost. If it is further out, those inside it end too.
+  bool EndZone(event::ZoneId id, Time time) noexcept {
+    if (depth_ == 0 || zones_[depth_ - 1] != id) [[unlikely]]
+      return EndOuterZone(id, time);
+    --depth_;
+    Close(&Lane::zones, event::ZoneEnd{.time = time});
+    return true;
+  }
+
+ private:
+  // Ids come from the process in runs, so that threads seldom meet.
+  static constexpr uint64_t kZoneIdsAtOnce = 1024;
+
+  bool Drop(event::LossKind loss) const noexcept;
+  bool EndOuterZone(event::ZoneId id, Time time) noexcept;
+
+  uint64_t generation_ = 0;
+  std::unique_ptr<Lane> first_;
+  std::unique_ptr<Lane> copy_;
+  uint64_t next_zone_ = 0;
+  size_t depth_ = 0;
+  std::atomic<uint64_t>& zone_ids_;
+  std::array<event::ZoneId, kMaxZoneDepth> zones_{};
+};
+
+}  // namespace gpurec::recorder

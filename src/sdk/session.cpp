@@ -1,0 +1,141 @@
+// Starting and stopping sessions.
+
+#include <cstdlib>
+
+#include "sdk/session_writer.h"
+#include "sdk/state.h"
+
+namespace gpurec::sdk {
+namespace {
+
+// Threads: under `mutex`, which is taken before the State's and may be held for long.
+struct Control {
+  std::mutex mutex;
+  std::unique_ptr<SessionWriter> writer;  // Outlasts its session if the sink failed at the stop.
+};
+
+// A forked child starts with a new one: it has neither the writer's thread nor whoever held the
+// lock.
+constinit Control* control = nullptr;
+
+[[gnu::constructor(104)]] void Install() {
+  control = new Control();
+  pthread_atfork(nullptr, nullptr, [] { control = new Control(); });
+}
+
+template <class Work>
+gpurec_status Controlling(Work work) {
+  if (SessionWriter::OnWritersThread()) {
+    return Fail(GPUREC_ERROR_STATE, "a sink cannot start, flush or stop a session");
+  }
+  return Catching([&] {
+    const std::scoped_lock lock(control->mutex);
+    work(control->writer);
+    return GPUREC_OK;
+  });
+}
+
+bool InSession() {
+  State& state = State::Get();
+  const std::scoped_lock lock(state.mutex);
+  return state.in_session;
+}
+
+void RequireSession(const std::unique_ptr<SessionWriter>& writer) {
+  if (!writer && !InSession()) throw Failure(GPUREC_ERROR_STATE, "no session has been started");
+}
+
+void StopRecording(event::Ending ending, int code) {
+  State& state = State::Get();
+  const std::scoped_lock lock(state.mutex);
+  if (!state.in_session) return;
+  DrainEvents(state);
+  state.in_session = false;
+  state.Publish();
+  ProcessRecorder::Get().DetachSession(ending, code);
+  if (ProcessRecorder::Get().launched()) state.StartNextSession();
+}
+
+void AtExit(int status, void* /*unused*/) {
+  Controlling([&](std::unique_ptr<SessionWriter>& current) {
+    const std::unique_ptr<SessionWriter> writer = std::move(current);
+    StopRecording(event::Ending::kExit, status);
+    if (writer) writer->Finish();
+  });
+}
+
+void CheckOptions(const gpurec_session_options& options) {
+  const int sinks = int{options.path != nullptr} + int{options.sink != nullptr};
+  if (sinks > 1 || (sinks == 0 && !ProcessRecorder::Get().launched())) {
+    throw Failure(GPUREC_ERROR_ARGUMENT, "give a session either a path or a sink");
+  }
+  if (options.ring_bytes != 0 &&
+      (options.ring_bytes < ring::kMinRingBytes || options.ring_bytes > ring::kMaxRingBytes)) {
+    throw Failure(GPUREC_ERROR_ARGUMENT, "a session's ring_bytes is 0, or from 512 KiB to 1 GiB");
+  }
+}
+
+void Start(const gpurec_session_options& options, std::unique_ptr<SessionWriter>& writer) {
+  CheckOptions(options);
+  if (writer || InSession()) {
+    throw Failure(GPUREC_ERROR_STATE, "there is a session already; stop or abandon that first");
+  }
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (ProcessRecorder::Thread() == nullptr) throw std::bad_alloc();
+  std::unique_ptr<SessionWriter> fresh;
+  if (options.path != nullptr || options.sink != nullptr) {
+    fresh = std::make_unique<SessionWriter>(options, recorder.clock());
+    // Now, so that it runs before the destructors of the statics that a sink may live in.
+    [[maybe_unused]] static const int registered = on_exit(AtExit, nullptr);
+  }
+
+  State& state = State::Get();
+  const std::scoped_lock lock(state.mutex);
+  DrainEvents(state);
+  if (fresh) recorder.AttachSession(fresh->TakeRing());
+  writer = std::move(fresh);
+  state.StartNextSession();
+  state.in_session = true;
+  state.session_pool_level = (options.flags & GPUREC_SESSION_POOL_LEVEL) != 0;
+  state.Publish();
+}
+
+}  // namespace
+}  // namespace gpurec::sdk
+
+using namespace gpurec;
+using namespace gpurec::sdk;
+using Writer = std::unique_ptr<SessionWriter>;
+
+gpurec_status gpurec_session_start(const gpurec_session_options* options) {
+  return Controlling([&](Writer& writer) { Start(Load(options), writer); });
+}
+
+gpurec_status gpurec_session_flush() {
+  return Controlling([](Writer& writer) {
+    RequireSession(writer);
+    {
+      State& state = State::Get();
+      const std::scoped_lock lock(state.mutex);
+      DrainEvents(state);
+    }
+    if (writer) writer->Flush();
+  });
+}
+
+gpurec_status gpurec_session_stop() {
+  return Controlling([](Writer& writer) {
+    RequireSession(writer);
+    StopRecording(event::Ending::kStopped, 0);
+    if (writer) writer->Finish();
+    writer.reset();
+  });
+}
+
+gpurec_status gpurec_session_abandon() {
+  return Controlling([](Writer& writer) {
+    RequireSession(writer);
+    StopRecording(event::Ending::kStopped, 0);
+    writer.reset();
+  });
+}

@@ -1,0 +1,188 @@
+#include "sdk/session_writer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <optional>
+#include <utility>
+
+#include "base/process.h"
+#include "collector/recovery.h"
+#include "recorder/guest.h"
+
+namespace gpurec::sdk {
+namespace {
+
+using collector::Collector;
+
+constexpr auto kRetryPeriod = std::chrono::milliseconds(50);
+
+class CallbackSink final : public collector::Sink {
+ public:
+  explicit CallbackSink(const gpurec_sink& sink) : sink_(sink) {
+    if (sink.write == nullptr)
+      throw Failure(GPUREC_ERROR_ARGUMENT, "a sink needs a write function");
+    if (sink.begin != nullptr && sink.begin(sink.self) != 0) {
+      throw Failure(GPUREC_ERROR_SINK, "the sink's begin failed");
+    }
+  }
+  CallbackSink(const CallbackSink&) = delete;
+  CallbackSink& operator=(const CallbackSink&) = delete;
+  ~CallbackSink() override {
+    if (sink_.end != nullptr) sink_.end(sink_.self);
+  }
+
+  void Append(ByteView bytes, uint64_t dropped) override {
+    const gpurec_chunk chunk{.size = sizeof(chunk),
+                             .data = bytes.data(),
+                             .bytes = bytes.size(),
+                             .dropped = dropped,
+                             .flags = dropped > 0 ? GPUREC_CHUNK_TRUNCATED : 0};
+    if (sink_.write(sink_.self, &chunk) != 0) throw SystemError("write to the sink", EIO);
+  }
+
+ private:
+  gpurec_sink sink_;
+};
+
+File OpenTrace(const gpurec_session_options& options) {
+  if (options.path == nullptr) return File::Open("/dev/null", O_RDONLY);
+  collector::RecoverOrphans(ring::DefaultParent());
+  try {
+    return collector::CreateTrace(options.path, (options.flags & GPUREC_SESSION_REPLACE) != 0);
+  } catch (const Error& error) {
+    throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) +
+                                         "; choose another path, or pass GPUREC_SESSION_REPLACE to "
+                                         "replace a finished trace");
+  }
+}
+
+std::unique_ptr<collector::Sink> MakeSink(const gpurec_session_options& options,
+                                          const File& trace) {
+  if (options.path != nullptr) return std::make_unique<collector::FileSink>(trace, 0);
+  return std::make_unique<CallbackSink>(Load(options.sink));
+}
+
+}  // namespace
+
+struct SessionWriter::Parts {
+  Parts(const gpurec_session_options& options, const Clock& clock)
+      : trace(OpenTrace(options)),
+        sink(MakeSink(options, trace)),
+        directory(ring::RingDirectory::Create(
+            ring::DefaultParent(), clock,
+            options.ring_bytes != 0 ? options.ring_bytes : ring::kDefaultRingBytes, trace)) {}
+
+  void Begin(bool recoverable) {
+    lock = directory.TryLock();
+    ring::NameProgram(directory.manifest());
+    collector.log().Start(CommandOf(getpid()));
+    ring = directory.CreateRing();
+    try {
+      collector.Poll(Collector::Flush::kEverything);
+    } catch (const SystemError&) {
+      if (recoverable) throw;
+    }
+    // No reader could ever claim these rings, so they must not outlive a kill.
+    if (!recoverable) directory.Remove();
+  }
+
+  File trace;
+  std::unique_ptr<collector::Sink> sink;
+  ring::RingDirectory directory;
+  std::optional<File> lock;
+  Collector collector{directory, *sink};
+  std::optional<ring::MappedRing> ring;
+};
+
+SessionWriter::SessionWriter(const gpurec_session_options& options, const Clock& clock)
+    : writes_file_(options.path != nullptr) {
+  {
+    const recorder::SignalBlock inherited;
+    thread_ = std::thread([this] { Run(); });
+  }
+  try {
+    Perform([&] {
+      auto parts = std::make_unique<Parts>(options, clock);
+      try {
+        parts->Begin(writes_file_);
+      } catch (const std::exception&) {
+        parts->directory.Remove();
+        throw;
+      }
+      parts_ = std::move(parts);
+    });
+  } catch (const std::exception&) {
+    Stop();
+    throw;
+  }
+}
+
+SessionWriter::~SessionWriter() { Stop(); }
+
+ring::MappedRing SessionWriter::TakeRing() {
+  if (!parts_->ring) throw Error("the session has no ring");
+  return std::move(*parts_->ring);
+}
+
+void SessionWriter::Flush() {
+  Perform([this] { parts_->collector.Poll(Collector::Flush::kEverything); });
+}
+
+void SessionWriter::Finish() {
+  Perform([this] {
+    parts_->collector.Poll(Collector::Flush::kEverything);
+    parts_->collector.Finish();
+    parts_.reset();
+  });
+}
+
+void SessionWriter::Perform(std::function<void()> task) {
+  std::unique_lock lock(mutex_);
+  task_ = std::move(task);
+  changed_.notify_all();
+  changed_.wait(lock, [this] { return !task_; });
+  try {
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  } catch (const SystemError& error) {
+    if (!parts_) throw;
+    throw Failure(GPUREC_ERROR_SINK,
+                  std::string(error.what()) + "; nothing is lost yet, so try again");
+  }
+}
+
+void SessionWriter::Run() {
+  on_writers_thread = true;
+  pthread_setname_np(pthread_self(), "gpurec-session");
+  std::unique_lock lock(mutex_);
+  Duration pause = kRetryPeriod;
+  while (true) {
+    changed_.wait_for(lock, pause, [this] { return stopping_ || task_; });
+    if (stopping_) break;
+    try {
+      if (task_) {
+        task_();
+      } else if (parts_) {
+        parts_->collector.Poll(Collector::Flush::kWhenDue);
+      }
+      pause = parts_ ? parts_->collector.Patience() : kRetryPeriod;
+    } catch (const std::exception&) {
+      if (task_) failure_ = std::current_exception();
+      pause = kRetryPeriod;
+    }
+    task_ = nullptr;
+    changed_.notify_all();
+  }
+  parts_.reset();
+}
+
+void SessionWriter::Stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+}  // namespace gpurec::sdk

@@ -1,0 +1,65 @@
+"""The SDK's adapters and the example runtime, on each API."""
+
+import pytest
+from harness import KIT
+
+# Each "round" zone against the kernel that it was put round.
+MARGINS = """
+WITH z AS (SELECT *, row_number() OVER (ORDER BY id) AS n FROM zones WHERE name = 'round'),
+     k AS (SELECT *, row_number() OVER (ORDER BY start_ns) AS n FROM gpu_ops WHERE name = 'tick')
+SELECT count(*), min(z.stream = k.stream), min(k.start_ns - z.start_ns), min(z.end_ns - k.end_ns)
+FROM z JOIN k USING (n)"""
+
+
+def test_the_adapter_conforms(session, backend):
+    done = session.run(KIT / f"sdk_{backend.name}", "conformance", env=backend.env)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("scene", ["busy", "captured", "built"])
+def test_a_thousand_zones_each_enclose_their_own_kernel(session, cuda, scene, request):
+    done = session.record([KIT / "sdk_cuda", scene], env=cuda.env)
+    assert done.returncode == 0, done.stderr
+    assert session.trace.summary()["lost"] == 0
+    assert session.trace.rows(
+        """SELECT count(DISTINCT z.start_ns), min(z.state), count(p.id),
+                  coalesce(min(p.start_ns <= z.start_ns AND p.end_ns >= z.end_ns), 1)
+           FROM zones z LEFT JOIN zones p ON p.id = z.parent_id WHERE z.name = 'round'"""
+    ) == [(1000, "done", 0 if scene == "busy" else 1000, 1)]
+
+    ((count, same_stream, before, after),) = session.trace.rows(MARGINS)
+    print(f"{scene}: zones begin {before} ns or more before, and end {after} ns or more after")
+    assert (count, same_stream) == (1000, 1)
+    # The stand-in's clock is the host's, on which a loaded machine can hold up any calibration.
+    if request.config.getoption("--gpu"):
+        assert before >= -5000 and after >= -5000
+
+
+@pytest.mark.parametrize(("flags", "tensors"), [([], []), (["--memory", "pools"], [5])])
+def test_the_example_runtime_shares_a_trace_with_the_backend(
+    session, backend, flags, tensors, request
+):
+    done = session.record([KIT / f"runtime_{backend.name}"], flags, env=backend.env)
+    assert done.returncode == 0, done.stderr
+    if backend.name == "opencl" or request.config.getoption("--gpu"):
+        assert done.stdout == "8\n"
+    trace = session.trace
+    assert trace.ops()["twice", "done"] == 15
+    assert trace.rows(
+        """SELECT z.kind, z.name, p.name, z.stream_name, count(z.end_ns)
+           FROM zones z LEFT JOIN zones p ON p.id = z.parent_id GROUP BY 1, 2, 3, 4"""
+    ) == [
+        *[("gpu", f"layer {layer}", "model", "main queue", 5) for layer in range(3)],
+        ("gpu", "model", None, "main queue", 5),
+        ("gpu", "upload", None, "main queue", 5),
+        ("host", "download", None, None, 5),
+        ("host", "execute", None, None, 5),
+    ]
+    assert trace.rows("SELECT pool, level, count(free_ns) FROM allocations GROUP BY 1, 2") == [
+        ("arena", "backing", 1),
+        *[("tensors", "pool", count) for count in tensors],
+    ]
+    events = "SELECT op, count(*) FROM queue_events GROUP BY 1"
+    assert trace.rows(events) == [("copy", 5), ("dispatch", 15)]
+    assert "15 kernels" in done.stderr and "35 zones" in done.stderr
+    assert "zone on a stream" in trace.read("summary")

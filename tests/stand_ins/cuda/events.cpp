@@ -1,0 +1,83 @@
+// The part of the stand-in for libcuda.so.1 that the SDK's adapter uses.
+
+#include <algorithm>
+#include <thread>
+
+#include "stand_ins/cuda/handles.h"
+
+using stand_in::Now;
+
+CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext* context) { return Give(context, {}); }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* /*mode*/) { return CUDA_SUCCESS; }
+CUresult cuStreamGetCtx(CUstream /*stream*/, CUcontext* context) {
+  return cuDevicePrimaryCtxRetain(context, 0);
+}
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return Give<unsigned long long>(id, stream->number);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int /*priority*/) {
+  return cuStreamCreate(stream, flags);
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) { return Give(event, new CUevent_st()); }
+
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  if (stream->capture != nullptr) return CUDA_ERROR_CAPTURED_EVENT;
+  return Give(&event->time, stream->free_at = std::max(Now() + 2000, stream->free_at));
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return event->time <= Now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  while (cuEventQuery(event) != CUDA_SUCCESS) std::this_thread::yield();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventElapsedTime(float* ms, CUevent from, CUevent to) {
+  if (from->time == 0 || to->time == 0) return CUDA_ERROR_INVALID_HANDLE;
+  if (std::max(from->time, to->time) > Now()) return CUDA_ERROR_NOT_READY;
+  return Give(ms, static_cast<float>(
+                      static_cast<double>(static_cast<int64_t>(to->time - from->time)) / 1e6));
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) { return Give(graph, new CUgraph_st()); }
+
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS* kernel) {
+  const CUresult result = cuGraphAddEventRecordNode(node, graph, after, count, nullptr);
+  if (result == CUDA_SUCCESS) (*node)->work.name = reinterpret_cast<const char*>(kernel->func);
+  return result;
+}
+
+// Only chains are modelled.
+CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                                   size_t count, CUevent event) {
+  if ((count > 0 ? after[0] : nullptr) != graph->latest) return CUDA_ERROR_INVALID_VALUE;
+  return Give(node, graph->latest = &graph->nodes.emplace_back(CUgraphNode_st{.event = event}));
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  CUgraph graph = stream->capture;
+  if (graph == nullptr || flags != CU_EVENT_RECORD_EXTERNAL) return CUDA_ERROR_ILLEGAL_STATE;
+  return cuGraphAddEventRecordNode(&graph->latest, graph, &graph->latest, 1, event);
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* /*status*/,
+                                cuuint64_t* /*id*/, CUgraph* /*graph*/, const CUgraphNode** latest,
+                                const CUgraphEdgeData** /*edges*/, size_t* count) {
+  *latest = &stream->capture->latest;
+  return Give<size_t>(count, 1);
+}
+
+CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec /*exec*/, CUgraphNode node, CUevent event) {
+  return Give(&node->event, event);
+}
