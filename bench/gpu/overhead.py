@@ -19,6 +19,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from math import nan
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -40,17 +41,17 @@ def find_nsys() -> str | None:
     return shutil.which("nsys") or next(iter(bundled), None)
 
 
-def tracer_commands(folder: Path) -> dict[str, list[str]]:
+def tracer_commands(stem: Path) -> dict[str, list[str]]:
     commands = {
         "none": [],
         "bare": ["env", f"CUDA_INJECTION64_PATH={BUILD / 'kit/libbare_cupti.so'}"],
-        "gpurec": [GPUREC, "run", "--force", "-o", str(folder / "bench.gpurec"), "--"],
+        "gpurec": [GPUREC, "run", "--force", "-o", f"{stem}.gpurec", "--"],
         "torch": [],
     }
     if nsys := find_nsys():
         # Its cheapest setting that still records kernels and the calls behind them.
         flags = ["--trace=cuda", "--sample=none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
-        commands["nsys"] = [nsys, "profile", *flags, "-f", "true", "-o", str(folder / "nsys")]
+        commands["nsys"] = [nsys, "profile", *flags, "-f", "true", "-o", f"{stem}-nsys"]
     return commands
 
 
@@ -94,19 +95,29 @@ class Worker:
             sys.exit(f"{self.tracer} did not record the run:\n{output}")
 
 
-def run_generation(workers: list[Worker], turns: int, results: Results) -> None:
-    for worker in workers:
-        worker.answer()
+def start_generation(stem: Path, launcher: Path) -> list[Worker]:
+    return [Worker(tracer, prefix, launcher) for tracer, prefix in tracer_commands(stem).items()]
+
+
+def take_turns(workers: list[Worker], turns: int, results: Results) -> None:
     for workload in WORKLOADS:
         times = defaultdict(list)
         for _ in range(turns):
             for worker in random.sample(workers, len(workers)):
                 times[worker.tracer].append(worker.measure(workload))
-            time.sleep(0.01)
         for tracer, values in times.items():
             results[workload, tracer].append(statistics.median(values))
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(Worker.stop, workers))
+
+
+def run_generations(generations: list[list[Worker]], turns: int, results: Results) -> None:
+    """Nothing is measured while any worker starts or stops."""
+    everyone = [worker for workers in generations for worker in workers]
+    for worker in everyone:
+        worker.answer()
+    for workers in generations:
+        take_turns(workers, turns, results)
+    with ThreadPoolExecutor(len(everyone)) as pool:
+        list(pool.map(Worker.stop, everyone))
 
 
 def added(results: Results, workload: str, tracer: str) -> list[float]:
@@ -131,7 +142,9 @@ def print_table(results: Results, tracers: Sequence[str]) -> None:
 def print_targets(results: Results) -> None:
     def ratio(workload: str, other: str) -> float:
         theirs = results[workload, other] if other == "none" else added(results, workload, other)
-        return statistics.median(added(results, workload, "gpurec")) / statistics.median(theirs)
+        floor = statistics.median(theirs)
+        # Where noise hides the other tracer's cost, there is nothing to compare with.
+        return statistics.median(added(results, workload, "gpurec")) / floor if floor > 0 else nan
 
     for workload, other, limit in [
         ("launch", "bare", 1.25),
@@ -142,7 +155,7 @@ def print_targets(results: Results) -> None:
         if (workload, other) in results:
             what = "its time" if other == "none" else f"what {other} adds"
             value = ratio(workload, other)
-            verdict = "met" if value <= limit else "MISSED"
+            verdict = "met" if value <= limit else "NOT MET"
             print(
                 f"{WORKLOADS[workload]}: adds {value:.3f} of {what}; at most {limit:.3g}: {verdict}"
             )
@@ -159,6 +172,12 @@ def main() -> None:
     parser.add_argument("--generations", type=int, default=10)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=600, help="start no generation after this")
+    parser.add_argument(
+        "--at-once",
+        type=int,
+        default=1,
+        help="generations to start together; each takes 50 GB of the GPU",
+    )
     options = parser.parse_args()
 
     results: Results = defaultdict(list)
@@ -168,18 +187,19 @@ def main() -> None:
         nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
         flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
         subprocess.run([nvcc, *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
-        commands = tracer_commands(folder)
         deadline = time.monotonic() + options.seconds
         done = 0
         while done < 2 or (done < options.generations and time.monotonic() < deadline):
-            workers = [Worker(tracer, prefix, launcher) for tracer, prefix in commands.items()]
-            run_generation(workers, options.turns, results)
-            done += 1
-            print(f"generation {done} is done", file=sys.stderr)
-        print_table(results, [tracer for tracer in commands if tracer != "none"])
+            stems = [folder / str(index) for index in range(options.at_once)]
+            run_generations(
+                [start_generation(stem, launcher) for stem in stems], options.turns, results
+            )
+            done += options.at_once
+            print(f"{done} generations are done", file=sys.stderr)
+        print_table(results, [tracer for tracer in tracer_commands(folder) if tracer != "none"])
         print(f"\nMedians of {done} pairs, with their quartiles.\n")
         print_targets(results)
-        print_size(folder / "bench.gpurec")
+        print_size(folder / "0.gpurec")
 
 
 if __name__ == "__main__":

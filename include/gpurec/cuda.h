@@ -125,7 +125,7 @@ static inline gpurec_status gpurec_cuda_device(CUstream stream, gpurec_device* d
   }
   self->stream = stream;
   device->self = self;
-  device->stream_id = (uint32_t)id;
+  device->stream_id = (uint32_t)id; /* CUPTI, and so gpu_ops, numbers streams otherwise. */
   device->destroy = gpurec_cuda_destroy;
   device->create_event = gpurec_cuda_create_event;
   device->destroy_event = gpurec_cuda_destroy_event;

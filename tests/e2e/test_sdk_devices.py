@@ -7,7 +7,7 @@ from harness import KIT
 MARGINS = """
 WITH z AS (SELECT *, row_number() OVER (ORDER BY id) AS n FROM zones WHERE name = 'round'),
      k AS (SELECT *, row_number() OVER (ORDER BY start_ns) AS n FROM gpu_ops WHERE name = 'tick')
-SELECT count(*), min(z.stream = k.stream), min(k.start_ns - z.start_ns), min(z.end_ns - k.end_ns)
+SELECT count(*), count(DISTINCT z.stream), min(k.start_ns - z.start_ns), min(z.end_ns - k.end_ns)
 FROM z JOIN k USING (n)"""
 
 
@@ -27,9 +27,9 @@ def test_a_thousand_zones_each_enclose_their_own_kernel(session, cuda, scene, re
            FROM zones z LEFT JOIN zones p ON p.id = z.parent_id WHERE z.name = 'round'"""
     ) == [(1000, "done", 0 if scene == "busy" else 1000, 1)]
 
-    ((count, same_stream, before, after),) = session.trace.rows(MARGINS)
+    ((count, streams, before, after),) = session.trace.rows(MARGINS)
     print(f"{scene}: zones begin {before} ns or more before, and end {after} ns or more after")
-    assert (count, same_stream) == (1000, 1)
+    assert (count, streams) == (1000, 1)
     # The stand-in's clock is the host's, on which a loaded machine can hold up any calibration.
     if request.config.getoption("--gpu"):
         assert before >= -5000 and after >= -5000
