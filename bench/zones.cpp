@@ -2,6 +2,7 @@
 // interleaved rounds.
 
 #include <gpurec/gpurec.hpp>
+#include <unistd.h>
 
 #include <algorithm>
 #include <barrier>
@@ -9,6 +10,8 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "paired.h"
 
 namespace {
@@ -55,6 +58,22 @@ double TimeOnTwoThreads(Work work) {
   return std::max(own, other);
 }
 
+double ResidentMiB() {
+  const std::string statm = gpurec::ReadSmallFile("/proc/self/statm").value_or("0 0");
+  return std::stod(gpurec::Split(statm, ' ').at(1)) * static_cast<double>(getpagesize()) /
+         gpurec::kMiB;
+}
+
+void ManySessions(const gpurec_session_options& options) {
+  for (int session = 1; session <= 1000; ++session) {
+    gpurec_session_start(&options);
+    Zones();
+    gpurec_session_stop();
+    if (session == 100 || session == 1000)
+      std::cout << "Resident after " << session << " sessions: " << ResidentMiB() << " MiB\n";
+  }
+}
+
 }  // namespace
 
 int main() {
@@ -74,5 +93,6 @@ int main() {
       "Host zone on two threads", [] { return TimeOnTwoThreads(Zones); },
       "two counter reads on two threads", [] { return TimeOnTwoThreads(CounterReads); });
   gpurec_session_stop();
+  ManySessions(options);
   std::cout << dropped << " zones were dropped\n";
 }

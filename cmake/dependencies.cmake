@@ -34,7 +34,8 @@ endfunction()
 
 # Vendors' libraries are loaded at run time. Only their headers are needed here.
 find_path(GPUREC_CUDA_INCLUDE_DIR cupti.h
-          PATHS ${PROJECT_SOURCE_DIR}/build/deps/cuda-13/nvidia/cu13/include NO_DEFAULT_PATH)
+          PATHS ${PROJECT_SOURCE_DIR}/build/deps/cuda-13/nvidia/cu13/include
+                /usr/local/cuda-13/include NO_DEFAULT_PATH)
 if(GPUREC_CUDA_INCLUDE_DIR)
   add_library(dependency::cuda_headers INTERFACE IMPORTED)
   target_include_directories(dependency::cuda_headers INTERFACE ${GPUREC_CUDA_INCLUDE_DIR})

@@ -74,9 +74,22 @@ typedef struct gpurec_site {
 
 #define GPUREC_SITE(name, function, file, line) {sizeof(gpurec_site), name, function, file, line, 0}
 
-/* `name` must be a string literal. */
-#define GPUREC_STATIC_SITE(variable, name) \
-  static gpurec_site variable = GPUREC_SITE("" name, __func__, __FILE__, __LINE__)
+#if !defined(__cplusplus)
+#define GPUREC_CONSTINIT
+#elif defined(__clang__)
+#define GPUREC_CONSTINIT __attribute__((require_constant_initialization))
+#elif __GNUC__ >= 10
+#define GPUREC_CONSTINIT __constinit
+#else
+#define GPUREC_CONSTINIT
+#endif
+
+#define GPUREC_FUNCTION __func__ /* NOLINT(bugprone-lambda-function-name) */
+
+/* `name` must be a constant, such as a string literal. */
+#define GPUREC_STATIC_SITE(variable, name)       \
+  static GPUREC_CONSTINIT gpurec_site variable = \
+      GPUREC_SITE(name, GPUREC_FUNCTION, __FILE__, __LINE__)
 
 /* Mentions an expression, so that its variables count as used, and does not evaluate it. */
 #define GPUREC_UNEVALUATED(expression) ((void)sizeof((void)(expression), 0))

@@ -11,6 +11,7 @@
 typedef enum gpurec_family { GPUREC_QUEUE_EVENTS = 1, GPUREC_MEMORY_EVENTS = 2 } gpurec_family;
 
 typedef enum gpurec_queue_op {
+  GPUREC_QUEUE_UNSET = 0,
   GPUREC_QUEUE_DISPATCH = 1,
   GPUREC_QUEUE_COPY = 2,
   GPUREC_QUEUE_FILL = 3,
@@ -21,6 +22,7 @@ typedef enum gpurec_queue_op {
 } gpurec_queue_op;
 
 typedef enum gpurec_memory_op {
+  GPUREC_MEMORY_UNSET = 0,
   GPUREC_MEMORY_ACQUIRE = 1, /* A pool takes backing memory, */
   GPUREC_MEMORY_RETURN = 2,  /* and gives it back. */
   GPUREC_MEMORY_RESERVE = 3, /* It sets a part aside, */

@@ -14,6 +14,10 @@ class Zone {
  public:
   explicit Zone(gpurec_site& site)
       : zone_(gpurec_recording() != 0 ? gpurec_zone_begin(&site) : 0) {}
+  Zone(const char* name, const char* function, const char* file, uint32_t line) {
+    gpurec_site site = GPUREC_SITE(name, function, file, line);
+    if (gpurec_recording() != 0) zone_ = gpurec_zone_begin(&site);
+  }
   Zone(const Zone&) = delete;
   Zone& operator=(const Zone&) = delete;
   ~Zone() {
@@ -21,7 +25,7 @@ class Zone {
   }
 
  private:
-  gpurec_zone zone_;
+  gpurec_zone zone_ = 0;
 };
 
 // A zone on a stream, or in a capture, to the end of the scope.
@@ -92,15 +96,12 @@ inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_D
 #define GPUREC_STREAM_ZONE_N(n, list, verbosity, name) \
   GPUREC_STATIC_SITE(GPUREC_SITE_N(n), name);          \
   const ::gpurec::StreamZone GPUREC_SCOPE_N(n)(list, verbosity, GPUREC_SITE_N(n))
-// In one expression, so that a temporary string lives until it has been copied.
-#define GPUREC_ZONE_NAMED_N(n, text)                                                 \
-  gpurec_site GPUREC_SITE_N(n) = GPUREC_SITE(nullptr, __func__, __FILE__, __LINE__); \
-  const ::gpurec::Zone GPUREC_SCOPE_N(n)(                                            \
-      (GPUREC_SITE_N(n).name = gpurec_recording() != 0 ? (text) : nullptr, GPUREC_SITE_N(n)))
 
-// `name` is a string literal. `text` is any C string, and is evaluated only while recording.
+// `name` is a constant. `text` is any C string, and is evaluated only while recording.
 #define GPUREC_ZONE(name) GPUREC_ZONE_N(__COUNTER__, name)
-#define GPUREC_ZONE_NAMED(text) GPUREC_ZONE_NAMED_N(__COUNTER__, text)
+#define GPUREC_ZONE_NAMED(text)                                                                \
+  const ::gpurec::Zone GPUREC_SCOPE_N(__COUNTER__)(gpurec_recording() != 0 ? (text) : nullptr, \
+                                                   GPUREC_FUNCTION, __FILE__, __LINE__)
 #define GPUREC_STREAM_ZONE(list, verbosity, name) \
   GPUREC_STREAM_ZONE_N(__COUNTER__, list, verbosity, name)
 

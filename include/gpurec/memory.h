@@ -58,6 +58,7 @@ GPUREC_API GPUREC_ADDRESS_ONLY gpurec_status gpurec_free(gpurec_pool* pool, cons
 
 /* Scratch is the private memory that a runtime grows for its kernels. */
 typedef enum gpurec_scratch_op {
+  GPUREC_SCRATCH_UNSET = 0,
   GPUREC_SCRATCH_ALLOC = 1,
   GPUREC_SCRATCH_FREE = 2,
   GPUREC_SCRATCH_RECLAIM = 3

@@ -41,9 +41,10 @@ void Mapping::Prefault() const {
 }
 
 void Mapping::Disconnect() const noexcept {
-  // It needs no memory, so it cannot fail.
   constexpr int kFlags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-  static_cast<void>(mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0));
+  // It adds no mapping and needs no memory. Were it to fail, the file would merely stay mapped.
+  [[maybe_unused]] const void* same =
+      mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0);
 }
 
 void Mapping::WithholdFromChildren() const {

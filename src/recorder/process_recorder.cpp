@@ -107,7 +107,7 @@ bool ProcessRecorder::ConnectToRun() noexcept {
 }
 
 void ProcessRecorder::Attach(Slot slot, ring::MappedRing mapped) {
-  const std::shared_ptr<Channel> channel(new Channel{std::move(mapped), clock()});
+  const auto channel = std::make_shared<Channel>(std::move(mapped), clock());
   const pid_t pid = getpid();
   const event::ProcessStart start{.time = clock().Now(),
                                   .birth = BirthOf(pid).value_or(0),

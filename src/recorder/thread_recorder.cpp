@@ -12,7 +12,7 @@ namespace {
 void Reconnect(std::unique_ptr<Lane>& lane, std::shared_ptr<Channel> channel) {
   if (lane && lane->channel == channel) return;
   lane.reset();
-  if (channel) lane.reset(new Lane{std::move(channel), static_cast<uint32_t>(gettid())});
+  if (channel) lane = std::make_unique<Lane>(std::move(channel), static_cast<uint32_t>(gettid()));
 }
 
 }  // namespace

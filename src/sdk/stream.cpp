@@ -19,9 +19,9 @@ bool IsOverwritten(const Zone& zone) {
 
 }  // namespace
 
-Stream::Stream(OwnedDevice device, const gpurec_stream_options& options, const HostMemory& memory)
+Stream::Stream(OwnedDevice device, const gpurec_stream_options& options, HostMemory memory)
     : device_(std::move(device)),
-      memory_(memory),
+      memory_(std::move(memory)),
       name_(options.name != nullptr ? options.name : "", &memory_),
       number_(++streams_made),
       verbosity_(options.verbosity),

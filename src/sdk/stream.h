@@ -33,7 +33,7 @@ using Zones = std::pmr::vector<Zone>;
 // while it calls the device.
 class Stream {
  public:
-  Stream(OwnedDevice device, const gpurec_stream_options& options, const HostMemory& memory);
+  Stream(OwnedDevice device, const gpurec_stream_options& options, HostMemory memory);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream();

@@ -6,7 +6,8 @@ using namespace gpurec::sdk;
 
 // NOLINTBEGIN(readability-identifier-naming): the C ABI names these.
 struct gpurec_stream : Stream {
-  using Stream::Stream;
+  gpurec_stream(OwnedDevice owned, const gpurec_stream_options& options, const HostMemory& host)
+      : Stream(std::move(owned), options, host) {}
 };
 struct gpurec_list : ZoneList {
   using ZoneList::ZoneList;

@@ -157,6 +157,14 @@ def test_one_define_compiles_every_macro_to_nothing(session):
     assert session.record([build(session, body)], ["--force"]).returncode == 134
 
 
+def test_a_static_zone_takes_any_constant_name_and_no_other(session):
+    body = 'static const char name[] = "array"; GPUREC_ZONE(name); GPUREC_ZONE(__func__);'
+    session.record([build(session, body)])
+    assert zones(session.trace) == [("array", "done"), ("main", "done")]
+    with pytest.raises(AssertionError, match="constant initializer"):
+        build(session, "GPUREC_ZONE(ttyname(0));")
+
+
 def test_the_pool_level_can_be_compiled_out_alone(session):
     body = """
     int memory = 0;

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Time simulated_now;
+constinit Time simulated_now;
 
 // Each look at the clock takes a while, as the calls between them do.
 Time LookAtClock() { return simulated_now += 300ns; }
