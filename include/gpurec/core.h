@@ -74,7 +74,7 @@ typedef struct gpurec_site {
 
 #define GPUREC_SITE(name, function, file, line) {sizeof(gpurec_site), name, function, file, line, 0}
 
-#if !defined(__cplusplus)
+#ifndef __cplusplus
 #define GPUREC_CONSTINIT
 #elif defined(__clang__)
 #define GPUREC_CONSTINIT __attribute__((require_constant_initialization))

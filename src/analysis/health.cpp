@@ -48,7 +48,12 @@ std::vector<std::string> GatherNotes(const model::Catalog& catalog) {
 }
 
 std::string WhyEmpty(const model::Catalog& catalog) {
-  if (const std::vector<std::string> notes = GatherNotes(catalog); !notes.empty()) return notes[0];
+  for (const model::Note& note : catalog.notes) {
+    if (note.kind != event::NoteKind::kAdvice) return note.text;
+  }
+  for (const model::Run& run : catalog.runs) {
+    if (!IsWhole(run)) return WhyNotWhole(run);
+  }
   if (!catalog.losses.empty()) return "all of it was lost; see the losses";
   if (!catalog.processes.empty()) {
     return "the program started CUDA, OpenCL or the SDK, and launched no kernel, copy or fill";

@@ -1,17 +1,13 @@
 #include "analysis/occupancy.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "base/text.h"
 
 namespace gpurec::analysis {
 namespace {
 
 constexpr size_t kSmallestFold = 4096;
-
-bool ContainsInAnyCase(std::string_view text, std::string_view lower_case) {
-  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
-  return !std::ranges::search(text, lower_case, {}, lower).empty();
-}
 
 }  // namespace
 

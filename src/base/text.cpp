@@ -3,6 +3,7 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <cctype>
 
 namespace gpurec {
 namespace {
@@ -30,6 +31,11 @@ std::vector<std::string> Split(std::string_view text, char separator) {
     start = end + 1;
   }
   return pieces;
+}
+
+bool ContainsInAnyCase(std::string_view text, std::string_view lower_case) {
+  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
+  return !std::ranges::search(text, lower_case, {}, lower).empty();
 }
 
 std::string ValidUtf8(std::string_view bytes) {

@@ -88,6 +88,12 @@ void PrintJsonRows(sqlite::Query& query, const model::Catalog& catalog) {
   output.Flush();
 }
 
+// Text that fits is left alone, since only some of it is the names of kernels.
+std::string Fit(const std::string& text) {
+  const size_t width = TerminalWidth() * 2 / 3;
+  return CountCharacters(text) > width ? model::ShortName(text, width) : text;
+}
+
 void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
   std::vector<TextTable::Column> columns;
   for (const std::string& name : query.ColumnNames()) columns.push_back({name});
@@ -97,8 +103,7 @@ void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
     for (size_t index = 0; index < cells.size(); ++index) {
       const bool is_text = std::holds_alternative<std::string_view>(cells[index]);
       if (is_text) columns[index].align = TextTable::Align::kLeft;
-      row.push_back(is_text ? model::ShortName(TextOf(cells[index]), TerminalWidth() * 2 / 3)
-                            : TextOf(cells[index]));
+      row.push_back(Fit(TextOf(cells[index])));
     }
   });
   TextTable table(columns);

@@ -15,6 +15,7 @@ namespace {
 using analysis::Summary;
 using analysis::Totals;
 
+constexpr const char* kNoName = "(no name)";
 constexpr auto kLeft = TextTable::Align::kLeft;
 
 // What the columns of numbers take, and the least that is left for a name.
@@ -46,9 +47,12 @@ class Page {
   }
 
   std::string Short(const model::Name* name) const {
-    return name != nullptr ? model::ShortName(name->text, name_width_) : "(no name)";
+    return name != nullptr ? model::ShortName(name->text, name_width_) : kNoName;
   }
   std::string Fit(std::string_view text) const { return Ellipsize(text, name_width_); }
+  std::string Fit(const model::Name* name) const {
+    return Fit(name != nullptr ? name->text : kNoName);
+  }
   const std::string& text() const { return text_; }
 
  private:
@@ -105,7 +109,7 @@ void AddTotals(const char* title, const std::vector<Totals>& rows, Page& page) {
   page.Table({{"total"}, {"count"}, {"mean"}, {"longest"}, {title, kLeft}}, rows,
              [&](const Totals& row) -> Cells {
                return {FormatDuration(row.total), FormatCount(row.count), FormatDuration(Mean(row)),
-                       FormatDuration(row.longest), page.Short(row.name)};
+                       FormatDuration(row.longest), page.Fit(row.name)};
              });
 }
 

@@ -9,7 +9,7 @@ void Checkpoint::operator()(const event::Device& device) {
 }
 
 void Checkpoint::operator()(const event::Note& note) {
-  if (names_.Find(note.text) != nullptr) notes_.insert(note.text);
+  if (names_.Find(note.text) != nullptr) notes_[note.text] = note;
 }
 
 void Checkpoint::operator()(const event::ClockError& error) {
@@ -42,7 +42,7 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
   add_if_set(process_);
   for (const auto& [id, device] : devices_) encoder.Add(device);
   for (const auto& [id, error] : clock_errors_) encoder.Add(error);
-  for (const event::NameId text : notes_) encoder.Add(event::Note{.text = text});
+  for (const auto& [text, note] : notes_) add(note);
   for (const auto& [id, site] : sites_) add(site);
   for (const auto& [id, pool] : pools_) add(pool);
   open_.allocations.ForEach(add);

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 
 #include "format/encoder.h"
 #include "format/name_texts.h"
@@ -71,7 +70,7 @@ class Checkpoint {
   std::optional<event::ProcessEnd> end_;
   std::map<event::DeviceId, event::Device> devices_;
   std::map<event::DeviceId, event::ClockError> clock_errors_;
-  std::set<event::NameId> notes_;
+  std::map<event::NameId, event::Note> notes_;
   std::map<event::LossKind, event::Loss> losses_;
   std::map<event::SiteId, event::Site> sites_;
   std::map<event::PoolId, event::Pool> pools_;

@@ -32,9 +32,9 @@ void RunLog::Start(std::string_view command) {
                       .ring_directory = Intern(directory_.path())});
 }
 
-void RunLog::Note(std::string_view text) {
+void RunLog::Note(std::string_view text, event::NoteKind kind) {
   const event::NameId id = Intern(text);
-  if (!logged().HasNote(id)) Add(event::Note{.text = id});
+  if (!logged().HasNote(id)) Add(event::Note{.text = id, .kind = kind});
 }
 
 void RunLog::NoteRingFailure(int code) {
@@ -55,7 +55,8 @@ void RunLog::NoteRingFailure(int code) {
 void RunLog::NoteIfSmall(size_t ring_bytes) {
   if (ring_bytes >= directory_.manifest().ring_bytes / 2) return;
   Note(fmt::format("{} is short of space, so rings are small and a burst of events may be lost; {}",
-                   DirectoryOf(directory_.path()), kMoreRoom));
+                   DirectoryOf(directory_.path()), kMoreRoom),
+       event::NoteKind::kAdvice);
 }
 
 void RunLog::Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command) {

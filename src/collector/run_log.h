@@ -18,7 +18,7 @@ class RunLog {
   RunLog(const ring::RingDirectory& directory, TraceWriter& writer);
 
   void Start(std::string_view command);
-  void Note(std::string_view text);
+  void Note(std::string_view text, event::NoteKind kind = event::NoteKind::kGap);
   void NoteRingFailure(int code);
   void NoteIfSmall(size_t ring_bytes);
   void Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command);

@@ -60,12 +60,13 @@ struct Device {
                                       &E::uuid, &E::memory_bytes, &E::multiprocessors};
 };
 
-// Something that kept the recording from being whole, with its remedy.
+// Something that is wrong with the recording, with its remedy.
 struct Note {
   NameId text{};
+  NoteKind kind = NoteKind::kGap;
 
   static constexpr uint8_t kType = 4;
-  static constexpr std::tuple kFields{&Note::text};
+  static constexpr std::tuple kFields{&Note::text, &Note::kind};
 };
 
 // ---- Calls. Each begins with a Call or a Launch and ends with the thread's next CallEnd.

@@ -80,6 +80,12 @@ enum class Ending : uint8_t {
   kStopped = 5,  // It stopped its own session, and ran on.
 };
 
+enum class NoteKind : uint8_t {
+  kUnknown = 0,
+  kGap = 1,  // Something was not recorded.
+  kAdvice = 2,
+};
+
 enum class MarkKind : uint8_t { kUnknown = 0, kMark = 1, kStep = 2 };
 
 // These have the numbers of their twins in include/gpurec.

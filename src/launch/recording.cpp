@@ -65,8 +65,9 @@ void Recording::OpenTrace() {
   const std::string parent = DirectoryOf(directory_.path());
   if (options_.ring_parent.empty() && parent != ring::kSharedMemory) {
     log.Note(std::string(ring::kSharedMemory) +
-             " is full or cannot be written, so the rings are in " + parent +
-             ", which may be slower; give it more room (docker run --shm-size=1g)");
+                 " is full or cannot be written, so the rings are in " + parent +
+                 ", which may be slower; give it more room (docker run --shm-size=1g)",
+             event::NoteKind::kAdvice);
   }
   if (const auto tool = CompetingCudaTool()) {
     log.Note("CUDA is not recorded, because " + std::string(kCudaVariable) +

@@ -16,9 +16,11 @@ void RaiseClockError(Device* device, Duration error) {
 
 }  // namespace
 
-void ProcessReplay::StartChunk(bool follow_calls, Time last_time) {
-  follow_calls_ = follow_calls;
-  sdk_.FollowBegins(follow_calls);
+void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_time) {
+  if (!first_segment_) first_segment_ = segment;
+  has_had_events_ |= !is_checkpoint;
+  follow_calls_ = !is_checkpoint || (!has_had_events_ && segment == first_segment_);
+  sdk_.FollowBegins(follow_calls_);
   latest_ = std::max(latest_, last_time);
 }
 
@@ -33,8 +35,10 @@ void ProcessReplay::operator()(const event::ProcessStart& start) {
 
 void ProcessReplay::operator()(const event::Note& note) {
   if (context_.texts().Find(note.text) == nullptr || !notes_.insert(note.text).second) return;
-  context_.builder().catalog().notes.push_back(
-      {.run = process_.run, .process = &process_, .text = context_.texts().Text(note.text)});
+  context_.builder().catalog().notes.push_back({.run = process_.run,
+                                                .process = &process_,
+                                                .text = context_.texts().Text(note.text),
+                                                .kind = note.kind});
 }
 
 template <class Event>

@@ -17,8 +17,8 @@ class ProcessReplay {
   ProcessReplay(Builder& builder, const Run& run, const Duration& shift)
       : context_(builder, run, shift) {}
 
-  // `follow_calls` is false for a checkpoint that restates what we have seen begin.
-  void StartChunk(bool follow_calls, Time last_time);
+  // `segment` counts the segments read so far.
+  void StartChunk(bool is_checkpoint, size_t segment, Time last_time);
 
   void operator()(const format::Strand& strand) { sdk_.SelectThread(thread_ = strand.thread); }
   void operator()(const event::Name& piece) { context_.Define(piece); }
@@ -62,7 +62,9 @@ class ProcessReplay {
   Process& process_ = context_.process();
   uint64_t birth_ = 0;
   uint32_t thread_ = 0;
-  bool follow_calls_ = true;
+  bool follow_calls_ = true;  // False in a checkpoint that restates what we have seen begin.
+  std::optional<size_t> first_segment_;
+  bool has_had_events_ = false;
   Time latest_;
   std::set<event::NameId> notes_;
   format::OpenWork work_;

@@ -126,6 +126,7 @@ struct Note {
   const Run* run = nullptr;
   const Process* process = nullptr;
   std::string text;
+  event::NoteKind kind{};
 };
 
 }  // namespace gpurec::model

@@ -51,7 +51,7 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
   }
   ProcessReplay& process = processes_.try_emplace(number, builder_, run_, shift_).first->second;
   live_.insert(&process);
-  process.StartChunk(chunk.header.type == ChunkType::kEvents || segments_ <= 1,
+  process.StartChunk(chunk.header.type == ChunkType::kCheckpoint, segments_,
                      LastTimeOf(chunk.header));
   decoder_.Decode(chunk.payload, [&]<class Item>(const Item& item) {
     if constexpr (std::is_same_v<Item, format::Strand>) {
@@ -125,7 +125,8 @@ void RunReplay::operator()(const event::WallClock& pair) {
 
 void RunReplay::operator()(const event::Note& note) {
   if (texts_.Find(note.text) == nullptr || !notes_.insert(note.text).second) return;
-  builder_.catalog().notes.push_back({.run = &run_, .text = texts_.Text(note.text)});
+  builder_.catalog().notes.push_back(
+      {.run = &run_, .text = texts_.Text(note.text), .kind = note.kind});
 }
 
 void RunReplay::operator()(const event::Sighting& sighting) {

@@ -96,7 +96,7 @@ static_assert(sizeof(event::Call) == 16 && sizeof(event::Launch) == 48 &&
               sizeof(event::CallEnd) == 16 && sizeof(event::Kernel) == 96 &&
               sizeof(event::Transfer) == 64 && sizeof(event::ClockError) == 24 &&
               sizeof(event::ProcessStart) == 32 && sizeof(event::Device) == 32);
-static_assert(sizeof(event::Site) == 20 && sizeof(event::Pool) == 16 &&
+static_assert(sizeof(event::Note) == 8 && sizeof(event::Site) == 20 && sizeof(event::Pool) == 16 &&
               sizeof(event::ZoneBegin) == 24 && sizeof(event::ZoneEnd) == 8 &&
               sizeof(event::Mark) == 16 && sizeof(event::CounterValue) == 24 &&
               sizeof(event::GpuZoneBegin) == 32 && sizeof(event::GpuZoneEnd) == 32 &&

@@ -121,7 +121,12 @@ def test_query_prints_csv_to_a_pipe_and_a_table_to_a_terminal(session):
         "x     12       -1.5  =1+1",
     ]
     assert session.trace.rows("SELECT 1 AS id, 2 AS id, '=1'") == [(1, 2, "=1")]
-    assert session.trace.value("SELECT count(*) FROM RUNS") == 1
+
+
+@pytest.mark.parametrize("source", ["GPU_OPS", "gpu_ops JOIN calls USING (process_id, id)"])
+def test_a_table_is_loaded_however_the_query_uses_it(session, cuda, source):
+    session.play(cuda, "tick=3 sync")
+    assert session.trace.value(f"SELECT count(*) FROM {source}") == 3
 
 
 @pytest.mark.parametrize(

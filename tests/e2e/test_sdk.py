@@ -158,9 +158,10 @@ def test_one_define_compiles_every_macro_to_nothing(session):
 
 
 def test_a_static_zone_takes_any_constant_name_and_no_other(session):
-    body = 'static const char name[] = "array"; GPUREC_ZONE(name); GPUREC_ZONE(__func__);'
+    body = 'static const char name[] = "a::f(3)"; GPUREC_ZONE(name); GPUREC_ZONE(__func__);'
     session.record([build(session, body)])
-    assert zones(session.trace) == [("array", "done"), ("main", "done")]
+    assert zones(session.trace) == [("a::f(3)", "done"), ("main", "done")]
+    assert " a::f(3)\n" in session.trace.read("summary")
     with pytest.raises(AssertionError, match="constant initializer"):
         build(session, "GPUREC_ZONE(ttyname(0));")
 

@@ -162,6 +162,13 @@ def test_small_shared_memory(session, cuda, size, flags, cause, kernels):
     assert sum(session.trace.ops().values()) == kernels
 
 
+def test_small_shared_memory_is_not_blamed_for_an_empty_trace(session):
+    words = [GPUREC, "run", "-o", session.path, "--", "true"]
+    in_small_tmpfs(session, "64k", words, env={"TMPDIR": str(session.folder)})
+    summary = session.trace.summary()
+    assert "/dev/shm" in summary["notes"][0] and "no process started" in summary["why_empty"]
+
+
 def test_a_disk_that_is_full_from_the_start_lets_the_program_run(session):
     script = f"cat /dev/zero >/dev/shm/x 2>&-; exec {GPUREC} run -o /dev/shm/t -- sh -c 'exit 5'"
     done = in_small_tmpfs(session, "4k", ["sh", "-c", script], env={"TMPDIR": str(session.folder)})

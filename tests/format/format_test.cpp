@@ -220,6 +220,16 @@ TEST(Format, HasSegmentsThatAreReadWithoutWhatCameBefore) {
             std::tuple(3, 4, 6));
 }
 
+TEST(Format, DoublesNothingWhenTheStartOfASegmentIsDamaged) {
+  Bytes trace =
+      TraceBuilder(/*segment_bytes=*/1).Launch("a", 0us).EndChunk().Kernel("a", 1us, 2us).bytes();
+  trace[sizeof(FileHeader) + trace.size() - WithoutFirstSegment(trace).size()] ^= 1;
+  const testing::Tables tables = testing::Read(trace);
+  EXPECT_GT(tables.catalog.runs[0].damaged_bytes, 0);
+  ASSERT_EQ(tables.calls().size(), 1);
+  EXPECT_EQ(tables.ops().at(0).call, tables.calls()[0].id);
+}
+
 TEST(Format, CarriesOpenZonesAndLiveAllocationsIntoTheNextSegment) {
   const event::Site site{.id = event::SiteId{1}, .line = 9};
   TraceBuilder builder(/*segment_bytes=*/1);

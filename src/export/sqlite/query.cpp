@@ -2,9 +2,10 @@
 
 #include <sqlite3.h>
 
-#include <cctype>
+#include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace gpurec::sqlite {
 namespace {
@@ -39,15 +40,9 @@ Cell CellAt(sqlite3_stmt* statement, int index) {
   }
 }
 
-// Notes each table that a statement reads, and keeps it from opening files.
-int Authorize(void* tables, int action, const char* first, const char* /*second*/,
+// Keeps a statement from opening files.
+int Authorize(void* /*unused*/, int action, const char* /*first*/, const char* /*second*/,
               const char* /*database*/, const char* /*view*/) {
-  if (action == SQLITE_READ) {
-    // A table that is only counted is named as the query spells it.
-    std::string name = first;
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    static_cast<std::set<std::string, std::less<>>*>(tables)->insert(std::move(name));
-  }
   return action == SQLITE_ATTACH || action == SQLITE_TRANSACTION ? SQLITE_DENY : SQLITE_OK;
 }
 
@@ -70,7 +65,8 @@ void Query::Create() {
 template <class Rows>
 void Query::Insert(const Rows& rows) {
   const auto& table = model::TableOf<typename Rows::value_type>();
-  if (!tables_read_.contains(table.name)) return;
+  // Not by asking SQLite, which does not report a table that is read only through USING.
+  if (!ContainsInAnyCase(sql_, table.name)) return;
   std::string slots = "?";
   for (size_t column = 1; column < table.columns.size(); ++column) slots += ", ?";
   const Statement insert =
@@ -83,7 +79,7 @@ void Query::Insert(const Rows& rows) {
   }
 }
 
-Query::Query(const std::string& sql) {
+Query::Query(std::string sql) : sql_(std::move(sql)) {
   sqlite3* database = nullptr;
   const int status =
       sqlite3_open_v2("", &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -95,13 +91,13 @@ Query::Query(const std::string& sql) {
   };
   model::ForEachLargeTable(create);
   model::ForEachSmallTable(model::Catalog(), create);
-  Compile(sql);
+  Compile();
 }
 
-void Query::Compile(const std::string& sql) {
-  sqlite3_set_authorizer(database_.get(), Authorize, &tables_read_);
+void Query::Compile() {
+  sqlite3_set_authorizer(database_.get(), Authorize, nullptr);
   const char* rest = nullptr;
-  query_ = Prepare(sql, &rest);
+  query_ = Prepare(sql_, &rest);
   if (!query_ || Prepare(rest) || sqlite3_stmt_readonly(query_.get()) == 0) {
     throw Error("a query is one statement that only reads, such as: SELECT * FROM gpu_ops LIMIT 5");
   }

@@ -2,9 +2,7 @@
 
 #include <functional>
 #include <memory>
-#include <set>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "model/tables.h"
@@ -18,12 +16,12 @@ namespace gpurec::sqlite {
 using Cell = model::Value;
 
 // One SQL query over the model's tables. It is compiled first, so that a mistake is told at once
-// and only the tables that it reads are loaded, into a temporary file. Failures throw Error.
+// and only the tables that it names are loaded, into a temporary file. Failures throw Error.
 // Threads: one at a time.
 class Query final : public model::Consumer {
  public:
   // Refuses anything but one statement that only reads.
-  explicit Query(const std::string& sql);
+  explicit Query(std::string sql);
 
   void OnRows(model::Batch batch) override;
 
@@ -43,14 +41,14 @@ class Query final : public model::Consumer {
   void Create();
   template <class Rows>
   void Insert(const Rows& rows);
-  void Compile(const std::string& sql);
+  void Compile();
   Statement Prepare(const std::string& sql, const char** rest = nullptr);
   void Execute(const std::string& sql);
   [[noreturn]] void Fail() const;
 
+  std::string sql_;
   std::unique_ptr<sqlite3, Close> database_;
   std::string table_names_;
-  std::set<std::string, std::less<>> tables_read_;
   Statement query_;
 };
 
