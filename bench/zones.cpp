@@ -64,6 +64,23 @@ double ResidentMiB() {
          gpurec::kMiB;
 }
 
+// Many live blocks at aligned addresses, as a GPU allocator has them.
+double TimeAllocations(uintptr_t alignment) {
+  gpurec_pool* pool = gpurec_pool_open("bench", GPUREC_LEVEL_BACKING);
+  const auto address = [&](int index) {
+    return reinterpret_cast<void*>(
+        alignment * static_cast<uintptr_t>(index));  // NOLINT(performance-no-int-to-ptr)
+  };
+  const double ns = Time(
+      [&] {
+        for (int index = 1; index <= kZones; ++index) gpurec_alloc(pool, address(index), 1);
+        for (int index = 1; index <= kZones; ++index) gpurec_free(pool, address(index));
+      },
+      kZones);
+  gpurec_session_flush();
+  return ns;
+}
+
 void ManySessions(const gpurec_session_options& options) {
   for (int session = 1; session <= 1000; ++session) {
     gpurec_session_start(&options);
@@ -92,6 +109,9 @@ int main() {
   Paired(
       "Host zone on two threads", [] { return TimeOnTwoThreads(Zones); },
       "two counter reads on two threads", [] { return TimeOnTwoThreads(CounterReads); });
+  Paired(
+      "Allocation and free, 2 MiB apart", [] { return TimeAllocations(2 * gpurec::kMiB); },
+      "the same a byte apart", [] { return TimeAllocations(1); });
   gpurec_session_stop();
   ManySessions(options);
   std::cout << dropped << " zones were dropped\n";

@@ -5,7 +5,6 @@ find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(tsl-robin-map 1.2 REQUIRED)
 
 # gpurec_import(name HEADER file [LIBRARY name]) defines dependency::name.
 function(gpurec_import name)

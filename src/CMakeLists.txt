@@ -46,7 +46,7 @@ endif()
 gpurec_layer(format
   SOURCES format/chunk.cpp format/chunk_reader.cpp format/compression.cpp format/decoder.cpp
           format/encoder.cpp format/name_texts.cpp format/open_work.cpp
-  USES gpurec_base dependency::xxhash dependency::zstd tsl::robin_map)
+  USES gpurec_base dependency::xxhash dependency::zstd)
 
 gpurec_layer(collector
   SOURCES collector/checkpoint.cpp collector/collector.cpp collector/leftovers.cpp

@@ -51,7 +51,11 @@ bool Receipt::Update() {
 void Receipt::Conclude() {
   try {
     if (SayTrouble()) return;
-    if (Follow(kReadingAtExit)) SayHeadline();
+    if (Follow(kReadingAtExit)) {
+      SayHeadline();
+    } else {
+      Say("events came faster than they could be summed up here; the summary has any losses");
+    }
     if (const uint32_t count = recording_.stragglers(); count > 0) {
       Say("the trace grows until " + Counted(count, "more process ends", "more processes end"));
     }

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "event/events.h"
@@ -56,7 +55,7 @@ class OpenById {
   }
 
   size_t limit_;
-  tsl::robin_map<Id, Item> items_;
+  std::unordered_map<Id, Item> items_;
 };
 
 // The zones that are open on each thread.
@@ -73,7 +72,7 @@ class OpenZones {
     if (!current_.empty()) others_[thread_].swap(current_);
     thread_ = thread;
     if (const auto found = others_.find(thread); found != others_.end()) {
-      current_ = std::move(found.value());
+      current_ = std::move(found->second);
       others_.erase(found);
     }
   }
@@ -106,7 +105,7 @@ class OpenZones {
  private:
   uint32_t thread_ = 0;
   Stack current_;
-  tsl::robin_map<uint32_t, Stack> others_;
+  std::unordered_map<uint32_t, Stack> others_;
 };
 
 struct OpenGpuZone {

@@ -39,7 +39,7 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
     // A driver may split one copy into several, which then arrive together.
     return op.launch == last_matched_.launch.id ? &last_matched_ : nullptr;
   }
-  ++found.value().received;
+  ++found->second.received;
   last_matched_ = found->second;
   const Launch& launch = last_matched_.launch;
   const bool uncounted = launch.ops == Launch::kUncounted;

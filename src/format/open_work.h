@@ -1,8 +1,7 @@
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "event/events.h"
@@ -63,8 +62,8 @@ class OpenWork {
   static uint64_t StreamKey(const event::Launch& launch);
 
   std::vector<OpenCall> calls_;
-  tsl::robin_map<event::LaunchId, PendingLaunch> launches_;
-  tsl::robin_map<uint64_t, StreamProgress> streams_;
+  std::unordered_map<event::LaunchId, PendingLaunch> launches_;
+  std::unordered_map<uint64_t, StreamProgress> streams_;
   PendingLaunch last_matched_;
 };
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <tsl/robin_map.h>
-
+#include <unordered_map>
 #include <vector>
 
 #include "format/name_texts.h"
@@ -47,7 +46,7 @@ class ProcessContext {
   Process& process_;
   const Duration& shift_;
   format::NameTexts texts_;
-  tsl::robin_map<event::NameId, const Name*> names_;
+  std::unordered_map<event::NameId, const Name*> names_;
   std::vector<DeviceState> devices_{1};  // By id. The first stands for every unknown one.
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "format/open_scopes.h"
 #include "model/process_context.h"
 
@@ -54,8 +56,8 @@ class SdkReplay {
   ProcessContext& context_;
   uint32_t thread_ = 0;
   bool follow_begins_ = true;
-  tsl::robin_map<event::SiteId, Site> sites_;
-  tsl::robin_map<event::PoolId, Pool> pools_;
+  std::unordered_map<event::SiteId, Site> sites_;
+  std::unordered_map<event::PoolId, Pool> pools_;
   format::OpenScopes open_{.allocations = decltype(open_.allocations)(kMaxLiveAllocations)};
 };
 

@@ -136,6 +136,7 @@ gpurec_status gpurec_session_abandon() {
   return Controlling([](Writer& writer) {
     RequireSession(writer);
     StopRecording(event::Ending::kStopped, 0);
+    if (writer) writer->Abandon();
     writer.reset();
   });
 }

@@ -137,6 +137,10 @@ void SessionWriter::Finish() {
   });
 }
 
+void SessionWriter::Abandon() {
+  Perform([this] { std::exchange(parts_, nullptr)->directory.Remove(); });
+}
+
 void SessionWriter::Perform(std::function<void()> task) {
   std::unique_lock lock(mutex_);
   task_ = std::move(task);

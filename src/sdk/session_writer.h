@@ -13,8 +13,8 @@ namespace gpurec::sdk {
 
 // The collector of a session's own sink, on a thread of the program. All work with the sink is done
 // on that thread, which blocks every signal. Failures throw.
-// Ownership: copies the options. Destroying it stops the thread and ends the sink, whatever is
-// left. Threads: one at a time.
+// Ownership: copies the options. Destroying it stops the thread and ends the sink. What a file then
+// lacks stays in the rings, for a reader to recover. Threads: one at a time.
 class SessionWriter {
  public:
   SessionWriter(const gpurec_session_options& options, const Clock& clock);
@@ -29,6 +29,9 @@ class SessionWriter {
 
   // Ends the trace, once the ring has been let go of. After a failure it can be called again.
   void Finish();
+
+  // Gives up what the sink does not have yet.
+  void Abandon();
 
   // Whether the caller is a sink, which must not wait for its own thread.
   static bool OnWritersThread() { return on_writers_thread; }

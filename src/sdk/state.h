@@ -1,10 +1,9 @@
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <map>
 #include <mutex>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "sdk/boundary.h"
@@ -14,7 +13,7 @@ struct gpurec_pool {
   std::string name;
   gpurec_level level;
   gpurec::event::PoolId id;
-  tsl::robin_map<const void*, gpurec::event::AllocationId> live;
+  std::unordered_map<const void*, gpurec::event::AllocationId> live;
 };
 
 namespace gpurec::sdk {

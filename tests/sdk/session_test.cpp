@@ -1,5 +1,8 @@
+#include <fcntl.h>
+
 #include <thread>
 
+#include "collector/recovery.h"
 #include "sdk/session_fixture.h"
 
 namespace gpurec::testing {
@@ -164,6 +167,11 @@ TEST_F(Sessions, WriteAFileAndReplaceOneOnlyWhenAsked) {
   options = {.size = sizeof(options), .path = path.c_str(), .flags = GPUREC_SESSION_REPLACE};
   ASSERT_EQ(gpurec_session_start(&options), GPUREC_OK);
   EXPECT_THAT(Outline(ReadPath(path)), IsEmpty());
+  const auto run =
+      collector::IdentifyRun(File::Open(path, O_RDONLY)).value_or(collector::RunIdentity());
+  EXPECT_FALSE(ListDirectory(run.ring_directory).empty());
+  EXPECT_EQ(gpurec_session_abandon(), GPUREC_OK);
+  EXPECT_THAT(ListDirectory(run.ring_directory), IsEmpty());
 }
 
 struct OwnSink {
