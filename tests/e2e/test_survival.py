@@ -6,6 +6,7 @@ import random
 import resource
 import shutil
 import signal
+import struct
 import time
 
 import pytest
@@ -109,7 +110,10 @@ def test_a_cut_or_damaged_trace_opens_and_says_so(session, cuda):
         assert not summary["complete"] and "cut short" in summary["notes"][0]
         assert summary["kernels"] or summary["why_empty"]
 
-    spot = len(whole) // 3
+    spot = 16  # The first chunk of the process, which has the ticks.
+    while (header := struct.unpack_from("<8xII", whole, spot))[0] == 0:
+        spot += 40 + header[1]
+    spot += 50
     session.path.write_bytes(whole[:spot] + bytes([whole[spot] ^ 1]) + whole[spot + 1 :])
     summary = session.trace.summary()
     assert not summary["complete"] and "is damaged" in summary["notes"][0]

@@ -20,6 +20,10 @@ struct Pace {
   Duration collected_after;
 };
 
+std::ostream& operator<<(std::ostream& out, const Pace& pace) {
+  return out << pace.drift_ppm << " ppm, collected after " << pace.collected_after / 1ms << " ms";
+}
+
 class AfterAWeek : public ::testing::TestWithParam<Pace> {};
 
 TEST_P(AfterAWeek, DurationsAreWithinAMicrosecondAndTimesWithinFive) {
