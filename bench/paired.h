@@ -29,8 +29,9 @@ void Paired(const char* what, Ours ours, const char* against, Floor floor) {
     our_times[round] = ours();
     ratios[round] = our_times[round] / floor_times[round];
   }
-  for (std::vector<double>* values : {&our_times, &floor_times, &ratios})
+  for (std::vector<double>* values : {&our_times, &floor_times, &ratios}) {
     std::ranges::sort(*values);
+  }
   std::printf("%s: %.1f ns, %.3f times %s (%.1f ns); quartiles %.3f to %.3f\n", what,
               our_times[kRounds / 2], ratios[kRounds / 2], against, floor_times[kRounds / 2],
               ratios[kRounds / 4], ratios[kRounds * 3 / 4]);

@@ -29,8 +29,9 @@ void Zones() {
 }
 
 void CounterReads() {
-  for (int done = 0; done < 2 * kZones; ++done)
+  for (int done = 0; done < 2 * kZones; ++done) {
     asm volatile("" : : "r"(gpurec::Clock::ReadTicks()));
+  }
 }
 
 double TimeZones() {
@@ -86,8 +87,9 @@ void ManySessions(const gpurec_session_options& options) {
     gpurec_session_start(&options);
     Zones();
     gpurec_session_stop();
-    if (session == 100 || session == 1000)
+    if (session == 100 || session == 1000) {
       std::cout << "Resident after " << session << " sessions: " << ResidentMiB() << " MiB\n";
+    }
   }
 }
 

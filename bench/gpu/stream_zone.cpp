@@ -37,8 +37,9 @@ int main() try {
   };
   const auto time_zones = [&] {
     const double ns = bench::Time(zones, kZones);
-    if (gpurec_list_collect(list.get(), GPUREC_WAIT) != GPUREC_OK)
+    if (gpurec_list_collect(list.get(), GPUREC_WAIT) != GPUREC_OK) {
       throw std::runtime_error(gpurec_last_error());
+    }
     return ns;
   };
   const auto time_records = [&] {

@@ -18,8 +18,9 @@ size_t SlotOf(const model::Name* name) { return name != nullptr ? name->index + 
 template <class Row>
 Row& Count(std::vector<Row>& by_name, const model::Name* name, Duration duration) {
   const size_t slot = SlotOf(name);
-  if (slot >= by_name.size()) [[unlikely]]
+  if (slot >= by_name.size()) [[unlikely]] {
     by_name.resize(slot + 1);
+  }
   Row& totals = by_name[slot];
   totals.name = name;
   ++totals.count;
@@ -77,8 +78,9 @@ void Summarizer::Add(const model::Call& call) {
 
 void Summarizer::Add(const model::Zone& zone) {
   has_sdk_rows_ = true;
-  if (zone.start && zone.end)
+  if (zone.start && zone.end) {
     Count(zone.on_gpu ? gpu_zones_ : host_zones_, zone.site.name, *zone.end - *zone.start);
+  }
 }
 
 void Summarizer::OnSettled(Time time) {

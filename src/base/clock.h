@@ -18,8 +18,9 @@ class Clock {
   static Clock Calibrate();
 
   Time Now() const noexcept {
-    if (ns_per_tick_ == 0) [[unlikely]]
+    if (ns_per_tick_ == 0) [[unlikely]] {
       return TimeFromNs(ReadNs(CLOCK_MONOTONIC));
+    }
     const auto scaled = static_cast<__uint128_t>(ReadTicks() - origin_ticks_) * ns_per_tick_;
     return TimeFromNs(origin_ns_ + static_cast<int64_t>(scaled >> kFractionBits));
   }

@@ -85,8 +85,9 @@ int RunWithoutVerb(const std::vector<std::string>& words) {
   CLI::App app("A flight recorder for GPU programs", "gpurec");
   app.set_version_flag("--version", "gpurec " GPUREC_VERSION);
   for (const Entry& entry : kVerbs) app.add_subcommand(entry.name, entry.help)->group("Verbs");
-  if (!words.empty() && !words[0].starts_with('-'))
+  if (!words.empty() && !words[0].starts_with('-')) {
     throw UsageError("there is no verb " + words[0]);
+  }
   if (const auto code = Parse(app, words)) return *code;
   std::cerr << app.help();
   return kBadUsage;

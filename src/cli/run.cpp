@@ -41,8 +41,9 @@ class Record final : public Verb {
 
   int Run() override {
     if (options_.command.empty()) throw UsageError("name a program: gpurec run -- python train.py");
-    if (memory_ != "backing" && memory_ != "pools")
+    if (memory_ != "backing" && memory_ != "pools") {
       throw UsageError("--memory is backing or pools");
+    }
     options_.pool_level = memory_ == "pools";
     if (!ring_size_.empty()) options_.ring_bytes = ParseRingSize(ring_size_);
     const std::string path = launch::ExpandOutputPattern(

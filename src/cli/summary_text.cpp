@@ -201,8 +201,9 @@ std::string Headline(const Summary& summary) {
   if (zones > 0) line += ", " + Counted(zones, "zone");
   for (const model::OpState state : {model::OpState::kUnfinished, model::OpState::kUntimed}) {
     uint64_t count = 0;
-    for (const analysis::Untimed& row : summary.untimed)
+    for (const analysis::Untimed& row : summary.untimed) {
       count += row.state == state ? row.count : 0;
+    }
     if (count > 0) line += fmt::format(", {} {}", FormatCount(count), model::WordFor(state));
   }
   return line +

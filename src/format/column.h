@@ -44,8 +44,9 @@ class ColumnWriter {
 
  private:
   uint8_t* Room(size_t count) {
-    if (size_ + count > bytes_.size()) [[unlikely]]
+    if (size_ + count > bytes_.size()) [[unlikely]] {
       bytes_.resize(2 * (size_ + count));
+    }
     return &bytes_[size_];
   }
 
@@ -61,8 +62,9 @@ class ColumnReader {
   explicit ColumnReader(ByteView bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
 
   uint64_t Get() {
-    if (at_ != end_ && *at_ < 0x80) [[likely]]
+    if (at_ != end_ && *at_ < 0x80) [[likely]] {
       return *at_++;
+    }
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && at_ != end_; shift += 7) {
       const uint8_t byte = *at_++;

@@ -22,8 +22,9 @@ class Encoder {
   template <class Event>
   void Add(const Event& event) {
     Table& table = TableFor(event);
-    if (strands_.empty()) [[unlikely]]
+    if (strands_.empty()) [[unlikely]] {
       StartStrand({});
+    }
     ++strands_.back().count;
     types_.Put(Event::kType);
     size_t times = 0;

@@ -18,8 +18,9 @@ class OpenById {
   // Returns those that it gives up on, which is the oldest quarter when it is over its limit.
   std::vector<Item> Add(Id id, const Item& item) {
     items_.insert_or_assign(id, item);
-    if (items_.size() <= limit_) [[likely]]
+    if (items_.size() <= limit_) [[likely]] {
       return {};
+    }
     std::vector<Item> shed;
     for (const Id oldest : SortedIds()) {
       if (items_.size() <= limit_ * 3 / 4) break;
@@ -78,8 +79,9 @@ class OpenZones {
   }
 
   void Begin(const event::ZoneBegin& begin) {
-    if (current_.size() == kMaxDepth) [[unlikely]]
+    if (current_.size() == kMaxDepth) [[unlikely]] {
       current_.erase(current_.begin());
+    }
     current_.push_back(begin);
   }
 

@@ -69,8 +69,9 @@ class TimeColumnReader {
 
   uint64_t Get() {
     const auto symbol = symbols_.GetRaw<uint8_t>();
-    if (symbol < kNegativeSymbol) [[likely]]
+    if (symbol < kNegativeSymbol) [[likely]] {
       return Magnitude(symbol);
+    }
     if (symbol == kNegativeSymbol) return 0 - Magnitude(symbols_.GetRaw<uint8_t>());
     const uint64_t low = GetBits(32);
     return low | (GetBits(32) << 32);

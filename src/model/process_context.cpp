@@ -10,8 +10,9 @@ void ProcessContext::Define(const event::Name& piece) {
 
 void ProcessContext::Define(const event::Device& device) {
   const auto index = static_cast<size_t>(device.id);
-  if (index == 0 || index > event::Device::kMaxCount || FindDevice(device.id).row != nullptr)
+  if (index == 0 || index > event::Device::kMaxCount || FindDevice(device.id).row != nullptr) {
     return;
+  }
   devices_.resize(std::max(devices_.size(), index + 1));
   devices_[index].row = &builder_.AddDevice({.host = process_.run->host,
                                              .api = device.api,

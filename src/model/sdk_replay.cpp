@@ -62,8 +62,9 @@ void SdkReplay::operator()(const event::CounterValue& counter) {
 
 void SdkReplay::operator()(const event::GpuZoneBegin& begin) {
   if (!follow_begins_) return;
-  for (const auto& shed : open_.gpu_zones.Add(begin.id, {begin, thread_}))
+  for (const auto& shed : open_.gpu_zones.Add(begin.id, {begin, thread_})) {
     AddGpuZone(shed, kNeverEnded);
+  }
 }
 
 void SdkReplay::operator()(const event::GpuZoneEnd& end) {
@@ -72,13 +73,15 @@ void SdkReplay::operator()(const event::GpuZoneEnd& end) {
 
 void SdkReplay::operator()(const event::Alloc& alloc) {
   if (!follow_begins_) return;
-  for (const event::Alloc& shed : open_.allocations.Add(alloc.id, alloc))
+  for (const event::Alloc& shed : open_.allocations.Add(alloc.id, alloc)) {
     AddAllocation(shed, std::nullopt);
+  }
 }
 
 void SdkReplay::operator()(const event::Free& free) {
-  if (const auto alloc = open_.allocations.Take(free.id))
+  if (const auto alloc = open_.allocations.Take(free.id)) {
     AddAllocation(*alloc, context_.Shifted(free.time));
+  }
 }
 
 void SdkReplay::operator()(const event::Scratch& scratch) {
@@ -118,8 +121,9 @@ void SdkReplay::operator()(const event::MemoryEvent& event) {
 
 void SdkReplay::AbandonZones() {
   open_.zones.ForEach([this](uint32_t thread, std::span<const event::ZoneBegin> stack) {
-    for (size_t depth = 1; depth <= stack.size(); ++depth)
+    for (size_t depth = 1; depth <= stack.size(); ++depth) {
       AddHostZone(thread, stack.first(depth), std::nullopt);
+    }
   });
   open_.zones.Clear();
 }

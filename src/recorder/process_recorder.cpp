@@ -41,8 +41,9 @@ void ProcessRecorder::Install() {
                  [] { Get().AfterForkInChild(); });
   // Events may still follow, from later exit handlers.
   const auto at_exit = [](int status, void* /*unused*/) {
-    if (const auto& channel = Get().channels_[kRun])
+    if (const auto& channel = Get().channels_[kRun]) {
       MarkEnd(*channel, event::Ending::kExit, status);
+    }
   };
   on_exit(at_exit, nullptr);
 }
@@ -225,8 +226,9 @@ bool ProcessRecorder::BeginCall(const Event& event) noexcept {
 
 template <class Event>
 void ProcessRecorder::ReportOp(const Event& event) noexcept {
-  if (ThreadRecorder* thread = Thread())
+  if (ThreadRecorder* thread = Thread()) {
     thread->Append(&Lane::results, event, LossKind::kOpRingFull);
+  }
 }
 
 bool ProcessRecorder::Begin(const event::Call& call) noexcept { return BeginCall(call); }

@@ -29,17 +29,20 @@ class alignas(64) ThreadRecorder {
   // These two return false if the event was dropped, and count it as `loss`.
   template <class Event>
   bool Append(Track track, const Event& event, event::LossKind loss) noexcept {
-    if (first_ && !(*first_.*track).writer.Append(event)) [[unlikely]]
+    if (first_ && !(*first_.*track).writer.Append(event)) [[unlikely]] {
       return Drop(loss);
-    if (copy_ && !(*copy_.*track).writer.Append(event)) [[unlikely]]
+    }
+    if (copy_ && !(*copy_.*track).writer.Append(event)) [[unlikely]] {
       copy_->channel->Lose(loss, 1);
+    }
     return true;
   }
 
   template <class End, class Begin>
   bool Open(Track track, const Begin& begin, event::LossKind loss) noexcept {
-    if (first_ && !(*first_.*track).writer.Open<End>(begin)) [[unlikely]]
+    if (first_ && !(*first_.*track).writer.Open<End>(begin)) [[unlikely]] {
       return Drop(loss);
+    }
     if (copy_) [[unlikely]] {
       Lane::Nested& copy = *copy_.*track;
       const bool opened = copy.writer.Open<End>(begin);
@@ -84,8 +87,9 @@ class alignas(64) ThreadRecorder {
 
   // False unless it is the innermost. If it is further out, those inside it end too.
   bool EndZone(event::ZoneId id, Time time) noexcept {
-    if (depth_ == 0 || zones_[depth_ - 1] != id) [[unlikely]]
+    if (depth_ == 0 || zones_[depth_ - 1] != id) [[unlikely]] {
       return EndOuterZone(id, time);
+    }
     --depth_;
     Close(&Lane::zones, event::ZoneEnd{.time = time});
     return true;

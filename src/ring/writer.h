@@ -43,8 +43,9 @@ class RingWriter {
   // Uses the room that an Open kept. False if none is kept.
   template <class End>
   bool Close(const End& end) noexcept {
-    if (promised_ < RecordBytes(sizeof(End))) [[unlikely]]
+    if (promised_ < RecordBytes(sizeof(End))) [[unlikely]] {
       return false;
+    }
     promised_ -= RecordBytes(sizeof(End));
     Put(end);
     return true;
@@ -52,8 +53,9 @@ class RingWriter {
 
  private:
   bool MakeRoom(size_t bytes) noexcept {
-    if (used_ + promised_ + bytes <= Block::kCapacity) [[likely]]
+    if (used_ + promised_ + bytes <= Block::kCapacity) [[likely]] {
       return true;
+    }
     return promised_ + bytes <= Block::kCapacity && MoveToNewBlock();
   }
 

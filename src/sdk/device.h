@@ -35,8 +35,9 @@ class HostMemory final : public std::pmr::memory_resource {
 
  private:
   void* do_allocate(size_t bytes, size_t alignment) override {
-    if (allocator_.allocate == nullptr)
+    if (allocator_.allocate == nullptr) {
       return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+    }
     void* pointer = allocator_.allocate(allocator_.self, bytes, alignment);
     if (pointer == nullptr) throw std::bad_alloc();
     return pointer;

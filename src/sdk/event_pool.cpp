@@ -19,8 +19,9 @@ std::optional<LossKind> EventPool::Acquire(EventPair& pair) noexcept {
     pair = {.begin = TakeFree(), .end = TakeFree()};
   }
   for (Event** event : {&pair.begin, &pair.end}) {
-    if (*event != nullptr) [[likely]]
+    if (*event != nullptr) [[likely]] {
       continue;
+    }
     if (const std::optional<LossKind> loss = Make(*event)) {
       Release(std::exchange(pair, {}));
       return loss;
@@ -61,8 +62,9 @@ std::optional<LossKind> EventPool::Make(Event*& event) noexcept {
   };
   if (++count_ > cap_) return fail(LossKind::kEventPoolFull);
   void* native = nullptr;
-  if (device_.create_event(device_.self, &native) != GPUREC_OK)
+  if (device_.create_event(device_.self, &native) != GPUREC_OK) {
     return fail(LossKind::kDeviceFailed);
+  }
   try {
     event = allocator_.new_object<Event>();
   } catch (const std::bad_alloc&) {

@@ -73,8 +73,9 @@ void Drain(const State& state, Waiting<Public>& waiting) {
     deadline = waiting.events.size() < before ? patience : std::min(deadline, patience);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  if (!waiting.events.empty())
+  if (!waiting.events.empty()) {
     ProcessRecorder::Get().Lose(FamilyOf<Public>::kLoss, waiting.events.size());
+  }
   waiting.events.clear();
 }
 
@@ -114,8 +115,9 @@ gpurec_status Get(size_t index, Public* into) {
     State& state = State::Get();
     const std::scoped_lock lock(state.mutex);
     const std::vector<Public>& events = (state.*FamilyOf<Public>::kWaiting).events;
-    if (index >= events.size())
+    if (index >= events.size()) {
       return Fail(GPUREC_ERROR_ARGUMENT, "fewer events than that are waiting");
+    }
     Store(events[index], into);
     return GPUREC_OK;
   });
@@ -162,8 +164,9 @@ gpurec_status gpurec_memory_event_get(size_t index, gpurec_memory_event* event) 
 }
 
 gpurec_status gpurec_events_enable(gpurec_family family, size_t capacity) {
-  if (capacity > kMaxCapacity)
+  if (capacity > kMaxCapacity) {
     return Fail(GPUREC_ERROR_ARGUMENT, "a family holds 2^24 events at most");
+  }
   return WithFamily(family, [&]<class Public>(const State& state, Waiting<Public>& waiting) {
     if (Flush(state, waiting) != GPUREC_OK) return GPUREC_NOT_READY;
     std::vector<Public> storage;

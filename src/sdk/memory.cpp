@@ -30,8 +30,9 @@ gpurec_status Free(const State& state, gpurec_pool& pool, const void* pointer) {
   if (found == pool.live.end()) return GPUREC_ERROR_ADDRESS;
   const event::AllocationId id = found->second;
   pool.live.erase(found);
-  if (state.observer.free != nullptr)
+  if (state.observer.free != nullptr) {
     state.observer.free(state.observer.self, pool.name.c_str(), pointer);
+  }
   return Append(event::Free{.time = Now(), .id = id}) ? GPUREC_OK : GPUREC_DROPPED;
 }
 

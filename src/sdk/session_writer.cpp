@@ -20,8 +20,9 @@ constexpr auto kRetryPeriod = std::chrono::milliseconds(50);
 class CallbackSink final : public collector::Sink {
  public:
   explicit CallbackSink(const gpurec_sink& sink) : sink_(sink) {
-    if (sink.write == nullptr)
+    if (sink.write == nullptr) {
       throw Failure(GPUREC_ERROR_ARGUMENT, "a sink needs a write function");
+    }
     if (sink.begin != nullptr && sink.begin(sink.self) != 0) {
       throw Failure(GPUREC_ERROR_SINK, "the sink's begin failed");
     }

@@ -69,8 +69,9 @@ void Stream::Submit(uint64_t list, Zones& zones) {
 }
 
 void Stream::Discard(Zones& zones) noexcept {
-  for (const Zone& zone : zones)
+  for (const Zone& zone : zones) {
     Close(zone, {.id = zone.id, .state = zone.loss ? OpState::kLost : OpState::kUntimed});
+  }
   zones.clear();
 }
 

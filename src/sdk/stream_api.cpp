@@ -66,8 +66,9 @@ gpurec_status gpurec_stream_collect(gpurec_stream* stream, gpurec_wait wait) {
 gpurec_list* gpurec_list_create(gpurec_stream* stream, gpurec_list_kind kind) {
   gpurec_list* list = nullptr;
   Catching([&] {
-    if (stream != nullptr)
+    if (stream != nullptr) {
       list = Allocator(&stream->memory()).new_object<gpurec_list>(*stream, kind);
+    }
     return GPUREC_OK;
   });
   return list;

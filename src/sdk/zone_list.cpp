@@ -43,8 +43,9 @@ gpurec_status ZoneList::Begin(gpurec_verbosity verbosity, gpurec_site* site,
 
   uint32_t& index = open_[depth_ - 1];
   try {
-    if (!in_graph_ && place.graph == nullptr) [[likely]]
+    if (!in_graph_ && place.graph == nullptr) [[likely]] {
       return BeginDirect(*thread, IdOf(site), index);
+    }
     if (!in_graph_) return Fail(GPUREC_ERROR_ARGUMENT, "zones in a graph need a GPUREC_LIST_GRAPH");
     const gpurec_status status = BeginInGraph(IdOf(site), place, index);
     if (node != nullptr) *node = graph_zones_[index].begin_node;
@@ -73,8 +74,9 @@ gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread, event::Sit
 
 gpurec_status ZoneList::RecordEvent(Zone& zone, const Event& event) const {
   const gpurec_device& device = stream_.device();
-  if (device.record_event(device.self, event.native) == GPUREC_OK) [[likely]]
+  if (device.record_event(device.self, event.native) == GPUREC_OK) [[likely]] {
     return GPUREC_OK;
+  }
   return StatusOf(zone.loss.emplace(LossKind::kDeviceFailed));
 }
 
@@ -105,8 +107,9 @@ gpurec_status ZoneList::AddNode(GraphZone& zone, const gpurec_place& place, cons
 }
 
 gpurec_status ZoneList::End(const gpurec_place& place, void** node) noexcept {
-  if (depth_ == 0) [[unlikely]]
+  if (depth_ == 0) [[unlikely]] {
     return Fail(GPUREC_ERROR_UNBALANCED, "the list has no open zone to end");
+  }
   const uint32_t index = --depth_ < open_.size() ? open_[depth_] : kSkipped;
   if (index == kSkipped) return GPUREC_OK;
   if (!in_graph_) [[likely]] {
@@ -197,8 +200,9 @@ gpurec_status ZoneList::Collect(gpurec_wait wait) {
 }
 
 void ZoneList::RequireBalance() const {
-  if (depth_ > 0)
+  if (depth_ > 0) {
     throw Failure(GPUREC_ERROR_UNBALANCED, "the list has an open zone; end that first");
+  }
 }
 
 }  // namespace gpurec::sdk

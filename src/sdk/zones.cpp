@@ -22,18 +22,21 @@ gpurec_status RecordAt(gpurec_site* site, Event event) {
 
 gpurec_zone gpurec_zone_begin(gpurec_site* site) {
   recorder::ThreadRecorder* thread = Recording();
-  if (thread == nullptr) [[unlikely]]
+  if (thread == nullptr) [[unlikely]] {
     return 0;
+  }
   return static_cast<gpurec_zone>(thread->BeginZone(IdOf(site), ProcessRecorder::Get().clock()));
 }
 
 gpurec_status gpurec_zone_end(gpurec_zone zone) {
-  if (zone == 0) [[unlikely]]
+  if (zone == 0) [[unlikely]] {
     return GPUREC_OK;
+  }
   // Even if recording has stopped, the zone must leave the thread's stack.
   recorder::ThreadRecorder* thread = ProcessRecorder::Thread();
-  if (thread != nullptr && thread->EndZone(event::ZoneId{zone}, Now())) [[likely]]
+  if (thread != nullptr && thread->EndZone(event::ZoneId{zone}, Now())) [[likely]] {
     return GPUREC_OK;
+  }
   return Fail(GPUREC_ERROR_UNBALANCED,
               "that zone is not the innermost that is open on this thread; end zones once, in "
               "order, on the thread that began them");

@@ -48,8 +48,9 @@ TEST(Summary, IsExactWhenALongKernelReportsAfterAllThatItSpans) {
 
 TEST(Occupancy, SaysWhenWorkCameAfterItsTimeWasSettled) {
   Occupancy occupancy;
-  for (auto at = 1ms; at < 10s; at += 1ms)
+  for (auto at = 1ms; at < 10s; at += 1ms) {
     occupancy.Add(Time(at), Time(at + 1us), WorkClass::kCompute);
+  }
   occupancy.Settle(Time(5s), 0);
   occupancy.Add(Time(0s), Time(1s), WorkClass::kCompute);
   EXPECT_FALSE(occupancy.Finish().exact);

@@ -158,8 +158,9 @@ TEST(Format, RefusesSizesOverItsLimits) {
 Bytes FourChunks() {
   TraceBuilder builder;
   builder.Launch("a", 0us).Kernel("a", 1us, 2us).EndChunk();
-  for (const auto at : {10us, 20us, 30us})
+  for (const auto at : {10us, 20us, 30us}) {
     builder.Launch("a", at).Kernel("a", at + 1us, at + 2us).EndChunk();
+  }
   return builder.Exit().bytes();
 }
 

@@ -60,8 +60,9 @@ RC_GTEST_PROP(Ring, GivesBackWhatWasAcceptedOnceAndInOrder,
   for (const auto& [choice, amount] : steps) {
     const uint32_t thread = choice % 4U;
     auto& writer = writers[thread];
-    if (!writer || choice % 5 == 0)
+    if (!writer || choice % 5 == 0) {
       writer = std::make_unique<RingWriter>(f.ring, Family::kCalls, thread);
+    }
     for (int count = amount % 4000; count > 0; --count) {
       if (writer->Append(Numbered(++number))) accepted[thread].push_back(number);
     }

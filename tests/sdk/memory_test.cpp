@@ -88,8 +88,9 @@ class Families : public InSession {
  protected:
   void TearDown() override {
     InSession::TearDown();
-    for (const auto family : {GPUREC_QUEUE_EVENTS, GPUREC_MEMORY_EVENTS})
+    for (const auto family : {GPUREC_QUEUE_EVENTS, GPUREC_MEMORY_EVENTS}) {
       gpurec_events_enable(family, 0);
+    }
   }
 
   gpurec_status Queue(gpurec_queue_op op = GPUREC_QUEUE_COPY) {

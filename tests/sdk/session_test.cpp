@@ -191,8 +191,9 @@ struct OwnSink {
     if (Of(self).refusing) return 1;
     std::copy_n(static_cast<const uint8_t*>(chunk->data), chunk->bytes,
                 std::back_inserter(Of(self).trace));
-    if ((chunk->flags & GPUREC_CHUNK_TRUNCATED) != 0)
+    if ((chunk->flags & GPUREC_CHUNK_TRUNCATED) != 0) {
       Of(self).truncations.push_back(chunk->dropped);
+    }
     return 0;
   }
 };

@@ -252,8 +252,9 @@ TEST_F(Streams, GiveEveryReplayItsOwnTimes) {
   EXPECT_EQ(last, &device.graph.back());
 
   std::vector<int64_t> expected;
-  for (int64_t us = 1; us <= 1000; ++us)
+  for (int64_t us = 1; us <= 1000; ++us) {
     EXPECT_EQ(Replay(expected.emplace_back(us) * 1us), GPUREC_OK);
+  }
   EXPECT_EQ(Microseconds(Finish()), expected);
 }
 

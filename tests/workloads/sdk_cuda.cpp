@@ -16,8 +16,9 @@ constexpr auto kCoarse = GPUREC_VERBOSITY_COARSE;
 constexpr int kRepeats = 1000;
 
 void Require(gpurec_status status) {
-  if (status != GPUREC_OK)
+  if (status != GPUREC_OK) {
     throw std::runtime_error(std::to_string(status) + " " + gpurec_last_error());
+  }
 }
 
 class Scenes {

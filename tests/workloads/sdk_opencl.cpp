@@ -13,8 +13,9 @@ int main() {
   cl_context context = clCreateContext(nullptr, 1, &gpu, nullptr, nullptr, nullptr);
 
   gpurec_device device;
-  if (gpurec_opencl_device(clCreateCommandQueue(context, gpu, 0, nullptr), &device) == GPUREC_OK)
+  if (gpurec_opencl_device(clCreateCommandQueue(context, gpu, 0, nullptr), &device) == GPUREC_OK) {
     return 2;
+  }
   gpurec_opencl_device(clCreateCommandQueue(context, gpu, CL_QUEUE_PROFILING_ENABLE, nullptr),
                        &device);
   if (gpurec_device_check(&device, nullptr) == GPUREC_OK) return 0;

@@ -58,8 +58,9 @@ Calls::Begun Calls::Enter(Api& api, const CUpti_CallbackData& data) {
   const ApiEntry& entry = *api.entry;
   if (!IsRecorded(entry.role)) return Begun::kNothing;
   event::NameId name = api.name.load(std::memory_order_relaxed);
-  if (name == event::NameId::kNone) [[unlikely]]
+  if (name == event::NameId::kNone) [[unlikely]] {
     api.name = name = recorder_.Intern(entry.name);
+  }
 
   const Arguments arguments = entry.read(data.functionParams);
   if (const std::optional<uint32_t> ops = OpsOf(entry, arguments); ops != 0) {
@@ -95,8 +96,9 @@ Calls::Begun Calls::EnterLaunch(const ApiEntry& entry, const CUpti_CallbackData&
   launch.stream = place.stream;
   launch.ordering = event::Ordering::kInOrder;
   launch.time = recorder_.clock().Now();
-  if (recorder_.Begin(launch)) [[likely]]
+  if (recorder_.Begin(launch)) [[likely]] {
     return Begun::kLaunch;
+  }
 
   // The operations of a graph or a batch are more than the one loss that was counted, so they stay.
   if (launch.kind == OpKind::kGraph || launch.ops != 1) return Begun::kNothing;
@@ -124,8 +126,9 @@ void Calls::Exit(const ApiEntry& entry, const CUpti_CallbackData& data, Begun be
   recorder_.End({.time = recorder_.clock().Now(), .status = status, .outcome = outcome});
   if (begun == Begun::kLaunch && outcome == Outcome::kOk) {
     ledger_.NoteLaunch();
-    if (ledger_.blind()) [[unlikely]]
+    if (ledger_.blind()) [[unlikely]] {
       recorder_.Lose(event::LossKind::kDriverDropped, 1);
+    }
   }
 }
 
@@ -144,8 +147,9 @@ void Calls::WatchGraph(const ApiEntry& entry, const Arguments& arguments) {
 
 // How many operations the call gives the GPU, if that is known.
 std::optional<uint32_t> Calls::OpsOf(const ApiEntry& entry, const Arguments& arguments) {
-  if (entry.role == Role::kKernel) [[likely]]
+  if (entry.role == Role::kKernel) [[likely]] {
     return 1;
+  }
   if (entry.role == Role::kWait || arguments.bytes == 0) return 0;
   if (entry.role == Role::kCopyBatch) return std::nullopt;
   if (entry.role != Role::kGraphLaunch) return 1;

@@ -67,8 +67,9 @@ Paths LoadedLibraries() {
   Paths paths;
   dl_iterate_phdr(
       [](dl_phdr_info* library, size_t /*size*/, void* out) {
-        if (library->dlpi_name != nullptr)
+        if (library->dlpi_name != nullptr) {
           static_cast<Paths*>(out)->emplace_back(library->dlpi_name);
+        }
         return 0;
       },
       &paths);

@@ -18,8 +18,9 @@ class Devices {
   event::DeviceId Find(uint32_t ordinal) {
     if (ordinal >= ids_.size()) return event::DeviceId::kNone;
     std::atomic<event::DeviceId>& id = ids_[ordinal];
-    if (id == event::DeviceId::kNone)
+    if (id == event::DeviceId::kNone) {
       id = recorder_.AddDevice(driver_.Describe(ordinal, recorder_));
+    }
     return id;
   }
 

@@ -18,15 +18,17 @@ class Ledger {
 
   // Whether it was dropped. Forgets that it was.
   bool TakeDropped(uint32_t correlation) {
-    if (!any_dropped_.load(std::memory_order_acquire)) [[likely]]
+    if (!any_dropped_.load(std::memory_order_acquire)) [[likely]] {
       return false;
+    }
     const uint64_t bit = Bit(correlation);
     return (Word(correlation).fetch_and(~bit, std::memory_order_relaxed) & bit) != 0;
   }
 
   void NoteLaunch() {
-    if (!launched_.load(std::memory_order_relaxed))
+    if (!launched_.load(std::memory_order_relaxed)) {
       launched_.store(true, std::memory_order_relaxed);
+    }
   }
 
   // Whether there has been a launch since the last call.

@@ -19,8 +19,9 @@ int Bind(sqlite3_stmt* statement, int index, const model::Value& value) {
   if (const auto* number = std::get_if<int64_t>(&value)) {
     return sqlite3_bind_int64(statement, index, *number);
   }
-  if (const auto* real = std::get_if<double>(&value))
+  if (const auto* real = std::get_if<double>(&value)) {
     return sqlite3_bind_double(statement, index, *real);
+  }
   if (const auto* text = std::get_if<std::string_view>(&value)) {
     return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC,
                                SQLITE_UTF8);

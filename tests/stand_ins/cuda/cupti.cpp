@@ -230,8 +230,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
     }
   }
   std::thread([&] {
-    for (const Buffer& buffer : full)
+    for (const Buffer& buffer : full) {
       state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used);
+    }
   }).join();
   return CUPTI_SUCCESS;
 }

@@ -155,8 +155,9 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, cuStreamSynchronize_params{stream},
              nullptr, [&] {
-               while (Now() < stream->free_at)
+               while (Now() < stream->free_at) {
                  std::this_thread::sleep_for(std::chrono::microseconds(50));
+               }
                return CUDA_SUCCESS;
              });
 }
@@ -226,8 +227,9 @@ CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  for (size_t index = 0; nodes != nullptr && index < *count; ++index)
+  for (size_t index = 0; nodes != nullptr && index < *count; ++index) {
     nodes[index] = &graph->nodes[index];
+  }
   return Give(count, graph->nodes.size());
 }
 
