@@ -2,7 +2,6 @@
 # C++ runtimes. scripts/setup installs all of it.
 
 find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
@@ -18,6 +17,7 @@ function(gpurec_import name)
   endif()
 endfunction()
 
+gpurec_import(fmt HEADER fmt/format-inl.h)
 gpurec_import(utf8 HEADER utf8.h)
 gpurec_import(xxhash HEADER xxhash.h)
 gpurec_import(zstd HEADER zstd.h LIBRARY zstd)

@@ -1,7 +1,14 @@
-# gpurec_layer(name SOURCES files... USES targets...) defines the static library gpurec_<name>.
+# gpurec_sources(variable) lists the C++ files in and below the current folder.
+function(gpurec_sources variable)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS *.cpp)
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+# gpurec_layer(name USES targets...) makes the current folder the static library gpurec_<name>.
 function(gpurec_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  add_library(gpurec_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
+  gpurec_sources(sources)
+  add_library(gpurec_${name} STATIC ${sources})
   target_link_libraries(gpurec_${name} PUBLIC ${arg_USES})
 endfunction()
 
@@ -16,13 +23,13 @@ function(gpurec_make_guest target exports)
   endif()
 endfunction()
 
-# gpurec_backend(name SOURCES files... USES targets...) defines lib/gpurec/libgpurec_<name>.so.
+# gpurec_backend(name USES targets...) makes the folder `name` into lib/gpurec/libgpurec_<name>.so.
 function(gpurec_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  list(TRANSFORM arg_SOURCES PREPEND backends/${name}/)
-  add_library(gpurec_${name} MODULE ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(gpurec_${name} MODULE ${sources})
   target_link_libraries(gpurec_${name} PRIVATE gpurec gpurec_backend_support ${arg_USES})
-  gpurec_make_guest(gpurec_${name} backends/${name}/exports.map)
+  gpurec_make_guest(gpurec_${name} ${name}/exports.map)
   # RPATH, not RUNPATH: a libgpurec.so on the user's library path must not take the place of ours.
   target_link_options(gpurec_${name} PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(gpurec_${name} PROPERTIES INSTALL_RPATH "$ORIGIN/..")

@@ -17,10 +17,12 @@ USES: dict[str, set[str]] = {
     "sdk": {"recorder", "collector"},
     "launch": {"collector"},
     "model": {"format"},
-    "source": {"collector", "model"},
+    "import": {"model"},
+    "source": {"collector", "import"},
     "analysis": {"model"},
     "export": {"model"},
-    "cli": {"analysis", "export", "launch", "source"},
+    "view": {"analysis", "source"},
+    "cli": {"export", "launch", "view"},
 }
 
 # These answer from the model alone, and know no file format.

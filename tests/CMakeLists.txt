@@ -37,9 +37,9 @@ else()
 endif()
 
 if(NOT GPUREC_SANITIZE STREQUAL thread)
-  gpurec_test(unit_tests
-    SOURCES analysis/summary_test.cpp base/text_test.cpp format/format_test.cpp
-            model/names_test.cpp model/replay_test.cpp recorder/device_clock_test.cpp
+  file(GLOB unit_sources CONFIGURE_DEPENDS analysis/*.cpp base/*.cpp format/*.cpp model/*.cpp
+       recorder/*.cpp)
+  gpurec_test(unit_tests SOURCES ${unit_sources}
     USES gpurec_backend_support)
 endif()
 
@@ -51,6 +51,13 @@ if(GPUREC_SANITIZE MATCHES fuzzer)
   target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
   add_test(NAME reader_fuzzer COMMAND reader_fuzzer -max_total_time=30 -malloc_limit_mb=256)
 endif()
+# Folders that need more than that say so themselves.
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(file ${folders})
+  cmake_path(GET file PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
 if(GPUREC_SANITIZE)
   return()
 endif()

@@ -81,6 +81,9 @@ class Summarizer final : public model::Consumer {
   void Add(const model::GpuOp& op);
   void Add(const model::Call& call);
   void Add(const model::Zone& zone);
+  void Add(const model::DeviceSample& /*sample*/) {}
+  void Add(const model::Gap& /*gap*/) {}
+  void Add(const model::Allocation& /*allocation*/) {}
   void Add(const auto& /*other*/) { has_sdk_rows_ = true; }
   Lane& LaneOf(const model::GpuOp& op);
   void AddKernel(const model::GpuOp& op, Lane& lane);

@@ -33,11 +33,8 @@ class Doctor final : public Verb {
   bool json_ = false;
 };
 
+const Listing listing("doctor", "What can be traced here, and the fix for what cannot",
+                      Instance<Doctor>);
+
 }  // namespace
-
-Verb& DoctorVerb() {
-  static Doctor verb;
-  return verb;
-}
-
 }  // namespace gpurec::cli

@@ -1,10 +1,10 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <csignal>
 #include <iostream>
+#include <map>
 #include <optional>
 #include <span>
 
@@ -36,18 +36,11 @@ void Flags::Operands(const std::string& name, std::vector<std::string>& values,
 
 namespace {
 
-struct Entry {
-  const char* name;
-  const char* help;
-  Verb& (*verb)();
-};
-
-constexpr auto kVerbs = std::to_array<Entry>({
-    {"run", "Record a program and every process it starts: run [FLAGS] -- COMMAND...", RunVerb},
-    {"summary", "Where the GPU's time went", SummaryVerb},
-    {"query", "Run SQL over the tables of a trace", QueryVerb},
-    {"doctor", "What can be traced here, and the fix for what cannot", DoctorVerb},
-});
+std::map<std::string, const Listing*> Verbs() {
+  std::map<std::string, const Listing*> verbs;
+  for (const Listing* at = Listing::first; at != nullptr; at = at->next) verbs[at->name] = at;
+  return verbs;
+}
 
 // Returns an exit code if there is nothing more to do.
 std::optional<int> Parse(CLI::App& app, std::vector<std::string> words) {
@@ -62,7 +55,7 @@ std::optional<int> Parse(CLI::App& app, std::vector<std::string> words) {
   }
 }
 
-int RunEntry(const Entry& entry, std::span<const std::string> words) {
+int RunEntry(const Listing& entry, std::span<const std::string> words) {
   Verb& verb = entry.verb();
   CLI::App app(entry.help, std::string("gpurec ") + entry.name);
   verb.Declare(Flags(app));
@@ -84,7 +77,7 @@ int RunEntry(const Entry& entry, std::span<const std::string> words) {
 int RunWithoutVerb(const std::vector<std::string>& words) {
   CLI::App app("A flight recorder for GPU programs", "gpurec");
   app.set_version_flag("--version", "gpurec " GPUREC_VERSION);
-  for (const Entry& entry : kVerbs) app.add_subcommand(entry.name, entry.help)->group("Verbs");
+  for (const auto& [name, entry] : Verbs()) app.add_subcommand(name, entry->help)->group("Verbs");
   if (!words.empty() && !words[0].starts_with('-')) {
     throw UsageError("there is no verb " + words[0]);
   }
@@ -94,8 +87,8 @@ int RunWithoutVerb(const std::vector<std::string>& words) {
 }
 
 int Main(const std::vector<std::string>& words) {
-  const auto* entry = std::ranges::find(kVerbs, words.empty() ? "" : words[0], &Entry::name);
-  const bool known = entry != kVerbs.end();
+  const Listing* entry = Verbs()[words.empty() ? "" : words[0]];
+  const bool known = entry != nullptr;
   const bool runs_program = known && entry->verb().command() != nullptr;
   try {
     ReserveStandardDescriptors();

@@ -6,9 +6,9 @@
 #include "base/number.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cli/input.h"
 #include "cli/json.h"
 #include "cli/verb.h"
-#include "source/read.h"
 
 namespace gpurec::cli {
 namespace {
@@ -114,16 +114,16 @@ void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
 class Query final : public Verb {
  public:
   void Declare(Flags flags) override {
-    flags.Operands("TRACE", operands_,
-                   "A .gpurec file or a folder of them; the last word is the SQL");
+    input_.Declare(flags, "A trace, or a folder of them; the last word is the SQL");
     flags.Json(json_);
   }
 
   int Run() override {
-    if (operands_.size() < 2) throw UsageError("name a trace, and then give the SQL in quotes");
-    sqlite::Query query(operands_.back());
-    operands_.pop_back();
-    const model::Catalog catalog = source::ReadTraces(operands_, query);
+    std::vector<std::string>& operands = input_.paths();
+    if (operands.size() < 2) throw UsageError("name a trace, and then give the SQL in quotes");
+    sqlite::Query query(operands.back());
+    operands.pop_back();
+    const model::Catalog catalog = input_.Read(query);
     if (json_) {
       PrintJsonRows(query, catalog);
     } else {
@@ -137,15 +137,11 @@ class Query final : public Verb {
   }
 
  private:
-  std::vector<std::string> operands_;
+  Input input_;
   bool json_ = false;
 };
 
+const Listing listing("query", "Run SQL over the tables of a trace", Instance<Query>);
+
 }  // namespace
-
-Verb& QueryVerb() {
-  static Query verb;
-  return verb;
-}
-
 }  // namespace gpurec::cli

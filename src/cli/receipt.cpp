@@ -78,7 +78,7 @@ bool Receipt::Follow(Duration budget) {
   while (steady_clock::now() < deadline) {
     more = reading.source.Step();
     if (!more) break;
-    reading.builder.Settle(reading.source.replay().Settled());
+    reading.builder.Settle(reading.source.Settled());
   }
   while (reading.notes_said < reading.catalog.notes.size()) {
     SayOnce(reading.catalog.notes[reading.notes_said++].text);

@@ -103,11 +103,9 @@ class Record final : public Verb {
   bool force_ = false;
 };
 
+const Listing listing("run",
+                      "Record a program and every process it starts: run [FLAGS] -- COMMAND...",
+                      Instance<Record>);
+
 }  // namespace
-
-Verb& RunVerb() {
-  static Record verb;
-  return verb;
-}
-
 }  // namespace gpurec::cli

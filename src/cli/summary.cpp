@@ -1,9 +1,9 @@
 #include "analysis/summary.h"
 
+#include "cli/input.h"
 #include "cli/summary_output.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "source/read.h"
 
 namespace gpurec::cli {
 namespace {
@@ -11,14 +11,14 @@ namespace {
 class Summary final : public Verb {
  public:
   void Declare(Flags flags) override {
-    flags.Traces(traces_);
+    input_.Declare(flags);
     flags.Json(json_);
     flags.Count("--top", top_, "Rows in each table of the text (default 10; 0 for all)");
   }
 
   int Run() override {
     analysis::Summarizer summarizer;
-    const model::Catalog catalog = source::ReadTraces(traces_, summarizer);
+    const model::Catalog catalog = input_.Read(summarizer);
     const analysis::Summary summary = summarizer.Finish(catalog);
     Print(json_ ? SummaryJson(summary, catalog)
                 : SummaryText(summary, catalog,
@@ -27,16 +27,12 @@ class Summary final : public Verb {
   }
 
  private:
-  std::vector<std::string> traces_;
+  Input input_;
   bool json_ = false;
   size_t top_ = 10;
 };
 
+const Listing listing("summary", "Where the GPU's time went", Instance<Summary>);
+
 }  // namespace
-
-Verb& SummaryVerb() {
-  static Summary verb;
-  return verb;
-}
-
 }  // namespace gpurec::cli

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -29,9 +30,6 @@ class Flags {
 
   // The flags that every reporting verb has.
   void Json(bool& value) { Switch("--json", value, "Print JSON, with whole names"); }
-  void Traces(std::vector<std::string>& paths) {
-    Operands("TRACE", paths, "A .gpurec file, or a folder of them");
-  }
 
  private:
   CLI::App& app_;
@@ -56,9 +54,23 @@ class Verb {
   Verb() = default;
 };
 
-Verb& RunVerb();
-Verb& SummaryVerb();
-Verb& QueryVerb();
-Verb& DoctorVerb();
+// Each verb's file has one of these, by which the command line finds it.
+struct Listing {
+  Listing(const char* verb_name, const char* verb_help, Verb& (*get_verb)()) noexcept
+      : name(verb_name), help(verb_help), verb(get_verb), next(std::exchange(first, this)) {}
+
+  static inline constinit const Listing* first = nullptr;
+
+  const char* name;
+  const char* help;
+  Verb& (*verb)();
+  const Listing* next;
+};
+
+template <class SomeVerb>
+Verb& Instance() {
+  static SomeVerb verb;
+  return verb;
+}
 
 }  // namespace gpurec::cli

@@ -20,6 +20,21 @@ void Checkpoint::operator()(const event::Site& site) {
   if (sites_.size() < event::Site::kMaxCount) sites_[site.id] = site;
 }
 
+void Checkpoint::operator()(const event::Symbol& symbol) {
+  if (!sites_.contains(symbol.site) || symbol.inlined >= event::Symbol::kMaxInlined) return;
+  symbols_[{symbol.site, symbol.inlined}] = {.line = symbol.line,
+                                             .function = std::string(symbol.function),
+                                             .file = std::string(symbol.file)};
+}
+
+void Checkpoint::operator()(const event::Path& path) {
+  if (paths_.size() < event::Path::kMaxCount) paths_[path.id] = path;
+}
+
+void Checkpoint::operator()(const event::Label& label) {
+  if (labels_.size() < event::Label::kMaxCount) labels_[{label.thread, label.stream}] = label;
+}
+
 void Checkpoint::operator()(const event::Pool& pool) {
   if (pools_.size() < event::Pool::kMaxCount) pools_[pool.id] = pool;
 }
@@ -44,8 +59,13 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
   for (const auto& [id, error] : clock_errors_) encoder.Add(error);
   for (const auto& [text, note] : notes_) add(note);
   for (const auto& [id, site] : sites_) add(site);
+  for (const auto& [key, kept] : symbols_) {
+    add(event::Symbol{key.first, key.second, kept.line, kept.function, kept.file});
+  }
+  for (const auto& [id, path] : paths_) add(path);
+  for (const auto& [key, label] : labels_) add(label);
   for (const auto& [id, pool] : pools_) add(pool);
-  open_.allocations.ForEach(add);
+  allocations_.ForEach(add);
   for (const auto& [kind, loss] : losses_) encoder.Add(loss);
 
   for (format::PendingLaunch pending : work_.Launches()) {

@@ -34,6 +34,9 @@ class Checkpoint {
   void operator()(const event::RunStart& start) { run_ = start; }
   void operator()(const event::WallClock& pair) { wall_clock_ = pair; }
   void operator()(const event::Site& site);
+  void operator()(const event::Symbol& symbol);
+  void operator()(const event::Path& path);
+  void operator()(const event::Label& label);
   void operator()(const event::Pool& pool);
   void operator()(const event::ZoneBegin& begin) { open_.zones.Begin(begin); }
   void operator()(const event::ZoneEnd& /*end*/) { open_.zones.End(); }
@@ -41,8 +44,8 @@ class Checkpoint {
     open_.gpu_zones.Add(begin.id, {begin, thread_});
   }
   void operator()(const event::GpuZoneEnd& end) { open_.gpu_zones.Take(end.id); }
-  void operator()(const event::Alloc& alloc) { open_.allocations.Add(alloc.id, alloc); }
-  void operator()(const event::Free& free) { open_.allocations.Take(free.id); }
+  void operator()(const event::Alloc& alloc) { allocations_.Add(alloc.id, alloc); }
+  void operator()(const event::Free& free) { allocations_.Take(free.id); }
   void operator()(const auto& /*leaves_nothing_open*/) {}
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
@@ -55,6 +58,12 @@ class Checkpoint {
   bool ended() const { return end_.has_value(); }
 
  private:
+  struct KeptSymbol {
+    uint32_t line = 0;
+    std::string function;
+    std::string file;
+  };
+
   template <class Event>
   void Begin(const Event& event) {
     work_.Begin(thread_, event, 0);
@@ -73,9 +82,13 @@ class Checkpoint {
   std::map<event::NameId, event::Note> notes_;
   std::map<event::LossKind, event::Loss> losses_;
   std::map<event::SiteId, event::Site> sites_;
+  std::map<std::pair<event::SiteId, uint32_t>, KeptSymbol> symbols_;
+  std::map<event::PathId, event::Path> paths_;
+  std::map<std::pair<uint32_t, event::StreamId>, event::Label> labels_;
   std::map<event::PoolId, event::Pool> pools_;
   format::OpenWork work_;
-  format::OpenScopes open_{.allocations = decltype(open_.allocations)(kMaxLiveAllocations)};
+  format::OpenScopes open_;
+  format::OpenById<event::Alloc, event::AllocationId> allocations_{kMaxLiveAllocations};
 };
 
 }  // namespace gpurec::collector

@@ -36,11 +36,12 @@ struct ProcessStart {
   uint32_t parent_pid = 0;
   Maybe rank{};
   NameId command{};
+  uint32_t world_size = 0;
 
   using E = ProcessStart;
   static constexpr uint8_t kType = 2;
-  static constexpr std::tuple kFields{&E::time,       &E::birth, &E::pid,
-                                      &E::parent_pid, &E::rank,  &E::command};
+  static constexpr std::tuple kFields{&E::time, &E::birth,   &E::pid,       &E::parent_pid,
+                                      &E::rank, &E::command, &E::world_size};
 };
 
 struct Device {
@@ -75,9 +76,10 @@ struct Call {
   Time time;
   NameId call{};
   StreamId stream{};
+  Origin origin;
 
   static constexpr uint8_t kType = 5;
-  static constexpr std::tuple kFields{&Call::time, &Call::call, &Call::stream};
+  static constexpr std::tuple kFields{&Call::time, &Call::call, &Call::stream, &Call::origin};
 };
 
 // A call that gives the GPU work. It says enough to name the work if that never ends.
@@ -94,11 +96,13 @@ struct Launch {
   uint32_t ops = 1;  // How many operations will report back, or kUncounted.
   OpKind kind{};
   Ordering ordering{};
+  Origin origin;
 
   using E = Launch;
   static constexpr uint8_t kType = 6;
-  static constexpr std::tuple kFields{&E::time,   &E::id,     &E::call,     &E::kind, &E::name,
-                                      &E::device, &E::stream, &E::ordering, &E::ops,  &E::bytes};
+  static constexpr std::tuple kFields{&E::time, &E::id,     &E::call,   &E::kind,
+                                      &E::name, &E::device, &E::stream, &E::ordering,
+                                      &E::ops,  &E::bytes,  &E::origin};
 };
 
 struct CallEnd {
@@ -123,9 +127,11 @@ struct Op {
   uint32_t graph = 0;
   uint32_t node = 0;
   OpState state{};
+  Origin origin;  // Blank unless it is not that of the launch.
 
-  static constexpr std::tuple kFields{&Op::start,  &Op::end,    &Op::launch, &Op::state, &Op::name,
-                                      &Op::device, &Op::stream, &Op::graph,  &Op::node};
+  static constexpr std::tuple kFields{&Op::start, &Op::end,    &Op::launch, &Op::state,
+                                      &Op::name,  &Op::device, &Op::stream, &Op::graph,
+                                      &Op::node,  &Op::origin};
 };
 
 struct Kernel : Op {
@@ -168,6 +174,16 @@ struct ClockError {
   static constexpr std::tuple kFields{&E::time, &E::device, &E::error_ns};
 };
 
+// A stretch of time in which the process's GPU work was not timed.
+struct Gap {
+  Time start;
+  Time end;
+  GapKind kind{};
+
+  static constexpr uint8_t kType = 34;
+  static constexpr std::tuple kFields{&Gap::start, &Gap::end, &Gap::kind};
+};
+
 // ---- What the collector says about a process.
 
 struct Loss {
@@ -200,11 +216,12 @@ struct RunStart {
   NameId command{};
   NameId version{};
   NameId ring_directory{};
+  NameId imported_from{};  // The format of another profiler's file that this was made from.
 
   using E = RunStart;
   static constexpr uint8_t kType = 13;
-  static constexpr std::tuple kFields{&E::time,    &E::id,      &E::host,
-                                      &E::command, &E::version, &E::ring_directory};
+  static constexpr std::tuple kFields{
+      &E::time, &E::id, &E::host, &E::command, &E::version, &E::ring_directory, &E::imported_from};
 };
 
 // One instant on both clocks, by which hosts are aligned.
@@ -227,6 +244,24 @@ struct Sighting {
   static constexpr std::tuple kFields{&E::pid, &E::parent_pid, &E::command};
 };
 
+// The state of a whole device, whoever uses it. Among the run's events, a Device defines `device`.
+struct DeviceSample {
+  Time time;
+  uint64_t memory_used_bytes = 0;
+  DeviceId device{};
+  uint32_t power_mw = 0;
+  uint32_t core_mhz = 0;
+  uint32_t memory_mhz = 0;
+  uint32_t celsius = 0;
+  Throttle throttle{};
+
+  using E = DeviceSample;
+  static constexpr uint8_t kType = 35;
+  static constexpr std::tuple kFields{&E::time,     &E::device,   &E::memory_used_bytes,
+                                      &E::power_mw, &E::core_mhz, &E::memory_mhz,
+                                      &E::celsius,  &E::throttle};
+};
+
 // Every process has ended and all that they recorded is in the trace.
 struct RunEnd {
   Time time;
@@ -245,11 +280,13 @@ struct List {
 };
 
 // Those that a traced process may put in its ring, the most frequent first.
-using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin,
-                      GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
-                      Name, ClockError, ProcessStart, Device, Note, Site, Pool>;
+using Recorded =
+    List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin, GpuZoneEnd,
+         Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
+         ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap>;
 
 // Those that only the collector writes.
-using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd>;
+using Collected =
+    List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol, DeviceSample>;
 
 }  // namespace gpurec::event

@@ -4,26 +4,13 @@
 #include <tuple>
 
 #include "base/units.h"
+#include "event/origin_events.h"
 #include "event/values.h"
 
 // The events that programs record themselves, through the SDK. events.h has the rules for them.
 namespace gpurec::event {
 
 // ---- Definitions.
-
-struct Site {
-  static constexpr size_t kMaxCount = size_t{1} << 17;  // In one process.
-
-  SiteId id{};
-  NameId name{};
-  NameId function{};
-  NameId file{};
-  uint32_t line = 0;
-
-  using E = Site;
-  static constexpr uint8_t kType = 17;
-  static constexpr std::tuple kFields{&E::id, &E::name, &E::function, &E::file, &E::line};
-};
 
 struct Pool {
   static constexpr size_t kMaxCount = size_t{1} << 16;
@@ -32,9 +19,11 @@ struct Pool {
   NameId name{};
   DeviceId device{};
   Level level{};
+  Memory memory{};
 
+  using E = Pool;
   static constexpr uint8_t kType = 18;
-  static constexpr std::tuple kFields{&Pool::id, &Pool::name, &Pool::device, &Pool::level};
+  static constexpr std::tuple kFields{&E::id, &E::name, &E::device, &E::level, &E::memory};
 };
 
 // ---- On a host thread. A zone ends with the thread's matching ZoneEnd.
@@ -107,10 +96,12 @@ struct Alloc {
   uint64_t address = 0;
   uint64_t bytes = 0;
   PoolId pool{};
+  Origin origin;
 
   using E = Alloc;
   static constexpr uint8_t kType = 25;
-  static constexpr std::tuple kFields{&E::time, &E::id, &E::pool, &E::address, &E::bytes};
+  static constexpr std::tuple kFields{&E::time,    &E::id,    &E::pool,
+                                      &E::address, &E::bytes, &E::origin};
 };
 
 struct Free {
@@ -119,6 +110,17 @@ struct Free {
 
   static constexpr uint8_t kType = 26;
   static constexpr std::tuple kFields{&Free::time, &Free::id};
+};
+
+struct AllocFailure {
+  Time time;
+  uint64_t bytes = 0;
+  PoolId pool{};
+  Origin origin;
+
+  using E = AllocFailure;
+  static constexpr uint8_t kType = 33;
+  static constexpr std::tuple kFields{&E::time, &E::pool, &E::bytes, &E::origin};
 };
 
 struct Scratch {
@@ -134,11 +136,12 @@ struct Scratch {
   StreamId stream{};
   ScratchOp op{};
   uint8_t flags = 0;
+  LaunchId launch{};  // That caused it.
 
   using E = Scratch;
   static constexpr uint8_t kType = 27;
   static constexpr std::tuple kFields{&E::start,  &E::end,      &E::op,    &E::flags, &E::device,
-                                      &E::stream, &E::dispatch, &E::bytes, &E::slots};
+                                      &E::stream, &E::dispatch, &E::bytes, &E::slots, &E::launch};
 };
 
 // ---- A runtime's own account of itself.

@@ -12,6 +12,7 @@ enum class NameId : uint32_t { kNone = 0 };
 enum class DeviceId : uint32_t { kNone = 0 };
 enum class LaunchId : uint64_t { kNone = 0 };
 enum class SiteId : uint32_t { kNone = 0 };
+enum class PathId : uint32_t { kNone = 0 };
 enum class PoolId : uint32_t { kNone = 0 };
 enum class ZoneId : uint64_t { kNone = 0 };
 enum class AllocationId : uint64_t { kNone = 0 };
@@ -22,7 +23,7 @@ enum class EventNumber : uint64_t { kNone = 0 };
 // A CUDA stream or an OpenCL queue. Unique within one process and device.
 enum class StreamId : uint32_t { kNone = 0 };
 
-enum class Api : uint8_t { kUnknown = 0, kCuda = 1, kOpenCl = 2 };
+enum class Api : uint8_t { kUnknown = 0, kCuda = 1, kOpenCl = 2, kHsa = 3 };
 
 // Keeps the launches of different backends apart. `serial` must fit in 56 bits.
 constexpr LaunchId MakeLaunchId(Api api, uint64_t serial) {
@@ -49,6 +50,7 @@ enum class OpState : uint8_t {
   kUnfinished = 2,  // Launched, and not seen to end.
   kUntimed = 3,     // Ended, with no valid time.
   kLost = 4,        // Its result never reached the trace.
+  kUnsampled = 5,   // Launched while timing was switched off.
 };
 
 // Whether a stream finishes its work in the order of launch.
@@ -86,11 +88,27 @@ enum class NoteKind : uint8_t {
   kAdvice = 2,
 };
 
+enum class SiteKind : uint8_t {
+  kUnknown = 0,
+  kZone = 1,
+  kOperator = 2,      // A zone round one operator of a framework.
+  kFrame = 3,         // Of a stack.
+  kLibraryFrame = 4,  // The same, in code that is not the user's own.
+  kAddress = 5,       // A native frame that is yet to be looked up.
+  kCut = 6,           // Stands for what a limit left out.
+};
+
+// Why there is a stretch of time in which GPU work was not timed.
+enum class GapKind : uint8_t { kUnknown = 0, kPaused = 1, kUnsampled = 2 };
+
+// What holds a device's clocks down. These are bits.
+enum class Throttle : uint32_t { kNone = 0, kPower = 1, kHeat = 2, kHardware = 4, kSetting = 8 };
+
 enum class MarkKind : uint8_t { kUnknown = 0, kMark = 1, kStep = 2 };
 
 // These have the numbers of their twins in include/gpurec.
 enum class Level : uint8_t { kUnknown = 0, kBacking = 1, kPool = 2 };
-enum class ScratchOp : uint8_t { kUnknown = 0 };
+enum class ScratchOp : uint8_t { kUnknown = 0, kAlloc = 1, kFree = 2, kReclaim = 3 };
 enum class QueueOp : uint8_t { kUnknown = 0 };
 enum class MemoryOp : uint8_t { kUnknown = 0 };
 
@@ -112,6 +130,8 @@ enum class LossKind : uint8_t {
   kMemoryRingFull = 14,
   kQueueEventsFull = 15,
   kMemoryEventsFull = 16,
+  kPathLimit = 17,
+  kUnbalancedRange = 18,
 };
 
 }  // namespace gpurec::event

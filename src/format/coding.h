@@ -71,12 +71,19 @@ constexpr Field FromNumber(uint64_t number) {
   }
 }
 
-// Calls `visit(index, field)` for each stored field of `event`, in order.
+// Calls `visit(index, field)` for each stored field of `event`, in order. A part that has fields of
+// its own stands for those. Returns the next index.
 template <class Event, class Visit>
-constexpr void ForEachField(Event& event, Visit&& visit) {
-  size_t index = 0;
-  std::apply([&](auto... members) { (visit(index++, event.*members), ...); },
-             std::remove_const_t<Event>::kFields);
+constexpr size_t ForEachField(Event& event, Visit&& visit, size_t index = 0) {
+  const auto step = [&]<class Field>(Field& field) {
+    if constexpr (requires { Field::kFields; }) {
+      index = ForEachField(field, visit, index);
+    } else {
+      visit(index++, field);
+    }
+  };
+  std::apply([&](auto... members) { (step(event.*members), ...); }, Event::kFields);
+  return index;
 }
 
 // Events that follow one another on one thread, and the place in its ring that they came from.

@@ -122,7 +122,6 @@ struct OpenScopes {
 
   OpenZones zones;
   OpenById<OpenGpuZone, event::ZoneId> gpu_zones{kMaxGpuZones};
-  OpenById<event::Alloc, event::AllocationId> allocations;
 };
 
 }  // namespace gpurec::format

@@ -13,7 +13,10 @@ void OpenWork::Begin(uint32_t thread, const event::Call& call, uint64_t tag) {
 }
 
 void OpenWork::Begin(uint32_t thread, const Launch& launch, uint64_t tag) {
-  calls_.push_back({.call = {.time = launch.time, .call = launch.call, .stream = launch.stream},
+  calls_.push_back({.call = {.time = launch.time,
+                             .call = launch.call,
+                             .stream = launch.stream,
+                             .origin = launch.origin},
                     .launch = launch.id,
                     .thread = thread,
                     .tag = tag});
@@ -57,6 +60,11 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
     }
   }
   return &last_matched_;
+}
+
+const PendingLaunch* OpenWork::Find(event::LaunchId launch) const {
+  const auto found = launches_.find(launch);
+  return found != launches_.end() ? &found->second : nullptr;
 }
 
 std::vector<OpenCall> OpenWork::TakeCalls() { return std::exchange(calls_, {}); }

@@ -41,6 +41,9 @@ class OpenWork {
   // The launch behind `op`, or null. Valid until the next change.
   const PendingLaunch* Match(const event::Op& op);
 
+  // Null unless it is pending. Valid until the next change.
+  const PendingLaunch* Find(event::LaunchId launch) const;
+
   // In the order in which they began.
   const std::vector<OpenCall>& calls() const { return calls_; }
   std::vector<OpenCall> TakeCalls();

@@ -35,6 +35,11 @@ Device& Builder::AddDevice(Device device) {
   return *known;
 }
 
+Pool& Builder::AddPool(Pool pool) {
+  pool.id = std::ssize(catalog_.pools) + 1;
+  return catalog_.pools.emplace_back(pool);
+}
+
 Duration Builder::AlignClock(Time time, uint64_t unix_ns) {
   constexpr int64_t kLimit = int64_t{1} << 60;  // Keeps a damaged pair from overflowing a time.
   const Duration epoch(static_cast<int64_t>(std::min<uint64_t>(unix_ns, 4 * kLimit)) - ToNs(time));

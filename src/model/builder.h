@@ -23,6 +23,7 @@ class Builder {
   Run& AddRun(const std::string& path);
   Process& AddProcess(const Run& run);
   Device& AddDevice(Device device);
+  Pool& AddPool(Pool pool);
 
   // What to add to the times of a run whose clock read `time` at `unix_ns`. The first run to ask
   // keeps its clock.

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "model/names.h"
+#include "model/paths.h"
 #include "model/rows.h"
 #include "model/sdk_rows.h"
 
@@ -21,10 +22,13 @@ struct Catalog {
   ~Catalog() = default;
 
   Names names;
+  Paths paths;
   std::deque<Run> runs;
   std::deque<Process> processes;
   std::deque<UntracedProcess> untraced;
   std::deque<Device> devices;
+  std::deque<Label> labels;
+  std::deque<Pool> pools;
   std::deque<Loss> losses;
   std::deque<Note> notes;
 };
@@ -32,7 +36,8 @@ struct Catalog {
 // The rows of the large tables.
 template <template <class...> class Holder, template <class> class Each>
 using LargeTables = Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>,
-                           Each<Allocation>, Each<Scratch>, Each<QueueEvent>, Each<MemoryEvent>>;
+                           Each<Allocation>, Each<AllocFailure>, Each<Scratch>, Each<Gap>,
+                           Each<DeviceSample>, Each<QueueEvent>, Each<MemoryEvent>>;
 
 template <class Row>
 using Rows = std::span<const Row>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -7,6 +8,8 @@
 #include "model/builder.h"
 
 namespace gpurec::model {
+
+Device Describe(const event::Device& device, const Run& run, const format::NameTexts& texts);
 
 // What all the events of one process are read against: its row, names, devices and clock.
 // Ownership: borrows `builder`, `run` and `shift`, which is added to every time.
@@ -28,6 +31,22 @@ class ProcessContext {
 
   void Define(const event::Name& piece);
   void Define(const event::Device& device);
+  void Define(const event::Site& site);
+  void Define(const event::Symbol& symbol);
+  void Define(const event::Path& path);
+  void Define(const event::Label& label);
+
+  const Site& FindSite(event::SiteId id) const { return FindSiteState(id).site; }
+
+  Origin Resolve(const event::Origin& origin) const {
+    const Path* stack = FindPath(origin.stack);
+    builder_.catalog().paths.NoteStack(stack);
+    return {.stack = stack,
+            .zones = FindPath(origin.zones),
+            .zone = ScopedId(process_, static_cast<uint64_t>(origin.zone)),
+            .inherited = (origin.flags & event::Origin::kInherited) != 0,
+            .captured = (origin.flags & event::Origin::kCaptured) != 0};
+  }
 
   const Name* FindName(event::NameId id) {
     const auto found = names_.find(id);
@@ -40,7 +59,18 @@ class ProcessContext {
   }
 
  private:
+  struct SiteState {
+    Site site;
+    std::vector<Site> symbols;  // What an address stands for, the outermost first.
+  };
+
   const Name* InternName(event::NameId id);
+  const SiteState& FindSiteState(event::SiteId id) const;
+
+  const Path* FindPath(event::PathId id) const {
+    const auto index = static_cast<size_t>(id);
+    return index < paths_.size() ? paths_[index] : nullptr;
+  }
 
   Builder& builder_;
   Process& process_;
@@ -48,6 +78,9 @@ class ProcessContext {
   format::NameTexts texts_;
   std::unordered_map<event::NameId, const Name*> names_;
   std::vector<DeviceState> devices_{1};  // By id. The first stands for every unknown one.
+  std::unordered_map<event::SiteId, SiteState> sites_;
+  std::vector<const Path*> paths_;  // By id.
+  std::map<std::pair<uint32_t, event::StreamId>, Label*> labels_;
 };
 
 }  // namespace gpurec::model

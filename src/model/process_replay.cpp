@@ -29,6 +29,7 @@ void ProcessReplay::operator()(const event::ProcessStart& start) {
   process_.pid = start.pid;
   process_.parent_pid = start.parent_pid;
   process_.rank = event::ValueOf(start.rank);
+  process_.world_size = start.world_size;
   process_.command = context_.texts().Text(start.command);
   process_.start = context_.Shifted(start.time);
 }
@@ -83,6 +84,35 @@ void ProcessReplay::operator()(const event::ClockError& error) {
                   Duration(static_cast<int64_t>(error.error_ns & format::kTimeMask)));
 }
 
+void ProcessReplay::operator()(const event::Gap& gap) {
+  context_.builder().Add(Gap{.process = &process_,
+                             .start = context_.Shifted(gap.start),
+                             .end = context_.Shifted(std::max(gap.start, gap.end)),
+                             .kind = gap.kind});
+}
+
+void ProcessReplay::operator()(const event::Scratch& scratch) {
+  Scratch row{
+      .process = &process_,
+      .device = context_.FindDevice(scratch.device).row,
+      .start = context_.Shifted(scratch.start),
+      .end = context_.Shifted(std::max(scratch.start, scratch.end)),
+      .dispatch = scratch.dispatch != 0 ? std::optional(scratch.dispatch - 1) : std::nullopt,
+      .bytes = scratch.bytes,
+      .slots = scratch.slots,
+      .stream = scratch.stream,
+      .op = scratch.op,
+      .use_once = (scratch.flags & event::Scratch::kUseOnce) != 0,
+      .alternate = (scratch.flags & event::Scratch::kAlternate) != 0};
+  if (const format::PendingLaunch* cause = work_.Find(scratch.launch)) {
+    const Id id = IdOfOp(scratch.launch);
+    row.gpu_op = promised_ops_[scratch.launch] = id;
+    row.kernel = context_.FindName(cause->launch.name);
+    row.origin = context_.Resolve(cause->launch.origin);
+  }
+  context_.builder().Add(row);
+}
+
 void ProcessReplay::operator()(const event::Loss& loss) {
   uint64_t& total = loss_totals_[loss.kind];
   if (loss.total <= total) return;
@@ -131,7 +161,8 @@ void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* 
            .process = &process_,
            .start = context_.Shifted(open.call.time),
            .thread = open.thread,
-           .stream = open.call.stream};
+           .stream = open.call.stream,
+           .origin = context_.Resolve(open.call.origin)};
   if (end != nullptr) {
     row.end = context_.Shifted(std::max(end->time, open.call.time));
     row.status = end->status;
@@ -140,14 +171,26 @@ void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* 
   context_.builder().Add(row);
 }
 
+Id ProcessReplay::IdOfOp(event::LaunchId launch) {
+  if (!promised_ops_.empty()) [[unlikely]] {
+    if (const auto promised = promised_ops_.extract(launch)) return promised.mapped();
+  }
+  return context_.builder().NextOpId();
+}
+
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   const format::PendingLaunch* pending = work_.Match(op);
   ProcessContext::DeviceState& device = context_.FindDevice(op.device);
-  GpuOp& row = context_.builder().Add(GpuOp{.id = context_.builder().NextOpId()});
+  GpuOp& row = context_.builder().Add(GpuOp{.id = IdOfOp(op.launch)});
   row.name = context_.FindName(op.name);
   row.process = &process_;
   row.device = device.row;
-  row.call = pending != nullptr ? static_cast<Id>(pending->tag) : 0;
+  if (pending != nullptr) {
+    row.call = static_cast<Id>(pending->tag);
+    row.launched = context_.Shifted(pending->launch.time);
+  }
+  const bool own_origin = pending == nullptr || op.origin != event::Origin();
+  row.origin = context_.Resolve(own_origin ? op.origin : pending->launch.origin);
   row.stream = op.stream;
   row.graph = op.graph;
   row.node = op.node;
@@ -186,11 +229,13 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
     never_reported_->end = context_.Shifted(launch.time);
   }
 
-  GpuOp& row = context_.builder().Add(GpuOp{.id = context_.builder().NextOpId()});
+  GpuOp& row = context_.builder().Add(GpuOp{.id = IdOfOp(launch.id)});
   row.name = context_.FindName(launch.name);
   row.process = &process_;
   row.device = context_.FindDevice(launch.device).row;
   row.call = static_cast<Id>(pending.tag);
+  row.launched = context_.Shifted(launch.time);
+  row.origin = context_.Resolve(launch.origin);
   row.bytes = launch.bytes;
   row.stream = launch.stream;
   row.kind = launch.kind;

@@ -21,9 +21,7 @@ class ProcessReplay {
   void StartChunk(bool is_checkpoint, size_t segment, Time last_time);
 
   void operator()(const format::Strand& strand) { sdk_.SelectThread(thread_ = strand.thread); }
-  void operator()(const event::Name& piece) { context_.Define(piece); }
   void operator()(const event::ProcessStart& start);
-  void operator()(const event::Device& device) { context_.Define(device); }
   void operator()(const event::Note& note);
   void operator()(const event::Call& call) { Begin(call); }
   void operator()(const event::Launch& launch) { Begin(launch); }
@@ -31,12 +29,15 @@ class ProcessReplay {
   void operator()(const event::Kernel& kernel);
   void operator()(const event::Transfer& transfer);
   void operator()(const event::ClockError& error);
+  void operator()(const event::Gap& gap);
+  void operator()(const event::Scratch& scratch);
   void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
 
-  // The SDK's events, and those of the run, which mean nothing here.
+  // Definitions, the SDK's events, and those of the run, which mean nothing here.
   template <class Event>
   void operator()(const Event& event) {
+    if constexpr (requires { context_.Define(event); }) context_.Define(event);
     if constexpr (std::is_invocable_v<SdkReplay&, const Event&>) sdk_(event);
   }
 
@@ -55,6 +56,7 @@ class ProcessReplay {
   void Begin(const Event& event);
   void AddCall(const format::OpenCall& open, const event::CallEnd* end);
   GpuOp& AddOp(const event::Op& op);
+  Id IdOfOp(event::LaunchId launch);
   void GiveUp(const format::PendingLaunch& pending);
 
   ProcessContext context_;
@@ -72,6 +74,7 @@ class ProcessReplay {
   uint64_t dropped_results_ = 0;  // Counted as lost, and not yet matched to a launch.
   Time last_drop_;
   Loss* never_reported_ = nullptr;
+  std::map<event::LaunchId, Id> promised_ops_;  // Ids that a row of scratch has already used.
 };
 
 }  // namespace gpurec::model

@@ -33,6 +33,7 @@ struct Run {
   std::string host;
   std::string command;
   std::string version;
+  std::string imported_from;  // The format, if this is or was another profiler's file.
   std::optional<Time> start;
   std::optional<Time> end;
   std::optional<Ending> ending;  // Of the program that was started.
@@ -46,6 +47,7 @@ struct Process {
   std::optional<uint32_t> pid;
   std::optional<uint32_t> parent_pid;
   std::optional<uint32_t> rank;
+  uint32_t world_size = 0;  // How many ranks the job has; 0 if unknown.
   std::string command;
   std::optional<Time> start;
   std::optional<Time> end;
@@ -72,6 +74,54 @@ struct Device {
   std::optional<Duration> clock_error;
 };
 
+// What the program calls one of its threads, or else one of its streams. The last given holds.
+struct Label {
+  const Process* process = nullptr;
+  const Name* name = nullptr;
+  uint32_t thread = 0;
+  event::StreamId stream{};
+};
+
+// A place in a program. A frame has no name, and may have no file.
+struct Site {
+  const Name* name = nullptr;
+  const Name* function = nullptr;
+  const Name* file = nullptr;
+  const Name* detail = nullptr;  // An operator's input shapes, or a range's domain.
+  uint32_t line = 0;
+  event::SiteKind kind{};
+
+  bool operator==(const Site&) const = default;
+};
+
+// A site and all that lie outside it: a stack, or a nest of zones. Equal paths are one object, in
+// all the traces read together.
+struct Path {
+  Id id = 0;  // Dense.
+  const Path* outer = nullptr;
+  const Path* own = nullptr;  // The innermost kFrame or kZone: the user's, and not a library's.
+  Site site;
+  uint32_t depth = 0;  // From 1.
+};
+
+// Where a call, an operation or an allocation came from.
+struct Origin {
+  const Path* stack = nullptr;
+  const Path* zones = nullptr;
+  Id zone = 0;             // The row of the innermost of `zones`; 0 for none.
+  bool inherited = false;  // From the thread that waited for the one that made the call.
+  bool captured = false;   // From when the operation was put into a graph, and not from the replay.
+
+  bool known() const { return stack != nullptr || zones != nullptr; }
+};
+
+// The id of a row that others refer to by a serial number, which is unique in its process.
+constexpr Id ScopedId(const Process& process, uint64_t serial) {
+  constexpr int kSerialBits = 40;
+  const uint64_t number = serial & ((uint64_t{1} << kSerialBits) - 1);
+  return number == 0 ? 0 : ((process.id - 1) << kSerialBits) | static_cast<Id>(number);
+}
+
 struct KernelShape {
   std::array<uint32_t, 3> grid{};  // 0 where unknown, as are the next two.
   std::array<uint32_t, 3> block{};
@@ -88,7 +138,8 @@ struct GpuOp {
   const Device* device = nullptr;
   Time start;  // Both only in the state kDone.
   Time end;
-  Id call = 0;  // 0 where unknown, as are the next four.
+  Time launched;  // When its call began. Only if that is known.
+  Id call = 0;    // 0 where unknown, as are the next four.
   uint64_t bytes = 0;
   event::StreamId stream{};
   uint32_t graph = 0;
@@ -98,6 +149,7 @@ struct GpuOp {
   Memory source{};
   Memory destination{};
   KernelShape shape;
+  Origin origin;
 
   bool timed() const { return state == OpState::kDone; }
 };
@@ -112,6 +164,27 @@ struct Call {
   event::StreamId stream{};
   int32_t status = 0;  // Only with an end.
   event::Outcome outcome{};
+  Origin origin;
+};
+
+// A stretch of time in which a process's GPU work was not timed. It is not idle time.
+struct Gap {
+  const Process* process = nullptr;
+  Time start;
+  Time end;
+  event::GapKind kind{};
+};
+
+// The state of a whole device, whoever uses it. 0 where unknown.
+struct DeviceSample {
+  const Device* device = nullptr;
+  Time time;
+  uint64_t memory_used_bytes = 0;
+  uint32_t power_mw = 0;
+  uint32_t core_mhz = 0;
+  uint32_t memory_mhz = 0;
+  uint32_t celsius = 0;
+  event::Throttle throttle{};
 };
 
 struct Loss {

@@ -113,6 +113,7 @@ void RunReplay::operator()(const event::RunStart& start) {
   run_.host = texts_.Text(start.host);
   run_.command = texts_.Text(start.command);
   run_.version = texts_.Text(start.version);
+  run_.imported_from = texts_.Text(start.imported_from);
   run_.start = start.time + shift_;
 }
 
@@ -127,6 +128,25 @@ void RunReplay::operator()(const event::Note& note) {
   if (texts_.Find(note.text) == nullptr || !notes_.insert(note.text).second) return;
   builder_.catalog().notes.push_back(
       {.run = &run_, .text = texts_.Text(note.text), .kind = note.kind});
+}
+
+void RunReplay::operator()(const event::Device& device) {
+  if (devices_.size() < event::Device::kMaxCount) {
+    devices_[device.id] = &builder_.AddDevice(Describe(device, run_, texts_));
+  }
+}
+
+void RunReplay::operator()(const event::DeviceSample& sample) {
+  const auto device = devices_.find(sample.device);
+  if (device == devices_.end()) return;
+  builder_.Add(DeviceSample{.device = device->second,
+                            .time = sample.time + shift_,
+                            .memory_used_bytes = sample.memory_used_bytes,
+                            .power_mw = sample.power_mw,
+                            .core_mhz = sample.core_mhz,
+                            .memory_mhz = sample.memory_mhz,
+                            .celsius = sample.celsius,
+                            .throttle = sample.throttle});
 }
 
 void RunReplay::operator()(const event::Sighting& sighting) {

@@ -43,6 +43,8 @@ class RunReplay {
   void operator()(const event::RunStart& start);
   void operator()(const event::WallClock& pair);
   void operator()(const event::Note& note);
+  void operator()(const event::Device& device);
+  void operator()(const event::DeviceSample& sample);
   void operator()(const event::Sighting& sighting);
   void operator()(const event::ProcessEnd& end);
   void operator()(const event::RunEnd& end);
@@ -62,6 +64,7 @@ class RunReplay {
   format::NameTexts texts_;
   std::set<event::NameId> notes_;
   std::map<uint32_t, event::NameId> sighted_;  // The command of each pid.
+  std::map<event::DeviceId, const Device*> devices_;
   std::optional<uint32_t> program_pid_;
   std::map<uint32_t, ProcessReplay> processes_;
   std::set<ProcessReplay*> live_;

@@ -7,32 +7,18 @@ constexpr event::GpuZoneEnd kNeverEnded{.state = OpState::kUnfinished};
 
 }  // namespace
 
-// Other rows refer to zones and allocations by their serial numbers, so ids are made from those.
-template <class Serial>
-Id SdkReplay::IdOf(Serial serial) const {
-  constexpr int kSerialBits = 40;
-  const uint64_t number = static_cast<uint64_t>(serial) & ((uint64_t{1} << kSerialBits) - 1);
-  return number == 0 ? 0 : ((context_.process().id - 1) << kSerialBits) | static_cast<Id>(number);
-}
-
 void SdkReplay::SelectThread(uint32_t thread) {
   thread_ = thread;
   open_.zones.Select(thread);
 }
 
-void SdkReplay::operator()(const event::Site& site) {
-  if (static_cast<size_t>(site.id) > event::Site::kMaxCount) return;
-  sites_[site.id] = {.name = context_.FindName(site.name),
-                     .function = context_.FindName(site.function),
-                     .file = context_.FindName(site.file),
-                     .line = site.line};
-}
-
 void SdkReplay::operator()(const event::Pool& pool) {
-  if (static_cast<size_t>(pool.id) > event::Pool::kMaxCount) return;
-  pools_[pool.id] = {.name = context_.FindName(pool.name),
-                     .device = context_.FindDevice(pool.device).row,
-                     .level = pool.level};
+  if (static_cast<size_t>(pool.id) > event::Pool::kMaxCount || pools_.contains(pool.id)) return;
+  pools_[pool.id] = &context_.builder().AddPool({.name = context_.FindName(pool.name),
+                                                 .process = &context_.process(),
+                                                 .device = context_.FindDevice(pool.device).row,
+                                                 .level = pool.level,
+                                                 .memory = pool.memory});
 }
 
 void SdkReplay::operator()(const event::ZoneBegin& begin) {
@@ -46,7 +32,7 @@ void SdkReplay::operator()(const event::ZoneEnd& end) {
 }
 
 void SdkReplay::operator()(const event::Mark& mark) {
-  context_.builder().Add(Mark{.site = FindSite(mark.site),
+  context_.builder().Add(Mark{.site = context_.FindSite(mark.site),
                               .process = &context_.process(),
                               .time = context_.Shifted(mark.time),
                               .thread = thread_,
@@ -54,7 +40,7 @@ void SdkReplay::operator()(const event::Mark& mark) {
 }
 
 void SdkReplay::operator()(const event::CounterValue& counter) {
-  context_.builder().Add(CounterValue{.name = FindSite(counter.site).name,
+  context_.builder().Add(CounterValue{.name = context_.FindSite(counter.site).name,
                                       .process = &context_.process(),
                                       .time = context_.Shifted(counter.time),
                                       .value = counter.value});
@@ -73,30 +59,32 @@ void SdkReplay::operator()(const event::GpuZoneEnd& end) {
 
 void SdkReplay::operator()(const event::Alloc& alloc) {
   if (!follow_begins_) return;
-  for (const event::Alloc& shed : open_.allocations.Add(alloc.id, alloc)) {
-    AddAllocation(shed, std::nullopt);
-  }
+  Pool& pool = FindPool(alloc.pool);
+  const Time time = context_.Shifted(alloc.time);
+  const Allocation row{.id = IdOf(alloc.id),
+                       .pool = &pool,
+                       .address = alloc.address,
+                       .bytes = alloc.bytes,
+                       .allocated = time,
+                       .live_after_alloc = pool.Take(alloc.bytes, time),
+                       .origin = context_.Resolve(alloc.origin)};
+  for (const Allocation& shed : allocations_.Add(alloc.id, row)) context_.builder().Add(shed);
 }
 
 void SdkReplay::operator()(const event::Free& free) {
-  if (const auto alloc = open_.allocations.Take(free.id)) {
-    AddAllocation(*alloc, context_.Shifted(free.time));
-  }
+  std::optional<Allocation> row = allocations_.Take(free.id);
+  if (!row) return;
+  Pool& pool = context_.builder().catalog().pools[static_cast<size_t>(row->pool->id) - 1];
+  row->freed = context_.Shifted(free.time);
+  row->live_after_free = pool.Return(row->bytes);
+  context_.builder().Add(*row);
 }
 
-void SdkReplay::operator()(const event::Scratch& scratch) {
-  context_.builder().Add(Scratch{
-      .process = &context_.process(),
-      .device = context_.FindDevice(scratch.device).row,
-      .start = context_.Shifted(scratch.start),
-      .end = context_.Shifted(scratch.end),
-      .dispatch = scratch.dispatch != 0 ? std::optional(scratch.dispatch - 1) : std::nullopt,
-      .bytes = scratch.bytes,
-      .slots = scratch.slots,
-      .stream = scratch.stream,
-      .op = scratch.op,
-      .use_once = (scratch.flags & event::Scratch::kUseOnce) != 0,
-      .alternate = (scratch.flags & event::Scratch::kAlternate) != 0});
+void SdkReplay::operator()(const event::AllocFailure& failure) {
+  context_.builder().Add(AllocFailure{.pool = &FindPool(failure.pool),
+                                      .time = context_.Shifted(failure.time),
+                                      .bytes = failure.bytes,
+                                      .origin = context_.Resolve(failure.origin)});
 }
 
 template <class Event>
@@ -133,9 +121,8 @@ void SdkReplay::Finish() {
   open_.gpu_zones.ForEach(
       [this](const format::OpenGpuZone& open) { AddGpuZone(open, kNeverEnded); });
   open_.gpu_zones.Clear();
-  open_.allocations.ForEach(
-      [this](const event::Alloc& alloc) { AddAllocation(alloc, std::nullopt); });
-  open_.allocations.Clear();
+  allocations_.ForEach([this](const Allocation& row) { context_.builder().Add(row); });
+  allocations_.Clear();
 }
 
 // For the last zone of `stack`.
@@ -145,7 +132,7 @@ void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> s
   context_.builder().Add(
       Zone{.id = IdOf(begin.id),
            .parent = stack.size() > 1 ? IdOf(stack[stack.size() - 2].id) : 0,
-           .site = FindSite(begin.site),
+           .site = context_.FindSite(begin.site),
            .process = &context_.process(),
            .start = context_.Shifted(begin.time),
            .end = end ? std::optional(context_.Shifted(std::max(*end, begin.time))) : std::nullopt,
@@ -156,7 +143,7 @@ void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> s
 void SdkReplay::AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end) {
   Zone row{.id = IdOf(open.begin.id),
            .parent = IdOf(open.begin.parent),
-           .site = FindSite(open.begin.site),
+           .site = context_.FindSite(open.begin.site),
            .process = &context_.process(),
            .stream_name = context_.FindName(open.begin.stream_name),
            .thread = open.thread,
@@ -170,24 +157,11 @@ void SdkReplay::AddGpuZone(const format::OpenGpuZone& open, const event::GpuZone
   context_.builder().Add(row);
 }
 
-void SdkReplay::AddAllocation(const event::Alloc& alloc, std::optional<Time> freed) {
-  context_.builder().Add(Allocation{.id = IdOf(alloc.id),
-                                    .pool = FindPool(alloc.pool),
-                                    .process = &context_.process(),
-                                    .address = alloc.address,
-                                    .bytes = alloc.bytes,
-                                    .allocated = context_.Shifted(alloc.time),
-                                    .freed = freed});
-}
-
-Site SdkReplay::FindSite(event::SiteId id) const {
-  const auto found = sites_.find(id);
-  return found != sites_.end() ? found->second : Site();
-}
-
-Pool SdkReplay::FindPool(event::PoolId id) const {
-  const auto found = pools_.find(id);
-  return found != pools_.end() ? found->second : Pool();
+// What is in a pool that was never defined goes into one with no name.
+Pool& SdkReplay::FindPool(event::PoolId id) {
+  if (const auto found = pools_.find(id); found != pools_.end()) return *found->second;
+  (*this)(event::Pool());
+  return *pools_.at(event::PoolId::kNone);
 }
 
 }  // namespace gpurec::model

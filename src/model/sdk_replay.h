@@ -21,7 +21,6 @@ class SdkReplay {
   // False for a checkpoint that restates what we have seen begin.
   void FollowBegins(bool follow) { follow_begins_ = follow; }
 
-  void operator()(const event::Site& site);
   void operator()(const event::Pool& pool);
   void operator()(const event::ZoneBegin& begin);
   void operator()(const event::ZoneEnd& end);
@@ -31,7 +30,7 @@ class SdkReplay {
   void operator()(const event::GpuZoneEnd& end);
   void operator()(const event::Alloc& alloc);
   void operator()(const event::Free& free);
-  void operator()(const event::Scratch& scratch);
+  void operator()(const event::AllocFailure& failure);
   void operator()(const event::QueueEvent& event);
   void operator()(const event::MemoryEvent& event);
 
@@ -43,22 +42,23 @@ class SdkReplay {
 
  private:
   template <class Serial>
-  Id IdOf(Serial serial) const;
+  Id IdOf(Serial serial) const {
+    return ScopedId(context_.process(), static_cast<uint64_t>(serial));
+  }
+
   template <class Event>
   RuntimeEvent Common(const Event& event);
   void AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> stack,
                    std::optional<Time> end);
   void AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end);
-  void AddAllocation(const event::Alloc& alloc, std::optional<Time> freed);
-  Site FindSite(event::SiteId id) const;
-  Pool FindPool(event::PoolId id) const;
+  Pool& FindPool(event::PoolId id);
 
   ProcessContext& context_;
   uint32_t thread_ = 0;
   bool follow_begins_ = true;
-  std::unordered_map<event::SiteId, Site> sites_;
-  std::unordered_map<event::PoolId, Pool> pools_;
-  format::OpenScopes open_{.allocations = decltype(open_.allocations)(kMaxLiveAllocations)};
+  std::unordered_map<event::PoolId, Pool*> pools_;
+  format::OpenScopes open_;
+  format::OpenById<Allocation, event::AllocationId> allocations_{kMaxLiveAllocations};
 };
 
 }  // namespace gpurec::model

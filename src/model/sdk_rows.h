@@ -1,21 +1,36 @@
 #pragma once
 
+#include <algorithm>
+
 #include "model/rows.h"
 
 // The rows of what programs record through the SDK.
 namespace gpurec::model {
 
-struct Site {
-  const Name* name = nullptr;
-  const Name* function = nullptr;
-  const Name* file = nullptr;
-  uint32_t line = 0;
-};
-
+// Memory of one kind that one process takes from one place. Pools of different levels overlap, so
+// their figures are never added.
 struct Pool {
+  Id id = 0;
   const Name* name = nullptr;
+  const Process* process = nullptr;
   const Device* device = nullptr;
   event::Level level{};
+  Memory memory{};
+  uint64_t live_bytes = 0;  // As far as the trace has been read.
+  uint64_t peak_bytes = 0;
+  Time peak_time;
+
+  // These return what is live afterwards.
+  uint64_t Take(uint64_t bytes, Time time) {
+    Accumulate(live_bytes, bytes);
+    if (live_bytes > peak_bytes) {
+      peak_bytes = live_bytes;
+      peak_time = time;
+    }
+    return live_bytes;
+  }
+
+  uint64_t Return(uint64_t bytes) { return live_bytes -= std::min(bytes, live_bytes); }
 };
 
 struct Zone {
@@ -23,6 +38,7 @@ struct Zone {
   Id parent = 0;  // 0 for none.
   Site site;
   const Process* process = nullptr;
+  const Device* device = nullptr;  // Of a zone on a GPU.
   const Name* stream_name = nullptr;
   std::optional<Time> start;
   std::optional<Time> end;
@@ -49,12 +65,21 @@ struct CounterValue {
 
 struct Allocation {
   Id id = 0;
-  Pool pool;
-  const Process* process = nullptr;
+  const Pool* pool = nullptr;  // Never null.
   uint64_t address = 0;
   uint64_t bytes = 0;
   Time allocated;
   std::optional<Time> freed;
+  uint64_t live_after_alloc = 0;  // In its pool.
+  uint64_t live_after_free = 0;
+  Origin origin;
+};
+
+struct AllocFailure {
+  const Pool* pool = nullptr;  // Never null.
+  Time time;
+  uint64_t bytes = 0;
+  Origin origin;
 };
 
 struct Scratch {
@@ -63,6 +88,9 @@ struct Scratch {
   Time start;
   Time end;
   std::optional<uint64_t> dispatch;
+  Id gpu_op = 0;  // That caused it, with its name and origin.
+  const Name* kernel = nullptr;
+  Origin origin;
   uint64_t bytes = 0;
   uint64_t slots = 0;
   event::StreamId stream{};

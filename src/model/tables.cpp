@@ -1,72 +1,10 @@
-#include "model/tables.h"
-
-#include <algorithm>
-#include <concepts>
-#include <type_traits>
-
-#include "model/words.h"
+#include "model/cells.h"
 
 namespace gpurec::model {
-namespace {
 
-using Integer = std::optional<int64_t>;
-
-Integer ToInteger(std::integral auto value) {
-  if constexpr (std::is_same_v<decltype(value), uint64_t>) {
-    return static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX));
-  } else {
-    return value;
-  }
-}
-Integer ToInteger(Time time) { return ToNs(time); }
-Integer ToInteger(Duration duration) { return duration.count(); }
-template <class T>
-Integer ToInteger(const std::optional<T>& value) {
-  return value ? ToInteger(*value) : std::nullopt;
-}
-template <class Row>
-Integer ToInteger(const Row* row) {
-  return row != nullptr ? Integer(row->id) : std::nullopt;
-}
-
-template <class T>
-std::optional<T> If(bool known, T value) {
-  return known ? std::optional(value) : std::nullopt;
-}
-
-// For the values in which zero stands for unknown.
-template <class T>
-Integer NonZero(T value) {
-  return value != T{} ? ToInteger(static_cast<uint64_t>(value)) : std::nullopt;
-}
-
-std::string_view TextOf(const Name* name) {
-  return name != nullptr ? name->text : std::string_view();
-}
-
-std::string_view WordOf(const std::optional<Ending>& ending) {
-  return ending ? WordFor(ending->kind) : std::string_view();
-}
-
-std::optional<int> CodeOf(const std::optional<Ending>& ending) {
-  return ending ? ending->code : std::nullopt;
-}
-
-Value IntegerValue(const auto& value) {
-  const Integer integer = ToInteger(value);
-  return integer ? Value(*integer) : Null();
-}
-
-Value TextValue(std::string_view text) { return text.empty() ? Value() : text; }
-
-}  // namespace
+using namespace cells;
 
 // clang-format off
-// Each takes the column's name and an expression over the row `r`.
-#define INTEGER(name, ...) \
-  {name, ColumnType::kInteger, []([[maybe_unused]] const auto& r) { return IntegerValue(__VA_ARGS__); }}
-#define TEXT(name, ...) {name, ColumnType::kText, [](const auto& r) { return TextValue(__VA_ARGS__); }}
-
 template <>
 const Table<Run>& TableOf() {
   static const Table<Run> table{"runs", {
@@ -81,6 +19,7 @@ const Table<Run>& TableOf() {
       INTEGER("code", CodeOf(r.ending)),
       INTEGER("closed", r.closed),
       INTEGER("damaged_bytes", r.damaged_bytes),
+      TEXT("imported_from", r.imported_from),
   }};
   return table;
 }
@@ -98,6 +37,7 @@ const Table<Process>& TableOf() {
       TEXT("ending", WordOf(r.ending)),
       INTEGER("code", CodeOf(r.ending)),
       INTEGER("complete", r.complete),
+      INTEGER("world_size", NonZero(r.world_size)),
       INTEGER("parent_pid", r.parent_pid),
       INTEGER("run_id", r.run),
   }};
@@ -145,8 +85,8 @@ const Table<GpuOp>& TableOf() {
       TEXT("state", WordFor(r.state)),
       INTEGER("bytes", NonZero(r.bytes)),
       INTEGER("call_id", NonZero(r.call)),
-      INTEGER("zone_id", Integer()),
-      INTEGER("stack_id", Integer()),
+      ORIGIN_COLUMNS,
+      TEXT("origin", WordForOrigin(r)),
       INTEGER("grid_x", NonZero(r.shape.grid[0])),
       INTEGER("grid_y", NonZero(r.shape.grid[1])),
       INTEGER("grid_z", NonZero(r.shape.grid[2])),
@@ -177,6 +117,7 @@ const Table<Call>& TableOf() {
       INTEGER("stream", NonZero(r.stream)),
       TEXT("outcome", WordFor(r.outcome)),
       INTEGER("status", If(r.end.has_value(), r.status)),
+      ORIGIN_COLUMNS,
   }};
   return table;
 }
@@ -205,123 +146,54 @@ const Table<Note>& TableOf() {
 }
 
 template <>
-const Table<Zone>& TableOf() {
-  static const Table<Zone> table{"zones", {
-      INTEGER("id", r.id),
-      INTEGER("parent_id", NonZero(r.parent)),
-      TEXT("kind", r.on_gpu ? "gpu" : "host"),
-      TEXT("name", TextOf(r.site.name)),
-      TEXT("function", TextOf(r.site.function)),
-      TEXT("file", TextOf(r.site.file)),
-      INTEGER("line", NonZero(r.site.line)),
+const Table<Frame>& TableOf() {
+  static const Table<Frame> table{"frames", {
+      INTEGER("stack_id", r.stack),
+      INTEGER("depth", r.stack->depth - r.at->depth),
+      TEXT("function", TextOf(r.at->site.function)),
+      TEXT("file", TextOf(r.at->site.file)),
+      INTEGER("line", NonZero(r.at->site.line)),
+      INTEGER("own", r.at->own == r.at),
+  }};
+  return table;
+}
+
+template <>
+const Table<Label>& TableOf() {
+  static const Table<Label> table{"labels", {
       INTEGER("process_id", r.process),
       INTEGER("tid", NonZero(r.thread)),
       INTEGER("stream", NonZero(r.stream)),
-      INTEGER("start_ns", r.start),
-      INTEGER("end_ns", r.end),
-      TEXT("state", WordFor(r.state)),
-      TEXT("stream_name", TextOf(r.stream_name)),
-  }};
-  return table;
-}
-
-template <>
-const Table<Mark>& TableOf() {
-  static const Table<Mark> table{"marks", {
-      TEXT("kind", WordFor(r.kind)),
-      TEXT("name", TextOf(r.site.name)),
-      TEXT("function", TextOf(r.site.function)),
-      TEXT("file", TextOf(r.site.file)),
-      INTEGER("line", NonZero(r.site.line)),
-      INTEGER("process_id", r.process),
-      INTEGER("tid", NonZero(r.thread)),
-      INTEGER("time_ns", r.time),
-  }};
-  return table;
-}
-
-template <>
-const Table<CounterValue>& TableOf() {
-  static const Table<CounterValue> table{"counter_values", {
       TEXT("name", TextOf(r.name)),
-      INTEGER("process_id", r.process),
-      INTEGER("time_ns", r.time),
-      {"value", ColumnType::kReal, [](const CounterValue& r) { return Value(r.value); }},
   }};
   return table;
 }
 
 template <>
-const Table<Allocation>& TableOf() {
-  static const Table<Allocation> table{"allocations", {
-      INTEGER("id", r.id),
-      TEXT("pool", TextOf(r.pool.name)),
-      TEXT("level", WordFor(r.pool.level)),
+const Table<Gap>& TableOf() {
+  static const Table<Gap> table{"gaps", {
       INTEGER("process_id", r.process),
-      INTEGER("device_id", r.pool.device),
-      INTEGER("address", static_cast<int64_t>(r.address)),
-      INTEGER("bytes", r.bytes),
-      INTEGER("alloc_ns", r.allocated),
-      INTEGER("free_ns", r.freed),
-      INTEGER("stack_id", Integer()),
-  }};
-  return table;
-}
-
-template <>
-const Table<Scratch>& TableOf() {
-  static const Table<Scratch> table{"scratch", {
-      TEXT("op", WordFor(r.op)),
-      INTEGER("process_id", r.process),
-      INTEGER("device_id", r.device),
-      INTEGER("stream", NonZero(r.stream)),
-      INTEGER("gpu_op_id", Integer()),
-      INTEGER("bytes", NonZero(r.bytes)),
-      INTEGER("slots", NonZero(r.slots)),
-      INTEGER("use_once", r.use_once),
-      INTEGER("alt", r.alternate),
+      TEXT("reason", WordFor(r.kind)),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
-      INTEGER("dispatch", r.dispatch),
   }};
   return table;
 }
 
 template <>
-const Table<QueueEvent>& TableOf() {
-  static const Table<QueueEvent> table{"queue_events", {
-      INTEGER("id", r.id),
-      INTEGER("session", r.session),
-      TEXT("op", WordFor(r.op)),
-      INTEGER("process_id", r.process),
-      INTEGER("stream", NonZero(r.stream)),
-      INTEGER("waits", r.waits),
-      INTEGER("signals", r.signals),
-      INTEGER("bytes", NonZero(r.bytes)),
+const Table<DeviceSample>& TableOf() {
+  static const Table<DeviceSample> table{"device_samples", {
+      INTEGER("device_id", r.device),
       INTEGER("time_ns", r.time),
-      INTEGER("number", NonZero(r.number)),
+      INTEGER("memory_used_bytes", NonZero(r.memory_used_bytes)),
+      INTEGER("power_mw", NonZero(r.power_mw)),
+      INTEGER("core_mhz", NonZero(r.core_mhz)),
+      INTEGER("memory_mhz", NonZero(r.memory_mhz)),
+      INTEGER("celsius", NonZero(r.celsius)),
+      TEXT("throttle", WordFor(r.throttle)),
   }};
   return table;
 }
-
-template <>
-const Table<MemoryEvent>& TableOf() {
-  static const Table<MemoryEvent> table{"memory_events", {
-      INTEGER("id", r.id),
-      INTEGER("session", r.session),
-      TEXT("op", WordFor(r.op)),
-      INTEGER("process_id", r.process),
-      TEXT("pool", TextOf(r.pool)),
-      INTEGER("allocation_id", NonZero(r.allocation)),
-      INTEGER("bytes", NonZero(r.bytes)),
-      INTEGER("time_ns", r.time),
-      INTEGER("number", NonZero(r.number)),
-  }};
-  return table;
-}
-
-#undef TEXT
-#undef INTEGER
 // clang-format on
 
 }  // namespace gpurec::model

@@ -8,7 +8,7 @@
 
 #include "model/catalog.h"
 
-// The model as named columns, for SQL and every export. docs/tables.md describes them.
+// The model as named columns, for SQL and every export. docs/query.md describes them.
 namespace gpurec::model {
 
 using Null = std::monostate;
@@ -46,6 +46,9 @@ void ForEachSmallTable(const Catalog& catalog, Visit&& visit) {
   visit(catalog.processes);
   visit(catalog.untraced);
   visit(catalog.devices);
+  visit(catalog.labels);
+  visit(catalog.pools);
+  visit(catalog.paths.Frames());
   visit(catalog.losses);
   visit(catalog.notes);
 }

@@ -1,5 +1,6 @@
 #include "model/words.h"
 
+#include <bit>
 #include <cstring>
 #include <initializer_list>
 
@@ -18,14 +19,14 @@ std::string_view Pick(Enum value, std::initializer_list<std::string_view> words)
 std::string_view WordFor(OpKind kind) { return Pick(kind, {"kernel", "copy", "fill", "graph"}); }
 
 std::string_view WordFor(OpState state) {
-  return Pick(state, {"done", "unfinished", "untimed", "lost"});
+  return Pick(state, {"done", "unfinished", "untimed", "lost", "unsampled"});
 }
 
 std::string_view WordFor(Memory memory) {
   return Pick(memory, {"host", "pageable", "pinned", "device", "managed"});
 }
 
-std::string_view WordFor(event::Api api) { return Pick(api, {"cuda", "opencl"}); }
+std::string_view WordFor(event::Api api) { return Pick(api, {"cuda", "opencl", "hsa"}); }
 
 std::string_view WordFor(event::Outcome outcome) {
   return Pick(outcome, {"ok", "failed", "captured"});
@@ -46,6 +47,27 @@ std::string_view WordFor(event::QueueOp op) {
 std::string_view WordFor(event::MemoryOp op) {
   return Pick(op, {"acquire", "return", "reserve", "materialize", "release", "wait", "allocate",
                    "free", "import", "export"});
+}
+
+std::string_view WordFor(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
+
+std::string_view WordFor(event::Throttle throttle) {
+  const int lowest_bit = std::countr_zero(static_cast<uint32_t>(throttle));
+  return Pick(lowest_bit + 1, {"power", "heat", "hardware", "setting"});
+}
+
+std::string_view WordForOrigin(const GpuOp& op) {
+  if (!op.origin.known()) return {};
+  if (op.origin.captured) return "capture";
+  return op.graph != 0 ? "replay" : "launch";
+}
+
+std::string Describe(const Site& site) {
+  if (site.name != nullptr) return site.name->text;
+  const std::string function = site.function != nullptr ? site.function->text : "(unknown)";
+  if (site.file == nullptr) return function;
+  const std::string line = site.line != 0 ? ":" + std::to_string(site.line) : "";
+  return site.file->text + line + " in " + function;
 }
 
 std::string Describe(const Ending& ending) {
@@ -108,6 +130,13 @@ LossWords WordsFor(event::LossKind kind) {
               "rebind_node, or wait between launches"};
     case kQueueEventsFull: return {"queue_events", "full", kFamilyFull};
     case kMemoryEventsFull: return {"memory_events", "full", kFamilyFull};
+    case kPathLimit:
+      return {"stacks", "limit",
+              "a process had over 262,144 distinct frames and nests of zones, so some origins lack "
+              "their inner part"};
+    case kUnbalancedRange:
+      return {"zones", "unbalanced",
+              "a range was popped or ended that had not begun; check the program's NVTX calls"};
     default: return {"unknown", "unknown", "upgrade gpurec to learn why"};
   }
 }

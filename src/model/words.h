@@ -20,6 +20,16 @@ std::string_view WordFor(event::ScratchOp op);
 std::string_view WordFor(event::QueueOp op);
 std::string_view WordFor(event::MemoryOp op);
 
+std::string_view WordFor(event::GapKind kind);
+std::string_view WordFor(event::Throttle throttle);  // The gravest, if there are several.
+
+// When an operation's origin is from: "launch", "capture", or "replay" for work in a graph whose
+// capture is not known.
+std::string_view WordForOrigin(const GpuOp& op);
+
+// The name of a zone, or "/src/train.py:42 in step" for a frame.
+std::string Describe(const Site& site);
+
 // "exited with code 1", "was killed by SIGKILL".
 std::string Describe(const Ending& ending);
 

@@ -179,7 +179,8 @@ event::SiteId ProcessRecorder::AddSite(const SiteText& text) noexcept {
     const event::SiteId id = definitions_.Add(event::Site{.name = add(text.name),
                                                           .function = add(text.function),
                                                           .file = add(text.file),
-                                                          .line = text.line});
+                                                          .line = text.line,
+                                                          .kind = event::SiteKind::kZone});
     if (id == event::SiteId::kNone) LoseLocked(LossKind::kNameLimit, 1);
     return TellChannels() ? id : event::SiteId::kNone;
   });

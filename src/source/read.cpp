@@ -83,7 +83,8 @@ std::vector<File> DropRepeats(std::vector<File> files) {
 
 }  // namespace
 
-model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& consumer) {
+model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& consumer,
+                          const ReadOptions& options) {
   struct Reading {
     std::unique_ptr<TraceSource> source;
     Time position = Time::min();
@@ -94,7 +95,10 @@ model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& c
   model::Builder builder(catalog, consumer);
   format::Decoder decoder;
   std::list<Reading> readings;
+  uint64_t bytes_read = 0;
+  uint64_t bytes_in_all = 0;
   for (File& file : DropRepeats(OpenAll(paths))) {
+    bytes_in_all += file.Size();
     readings.push_back({std::make_unique<TraceSource>(std::move(file), TraceSource::Rings::kInclude,
                                                       builder, decoder)});
   }
@@ -102,13 +106,17 @@ model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& c
   // Always the trace that is furthest behind, so that consumers see time pass only once.
   while (!readings.empty()) {
     const auto behind = std::ranges::min_element(readings, {}, &Reading::position);
-    if (!behind->source->Step()) {
+    bytes_read -= behind->source->bytes_read();
+    const bool more = behind->source->Step();
+    bytes_read += behind->source->bytes_read();
+    if (options.progress) options.progress(bytes_read, bytes_in_all);
+    if (!more) {
       behind->source->Finish();
       readings.erase(behind);
       continue;
     }
-    behind->position = behind->source->replay().position();
-    behind->settled = behind->source->replay().Settled();
+    behind->position = behind->source->position();
+    behind->settled = behind->source->Settled();
     builder.Settle(std::ranges::min_element(readings, {}, &Reading::settled)->settled);
   }
   builder.Flush();

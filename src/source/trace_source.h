@@ -5,13 +5,14 @@
 #include "collector/leftovers.h"
 #include "format/chunk_reader.h"
 #include "model/run_replay.h"
+#include "model/source.h"
 
 namespace gpurec::source {
 
 // One trace on its way into the model, a chunk at a time.
 // Ownership: owns the open file; borrows `builder` and `decoder`.
 // Threads: one at a time.
-class TraceSource {
+class TraceSource final : public model::Source {
  public:
   enum class Rings : uint8_t {
     // What the run's rings still hold is moved into the file if its collector is dead, and
@@ -22,16 +23,16 @@ class TraceSource {
 
   // Throws Error if this is not a trace that we can read.
   TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder);
-  TraceSource(const TraceSource&) = delete;
-  TraceSource& operator=(const TraceSource&) = delete;
 
-  // False at the end of the file. If that grows, a later call goes on.
-  bool Step();
+  // If the file grows, a later call goes on.
+  bool Step() override;
 
-  // Makes rows of what is in the rings and of all that is still open.
-  void Finish();
+  // Adds what is in the rings, too.
+  void Finish() override;
 
-  const model::RunReplay& replay() const { return replay_; }
+  Time position() const override { return replay_.position(); }
+  Time Settled() const override { return replay_.Settled(); }
+  uint64_t bytes_read() const override { return chunks_.offset(); }
 
  private:
   void IncludeRings();

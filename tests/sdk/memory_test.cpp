@@ -18,8 +18,8 @@ std::vector<std::string> Allocations(const Tables& tables) {
   std::vector<std::string> lines;
   lines.reserve(rows.size());
   for (const model::Allocation& row : rows) {
-    lines.push_back(row.pool.name->text + " " + std::string(model::WordFor(row.pool.level)) + " " +
-                    std::to_string(row.bytes) + (row.freed ? " freed" : ""));
+    lines.push_back(row.pool->name->text + " " + std::string(model::WordFor(row.pool->level)) +
+                    " " + std::to_string(row.bytes) + (row.freed ? " freed" : ""));
   }
   return lines;
 }
@@ -75,7 +75,7 @@ TEST_F(Pools, AndScratchKnowTheirGpu) {
   EXPECT_EQ(gpurec_scratch_end(&scratch), GPUREC_ERROR_UNBALANCED);
 
   const Tables tables = Stop();
-  EXPECT_EQ(tables.rows<model::Allocation>().at(0).pool.device->name, "Mine");
+  EXPECT_EQ(tables.rows<model::Allocation>().at(0).pool->device->name, "Mine");
   ASSERT_EQ(tables.rows<model::Scratch>().size(), 1);
   const model::Scratch& row = tables.rows<model::Scratch>()[0];
   EXPECT_EQ(std::tuple(model::WordFor(row.op), row.device->ordinal, row.dispatch, row.bytes,

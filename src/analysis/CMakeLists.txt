@@ -1,0 +1,1 @@
+gpurec_layer(analysis USES gpurec_model)

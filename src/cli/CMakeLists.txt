@@ -1,0 +1,6 @@
+gpurec_sources(sources)
+add_executable(gpurec_cli ${sources})
+target_link_libraries(gpurec_cli PRIVATE gpurec_analysis gpurec_export gpurec_launch gpurec_source
+                      $<TARGET_NAME_IF_EXISTS:gpurec_view> CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(gpurec_cli PROPERTIES OUTPUT_NAME gpurec INSTALL_RPATH "$ORIGIN/../lib/gpurec")
+install(TARGETS gpurec_cli RUNTIME DESTINATION bin)

@@ -1,0 +1,1 @@
+gpurec_layer(collector USES gpurec_ring gpurec_format)

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+
+#include "event/values.h"
+
+// The events that say where work came from. events.h has the rules for them.
+namespace gpurec::event {
+
+// A place in a program: a zone, a mark, a counter or a frame of a stack.
+struct Site {
+  static constexpr size_t kMaxCount = size_t{1} << 17;  // In one process.
+
+  SiteId id{};
+  NameId name{};
+  NameId function{};
+  NameId file{};      // Of a kAddress: the library,
+  uint32_t line = 0;  // and the offset in it.
+  NameId detail{};    // An operator's input shapes, or a range's domain.
+  SiteKind kind{};
+
+  using E = Site;
+  static constexpr uint8_t kType = 17;
+  static constexpr std::tuple kFields{&E::id,   &E::name,   &E::function, &E::file,
+                                      &E::line, &E::detail, &E::kind};
+};
+
+// A site and all that lie outside it: a stack, or a nest of zones.
+struct Path {
+  static constexpr size_t kMaxCount = size_t{1} << 18;
+
+  PathId id{};
+  PathId outer{};
+  SiteId site{};
+
+  static constexpr uint8_t kType = 30;
+  static constexpr std::tuple kFields{&Path::id, &Path::outer, &Path::site};
+};
+
+// What the collector found at a kAddress. Inlined code gives several, the outermost first.
+struct Symbol {
+  static constexpr uint32_t kMaxInlined = 32;
+
+  SiteId site{};
+  uint32_t inlined = 0;  // How many of this site's symbols lie outside this one.
+  uint32_t line = 0;
+  std::string_view function;
+  std::string_view file;
+
+  using E = Symbol;
+  static constexpr uint8_t kType = 31;
+  static constexpr std::tuple kFields{&E::site, &E::inlined, &E::line, &E::function, &E::file};
+};
+
+// Part of several events, so it can never have more fields than these.
+struct Origin {
+  static constexpr uint8_t kInherited = 1;  // From the thread that waits for this one.
+  static constexpr uint8_t kCaptured = 2;   // From when the work was put into a graph.
+
+  ZoneId zone{};  // The innermost of `zones`.
+  PathId zones{};
+  PathId stack{};
+  uint8_t flags = 0;
+
+  bool operator==(const Origin&) const = default;
+
+  using E = Origin;
+  static constexpr std::tuple kFields{&E::zone, &E::zones, &E::stack, &E::flags};
+};
+
+// What the program calls one of its threads, or else one of its streams.
+struct Label {
+  static constexpr size_t kMaxCount = size_t{1} << 16;
+
+  NameId name{};
+  uint32_t thread = 0;
+  StreamId stream{};
+
+  static constexpr uint8_t kType = 32;
+  static constexpr std::tuple kFields{&Label::name, &Label::thread, &Label::stream};
+};
+
+}  // namespace gpurec::event

@@ -1,0 +1,1 @@
+gpurec_layer(export USES gpurec_model dependency::sqlite)

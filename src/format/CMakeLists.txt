@@ -1,0 +1,1 @@
+gpurec_layer(format USES gpurec_base dependency::xxhash dependency::zstd)

@@ -1,0 +1,1 @@
+gpurec_layer(launch USES gpurec_collector)

@@ -1,0 +1,1 @@
+gpurec_layer(model USES gpurec_format dependency::iberty)

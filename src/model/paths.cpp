@@ -1,0 +1,56 @@
+#include "model/paths.h"
+
+#include <algorithm>
+#include <array>
+
+namespace gpurec::model {
+
+size_t Paths::Hash::operator()(const Key& key) const {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  const auto& [outer, site] = key;
+  uint64_t hash = site.line;
+  for (const void* part :
+       std::array<const void*, 5>{outer, site.name, site.function, site.file, site.detail}) {
+    hash = (hash ^ (hash >> 29) ^ reinterpret_cast<uintptr_t>(part)) * kGoldenRatio;
+  }
+  return hash;
+}
+
+const Path* Paths::Intern(const Path* outer, const Site& site) {
+  if (outer != nullptr && outer->depth == kMaxDepth) return outer;
+  const Path*& known = by_content_[{outer, site}];
+  if (known != nullptr) return known;
+
+  Path& path = paths_.emplace_back(Path{.id = std::ssize(paths_) + 1,
+                                        .outer = outer,
+                                        .own = outer != nullptr ? outer->own : nullptr,
+                                        .site = site,
+                                        .depth = outer != nullptr ? outer->depth + 1 : 1});
+  if (site.kind == event::SiteKind::kFrame || site.kind == event::SiteKind::kZone) path.own = &path;
+  used_as_stack_.push_back(false);
+  return known = &path;
+}
+
+std::vector<Frame> Paths::Frames() const {
+  std::vector<Frame> frames;
+  for (const Path& stack : paths_) {
+    if (!used_as_stack_[static_cast<size_t>(stack.id) - 1]) continue;
+    for (const Path* at = &stack; at != nullptr; at = at->outer) frames.push_back({&stack, at});
+  }
+  return frames;
+}
+
+bool IsLibraryFile(std::string_view file) {
+  // Code that Python or PyTorch made up has a file such as <frozen runpy> or <eval_with_key>.
+  constexpr auto kStarts = std::to_array<std::string_view>(
+      {"<frozen ", "<eval_with_key", "<pyopencl ", "/usr/include/", "/usr/lib/", "/usr/lib64/",
+       "/lib/", "/lib64/", "/usr/local/cuda", "/opt/rocm", "/opt/cuda", "../sysdeps/", "../csu/",
+       "./csu/", "./nptl/"});
+  constexpr auto kParts = std::to_array<std::string_view>(
+      {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/torchinductor_",
+       "/lib/gpurec/", "/include/c++/"});
+  return std::ranges::any_of(kStarts, [&](auto start) { return file.starts_with(start); }) ||
+         std::ranges::any_of(kParts, [&](auto part) { return file.find(part) != file.npos; });
+}
+
+}  // namespace gpurec::model

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "model/rows.h"
+
+namespace gpurec::model {
+
+// One frame of one stack.
+struct Frame {
+  const Path* stack = nullptr;
+  const Path* at = nullptr;
+};
+
+// One Path for each distinct chain of sites.
+// Ownership: owns the paths, which never move.
+class Paths {
+ public:
+  // A deeper path stands for itself with nothing added.
+  static constexpr uint32_t kMaxDepth = 1024;
+
+  const Path* Intern(const Path* outer, const Site& site);
+
+  // Gives a stack its rows in the table of frames.
+  void NoteStack(const Path* stack) {
+    if (stack != nullptr) used_as_stack_[static_cast<size_t>(stack->id) - 1] = true;
+  }
+
+  std::vector<Frame> Frames() const;
+  const std::deque<Path>& all() const { return paths_; }
+
+ private:
+  using Key = std::pair<const Path*, Site>;
+
+  struct Hash {
+    size_t operator()(const Key& key) const;
+  };
+
+  std::deque<Path> paths_;
+  std::vector<bool> used_as_stack_;
+  std::unordered_map<Key, const Path*, Hash> by_content_;
+};
+
+// Whether a source file or a binary is installed software, and so not the user's own code.
+bool IsLibraryFile(std::string_view file);
+
+}  // namespace gpurec::model

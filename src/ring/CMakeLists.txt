@@ -1,0 +1,1 @@
+gpurec_layer(ring USES gpurec_base)
