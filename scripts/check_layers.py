@@ -15,7 +15,8 @@ USES: dict[str, set[str]] = {
     "format": {"event"},
     "collector": {"ring", "format"},
     "sdk": {"recorder", "collector"},
-    "launch": {"collector"},
+    "probe": {"collector"},
+    "launch": {"probe"},
     "model": {"format"},
     "import": {"model"},
     "source": {"collector", "import"},
@@ -49,8 +50,8 @@ def faults(file: Path, text: str) -> Iterator[str]:
     for bracket, header in INCLUDE.findall(text):
         parts = Path(header).parts
         if bracket == "<":
-            if VENDOR_HEADER.match(header) and layer != "backends":
-                yield f"{header} is a vendor's header, for backends only"
+            if VENDOR_HEADER.match(header) and layer not in ("backends", "probe"):
+                yield f"{header} is a vendor's header, for backends and probes only"
         elif parts[0] not in allowed:
             yield f"{layer} may not use {header}"
         elif parts[0] == layer and layer in SUBDIVIDED and parts[1] != file.parts[1]:

@@ -83,6 +83,14 @@ std::optional<uint32_t> RankFromEnvironment() {
   return std::nullopt;
 }
 
+uint32_t WorldSizeFromEnvironment() {
+  for (const char* name :
+       {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"}) {
+    if (const auto size = ParseNumber<uint32_t>(EnvironmentValue(name))) return *size;
+  }
+  return 0;
+}
+
 std::string HostName() {
   utsname names{};
   return uname(&names) == 0 ? names.nodename : "";

@@ -31,6 +31,9 @@ std::string EnvironmentValue(const char* name);
 // The rank that torchrun, MPI or Slurm gave this process.
 std::optional<uint32_t> RankFromEnvironment();
 
+// How many ranks there are; 0 if it does not say.
+uint32_t WorldSizeFromEnvironment();
+
 std::string HostName();
 
 }  // namespace gpurec

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "base/number.h"
@@ -32,6 +33,16 @@ std::string InUnits(double value, std::span<const Unit> units) {
   return fmt::format("{:.{}f} {}", scaled, decimals, units[pick].name);
 }
 
+std::optional<uint64_t> ParseIn(std::span<const Unit> units, std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto number = ParseNumber<double>(text.substr(0, digits));
+  const std::string_view suffix =
+      text.substr(std::min(text.find_first_not_of(' ', digits), text.size()));
+  const auto unit = std::ranges::find(units, suffix, &Unit::name);
+  if (!number || unit == units.end() || *number * unit->size >= 0x1p62) return std::nullopt;
+  return static_cast<uint64_t>(std::llround(*number * unit->size));
+}
+
 }  // namespace
 
 std::string FormatCount(uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
@@ -58,18 +69,22 @@ std::string FormatShare(Duration part, Duration whole) {
 }
 
 std::optional<uint64_t> ParseBytes(std::string_view text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const auto number = ParseNumber<double>(text.substr(0, digits));
-  if (!number) return std::nullopt;
-  const std::string_view suffix =
-      text.substr(std::min(text.find_first_not_of(' ', digits), text.size()));
-  for (const auto units : {std::span<const Unit>(kDecimalUnits), {kBinaryUnits}}) {
-    const auto unit = std::ranges::find(units, suffix, &Unit::name);
-    if (unit != units.end() && *number * unit->size < 0x1p63) {
-      return static_cast<uint64_t>(*number * unit->size);
-    }
-  }
-  return std::nullopt;
+  const std::optional<uint64_t> decimal = ParseIn(kDecimalUnits, text);
+  return decimal ? decimal : ParseIn(kBinaryUnits, text);
+}
+
+std::optional<Duration> ParseDuration(std::string_view text) {
+  constexpr auto kUnits = std::to_array<Unit>({{"ns", 1},
+                                               {"us", 1e3},
+                                               {"µs", 1e3},
+                                               {"ms", 1e6},
+                                               {"s", 1e9},
+                                               {"m", 60e9},
+                                               {"min", 60e9},
+                                               {"h", 3600e9},
+                                               {"d", 86400e9}});
+  const std::optional<uint64_t> ns = ParseIn(kUnits, text);
+  return ns ? std::optional(Duration(*ns)) : std::nullopt;
 }
 
 }  // namespace gpurec

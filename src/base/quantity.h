@@ -22,4 +22,7 @@ std::string FormatShare(Duration part, Duration whole);  // 58%
 // Reads "4096", "200MB" or "1.5 GiB".
 std::optional<uint64_t> ParseBytes(std::string_view text);
 
+// Reads "250ms", "1.5 s", "10m", "2h" or "7d".
+std::optional<Duration> ParseDuration(std::string_view text);
+
 }  // namespace gpurec

@@ -1,5 +1,8 @@
 #include "collector/checkpoint.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace gpurec::collector {
 
 // These ignore what is past the limits or not defined, so that a wild ring cannot grow the tables
@@ -39,6 +42,46 @@ void Checkpoint::operator()(const event::Pool& pool) {
   if (pools_.size() < event::Pool::kMaxCount) pools_[pool.id] = pool;
 }
 
+void Checkpoint::operator()(const event::Kernel& kernel) {
+  const format::PendingLaunch* pending = work_.Match(kernel);
+  const auto index = static_cast<size_t>(kernel.name);
+  if (kernel.state != event::OpState::kDone || kernel.end < kernel.start ||
+      index > event::Name::kMaxCount) {
+    return;
+  }
+  if (index >= recent_totals_.size()) recent_totals_.resize(index + 1);
+  const uint64_t weight = pending != nullptr ? std::max<uint64_t>(pending->launch.weight, 1) : 1;
+  recent_totals_[index].count += weight;
+  recent_totals_[index].ns +=
+      weight * (format::ToNumber(kernel.end) - format::ToNumber(kernel.start));
+}
+
+void Checkpoint::operator()(const event::Gap& gap) {
+  gap_ = gap.end == Time() ? std::optional(gap) : std::nullopt;
+}
+
+void Checkpoint::operator()(const event::KernelTotal& total) {
+  if (totals_.size() < event::Name::kMaxCount) {
+    totals_[std::string(total.name)] = {.count = total.count, .ns = total.total_ns};
+  }
+}
+
+void Checkpoint::operator()(const event::Sighting& sighting) {
+  if (sighting.parent_pid == 0) program_ = sighting;
+}
+
+void Checkpoint::MoveTotalsTo(Checkpoint& run) {
+  uint32_t id = 0;
+  for (const Total& recent : std::exchange(recent_totals_, {})) {
+    const std::string* name = names_.Find(event::NameId{id++});
+    if (recent.count == 0 || name == nullptr || run.totals_.size() == event::Name::kMaxCount)
+      continue;
+    Total& total = run.totals_[*name];
+    Accumulate(total.count, recent.count);
+    Accumulate(total.ns, recent.ns);
+  }
+}
+
 void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& flush) const {
   const auto make_room = [&] {
     if (encoder.IsFull()) flush();
@@ -54,7 +97,10 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
   for (const auto& [id, text] : names_.all()) add(event::Name{.id = id, .text = text});
   add_if_set(run_);
   add_if_set(wall_clock_);
+  add_if_set(program_);
   add_if_set(process_);
+  add_if_set(gap_);
+  for (const auto& [name, total] : totals_) add(event::KernelTotal{total.count, total.ns, name});
   for (const auto& [id, device] : devices_) encoder.Add(device);
   for (const auto& [id, error] : clock_errors_) encoder.Add(error);
   for (const auto& [text, note] : notes_) add(note);
@@ -66,6 +112,7 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
   for (const auto& [key, label] : labels_) add(label);
   for (const auto& [id, pool] : pools_) add(pool);
   allocations_.ForEach(add);
+  open_.ranges.ForEach(add);
   for (const auto& [kind, loss] : losses_) encoder.Add(loss);
 
   for (format::PendingLaunch pending : work_.Launches()) {

@@ -26,9 +26,12 @@ class Checkpoint {
   void operator()(const event::Call& call) { Begin(call); }
   void operator()(const event::Launch& launch) { Begin(launch); }
   void operator()(const event::CallEnd& end) { work_.End(thread_, end); }
-  void operator()(const event::Kernel& kernel) { work_.Match(kernel); }
+  void operator()(const event::Kernel& kernel);
   void operator()(const event::Transfer& transfer) { work_.Match(transfer); }
   void operator()(const event::ClockError& error);
+  void operator()(const event::Gap& gap);
+  void operator()(const event::KernelTotal& total);
+  void operator()(const event::Sighting& sighting);
   void operator()(const event::Loss& loss) { losses_[loss.kind] = loss; }
   void operator()(const event::ProcessEnd& end) { end_ = end; }
   void operator()(const event::RunStart& start) { run_ = start; }
@@ -40,6 +43,8 @@ class Checkpoint {
   void operator()(const event::Pool& pool);
   void operator()(const event::ZoneBegin& begin) { open_.zones.Begin(begin); }
   void operator()(const event::ZoneEnd& /*end*/) { open_.zones.End(); }
+  void operator()(const event::RangeBegin& begin) { open_.ranges.Add(begin.id, begin); }
+  void operator()(const event::RangeEnd& end) { open_.ranges.Take(end.id); }
   void operator()(const event::GpuZoneBegin& begin) {
     open_.gpu_zones.Add(begin.id, {begin, thread_});
   }
@@ -50,6 +55,9 @@ class Checkpoint {
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
   void Restate(format::Encoder& encoder, const std::function<void()>& flush) const;
+
+  // Moves what this process's kernels have come to since the last call into the run's totals.
+  void MoveTotalsTo(Checkpoint& run);
 
   const format::NameTexts& names() const { return names_; }
   bool HasNote(event::NameId text) const { return notes_.contains(text); }
@@ -62,6 +70,11 @@ class Checkpoint {
     uint32_t line = 0;
     std::string function;
     std::string file;
+  };
+
+  struct Total {
+    uint64_t count = 0;
+    uint64_t ns = 0;
   };
 
   template <class Event>
@@ -86,6 +99,10 @@ class Checkpoint {
   std::map<event::PathId, event::Path> paths_;
   std::map<std::pair<uint32_t, event::StreamId>, event::Label> labels_;
   std::map<event::PoolId, event::Pool> pools_;
+  std::optional<event::Gap> gap_;  // That has not ended.
+  std::optional<event::Sighting> program_;
+  std::vector<Total> recent_totals_;                  // Of a process, by name.
+  std::map<std::string, Total, std::less<>> totals_;  // Of the run.
   format::OpenWork work_;
   format::OpenScopes open_;
   format::OpenById<event::Alloc, event::AllocationId> allocations_{kMaxLiveAllocations};

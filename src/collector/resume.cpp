@@ -1,5 +1,6 @@
 #include "collector/resume.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "format/chunk_reader.h"
@@ -44,6 +45,7 @@ ResumePoint FindResumePoint(const File& trace) {
   format::Decoder decoder;
   reader.Seek(last.segment);
   while (const auto chunk = reader.Next()) {
+    point.writer.latest_ns = std::max(point.writer.latest_ns, chunk->header.last_ns);
     if (chunk->payload.empty()) continue;
     Checkpoint& checkpoint = point.writer.checkpoints[chunk->header.process];
     Progress& progress = point.progress[chunk->header.process];

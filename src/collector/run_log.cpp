@@ -29,7 +29,8 @@ void RunLog::Start(std::string_view command) {
                       .host = Intern(HostName()),
                       .command = Intern(command),
                       .version = Intern(GPUREC_VERSION),
-                      .ring_directory = Intern(directory_.path())});
+                      .ring_directory = Intern(directory_.path()),
+                      .budget_ppm = manifest.settings.budget_ppm});
 }
 
 void RunLog::Note(std::string_view text, event::NoteKind kind) {

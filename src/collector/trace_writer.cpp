@@ -45,27 +45,36 @@ void TraceWriter::Drain() {
 }
 
 void TraceWriter::StartSegmentIfDue() {
-  if (state_.segment_bytes < std::max(segment_target_, checkpoint_bytes_ * kSegmentPerCheckpoint)) {
-    return;
+  if (state_.segment_bytes >=
+      std::max(segment_target_, checkpoint_bytes_ * kSegmentPerCheckpoint)) {
+    StartSegment();
   }
-  FinishChunk();
-  StartSegment();
 }
 
 void TraceWriter::Forget(uint32_t process) {
   if (process == process_) Select(format::kRunItself);
+  if (keep_totals_)
+    state_.checkpoints[process].MoveTotalsTo(state_.checkpoints[format::kRunItself]);
   state_.checkpoints.erase(process);
 }
 
 void TraceWriter::Queue(format::Chunk chunk) {
   if (dropped_ > 0) chunk.header.flags |= format::kChunkTruncated;
+  if (std::exchange(notable_, false)) chunk.header.flags |= format::kChunkNotable;
+  state_.latest_ns = std::max(state_.latest_ns, chunk.header.last_ns);
   queue_.push_back({.bytes = format::Serialize(chunk), .dropped = std::exchange(dropped_, 0)});
   state_.segment_bytes += queue_.back().bytes.size();
 }
 
 void TraceWriter::StartSegment() {
+  FinishChunk();
   state_.segment_bytes = 0;
-  Queue({.header = {.type = ChunkType::kSegment}});
+  Queue({.header = {.type = ChunkType::kSegment,
+                    .first_ns = state_.latest_ns,
+                    .last_ns = state_.latest_ns}});
+  for (auto& [process, checkpoint] : state_.checkpoints) {
+    if (keep_totals_) checkpoint.MoveTotalsTo(state_.checkpoints[format::kRunItself]);
+  }
   for (const auto& [process, checkpoint] : state_.checkpoints) {
     const auto flush = [this, number = process] {
       if (!encoder_.empty()) Queue(encoder_.Finish(ChunkType::kCheckpoint, number));

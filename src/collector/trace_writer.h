@@ -23,6 +23,7 @@ class TraceWriter {
   struct State {
     bool started = false;  // The file's header is written.
     uint64_t segment_bytes = 0;
+    int64_t latest_ns = 0;                       // In any chunk so far.
     std::map<uint32_t, Checkpoint> checkpoints;  // By process number.
   };
 
@@ -40,6 +41,10 @@ class TraceWriter {
   void Add(const Event& event) {
     (*selected_)(event);
     encoder_.Add(event);
+    if constexpr (std::is_same_v<Event, event::Note> || std::is_same_v<Event, event::ProcessEnd> ||
+                  std::is_same_v<Event, event::RunEnd>) {
+      notable_ = true;
+    }
   }
 
   void Add(const event::Loss& loss) {
@@ -57,6 +62,10 @@ class TraceWriter {
 
   // Queues a new segment if this one has grown long enough. Nothing may be queued.
   void StartSegmentIfDue();
+  void StartSegment();
+
+  // Has checkpoints carry each kernel's totals, for a trace that will lose its past.
+  void KeepTotals() { keep_totals_ = true; }
 
   // What has been added for a process, or for format::kRunItself.
   const Checkpoint& checkpoint(uint32_t process) { return state_.checkpoints[process]; }
@@ -72,7 +81,6 @@ class TraceWriter {
   };
 
   void Queue(format::Chunk chunk);
-  void StartSegment();
 
   Sink& sink_;
   State state_;
@@ -82,6 +90,8 @@ class TraceWriter {
   Checkpoint* selected_;
   format::Encoder encoder_;
   uint64_t dropped_ = 0;  // By the losses in `encoder_`.
+  bool notable_ = false;  // Of `encoder_`, too.
+  bool keep_totals_ = false;
   std::deque<Queued> queue_;
 };
 

@@ -96,13 +96,15 @@ struct Launch {
   uint32_t ops = 1;  // How many operations will report back, or kUncounted.
   OpKind kind{};
   Ordering ordering{};
+  uint16_t weight = 0;  // Under a budget: how many like it this stands for,
+  uint32_t sample = 0;  // and the stretch of launches that was chosen, counting all from 1.
   Origin origin;
 
   using E = Launch;
   static constexpr uint8_t kType = 6;
-  static constexpr std::tuple kFields{&E::time, &E::id,     &E::call,   &E::kind,
-                                      &E::name, &E::device, &E::stream, &E::ordering,
-                                      &E::ops,  &E::bytes,  &E::origin};
+  static constexpr std::tuple kFields{&E::time,   &E::id,     &E::call,     &E::kind, &E::name,
+                                      &E::device, &E::stream, &E::ordering, &E::ops,  &E::bytes,
+                                      &E::origin, &E::weight, &E::sample};
 };
 
 struct CallEnd {
@@ -174,7 +176,8 @@ struct ClockError {
   static constexpr std::tuple kFields{&E::time, &E::device, &E::error_ns};
 };
 
-// A stretch of time in which the process's GPU work was not timed.
+// A stretch of time in which the process's GPU work was not timed. It is stated with no end when it
+// begins, and again when it is over.
 struct Gap {
   Time start;
   Time end;
@@ -216,12 +219,14 @@ struct RunStart {
   NameId command{};
   NameId version{};
   NameId ring_directory{};
-  NameId imported_from{};  // The format of another profiler's file that this was made from.
+  NameId imported_from{};   // The format of another profiler's file that this was made from.
+  uint32_t budget_ppm = 0;  // How much slower the user allowed us to make the program.
 
   using E = RunStart;
   static constexpr uint8_t kType = 13;
-  static constexpr std::tuple kFields{
-      &E::time, &E::id, &E::host, &E::command, &E::version, &E::ring_directory, &E::imported_from};
+  static constexpr std::tuple kFields{&E::time,          &E::id,        &E::host,
+                                      &E::command,       &E::version,   &E::ring_directory,
+                                      &E::imported_from, &E::budget_ppm};
 };
 
 // One instant on both clocks, by which hosts are aligned.
@@ -262,6 +267,17 @@ struct DeviceSample {
                                       &E::celsius,  &E::throttle};
 };
 
+// In a checkpoint of a trace that keeps only a window: a kernel's totals up to this segment.
+struct KernelTotal {
+  uint64_t count = 0;
+  uint64_t total_ns = 0;
+  std::string_view name;
+
+  using E = KernelTotal;
+  static constexpr uint8_t kType = 38;
+  static constexpr std::tuple kFields{&E::name, &E::count, &E::total_ns};
+};
+
 // Every process has ended and all that they recorded is in the trace.
 struct RunEnd {
   Time time;
@@ -280,13 +296,13 @@ struct List {
 };
 
 // Those that a traced process may put in its ring, the most frequent first.
-using Recorded =
-    List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin, GpuZoneEnd,
-         Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
-         ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap>;
+using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin,
+                      GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
+                      Name, ClockError, ProcessStart, Device, Note, Site, Pool, Path, Label,
+                      AllocFailure, Gap, RangeBegin, RangeEnd>;
 
 // Those that only the collector writes.
-using Collected =
-    List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol, DeviceSample>;
+using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,
+                       DeviceSample, KernelTotal>;
 
 }  // namespace gpurec::event

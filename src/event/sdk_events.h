@@ -63,6 +63,27 @@ struct CounterValue {
   static constexpr std::tuple kFields{&E::time, &E::site, &E::value};
 };
 
+// ---- Zones that need not nest, and may end on any thread. A process has these in one order.
+
+struct RangeBegin {
+  Time time;
+  ZoneId id{};
+  SiteId site{};
+  uint32_t thread = 0;
+
+  using E = RangeBegin;
+  static constexpr uint8_t kType = 36;
+  static constexpr std::tuple kFields{&E::time, &E::id, &E::site, &E::thread};
+};
+
+struct RangeEnd {
+  Time time;
+  ZoneId id{};
+
+  static constexpr uint8_t kType = 37;
+  static constexpr std::tuple kFields{&RangeEnd::time, &RangeEnd::id};
+};
+
 // ---- On a stream. Like a kernel, a zone is named when it is made and timed later.
 
 struct GpuZoneBegin {

@@ -69,8 +69,10 @@ enum class Outcome : uint8_t {
   kUnknown = 0,
   kOk = 1,
   kFailed = 2,
-  kCaptured = 3,  // The launch became a node of a graph, and ran nothing.
-  kEarlier = 4,   // In a checkpoint: the call ended in an earlier segment.
+  kCaptured = 3,   // The launch became a node of a graph, and ran nothing.
+  kEarlier = 4,    // In a checkpoint: the call ended in an earlier segment.
+  kFaulted = 5,    // It failed because earlier work had faulted on the GPU.
+  kUnsampled = 6,  // The launch was taken while timing was off, so nothing will report back.
 };
 
 enum class Ending : uint8_t {
@@ -106,6 +108,12 @@ enum class Throttle : uint32_t { kNone = 0, kPower = 1, kHeat = 2, kHardware = 4
 
 enum class MarkKind : uint8_t { kUnknown = 0, kMark = 1, kStep = 2 };
 
+// Whether a call with this outcome left work that will report back.
+constexpr bool WillReport(Outcome outcome) {
+  return outcome != Outcome::kFailed && outcome != Outcome::kCaptured &&
+         outcome != Outcome::kFaulted && outcome != Outcome::kUnsampled;
+}
+
 // These have the numbers of their twins in include/gpurec.
 enum class Level : uint8_t { kUnknown = 0, kBacking = 1, kPool = 2 };
 enum class ScratchOp : uint8_t { kUnknown = 0, kAlloc = 1, kFree = 2, kReclaim = 3 };
@@ -132,6 +140,8 @@ enum class LossKind : uint8_t {
   kMemoryEventsFull = 16,
   kPathLimit = 17,
   kUnbalancedRange = 18,
+  kUnknownFree = 19,
+  kReusedAddress = 20,
 };
 
 }  // namespace gpurec::event

@@ -39,6 +39,9 @@ constexpr uint16_t kChunkRequired = 1;
 // Events were dropped before this chunk, which holds the count.
 constexpr uint16_t kChunkTruncated = 2;
 
+// It holds an ending or a note, which a reader that skips most of a trace still wants.
+constexpr uint16_t kChunkNotable = 4;
+
 struct ChunkHeader {
   std::array<uint8_t, 4> sync = kSync;
   ChunkType type = ChunkType::kEvents;

@@ -122,6 +122,7 @@ struct OpenScopes {
 
   OpenZones zones;
   OpenById<OpenGpuZone, event::ZoneId> gpu_zones{kMaxGpuZones};
+  OpenById<event::RangeBegin, event::ZoneId> ranges{kMaxGpuZones};
 };
 
 }  // namespace gpurec::format

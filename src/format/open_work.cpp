@@ -6,7 +6,6 @@
 namespace gpurec::format {
 
 using event::Launch;
-using event::Outcome;
 
 void OpenWork::Begin(uint32_t thread, const event::Call& call, uint64_t tag) {
   calls_.push_back({.call = call, .thread = thread, .tag = tag});
@@ -29,9 +28,7 @@ std::optional<OpenCall> OpenWork::End(uint32_t thread, const event::CallEnd& end
   if (found == calls_.rend()) return std::nullopt;
   const OpenCall call = *found;
   calls_.erase(std::next(found).base());
-  if (end.outcome == Outcome::kFailed || end.outcome == Outcome::kCaptured) {
-    launches_.erase(call.launch);
-  }
+  if (!event::WillReport(end.outcome)) launches_.erase(call.launch);
   return call;
 }
 
@@ -60,6 +57,11 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
     }
   }
   return &last_matched_;
+}
+
+const PendingLaunch* OpenWork::BeingMade(uint32_t thread) const {
+  const auto found = std::ranges::find(calls_.rbegin(), calls_.rend(), thread, &OpenCall::thread);
+  return found != calls_.rend() ? Find(found->launch) : nullptr;
 }
 
 const PendingLaunch* OpenWork::Find(event::LaunchId launch) const {

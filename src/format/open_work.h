@@ -44,6 +44,9 @@ class OpenWork {
   // Null unless it is pending. Valid until the next change.
   const PendingLaunch* Find(event::LaunchId launch) const;
 
+  // The launch of the thread's innermost open call, likewise.
+  const PendingLaunch* BeingMade(uint32_t thread) const;
+
   // In the order in which they began.
   const std::vector<OpenCall>& calls() const { return calls_; }
   std::vector<OpenCall> TakeCalls();

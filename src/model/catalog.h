@@ -29,6 +29,7 @@ struct Catalog {
   std::deque<Device> devices;
   std::deque<Label> labels;
   std::deque<Pool> pools;
+  std::deque<EarlierKernel> earlier_kernels;
   std::deque<Loss> losses;
   std::deque<Note> notes;
 };

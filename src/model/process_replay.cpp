@@ -55,6 +55,12 @@ template void ProcessReplay::Begin(const event::Launch&);
 
 void ProcessReplay::operator()(const event::CallEnd& end) {
   if (!follow_calls_) return;
+  if (end.outcome == event::Outcome::kUnsampled) {
+    if (const format::PendingLaunch* pending = work_.BeingMade(thread_)) {
+      AddUntimed(*pending, OpState::kUnsampled);
+      gaps_.NoteUnsampled(context_.Shifted(pending->launch.time));
+    }
+  }
   if (const std::optional<format::OpenCall> open = work_.End(thread_, end)) {
     AddCall(*open, end.outcome != event::Outcome::kEarlier ? &end : nullptr);
   }
@@ -82,13 +88,6 @@ void ProcessReplay::operator()(const event::Transfer& transfer) {
 void ProcessReplay::operator()(const event::ClockError& error) {
   RaiseClockError(context_.FindDevice(error.device).row,
                   Duration(static_cast<int64_t>(error.error_ns & format::kTimeMask)));
-}
-
-void ProcessReplay::operator()(const event::Gap& gap) {
-  context_.builder().Add(Gap{.process = &process_,
-                             .start = context_.Shifted(gap.start),
-                             .end = context_.Shifted(std::max(gap.start, gap.end)),
-                             .kind = gap.kind});
 }
 
 void ProcessReplay::operator()(const event::Scratch& scratch) {
@@ -138,6 +137,13 @@ void ProcessReplay::operator()(const event::ProcessEnd& end) {
   Finish();
 }
 
+void ProcessReplay::StopEarly() {
+  sdk_.LeaveUnread();
+  for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
+  work_ = {};
+  gaps_.Finish(context_.Shifted(latest_));
+}
+
 void ProcessReplay::AbandonScopes() {
   sdk_.AbandonZones();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
@@ -147,6 +153,7 @@ void ProcessReplay::Finish() {
   AbandonScopes();
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
   work_ = {};
+  gaps_.Finish(process_.end.value_or(context_.Shifted(latest_)));
   sdk_.Finish();
 }
 
@@ -181,6 +188,10 @@ Id ProcessReplay::IdOfOp(event::LaunchId launch) {
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   const format::PendingLaunch* pending = work_.Match(op);
   ProcessContext::DeviceState& device = context_.FindDevice(op.device);
+  if (pending != nullptr && pending->launch.sample != 0 && op.state == OpState::kDone) {
+    gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
+                      context_.Shifted(op.end + device.advance));
+  }
   GpuOp& row = context_.builder().Add(GpuOp{.id = IdOfOp(op.launch)});
   row.name = context_.FindName(op.name);
   row.process = &process_;
@@ -188,6 +199,8 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   if (pending != nullptr) {
     row.call = static_cast<Id>(pending->tag);
     row.launched = context_.Shifted(pending->launch.time);
+    row.weight = std::max<uint32_t>(pending->launch.weight, 1);
+    row.sample = pending->launch.sample;
   }
   const bool own_origin = pending == nullptr || op.origin != event::Origin();
   row.origin = context_.Resolve(own_origin ? op.origin : pending->launch.origin);
@@ -228,7 +241,11 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
     Accumulate(never_reported_->count, missing - dropped);
     never_reported_->end = context_.Shifted(launch.time);
   }
+  AddUntimed(pending, overtaken || dropped == missing ? OpState::kLost : OpState::kUnfinished);
+}
 
+void ProcessReplay::AddUntimed(const format::PendingLaunch& pending, OpState state) {
+  const event::Launch& launch = pending.launch;
   GpuOp& row = context_.builder().Add(GpuOp{.id = IdOfOp(launch.id)});
   row.name = context_.FindName(launch.name);
   row.process = &process_;
@@ -239,7 +256,7 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
   row.bytes = launch.bytes;
   row.stream = launch.stream;
   row.kind = launch.kind;
-  row.state = overtaken || dropped == missing ? OpState::kLost : OpState::kUnfinished;
+  row.state = state;
 }
 
 }  // namespace gpurec::model

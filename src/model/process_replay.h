@@ -5,6 +5,7 @@
 
 #include "format/coding.h"
 #include "format/open_work.h"
+#include "model/gap_replay.h"
 #include "model/sdk_replay.h"
 
 namespace gpurec::model {
@@ -29,7 +30,7 @@ class ProcessReplay {
   void operator()(const event::Kernel& kernel);
   void operator()(const event::Transfer& transfer);
   void operator()(const event::ClockError& error);
-  void operator()(const event::Gap& gap);
+  void operator()(const event::Gap& gap) { gaps_.Add(gap); }
   void operator()(const event::Scratch& scratch);
   void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
@@ -43,6 +44,9 @@ class ProcessReplay {
 
   // After a gap in the trace, the next end may belong to a call or a zone that we never saw begin.
   void AbandonScopes();
+
+  // For a reader that skips what follows: what is open now is not unfinished, only unread.
+  void StopEarly();
 
   // Makes rows of all that is still open.
   void Finish();
@@ -58,9 +62,11 @@ class ProcessReplay {
   GpuOp& AddOp(const event::Op& op);
   Id IdOfOp(event::LaunchId launch);
   void GiveUp(const format::PendingLaunch& pending);
+  void AddUntimed(const format::PendingLaunch& pending, OpState state);
 
   ProcessContext context_;
   SdkReplay sdk_{context_};
+  GapReplay gaps_{context_};
   Process& process_ = context_.process();
   uint64_t birth_ = 0;
   uint32_t thread_ = 0;

@@ -39,6 +39,8 @@ struct Run {
   std::optional<Ending> ending;  // Of the program that was started.
   bool closed = false;           // The trace has its last chunk.
   uint64_t damaged_bytes = 0;
+  uint32_t budget_ppm = 0;        // Of --overhead; 0 if everything was timed.
+  std::optional<Time> kept_from;  // If the trace keeps only a window: where that begins.
 };
 
 struct Process {
@@ -144,6 +146,8 @@ struct GpuOp {
   event::StreamId stream{};
   uint32_t graph = 0;
   uint32_t node = 0;
+  uint32_t weight = 1;  // Under a budget: how many like it this stands for,
+  uint32_t sample = 0;  // and the stretch of its process's launches that it was timed with.
   OpKind kind{};
   OpState state{};
   Memory source{};
@@ -152,6 +156,14 @@ struct GpuOp {
   Origin origin;
 
   bool timed() const { return state == OpState::kDone; }
+};
+
+// What one kernel came to before the window that a trace has kept.
+struct EarlierKernel {
+  const Run* run = nullptr;
+  const Name* name = nullptr;
+  uint64_t count = 0;
+  Duration total{};
 };
 
 struct Call {

@@ -13,6 +13,12 @@ using format::ChunkType;
 // Twice as long as a record waits for its chunk.
 constexpr auto kCollectorLag = std::chrono::seconds(2);
 
+// What is still read once rows are no longer made.
+template <class Item>
+constexpr bool kOutlivesRows =
+    std::is_same_v<Item, event::Name> || std::is_same_v<Item, event::Note> ||
+    std::is_same_v<Item, event::ProcessEnd>;
+
 Time LastTimeOf(const format::ChunkHeader& header) {
   return format::FromNumber<Time>(static_cast<uint64_t>(header.last_ns));
 }
@@ -23,7 +29,7 @@ void RunReplay::Feed(const format::Chunk& chunk, const StrandObserver& observer)
   const format::ChunkHeader& header = chunk.header;
   try {
     if (header.type == ChunkType::kSegment) {
-      ++segments_;
+      if (++segments_ == 1) first_segment_time_ = LastTimeOf(header);
     } else if (header.type != ChunkType::kEvents && header.type != ChunkType::kCheckpoint) {
       if ((header.flags & format::kChunkRequired) == 0) return;
       throw format::NewerTrace(fmt::format("chunk type {}", static_cast<int>(header.type)));
@@ -43,6 +49,7 @@ void RunReplay::Feed(const format::Chunk& chunk, const StrandObserver& observer)
 
 void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& observer) {
   const uint32_t number = chunk.header.process;
+  if (stopped_ && !processes_.contains(number)) return;
   if (processes_.size() >= kMaxProcesses && !processes_.contains(number)) {
     throw Error(
         fmt::format("{} has more than {} processes, the most that gpurec reads; record "
@@ -57,7 +64,7 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
     if constexpr (std::is_same_v<Item, format::Strand>) {
       if (observer) observer(number, item);
     }
-    process(item);
+    if (!stopped_ || kOutlivesRows<Item>) process(item);
   });
   if (process.process().ending) live_.erase(&process);
 }
@@ -74,6 +81,11 @@ Time RunReplay::Settled() const {
     settled = std::min(settled, process->OldestLaunch().value_or(settled));
   }
   return settled;
+}
+
+void RunReplay::StopMakingRows() {
+  stopped_ = true;
+  for (ProcessReplay* process : live_) process->StopEarly();
 }
 
 void RunReplay::Finish() {
@@ -115,6 +127,8 @@ void RunReplay::operator()(const event::RunStart& start) {
   run_.version = texts_.Text(start.version);
   run_.imported_from = texts_.Text(start.imported_from);
   run_.start = start.time + shift_;
+  run_.budget_ppm = start.budget_ppm;
+  if (first_segment_time_ != Time()) run_.kept_from = first_segment_time_ + shift_;
 }
 
 void RunReplay::operator()(const event::WallClock& pair) {
@@ -122,6 +136,7 @@ void RunReplay::operator()(const event::WallClock& pair) {
   if (std::exchange(aligned_, true) || !processes_.empty()) return;
   shift_ = builder_.AlignClock(pair.time, pair.unix_ns);
   if (run_.start) *run_.start += shift_;
+  if (run_.kept_from) *run_.kept_from += shift_;
 }
 
 void RunReplay::operator()(const event::Note& note) {
@@ -147,6 +162,16 @@ void RunReplay::operator()(const event::DeviceSample& sample) {
                             .memory_mhz = sample.memory_mhz,
                             .celsius = sample.celsius,
                             .throttle = sample.throttle});
+}
+
+void RunReplay::operator()(const event::KernelTotal& total) {
+  Catalog& catalog = builder_.catalog();
+  if (segments_ != 1 || ++earlier_kernels_ > event::Name::kMaxCount) return;
+  catalog.earlier_kernels.push_back(
+      {.run = &run_,
+       .name = catalog.names.Intern(total.name.substr(0, event::Name::kMaxBytes)),
+       .count = total.count,
+       .total = Duration(static_cast<int64_t>(total.total_ns & format::kTimeMask))});
 }
 
 void RunReplay::operator()(const event::Sighting& sighting) {

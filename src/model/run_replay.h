@@ -36,6 +36,12 @@ class RunReplay {
   // No operation in the chunks to come should start before this.
   Time Settled() const;
 
+  // From here on, chunks give only endings and notes, and may be left out.
+  void StopMakingRows();
+
+  // What to add to a time in the file.
+  Duration shift() const { return shift_; }
+
   void Finish();
 
   // For the decoder: the run's own events.
@@ -45,6 +51,7 @@ class RunReplay {
   void operator()(const event::Note& note);
   void operator()(const event::Device& device);
   void operator()(const event::DeviceSample& sample);
+  void operator()(const event::KernelTotal& total);
   void operator()(const event::Sighting& sighting);
   void operator()(const event::ProcessEnd& end);
   void operator()(const event::RunEnd& end);
@@ -61,6 +68,9 @@ class RunReplay {
   bool aligned_ = false;
   Time latest_;
   size_t segments_ = 0;
+  Time first_segment_time_;  // Blank if that segment began the run.
+  size_t earlier_kernels_ = 0;
+  bool stopped_ = false;
   format::NameTexts texts_;
   std::set<event::NameId> notes_;
   std::map<uint32_t, event::NameId> sighted_;  // The command of each pid.

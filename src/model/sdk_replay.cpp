@@ -1,11 +1,6 @@
 #include "model/sdk_replay.h"
 
 namespace gpurec::model {
-namespace {
-
-constexpr event::GpuZoneEnd kNeverEnded{.state = OpState::kUnfinished};
-
-}  // namespace
 
 void SdkReplay::SelectThread(uint32_t thread) {
   thread_ = thread;
@@ -31,6 +26,15 @@ void SdkReplay::operator()(const event::ZoneEnd& end) {
   open_.zones.End();
 }
 
+void SdkReplay::operator()(const event::RangeBegin& begin) {
+  if (!follow_begins_) return;
+  for (const auto& shed : open_.ranges.Add(begin.id, begin)) AddRange(shed, std::nullopt);
+}
+
+void SdkReplay::operator()(const event::RangeEnd& end) {
+  if (const auto begin = open_.ranges.Take(end.id)) AddRange(*begin, end.time);
+}
+
 void SdkReplay::operator()(const event::Mark& mark) {
   context_.builder().Add(Mark{.site = context_.FindSite(mark.site),
                               .process = &context_.process(),
@@ -49,7 +53,7 @@ void SdkReplay::operator()(const event::CounterValue& counter) {
 void SdkReplay::operator()(const event::GpuZoneBegin& begin) {
   if (!follow_begins_) return;
   for (const auto& shed : open_.gpu_zones.Add(begin.id, {begin, thread_})) {
-    AddGpuZone(shed, kNeverEnded);
+    AddGpuZone(shed, {.state = without_end_});
   }
 }
 
@@ -116,10 +120,17 @@ void SdkReplay::AbandonZones() {
   open_.zones.Clear();
 }
 
+void SdkReplay::LeaveUnread() {
+  without_end_ = OpState::kUnknown;
+  Finish();
+}
+
 void SdkReplay::Finish() {
   AbandonZones();
+  open_.ranges.ForEach([this](const event::RangeBegin& begin) { AddRange(begin, std::nullopt); });
+  open_.ranges.Clear();
   open_.gpu_zones.ForEach(
-      [this](const format::OpenGpuZone& open) { AddGpuZone(open, kNeverEnded); });
+      [this](const format::OpenGpuZone& open) { AddGpuZone(open, {.state = without_end_}); });
   open_.gpu_zones.Clear();
   allocations_.ForEach([this](const Allocation& row) { context_.builder().Add(row); });
   allocations_.Clear();
@@ -137,7 +148,12 @@ void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> s
            .start = context_.Shifted(begin.time),
            .end = end ? std::optional(context_.Shifted(std::max(*end, begin.time))) : std::nullopt,
            .thread = thread,
-           .state = end ? OpState::kDone : OpState::kUnfinished});
+           .state = end ? OpState::kDone : without_end_});
+}
+
+void SdkReplay::AddRange(const event::RangeBegin& begin, std::optional<Time> end) {
+  const event::ZoneBegin alone{.time = begin.time, .id = begin.id, .site = begin.site};
+  AddHostZone(begin.thread, {&alone, 1}, end);
 }
 
 void SdkReplay::AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end) {

@@ -24,6 +24,8 @@ class SdkReplay {
   void operator()(const event::Pool& pool);
   void operator()(const event::ZoneBegin& begin);
   void operator()(const event::ZoneEnd& end);
+  void operator()(const event::RangeBegin& begin);
+  void operator()(const event::RangeEnd& end);
   void operator()(const event::Mark& mark);
   void operator()(const event::CounterValue& counter);
   void operator()(const event::GpuZoneBegin& begin);
@@ -40,6 +42,9 @@ class SdkReplay {
   // Makes rows of all that is still open.
   void Finish();
 
+  // The same, where the rest of the trace is skipped: their ends are then unknown.
+  void LeaveUnread();
+
  private:
   template <class Serial>
   Id IdOf(Serial serial) const {
@@ -50,12 +55,14 @@ class SdkReplay {
   RuntimeEvent Common(const Event& event);
   void AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> stack,
                    std::optional<Time> end);
+  void AddRange(const event::RangeBegin& begin, std::optional<Time> end);
   void AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end);
   Pool& FindPool(event::PoolId id);
 
   ProcessContext& context_;
   uint32_t thread_ = 0;
   bool follow_begins_ = true;
+  OpState without_end_ = OpState::kUnfinished;
   std::unordered_map<event::PoolId, Pool*> pools_;
   format::OpenScopes open_;
   format::OpenById<Allocation, event::AllocationId> allocations_{kMaxLiveAllocations};

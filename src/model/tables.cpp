@@ -101,6 +101,7 @@ const Table<GpuOp>& TableOf() {
       TEXT("destination", WordFor(r.destination)),
       INTEGER("graph", NonZero(r.graph)),
       INTEGER("graph_node", If(r.graph != 0, r.node)),
+      INTEGER("weight", If(r.timed(), r.weight)),
   }};
   return table;
 }
@@ -165,6 +166,17 @@ const Table<Label>& TableOf() {
       INTEGER("tid", NonZero(r.thread)),
       INTEGER("stream", NonZero(r.stream)),
       TEXT("name", TextOf(r.name)),
+  }};
+  return table;
+}
+
+template <>
+const Table<EarlierKernel>& TableOf() {
+  static const Table<EarlierKernel> table{"earlier_kernels", {
+      INTEGER("run_id", r.run),
+      TEXT("name", TextOf(r.name)),
+      INTEGER("count", r.count),
+      INTEGER("total_ns", r.total.count()),
   }};
   return table;
 }

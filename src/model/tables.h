@@ -49,6 +49,7 @@ void ForEachSmallTable(const Catalog& catalog, Visit&& visit) {
   visit(catalog.labels);
   visit(catalog.pools);
   visit(catalog.paths.Frames());
+  visit(catalog.earlier_kernels);
   visit(catalog.losses);
   visit(catalog.notes);
 }

@@ -29,7 +29,7 @@ std::string_view WordFor(Memory memory) {
 std::string_view WordFor(event::Api api) { return Pick(api, {"cuda", "opencl", "hsa"}); }
 
 std::string_view WordFor(event::Outcome outcome) {
-  return Pick(outcome, {"ok", "failed", "captured"});
+  return Pick(outcome, {"ok", "failed", "captured", "", "faulted", "ok"});
 }
 
 std::string_view WordFor(event::Ending ending) {
@@ -137,6 +137,13 @@ LossWords WordsFor(event::LossKind kind) {
     case kUnbalancedRange:
       return {"zones", "unbalanced",
               "a range was popped or ended that had not begun; check the program's NVTX calls"};
+    case kUnknownFree:
+      return {"allocations", "unknown_free",
+              "memory was freed that was not seen allocated, so figures before then are too low"};
+    case kReusedAddress:
+      return {"allocations", "reused_address",
+              "an address was handed out again with no free seen, so its last owner is charged "
+              "until then"};
     default: return {"unknown", "unknown", "upgrade gpurec to learn why"};
   }
 }

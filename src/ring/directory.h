@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/mapping.h"
 #include "ring/layout.h"
+#include "ring/settings.h"
 
 namespace gpurec::ring {
 
@@ -29,7 +30,9 @@ struct Manifest {
   uint32_t ring_bytes;
   uint64_t run_id;
   Clock clock;
+  Settings settings;
   FileIdentity trace;
+  FileIdentity next_trace;  // About to take the place of `trace`, with less of the past in it.
   std::array<char, 4096> trace_path;
 
   std::atomic<uint32_t> processes;  // How many have taken a number.
@@ -41,7 +44,14 @@ struct Manifest {
   std::atomic<int64_t> program_end_ns;  // Not 0 once `program_status` is set.
   std::atomic<int32_t> program_status;  // As from waitpid.
 
+  // From the launcher and from `gpurec ctl`.
+  std::atomic<bool> paused;
+  std::atomic<int64_t> resume_at_ns;  // The collector acts on these two, and clears them.
+  std::atomic<int64_t> pause_at_ns;
+  std::atomic<uint32_t> flushes_wanted;
+
   // From the collector.
+  std::atomic<uint32_t> flushes_done;
   std::atomic<int32_t> write_error;  // The errno of a write that has not yet succeeded.
   std::atomic<uint32_t> stragglers;  // Traced processes that outlive the program.
 };

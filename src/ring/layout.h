@@ -22,7 +22,7 @@ constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 
 // Covers every struct here and every event::Recorded. Rings do not outlive a boot, so only the
 // build that wrote one needs to read it.
-constexpr uint32_t kRingVersion = 2;
+constexpr uint32_t kRingVersion = 3;
 
 constexpr size_t kBlockBytes = 8 * kKiB;
 constexpr size_t kMinRingBytes = 512 * kKiB;
@@ -92,11 +92,12 @@ struct RingHeader {
 static_assert(sizeof(RecordHeader) == 8 && sizeof(NameHead) == 8);
 static_assert(sizeof(Block) == kBlockBytes && offsetof(Block, records) == 32);
 static_assert(sizeof(RingHeader) == 64 + (kLossCounters * 64));
-static_assert(sizeof(event::Call) == 40 && sizeof(event::Launch) == 72 &&
+static_assert(sizeof(event::Call) == 40 && sizeof(event::Launch) == 80 &&
               sizeof(event::CallEnd) == 16 && sizeof(event::Kernel) == 120 &&
               sizeof(event::Transfer) == 88 && sizeof(event::ClockError) == 24 &&
               sizeof(event::ProcessStart) == 40 && sizeof(event::Device) == 32 &&
               sizeof(event::Gap) == 24);
+static_assert(sizeof(event::RangeBegin) == 24 && sizeof(event::RangeEnd) == 16);
 static_assert(sizeof(event::Site) == 28 && sizeof(event::Path) == 12 && sizeof(event::Label) == 12);
 static_assert(sizeof(event::Note) == 8 && sizeof(event::Pool) == 16 &&
               sizeof(event::ZoneBegin) == 24 && sizeof(event::ZoneEnd) == 8 &&

@@ -33,7 +33,10 @@ bool TryToRecover(const ring::RingDirectory& directory, const File& trace) {
 }  // namespace
 
 TraceSource::TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder)
-    : file_(std::move(file)), chunks_(file_), replay_(builder, decoder, file_.path()) {
+    : catalog_(builder.catalog()),
+      file_(std::move(file)),
+      chunks_(file_),
+      replay_(builder, decoder, file_.path()) {
   if (rings == Rings::kInclude) IncludeRings();
 }
 
@@ -51,7 +54,36 @@ bool TraceSource::Step() {
   model::RunReplay::StrandObserver observer;
   if (leftovers_) observer = std::bind_front(&collector::Leftovers::Observe, &*leftovers_);
   replay_.Feed(*chunk, observer);
+
+  const std::optional<Time> origin = catalog_.runs.front().start;
+  if (!origin || chunk->header.type == format::ChunkType::kSegment) return true;
+  // Only after the run's first events, which set its clock, and before any of a process.
+  const std::optional<Duration> from = std::exchange(from_, std::nullopt);
+  if (from && chunk->header.process == format::kRunItself) SkipTo(*origin + *from);
+  if (to_ && replay_.Settled() > *origin + *to_) SkipTheRest();
   return true;
+}
+
+// To the last segment that has nothing at or after `time` before it.
+void TraceSource::SkipTo(Time time) {
+  format::ChunkReader scout = chunks_;
+  while (const std::optional<format::ChunkHeader> header = scout.NextHeader()) {
+    if (header->last_ns >= ToNs(time - replay_.shift())) return;
+    if (header->type == format::ChunkType::kSegment) chunks_.Seek(scout.offset() - sizeof(*header));
+  }
+}
+
+void TraceSource::SkipTheRest() {
+  replay_.StopMakingRows();
+  leftovers_.reset();
+  for (format::ChunkReader scout = chunks_; const auto header = scout.NextHeader();) {
+    if ((header->flags & format::kChunkNotable) != 0) {
+      chunks_.Seek(scout.offset() - header->payload_bytes - sizeof(*header));
+      if (const std::optional<format::Chunk> chunk = chunks_.Next()) replay_.Feed(*chunk);
+    }
+    chunks_.Seek(scout.offset());
+  }
+  to_.reset();
 }
 
 void TraceSource::Finish() {

@@ -24,6 +24,10 @@ class TraceSource final : public model::Source {
   // Throws Error if this is not a trace that we can read.
   TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder);
 
+  // Rows wholly outside these times may be left out. They count from the start of the catalog's
+  // first run. Call it before the first Step.
+  void Narrow(std::optional<Duration> from, std::optional<Duration> to) { from_ = from, to_ = to; }
+
   // If the file grows, a later call goes on.
   bool Step() override;
 
@@ -36,7 +40,12 @@ class TraceSource final : public model::Source {
 
  private:
   void IncludeRings();
+  void SkipTo(Time time);
+  void SkipTheRest();
 
+  const model::Catalog& catalog_;
+  std::optional<Duration> from_;
+  std::optional<Duration> to_;
   File file_;
   format::ChunkReader chunks_;
   model::RunReplay replay_;

@@ -116,7 +116,7 @@ TEST(Format, SkipsUnknownTypesAndFieldsAndZeroesMissingOnes) {
   encoder.Add(Longer<event::Call::kType>{{TimeFromNs(10), event::NameId{3}}, TimeFromNs(800)});
   encoder.Add(ShorterCallEnd{{TimeFromNs(20), 7}});
   EXPECT_THAT(Decode(encoder.Finish(ChunkType::kEvents, 1)),
-              ElementsAre(Show(Strand()), "5 10 3 0", "7 20 0 0"));
+              ElementsAre(Show(Strand()), "5 10 3 0 0 0 0 0", "7 20 0 0"));
 }
 
 Bytes WithChunk(const Chunk& chunk) {
@@ -248,7 +248,7 @@ TEST(Format, CarriesOpenZonesAndLiveAllocationsIntoTheNextSegment) {
     EXPECT_EQ(tables.summary.host_zones.at(0).total, 4us);
     EXPECT_EQ(tables.zones()[1].site.line, 9);
     ASSERT_EQ(tables.rows<model::Allocation>().size(), 1);
-    EXPECT_EQ(tables.rows<model::Allocation>()[0].pool.level, event::Level::kPool);
+    EXPECT_EQ(tables.rows<model::Allocation>()[0].pool->level, event::Level::kPool);
     EXPECT_TRUE(tables.rows<model::Allocation>()[0].freed);
   }
 }

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "base/units.h"
+
+namespace gpurec::ring {
+
+enum class Stacks : uint8_t { kNone, kPython, kNative };
+
+// What, besides a pause, decides when a process records its GPU work.
+enum class CaptureRange : uint8_t { kAlways, kProfilerCalls, kZone };
+
+// The flags of `gpurec run` that the traced processes and the collector act on.
+// Ownership: a plain value, which lives in shared memory and never changes there.
+struct Settings {
+  Stacks stacks = Stacks::kNone;
+  bool pool_level = false;
+  bool torch_ops = false;
+  CaptureRange capture_range = CaptureRange::kAlways;
+  uint32_t budget_ppm = 0;  // 0 times everything.
+  uint64_t keep_bytes = 0;  // 0 for no such limit, as with the next.
+  Duration keep_time{};
+  std::array<char, 256> capture_zone{};
+
+  bool keeps_a_window() const { return keep_bytes != 0 || keep_time != Duration(); }
+
+  std::string_view CaptureZone() const {
+    return {capture_zone.data(), strnlen(capture_zone.data(), capture_zone.size())};
+  }
+};
+
+}  // namespace gpurec::ring
