@@ -1,1 +1,1 @@
-gpurec_layer(source USES gpurec_collector gpurec_model)
+gpurec_layer(source USES gpurec_collector gpurec_import)

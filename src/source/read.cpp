@@ -1,126 +1,120 @@
 #include "source/read.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 #include <list>
-#include <map>
-#include <memory>
 
-#include "base/error.h"
-#include "collector/recovery.h"
+#include "base/text.h"
+#include "source/inputs.h"
 #include "source/trace_source.h"
 
 namespace gpurec::source {
 namespace {
 
-File OpenPath(const std::string& path) {
-  try {
-    return File::Open(path, O_RDONLY | O_NONBLOCK);  // Or a named pipe would hold us here.
-  } catch (const SystemError& error) {
-    throw Error(std::string(error.what()) + "; name a .gpurec file, or a folder of them");
-  }
-}
+// A lock may not reach another host, but a collector there writes every ten seconds.
+constexpr time_t kLongestQuietSeconds = 15;
 
-bool IsRegularFile(const std::string& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-}
-
-void AddFolder(const std::string& folder, std::vector<File>& files) {
-  std::vector<std::string> names = ListDirectory(folder);
-  std::ranges::sort(names);
-  const size_t before = files.size();
-  for (const std::string& name : names) {
-    const std::string path = JoinPath(folder, name);
-    const bool named_as_trace = name.ends_with(".gpurec");
-    if (!IsRegularFile(path) || (!named_as_trace && access(path.c_str(), R_OK) != 0)) continue;
-    File file = OpenPath(path);
-    if (named_as_trace || format::LooksLikeTrace(file)) files.push_back(std::move(file));
-  }
-  if (files.size() == before) {
-    throw Error(folder + " holds no traces; name the folder that gpurec run wrote to");
-  }
-}
-
-std::vector<File> OpenAll(std::span<const std::string> paths) {
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {  // A job may have thousands.
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-  std::vector<File> files;
-  for (const std::string& path : paths) {
-    File file = OpenPath(path);
-    const mode_t mode = file.Status().st_mode;
-    if (S_ISDIR(mode)) {
-      AddFolder(path, files);
-    } else if (S_ISREG(mode)) {
-      files.push_back(std::move(file));
-    } else {
-      throw Error(path + " is not a regular file; save the trace to one first");
-    }
-  }
-  return files;
-}
-
-// Of several copies of one run, the longest has the most.
-std::vector<File> DropRepeats(std::vector<File> files) {
-  std::vector<File> kept;
-  std::map<uint64_t, size_t> by_run;
-  for (File& file : files) {
-    const auto run = collector::IdentifyRun(file);
-    const size_t place = run ? by_run.try_emplace(run->id, kept.size()).first->second : kept.size();
-    if (place == kept.size()) {
-      kept.push_back(std::move(file));
-    } else if (file.Size() > kept[place].Size()) {
-      kept[place] = std::move(file);
-    }
-  }
-  return kept;
+bool IsBeingWritten(const File& trace) {
+  return trace.IsLockedElsewhere() ||
+         time(nullptr) - trace.Status().st_mtime < kLongestQuietSeconds;
 }
 
 }  // namespace
 
-model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& consumer,
-                          const ReadOptions& options) {
-  struct Reading {
-    std::unique_ptr<TraceSource> source;
-    Time position = Time::min();
-    Time settled = Time::min();
-  };
-
-  model::Catalog catalog;
-  model::Builder builder(catalog, consumer);
-  format::Decoder decoder;
-  std::list<Reading> readings;
-  uint64_t bytes_read = 0;
-  uint64_t bytes_in_all = 0;
-  for (File& file : DropRepeats(OpenAll(paths))) {
-    bytes_in_all += file.Size();
-    readings.push_back({std::make_unique<TraceSource>(std::move(file), TraceSource::Rings::kInclude,
-                                                      builder, decoder)});
+class Reader::Sources {
+ public:
+  Sources(Inputs inputs, model::Catalog& catalog, model::Consumer& consumer, ReadOptions options)
+      : inputs_(std::move(inputs)), options_(std::move(options)), builder_(catalog, consumer) {
+    for (File& file : inputs_.traces) {
+      Reading& reading = readings_.emplace_back();
+      if (options_.follow)
+        reading.followed.emplace(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), file.path());
+      auto source = std::make_unique<TraceSource>(std::move(file), TraceSource::Rings::kInclude,
+                                                  builder_, decoder_);
+      source->Narrow(options_.from, options_.to);
+      reading.source = std::move(source);
+      reading.run = &catalog.runs.back();
+    }
+    for (const imports::Imported& imported : inputs_.imports->traces) {
+      readings_.push_back({std::make_unique<imports::ImportedSource>(
+          imported, inputs_.bytes_per_import, builder_, decoder_)});
+    }
+    for (const std::string& note : inputs_.imports->notes) {
+      catalog.notes.push_back({.run = &catalog.runs.front(),
+                               .text = ValidUtf8(note),
+                               .kind = event::NoteKind::kAdvice});
+    }
+    if (options_.opened) options_.opened(catalog);
   }
 
   // Always the trace that is furthest behind, so that consumers see time pass only once.
-  while (!readings.empty()) {
-    const auto behind = std::ranges::min_element(readings, {}, &Reading::position);
-    bytes_read -= behind->source->bytes_read();
-    const bool more = behind->source->Step();
-    bytes_read += behind->source->bytes_read();
-    if (options.progress) options.progress(bytes_read, bytes_in_all);
-    if (!more) {
-      behind->source->Finish();
-      readings.erase(behind);
-      continue;
+  State Step() {
+    const auto behind = std::ranges::min_element(readings_, {}, [](const Reading& reading) {
+      return std::pair(reading.waiting, reading.position);
+    });
+    if (behind == readings_.end() || behind->waiting) {
+      for (Reading& reading : readings_) reading.waiting = false;
+      builder_.Flush();
+      return readings_.empty() ? State::kDone : State::kWaiting;
     }
-    behind->position = behind->source->position();
-    behind->settled = behind->source->Settled();
-    builder.Settle(std::ranges::min_element(readings, {}, &Reading::settled)->settled);
+    // Asked first, or the last chunk could be written between the two.
+    const bool may_grow =
+        behind->followed && !behind->run->closed && IsBeingWritten(*behind->followed);
+    if (StepSource(*behind->source)) {
+      behind->position = behind->source->position();
+      behind->settled = behind->source->Settled();
+      builder_.Settle(std::ranges::min_element(readings_, {}, &Reading::settled)->settled);
+    } else if (may_grow) {
+      behind->waiting = true;
+    } else {
+      behind->source->Finish();
+      readings_.erase(behind);
+    }
+    return State::kReading;
   }
-  builder.Flush();
-  return catalog;
+
+ private:
+  struct Reading {
+    std::unique_ptr<model::Source> source;
+    Time position = Time::min();
+    Time settled = Time::min();
+    const model::Run* run = nullptr;
+    std::optional<File> followed;
+    bool waiting = false;
+  };
+
+  bool StepSource(model::Source& source) {
+    inputs_.bytes_read -= source.bytes_read();
+    const bool more = source.Step();
+    inputs_.bytes_read += source.bytes_read();
+    if (options_.progress) options_.progress(inputs_.bytes_read, inputs_.bytes_in_all);
+    return more;
+  }
+
+  Inputs inputs_;
+  ReadOptions options_;
+  model::Builder builder_;
+  format::Decoder decoder_;
+  std::list<Reading> readings_;
+};
+
+Reader::Reader(std::span<const std::string> paths, model::Consumer& consumer, ReadOptions options) {
+  Inputs inputs = OpenInputs(paths, options.progress, options.cache);
+  sources_ = std::make_unique<Sources>(std::move(inputs), catalog_, consumer, std::move(options));
+}
+
+Reader::~Reader() = default;
+
+Reader::State Reader::Step() { return sources_->Step(); }
+
+model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& consumer,
+                          const ReadOptions& options) {
+  Reader reader(paths, consumer, options);
+  while (reader.Step() == Reader::State::kReading) {
+  }
+  return std::move(reader.catalog());
 }
 
 }  // namespace gpurec::source

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "import/dictionary.h"
+#include "import/sorter.h"
+#include "import/timebase.h"
+
+namespace gpurec::imports {
+
+// Numbers a process in its Capture.
+enum class ProcessId : uint32_t {};
+
+// All that one of another profiler's recordings says, gathered in whatever order it comes. This is
+// what the reader of each format fills in. Past a limit, its functions throw Error.
+// Threads: one at a time.
+class Capture {
+ public:
+  static constexpr size_t kMaxProcesses = 4096;
+  static constexpr size_t kMaxThreads = event::Label::kMaxCount;
+
+  struct Process {
+    uint32_t pid = 0;  // 0 if unknown.
+    std::optional<uint32_t> rank;
+    uint32_t world_size = 0;
+    event::NameId command{};
+  };
+
+  struct Thread {
+    ProcessId process{};
+    uint32_t tid = 0;
+    event::NameId name{};
+  };
+
+  struct Pool {
+    event::Pool definition;
+    ThreadId thread{};
+    Stamp first = kNever;       // Its earliest event,
+    uint64_t bytes_before = 0;  // and what the file says was live before that.
+  };
+
+  // `name` is the file's, for messages.
+  explicit Capture(std::string file_name) : name(std::move(file_name)) {}
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+
+  // These make what they do not find. A `key` is whatever tells things apart in the file.
+  ProcessId FindProcess(int64_t key);
+  ThreadId FindThread(ProcessId process, int64_t key);
+  uint16_t FindDevice(int64_t key);
+  uint32_t FindPool(ThreadId thread, uint16_t device, std::string_view pool_name,
+                    event::Level level);
+
+  Process& operator[](ProcessId id) { return processes_[Number(id)]; }
+  Thread& operator[](ThreadId id) { return threads_[Number(id)]; }
+  event::Device& device(uint16_t number) { return devices_[number - 1U]; }
+  Pool& pool(uint32_t number) { return pools_[number - 1]; }
+  size_t pool_count() const { return pools_.size(); }
+
+  void Add(Record record);
+
+  // For a zone or a range whose end is a record of its own, with the same `link`.
+  void AddBegin(const Record& record);
+
+  // Whose is the GPU work that has no launch: the thread of the first call, or else of anything.
+  ThreadId MainThread();
+
+  // Alike for every file that is made from one recording.
+  uint64_t fingerprint() const;
+
+  const std::string name;
+  std::string format;  // Set once it is known that the file is a trace.
+  std::string host;
+  std::string command;
+  event::Api api{};
+  std::optional<uint32_t> rank;  // For processes that have none of their own.
+  uint32_t world_size = 0;
+  std::optional<int64_t> unix_ns_at_zero;
+
+  Remarks remarks;
+  Dictionary dictionary{remarks};
+
+  // Records wait in these until Join has brought them all into `by_time`.
+  Sorter by_launch;
+  Sorter by_pair;
+  Sorter by_time;
+
+  Spread spread;
+  uint64_t op_count = 0;
+
+ private:
+  void Survey(const Record& record);
+
+  std::vector<Process> processes_;
+  std::vector<Thread> threads_{1};
+  std::vector<event::Device> devices_;
+  std::vector<Pool> pools_;
+  std::map<int64_t, ProcessId> process_ids_;
+  std::map<std::pair<ProcessId, int64_t>, ThreadId> thread_ids_;
+  std::map<int64_t, uint16_t> device_numbers_;
+  std::map<std::tuple<ProcessId, uint16_t, event::NameId>, uint32_t> pool_numbers_;
+  ThreadId calling_thread_{};
+  ThreadId first_thread_{};
+  uint32_t memory_events_ = 0;
+  uint64_t op_digest_ = 0;
+  uint64_t host_digest_ = 0;
+};
+
+constexpr Flaw kNoStart{Harm::kDamaged, "events with no valid time were skipped"};
+
+// Where a record goes in `by_time`. Of those that start together, the outermost is first.
+Sorter::Key TimeKey(const Record& record);
+
+// Spreads the bits of two numbers over one.
+constexpr uint64_t Mix(uint64_t one, uint64_t other) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  const uint64_t mixed =
+      (((one * kGoldenRatio) >> 32) ^ (one * kGoldenRatio) ^ other) * kGoldenRatio;
+  return mixed ^ (mixed >> 29);
+}
+
+}  // namespace gpurec::imports

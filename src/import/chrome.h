@@ -1,0 +1,44 @@
+#pragma once
+
+#include "import/capture.h"
+#include "import/chrome_event.h"
+
+namespace gpurec::imports {
+
+// Reads Chrome's trace-event format, and gives the categories of Kineto, PyTorch's profiler, their
+// meaning. Throws what Json does.
+// Ownership: borrows both arguments.
+class ChromeReader {
+ public:
+  ChromeReader(Json& json, Capture& capture) : json_(json), capture_(capture) {}
+
+  // Takes the value of one member of the file's object.
+  void ReadMember(std::string_view key);
+
+  // Takes the array of events. False if it is not closed.
+  bool ReadEvents();
+
+ private:
+  void ReadDevice();
+  void TakeEvent();
+  void TakeSpan();
+  void TakeOp(Record op, event::OpKind kind);
+  void TakeHalf(Kind kind, bool begins);
+  void TakeInstant();
+  void TakeMemory(Record record);
+  void TakeCounter();
+  void TakeMetadata();
+
+  ProcessId Process();
+  ThreadId Thread();
+  Record OnStream(Record record);
+
+  Json& json_;
+  Capture& capture_;
+  ChromeEvent event_;
+  bool kineto_ = false;
+  std::pair<int64_t, int64_t> last_identity_;
+  ThreadId last_thread_{};
+};
+
+}  // namespace gpurec::imports

@@ -1,0 +1,147 @@
+#include "import/chrome_event.h"
+
+#include <algorithm>
+
+#include "base/number.h"
+#include "model/words.h"
+
+namespace gpurec::imports {
+namespace {
+
+constexpr int kNanosecondsInMicrosecond = 3;  // As a power of ten.
+constexpr size_t kMaxSeries = 1024;
+constexpr size_t kMaxSeriesName = 1024;
+
+// Below this, 1e6 is how a round number is written. Above, it is a clock that has lost digits.
+constexpr Stamp kLargeTime = 1'000'000'000'000;
+
+ChromeEvent::Identity Identify(std::string_view text, std::string& kept) {
+  if (const std::optional<int64_t> number = ParseWhole(text)) return {.key = *number};
+  kept = text;
+  return {.key = static_cast<int64_t>(std::hash<std::string_view>()(text)) | INT64_MIN,
+          .is_text = true};
+}
+
+void ReadExtent(Json& json, std::array<uint32_t, 3>& extent) {
+  size_t axis = 0;
+  json.Elements([&] {
+    const uint32_t size = Narrow(json.Whole());
+    if (axis < extent.size()) extent[axis++] = size;
+  });
+}
+
+// The value that model::WordFor spells as `word`.
+template <class Enum>
+Enum FromWord(std::string_view word, Enum otherwise) {
+  for (uint8_t number = 1; !model::WordFor(Enum{number}).empty(); ++number) {
+    if (model::WordFor(Enum{number}) == word) return Enum{number};
+  }
+  return otherwise;
+}
+
+}  // namespace
+
+void ChromeEvent::Read(Json& json) {
+  is = {};
+  for (std::string* text : {&name, &category, &id_text, &label, &shapes, &stack}) text->clear();
+  series.clear();
+  json.Members([&](std::string_view key) { ReadMember(json, key); });
+}
+
+void ChromeEvent::ReadMember(Json& json, std::string_view key) {
+  if (key == "ph") {
+    const std::string_view phase = json.Text();
+    is.phase = phase.empty() ? '\0' : phase.front();
+  } else if (key == "args") {
+    json.Members([&](std::string_view inner) { ReadArgument(json, inner); });
+  } else if (is.phase == 's' || is.phase == 'f') {
+    json.Skip();  // A third of PyTorch's events are arrows, which repeat what `correlation` says.
+  } else if (key == "name") {
+    name = json.Text();
+  } else if (key == "cat") {
+    category = json.Text();
+  } else if (key == "pid") {
+    is.pid = Identify(json.Text(), pid_text);
+  } else if (key == "tid") {
+    is.tid = Identify(json.Text(), tid_text);
+  } else if (key == "ts") {
+    if (const auto time = ParseDecimal(json.Text(), kNanosecondsInMicrosecond)) {
+      is.start = time->value;
+      is.coarse = time->last_digit > 0 && time->value > kLargeTime;
+    }
+  } else if (key == "dur") {
+    if (const auto time = ParseDecimal(json.Text(), kNanosecondsInMicrosecond))
+      is.duration = time->value;
+  } else if (key == "id" || key == "id2") {
+    ReadId(json);
+  } else {
+    json.Skip();
+  }
+}
+
+void ChromeEvent::ReadId(Json& json) {
+  if (json.Peek() != '{') {
+    id_text = json.Text();
+    return;
+  }
+  json.Members([&](std::string_view scope) {
+    is.global_id = scope == "global";
+    id_text = json.Text();
+  });
+}
+
+void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
+  // With sorted keys the phase comes later, and any number may turn out to be a counter's.
+  if (is.phase == 'C' || is.phase == 0) {
+    key = series_name_ = key.substr(0, kMaxSeriesName);
+    const std::optional<double> value = ParseNumber<double>(json.Glance());
+    if (value && series.size() < kMaxSeries) series.emplace_back(key, *value);
+  }
+  if (std::optional<int64_t>* whole = WholeArgument(key)) {
+    *whole = json.Whole();
+  } else if (key == "grid" || key == "block") {
+    ReadExtent(json, key == "grid" ? is.shape.grid : is.shape.block);
+  } else if (key == "registers per thread") {
+    is.shape.registers = Narrow(json.Whole());
+  } else if (key == "shared memory") {
+    is.shape.shared_bytes = event::ToMaybe(json.Whole());
+  } else if (key == "graph id" || key == "graph node id") {
+    uint32_t& id = key == "graph id" ? is.shape.graph : is.shape.node;
+    id = static_cast<uint32_t>(json.Whole().value_or(0));  // CUDA puts the graph above the node.
+  } else if (key == "Input Dims" || key == "Input dims") {
+    json.Spell(shapes);
+  } else if (key == "Call stack") {
+    stack = json.Text();
+  } else if (key == "name") {
+    label = json.Text();
+  } else if (key == "state") {
+    is.state = FromWord(json.Text(), is.state);
+  } else if (key == "source" || key == "destination") {
+    event::Memory& memory = key == "source" ? is.source : is.destination;
+    memory = FromWord(json.Text(), memory);
+  } else {
+    json.Skip();
+  }
+}
+
+std::optional<int64_t>* ChromeEvent::WholeArgument(std::string_view key) {
+  if (key == "correlation") return &is.correlation;
+  if (key == "device" || key == "Device Id") return &is.device;
+  if (key == "stream") return &is.stream;
+  if (key == "bytes" || key == "Bytes") return &is.bytes;
+  if (key == "Addr") return &is.address;
+  if (key == "Device Type") return &is.device_type;
+  if (key == "Total Allocated") return &is.total_allocated;
+  if (key == "process") return &is.process;
+  if (key == "rank") return &is.rank;
+  if (key == "world_size") return &is.world_size;
+  return nullptr;
+}
+
+bool IsEventKey(std::string_view key) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"args", "bp", "cat", "cname", "dur", "id", "name", "ph", "pid", "s", "tid", "ts"});
+  return std::ranges::binary_search(kKeys, key);
+}
+
+}  // namespace gpurec::imports

@@ -1,0 +1,240 @@
+#include "import/json.h"
+
+#include <fmt/format.h>
+#include <utf8.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstring>
+
+namespace gpurec::imports {
+namespace {
+
+constexpr size_t kWindowBytes = 128 * kKiB;
+constexpr size_t kGuardBytes = 32;
+
+constexpr Flaw kBadEscape{Harm::kMended, "backslashes that escape nothing were kept as text"};
+constexpr Flaw kBadRecord{Harm::kDamaged, "events that are not valid JSON were skipped"};
+
+constexpr auto kEndsWord = [] {
+  std::array<bool, 256> ends{};
+  for (const char c : std::string_view(" \t\r\n,:[]{}\"\0", 12))
+    ends[static_cast<uint8_t>(c)] = true;
+  return ends;
+}();
+
+bool EndsWord(char c) { return kEndsWord[static_cast<uint8_t>(c)]; }
+
+// Sixteen bytes at a time, on any processor.
+const char* FindQuoteOrBackslash(const char* at) {
+  static_assert(std::endian::native == std::endian::little);
+  using Block = char __attribute__((vector_size(16)));
+  for (;; at += sizeof(Block)) {
+    Block block;
+    std::memcpy(&block, at, sizeof(block));
+    const auto [low, high] =
+        std::bit_cast<std::array<uint64_t, 2>>((block == '"') | (block == '\\'));
+    if (low != 0) return at + (std::countr_zero(low) / 8);
+    if (high != 0) return at + 8 + (std::countr_zero(high) / 8);
+  }
+}
+
+// Of the \uXXXX that `text` starts with.
+std::optional<char32_t> CodeUnit(std::string_view text) {
+  uint16_t unit = 0;
+  if (text.size() < 6 || !text.starts_with("\\u") ||
+      std::from_chars(text.begin() + 2, text.begin() + 6, unit, 16).ptr != text.begin() + 6) {
+    return std::nullopt;
+  }
+  return unit;
+}
+
+}  // namespace
+
+Json::Json(Reader& reader, Remarks& remarks)
+    : reader_(reader), remarks_(remarks), buffer_(kWindowBytes + kGuardBytes, '"') {
+  at_ = end_ = buffer_.data();
+}
+
+std::string_view Json::Glance() {
+  const bool quoted = Peek() == '"';
+  const std::string_view text = Ahead().substr(quoted ? 1 : 0);
+  return {text.begin(), std::ranges::find_if(text, EndsWord)};
+}
+
+void Json::Skip() {
+  switch (Peek()) {
+    case '"': String(); break;
+    case '{': Members([this](std::string_view /*key*/) { Skip(); }); break;
+    case '[': Elements([this] { Skip(); }); break;
+    default: Unquoted();
+  }
+}
+
+void Json::Spell(std::string& text) {
+  if (Peek() != '[' || text.size() > kMaxStringBytes) {
+    const std::string_view value = Text();
+    if (text.size() <= kMaxStringBytes) text += value;
+    return;
+  }
+  text += '[';
+  Elements([&] {
+    if (text.back() != '[' && text.size() <= kMaxStringBytes) text += ", ";
+    Spell(text);
+  });
+  text += ']';
+}
+
+void Json::ReportBreak() {
+  remarks_.Say(
+      Harm::kDamaged,
+      AtEnd() ? fmt::format("the JSON is cut short at byte {}; what came before was read", offset())
+              : fmt::format("the JSON is not valid at byte {}; only what came before was read",
+                            offset()));
+}
+
+bool Json::Open(char opener) {
+  if (Peek() != opener) {
+    Skip();
+    return false;
+  }
+  if (++depth_ > kMaxDepth) {
+    throw Error(fmt::format("its JSON nests more than {} deep at byte {}, which no profiler's does",
+                            kMaxDepth, offset()));
+  }
+  ++at_;
+  return true;
+}
+
+char Json::PeekFurther() {
+  while (Refill()) {
+    while (IsSpace(*at_)) ++at_;
+    if (at_ != end_) return *at_;
+  }
+  return 0;
+}
+
+std::string_view Json::String() {
+  const char* stop = FindQuoteOrBackslash(at_ + 1);
+  if (stop >= end_ || *stop != '"') [[unlikely]] {
+    return HardString();
+  }
+  const std::string_view text(at_ + 1, stop);
+  at_ = stop + 1;
+  return text;
+}
+
+// One that has escapes, or goes on past the buffer.
+std::string_view Json::HardString() {
+  for (ptrdiff_t checked = 1;;) {
+    const char* stop = at_ < end_ ? FindQuoteOrBackslash(at_ + checked) : end_;
+    if (stop < end_ && *stop == '"') {
+      const std::string_view raw(at_ + 1, stop);
+      at_ = stop + 1;
+      return Unescape(raw);
+    }
+    checked = stop - at_;
+    if (stop + 1 < end_) {
+      checked += 2;
+    } else if (!Refill()) {
+      at_ = end_;
+      throw Broken();
+    }
+  }
+}
+
+std::string_view Json::Unquoted() {
+  if (*at_ == '{' || *at_ == '[') {
+    Skip();
+    return {};
+  }
+  for (ptrdiff_t checked = 0;;) {
+    const char* stop = at_ + checked;
+    while (!EndsWord(*stop)) ++stop;
+    if (stop != end_) {
+      const std::string_view word(at_, stop);
+      at_ = stop;
+      return word != "null" ? word : std::string_view();
+    }
+    checked = stop - at_;
+    if (!Refill()) {
+      at_ = end_;
+      throw Broken();  // Its last digits may be missing.
+    }
+  }
+}
+
+std::string_view Json::KeyBeforeSpace(std::string_view key) {
+  key_ = key;
+  if (Peek() != ':') throw Broken();
+  ++at_;
+  return key_;
+}
+
+std::string_view Json::Unescape(std::string_view raw) {
+  constexpr std::string_view kLetters = "\"\\/bfnrt";
+  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+  unescaped_.clear();
+  for (size_t at = 0; (at = raw.find('\\')) != std::string_view::npos;) {
+    unescaped_ += raw.substr(0, at);
+    raw.remove_prefix(at);
+    size_t size = 2;
+    if (const size_t letter = kLetters.find(raw[1]); letter != std::string_view::npos) {
+      unescaped_ += kMeanings[letter];
+    } else if (std::optional<char32_t> code = CodeUnit(raw)) {
+      size = 6;
+      const char32_t trail = CodeUnit(raw.substr(size)).value_or(0);
+      if ((*code & 0xfc00) == 0xd800 && (trail & 0xfc00) == 0xdc00) {
+        code = 0x10000 + ((*code & 0x3ff) << 10) + (trail & 0x3ff);
+        size = 12;
+      }
+      utf8::unchecked::append(*code, std::back_inserter(unescaped_));
+    } else {
+      unescaped_ += raw.substr(0, size);
+      remarks_.Count(kBadEscape);
+    }
+    raw.remove_prefix(size);
+  }
+  return unescaped_ += raw;
+}
+
+// Looks for a brace that follows a comma or another brace, and not a colon, and then a key.
+void Json::Recover(bool (*starts_one)(std::string_view)) {
+  if (AtEnd()) throw Broken();
+  remarks_.Count(kBadRecord);
+  for (char before = 0; !AtEnd(); before = *at_++) {
+    if (*at_ != '{' || (before != ',' && before != '}' && before != 0)) continue;
+    std::string_view next = Ahead().substr(1);
+    while (!next.empty() && IsSpace(next.front())) next.remove_prefix(1);
+    if (next.starts_with('"') && starts_one(next.substr(1, next.find('"', 1) - 1))) return;
+  }
+  throw Broken();
+}
+
+std::string_view Json::Ahead() {
+  constexpr ptrdiff_t kLookahead = 128;
+  while (end_ - at_ < kLookahead && Refill()) {
+  }
+  return {at_, at_ + std::min(end_ - at_, kLookahead)};
+}
+
+bool Json::Refill() {
+  const auto kept = static_cast<size_t>(end_ - at_);
+  if (kept > kMaxStringBytes) {
+    throw Error(fmt::format("it has a value of more than {} MiB at byte {}; no name is that long",
+                            kMaxStringBytes / kMiB, offset()));
+  }
+  passed_ = offset();
+  if (at_ != buffer_.data()) std::memmove(buffer_.data(), at_, kept);
+  if (kept > buffer_.size() / 2) buffer_.resize(buffer_.size() * 2);
+  at_ = buffer_.data();
+  const size_t size =
+      reader_.Read(std::span(buffer_).subspan(kept, buffer_.size() - kept - kGuardBytes));
+  end_ = at_ + kept + size;
+  std::fill_n(&buffer_[kept + size], kGuardBytes, '"');
+  return size > 0;
+}
+
+}  // namespace gpurec::imports

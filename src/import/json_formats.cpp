@@ -1,0 +1,32 @@
+#include <fmt/format.h>
+
+#include "import/chrome.h"
+#include "import/formats.h"
+#include "import/refusal.h"
+
+namespace gpurec::imports {
+
+void ReadJson(Reader& content, Capture& capture) {
+  Json json(content, capture.remarks);
+  ChromeReader chrome(json, capture);
+  try {
+    if (json.Peek() == '{') {
+      json.Members([&](std::string_view key) { chrome.ReadMember(std::string(key)); });
+    } else if (!chrome.ReadEvents()) {
+      capture.remarks.Say(
+          Harm::kMended,
+          "its array is not closed, as Chrome's format allows; it may have been cut short");
+    }
+    if (!json.AtEnd()) {
+      capture.remarks.Say(Harm::kDamaged,
+                          fmt::format("all after byte {}, where its JSON ends, was skipped; keep "
+                                      "each trace in a file of its own",
+                                      json.offset()));
+    }
+  } catch (const Json::Broken&) {
+    json.ReportBreak();
+  }
+  if (capture.format.empty()) throw NotATrace();
+}
+
+}  // namespace gpurec::imports

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "import/capture.h"
+
+// What the names that PyTorch gives to things mean, in whichever profiler's file they turn up.
+namespace gpurec::imports {
+
+// Gives `zone` its site. Numbers that differ at every call are dropped from the name, so that calls
+// add up; and for the zone of a step, the step is added to `capture`.
+void NameZone(Capture& capture, Record& zone, std::string_view name,
+              event::SiteKind kind = event::SiteKind::kZone, std::string_view detail = {});
+
+// For a name such as "train.py(12): main" or "<built-in function len>".
+event::SiteId FrameSite(Dictionary& dictionary, std::string_view name);
+
+// For such names between semicolons, the innermost first.
+event::PathId StackPath(Dictionary& dictionary, std::string_view frames);
+
+}  // namespace gpurec::imports

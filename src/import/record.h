@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+
+#include "event/values.h"
+
+namespace gpurec::imports {
+
+// A time as the file has it, in nanoseconds.
+using Stamp = int64_t;
+
+// The end of what never ended, and any time that is missing or makes no sense.
+constexpr Stamp kNever = INT64_MAX;
+
+// Numbers a thread in its Capture. With kUnknown, work goes to the process that launched it.
+enum class ThreadId : uint32_t { kUnknown = 0 };
+
+enum class Kind : uint8_t {
+  kZone,
+  kRange,  // A zone that need not nest in the others of its thread.
+  kFrame,  // A function, while it is on the stack.
+  kGpuZone,
+  kCall,
+  kOp,
+  kSync,  // Tells the call with the same `link` its stream.
+  kMark,
+  kStep,
+  kCounter,
+  kAlloc,
+  kFree,
+  kAllocFailure,
+  kScratch,
+  kEnd,  // Of the latest zone or range that began with the same `link`.
+};
+
+// One thing that happened, in a form that is the same for every format and small enough to sort.
+struct Record {
+  Stamp start = kNever;
+  Stamp end = kNever;
+
+  // What joins records: a call to its operations, or the two ends of a zone or an allocation.
+  uint64_t link = 0;
+
+  // Bytes; a counter's bits; or how many operations a call launched.
+  uint64_t amount = 0;
+
+  ThreadId thread{};
+  uint32_t subject = 0;  // A name for a call or an operation, a pool for memory, or else a site.
+  uint32_t extra = 0;    // A zone's stack, an operation's Shape, a call's status, or a ScratchOp.
+  event::StreamId stream{};
+  uint32_t tie = 0;     // Orders records with equal keys.
+  uint16_t device = 0;  // From 1.
+  Kind kind{};
+  event::OpKind op{};
+  event::OpState state = event::OpState::kDone;
+  event::Outcome outcome{};
+  event::Memory source{};
+  event::Memory destination{};
+  uint32_t unused = 0;  // In place of padding, since records are stored as bytes.
+};
+
+static_assert(sizeof(Record) == 64);
+
+}  // namespace gpurec::imports

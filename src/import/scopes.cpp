@@ -1,0 +1,47 @@
+#include "import/scopes.h"
+
+#include <algorithm>
+
+namespace gpurec::imports {
+
+using event::PathId;
+
+void Scopes::Enter(const Record& record, event::ZoneId id) {
+  Nest& nest = record.kind == Kind::kFrame ? frames_ : zones_;
+  Leave(nest, record.start);
+  if (nest.size() == kMaxDepth) return;
+  const PathId outer_stack = nest.empty() ? PathId::kNone : nest.back().stack;
+  nest.push_back({.end = record.end,
+                  .id = id,
+                  .site = event::SiteId{record.subject},
+                  .stack = record.extra != 0 ? PathId{record.extra} : outer_stack});
+}
+
+event::Origin Scopes::OriginAt(Stamp time, Dictionary& dictionary) {
+  Leave(zones_, time);
+  Leave(frames_, time);
+  event::Origin origin{.zones = PathOf(zones_, dictionary), .stack = PathOf(frames_, dictionary)};
+  if (!zones_.empty()) {
+    origin.zone = zones_.back().id;
+    if (frames_.empty()) origin.stack = zones_.back().stack;
+  }
+  return origin;
+}
+
+void Scopes::Leave(Nest& nest, Stamp time) {
+  const auto over = [time](const Scope& scope) { return scope.end <= time; };
+  const auto first = std::ranges::find_if(nest, over);
+  for (auto inner = first; inner != nest.end(); ++inner) inner->path = PathId::kNone;
+  nest.erase(std::remove_if(first, nest.end(), over), nest.end());
+}
+
+PathId Scopes::PathOf(Nest& nest, Dictionary& dictionary) {
+  PathId path = PathId::kNone;
+  for (Scope& scope : nest) {
+    if (scope.path == PathId::kNone) scope.path = dictionary.Path(path, scope.site);
+    path = scope.path;
+  }
+  return path;
+}
+
+}  // namespace gpurec::imports

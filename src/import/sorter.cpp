@@ -1,0 +1,97 @@
+#include "import/sorter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+
+#include "format/compression.h"
+
+namespace gpurec::imports {
+namespace {
+
+constexpr size_t kBlockRecords = 1024;
+
+// Up to here a vector grows as usual. Beyond, untouched pages cost less than copies.
+constexpr size_t kSmall = 1024;
+
+}  // namespace
+
+bool Sorter::Entry::operator<(const Entry& other) const {
+  if (key.major != other.key.major) return key.major < other.key.major;
+  return std::tie(key.minor, tie, index) < std::tie(other.key.minor, other.tie, other.index);
+}
+
+void Sorter::Add(const Key& key, const Record& record) {
+  if (records_.size() == limit_) Spill();
+  if (records_.size() == kSmall) {
+    records_.reserve(limit_);
+    entries_.reserve(limit_);
+  }
+  entries_.push_back({key, record.tie, static_cast<uint32_t>(records_.size())});
+  records_.push_back(record);
+  ++size_;
+}
+
+void Sorter::Drain(const std::function<void(const Key&, const Record&)>& take) {
+  if (runs_.empty()) {
+    // Files are made of long stretches that are in order, which suits a merge sort.
+    std::stable_sort(entries_.begin(), entries_.end());
+    for (const Entry& entry : entries_) take(entry.key, records_[entry.index]);
+  } else {
+    Spill();
+    entries_.shrink_to_fit();
+    records_.shrink_to_fit();
+    Merge(take);
+  }
+  *this = Sorter(limit_);
+}
+
+void Sorter::Spill() {
+  std::stable_sort(entries_.begin(), entries_.end());
+  Run& run = runs_.emplace_back();
+  std::vector<Stored> block;
+  for (const Entry& entry : entries_) {
+    block.push_back({entry.key, records_[entry.index]});
+    if (block.size() < kBlockRecords && &entry != &entries_.back()) continue;
+    const ByteView bytes(reinterpret_cast<uint8_t*>(block.data()), block.size() * sizeof(Stored));
+    run.push_back(spool_.Append(format::Compress(bytes, {})));
+    block.clear();
+  }
+  entries_.clear();
+  records_.clear();
+}
+
+void Sorter::Merge(const std::function<void(const Key&, const Record&)>& take) {
+  struct Cursor {
+    size_t next_block = 0;
+    Bytes block;
+    size_t offset = 0;
+    Stored current;
+  };
+  std::vector<Cursor> cursors(runs_.size());
+  std::vector<Entry> heap;
+  const auto later = [](const Entry& one, const Entry& other) { return other < one; };
+  const auto advance = [&](uint32_t run) {
+    Cursor& cursor = cursors[run];
+    if (cursor.offset == cursor.block.size()) {
+      if (cursor.next_block == runs_[run].size()) return;
+      format::Expand(spool_.Read(runs_[run][cursor.next_block++]), cursor.block);
+      cursor.offset = 0;
+    }
+    std::memcpy(&cursor.current, &cursor.block[cursor.offset], sizeof(Stored));
+    cursor.offset += sizeof(Stored);
+    heap.push_back({cursor.current.key, cursor.current.record.tie, run});
+    std::ranges::push_heap(heap, later);
+  };
+
+  for (uint32_t run = 0; run < runs_.size(); ++run) advance(run);
+  while (!heap.empty()) {
+    std::ranges::pop_heap(heap, later);
+    const uint32_t run = heap.back().index;
+    heap.pop_back();
+    take(cursors[run].current.key, cursors[run].current.record);
+    advance(run);
+  }
+}
+
+}  // namespace gpurec::imports

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "import/capture.h"
+#include "import/imported.h"
+
+namespace gpurec::imports {
+
+// Writes what `capture` holds as the events of a trace, in order of time, and uses it up.
+// `progress` is told what share is done.
+Imported Transcribe(Capture& capture, std::shared_ptr<Spool> spool,
+                    const std::function<void(double)>& progress);
+
+}  // namespace gpurec::imports

@@ -1,0 +1,198 @@
+#include "source/inputs.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "collector/recovery.h"
+#include "format/chunk_reader.h"
+#include "import/importer.h"
+#include "import/refusal.h"
+
+namespace gpurec::source {
+namespace {
+
+// Of the work on another profiler's file. The rest is to make rows.
+constexpr double kImportShare = 0.85;
+
+struct Foreign {
+  std::string path;
+  uint64_t size = 0;
+  const std::string* folder = nullptr;  // Null if the file itself was named.
+};
+
+struct Found {
+  std::vector<File> traces;
+  std::vector<Foreign> foreign;
+  std::set<const std::string*> barren_folders;
+};
+
+File OpenPath(const std::string& path) {
+  try {
+    return File::Open(path, O_RDONLY | O_NONBLOCK);  // Or a named pipe would hold us here.
+  } catch (const SystemError& error) {
+    throw Error(std::string(error.what()) +
+                "; name a .gpurec file, another profiler's, or a folder of them");
+  }
+}
+
+bool IsRegularFile(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// A trace is empty when its run has only just begun.
+bool IsOurs(const File& file, bool named) {
+  if (file.Size() > 0) return format::LooksLikeTrace(file);
+  return file.path().ends_with(".gpurec") ||
+         (named && BaseName(file.path()).find('.') == std::string::npos);
+}
+
+void AddFolder(const std::string& folder, Found& found) {
+  std::vector<std::string> names = ListDirectory(folder);
+  std::ranges::sort(names);
+  found.barren_folders.insert(&folder);
+  for (const std::string& name : names) {
+    const std::string path = JoinPath(folder, name);
+    const bool named_as_trace = name.ends_with(".gpurec");
+    if (!IsRegularFile(path) || (!named_as_trace && access(path.c_str(), R_OK) != 0)) continue;
+    File file = OpenPath(path);
+    if (IsOurs(file, false)) {
+      found.traces.push_back(std::move(file));
+      found.barren_folders.erase(&folder);
+    } else {
+      found.foreign.push_back({path, file.Size(), named_as_trace ? nullptr : &folder});
+      if (named_as_trace) found.barren_folders.erase(&folder);
+    }
+  }
+}
+
+Found FindAll(std::span<const std::string> paths) {
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {  // A job may have thousands.
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  Found found;
+  for (const std::string& path : paths) {
+    File file = OpenPath(path);
+    const mode_t mode = file.Status().st_mode;
+    if (S_ISDIR(mode)) {
+      AddFolder(path, found);
+    } else if (!S_ISREG(mode)) {
+      throw Error(path + " is not a regular file; save the trace to one first");
+    } else if (IsOurs(file, true)) {
+      found.traces.push_back(std::move(file));
+    } else {
+      found.foreign.push_back({path, file.Size()});
+    }
+  }
+  std::ranges::stable_sort(found.foreign, {}, &Foreign::path);  // So the parts of one run meet.
+  const auto repeats = std::ranges::unique(found.foreign, {}, &Foreign::path);
+  found.foreign.erase(repeats.begin(), repeats.end());
+  return found;
+}
+
+// Of several copies of one run, the longest has the most.
+std::vector<File> DropRepeats(std::vector<File> files, std::map<uint64_t, size_t>& by_run) {
+  std::vector<File> kept;
+  for (File& file : files) {
+    const auto run = collector::IdentifyRun(file);
+    const size_t place = run ? by_run.try_emplace(run->id, kept.size()).first->second : kept.size();
+    if (place == kept.size()) {
+      kept.push_back(std::move(file));
+    } else if (file.Size() > kept[place].Size()) {
+      kept[place] = std::move(file);
+    }
+  }
+  return kept;
+}
+
+void ImportNamed(imports::Importer& importer, const File& file) {
+  if (file.Size() == 0) throw Error(file.path() + " is empty; if it is a copy, copy it again");
+  try {
+    importer.Add(file);
+  } catch (const imports::NotATrace& refusal) {
+    if (*refusal.what() != '\0') throw Error(file.path() + " " + refusal.what());
+    throw Error(file.path() +
+                " is not a gpurec trace; record one with: gpurec run -- COMMAND, or name a file "
+                "from PyTorch, Chrome, Nsight Systems, rocprofv3 or rocmProfileData");
+  }
+}
+
+Imports ImportAll(Found& found, const std::function<void(double bytes)>& progress) {
+  double done = 0;
+  double size = 0;
+  imports::Importer importer([&](double share) { progress(done + (share * size)); });
+  for (const Foreign& foreign : found.foreign) {
+    size = static_cast<double>(foreign.size);
+    const File file = OpenPath(foreign.path);
+    if (foreign.folder == nullptr) {
+      ImportNamed(importer, file);
+    } else if (importer.Try(file)) {
+      found.barren_folders.erase(foreign.folder);
+    }
+    done += size;
+  }
+  auto [traces, notes] = importer.Finish();
+  for (const std::string* folder : found.barren_folders) {
+    const auto why =
+        std::ranges::find_if(notes, [&](const auto& note) { return note.starts_with(*folder); });
+    throw Error(*folder + " holds no traces; " +
+                (why != notes.end() ? *why : "name the folder that the profiler wrote to"));
+  }
+  return {.traces = std::move(traces), .notes = std::move(notes)};
+}
+
+// A file may lie beside its packed copy, or the trace that it was converted to.
+void DropRepeats(Imports& imports, const std::map<uint64_t, size_t>& own_runs,
+                 std::span<const File> traces) {
+  std::map<uint64_t, std::string> first_paths;
+  for (const auto& [id, place] : own_runs) first_paths[id] = traces[place].path();
+  std::vector<imports::Imported> kept;
+  for (imports::Imported& trace : imports.traces) {
+    const auto [first, is_new] = first_paths.try_emplace(trace.id, trace.path);
+    if (is_new) {
+      kept.push_back(std::move(trace));
+    } else {
+      imports.notes.push_back(trace.path + " was skipped: it is the same run as " + first->second);
+    }
+  }
+  imports.traces = std::move(kept);
+}
+
+}  // namespace
+
+Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
+                  ImportCache* cache) {
+  Found found = FindAll(paths);
+  std::map<uint64_t, size_t> own_runs;
+  Inputs inputs{.traces = DropRepeats(std::move(found.traces), own_runs)};
+  uint64_t foreign_bytes = 0;
+  for (const Foreign& foreign : found.foreign) foreign_bytes += foreign.size;
+  inputs.bytes_in_all = foreign_bytes;
+  for (const File& trace : inputs.traces) inputs.bytes_in_all += trace.Size();
+
+  if (cache != nullptr && cache->imports && std::ranges::equal(cache->imports->paths, paths)) {
+    inputs.imports = cache->imports;
+  } else {
+    Imports imports = ImportAll(found, [&](double bytes) {
+      inputs.bytes_read = std::max(inputs.bytes_read, static_cast<uint64_t>(bytes * kImportShare));
+      if (progress) progress(inputs.bytes_read, inputs.bytes_in_all);
+    });
+    DropRepeats(imports, own_runs, inputs.traces);
+    imports.paths.assign(paths.begin(), paths.end());
+    inputs.imports = std::make_shared<const Imports>(std::move(imports));
+    if (cache != nullptr) cache->imports = inputs.imports;
+  }
+  inputs.bytes_per_import =
+      (foreign_bytes - inputs.bytes_read) / std::max<size_t>(inputs.imports->traces.size(), 1);
+  inputs.bytes_read = foreign_bytes - (inputs.bytes_per_import * inputs.imports->traces.size());
+  return inputs;
+}
+
+}  // namespace gpurec::source

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "base/file.h"
+#include "import/imported.h"
+#include "source/read.h"
+
+namespace gpurec::source {
+
+// What has been made of the files that are not ours.
+struct Imports {
+  std::vector<std::string> paths;  // As they were asked for.
+  std::vector<imports::Imported> traces;
+  std::vector<std::string> notes;
+};
+
+// What some paths lead to, with each run once.
+struct Inputs {
+  std::vector<File> traces;
+  std::shared_ptr<const Imports> imports;
+
+  // For progress. Most of the work on an import is done by now.
+  uint64_t bytes_read = 0;
+  uint64_t bytes_in_all = 0;
+  uint64_t bytes_per_import = 0;
+};
+
+// Opens our traces and imports the other files. Throws Error.
+Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress, ImportCache* cache);
+
+}  // namespace gpurec::source
