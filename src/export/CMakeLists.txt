@@ -1,1 +1,2 @@
-gpurec_layer(export USES gpurec_model dependency::sqlite)
+gpurec_import(protozero HEADER protozero/pbf_writer.hpp)
+gpurec_layer(export USES gpurec_model dependency::protozero dependency::sqlite)

@@ -1,14 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "model/tables.h"
-
-struct sqlite3;
-struct sqlite3_stmt;
+#include "export/sqlite/database.h"
 
 namespace gpurec::sqlite {
 
@@ -21,9 +17,9 @@ using Cell = model::Value;
 class Query final : public model::Consumer {
  public:
   // Refuses anything but one statement that only reads.
-  explicit Query(std::string sql);
+  explicit Query(const std::string& sql);
 
-  void OnRows(model::Batch batch) override;
+  void OnRows(model::Batch batch) override { database_.OnRows(batch); }
 
   std::vector<std::string> ColumnNames() const;
 
@@ -31,25 +27,8 @@ class Query final : public model::Consumer {
   void Run(const model::Catalog& catalog, const std::function<void(std::span<const Cell>)>& visit);
 
  private:
-  struct Close {
-    void operator()(sqlite3* database) const;
-    void operator()(sqlite3_stmt* statement) const;
-  };
-  using Statement = std::unique_ptr<sqlite3_stmt, Close>;
-
-  template <class Row>
-  void Create();
-  template <class Rows>
-  void Insert(const Rows& rows);
-  void Compile();
-  Statement Prepare(const std::string& sql, const char** rest = nullptr);
-  void Execute(const std::string& sql);
-  [[noreturn]] void Fail() const;
-
-  std::string sql_;
-  std::unique_ptr<sqlite3, Close> database_;
-  std::string table_names_;
-  Statement query_;
+  Database database_;
+  Database::Statement query_;
 };
 
 }  // namespace gpurec::sqlite

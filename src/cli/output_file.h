@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace gpurec::cli {
+
+// Where a verb writes its result. A file takes its name only once it is whole, so a failure leaves
+// what was there before. "-" is stdout. Failures throw Error.
+// Threads: one at a time.
+class OutputFile {
+ public:
+  // Refuses to replace a recording, or one of `inputs`.
+  OutputFile(std::string path, std::span<const std::string> inputs);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void Write(std::string_view bytes);
+
+  // For a library that opens the file itself. Empty if the output is a pipe or a device.
+  const std::string& draft_path() const { return draft_path_; }
+
+  // Returns the size.
+  uint64_t Commit();
+
+ private:
+  std::string path_;
+  std::string draft_path_;
+  File file_;
+  uint64_t written_ = 0;
+};
+
+}  // namespace gpurec::cli

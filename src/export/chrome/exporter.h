@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "base/json_writer.h"
+#include "model/timeline.h"
+
+namespace gpurec::chrome {
+
+// Writes Chrome's JSON trace format as Kineto does, which is what tools for PyTorch expect. In that
+// dialect a file has one rank.
+// Threads: one at a time.
+class Exporter final : public model::Timeline {
+ public:
+  enum class Files : uint8_t { kOne, kOneForEachRank };
+
+  // `rank` is 0 throughout if there is to be one file.
+  using Write = std::function<void(uint32_t rank, std::string_view text)>;
+
+  Exporter(Files files, Write write) : files_(files), write_(std::move(write)) {}
+
+  void Finish(const model::Catalog& catalog);
+
+  bool mixes_ranks() const { return mixes_ranks_; }
+
+ private:
+  struct Document {
+    uint32_t number = 0;
+    JsonWriter json;
+    std::map<std::pair<model::Id, model::Id>, int64_t> pids;  // By process and device.
+    std::set<int64_t> taken_pids;
+    std::set<uint32_t> tracks;
+  };
+
+  struct Place {
+    Document* document = nullptr;
+    int64_t pid = 0;
+    int64_t tid = 0;
+    int64_t host_pid = 0;
+  };
+
+  void OnSlice(const model::Slice& slice) override;
+  void OnPoint(uint32_t track, Time time, double value) override;
+  void AddSlice(const model::Slice& slice);
+  void AddSteps();
+  JsonWriter& BeginEvent(const Place& place, std::string_view phase, std::string_view name);
+  void AddFlow(const Place& place, const model::Slice& slice);
+  void AddNames(Document& document, const model::Catalog& catalog);
+  void AddProperties(Document& document);
+  Place PlaceOf(uint32_t track);
+  static int64_t PidOf(Document& document, const model::Process* process,
+                       const model::Device* device);
+  Document& Open(uint32_t number);
+
+  Files files_;
+  Write write_;
+  std::map<uint32_t, Document> documents_;
+  std::vector<Place> places_;  // By track.
+  std::vector<model::Slice> step_zones_;
+  std::map<std::pair<model::Id, Time>, model::Slice> step_marks_;  // By process and time.
+  bool mixes_ranks_ = false;
+};
+
+}  // namespace gpurec::chrome

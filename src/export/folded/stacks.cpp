@@ -1,0 +1,75 @@
+#include "export/folded/stacks.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/words.h"
+
+namespace gpurec::folded {
+namespace {
+
+model::Id IdOf(const model::Path* path) { return path != nullptr ? path->id : 0; }
+
+std::vector<const model::Path*> OutermostFirst(const model::Path* path) {
+  std::vector<const model::Path*> chain;
+  for (; path != nullptr; path = path->outer) chain.push_back(path);
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+}  // namespace
+
+void Stacks::OnRows(model::Batch batch) {
+  const auto* ops = std::get_if<model::Rows<model::GpuOp>>(&batch);
+  if (ops == nullptr) return;
+  for (const model::GpuOp& op : *ops) {
+    // A graph's time is that of its nodes.
+    if (!op.timed() || op.kind == model::OpKind::kGraph) continue;
+    const size_t name = op.name != nullptr ? op.name->index + 1 : 0;
+    Total& total = totals_[{name, IdOf(op.origin.stack), IdOf(op.origin.zones)}];
+    total.name = op.name;
+    total.origin = op.origin;
+    Accumulate(total.gpu_time, op.end - op.start);
+  }
+}
+
+std::vector<Stack> Stacks::Finish() {
+  std::map<std::vector<std::string_view>, Duration> merged;
+  for (const auto& [key, total] : totals_) {
+    std::vector<const model::Path*> chain = OutermostFirst(total.origin.zones);
+    const auto first_operator = std::ranges::find(chain, event::SiteKind::kOperator,
+                                                  [](const auto* path) { return path->site.kind; });
+    const std::vector<const model::Path*> stack = OutermostFirst(total.origin.stack);
+    chain.insert(first_operator, stack.begin(), stack.end());
+
+    std::vector<std::string_view> frames;
+    frames.reserve(chain.size() + 1);
+    for (const model::Path* path : chain) frames.push_back(TextOf(*path));
+    frames.push_back(total.name != nullptr ? std::string_view(total.name->text) : "(unnamed)");
+    Accumulate(merged[std::move(frames)], total.gpu_time);
+  }
+  std::vector<Stack> stacks;
+  stacks.reserve(merged.size());
+  for (const auto& [frames, gpu_time] : merged) stacks.push_back({frames, gpu_time});
+  return stacks;
+}
+
+std::string_view Stacks::TextOf(const model::Path& path) {
+  const auto [entry, fresh] = texts_.try_emplace(path.id);
+  if (fresh) entry->second = model::Describe(path.site);
+  return entry->second;
+}
+
+std::string LineOf(const Stack& stack) {
+  std::string line;
+  for (const std::string_view frame : stack.frames) {
+    // The format has no escapes.
+    std::string text = Printable(frame);
+    std::ranges::replace(text, ';', ',');
+    line += text + ';';
+  }
+  line.back() = ' ';
+  return line + std::to_string(stack.gpu_time.count()) + '\n';
+}
+
+}  // namespace gpurec::folded

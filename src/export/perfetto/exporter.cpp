@@ -1,0 +1,152 @@
+#include "export/perfetto/exporter.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+namespace gpurec::perfetto {
+namespace {
+
+// Takes records in order, and gives each slice a lane in which it nests.
+class Layout {
+ public:
+  Layout(const model::Timeline& timeline, const model::Catalog& catalog, Packets& packets)
+      : packets_(packets), tracks_(timeline.tracks().size()) {
+    for (int32_t rank = 0; const uint32_t number : timeline.OrderTracks()) {
+      const model::Track& track = timeline.tracks()[number];
+      TrackState& state = tracks_[number];
+      state.description = {
+          .parent = GroupOf(track), .name = TitleOf(track, catalog), .rank = ++rank};
+      if (track.is_curve()) state.description.unit = UnitOf(track);
+      state.nests = track.kind != model::TrackKind::kWork;
+      state.lanes.push_back({packets_.AddTrack(state.description)});
+    }
+  }
+
+  void operator()(const Record& record) {
+    if (!zero_) zero_ = std::min(record.start, Time());  // Perfetto has no negative times.
+    if (record.start != flows_start_) flows_.clear();
+    flows_start_ = record.start;
+    switch (record.type) {
+      case Record::Type::kFlowStart: flows_[record.call].push_back(record.value); break;
+      case Record::Type::kCall: Begin(record, flows_[record.call]); break;
+      case Record::Type::kSlice: Begin(record, {&record.value, record.value != 0 ? 1U : 0U}); break;
+      case Record::Type::kPoint:
+        packets_.Point(tracks_[record.track].lanes.front().id, NsOf(record.start),
+                       std::bit_cast<double>(record.value));
+    }
+  }
+
+  void Finish() {
+    for (TrackState& track : tracks_) {
+      for (Lane& lane : track.lanes) EndUntil(lane, Time::max());
+    }
+  }
+
+ private:
+  struct Lane {
+    uint64_t id = 0;
+    std::vector<Time> open;  // Their ends, the innermost last.
+  };
+
+  struct TrackState {
+    TrackDescription description;
+    bool nests = false;  // A kernel that runs within another's time is not a part of it.
+    std::vector<Lane> lanes;
+  };
+
+  void Begin(const Record& record, std::span<const uint64_t> flows) {
+    Lane& lane = LaneFor(record);
+    packets_.Begin(lane.id, NsOf(record.start), record.subject, flows);
+    lane.open.push_back(record.end);
+  }
+
+  Lane& LaneFor(const Record& record) {
+    TrackState& track = tracks_[record.track];
+    for (Lane& lane : track.lanes) {
+      EndUntil(lane, record.start);
+      if (lane.open.empty() || (track.nests && record.end <= lane.open.back())) return lane;
+    }
+    TrackDescription extra = track.description;
+    extra.name += " #" + std::to_string(track.lanes.size() + 1);
+    return track.lanes.emplace_back(Lane{packets_.AddTrack(extra)});
+  }
+
+  void EndUntil(Lane& lane, Time time) {
+    for (; !lane.open.empty() && lane.open.back() <= time; lane.open.pop_back()) {
+      packets_.End(lane.id, NsOf(lane.open.back()));
+    }
+  }
+
+  uint64_t GroupOf(const model::Track& track) {
+    const uint64_t process = track.process != nullptr ? TrackOf(*track.process) : 0;
+    if (track.device == nullptr) return process;
+    uint64_t& group = devices_[{process, track.device->id}];
+    if (group == 0) group = packets_.AddTrack({.parent = process, .name = TitleOf(*track.device)});
+    return group;
+  }
+
+  uint64_t TrackOf(const model::Process& process) {
+    uint64_t& id = processes_[process.id];
+    if (id != 0) return id;
+    // Perfetto merges processes that have one pid, as those of two hosts may.
+    constexpr int32_t kAboveRealPids = 1 << 22;
+    auto pid = static_cast<int32_t>(process.pid.value_or(0) % kAboveRealPids);
+    if (pid == 0 || !pids_.insert(pid).second) {
+      pid = kAboveRealPids + static_cast<int32_t>(process.id);
+    }
+    return id = packets_.AddTrack({.name = TitleOf(process), .pid = pid});
+  }
+
+  uint64_t NsOf(Time time) const {
+    return static_cast<uint64_t>((time - zero_.value_or(Time())).count());
+  }
+
+  Packets& packets_;
+  std::vector<TrackState> tracks_;
+  std::map<model::Id, uint64_t> processes_;
+  std::map<std::pair<uint64_t, model::Id>, uint64_t> devices_;
+  std::set<int32_t> pids_;
+  std::optional<Time> zero_;
+  Time flows_start_;
+  std::map<model::Id, std::vector<uint64_t>> flows_;  // By call, of those that begin just then.
+};
+
+}  // namespace
+
+void Exporter::OnSlice(const model::Slice& slice) {
+  const bool is_call = slice.subject.kind == model::SliceKind::kCall;
+  const bool has_flow = !is_call && slice.call != 0 && slice.launched <= slice.start;
+  const uint64_t flow = has_flow ? static_cast<uint64_t>(slice.op) : 0;
+  if (has_flow) {
+    records_.Add({.start = slice.launched,
+                  .call = slice.call,
+                  .value = flow,
+                  .type = Record::Type::kFlowStart});
+  }
+  records_.Add({.start = slice.start,
+                .end = slice.end,
+                .call = slice.call,
+                .value = flow,
+                .track = slice.track,
+                .subject = subjects_.Intern(slice.subject),
+                .type = is_call ? Record::Type::kCall : Record::Type::kSlice});
+}
+
+void Exporter::OnPoint(uint32_t track, Time time, double value) {
+  records_.Add({.start = time,
+                .value = std::bit_cast<uint64_t>(value),
+                .track = track,
+                .type = Record::Type::kPoint});
+}
+
+void Exporter::Finish(const model::Catalog& catalog, Write write) {
+  AddLosses(catalog);
+  Packets packets(subjects_, std::move(write));
+  Layout layout(*this, catalog, packets);
+  records_.Drain(std::ref(layout));
+  layout.Finish();
+  packets.Flush();
+}
+
+}  // namespace gpurec::perfetto

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "export/perfetto/packets.h"
+#include "export/perfetto/record_sorter.h"
+#include "model/timeline.h"
+
+namespace gpurec::perfetto {
+
+// Writes Perfetto's protobuf format. It has no slices, only begins and ends that must nest, so the
+// rows are first sorted in a temporary file. Failures throw Error.
+// Threads: one at a time.
+class Exporter final : public model::Timeline {
+ public:
+  void Finish(const model::Catalog& catalog, Write write);
+
+  const model::Subjects& subjects() const { return subjects_; }
+
+ private:
+  void OnSlice(const model::Slice& slice) override;
+  void OnPoint(uint32_t track, Time time, double value) override;
+
+  model::Subjects subjects_;
+  RecordSorter records_;
+};
+
+}  // namespace gpurec::perfetto

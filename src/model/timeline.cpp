@@ -1,0 +1,285 @@
+#include "model/timeline.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.h"
+#include "model/words.h"
+
+namespace gpurec::model {
+namespace {
+
+std::string_view TextOr(const Name* name, std::string_view otherwise) {
+  return name != nullptr && !name->text.empty() ? name->text : otherwise;
+}
+
+Id IdOf(const auto* row) { return row != nullptr ? row->id : 0; }
+uint64_t NumberOf(event::StreamId stream) { return static_cast<uint64_t>(stream); }
+
+Subject SubjectOf(SliceKind kind, std::string_view name, const Origin& origin) {
+  return {.name = name,
+          .stack = origin.stack,
+          .zones = origin.zones,
+          .kind = kind,
+          .inherited = origin.inherited};
+}
+
+Subject SubjectOf(SliceKind kind, const Site& site) {
+  return {.name = TextOr(site.name, TextOr(site.function, "(unnamed)")),
+          .file = site.file,
+          .detail = site.detail,
+          .line = site.line,
+          .kind = kind};
+}
+
+Subject SubjectOf(const GpuOp& op) {
+  SliceKind kind = SliceKind::kKernel;
+  if (op.kind == OpKind::kCopy) kind = SliceKind::kCopy;
+  if (op.kind == OpKind::kFill) kind = SliceKind::kFill;
+  if (op.kind == OpKind::kGraph) kind = SliceKind::kGraph;
+  Subject subject = SubjectOf(kind, TextOr(op.name, "(unnamed)"), op.origin);
+  subject.amount = op.bytes;
+  subject.grid = op.shape.grid;
+  subject.block = op.shape.block;
+  subject.registers = op.shape.registers;
+  subject.shared_bytes = op.shape.shared_bytes;
+  subject.local_bytes = op.shape.local_bytes;
+  subject.graph = op.graph;
+  subject.source = op.source;
+  subject.destination = op.destination;
+  subject.state = op.state;
+  return subject;
+}
+
+// "stream 7", or "stream 7 (copies)" if the program named it.
+std::string Labelled(const Track& track, const Catalog& catalog, bool is_thread) {
+  const Name* name = track.name;
+  for (const Label& label : catalog.labels) {
+    if (label.process != track.process || (label.thread != 0) != is_thread) continue;
+    if ((is_thread ? label.thread : NumberOf(label.stream)) == track.number) name = label.name;
+  }
+  std::string title = is_thread ? "thread" : "stream";
+  if (track.number != 0) title += " " + std::to_string(track.number);
+  return name != nullptr ? title + " (" + name->text + ")" : title;
+}
+
+// Sorts the tracks of a process or device: a stream or a thread keeps its own together.
+std::tuple<int, uint64_t, TrackKind> PlaceOf(const Track& track) {
+  using enum TrackKind;
+  if (track.kind == kMarks || track.kind == kMissing) return {0, 0, track.kind};
+  if (track.kind == kScratch || track.is_curve()) return {2, track.number, track.kind};
+  return {1, track.number, track.kind};
+}
+
+}  // namespace
+
+std::string TitleOf(const Process& process) {
+  constexpr size_t kCommandWidth = 48;
+  std::string title;
+  const auto add = [&](const std::string& part) { title += (title.empty() ? "" : " · ") + part; };
+  if (process.rank) add("rank " + std::to_string(*process.rank));
+  if (!process.command.empty()) add(Ellipsize(process.command, kCommandWidth));
+  if (process.pid) add("pid " + std::to_string(*process.pid));
+  return title.empty() ? "process" : title;
+}
+
+std::string TitleOf(const Device& device) {
+  return "GPU " + std::to_string(device.ordinal) + (device.name.empty() ? "" : " · " + device.name);
+}
+
+std::string TitleOf(const Track& track, const Catalog& catalog) {
+  switch (track.kind) {
+    case TrackKind::kWork: return Labelled(track, catalog, false);
+    case TrackKind::kUntimed: return Labelled(track, catalog, false) + " not timed";
+    case TrackKind::kGpuZones: return Labelled(track, catalog, false) + " zones";
+    case TrackKind::kScratch: return "scratch";
+    case TrackKind::kZones: return Labelled(track, catalog, true);
+    case TrackKind::kCalls: return Labelled(track, catalog, true) + " calls";
+    case TrackKind::kMarks: return "marks";
+    case TrackKind::kMissing: return "not recorded";
+    case TrackKind::kPool: return "memory: " + std::string(TextOr(track.name, "(unnamed)"));
+    case TrackKind::kScratchBytes: return "scratch held";
+    case TrackKind::kCounter: return std::string(TextOr(track.name, "(unnamed)"));
+    case TrackKind::kDeviceMemory: return "memory used";
+    case TrackKind::kPower: return "power";
+    case TrackKind::kClock: return "core clock";
+  }
+  return {};
+}
+
+std::string_view UnitOf(const Track& track) {
+  if (track.kind == TrackKind::kPower) return "W";
+  if (track.kind == TrackKind::kClock) return "MHz";
+  return track.is_curve() && track.kind != TrackKind::kCounter ? "bytes" : "";
+}
+
+void Timeline::OnRows(Batch batch) {
+  std::visit(
+      [this](auto rows) {
+        for (const auto& row : rows) Add(row);
+      },
+      batch);
+}
+
+void Timeline::AddLosses(const Catalog& catalog) {
+  for (; losses_added_ < catalog.losses.size(); ++losses_added_) {
+    const Loss& loss = catalog.losses[losses_added_];
+    if (loss.process == nullptr) continue;
+    const Time start = std::max(loss.start, loss.process->start.value_or(loss.start));
+    Emit({.track = Find({TrackKind::kMissing, loss.process}),
+          .start = start,
+          .end = std::max(start, loss.end),
+          .subject = {.name = "events lost",
+                      .amount = loss.count,
+                      .loss = loss.kind,
+                      .kind = SliceKind::kLoss}});
+  }
+}
+
+std::vector<uint32_t> Timeline::OrderTracks() const {
+  std::vector<uint32_t> order(tracks_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [this](uint32_t number) {
+    const Track& track = tracks_[number];
+    const Process* process = track.process;
+    return std::tuple(process == nullptr, process != nullptr ? process->rank : std::nullopt,
+                      IdOf(process), track.device == nullptr, IdOf(track.device), PlaceOf(track));
+  });
+  return order;
+}
+
+void Timeline::Add(const GpuOp& op) {
+  if (!op.timed() && op.call == 0) return;
+  const TrackKind kind = op.timed() ? TrackKind::kWork : TrackKind::kUntimed;
+  Slice slice{.track = Find({kind, op.process, op.device, NumberOf(op.stream)}),
+              .start = op.timed() ? op.start : op.launched,
+              .end = op.timed() ? op.end : op.launched,
+              .launched = op.launched,
+              .call = op.call,
+              .op = op.id,
+              .subject = SubjectOf(op)};
+  if (op.state == OpState::kUnfinished) {
+    // Only the oldest is drawn out to the end. The others waited behind it.
+    Time& oldest = oldest_unfinished_.try_emplace(slice.track, Time::max()).first->second;
+    if (op.launched < oldest) slice.end = EndOf(*op.process, oldest = op.launched);
+  }
+  Emit(slice);
+}
+
+void Timeline::Add(const Call& call) {
+  Slice slice{.track = Find({TrackKind::kCalls, call.process, nullptr, call.thread}),
+              .start = call.start,
+              .end = call.end ? *call.end : EndOf(*call.process, call.start),
+              .call = call.id,
+              .subject = SubjectOf(SliceKind::kCall, TextOr(call.name, "(unnamed)"), call.origin)};
+  slice.subject.status = call.status;
+  if (!call.end) slice.subject.state = OpState::kUnfinished;
+  Emit(slice);
+}
+
+void Timeline::Add(const Zone& zone) {
+  if (!zone.start) return;
+  const Track track = zone.on_gpu ? Track{TrackKind::kGpuZones, zone.process, zone.device,
+                                          NumberOf(zone.stream), zone.stream_name}
+                                  : Track{TrackKind::kZones, zone.process, nullptr, zone.thread};
+  const bool is_operator = zone.site.kind == event::SiteKind::kOperator;
+  Slice slice{
+      .track = Find(track),
+      .start = *zone.start,
+      .end = zone.end ? *zone.end : EndOf(*zone.process, *zone.start),
+      .subject = SubjectOf(is_operator ? SliceKind::kOperator : SliceKind::kZone, zone.site)};
+  if (!zone.end) slice.subject.state = OpState::kUnfinished;
+  Emit(slice);
+}
+
+void Timeline::Add(const Mark& mark) {
+  const SliceKind kind = mark.kind == event::MarkKind::kStep ? SliceKind::kStep : SliceKind::kMark;
+  Emit({.track = Find({TrackKind::kMarks, mark.process}),
+        .start = mark.time,
+        .end = mark.time,
+        .subject = SubjectOf(kind, mark.site)});
+}
+
+void Timeline::Add(const CounterValue& counter) {
+  OnPoint(Find({.kind = TrackKind::kCounter, .process = counter.process, .name = counter.name}),
+          counter.time, counter.value);
+}
+
+void Timeline::Add(const Allocation& allocation) {
+  const Pool& pool = *allocation.pool;
+  const uint32_t track = Find(
+      {TrackKind::kPool, pool.process, pool.device, static_cast<uint64_t>(pool.id), pool.name});
+  OnPoint(track, allocation.allocated, static_cast<double>(allocation.live_after_alloc));
+  if (allocation.freed) {
+    OnPoint(track, *allocation.freed, static_cast<double>(allocation.live_after_free));
+  }
+}
+
+void Timeline::Add(const AllocFailure& failure) {
+  Slice slice{.track = Find({TrackKind::kMarks, failure.pool->process}),
+              .start = failure.time,
+              .end = failure.time,
+              .subject = SubjectOf(SliceKind::kAllocFailure, "out of memory", failure.origin)};
+  slice.subject.amount = failure.bytes;
+  slice.subject.detail = failure.pool->name;
+  Emit(slice);
+}
+
+void Timeline::Add(const Scratch& scratch) {
+  const std::string_view word = WordFor(scratch.op);
+  Slice slice{
+      .track = Find({TrackKind::kScratch, scratch.process, scratch.device}),
+      .start = scratch.start,
+      .end = scratch.end,
+      .subject = SubjectOf(SliceKind::kScratch, word.empty() ? "scratch" : word, scratch.origin)};
+  slice.subject.amount = scratch.bytes;
+  slice.subject.detail = scratch.kernel;
+  Emit(slice);
+
+  // A queue has a main block and an alternate one, and a new block takes the place of the old.
+  const uint32_t curve = Find({TrackKind::kScratchBytes, scratch.process, scratch.device});
+  ScratchUse& use = scratch_[curve];
+  uint64_t& held = use.by_queue[{scratch.stream, scratch.alternate}];
+  use.total -= held;
+  held = scratch.op == event::ScratchOp::kAlloc ? scratch.bytes : 0;
+  use.total += held;
+  OnPoint(curve, scratch.end, static_cast<double>(use.total));
+}
+
+void Timeline::Add(const Gap& gap) {
+  const std::string_view word = WordFor(gap.kind);
+  Emit({.track = Find({TrackKind::kMissing, gap.process}),
+        .start = gap.start,
+        .end = gap.end,
+        .subject = {.name = word.empty() ? "not timed" : word, .kind = SliceKind::kGap}});
+}
+
+void Timeline::Add(const DeviceSample& sample) {
+  const auto add = [&](TrackKind kind, double value) {
+    if (value > 0) OnPoint(Find({.kind = kind, .device = sample.device}), sample.time, value);
+  };
+  add(TrackKind::kDeviceMemory, static_cast<double>(sample.memory_used_bytes));
+  add(TrackKind::kPower, sample.power_mw / 1000.0);
+  add(TrackKind::kClock, sample.core_mhz);
+}
+
+void Timeline::Emit(const Slice& slice) {
+  latest_ = std::max(latest_, slice.end);
+  OnSlice(slice);
+}
+
+Time Timeline::EndOf(const Process& process, Time start) const {
+  return std::max(start, process.end.value_or(latest_));
+}
+
+uint32_t Timeline::Find(const Track& track) {
+  if (!tracks_.empty() && tracks_[last_found_] == track) return last_found_;
+  const size_t name = track.name != nullptr ? track.name->index + 1 : 0;
+  const auto [entry, fresh] = numbers_.try_emplace(
+      {track.kind, IdOf(track.process), IdOf(track.device), track.number, name},
+      static_cast<uint32_t>(tracks_.size()));
+  if (fresh) tracks_.push_back(track);
+  return last_found_ = entry->second;
+}
+
+}  // namespace gpurec::model

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "model/catalog.h"
+#include "model/subjects.h"
+
+// The model as a picture shows it: slices and curves, on tracks.
+namespace gpurec::model {
+
+enum class TrackKind : uint8_t {
+  kWork,      // Of a stream,
+  kUntimed,   // its work that has no times, placed at the launch,
+  kGpuZones,  // and its zones.
+  kScratch,
+  kZones,  // Of a thread.
+  kCalls,
+  kMarks,
+  kMissing,  // Losses, and stretches that were not timed.
+
+  // The rest are curves.
+  kPool,
+  kScratchBytes,
+  kCounter,
+  kDeviceMemory,
+  kPower,
+  kClock,
+};
+
+struct Track {
+  TrackKind kind{};
+  const Process* process = nullptr;  // Null for a curve of a whole device.
+  const Device* device = nullptr;    // Null on the host.
+  uint64_t number = 0;               // The stream, thread or pool.
+  const Name* name = nullptr;
+
+  bool is_curve() const { return kind >= TrackKind::kPool; }
+  bool operator==(const Track&) const = default;
+};
+
+struct Slice {
+  uint32_t track = 0;
+  Time start;
+  Time end;       // That of the trace, for what never ended.
+  Time launched;  // Of an operation with a `call`.
+  Id call = 0;    // The call that this is, or that launched it.
+  Id op = 0;
+  Subject subject;
+};
+
+// "rank 0 · python train.py · pid 4711", "GPU 0 · NVIDIA H100" and "stream 7".
+std::string TitleOf(const Process& process);
+std::string TitleOf(const Device& device);
+std::string TitleOf(const Track& track, const Catalog& catalog);
+
+// Of a curve: "bytes", "W", "MHz", or nothing.
+std::string_view UnitOf(const Track& track);
+
+// Turns rows into slices and points, for the classes that draw them. These come in no order.
+// Threads: one at a time.
+class Timeline : public Consumer {
+ public:
+  void OnRows(Batch batch) final;
+
+  // Adds the losses that the catalog has gained since the last call.
+  void AddLosses(const Catalog& catalog);
+
+  const std::vector<Track>& tracks() const { return tracks_; }
+
+  // Their numbers in the order of display: for each process, its devices and then its threads.
+  std::vector<uint32_t> OrderTracks() const;
+
+ protected:
+  virtual void OnSlice(const Slice& slice) = 0;
+  virtual void OnPoint(uint32_t track, Time time, double value) = 0;
+
+ private:
+  struct ScratchUse {
+    std::map<std::pair<event::StreamId, bool>, uint64_t> by_queue;
+    uint64_t total = 0;
+  };
+
+  void Add(const GpuOp& op);
+  void Add(const Call& call);
+  void Add(const Zone& zone);
+  void Add(const Mark& mark);
+  void Add(const CounterValue& counter);
+  void Add(const Allocation& allocation);
+  void Add(const AllocFailure& failure);
+  void Add(const Scratch& scratch);
+  void Add(const Gap& gap);
+  void Add(const DeviceSample& sample);
+  void Add(const RuntimeEvent& /*not_drawn*/) {}
+  void Emit(const Slice& slice);
+  Time EndOf(const Process& process, Time start) const;
+  uint32_t Find(const Track& track);
+
+  std::vector<Track> tracks_;
+  std::map<std::tuple<TrackKind, Id, Id, uint64_t, size_t>, uint32_t> numbers_;
+  uint32_t last_found_ = 0;
+  Time latest_ = Time::min();
+  size_t losses_added_ = 0;
+  std::map<uint32_t, Time> oldest_unfinished_;  // These two by track.
+  std::map<uint32_t, ScratchUse> scratch_;
+};
+
+}  // namespace gpurec::model

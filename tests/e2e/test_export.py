@@ -1,0 +1,130 @@
+import json
+import os
+import sqlite3
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+from browser import TraceProcessor, chromium  # noqa: F401
+from harness import Trace
+
+pytestmark = pytest.mark.host
+
+SCRIPT = "tick=30 stream=1 tock=5 graph=3 copy=4096 sync stream=0 sync"
+FAULTS = "FROM stats WHERE value > 0 AND severity != 'info'"
+
+
+@pytest.fixture
+def trace(session, cuda):
+    session.play(cuda, SCRIPT)
+    return session.trace
+
+
+def export(trace, format_, name="out", *flags):
+    trace.read("export", "--format", format_, "-o", name, *flags)
+    return trace.session.folder / name
+
+
+def check_perfetto(browser, trace):
+    """Every slice is there with its name and times, and every launch with its arrow."""
+    perfetto = TraceProcessor(browser, export(trace, "perfetto"))
+    assert perfetto.rows("name, value", FAULTS) == []
+    for table, categories in {
+        "gpu_ops": "'kernel', 'copy', 'fill', 'graph'",
+        "calls": "'call'",
+        "zones": "'zone', 'operator'",
+    }.items():
+        columns = "substr(name, -40), {0}, {1}"
+        found = perfetto.rows(
+            columns.format("ts", "dur"), f"FROM slice WHERE category IN ({categories})"
+        )
+        stored = columns.format("start_ns", "end_ns - start_ns")
+        assert Counter(found) == Counter(trace.rows(f"SELECT {stored} FROM {table}"))
+    flows = perfetto.rows(
+        "a.ts, b.ts", "FROM flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in"
+    )
+    launches = trace.rows(
+        "SELECT c.start_ns, o.start_ns FROM gpu_ops o JOIN calls c ON c.id = call_id"
+        " WHERE c.start_ns <= o.start_ns"
+    )
+    assert launches
+    assert Counter(flows) == Counter(launches)
+    return perfetto
+
+
+def test_perfetto_reads_a_recording_exactly(browser, trace):
+    perfetto = check_perfetto(browser, trace)
+    copies = "FROM slice WHERE category = 'copy' AND name LIKE '%DtoH%'"
+    assert perfetto.rows("EXTRACT_ARG(arg_set_id, 'debug.bytes')", copies) == [(4096,)]
+
+
+def test_sqlite_has_the_tables_that_query_has(trace):
+    database = sqlite3.connect(export(trace, "sqlite"))
+    tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master")]
+    assert {"gpu_ops", "calls", "processes", "losses"} < set(tables)
+    for table in ("gpu_ops", "calls", "processes", "devices"):
+        rows = database.execute(f"SELECT * FROM {table}").fetchall()
+        assert rows
+        assert rows == trace.rows(f"SELECT * FROM {table}")
+
+
+def test_folded_weighs_by_gpu_time(trace):
+    lines = trace.read("export", "--format", "folded", "-o", "-").splitlines()
+    weights = Counter()
+    for stack, _, ns in (line.rpartition(" ") for line in lines):
+        weights[stack.rpartition(";")[2]] += int(ns)
+    sql = "SELECT name, sum(end_ns - start_ns) FROM gpu_ops WHERE kind != 'graph' GROUP BY 1"
+    assert weights == dict(trace.rows(sql))
+
+
+def test_chrome_has_exact_times_and_no_duration_for_unfinished_work(session, cuda):
+    session.play(cuda, "tick=3 sync sleep=300 hang kill", code=137)
+    text = export(session.trace, "chrome").read_text()
+    kernels = [
+        e for e in json.loads(text, parse_float=Decimal)["traceEvents"] if e.get("cat") == "kernel"
+    ]
+    timed = [(e["ts"] * 1000, e["dur"] * 1000) for e in kernels if "dur" in e]
+    sql = "SELECT start_ns, end_ns - start_ns FROM gpu_ops WHERE state = 'done'"
+    assert timed == session.trace.rows(sql)
+    assert [e["args"]["state"] for e in kernels if "dur" not in e].count("unfinished") >= 1
+
+
+def test_chrome_gives_each_rank_a_file_if_asked(session, cuda):
+    for rank in (0, 1):
+        session.path = session.folder / f"{rank}.gpurec"
+        session.play(cuda.with_env(RANK=str(rank)), f"tick={rank + 1} sync")
+    job = Trace(session, "0.gpurec", "1.gpurec")
+    export(job, "chrome", "rank-%r.json")
+    for rank in (0, 1):
+        file = json.loads((session.folder / f"rank-{rank}.json").read_text())
+        assert file["distributedInfo"]["rank"] == rank
+        assert sum(event.get("cat") == "kernel" for event in file["traceEvents"]) == rank + 1
+    assert "%r" in session.gpurec("export", *job.paths, "--format=chrome", "-o", "all").stderr
+
+
+@pytest.mark.parametrize("format_", ["perfetto", "chrome", "sqlite", "folded"])
+def test_a_failure_spoils_nothing(session, trace, format_):
+    def fails(source, output, cause):
+        done = session.gpurec("export", source, "--format", format_, "-o", output)
+        assert done.returncode == 1
+        assert cause in done.stderr
+
+    (session.folder / "old").write_text("kept")
+    before = session.path.read_bytes()
+    fails("missing.gpurec", "old", "missing.gpurec")
+    fails(session.path, session.path, "is a trace")
+    fails(session.path, "no/such/folder", "cannot create no/such/folder")
+    assert (session.folder / "old").read_text() == "kept"
+    assert session.path.read_bytes() == before
+    assert sorted(os.listdir(session.folder)) == ["old", "run.gpurec"]
+
+
+def test_bad_usage_says_what_to_give(session):
+    for words, remedy in {
+        ("-o", "x"): "--format",
+        ("--format", "svg", "-o", "x"): "perfetto, chrome, sqlite or folded",
+        ("--format", "chrome"): "-o",
+        ("--format", "sqlite", "-o", "-"): "needs a file",
+    }.items():
+        done = session.gpurec("export", "run.gpurec", *words)
+        assert (done.returncode, remedy in done.stderr) == (2, True)
