@@ -26,8 +26,8 @@ void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_tim
 
 void ProcessReplay::operator()(const event::ProcessStart& start) {
   birth_ = start.birth;
-  process_.pid = start.pid;
-  process_.parent_pid = start.parent_pid;
+  if (start.pid != 0) process_.pid = start.pid;
+  if (start.parent_pid != 0) process_.parent_pid = start.parent_pid;
   process_.rank = event::ValueOf(start.rank);
   process_.world_size = start.world_size;
   process_.command = context_.texts().Text(start.command);
@@ -212,8 +212,9 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
 
   // The driver's fit of its clock to ours can be off. Nothing starts before it is launched.
   if (pending != nullptr && op.start + device.advance < pending->launch.time) [[unlikely]] {
-    device.advance = pending->launch.time - op.start;
-    RaiseClockError(device.row, device.advance);
+    const Duration error = pending->launch.time - op.start;
+    RaiseClockError(device.row, error);
+    if (process_.run->imported_from.empty()) device.advance = error;  // Others' times are kept.
   }
   row.start = context_.Shifted(op.start + device.advance);
   row.end = context_.Shifted(op.end + device.advance);
