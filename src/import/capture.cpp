@@ -61,6 +61,17 @@ uint32_t Capture::FindPool(ThreadId thread, uint16_t device, std::string_view po
   return number;
 }
 
+void Capture::DescribeDevice(int64_t key, event::Device description) {
+  event::Device& known = device(FindDevice(key));
+  description.id = known.id;
+  known = description;
+}
+
+void Capture::AddToCommand(std::string_view word) {
+  if (command.size() < event::Name::kMaxBytes)
+    command.append(command.empty() ? "" : " ").append(word);
+}
+
 void Capture::Add(Record record) {
   if (record.start == INT64_MIN) record.start = kNever;
   if (record.start == kNever && record.kind != Kind::kOp && record.kind != Kind::kSync) {

@@ -54,6 +54,9 @@ class Capture {
   uint32_t FindPool(ThreadId thread, uint16_t device, std::string_view pool_name,
                     event::Level level);
 
+  void DescribeDevice(int64_t key, event::Device description);
+  void AddToCommand(std::string_view word);
+
   Process& operator[](ProcessId id) { return processes_[Number(id)]; }
   Thread& operator[](ThreadId id) { return threads_[Number(id)]; }
   event::Device& device(uint16_t number) { return devices_[number - 1U]; }
@@ -71,7 +74,7 @@ class Capture {
   // Alike for every file that is made from one recording.
   uint64_t fingerprint() const;
 
-  const std::string name;
+  std::string name;
   std::string format;  // Set once it is known that the file is a trace.
   std::string host;
   std::string command;
@@ -109,10 +112,18 @@ class Capture {
   uint64_t host_digest_ = 0;
 };
 
+constexpr Flaw kNameMissing{Harm::kLeftOut, "names that its events refer to are not in it"};
 constexpr Flaw kNoStart{Harm::kDamaged, "events with no valid time were skipped"};
 
 // Where a record goes in `by_time`. Of those that start together, the outermost is first.
 Sorter::Key TimeKey(const Record& record);
+
+// A link for a correlation id that each process counts for itself.
+constexpr uint64_t ScopedLink(ProcessId process, std::optional<int64_t> correlation) {
+  constexpr int kIdBits = 48;
+  const uint64_t id = static_cast<uint64_t>(correlation.value_or(0)) % (uint64_t{1} << kIdBits);
+  return id != 0 ? (uint64_t{Number(process)} << kIdBits) | id : 0;
+}
 
 // Spreads the bits of two numbers over one.
 constexpr uint64_t Mix(uint64_t one, uint64_t other) {

@@ -58,6 +58,10 @@ Category CategoryOf(std::string_view name) {
   return found != kNames.end() ? found->second : kOther;
 }
 
+bool IsWork(Category category) {
+  return category >= Category::kKernel && category <= Category::kGraph;
+}
+
 // An array that does not start like a trace is given up on after this many elements.
 constexpr int kMaxStrangers = 16;
 
@@ -67,6 +71,7 @@ constexpr Flaw kOtherPhase{
     "samples, object snapshots and other kinds of event that have no table were skipped"};
 constexpr Flaw kNoAddress{
     Harm::kLeftOut, "memory events were skipped, as this version of PyTorch gives no addresses"};
+constexpr Flaw kWasLossy{Harm::kLeftOut, "the trace that it was exported from had losses or gaps"};
 constexpr Flaw kCoarse{Harm::kLeftOut,
                        "times are in scientific notation and may have lost digits, so gaps and "
                        "overlaps are in doubt; use the file that the profiler wrote"};
@@ -134,15 +139,16 @@ void ChromeReader::ReadDevice() {
       json_.Skip();
     }
   });
-  if (!id) return;
-  event::Device& known = capture_.device(capture_.FindDevice(*id));
-  device.id = known.id;
   device.ordinal = Narrow(ordinal ? ordinal : id);
-  known = device;
+  if (id) capture_.DescribeDevice(*id, device);
 }
 
 void ChromeReader::TakeEvent() {
   if (event_.is.coarse) capture_.remarks.Count(kCoarse);
+  if (event_.category == "gpurec") {  // What our own export draws for the eye alone.
+    if (event_.is.tells_of_loss) capture_.remarks.Count(kWasLossy);
+    return;
+  }
   switch (event_.is.phase) {
     case 'X': TakeSpan(); break;
     case 'B':
@@ -177,8 +183,8 @@ void ChromeReader::TakeSpan() {
 
   Category category = CategoryOf(event_.category);
   // Other programs use these words too: only Kineto says which device, or which launch.
-  const bool on_device = category >= Category::kKernel && category <= Category::kGraph;
-  if ((on_device && !kineto_ && !is.device && !is.stream && !is.correlation) ||
+
+  if ((IsWork(category) && !kineto_ && !is.device && !is.stream && !is.correlation) ||
       (category == Category::kProfiler && !is.pid.is_text && is.pid.key >= 0)) {
     category = Category::kOther;
   }
@@ -255,6 +261,10 @@ void ChromeReader::TakeHalf(Kind kind, bool begins) {
 }
 
 void ChromeReader::TakeInstant() {
+  if (event_.is.state != event::OpState::kDone && IsWork(CategoryOf(event_.category))) {
+    TakeSpan();  // Our own export has work with no times so.
+    return;
+  }
   const std::string_view name = event_.name;
   if (event_.is.pid.is_text &&
       (name == "Record Window End" || name.starts_with("Iteration Start: ")))

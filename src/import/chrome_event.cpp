@@ -114,6 +114,9 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
     stack = json.Text();
   } else if (key == "name") {
     label = json.Text();
+  } else if (key == "kind") {
+    const std::string_view kind = json.Text();
+    is.tells_of_loss = kind == "loss" || kind == "gap";
   } else if (key == "state") {
     is.state = FromWord(json.Text(), is.state);
   } else if (key == "source" || key == "destination") {

@@ -30,10 +30,7 @@ class Content::Peeked final : public Reader {
   }
 
   size_t Read(std::span<char> into) override {
-    if (rest_.empty()) return reader_.Read(into);
-    const size_t size = rest_.copy(into.data(), into.size());
-    rest_.remove_prefix(size);
-    return size;
+    return rest_.empty() ? reader_.Read(into) : TakeFrom(rest_, into);
   }
 
   std::string_view head() const { return head_; }

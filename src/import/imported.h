@@ -22,7 +22,8 @@ struct Imported {
 
   std::string path;
   std::string format;
-  uint64_t id = 0;  // That of its run.
+  uint64_t id = 0;                 // That of its run.
+  std::vector<std::string> notes;  // They are in the pieces too.
   std::vector<Piece> pieces;
   std::shared_ptr<Spool> spool;
 

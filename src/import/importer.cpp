@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "base/process.h"
 #include "import/content.h"
 #include "import/formats.h"
 #include "import/refusal.h"
@@ -29,6 +31,42 @@ bool IsNamedLikeATrace(std::string_view name) {
       std::to_array<std::string_view>({".gz", ".zst", ".tar", ".tgz", ".sqlite", ".db", ".rpd",
                                        "trace.json", "results.json", "trace.csv"});
   return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
+}
+
+// For files that are known, but not read.
+std::string AdviceFor(const std::string& name, std::string_view head) {
+  if (head.starts_with("NVIDIA Tegra Profiler Report") || name.ends_with(".nsys-rep") ||
+      name.ends_with(".qdrep")) {
+    return "is a report of Nsight Systems, whose format is private; export it with: nsys export "
+           "--type sqlite " +
+           ShellWord(name);
+  }
+  if (name.ends_with(".pftrace") || name.ends_with(".perfetto-trace")) {
+    return "is in Perfetto's format; have the profiler write JSON, or run Perfetto's: traceconv "
+           "json " +
+           ShellWord(name);
+  }
+  if (head.starts_with("version https://git-lfs"))
+    return "is only a pointer of Git LFS; fetch the file with: git lfs pull";
+  if (head.starts_with("PK\3\4") || head.starts_with("BZh9") || head.starts_with("\3757zXZ")) {
+    return IsNamedLikeATrace(name.substr(0, name.rfind('.'))) || name.ends_with(".zip")
+               ? "is packed with neither gzip nor zstd; unpack it first"
+               : "";
+  }
+  return "";
+}
+
+// Calls `read`, and puts the file's name in its errors.
+void Naming(const std::string& name, const Capture& capture, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const NotATrace&) {
+    throw;
+  } catch (const Error& error) {
+    const std::string why = std::string("cannot be read: ") + error.what();
+    if (capture.format.empty()) throw NotATrace(why);
+    throw Error(name + " " + why);
+  }
 }
 
 }  // namespace
@@ -68,7 +106,10 @@ bool Importer::Try(const File& file) {
   }
 }
 
-Importer::Results Importer::Finish() { return std::move(results_); }
+Importer::Results Importer::Finish() {
+  StoreCsvSets();
+  return std::move(results_);
+}
 
 void Importer::AddArchive(const std::string& name, Content& content) {
   Tar tar(content);
@@ -96,20 +137,45 @@ void Importer::AddArchive(const std::string& name, Content& content) {
 }
 
 // `file` is null unless it holds the content as it is.
-void Importer::AddContent(const std::string& name, Content& content, const File* /*file*/) {
-  Capture capture(name);
-  try {
-    if (!IsJson(content.head())) throw NotATrace();
-    ReadJson(content, capture);
-    content.Finish(capture.remarks);
-  } catch (const NotATrace&) {
-    throw;
-  } catch (const Error& error) {
-    const std::string why = std::string("cannot be read: ") + error.what();
-    if (capture.format.empty()) throw NotATrace(why);
-    throw Error(name + " " + why);
+void Importer::AddContent(const std::string& name, Content& content, const File* file) {
+  const std::string_view head = content.head();
+  const bool is_database = head.starts_with(std::string_view("SQLite format 3\0", 16));
+  if (!is_database && !IsJson(head)) {
+    if (!IsRocprofCsv(head)) throw NotATrace(AdviceFor(name, head));
+    AddCsv(name, content);
+    return;
   }
+  Capture capture(name);
+  Naming(name, capture, [&] {
+    if (is_database) {
+      ReadDatabase(content, file, capture,
+                   [this](double share) { progress_(kParsingShare * share); });
+    } else {
+      ReadJson(content, capture);
+    }
+    if (file == nullptr) content.Finish(capture.remarks);
+  });
   Store(capture);
+}
+
+void Importer::AddCsv(const std::string& name, Content& content) {
+  const auto [start, ending] = RocprofCsvSet(name);
+  if (start != csv_start_) StoreCsvSets();
+  csv_start_ = start;
+  std::unique_ptr<Capture>& capture = csv_sets_[ending];
+  if (!capture) capture = std::make_unique<Capture>(name);
+  const bool is_first = capture->format.empty();
+  Naming(name, *capture, [&] {
+    ReadRocprofCsv(content, content.head(), *capture);
+    content.Finish(capture->remarks);
+  });
+  capture->name = is_first ? name : start + "*" + ending;
+}
+
+void Importer::StoreCsvSets() {
+  for (const auto& [ending, capture] : std::exchange(csv_sets_, {})) {
+    if (!capture->format.empty()) Store(*capture);
+  }
 }
 
 void Importer::PassOver(const std::string& name, std::string_view advice) {

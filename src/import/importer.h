@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -43,11 +44,17 @@ class Importer {
   void AddArchive(const std::string& name, Content& content);
   void AddContent(const std::string& name, Content& content, const File* file);
   void PassOver(const std::string& name, std::string_view advice);
+  void AddCsv(const std::string& name, Content& content);
+  void StoreCsvSets();
   void Store(Capture& capture);
 
   Progress progress_;
   std::shared_ptr<Spool> spool_ = std::make_shared<Spool>();
   Results results_;
+
+  // Of rocprofv3's tables, whose paths start with `csv_start_`: by how they end.
+  std::string csv_start_;
+  std::map<std::string, std::unique_ptr<Capture>> csv_sets_;
 };
 
 }  // namespace gpurec::imports

@@ -12,7 +12,6 @@
 namespace gpurec::imports {
 namespace {
 
-constexpr size_t kWindowBytes = 128 * kKiB;
 constexpr size_t kGuardBytes = 32;
 
 constexpr Flaw kBadEscape{Harm::kMended, "backslashes that escape nothing were kept as text"};
@@ -53,8 +52,8 @@ std::optional<char32_t> CodeUnit(std::string_view text) {
 
 }  // namespace
 
-Json::Json(Reader& reader, Remarks& remarks)
-    : reader_(reader), remarks_(remarks), buffer_(kWindowBytes + kGuardBytes, '"') {
+Json::Json(Reader& reader, Remarks& remarks, size_t window)
+    : reader_(reader), remarks_(remarks), buffer_(window + kGuardBytes, '"') {
   at_ = end_ = buffer_.data();
 }
 
@@ -228,7 +227,7 @@ bool Json::Refill() {
   }
   passed_ = offset();
   if (at_ != buffer_.data()) std::memmove(buffer_.data(), at_, kept);
-  if (kept > buffer_.size() / 2) buffer_.resize(buffer_.size() * 2);
+  if (kept + kGuardBytes > buffer_.size() / 2) buffer_.resize(buffer_.size() * 2);
   at_ = buffer_.data();
   const size_t size =
       reader_.Read(std::span(buffer_).subspan(kept, buffer_.size() - kept - kGuardBytes));

@@ -27,7 +27,8 @@ class Json {
   // The text makes no sense at this point, or ends here.
   struct Broken : std::exception {};
 
-  Json(Reader& reader, Remarks& remarks);
+  // It reads `window` bytes at a time.
+  Json(Reader& reader, Remarks& remarks, size_t window = 128 * kKiB);
 
   // The first byte of the next value, or 0 at the end.
   char Peek() {

@@ -11,7 +11,13 @@ void ReadJson(Reader& content, Capture& capture) {
   ChromeReader chrome(json, capture);
   try {
     if (json.Peek() == '{') {
-      json.Members([&](std::string_view key) { chrome.ReadMember(std::string(key)); });
+      json.Members([&](std::string_view key) {
+        if (key == "rocprofiler-sdk-tool") {
+          ReadRocprofResults(json, capture);
+        } else {
+          chrome.ReadMember(std::string(key));
+        }
+      });
     } else if (!chrome.ReadEvents()) {
       capture.remarks.Say(
           Harm::kMended,

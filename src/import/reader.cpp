@@ -108,9 +108,7 @@ class BlockReader : public Reader {
  public:
   size_t Read(std::span<char> into) final {
     if (rest_.empty()) rest_ = NextBlock();
-    const size_t size = rest_.copy(into.data(), into.size());
-    rest_.remove_prefix(size);
-    return size;
+    return TakeFrom(rest_, into);
   }
 
  private:

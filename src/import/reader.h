@@ -30,6 +30,13 @@ class Reader {
   }
 };
 
+// Moves as much of `text` as fits into `into`, and returns how much.
+inline size_t TakeFrom(std::string_view& text, std::span<char> into) {
+  const size_t size = text.copy(into.data(), into.size());
+  text.remove_prefix(size);
+  return size;
+}
+
 // A file may grow to kFreeExpansion bytes, and then to kMaxExpansion times what has been read of
 // it.
 constexpr uint64_t kFreeExpansion = uint64_t{16} << 20;

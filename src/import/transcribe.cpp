@@ -223,8 +223,11 @@ void Transcriber::WriteCall(const Record& record, Thread& thread) {
                              .origin = origin});
   }
   if (record.end == kNever) return;
-  writer.Add(
-      event::CallEnd{timebase_(record.end), static_cast<int32_t>(record.extra), record.outcome});
+  // A call may return an earlier error and still launch, but readers expect nothing of one that
+  // failed.
+  const bool contradicts = record.link != 0 && record.outcome == event::Outcome::kFailed;
+  writer.Add(event::CallEnd{timebase_(record.end), static_cast<int32_t>(record.extra),
+                            contradicts ? event::Outcome::kUnknown : record.outcome});
 }
 
 void Transcriber::WriteOp(const Record& record, ProcessWriter& writer) {
@@ -341,6 +344,7 @@ void Transcriber::WriteNotes() {
   for (const auto& [harm, text, count] : remarks) {
     const std::string note =
         capture_.name + ": " + text + (count > 0 ? " (" + FormatCount(count) + ")" : "");
+    out_.notes.push_back(note);
     run_.Add(event::Note{run_.Use(dictionary_.Name(note, Dictionary::Worth::kNote)),
                          harm == Harm::kMended ? event::NoteKind::kAdvice : event::NoteKind::kGap});
   }

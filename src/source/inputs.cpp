@@ -124,7 +124,7 @@ void ImportNamed(imports::Importer& importer, const File& file) {
   }
 }
 
-Imports ImportAll(Found& found, const std::function<void(double bytes)>& progress) {
+Imports ImportAll(Found& found, bool has_own, const std::function<void(double bytes)>& progress) {
   double done = 0;
   double size = 0;
   imports::Importer importer([&](double share) { progress(done + (share * size)); });
@@ -144,6 +144,9 @@ Imports ImportAll(Found& found, const std::function<void(double bytes)>& progres
         std::ranges::find_if(notes, [&](const auto& note) { return note.starts_with(*folder); });
     throw Error(*folder + " holds no traces; " +
                 (why != notes.end() ? *why : "name the folder that the profiler wrote to"));
+  }
+  if (traces.empty() && !found.foreign.empty() && !has_own) {
+    throw Error(found.foreign.front().path + " has no events; name the files beside it too");
   }
   return {.traces = std::move(traces), .notes = std::move(notes)};
 }
@@ -180,7 +183,7 @@ Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
   if (cache != nullptr && cache->imports && std::ranges::equal(cache->imports->paths, paths)) {
     inputs.imports = cache->imports;
   } else {
-    Imports imports = ImportAll(found, [&](double bytes) {
+    Imports imports = ImportAll(found, !inputs.traces.empty(), [&](double bytes) {
       inputs.bytes_read = std::max(inputs.bytes_read, static_cast<uint64_t>(bytes * kImportShare));
       if (progress) progress(inputs.bytes_read, inputs.bytes_in_all);
     });

@@ -1,0 +1,124 @@
+#include "source/convert.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <set>
+
+#include "base/quantity.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+#include "cli/verb.h"
+#include "collector/sink.h"
+#include "source/inputs.h"
+
+namespace gpurec::cli {
+namespace {
+
+std::string NameFor(const std::string& path) {
+  constexpr auto kEndings = std::to_array<std::string_view>(
+      {".gz", ".zst", ".json", ".csv", ".sqlite", ".db", ".rpd", ".pt.trace", "*", "_"});
+  std::string stem = BaseName(path);
+  for (const std::string_view ending : kEndings) {
+    if (stem.ends_with(ending)) stem.resize(stem.size() - ending.size());
+  }
+  return (stem.empty() ? "trace" : stem) + ".gpurec";
+}
+
+std::optional<FileIdentity> IdentityAt(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileIdentity{.device = status.st_dev, .inode = status.st_ino};
+}
+
+bool IsFolder(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+class Convert final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    flags.Operands("FILE", paths_, "Another profiler's file, or a folder or archive of them");
+    flags.Option("-o,--output", "PATH", output_, "The trace to write, or the folder for several");
+    flags.Switch("--force", force_, "Replace a trace that exists");
+  }
+
+  int Run() override {
+    const source::Inputs inputs = Open();
+    const std::vector<imports::Imported>& traces = inputs.imports->traces;
+    for (const std::string& note : inputs.imports->notes) Say("note: " + note);
+    if (traces.empty()) throw Error(inputs.traces.front().path() + " is a gpurec trace already");
+
+    const std::vector<std::string> outputs = PlanOutputs(traces);
+    for (size_t index = 0; index < traces.size(); ++index) Write(traces[index], outputs[index]);
+    const std::string folder = output_.empty() ? "." : output_;
+    Say("next: gpurec summary " + (traces.size() == 1 ? outputs.front() : folder));
+    return 0;
+  }
+
+ private:
+  source::Inputs Open() const {
+    Progress progress("reading");
+    return source::OpenInputs(paths_, std::ref(progress), nullptr);
+  }
+
+  // Refuses before anything is written.
+  std::vector<std::string> PlanOutputs(const std::vector<imports::Imported>& traces) const {
+    const bool to_folder = traces.size() > 1 || output_.ends_with('/') || IsFolder(output_);
+    if (to_folder && output_.ends_with(".gpurec") && !IsFolder(output_)) {
+      throw UsageError(
+          fmt::format("there are {} runs, each for a file of its own, so -o must name a folder",
+                      traces.size()));
+    }
+    std::vector<std::string> outputs;
+    std::set<std::string> taken;
+    for (const imports::Imported& trace : traces) {
+      std::string name = NameFor(trace.path);
+      if (!taken.insert(name).second) name = fmt::format("{}-{}", outputs.size(), name);
+      if (!output_.empty()) name = to_folder ? JoinPath(output_, name) : output_;
+      CheckFree(name, traces);
+      outputs.push_back(name);
+    }
+    if (to_folder && !output_.empty() && mkdir(output_.c_str(), 0777) != 0 && errno != EEXIST) {
+      throw SystemError("make the folder " + output_, errno);
+    }
+    return outputs;
+  }
+
+  void CheckFree(const std::string& output, const std::vector<imports::Imported>& traces) const {
+    const std::optional<FileIdentity> existing = IdentityAt(output);
+    if (!existing) return;
+    const auto is_it = [&](const std::string& path) { return IdentityAt(path) == existing; };
+    if (std::ranges::any_of(paths_, is_it) ||
+        std::ranges::any_of(traces, is_it, &imports::Imported::path)) {
+      throw Error(output + " is being read; name another file with -o");
+    }
+    if (!force_) throw Error(output + " exists; replace it with --force, or name another with -o");
+  }
+
+  void Write(const imports::Imported& trace, const std::string& path) const {
+    const File file = collector::CreateTrace(path, force_);
+    try {
+      source::Convert(trace, file);
+    } catch (const Error&) {
+      unlink(path.c_str());  // Or it would pass for the whole run, cut short.
+      throw;
+    }
+    for (const std::string& note : trace.notes) Say("note: " + note);
+    Say(fmt::format("wrote {} ({}) from {} ({})", path, FormatBytes(file.Size()), trace.path,
+                    trace.format));
+  }
+
+  std::vector<std::string> paths_;
+  std::string output_;
+  bool force_ = false;
+};
+
+const Listing listing("convert", "Store another profiler's file as a trace", Instance<Convert>);
+
+}  // namespace
+}  // namespace gpurec::cli

@@ -1,0 +1,61 @@
+#include "import/rocprof.h"
+
+#include "import/copies.h"
+#include "import/pytorch.h"
+
+namespace gpurec::imports {
+
+Shape ShapeOf(const Dispatch& dispatch) {
+  Shape shape{.block = dispatch.workgroup,
+              .registers = dispatch.registers,
+              .shared_bytes = event::ToMaybe(dispatch.lds_bytes),
+              .local_bytes = event::ToMaybe(dispatch.scratch_bytes)};
+  for (size_t axis = 0; axis < shape.grid.size(); ++axis) {
+    const uint32_t items = dispatch.work_items[axis];
+    if (items > 0 && shape.block[axis] > 0)
+      shape.grid[axis] = ((items - 1) / shape.block[axis]) + 1;
+  }
+  return shape;
+}
+
+std::string_view KernelName(std::string_view symbol) {
+  for (const std::string_view mark : {".kd", " [clone .kd]"}) {
+    if (symbol.ends_with(mark)) symbol.remove_suffix(mark.size());
+  }
+  return symbol;
+}
+
+void AddRegion(Capture& capture, Record region, std::string_view domain, std::string_view name) {
+  if (domain.starts_with("MARKER_CORE")) {
+    region.kind = region.start == region.end ? Kind::kMark : Kind::kZone;
+    NameZone(capture, region, name);
+  } else {
+    region.kind = Kind::kCall;
+    region.subject = Number(capture.dictionary.Name(name));
+  }
+  capture.Add(region);
+}
+
+void AddCopy(Capture& capture, Record copy, std::string_view direction, int64_t source,
+             int64_t destination) {
+  copy.kind = Kind::kOp;
+  copy.op = event::OpKind::kCopy;
+  copy.subject = Number(capture.dictionary.Name(direction));
+  ReadDirection(direction, copy);
+  if (copy.source != event::Memory::kHost || copy.destination != event::Memory::kHost) {
+    copy.device =
+        capture.FindDevice(copy.destination == event::Memory::kHost ? source : destination);
+  }
+  capture.Add(copy);
+}
+
+void AddScratch(Capture& capture, Record scratch, std::string_view operation) {
+  using event::ScratchOp;
+  scratch.kind = Kind::kScratch;
+  if (operation.ends_with("ALLOC")) scratch.extra = Number(ScratchOp::kAlloc);
+  if (operation.ends_with("FREE")) scratch.extra = Number(ScratchOp::kFree);
+  if (operation.ends_with("RECLAIM")) scratch.extra = Number(ScratchOp::kReclaim);
+  capture.Add(scratch);
+}
+
+}  // namespace gpurec::imports

@@ -1,0 +1,21 @@
+#include "source/convert.h"
+
+#include "collector/trace_writer.h"
+#include "format/decoder.h"
+
+namespace gpurec::source {
+
+void Convert(const imports::Imported& imported, const File& file) {
+  collector::FileSink sink(file, 0);
+  collector::TraceWriter writer(sink, {});
+  format::Decoder decoder;
+  for (const imports::Imported::Piece& piece : imported.pieces) {
+    writer.StartSegmentIfDue();
+    writer.Select(piece.header.process);
+    decoder.Decode(imported.ChunkOf(piece).payload, [&](const auto& item) { writer.Add(item); });
+    writer.FinishChunk();
+    writer.Drain();
+  }
+}
+
+}  // namespace gpurec::source

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/file.h"
+#include "import/imported.h"
+
+namespace gpurec::source {
+
+// Writes `imported` to an empty file, with the segments and checkpoints of a recording. Throws
+// SystemError.
+void Convert(const imports::Imported& imported, const File& file);
+
+}  // namespace gpurec::source
