@@ -1,67 +1,66 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
-#include <vector>
 
-#include "model/rows.h"
+#include "base/units.h"
 
 namespace gpurec::analysis {
 
 enum class WorkClass : uint8_t { kCompute, kComm, kCopy };
 
-WorkClass ClassOfKernel(std::string_view name);
+// `comm_words` are in lower case, and add to the names that are known to be communication.
+WorkClass ClassOfKernel(std::string_view name, std::span<const std::string> comm_words = {});
+std::string_view WordFor(WorkClass work_class);
 
-// How the time of one device was spent. Each figure is a union: overlapping work counts once.
+// How long a device was at work. Each figure is a union: overlapping work counts once.
 struct BusyTimes {
-  Duration span{};
   Duration busy{};
   Duration compute{};
   Duration comm{};
-  Duration exposed_comm{};  // Communication with no compute running.
-  Duration exposed_copy{};  // Copies with neither running.
-  bool exact = true;        // If not, work came too far out of order and these are lower bounds.
+  Duration compute_or_comm{};
+
+  // Communication with no compute running.
+  Duration exposed_comm() const { return std::max(compute_or_comm - compute, Duration()); }
+
+  // Copies with neither running.
+  Duration exposed_copy() const { return std::max(busy - compute_or_comm, Duration()); }
+
+  BusyTimes& operator+=(const BusyTimes& other);
 };
 
-// Works out BusyTimes from intervals that arrive in only rough order, in bounded memory.
+// Works out BusyTimes from intervals that come in the order of their starts.
 class Occupancy {
  public:
-  void Add(Time start, Time end, WorkClass work_class);
+  // Adds to `times` what no earlier interval has covered.
+  void Add(Time start, Time end, WorkClass work_class, BusyTimes& times) {
+    Cover(any_, start, end, times.busy);
+    if (work_class == WorkClass::kCopy) return;
+    Cover(compute_or_comm_, start, end, times.compute_or_comm);
+    if (work_class == WorkClass::kComm) {
+      Cover(comm_, start, end, times.comm);
+    } else {
+      Cover(compute_, start, end, times.compute);
+    }
+  }
 
-  // Lets go of intervals that start before `time`, except for the newest `keep` of all.
-  void Settle(Time time, size_t keep);
-
-  BusyTimes Finish();
+  // The latest end so far, or Time::min().
+  Time covered() const { return any_; }
 
  private:
-  // Beyond this many, the older half is settled whether or not it may be.
-  static constexpr size_t kMaxHeld = size_t{1} << 20;
+  static void Cover(Time& covered, Time start, Time end, Duration& length) {
+    if (end <= covered) return;
+    length += end - std::max(start, covered);
+    covered = end;
+  }
 
-  struct Interval {
-    Time start;
-    Time end;
-    WorkClass work_class;
-  };
-
-  // The length of a union of intervals that come in order of their starts.
-  struct Union {
-    Time covered = Time::min();
-    Duration length{};
-
-    void Add(const Interval& interval);
-  };
-
-  void Fold(Time before, size_t keep);
-
-  std::vector<Interval> held_;
-  size_t next_fold_ = 0;
-  Time first_start_ = Time::max();
-  Time folded_until_ = Time::min();
-  bool exact_ = true;
-  Union compute_;
-  Union comm_;
-  Union compute_or_comm_;
-  Union any_;
+  Time compute_ = Time::min();
+  Time comm_ = Time::min();
+  Time compute_or_comm_ = Time::min();
+  Time any_ = Time::min();
 };
 
 }  // namespace gpurec::analysis

@@ -13,21 +13,29 @@ using model::OpKind;
 // About what one ring holds, which is how far one process's chunks can lag another's.
 constexpr size_t kSharedLaneSlack = size_t{1} << 17;
 
-size_t SlotOf(const model::Name* name) { return name != nullptr ? name->index + 1 : 0; }
+// More blocks would not make a shorter kernel any faster.
+constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
 
 template <class Row>
-Row& Count(std::vector<Row>& by_name, const model::Name* name, Duration duration) {
+Row& RowOf(std::vector<Row>& by_name, const model::Name* name) {
   const size_t slot = SlotOf(name);
   if (slot >= by_name.size()) [[unlikely]] {
     by_name.resize(slot + 1);
   }
-  Row& totals = by_name[slot];
+  return by_name[slot];
+}
+
+template <class Row>
+Row& Count(std::vector<Row>& by_name, const model::Name* name, const Entry& entry) {
+  Row& totals = RowOf(by_name, name);
   totals.name = name;
-  ++totals.count;
-  Accumulate(totals.total, duration);
-  totals.longest = std::max(totals.longest, duration);
+  totals.count += entry.count;
+  Accumulate(totals.total, entry.total);
+  totals.longest = std::max(totals.longest, entry.longest);
   return totals;
 }
+
+Entry Once(Duration length) { return {.count = 1, .total = length, .longest = length}; }
 
 template <class Row>
 std::vector<Totals> ByTime(const std::vector<Row>& by_name) {
@@ -35,12 +43,53 @@ std::vector<Totals> ByTime(const std::vector<Row>& by_name) {
   for (const Totals& totals : by_name) {
     if (totals.count > 0) rows.push_back(totals);
   }
-  std::ranges::sort(rows, {},
-                    [](const Totals& row) { return std::pair(-row.total, SlotOf(row.name)); });
+  std::ranges::stable_sort(rows, std::greater(), &Totals::total);
   return rows;
 }
 
+AccountKey KeyFor(Charge charge, const model::Name* name, const model::Origin& origin) {
+  return {.name = name,
+          .stack = origin.stack,
+          .zones = origin.zones,
+          .charge = charge,
+          .inherited = origin.inherited,
+          .captured = origin.captured};
+}
+
+float UnusedShare(const GpuOp& op) {
+  if (op.end - op.start < kShortestSmallGrid || op.device == nullptr) return 0;
+  const auto [x, y, z] = op.shape.grid;
+  const float blocks = static_cast<float>(x) * static_cast<float>(y) * static_cast<float>(z);
+  const auto multiprocessors = static_cast<float>(op.device->multiprocessors);
+  return blocks > 0 && 2 * blocks < multiprocessors ? 1 - (blocks / multiprocessors) : 0;
+}
+
+void AddThePast(const model::Catalog& catalog, Summary& summary) {
+  for (const model::Run& run : catalog.runs) {
+    summary.kept_from = std::max(summary.kept_from, run.kept_from);
+  }
+  if (!summary.kept_from) return;
+  summary.start_up.reset();
+  std::vector<Totals> kernels;
+  for (const Totals& row : summary.kernels) RowOf(kernels, row.name) = row;
+  for (const model::EarlierKernel& row : catalog.earlier_kernels) {
+    Count(kernels, row.name, {.count = row.count, .total = row.total});
+  }
+  summary.whole_run_kernels = ByTime(kernels);
+}
+
 }  // namespace
+
+Time StartOf(const model::Catalog& catalog) {
+  std::optional<Time> start;
+  for (const model::Run& run : catalog.runs) {
+    if (run.start && (!start || run.start < start)) start = run.start;
+  }
+  return start.value_or(Time());
+}
+
+Summarizer::Summarizer(SummaryOptions options)
+    : options_(std::move(options)), accounts_(std::make_unique<Accounts>(options_.comm_words)) {}
 
 void Summarizer::OnRows(model::Batch batch) {
   std::visit(
@@ -52,79 +101,276 @@ void Summarizer::OnRows(model::Batch batch) {
 
 void Summarizer::Add(const GpuOp& op) {
   Lane& lane = LaneOf(op);
-  if (!op.timed()) {
+  const bool launch_known = op.call != 0;
+  const bool is_kernel = op.kind == OpKind::kKernel;
+  if (!op.timed() || (!is_kernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
+    AddUntimed(op, lane);
+    return;
+  }
+  ++last_host_->recorded.timed_ops;
+  AccountKey key = KeyFor(is_kernel ? Charge::kKernel : Charge::kTransfer, op.name, op.origin);
+  key.in_graph = op.graph != 0;
+  if (!is_kernel) {
+    key.is_copy = op.kind == OpKind::kCopy;
+    key.pageable = key.is_copy && (op.source == model::Memory::kPageable ||
+                                   op.destination == model::Memory::kPageable);
+    Accumulate(RowOf(bytes_, op.name), op.bytes * op.weight);
+  }
+  const Account* account = accounts_->Find(key);
+  if (op.sample != 0) extrapolation_.Add(op, account);
+  lane.Add(Work{.start = op.start,
+                .end = op.end,
+                .launched = launch_known ? std::min(op.launched, op.start) : op.start,
+                .account = account,
+                .process = static_cast<uint32_t>(op.process->id),
+                .stream = op.stream,
+                .unused_share = account->work_class == WorkClass::kCompute ? UnusedShare(op) : 0,
+                .launch_known = launch_known});
+}
+
+// A graph that is timed as a whole is among these, since nothing says when its nodes ran.
+void Summarizer::AddUntimed(const GpuOp& op, Lane& lane) {
+  if (op.call != 0 || op.timed()) lane.host().AddUntimed(op.call != 0 ? op.launched : op.start);
+  if (op.state == model::OpState::kUnsampled) {
+    ++last_host_->recorded.unsampled_launches;
+  } else if (!op.timed()) {
     Untimed& row = untimed_[{op.state, op.kind, SlotOf(op.name)}];
     row = {.name = op.name, .kind = op.kind, .state = op.state, .count = row.count + 1};
-  } else if (op.kind == OpKind::kKernel) {
-    AddKernel(op, lane);
-  } else if (op.kind == OpKind::kCopy || op.kind == OpKind::kFill) {
-    Accumulate(Count(transfers_, op.name, op.end - op.start).bytes, op.bytes);
-    lane.occupancy.Add(op.start, op.end,
-                       op.kind == OpKind::kCopy ? WorkClass::kCopy : WorkClass::kCompute);
   }
 }
 
-void Summarizer::AddKernel(const GpuOp& op, Lane& lane) {
-  KernelTotals& totals = Count(kernels_, op.name, op.end - op.start);
-  if (totals.count == 1 && op.name != nullptr) totals.work_class = ClassOfKernel(op.name->text);
-  ++lane.summary.kernels;
-  Accumulate(lane.summary.kernel_time, op.end - op.start);
-  lane.occupancy.Add(op.start, op.end, totals.work_class);
-}
-
 void Summarizer::Add(const model::Call& call) {
-  if (call.end) Count(calls_, call.name, *call.end - call.start);
+  if (!call.end) return;
+  const Duration length = *call.end - call.start;
+  NamedTotals& totals = Count(calls_, call.name, Once(length));
+  if (totals.count == 1 && call.name != nullptr) totals.wait = ChargeForCall(call.name->text);
+  if (!totals.wait || (totals.wait != Charge::kSync && length < HostLog::kShortestBlocking)) return;
+  AddSpan(*call.process,
+          {.start = call.start,
+           .end = *call.end,
+           .account = accounts_->Find(KeyFor(*totals.wait, call.name, call.origin))});
 }
 
 void Summarizer::Add(const model::Zone& zone) {
   has_sdk_rows_ = true;
-  if (zone.start && zone.end) {
-    Count(zone.on_gpu ? gpu_zones_ : host_zones_, zone.site.name, *zone.end - *zone.start);
+  if (!zone.start || !zone.end) return;
+  const model::Name* name = zone.site.name;
+  const Duration length = *zone.end - *zone.start;
+  NamedTotals& totals = Count(zone.on_gpu ? gpu_zones_ : host_zones_, name, Once(length));
+  if (zone.on_gpu) return;
+  ++HostOf(*zone.process).recorded.zones;
+  if (totals.count == 1) {
+    totals.is_operator = zone.site.kind == event::SiteKind::kOperator;
+    totals.is_step = name != nullptr && NamesAStep(name->text, options_.step_name);
+  }
+  if (!totals.is_step) {
+    if (length >= HostLog::kShortestZone) AddSpan(*zone.process, {*zone.start, *zone.end, name});
+    return;
+  }
+  const StepLimit last = HostOf(*zone.process).last_limit;
+  if (last.source == StepSource::kNone) {
+    AddLimit(*zone.process, {*zone.start, name, StepSource::kZone});
+  } else if (last.source != StepSource::kZone || *zone.start + (length / 2) < last.time) {
+    return;  // It lies round the last step, or beside it on another thread.
+  }
+  AddLimit(*zone.process, {*zone.end, name, StepSource::kZone});
+}
+
+void Summarizer::Add(const model::Mark& mark) {
+  has_sdk_rows_ = true;
+  const model::Name* name = mark.site.name;
+  if (options_.step_name.empty() ? mark.kind != event::MarkKind::kStep
+                                 : name == nullptr || !NamesAStep(name->text, options_.step_name)) {
+    return;
+  }
+  // PyTorch's steps come as zones too, which say where the last one ends.
+  if (name != nullptr && name->text.starts_with("ProfilerStep#")) return;
+  // Of several loops that mark their steps, the first to do so is followed.
+  const StepLimit last = HostOf(*mark.process).last_limit;
+  const bool same_loop = last.name == name || !options_.step_name.empty();
+  if (last.source != StepSource::kMark || (same_loop && mark.time >= last.time)) {
+    AddLimit(*mark.process, {mark.time, name, StepSource::kMark});
+  }
+}
+
+void Summarizer::Add(const model::Scratch& scratch) {
+  has_sdk_rows_ = true;
+  if (scratch.end <= scratch.start) return;
+  const AccountKey key = KeyFor(Charge::kScratch, scratch.kernel, scratch.origin);
+  AddSpan(*scratch.process,
+          {.start = scratch.start, .end = scratch.end, .account = accounts_->Find(key)});
+}
+
+void Summarizer::Add(const model::Gap& gap) {
+  Host& host = HostOf(*gap.process);
+  host.recorded.samples += gap.kind == event::GapKind::kUnsampled ? 1 : 0;
+  if (host.devices.empty()) host.lane.host().AddUntimed(gap.start);
+  for (DeviceLane* device : host.devices) device->lane.host().AddUntimed(gap.start);
+}
+
+void Summarizer::AddSpan(const model::Process& process, HostSpan span) {
+  span.process = static_cast<uint32_t>(process.id);
+  Host& host = HostOf(process);
+  if (host.devices.empty()) host.lane.host().Add(span);
+  for (DeviceLane* device : host.devices) device->lane.host().Add(span);
+}
+
+void Summarizer::AddLimit(const model::Process& process, const StepLimit& limit) {
+  Host& host = HostOf(process);
+  host.last_limit = limit;
+  host.lane.Add(limit);
+  for (DeviceLane* device : host.devices) {
+    if (device->stepper == nullptr) device->stepper = &process;
+    if (device->stepper == &process) device->lane.Add(limit);
   }
 }
 
 void Summarizer::OnSettled(Time time) {
-  for (auto& [key, lane] : lanes_) lane.occupancy.Settle(time, lane.shared ? kSharedLaneSlack : 0);
+  for (auto& [key, each] : lanes_) each.lane.Settle(time, each.shared ? kSharedLaneSlack : 0);
+  for (auto& [id, host] : hosts_) host.lane.Settle(time, 0);
 }
 
-Summarizer::Lane& Summarizer::LaneOf(const GpuOp& op) {
-  if (last_lane_ != nullptr && last_lane_->process == op.process &&
-      last_lane_->summary.device == op.device) [[likely]] {
-    return *last_lane_;
+Summarizer::Host& Summarizer::HostOf(const model::Process& process) {
+  if (const auto found = hosts_.find(process.id); found != hosts_.end()) return found->second;
+  return hosts_.emplace(process.id, Host{NewLane()}).first->second;
+}
+
+Lane& Summarizer::LaneOf(const GpuOp& op) {
+  if (last_process_ == op.process && last_lane_->device == op.device) [[likely]] {
+    return last_lane_->lane;
   }
-  Lane& lane = lanes_[{op.process->rank, op.device != nullptr ? op.device->id : 0}];
-  lane.summary.device = op.device;
-  lane.summary.rank = op.process->rank;
-  lane.shared |= lane.process != nullptr && lane.process != op.process;
-  lane.process = op.process;
-  last_lane_ = &lane;
-  return lane;
+  const LaneKey key{op.process->rank, op.device != nullptr ? op.device->id : 0};
+  auto found = lanes_.find(key);
+  if (found == lanes_.end()) {
+    found = lanes_.emplace(key, DeviceLane{NewLane(), op.device, op.process}).first;
+  }
+  DeviceLane& device = found->second;
+  Host& host = HostOf(*op.process);
+  if (std::ranges::count(host.devices, &device) == 0) {
+    device.shared |= device.process != op.process;
+    if (device.stepper == nullptr && host.last_limit.source != StepSource::kNone) {
+      device.stepper = op.process;
+    }
+    device.lane.host().Merge((host.devices.empty() ? host.lane : host.devices[0]->lane).host(),
+                             static_cast<uint32_t>(op.process->id));
+    if (device.stepper == op.process) device.lane.InheritSteps(host.lane);
+    host.devices.push_back(&device);
+  }
+  last_process_ = op.process;
+  last_host_ = &host;
+  last_lane_ = &device;
+  return device.lane;
+}
+
+void Summarizer::FinishLanes(Summary& summary, const model::Catalog& catalog) {
+  for (auto& [key, each] : lanes_) {
+    DeviceSummary& row = summary.devices.emplace_back(each.lane.Finish());
+    row.device = each.device;
+    row.process = each.stepper != nullptr ? each.stepper : each.process;
+    row.rank = each.process->rank;
+    row.throttling = throttling_[each.device];
+  }
+  for (auto& [id, host] : hosts_) {
+    if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
+    DeviceSummary& row = summary.hosts.emplace_back(host.lane.Finish());
+    row.process = &catalog.processes[static_cast<size_t>(id) - 1];
+    row.rank = row.process->rank;
+  }
+  // Steps that the program names come before those that we find.
+  const auto merit = [](const Steps& steps) { return std::pair(steps.source, steps.count); };
+  const Steps* best = &summary.steps;
+  for (const auto* rows : {&summary.devices, &summary.hosts}) {
+    for (const DeviceSummary& row : *rows) {
+      if (merit(row.steps) > merit(*best)) best = &row.steps;
+    }
+  }
+  summary.steps = *best;
+  if (best->count > 0 && !options_.narrowed) {
+    summary.start_up = std::max(best->steady_start - summary.start, Duration());
+  }
+}
+
+void Summarizer::SumWork(Summary& summary) {
+  Ledger work;
+  for (const DeviceSummary& device : summary.devices) work.Add(device.whole);
+  work.Add(extrapolation_.untimed());
+  summary.work = work.statement();
+  summary.estimated = !extrapolation_.untimed().entries.empty();
+  std::vector<Duration> errors = extrapolation_.TakeErrors();
+  std::vector<Totals> kernels;
+  std::vector<Totals> transfers;
+  std::vector<const model::Name*> open;
+  for (const Entry& entry : summary.work.entries) {
+    const Account& account = *entry.account;
+    if (!IsWork(account.charge)) continue;
+    Totals& totals =
+        Count(account.charge == Charge::kKernel ? kernels : transfers, account.name, entry);
+    totals.work_class = account.work_class;
+    totals.error = RowOf(errors, account.name);
+    if (account.charge == Charge::kTransfer) totals.bytes = RowOf(bytes_, account.name);
+    summary.all_work.Add(entry);
+    if (account.has_origin()) summary.with_origin.Add(entry);
+
+    open.clear();
+    for (const model::Path* at = account.zones; at != nullptr; at = at->outer) {
+      if (std::ranges::count(open, at->site.name) > 0) continue;
+      open.push_back(at->site.name);
+      Accumulate(RowOf(host_zones_, at->site.name).gpu_time, entry.total);
+    }
+  }
+  summary.kernels = ByTime(kernels);
+  summary.transfers = ByTime(transfers);
+}
+
+void Summarizer::EstimateCosts(Summary& summary, const model::Catalog& catalog) const {
+  std::map<const DeviceLane*, const DeviceSummary*> rows;
+  for (const auto& [key, lane] : lanes_) rows.emplace(&lane, &summary.devices[rows.size()]);
+  for (const auto& [id, host] : hosts_) {
+    summary.unsampled += host.recorded.unsampled_launches;
+    if (options_.narrowed) continue;
+    const auto cost = EstimateCost(catalog.processes[static_cast<size_t>(id) - 1], host.recorded,
+                                   host.devices.empty() ? nullptr : rows[host.devices[0]]);
+    // A helper that ran for an instant must not speak for the run.
+    if (cost && (!summary.recorder_cost || cost->time > summary.recorder_cost->time)) {
+      summary.recorder_cost = cost;
+    }
+  }
 }
 
 Summary Summarizer::Finish(const model::Catalog& catalog) {
   Summary summary{.complete = IsComplete(catalog),
                   .lost = CountLost(catalog),
-                  .kernels = ByTime(kernels_),
-                  .transfers = ByTime(transfers_),
+                  .start = StartOf(catalog),
                   .calls = ByTime(calls_),
-                  .host_zones = ByTime(host_zones_),
                   .gpu_zones = ByTime(gpu_zones_),
+                  .knows_idle = options_.all_work,
                   .notes = GatherNotes(catalog)};
-  for (auto& [key, lane] : lanes_) {
-    lane.summary.times = lane.occupancy.Finish();
-    summary.devices.push_back(lane.summary);
-  }
-  if (!std::ranges::all_of(summary.devices, &BusyTimes::exact, &DeviceSummary::times)) {
+  FinishLanes(summary, catalog);
+  SumWork(summary);
+  EstimateCosts(summary, catalog);
+  if (!options_.narrowed) AddThePast(catalog, summary);
+  summary.host_zones = ByTime(host_zones_);
+  summary.ranks = CompareRanks(summary.devices, catalog);
+  if (summary.knows_idle) summary.findings = Diagnose(summary.devices, summary.ranks);
+  if (!std::ranges::all_of(summary.devices, &DeviceSummary::exact)) {
     summary.notes.emplace_back(
         "some work was reported too far out of order to be placed, so busy times are lower bounds; "
         "gpu_ops has its exact times");
+  }
+  if (!options_.step_name.empty() && summary.steps.source < StepSource::kZone) {
+    summary.notes.push_back("no zone or mark is called " + options_.step_name +
+                            "; gpurec summary --by zone lists the zones");
   }
   for (const auto& [key, row] : untimed_) summary.untimed.push_back(row);
 
   std::map<event::LossKind, uint64_t> losses;
   for (const model::Loss& loss : catalog.losses) Accumulate(losses[loss.kind], loss.count);
   for (const auto& [kind, count] : losses) summary.losses.push_back({kind, count});
-  if (lanes_.empty() && !has_sdk_rows_) summary.why_empty = WhyEmpty(catalog);
+  if (lanes_.empty() && !has_sdk_rows_) {
+    summary.why_empty =
+        options_.narrowed ? "none is in the part that was asked for; widen it" : WhyEmpty(catalog);
+  }
+  summary.accounts = std::move(accounts_);
   return summary;
 }
 

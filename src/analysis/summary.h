@@ -1,32 +1,18 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include "analysis/occupancy.h"
+#include "analysis/breakdown.h"
+#include "analysis/estimate.h"
+#include "analysis/findings.h"
 #include "model/catalog.h"
 
 namespace gpurec::analysis {
-
-struct Totals {
-  const model::Name* name = nullptr;
-  uint64_t count = 0;
-  Duration total{};
-  Duration longest{};
-  uint64_t bytes = 0;
-};
-
-// One rank's use of one device.
-struct DeviceSummary {
-  const model::Device* device = nullptr;
-  std::optional<uint32_t> rank;
-  uint64_t kernels = 0;
-  Duration kernel_time{};
-  BusyTimes times;
-};
 
 // Work that has no times, and why.
 struct Untimed {
@@ -41,65 +27,131 @@ struct LossTotal {
   uint64_t count = 0;
 };
 
-// Points into the Catalog that it was made from. Totals are by time, the largest first, and count
-// only timed work.
+// Points into the Catalog that it was made from, and into itself, so it can only be moved. Totals
+// are by time, the largest first, and count only timed work.
 struct Summary {
   bool complete = false;
   uint64_t lost = 0;
   std::vector<LossTotal> losses;
+  Time start;
   std::vector<DeviceSummary> devices;
+  std::vector<DeviceSummary> hosts;  // The processes that have steps and use no device.
   std::vector<Totals> kernels;
   std::vector<Totals> transfers;  // Copies and fills.
   std::vector<Totals> calls;
   std::vector<Totals> host_zones;
   std::vector<Totals> gpu_zones;
   std::vector<Untimed> untimed;
+
+  // Launches that were not timed on purpose. If `estimated`, the totals of kernels and transfers
+  // and `work` are scaled up to stand for them too. The figures of devices never are.
+  uint64_t unsampled = 0;
+  bool estimated = false;
+  std::optional<RecorderCost> recorder_cost;  // In the process where it is largest.
+
+  // If the traces have dropped their past: since when they are whole, and the kernels of all time.
+  std::optional<Time> kept_from;
+  std::vector<Totals> whole_run_kernels;
+
+  // Of the device or the host that has the most.
+  Steps steps;
+  std::optional<Duration> start_up;  // From `start` to the first of them that is steady.
+
+  // The work of all the devices, and the part of it that has an origin.
+  Statement work;
+  Share all_work;
+  Share with_origin;
+
+  bool knows_idle = true;  // If not, there are no findings either.
+  Ranks ranks;
+  std::vector<Finding> findings;
   std::vector<std::string> notes;
   std::string why_empty;  // Set when there is no GPU work, and nothing from the SDK.
+  std::unique_ptr<Accounts> accounts;
+};
+
+// When the earliest trace starts. The times that people read and type count from here.
+Time StartOf(const model::Catalog& catalog);
+
+struct SummaryOptions {
+  std::string step_name;  // Of the zone or the mark that is a step. Empty for the usual ones.
+  std::vector<std::string> comm_words;  // In lower case.
+  size_t max_steps = size_t{1} << 14;   // For each device. Past it, a sample of them is kept.
+  bool narrowed = false;                // Some rows have been left out,
+  bool all_work = true;                 // but none that ran in a gap between those that are left.
 };
 
 // Sums up the rows that pass, in memory that does not grow with their number.
 class Summarizer final : public model::Consumer {
  public:
+  explicit Summarizer(SummaryOptions options = {});
+
   void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
 
+  // May be called once.
   Summary Finish(const model::Catalog& catalog);
 
  private:
-  struct Lane {
-    DeviceSummary summary;
-    Occupancy occupancy;
+  struct DeviceLane {
+    Lane lane;
+    const model::Device* device = nullptr;
     const model::Process* process = nullptr;
+    const model::Process* stepper = nullptr;  // The process whose steps it follows.
     bool shared = false;  // By several processes, whose chunks may lag one another.
   };
 
-  struct KernelTotals : Totals {
-    WorkClass work_class{};
+  struct Host {
+    Lane lane;  // With no work. It has the steps, and what a device that is used later must know.
+    std::vector<DeviceLane*> devices;
+    StepLimit last_limit;
+    Recorded recorded;
+  };
+
+  // What is learnt once from a name.
+  struct NamedTotals : Totals {
+    std::optional<Charge> wait;
+    bool is_step = false;
   };
 
   void Add(const model::GpuOp& op);
+  void AddUntimed(const model::GpuOp& op, Lane& lane);
   void Add(const model::Call& call);
   void Add(const model::Zone& zone);
-  void Add(const model::DeviceSample& /*sample*/) {}
-  void Add(const model::Gap& /*gap*/) {}
-  void Add(const model::Allocation& /*allocation*/) {}
+  void Add(const model::Mark& mark);
+  void Add(const model::Scratch& scratch);
+  void Add(const model::Gap& gap);
+  void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
+  void Add(const model::Allocation& row) { ++HostOf(*row.pool->process).recorded.allocations; }
   void Add(const auto& /*other*/) { has_sdk_rows_ = true; }
+
+  Lane NewLane() const { return {*accounts_, options_.max_steps, options_.all_work}; }
   Lane& LaneOf(const model::GpuOp& op);
-  void AddKernel(const model::GpuOp& op, Lane& lane);
+  Host& HostOf(const model::Process& process);
+  void AddSpan(const model::Process& process, HostSpan span);
+  void AddLimit(const model::Process& process, const StepLimit& limit);
+  void FinishLanes(Summary& summary, const model::Catalog& catalog);
+  void SumWork(Summary& summary);
+  void EstimateCosts(Summary& summary, const model::Catalog& catalog) const;
 
   using LaneKey = std::tuple<std::optional<uint32_t>, model::Id>;
   using UntimedKey = std::tuple<model::OpState, model::OpKind, size_t>;
 
-  std::map<LaneKey, Lane> lanes_;
-  Lane* last_lane_ = nullptr;
-  std::vector<KernelTotals> kernels_;  // These by name.
-  std::vector<Totals> transfers_;
-  std::vector<Totals> calls_;
-  std::vector<Totals> host_zones_;
-  std::vector<Totals> gpu_zones_;
-  bool has_sdk_rows_ = false;
+  SummaryOptions options_;
+  std::unique_ptr<Accounts> accounts_;
+  std::map<LaneKey, DeviceLane> lanes_;
+  std::map<model::Id, Host> hosts_;
+  const model::Process* last_process_ = nullptr;  // These three are of the last operation.
+  Host* last_host_ = nullptr;
+  DeviceLane* last_lane_ = nullptr;
+  Extrapolation extrapolation_;
+  std::vector<uint64_t> bytes_;  // These by name.
+  std::vector<NamedTotals> calls_;
+  std::vector<NamedTotals> host_zones_;
+  std::vector<NamedTotals> gpu_zones_;
+  std::map<const model::Device*, Throttling> throttling_;
   std::map<UntimedKey, Untimed> untimed_;
+  bool has_sdk_rows_ = false;
 };
 
 }  // namespace gpurec::analysis

@@ -1,15 +1,109 @@
 #include "cli/input.h"
 
+#include <algorithm>
+#include <cctype>
+
+#include "base/quantity.h"
+#include "base/text.h"
 #include "cli/progress.h"
-#include "source/read.h"
+#include "cli/terminal.h"
 
 namespace gpurec::cli {
+namespace {
 
-void Input::Declare(Flags flags, const std::string& help) { flags.Operands("TRACE", paths_, help); }
+std::string Lower(std::string text) {
+  std::ranges::transform(text, text.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return text;
+}
+
+std::optional<Duration> TimeFlag(const std::string& flag, const std::string& text) {
+  constexpr Duration kLongest{int64_t{1} << 60};
+  if (text.empty()) return std::nullopt;
+  const std::optional<Duration> time = ParseDuration(text == "0" ? "0s" : text);
+  if (time) return std::min(*time, kLongest);
+  throw UsageError(flag + " takes a time since the start, such as 1.5s or 200ms, and not " + text);
+}
+
+std::vector<analysis::Range> ListFlag(const std::string& flag, const std::string& text) {
+  std::vector<analysis::Range> ranges;
+  const std::vector<std::string> pieces = Split(text, ',');
+  for (const std::string& piece : pieces) {
+    if (const auto range = analysis::ParseRange(piece)) ranges.push_back(*range);
+  }
+  if (ranges.size() == pieces.size() && ranges.empty() == text.empty()) return ranges;
+  throw UsageError(flag + " takes numbers, such as 3 or 0,4-7, and not " + text);
+}
+
+}  // namespace
+
+void Input::Declare(Flags flags, const std::string& help) {
+  flags.Operands("TRACE", paths_, help);
+  flags.Option("--from", "TIME", from_, "Only from this long after the start, such as 1.5s");
+  flags.Option("--to", "TIME", to_, "Only up to this long after the start");
+  flags.Option("--steps", "RANGE", steps_, "Only these steps, counted from 1: 7, 10-20 or 10-");
+  flags.Option("--rank", "LIST", ranks_, "Only these ranks, such as 0,4-7");
+  flags.Option("--device", "LIST", devices_, "Only the devices with these ordinals");
+  flags.Option("--name", "TEXT", name_, "Only the GPU work with this in its name, in any case");
+  flags.Option("--step-zone", "NAME", step_zone_, "The zone or the mark that is one step");
+  flags.Option("--comm", "LIST", comm_, "Kernels with one of these in their names communicate");
+}
+
+bool Input::narrows() const { return !(from_ + to_ + steps_ + ranks_ + devices_ + name_).empty(); }
+
+analysis::SummaryOptions Input::SummaryOptions() const {
+  return {.step_name = step_zone_,
+          .comm_words = Split(Lower(comm_), ','),
+          .narrowed = narrows(),
+          .all_work = name_.empty()};
+}
 
 model::Catalog Input::Read(model::Consumer& consumer) const {
-  Progress progress("reading");
-  return source::ReadTraces(paths_, consumer, {.progress = std::ref(progress)});
+  if (!narrows()) return ReadAll(consumer, "reading");
+  analysis::Narrower narrower(Selection(), consumer);
+  return ReadAll(narrower, "reading", OptionsFor(narrower));
+}
+
+Input Input::With(const std::string& path) const {
+  Input other = *this;
+  other.paths_ = {path};
+  other.cache_ = {};
+  return other;
+}
+
+analysis::Selection Input::Selection() const {
+  analysis::Selection selection{.from = TimeFlag("--from", from_),
+                                .to = TimeFlag("--to", to_),
+                                .ranks = ListFlag("--rank", ranks_),
+                                .devices = ListFlag("--device", devices_),
+                                .name = Lower(name_)};
+  if (selection.to && *selection.to <= selection.from.value_or(Duration())) {
+    throw UsageError("--to must be later than --from");
+  }
+  if (steps_.empty()) return selection;
+  const std::optional<analysis::Range> numbers = analysis::ParseRange(steps_);
+  if (!numbers || numbers->first == 0) {
+    throw UsageError("--steps counts from 1 and takes 7, 10-20 or 10-, and not " + steps_);
+  }
+  analysis::Summarizer summarizer({.step_name = step_zone_, .max_steps = SIZE_MAX});
+  const model::Catalog catalog = ReadAll(summarizer, "finding steps");
+  selection.ChooseSteps(summarizer.Finish(catalog), *numbers);
+  return selection;
+}
+
+source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
+  return {.from = narrower.selection().from,
+          .to = narrower.selection().to,
+          .opened = [&narrower](const model::Catalog& catalog) { narrower.Open(catalog); },
+          .cache = &cache_};
+}
+
+model::Catalog Input::ReadAll(model::Consumer& consumer, const char* activity,
+                              source::ReadOptions options) const {
+  Progress progress(activity);
+  options.progress = std::ref(progress);
+  options.cache = &cache_;
+  return source::ReadTraces(paths_, consumer, options);
 }
 
 }  // namespace gpurec::cli

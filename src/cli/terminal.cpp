@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 namespace gpurec::cli {
@@ -35,6 +36,22 @@ void ReserveStandardDescriptors() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
   }
+}
+
+std::string FormatSigned(Duration duration) {
+  if (duration == Duration::zero()) return "0";
+  return (duration > Duration::zero() ? "+" : "-") + FormatDuration(std::chrono::abs(duration));
+}
+
+std::string EllipsizeStart(std::string_view text, size_t width) {
+  const size_t characters = CountCharacters(text);
+  if (characters <= width) return std::string(text);
+  const auto begins_character = [](char byte) { return (byte & 0xc0) != 0x80; };
+  for (size_t excess = characters - width + 1; excess > 0; --excess) {
+    text.remove_prefix(1);
+    while (!text.empty() && !begins_character(text.front())) text.remove_prefix(1);
+  }
+  return "…" + std::string(text);
 }
 
 TextTable::TextTable(std::vector<Column> columns) : widths_(columns.size()) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/units.h"
 
 // What the verbs print with. Data goes to stdout and status to stderr.
 namespace gpurec::cli {
@@ -25,6 +26,12 @@ size_t TerminalWidth();
 
 // If we were started without stdin, stdout or stderr, keeps our files from taking their numbers.
 void ReserveStandardDescriptors();
+
+// "+1.20 ms", "-300 µs".
+std::string FormatSigned(Duration duration);
+
+// The last `width` characters of valid UTF-8, of which the first is an ellipsis if there are more.
+std::string EllipsizeStart(std::string_view text, size_t width);
 
 // Columns that line up. Cells are made printable.
 class TextTable {

@@ -2,14 +2,18 @@
 #include <rapidcheck/gtest.h>
 
 #include <bitset>
+#include <random>
 
-#include "support/harness.h"
+#include "analysis/scene.h"
+#include "event/cost.h"
 
 namespace gpurec::analysis {
 namespace {
 
 using namespace std::chrono_literals;
 using event::OpKind;
+using testing::At;
+using testing::Scene;
 using testing::TraceBuilder;
 
 TEST(Summary, CountsOverlappingWorkOnceAndByClass) {
@@ -25,12 +29,12 @@ TEST(Summary, CountsOverlappingWorkOnceAndByClass) {
   const DeviceSummary& device = trace.summary.devices.at(0);
   EXPECT_EQ(device.kernels, 4);
   EXPECT_EQ(device.kernel_time, 30us);
-  EXPECT_EQ(device.times.span, 40us);
+  EXPECT_EQ(device.span, 40us);
   EXPECT_EQ(device.times.busy, 26us);
   EXPECT_EQ(device.times.compute, 14us);
   EXPECT_EQ(device.times.comm, 12us);
-  EXPECT_EQ(device.times.exposed_comm, 8us);
-  EXPECT_EQ(device.times.exposed_copy, 4us);
+  EXPECT_EQ(device.times.exposed_comm(), 8us);
+  EXPECT_EQ(device.times.exposed_copy(), 4us);
   EXPECT_EQ(trace.summary.kernels.at(0).name->text, "gemm");
 }
 
@@ -46,32 +50,304 @@ TEST(Summary, IsExactWhenALongKernelReportsAfterAllThatItSpans) {
   EXPECT_TRUE(trace.summary.notes.empty());
 }
 
-TEST(Occupancy, SaysWhenWorkCameAfterItsTimeWasSettled) {
-  Occupancy occupancy;
-  for (auto at = 1ms; at < 10s; at += 1ms) {
-    occupancy.Add(Time(at), Time(at + 1us), WorkClass::kCompute);
-  }
-  occupancy.Settle(Time(5s), 0);
-  occupancy.Add(Time(0s), Time(1s), WorkClass::kCompute);
-  EXPECT_FALSE(occupancy.Finish().exact);
+TEST(Summary, SaysWhenWorkCameAfterItsTimeWasSettled) {
+  Scene scene;
+  for (auto at = 1ms; at < 140s; at += 1ms) scene.Kernel("short", at, at, at + 1us);
+  scene.builder().Settle(At(100s));
+  scene.Kernel("late", 0s, 0s, 1s);
+  EXPECT_NE(scene.summary().notes.at(0).find("lower bounds"), std::string::npos);
 }
 
-RC_GTEST_PROP(Occupancy, AgreesWithMarkingEveryNanosecond,
+TEST(Summary, TakesTheUsersWordForWhatIsCommunication) {
+  Scene scene({.comm_words = {"dispatch"}});
+  scene.Kernel("ep_Dispatch", 0us, 0us, 5us);
+  EXPECT_EQ(scene.summary().devices.at(0).times.comm, 5us);
+}
+
+RC_GTEST_PROP(Summary, AgreesWithMarkingEveryNanosecondAndIdleIsTheRest,
               (const std::vector<std::tuple<uint8_t, uint8_t, uint8_t>>& work)) {
-  Occupancy occupancy;
+  RC_PRE(!work.empty());
+  Scene scene;
   std::array<std::bitset<512>, 3> marked;
   for (const auto& [start, length, choice] : work) {
     const size_t end = start + (length % 32U);
-    occupancy.Add(Time(Duration(start)), Time(Duration(end)), static_cast<WorkClass>(choice % 3));
+    const Duration launched(start - (choice / 8));
+    scene.OnStream(choice % 2U)
+        .Kernel(std::array{"gemm", "nccl", "MEMORY_COPY_"}[choice % 3U], launched, Duration(start),
+                Duration(end));
+    if (choice % 5 == 0) scene.Call("cuCtxSynchronize", launched - Duration(length), launched);
+    if (choice % 7 == 0) scene.Step(Duration(length));
     for (size_t ns = start; ns < end; ++ns) marked[choice % 3U].set(ns);
   }
   const auto [compute, comm, copy] = marked;
-  const BusyTimes times = occupancy.Finish();
+  const DeviceSummary& device = scene.summary().devices.at(0);
+  const BusyTimes& times = device.times;
   RC_ASSERT(times.busy == Duration((compute | comm | copy).count()));
   RC_ASSERT(times.compute == Duration(compute.count()));
   RC_ASSERT(times.comm == Duration(comm.count()));
-  RC_ASSERT(times.exposed_comm == Duration((comm & ~compute).count()));
-  RC_ASSERT(times.exposed_copy == Duration((copy & ~compute & ~comm).count()));
+  RC_ASSERT(times.exposed_comm() == Duration((comm & ~compute).count()));
+  RC_ASSERT(times.exposed_copy() == Duration((copy & ~compute & ~comm).count()));
+  RC_ASSERT(times.busy + device.idle.total() == device.span);
+}
+
+// ---- Idle time.
+
+IdleTimes IdleOf(Scene& scene) { return scene.summary().devices.at(0).idle; }
+
+TEST(Idle, BlamesTheHostWhenTheNextLaunchCameLate) {
+  const auto trace =
+      TraceBuilder().Kernel("a", 0us, 10us).Launch("b", 24us).Kernel("b", 25us, 30us).Build();
+  EXPECT_EQ(trace.summary.devices.at(0).idle.host_late, 15us);
+}
+
+TEST(Idle, TellsQueuedWorkFromAnotherStreamAndFromAnUnknownLaunch) {
+  Scene scene;
+  scene.Kernel("a", 0us, 5us, 10us);
+  scene.Kernel("b", 1us, 11us, 20us);
+  scene.OnStream(2).Kernel("c", 2us, 22us, 30us);
+  scene.Kernel("d", 0us, 34us, 40us).call = 0;
+  const IdleTimes idle = IdleOf(scene);
+  EXPECT_EQ(std::tuple(idle.queued, idle.other_stream, idle.unexplained, idle.total()),
+            std::tuple(1us, 2us, 4us, 7us));
+}
+
+TEST(Idle, BlamesASynchronizeForTheRestartButNotForTheHostsWorkAfterIt) {
+  Scene scene;
+  scene.Kernel("a", 0us, 0us, 100us);
+  scene.Call("cudaStreamSynchronize", 5us, 104us);
+  scene.Kernel("b", 120us, 125us, 200us);
+  scene.Call("cudaStreamSynchronize", 130us, 203us);
+  scene.Kernel("c", 9000us, 9003us, 9100us);
+  EXPECT_EQ(IdleOf(scene).host_blocked, 25us + 3us);
+  EXPECT_EQ(IdleOf(scene).host_late, 8800us);
+}
+
+TEST(Idle, DoesNotBlameAWaitThatTheLaunchDidNotWaitFor) {
+  Scene scene;
+  scene.Kernel("a", 0us, 0us, 100us);
+  scene.Call("cudaEventSynchronize", 5us, 190us);
+  scene.Kernel("b", 150us, 155us, 200us);
+  EXPECT_EQ(IdleOf(scene).host_late, 55us);
+}
+
+TEST(Idle, NeverCountsTimeInWhichWorkWasNotTimed) {
+  Scene scene;
+  scene.Kernel("a", 0ms, 0ms, 1ms);
+  scene.Kernel("queued before the pause", 1us, 3ms, 4ms);
+  scene.builder().Add(model::Gap{scene.process(), At(2us), At(50ms), event::GapKind::kPaused});
+  scene.Kernel("b", 60ms, 60ms, 61ms);
+  scene.Kernel("c", 62ms, 0ms, 0ms).state = model::OpState::kUnsampled;
+  scene.Kernel("d", 70ms, 70ms, 71ms);
+  EXPECT_EQ(scene.summary().devices.at(0).untimed, 56ms + 9ms);
+  EXPECT_EQ(IdleOf(scene).total(), 2ms);
+}
+
+// ---- Steps.
+
+// Kernels of 10 µs, named by the letters, that follow each other at once. Returns their end.
+Duration Spell(Scene& scene, std::string_view letters, Duration at) {
+  for (const char letter : letters) {
+    scene.Kernel({letter}, at, at, at + 10us);
+    at += 10us;
+  }
+  return at;
+}
+
+TEST(Steps, FollowTheDeviceWhenTheHostRunsAhead) {
+  Scene scene;
+  for (int step = 0; step < 10; ++step) {
+    scene.Step(step * 5us);
+    scene.Kernel("a", (step * 5us) + 1us, 1ms + (step * 10ms), 11ms + (step * 10ms));
+  }
+  const Steps& steps = scene.summary().steps;
+  EXPECT_EQ(std::tuple(steps.source, steps.count, steps.median),
+            std::tuple(StepSource::kMark, 10U, 10ms));
+}
+
+TEST(Steps, ComeFromAUsualZoneOrTheOneNamedEvenWithNoDevice) {
+  for (const auto& [zone, wanted, count] : {std::tuple("ProfilerStep#", "", 4U),
+                                            {"Iteration ", "", 4U},
+                                            {"token ", "token", 4U},
+                                            {"token ", "", 0U},
+                                            {"stepper", "", 0U}}) {
+    Scene scene({.step_name = wanted});
+    for (int step = 0; step < 4; ++step) {
+      scene.Zone(zone + std::to_string(step), step * 3ms, (step * 3ms) + 2ms);
+    }
+    EXPECT_EQ(scene.summary().steps.count, count) << zone;
+    EXPECT_EQ(scene.summary().steps.median, count > 0 ? 3ms : 0ms) << zone;
+  }
+}
+
+TEST(Steps, SayWhatWasDifferentInTheSlowestAndLeaveTheWarmUpOut) {
+  Scene scene;
+  Duration at{};
+  for (int step = 1; step <= 200; ++step) {
+    scene.Step(at);
+    at = Spell(scene, step == 50 ? "abbbbc" : "abc", at + (step <= 2 ? 1s : 0s));
+    at += step == 50 || step == 60 || step == 70 ? 20us : 0us;
+  }
+  const Steps& steps = scene.summary().steps;
+  EXPECT_EQ(std::tuple(steps.count, steps.warm_up, steps.median, steps.p99, steps.slowest.number),
+            std::tuple(200U, 2U, 30us, 50us, 50U));
+  EXPECT_EQ(Describe(steps.slowest_excess), "b +30.0 µs, idle between launches +19.8 µs");
+  EXPECT_EQ(scene.summary().start_up, 2s + 60us);
+}
+
+TEST(Steps, AreFoundAsWholeRoundsAndNotAsLayersOrLoggingPeriods) {
+  std::string round = "e";
+  for (int layer = 0; layer < 12; ++layer) round += "qkvm";
+  round += "hs";
+  Scene scene;
+  Duration at = Spell(scene, "iiiijiij", 0us);
+  for (int step = 1; step <= 40; ++step) at = Spell(scene, round + (step % 10 == 5 ? "l" : ""), at);
+  const Steps& steps = scene.summary().steps;
+  EXPECT_EQ(std::tuple(steps.source, steps.count, steps.median, steps.steady_start),
+            std::tuple(StepSource::kSequence, 40U, 510us, At(80us)));
+}
+
+TEST(Steps, AreFoundWhenNoKernelComesOnceAndBeginAfterTheGap) {
+  Scene scene;
+  Duration at = Spell(scene, "bb", 0us);
+  for (int step = 0; step < 9; ++step) at = Spell(scene, "aabbb", at + 1ms);
+  const Steps& steps = scene.summary().steps;
+  ASSERT_EQ(steps.count, 9);
+  EXPECT_EQ(steps.median, 1050us);
+  EXPECT_EQ(steps.list.back().end, At(at));
+}
+
+TEST(Steps, AreNotFoundInKernelsThatDoNotRepeat) {
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): the same every time.
+  for (const size_t length : {30U, 300U, 3000U}) {
+    std::string letters(length, ' ');
+    for (char& letter : letters) letter = static_cast<char>('a' + (random() % 20));
+    Scene scene;
+    Spell(scene, letters, 0us);
+    EXPECT_EQ(scene.summary().steps.count, 0) << length;
+  }
+}
+
+TEST(Steps, KeepAnExactCountAndSlowestWhenOnlyASampleFitsAndOutliveAStartUpLoop) {
+  Scene scene({.max_steps = 100});
+  Duration at{};
+  for (int step = 0; step < 70'000; ++step) at = Spell(scene, "xy", at);
+  scene.builder().Settle(At(at));
+  for (int step = 1; step <= 120'000; ++step) {
+    at = Spell(scene, "abc", at + (step == 119'000 ? 1s : 100us));
+    if (step % 1000 == 0) scene.builder().Settle(At(at));
+  }
+  const Steps& steps = scene.summary().steps;
+  EXPECT_EQ(steps.median, 130us);
+  EXPECT_EQ(steps.count - steps.slowest.number, 1000);
+  EXPECT_GT(steps.count, 60'000);
+  EXPECT_LT(steps.list.size(), 120);
+  EXPECT_EQ(scene.summary().devices.at(0).kernels, 500'000);
+}
+
+// ---- Estimates.
+
+TEST(Estimate, ScalesSamplesAndStatesTheirErrorAndTheRecordersCost) {
+  Scene scene;
+  scene.builder().catalog().runs[0].budget_ppm = 1000;
+  for (uint32_t launch = 0; launch <= 20; ++launch) {
+    const Duration at = launch * 1ms;
+    model::GpuOp& op = scene.Kernel("a", at, at, at + (launch == 10 ? 300us : 200us));
+    op.state = launch % 10 == 0 ? model::OpState::kDone : model::OpState::kUnsampled;
+    op.sample = 1 + (launch / 10);
+    op.weight = launch == 0 ? 1 : 10;
+  }
+  const Summary& summary = scene.summary();
+  const Totals& kernel = summary.kernels.at(0);
+  EXPECT_EQ(std::tuple(summary.estimated, summary.unsampled, kernel.count, kernel.total),
+            std::tuple(true, 18U, 21U, 5200us));
+  EXPECT_EQ(kernel.error, Scaled(200us, std::sqrt(90)));
+  EXPECT_EQ(summary.devices.at(0).idle.total(), 0us);
+  EXPECT_TRUE(summary.untimed.empty());
+  // The device was never seen idle, so only the timed kernels cost anything.
+  const RecorderCost cost = summary.recorder_cost.value_or(RecorderCost());
+  EXPECT_EQ(cost.time, 3 * event::cost::kTimedOp);
+  EXPECT_FALSE(cost.over_budget());
+}
+
+TEST(Estimate, AddsThePastThatAFlightHasDropped) {
+  Scene scene;
+  model::Catalog& catalog = scene.builder().catalog();
+  catalog.runs[0].kept_from = At(1s);
+  catalog.earlier_kernels = {{.name = scene.Name("a"), .count = 9, .total = 90us},
+                             {.name = scene.Name("init"), .count = 1, .total = 5us}};
+  Spell(scene, "a", 1s);
+  const std::vector<Totals>& all = scene.summary().whole_run_kernels;
+  EXPECT_EQ(std::tuple(all.size(), all.at(0).count, all[0].total), std::tuple(2U, 10U, 100us));
+  EXPECT_EQ(scene.summary().kernels.at(0).count, 1);
+}
+
+// ---- Origins.
+
+class Origins : public ::testing::Test {
+ protected:
+  Origins() {
+    scene_.From({"train.py:3:main", "train.py:10:step", "/site-packages/nn.py:7:linear"},
+                {"step#1", "forward", "aten::linear", "aten::addmm"});
+    scene_.Kernel("gemm", 0us, 0us, 40us);
+    scene_.Kernel("gemm", 0us, 40us, 60us).graph = 1;
+    scene_.From({"train.py:3:main", "train.py:11:step"}, {"step#2"});
+    scene_.Kernel("gemm", 0us, 60us, 90us).origin.inherited = true;
+    scene_.From({}).Kernel("stray", 0us, 90us, 100us);
+    scene_.Zone("forward", 0us, 7us);
+  }
+
+  std::vector<Share> By(const BreakdownOptions& options) {
+    return BreakDown(scene_.summary().work.entries, scene_.summary().host_zones, options);
+  }
+
+  std::string Table(const BreakdownOptions& options) {
+    std::string text;
+    for (const Share& row : By(options))
+      text += row.name + "=" + std::to_string(row.total / 1us) + ";";
+    return text;
+  }
+
+  Scene scene_;
+};
+
+TEST_F(Origins, ALineIsTheInnermostOfTheUsersOwn) {
+  EXPECT_EQ(Table({Grouping::kLine}), "train.py:10 in step=60;train.py:11 in step=30;=10;");
+  EXPECT_EQ(Table({Grouping::kFunction}), "train.py in step=90;=10;");
+  EXPECT_EQ(Table({.by = Grouping::kLine, .libraries = true}),
+            "/site-packages/nn.py:7 in linear=60;train.py:11 in step=30;=10;");
+}
+
+TEST_F(Origins, ZonesHaveTheTimeOfAllInThemAndAnOperatorOnlyItsOwn) {
+  EXPECT_EQ(Table({Grouping::kZone}), "step=90;forward=60;=10;");
+  EXPECT_EQ(By({Grouping::kZone})[0].self, 30us);
+  EXPECT_EQ(By({Grouping::kZone})[1].host_time, 7us);
+  EXPECT_EQ(scene_.summary().host_zones.at(0).gpu_time, 60us);
+  EXPECT_EQ(Table({Grouping::kOperator}), "aten::addmm=60;=40;");
+}
+
+TEST_F(Origins, SayHowTheyAreKnown) {
+  const Share& known = scene_.summary().with_origin;
+  EXPECT_EQ(std::tuple(known.total, known.inherited, known.uncertain),
+            std::tuple(90us, 30us, 20us));
+}
+
+// ---- Narrowing.
+
+TEST(Narrow, KeepsWhatOverlapsAndNothingThatOnlyTouches) {
+  Scene scene({}, {.from = 20us, .to = 40us, .ranks = {{1, 1}}});
+  Spell(scene, "zzzzzz", 0us);
+  Spell(scene.OnRank(1), "abcdef", 0us);
+  scene.Zone("round all", 0us, 1s);
+  scene.Zone("before", 0us, 20us);
+  EXPECT_EQ(scene.summary().devices.size(), 1);
+  EXPECT_EQ(scene.summary().devices.at(0).start, At(20us));
+  EXPECT_EQ(scene.summary().devices.at(0).kernels, 2);
+  EXPECT_EQ(scene.summary().host_zones.size(), 1);
+}
+
+TEST(Narrow, ReadsRanges) {
+  EXPECT_EQ(ParseRange("7-").value_or(Range()).last, UINT64_MAX);
+  for (const char* bad : {"", "-", "-3", "5-2", "1-2-3", "x"}) EXPECT_FALSE(ParseRange(bad)) << bad;
 }
 
 }  // namespace

@@ -1,0 +1,215 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <deque>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/occupancy.h"
+#include "model/rows.h"
+
+// Every stretch of a device's time is charged to an account, which says what took the time and
+// where that came from. Reports are sums over accounts.
+namespace gpurec::analysis {
+
+enum class Charge : uint8_t {
+  // Work.
+  kKernel,
+  kTransfer,
+
+  // The part of that work which was avoidable, and held up the device.
+  kSmallGrid,
+  kPageable,
+
+  // Idle, because the host launched late.
+  kLaunching,  // A short gap between launches.
+  kStepGap,    // A long one between steps.
+  kHostGap,    // Any other.
+  kAllocating,
+  kScratch,
+
+  // Idle, because the host was blocked.
+  kSync,
+  kCopyCall,
+
+  // Idle, although the next operation had been launched.
+  kOtherStream,
+  kQueued,
+
+  kUnexplained,  // Idle, and the next operation's launch is not in the trace.
+  kUntimed,      // Not idle: work may have run that has no times.
+};
+
+constexpr bool IsWork(Charge charge) { return charge <= Charge::kTransfer; }
+constexpr bool IsIdle(Charge charge) {
+  return charge >= Charge::kLaunching && charge != Charge::kUntimed;
+}
+
+struct AccountKey {
+  const model::Name* name = nullptr;  // Of the work, the call that blocked, or the host's zone.
+  const model::Path* stack = nullptr;
+  const model::Path* zones = nullptr;
+  Charge charge{};
+  bool inherited = false;
+  bool captured = false;
+  bool in_graph = false;
+  bool pageable = false;
+  bool is_copy = false;
+
+  bool has_origin() const { return stack != nullptr || zones != nullptr; }
+
+  // The origin is that of the graph's replay, since its capture is not known.
+  bool uncertain() const { return in_graph && !captured && has_origin(); }
+
+  bool operator==(const AccountKey&) const = default;
+};
+
+struct Account : AccountKey {
+  uint32_t index = 0;  // Dense, from 0.
+  WorkClass work_class{};
+};
+
+// One Account for each distinct key.
+// Ownership: owns the accounts, which never move.
+class Accounts {
+ public:
+  // `comm_words` are in lower case.
+  explicit Accounts(std::vector<std::string> comm_words) : comm_words_(std::move(comm_words)) {}
+
+  const Account* Find(const AccountKey& key) {
+    const Account*& recent = recent_[Hash()(key) >> (64 - kRecentBits)];
+    if (recent == nullptr || *recent != key) [[unlikely]] {
+      recent = Open(key);
+    }
+    return recent;
+  }
+
+  // The account with the same name and origin, for another charge.
+  const Account* Derive(const Account& account, Charge charge) {
+    AccountKey key = account;
+    key.charge = charge;
+    return Find(key);
+  }
+
+ private:
+  static constexpr int kRecentBits = 13;
+
+  struct Hash {
+    uint64_t operator()(const AccountKey& key) const {
+      const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
+      return ((bits(key.name) + static_cast<uint64_t>(key.charge)) * 0x9e3779b97f4a7c15) ^
+             (bits(key.stack) * 0xc2b2ae3d27d4eb4f) ^ (bits(key.zones) * 0x165667b19e3779f9);
+    }
+  };
+
+  const Account* Open(const AccountKey& key);
+
+  std::vector<std::string> comm_words_;
+  std::deque<Account> accounts_;
+  std::unordered_map<AccountKey, const Account*, Hash> by_key_;
+  std::vector<const Account*> recent_{size_t{1} << kRecentBits};
+};
+
+// Saturates, as a damaged file must not make a time wrap.
+inline Duration Scaled(Duration duration, double factor) {
+  return Duration(std::llround(std::min(static_cast<double>(duration.count()) * factor, 0x1p62)));
+}
+
+// A dense number for a name that may be null.
+inline size_t SlotOf(const model::Name* name) { return name != nullptr ? name->index + 1 : 0; }
+
+// What was charged to one account.
+struct Entry {
+  const Account* account = nullptr;
+  uint64_t count = 0;
+  Duration total{};
+  Duration longest{};
+  Time longest_start;
+
+  void Add(const Entry& other) {
+    count += other.count;
+    Accumulate(total, other.total);
+    if (other.longest > longest) {
+      longest = other.longest;
+      longest_start = other.longest_start;
+    }
+  }
+};
+
+// Idle time by its cause. The parts add up to the span less the busy and the untimed time.
+struct IdleTimes {
+  Duration host_late{};
+  Duration host_blocked{};
+  Duration other_stream{};
+  Duration queued{};
+  Duration unexplained{};
+
+  Duration total() const { return host_late + host_blocked + other_stream + queued + unexplained; }
+};
+
+struct IdleCause {
+  std::string_view word;
+  Duration IdleTimes::* time;
+};
+
+constexpr auto kIdleCauses = std::to_array<IdleCause>({{"host_late", &IdleTimes::host_late},
+                                                       {"host_blocked", &IdleTimes::host_blocked},
+                                                       {"other_stream", &IdleTimes::other_stream},
+                                                       {"queued", &IdleTimes::queued},
+                                                       {"unexplained", &IdleTimes::unexplained}});
+
+// All that was charged in some part of one device's time.
+struct Statement {
+  BusyTimes times;
+  std::vector<Entry> entries;
+
+  // The sum for one charge. Its account is the one with the largest total.
+  Entry Sum(Charge charge) const;
+  IdleTimes Idle() const;
+
+  // Busy and idle together.
+  Duration Length() const { return times.busy + Idle().total(); }
+};
+
+// Work of one name, or idle time of one cause, that took longer in one place than elsewhere.
+struct Excess {
+  const Account* account = nullptr;  // The largest of those with its name and charge.
+  Duration time{};
+};
+
+// Compares with the mean of `count` places, which `others` covers. The largest comes first.
+std::vector<Excess> ExcessOver(const Statement& one, const Statement& others, uint64_t count);
+
+// A Statement in the making. Each operation takes time in proportion to the entries that it names.
+class Ledger {
+ public:
+  void Post(const Account* account, Time start, Duration length) {
+    EntryOf(account).Add({.count = 1, .total = length, .longest = length, .longest_start = start});
+  }
+
+  void Post(const Entry& entry) { EntryOf(entry.account).Add(entry); }
+  void Add(const Statement& statement);
+  void Clear();
+
+  BusyTimes& times() { return statement_.times; }
+  const Statement& statement() const { return statement_; }
+
+ private:
+  Entry& EntryOf(const Account* account) {
+    std::vector<Entry>& entries = statement_.entries;
+    if (account->index >= places_.size()) [[unlikely]] {
+      places_.resize(account->index + 1);
+    }
+    uint32_t& place = places_[account->index];
+    if (place < entries.size() && entries[place].account == account) return entries[place];
+    place = static_cast<uint32_t>(entries.size());
+    return entries.emplace_back(Entry{.account = account});
+  }
+
+  Statement statement_;
+  std::vector<uint32_t> places_;  // In the entries, by account. Clear leaves stale ones behind.
+};
+
+}  // namespace gpurec::analysis

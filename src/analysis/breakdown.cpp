@@ -1,0 +1,114 @@
+#include "analysis/breakdown.h"
+
+#include <algorithm>
+#include <map>
+
+#include "model/words.h"
+
+namespace gpurec::analysis {
+namespace {
+
+using event::SiteKind;
+using model::Path;
+
+class Grouper {
+ public:
+  explicit Grouper(const BreakdownOptions& options) : options_(options) {}
+
+  void Add(const Entry& entry) {
+    const Account& account = *entry.account;
+    switch (options_.by) {
+      case Grouping::kKernel: Row({.name = account.name}).Add(entry); break;
+      case Grouping::kZone: AddToZones(entry); break;
+      case Grouping::kOperator: Row(OperatorOf(account.zones)).Add(entry); break;
+      default: Row(FrameOf(account.stack)).Add(entry);
+    }
+  }
+
+  void Add(const Totals& zone) {
+    const bool wanted = zone.is_operator ? options_.by == Grouping::kOperator && !options_.shapes
+                                         : options_.by == Grouping::kZone;
+    if (!wanted || zone.name == nullptr) return;
+    Share& row = Row({.name = zone.name});
+    row.host_count += zone.count;
+    Accumulate(row.host_time, zone.total);
+  }
+
+  std::vector<Share> Finish() {
+    std::vector<Share> rows;
+    for (auto& [name, row] : rows_) {
+      row.name = name;
+      rows.push_back(std::move(row));
+    }
+    std::ranges::stable_sort(rows, std::greater(),
+                             [](const Share& row) { return std::pair(row.total, row.host_time); });
+    return rows;
+  }
+
+ private:
+  model::Site FrameOf(const Path* stack) const {
+    if (stack == nullptr) return {};
+    model::Site site = (stack->own != nullptr && !options_.libraries ? stack->own : stack)->site;
+    if (options_.by == Grouping::kFunction) site.line = 0;
+    return site;
+  }
+
+  model::Site OperatorOf(const Path* zones) const {
+    while (zones != nullptr && zones->site.kind != SiteKind::kOperator) zones = zones->outer;
+    if (zones == nullptr) return {};
+    return {.name = zones->site.name, .detail = options_.shapes ? zones->site.detail : nullptr};
+  }
+
+  void AddToZones(const Entry& entry) {
+    std::vector<const Share*> charged;  // A zone may be open more than once.
+    for (const Path* at = entry.account->zones; at != nullptr; at = at->outer) {
+      if (at->site.kind == SiteKind::kOperator || at->site.name == nullptr) continue;
+      Share& row = Row({.name = at->site.name});
+      if (std::ranges::count(charged, &row) > 0) continue;
+      row.Add(entry);
+      if (charged.empty()) Accumulate(row.self, entry.total);
+      charged.push_back(&row);
+    }
+    if (!charged.empty()) return;
+    Row({}).Add(entry);
+    Accumulate(Row({}).self, entry.total);
+  }
+
+  Share& Row(const model::Site& site) {
+    std::string name = site == model::Site() ? "" : model::Describe(site);
+    if (options_.by == Grouping::kZone) name = WithoutSerial(name);
+    if (site.detail != nullptr) name += " " + site.detail->text;
+    return rows_.try_emplace(std::move(name), Share{.site = site}).first->second;
+  }
+
+  BreakdownOptions options_;
+  std::map<std::string, Share> rows_;
+};
+
+}  // namespace
+
+void Share::Add(const Entry& entry) {
+  count += entry.count;
+  Accumulate(total, entry.total);
+  if (entry.account->inherited) Accumulate(inherited, entry.total);
+  if (entry.account->captured) Accumulate(captured, entry.total);
+  if (entry.account->uncertain()) Accumulate(uncertain, entry.total);
+}
+
+std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Totals> zones,
+                             const BreakdownOptions& options) {
+  Grouper grouper(options);
+  for (const Entry& entry : entries) {
+    if (IsWork(entry.account->charge)) grouper.Add(entry);
+  }
+  for (const Totals& zone : zones) grouper.Add(zone);
+  return grouper.Finish();
+}
+
+std::string_view WithoutSerial(std::string_view zone) {
+  const size_t mark = zone.find_last_not_of("0123456789");
+  const bool numbered = mark != std::string_view::npos && mark > 0 && mark + 1 < zone.size();
+  return numbered && zone[mark] == '#' ? zone.substr(0, mark) : zone;
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/accounts.h"
+
+// GPU time by where it came from.
+namespace gpurec::analysis {
+
+enum class Grouping : uint8_t { kKernel, kLine, kFunction, kZone, kOperator };
+
+constexpr auto kGroupingWords =
+    std::to_array<std::string_view>({"kernel", "line", "function", "zone", "op"});
+
+struct BreakdownOptions {
+  Grouping by{};
+  bool libraries = false;  // The innermost frame of all, and not that of the user's own code.
+  bool shapes = false;     // An operator apart for each set of input shapes.
+};
+
+// Kernels, copies and fills. The times are plain sums.
+struct Share {
+  std::string name;  // Empty for the work that has no such origin.
+  model::Site site;
+  uint64_t count = 0;
+  Duration total{};
+  Duration self{};  // Of a zone: outside the zones in it.
+
+  // Parts of the total, by how the origin is known.
+  Duration inherited{};
+  Duration captured{};
+  Duration uncertain{};
+
+  uint64_t host_count = 0;  // Of a zone or an operator.
+  Duration host_time{};
+
+  void Add(const Entry& entry);
+};
+
+// All the rows of one name.
+struct Totals {
+  const model::Name* name = nullptr;
+  uint64_t count = 0;
+  Duration total{};
+  Duration longest{};
+  uint64_t bytes = 0;        // Of copies and fills.
+  WorkClass work_class{};    // Of kernels.
+  Duration error{};          // Of GPU work: how far an estimated total may be off, at about 95%.
+  Duration gpu_time{};       // Of zones on the host: the work launched in them.
+  bool is_operator = false;  // The same.
+};
+
+// The most GPU time first. Work counts for every zone that is open round it, and otherwise once.
+std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Totals> zones,
+                             const BreakdownOptions& options);
+
+// "ProfilerStep" for "ProfilerStep#12".
+std::string_view WithoutSerial(std::string_view zone);
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,19 @@
+#include "analysis/collectives.h"
+
+namespace gpurec::analysis {
+
+void CollectiveLog::Add(const Work& work) {
+  const uint64_t serial = counts_[work.account->name]++;
+  if (!IsKept(serial, stride_)) return;
+  kept_.push_back({work.start, work.end, work.account->name, serial});
+  if (kept_.size() < kMaxKept) return;
+  stride_ *= 2;
+  std::erase_if(kept_, [this](const Collective& each) { return !IsKept(each.serial, stride_); });
+}
+
+// Scattered, so that the sample does not lock onto the program's own period.
+bool CollectiveLog::IsKept(uint64_t serial, uint64_t stride) {
+  return ((((serial + 1) * 0x9e3779b97f4a7c15) >> 24) & (stride - 1)) == 0;
+}
+
+}  // namespace gpurec::analysis

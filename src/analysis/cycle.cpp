@@ -1,0 +1,136 @@
+#include "analysis/cycle.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+namespace gpurec::analysis {
+namespace {
+
+constexpr size_t kFewestRounds = 3;
+constexpr size_t kRoundsSampled = 64;
+
+// The layers of a model repeat too, but the round that holds the rest of the step is longer.
+constexpr double kLeastRegularity = 0.75;
+constexpr double kRegularitySlack = 0.02;
+
+struct Candidate {
+  Cycle cycle;
+  std::vector<size_t> places;  // Of the anchor.
+  double regularity = 0;  // The share of the operations that are in rounds of the usual length.
+};
+
+const model::Name* NameAt(std::span<const Work> work, size_t index) {
+  return work[index].account->name;
+}
+
+bool Near(size_t length, size_t usual) {
+  return std::max(length, usual) - std::min(length, usual) <= usual / 20;
+}
+
+std::vector<Candidate> Candidates(std::span<const Work> work) {
+  std::vector<Candidate> candidates;
+  std::unordered_map<uint64_t, size_t> by_names;
+  const auto note = [&](size_t index, std::optional<const model::Name*> after) {
+    const model::Name* anchor = NameAt(work, index);
+    const uint64_t key = (SlotOf(anchor) << 32) | (after ? SlotOf(*after) + 1 : 0);
+    const auto [entry, fresh] = by_names.try_emplace(key, candidates.size());
+    if (fresh) candidates.push_back({.cycle = {.anchor = anchor, .after = after}});
+    candidates[entry->second].places.push_back(index);
+  };
+  for (size_t index = 0; index < work.size(); ++index) {
+    note(index, std::nullopt);
+    if (index + 1 < work.size()) note(index, NameAt(work, index + 1));
+  }
+  return candidates;
+}
+
+void Measure(Candidate& candidate, size_t operations) {
+  const std::vector<size_t>& places = candidate.places;
+  if (places.size() < kFewestRounds) return;
+  std::vector<size_t> lengths;
+  for (size_t round = 1; round < places.size(); ++round) {
+    lengths.push_back(places[round] - places[round - 1]);
+  }
+  const auto middle = lengths.begin() + (std::ssize(lengths) / 2);
+  std::ranges::nth_element(lengths, middle);
+  const size_t usual = candidate.cycle.length = *middle;
+  size_t rounds = 1;
+  size_t regular = 0;
+  for (const size_t length : lengths) {
+    if (!Near(length, usual)) continue;
+    ++rounds;
+    regular += length;
+  }
+  if (rounds < kFewestRounds || regular + usual < operations / 2) return;
+  // The first round may do more than the others, as when it makes an optimizer's state.
+  size_t reach = places.back() - places.front();
+  if (const size_t first = places[1] - places[0]; !Near(first, usual)) reach -= first;
+  candidate.regularity = static_cast<double>(regular) / static_cast<double>(reach);
+}
+
+// Rounds of one length might still be chance.
+bool RoundsAreAlike(std::span<const Work> work, const std::vector<size_t>& places) {
+  const size_t middle = places.size() / 2;
+  std::map<const model::Name*, int64_t> surplus;
+  for (size_t index = places[middle - 1]; index < places[middle + 1]; ++index) {
+    surplus[NameAt(work, index)] += index < places[middle] ? 1 : -1;
+  }
+  size_t unlike = 0;
+  for (const auto& [name, count] : surplus) unlike += static_cast<size_t>(std::abs(count));
+  return unlike <= (places[middle + 1] - places[middle - 1]) / 4;
+}
+
+// A round begins after its longest gap, if one stands out. If not, it begins as the first one did.
+size_t LeadOf(std::span<const Work> work, const Candidate& candidate) {
+  const std::vector<size_t>& places = candidate.places;
+  const size_t length = candidate.cycle.length;
+  const size_t rounds = std::min(places.size() - 1, kRoundsSampled);
+  std::vector<Duration> usual_gaps(length);
+  std::vector<Duration> gaps;
+  for (size_t lead = 0; lead < length; ++lead) {
+    gaps.clear();
+    for (const size_t place : std::span(places).last(rounds)) {
+      gaps.push_back(place > lead ? work[place - lead].start - work[place - lead - 1].end
+                                  : Duration());
+    }
+    std::ranges::nth_element(gaps, gaps.begin() + (std::ssize(gaps) / 2));
+    usual_gaps[lead] = gaps[gaps.size() / 2];
+  }
+  const auto widest = std::ranges::max_element(usual_gaps);
+  const auto rivals =
+      std::ranges::count_if(usual_gaps, [&](auto gap) { return gap >= *widest / 2; });
+  if (rivals == 1) return static_cast<size_t>(widest - usual_gaps.begin());
+
+  size_t lead = 0;
+  while (lead + 1 < length && lead < places[0] &&
+         NameAt(work, places[0] - lead - 1) == NameAt(work, places[1] - lead - 1)) {
+    ++lead;
+  }
+  return lead;
+}
+
+}  // namespace
+
+std::optional<Cycle> FindCycle(std::span<const Work> work) {
+  std::vector<Candidate> candidates = Candidates(work);
+  double best = kLeastRegularity;
+  for (Candidate& candidate : candidates) {
+    Measure(candidate, work.size());
+    best = std::max(best, candidate.regularity);
+  }
+  const double least = std::max(best - kRegularitySlack, kLeastRegularity);
+  std::erase_if(candidates, [&](const Candidate& each) { return each.regularity < least; });
+  if (candidates.empty()) return std::nullopt;
+  const Candidate& chosen = *std::ranges::min_element(candidates, {}, [](const Candidate& each) {
+    return std::tuple(each.cycle.length, each.cycle.after.has_value(), 1 - each.regularity);
+  });
+  if (!RoundsAreAlike(work, chosen.places)) return std::nullopt;
+  Cycle cycle = chosen.cycle;
+  cycle.lead = LeadOf(work, chosen);
+  cycle.first = chosen.places[0] - std::min(cycle.lead, chosen.places[0]);
+  return cycle;
+}
+
+}  // namespace gpurec::analysis

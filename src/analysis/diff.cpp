@@ -1,0 +1,200 @@
+#include "analysis/diff.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/significance.h"
+#include "base/error.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+namespace {
+
+// Less than this is no change, however sure. Nothing says how noisy a span is, so it needs more.
+constexpr double kLeastStepChange = 0.01;
+constexpr double kLeastSpanChange = 0.05;
+
+using Side = Amount Both<Amount>::*;
+using Changes = std::map<std::string, Change>;
+
+double PerStep(uint64_t steps) { return steps > 0 ? 1 / static_cast<double>(steps) : 0; }
+
+RunFigures FiguresOf(const Compared& run) {
+  const Steps& steps = run.summary.steps;
+  RunFigures figures{.source = steps.source,
+                     .steps = steps.steady_count,
+                     .median = steps.median,
+                     .p99 = steps.p99,
+                     .lengths = steps.SteadyLengths()};
+  for (const DeviceSummary& device : run.summary.devices) {
+    figures.span = std::max(figures.span, device.span);
+  }
+  if (figures.span == Duration::zero() && !steps.list.empty()) {
+    figures.span = steps.list.back().end - steps.list.front().start;
+  }
+  if (figures.span == Duration::zero()) {
+    throw Error(fmt::format("{} has no timed GPU work and no steps to compare; see: gpurec summary",
+                            run.catalog.runs.front().path));
+  }
+  for (const Finding& finding : run.summary.findings) figures.findings.emplace_back(finding.id);
+  return figures;
+}
+
+void Judge(Diff& diff) {
+  const auto& [before, after] = diff.runs;
+  diff.by_steps = before.median > Duration::zero() &&
+                  CanBeSignificant(before.lengths.size(), after.lengths.size());
+  const auto measure = diff.by_steps ? &RunFigures::median : &RunFigures::span;
+  diff.change = std::chrono::duration<double, std::nano>(after.*measure - before.*measure) /
+                (before.*measure);
+  if (diff.by_steps) {
+    diff.p_slower = RankTest(before.lengths, after.lengths);
+    diff.p_faster = RankTest(after.lengths, before.lengths);
+  }
+  const double least = diff.by_steps ? kLeastStepChange : kLeastSpanChange;
+  if (diff.RoseAbove(least)) diff.verdict = Verdict::kSlower;
+  if (diff.change < -least && (!diff.by_steps || diff.p_faster < kSignificance)) {
+    diff.verdict = Verdict::kFaster;
+  }
+}
+
+void AddBreakdown(const Summary& summary, Grouping by, Side side, Changes& changes) {
+  for (const Share& row : BreakDown(summary.work.entries, summary.host_zones, {by})) {
+    changes[row.name].*
+        side = {.count = row.count > 0 ? row.count : row.host_count,
+                .total = row.total,
+                .host_total = row.host_time,
+                .step_host_total = Scaled(row.host_time, PerStep(summary.steps.count))};
+  }
+  const auto add_steps = [&](const Statement& statement, uint64_t steps) {
+    for (const Share& row : BreakDown(statement.entries, {}, {by})) {
+      Amount& amount = changes[row.name].*side;
+      amount.step_count += static_cast<double>(row.count) * PerStep(steps);
+      Accumulate(amount.step_total, Scaled(row.total, PerStep(steps)));
+    }
+  };
+  // A sample need not be a whole step.
+  if (summary.estimated && summary.steps.source > StepSource::kSequence) {
+    add_steps(summary.work, summary.steps.count);
+    return;
+  }
+  for (const DeviceSummary& device : summary.devices) {
+    add_steps(device.steady, device.steps.timed_count);
+  }
+}
+
+std::vector<Change> ChangesBy(Grouping by, const Summary& before, const Summary& after,
+                              const Diff& diff) {
+  Changes changes;
+  AddBreakdown(before, by, &Change::before, changes);
+  AddBreakdown(after, by, &Change::after, changes);
+  std::vector<Change> rows;
+  if (changes.size() == 1 && changes.contains("")) return rows;
+  for (auto& [name, change] : changes) {
+    change.name = name;
+    rows.push_back(std::move(change));
+  }
+  std::ranges::stable_sort(rows, std::greater(), [&](const Change& row) {
+    return std::max(std::chrono::abs(diff.GpuTime(row.after) - diff.GpuTime(row.before)),
+                    std::chrono::abs(diff.HostTime(row.after) - diff.HostTime(row.before)));
+  });
+  return rows;
+}
+
+std::vector<Change> Overview(const Summary& before, const Summary& after) {
+  std::vector<Change> rows;
+  const auto add = [&](std::string_view name, const auto& measure) {
+    Change& row = rows.emplace_back(Change{.name = std::string(name)});
+    for (const auto& [summary, amount] : {std::pair(&before, &row.before), {&after, &row.after}}) {
+      for (const DeviceSummary& device : summary->devices) {
+        Accumulate(amount->total, measure(device.whole));
+        Accumulate(amount->step_total,
+                   Scaled(measure(device.steady), PerStep(device.steps.timed_count)));
+      }
+    }
+  };
+  add("kernels", [](const Statement& part) { return part.Sum(Charge::kKernel).total; });
+  add("busy", [](const Statement& part) { return part.times.busy; });
+  add("exposed_comm", [](const Statement& part) { return part.times.exposed_comm(); });
+  if (!before.knows_idle) return rows;
+  for (const IdleCause& cause : kIdleCauses) {
+    add(fmt::format("idle_{}", cause.word),
+        [&](const Statement& part) { return part.Idle().*cause.time; });
+  }
+  return rows;
+}
+
+std::vector<PeakChange> Peaks(const model::Catalog& before, const model::Catalog& after) {
+  std::map<std::string, PeakChange> by_name;
+  const auto add = [&](const model::Catalog& catalog, auto side) {
+    for (const model::Pool& pool : catalog.pools) {
+      if (pool.peak_bytes == 0) continue;
+      std::optional<uint64_t>& peak = by_name[pool.name != nullptr ? pool.name->text : ""].*side;
+      peak = std::max(peak.value_or(0), pool.peak_bytes);
+    }
+  };
+  add(before, &PeakChange::before);
+  add(after, &PeakChange::after);
+  std::vector<PeakChange> rows;
+  for (auto& [name, row] : by_name) {
+    row.pool = name;
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
+  std::vector<std::string>& notes = diff.notes;
+  if (!diff.by_steps) {
+    notes.push_back(fmt::format(
+        "{} against {} are too few for a rank test, so the spans are compared and noise is not "
+        "allowed for",
+        Counted(diff.runs.before.steps, "step"), diff.runs.after.steps));
+  } else if (before.steps.source != after.steps.source) {
+    notes.push_back(
+        fmt::format("steps come from a {} before and a {} after, so they may not be the same thing",
+                    WordFor(before.steps.source), WordFor(after.steps.source)));
+  }
+  const Change& kernels = diff.overview.front();
+  if (diff.verdict != Verdict::kFaster &&
+      diff.GpuTime(kernels.after) < Scaled(diff.GpuTime(kernels.before), 1 - kLeastSpanChange)) {
+    notes.push_back(fmt::format("kernel time fell, but the {} is no shorter, so this is no gain",
+                                diff.by_steps ? "step" : "span"));
+  }
+  for (const auto& [summary, word] : {std::pair(&before, "before"), {&after, "after"}}) {
+    if (summary->lost > 0) {
+      notes.push_back(fmt::format("the run {} lost {}", word, Counted(summary->lost, "event")));
+    }
+    for (const std::string& note : summary->notes) {
+      notes.push_back(fmt::format("{}: {}", word, note));
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view WordFor(Verdict verdict) {
+  if (verdict == Verdict::kSame) return "same";
+  return verdict == Verdict::kFaster ? "faster" : "slower";
+}
+
+bool Diff::RoseAbove(double limit) const {
+  return change > limit && (!by_steps || p_slower < kSignificance);
+}
+
+Diff Compare(const Compared& before, const Compared& after) {
+  Diff diff{.runs = {FiguresOf(before), FiguresOf(after)},
+            .per_step = before.summary.steps.count > 0 && after.summary.steps.count > 0,
+            .overview = Overview(before.summary, after.summary),
+            .peaks = Peaks(before.catalog, after.catalog)};
+  Judge(diff);
+  diff.kernels = ChangesBy(Grouping::kKernel, before.summary, after.summary, diff);
+  diff.lines = ChangesBy(Grouping::kLine, before.summary, after.summary, diff);
+  diff.zones = ChangesBy(Grouping::kZone, before.summary, after.summary, diff);
+  AddNotes(before.summary, after.summary, diff);
+  return diff;
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "analysis/lane.h"
+
+// What a trace does not measure, and so must be estimated.
+namespace gpurec::analysis {
+
+// Scales the operations that were timed under a budget up to all that were launched.
+class Extrapolation {
+ public:
+  // The operations of one sample must come together.
+  void Add(const model::GpuOp& op, const Account* account);
+
+  // What the operations that were not timed come to.
+  const Statement& untimed() const { return untimed_.statement(); }
+
+  // How far each name's total may be off, at about 95%. By the name's slot.
+  std::vector<Duration> TakeErrors();
+
+ private:
+  struct Series {
+    double now = 0;  // Nanoseconds, in this sample and in the one before.
+    double before = 0;
+  };
+
+  struct Samples {
+    uint32_t number = 0;
+    double weight = 1;
+    bool is_first = true;
+    std::map<size_t, Series> by_name;
+  };
+
+  void Close(Samples& samples);
+
+  Ledger untimed_;
+  std::map<model::Id, Samples> by_process_;
+  std::vector<double> variances_;
+};
+
+// How much of each thing one process recorded.
+struct Recorded {
+  uint64_t timed_ops = 0;
+  uint64_t unsampled_launches = 0;
+  uint64_t samples = 0;  // That follow a gap.
+  uint64_t allocations = 0;
+  uint64_t zones = 0;
+};
+
+// What recording added to one process's time.
+struct RecorderCost {
+  Duration time{};
+  double share = 0;
+  double unsampled_share = 0;    // The part of that which no budget can lower.
+  std::optional<double> budget;  // Of --overhead.
+
+  bool over_budget() const { return budget && share > *budget; }
+};
+
+// `device` may be null. Nothing for another profiler's trace, or if no time passed.
+std::optional<RecorderCost> EstimateCost(const model::Process& process, const Recorded& recorded,
+                                         const DeviceSummary* device);
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,152 @@
+#include "analysis/idle.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace gpurec::analysis {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A host that launches this soon after a wait was late only because the wait let the queue drain.
+constexpr Duration kRefill = 200us;
+
+// A longer gap is work on the host, and not the cost of a launch.
+constexpr Duration kLongestLaunch = 500us;
+constexpr Duration kShortestStepGap = 200us;
+
+constexpr size_t kMaxRows = size_t{1} << 20;
+constexpr size_t kRowsNeverTrimmed = 4096;
+constexpr size_t kMaxSearched = 4096;
+
+void DropEndedBy(std::deque<HostSpan>& spans, Time time, size_t keep = 0) {
+  while (spans.size() > keep && spans.front().end <= time) spans.pop_front();
+}
+
+template <class Rows, class Projection = std::identity>
+void SortIfNeeded(Rows& rows, Projection projection = {}) {
+  if (!std::ranges::is_sorted(rows, {}, projection)) std::ranges::sort(rows, {}, projection);
+}
+
+}  // namespace
+
+bool NamesALoader(const model::Name* zone) {
+  return zone != nullptr && (ContainsInAnyCase(zone->text, "dataloader") ||
+                             ContainsInAnyCase(zone->text, "data_load"));
+}
+
+std::optional<Charge> ChargeForCall(std::string_view name) {
+  const auto has = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [&](auto word) { return ContainsInAnyCase(name, word); });
+  };
+  if (has({"synchronize", "clfinish", "clwaitforevents", "signal_wait"})) return Charge::kSync;
+  if (has({"memcpy", "clenqueueread", "clenqueuewrite", "clenqueuemap"})) return Charge::kCopyCall;
+  if (has({"alloc", "free", "hostregister", "memcreate", "memmap", "memunmap", "memrelease",
+           "memsetaccess", "clcreatebuffer"})) {
+    return Charge::kAllocating;
+  }
+  return std::nullopt;
+}
+
+void HostLog::Add(const HostSpan& span) {
+  std::deque<HostSpan>& spans = span.account != nullptr ? waits_ : zones_;
+  if (spans.size() == kMaxRows) spans.pop_front();
+  spans.push_back(span);
+}
+
+void HostLog::AddUntimed(Time time) {
+  // A report that comes too late must not be laid to a later gap.
+  if (time >= asked_until_ && untimed_.size() < kMaxRows) untimed_.push_back(time);
+}
+
+void HostLog::Merge(const HostLog& other, uint32_t process) {
+  for (const auto* spans : {&other.waits_, &other.zones_}) {
+    for (const HostSpan& span : *spans) {
+      if (span.process == process) Add(span);
+    }
+  }
+  for (const Time time : other.untimed_) AddUntimed(time);
+}
+
+void HostLog::Sort() {
+  SortIfNeeded(waits_, &HostSpan::end);
+  SortIfNeeded(zones_, &HostSpan::end);
+  SortIfNeeded(untimed_);
+}
+
+bool HostLog::TakeUntimed(Time until) {
+  while (!untimed_.empty() && untimed_.front() <= until) untimed_.pop_front();
+  asked_until_ = until;
+  return true;
+}
+
+void HostLog::Trim(Time time) {
+  DropEndedBy(waits_, time, kRowsNeverTrimmed);
+  DropEndedBy(zones_, time, kRowsNeverTrimmed);
+  // These all bear on the same gap, so one stands for them.
+  while (untimed_.size() > kRowsNeverTrimmed && untimed_[1] <= time) untimed_.pop_front();
+}
+
+void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& parts) {
+  DropEndedBy(waits_, gap.start);
+  Time at = gap.start;
+  const auto blame_until = [&](Time end, const Account* account) {
+    if (end <= at) return;
+    parts.push_back({at, end, account != nullptr ? account : Remainder(gap, next)});
+    at = end;
+  };
+  for (const HostSpan& wait : waits_) {
+    // Only the call that launched `next` can bear on it and end after it has started.
+    if (at == next.start || (wait.end > next.end + kRefill && wait.start > next.launched)) break;
+    const Charge charge = wait.account->charge;
+    const bool before_launch = wait.end <= next.launched || wait.start == next.launched;
+    if (wait.process != next.process || wait.start >= next.start ||
+        !(charge == Charge::kScratch || (next.launch_known && before_launch))) {
+      continue;
+    }
+    const bool drained = wait.start <= gap.start && next.launched - wait.end <= kRefill;
+    blame_until(wait.start, nullptr);
+    blame_until(drained && charge != Charge::kScratch ? next.start : std::min(wait.end, next.start),
+                wait.account);
+  }
+  blame_until(next.start, nullptr);
+}
+
+// For the part of a gap that no wait explains.
+const Account* HostLog::Remainder(const Gap& gap, const Work& next) {
+  if (!next.launch_known) return accounts_->Find({.charge = Charge::kUnexplained});
+  if (next.launched <= gap.start) {
+    // The nodes of a graph run on streams of the driver's choice.
+    const bool same = next.stream == gap.stream || next.account->in_graph;
+    return accounts_->Find({.charge = same ? Charge::kQueued : Charge::kOtherStream});
+  }
+  const Duration length = next.launched - gap.start;
+  if (length < (gap.between_steps ? kShortestStepGap : kLongestLaunch) && !next.account->in_graph) {
+    return accounts_->Derive(*next.account, Charge::kLaunching);
+  }
+  AccountKey key = *next.account;
+  key.name = ZoneDuring(gap.start, next);
+  key.charge = gap.between_steps || NamesALoader(key.name) ? Charge::kStepGap : Charge::kHostGap;
+  return accounts_->Find(key);
+}
+
+// Of the zones that cover half of the time up to the launch: a data loader, or else the shortest.
+const model::Name* HostLog::ZoneDuring(Time start, const Work& next) {
+  DropEndedBy(zones_, start);
+  const Duration length = next.launched - start;
+  const HostSpan* best = nullptr;
+  size_t searched = 0;
+  for (const HostSpan& zone : zones_) {
+    // One that goes on for much longer says little about this gap.
+    if (zone.end - next.launched > 8 * std::min<Duration>(length, 1h)) break;
+    if (++searched > kMaxSearched) break;
+    const Duration overlap = std::min(zone.end, next.launched) - std::max(zone.start, start);
+    if (zone.process != next.process || overlap < length / 2) continue;
+    if (NamesALoader(zone.name)) return zone.name;
+    if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
+  }
+  return best != nullptr ? best->name : nullptr;
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "analysis/work.h"
+
+// Why a device had nothing to do.
+namespace gpurec::analysis {
+
+// How a call of this name can hold up a device: kSync, kCopyCall or kAllocating.
+std::optional<Charge> ChargeForCall(std::string_view name);
+
+bool NamesALoader(const model::Name* zone);
+
+// A stretch of a host's time that may explain a gap on a device.
+struct HostSpan {
+  Time start;
+  Time end;
+  const model::Name* name = nullptr;
+  const Account* account = nullptr;  // Of a wait. A zone has none.
+  uint32_t process = 0;
+};
+
+// One part of a gap.
+struct Blame {
+  Time start;
+  Time end;
+  const Account* account = nullptr;
+};
+
+// What the hosts of one device were doing, kept until the device's work has been read that far.
+// Ownership: borrows `accounts`.
+class HostLog {
+ public:
+  // A shorter zone explains no gap, and a copy or an allocation that is quicker has not blocked.
+  static constexpr Duration kShortestZone = std::chrono::microseconds(100);
+  static constexpr Duration kShortestBlocking = std::chrono::microseconds(25);
+
+  struct Gap {
+    Time start;
+    event::StreamId stream{};  // Of the work that ended then.
+    bool between_steps = false;
+  };
+
+  explicit HostLog(Accounts& accounts) : accounts_(&accounts) {}
+
+  void Add(const HostSpan& span);
+
+  // Work that has no times was launched at `time`, or may have been from then on.
+  void AddUntimed(Time time);
+
+  // Copies what `other` knows of one process.
+  void Merge(const HostLog& other, uint32_t process);
+
+  size_t size() const { return waits_.size() + zones_.size() + untimed_.size(); }
+
+  // Must be called after adding, before the functions below.
+  void Sort();
+
+  // Whether work with no times was launched before `next`, and after the work last asked about.
+  bool TakeUntimedBefore(const Work& next) {
+    return !untimed_.empty() && untimed_.front() <= next.launched && TakeUntimed(next.launched);
+  }
+
+  // Appends the parts of the gap that `next` ends, in order. Gaps must come in order too.
+  void Explain(const Gap& gap, const Work& next, std::vector<Blame>& parts);
+
+  // Forgets the oldest of what ended before `time`, if there is much of it.
+  void Trim(Time time);
+
+ private:
+  bool TakeUntimed(Time until);
+  const Account* Remainder(const Gap& gap, const Work& next);
+  const model::Name* ZoneDuring(Time start, const Work& next);
+
+  Accounts* accounts_;
+  std::deque<HostSpan> waits_;  // These two by their ends.
+  std::deque<HostSpan> zones_;
+  std::deque<Time> untimed_;
+  Time asked_until_ = Time::min();
+};
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,209 @@
+#include "analysis/lane.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpurec::analysis {
+namespace {
+
+constexpr size_t kSmallestFold = 4096;
+
+}  // namespace
+
+void Lane::Add(const StepLimit& limit) {
+  if (limit.source < source_) return;
+  if (limit.source > source_) {
+    source_ = limit.source;
+    step_name_ = limit.name;
+    limits_.clear();
+    cycle_.reset();
+    stepping_ = false;
+  }
+  limits_.push_back(limit);
+}
+
+void Lane::InheritSteps(const Lane& other) {
+  if (other.stepping_) Add({other.step_.host_start, other.step_name_, other.source_});
+  for (const StepLimit& limit : other.limits_) Add(limit);
+}
+
+void Lane::Settle(Time time, size_t keep) {
+  const size_t host_rows = host_.size() + limits_.size();
+  if (held_.size() + host_rows < std::max(next_fold_, keep + kSmallestFold)) return;
+  // Sweeping looks ahead, but a few operations must not keep the host's rows for ever.
+  const size_t ahead = cycle_ ? cycle_->lead + 2 : 1;
+  Fold(time, host_rows > kMaxHeld / 2 ? 0 : std::max(keep, ahead));
+}
+
+bool Lane::NeedsCycle() const {
+  if (source_ == StepSource::kNone) return may_find_cycle_;
+  // What repeated only during start-up is not the main loop.
+  return cycle_ && stepping_ && step_.ops > 8 * cycle_->length &&
+         occupancy_.covered() - step_.start > step_.start - first_step_start_;
+}
+
+void Lane::Search() {
+  if (folds_until_search_ > 0) {
+    --folds_until_search_;
+    return;
+  }
+  const std::optional<Cycle> found =
+      FindCycle(std::span(held_).first(std::min(held_.size(), 2 * kSearchWindow)));
+  if (!found) {
+    folds_until_search_ = std::min<size_t>(searches_failed_++, 8);
+    return;
+  }
+  cycle_ = found;
+  cycle_begins_in_ = found->first;
+  source_ = StepSource::kSequence;
+  stepping_ = false;
+}
+
+void Lane::Fold(Time before, size_t keep) {
+  if (!std::exchange(in_order_, true)) std::ranges::stable_sort(held_, {}, &Work::start);
+  host_.Sort();
+  const bool may_search = held_.size() >= kSearchWindow / 2 || keep == 0;
+  if (may_search && NeedsCycle()) Search();
+  if (cycle_ && keep > 0) keep = std::max(keep, cycle_->lead + 2);
+
+  const auto foldable = held_.end() - static_cast<ptrdiff_t>(std::min(keep, held_.size()));
+  const auto end = std::ranges::lower_bound(held_.begin(), foldable, before, {}, &Work::start);
+  const auto count = static_cast<size_t>(end - held_.begin());
+  for (size_t index = 0; index < count; ++index) Sweep(index);
+  if (count > 0) folded_until_ = std::max(folded_until_, held_[count - 1].start);
+  held_.erase(held_.begin(), end);
+
+  Time horizon = before;
+  for (const Work& work : held_) horizon = std::min(horizon, work.launched);
+  host_.Trim(horizon);
+  while (limits_.size() > kSmallestFold && limits_.front().time < horizon) {
+    PassLimit(occupancy_.covered());
+  }
+  const size_t rows = held_.size() + host_.size() + limits_.size();
+  next_fold_ = rows + std::max(rows / 2, kSmallestFold);  // So that the work stays linear overall.
+  if (NeedsCycle()) next_fold_ = std::max(next_fold_, kSearchWindow);
+}
+
+void Lane::Sweep(size_t index) {
+  const Work& work = held_[index];
+  const Time covered = occupancy_.covered();
+  bool begins_round = false;
+  if (cycle_) {
+    begins_round = cycle_begins_in_ == 0 && (!stepping_ || cycle_->BeginsAt(held_, index));
+    cycle_begins_in_ -= cycle_begins_in_ > 0 ? 1 : 0;
+  }
+  const auto at_limit = [&] { return !limits_.empty() && limits_.front().time <= work.launched; };
+
+  const bool untimed = host_.TakeUntimedBefore(work);
+  if (!first_start_) {
+    first_start_ = work.start;
+  } else if (work.start > covered && untimed) {
+    gap_.push_back({covered, work.start, accounts_.Find({.charge = Charge::kUntimed})});
+  } else if (work.start > covered) {
+    host_.Explain({covered, last_stream_, begins_round || at_limit()}, work, gap_);
+  }
+
+  const Time device_done = std::min(covered, work.start);
+  while (at_limit()) PassLimit(device_done);
+  if (begins_round) {
+    const Time host_start = std::min(work.launched, work.start);
+    if (stepping_) CloseStep(device_done, host_start);
+    // Nothing says when a round began if the one before it was not seen.
+    if (!stepping_ || untimed) {
+      PostGapUntil(work.start);
+      step_ = {.start = work.start, .host_start = host_start};
+    }
+    if (!std::exchange(stepping_, true)) {
+      log_.Restart();
+      first_step_start_ = step_.start;
+    }
+  }
+  PostGapUntil(work.start);
+
+  Ledger& ledger = log_.open();
+  const Account& account = *work.account;
+  ledger.Post(&account, work.start, work.end - work.start);
+  occupancy_.Add(work.start, work.end, account.work_class, ledger.times());
+  if (work.end > covered) last_stream_ = work.stream;
+  last_launched_ = std::max(last_launched_, work.launched);
+  ++step_.ops;
+  if (account.work_class == WorkClass::kComm) collectives_.Add(work);
+
+  if (account.pageable || work.unused_share > 0) [[unlikely]] {
+    const Time start = std::max(work.start, covered);
+    const Time end =
+        index + 1 < held_.size() ? std::min(work.end, held_[index + 1].start) : work.end;
+    if (end <= start) return;
+    const double share = account.pageable ? 1 : work.unused_share;
+    ledger.Post(
+        accounts_.Derive(account, account.pageable ? Charge::kPageable : Charge::kSmallGrid), start,
+        Scaled(end - start, share));
+  }
+}
+
+void Lane::PostGapUntil(Time time) {
+  for (Blame& part : gap_) {
+    const Time end = std::min(part.end, time);
+    if (end <= part.start) continue;
+    log_.open().Post(part.account, part.start, end - part.start);
+    part.start = end;
+  }
+  if (!gap_.empty() && gap_.back().end <= time) gap_.clear();
+}
+
+void Lane::PassLimit(Time device_done) {
+  const Time host_time = limits_.front().time;
+  limits_.pop_front();
+  const Time time = std::max(host_time, device_done);
+  PostGapUntil(time);
+  if (std::exchange(stepping_, true)) {
+    CloseStep(time, host_time);
+  } else {
+    log_.Restart();
+    step_ = {.start = time, .host_start = host_time};
+  }
+}
+
+void Lane::CloseStep(Time end, Time host_end, bool steady) {
+  step_.end = std::max(end, step_.start);
+  step_.host_end = std::max(host_end, step_.host_start);
+  step_.steady = steady;
+  log_.Close(step_);
+  previous_ops_ = step_.ops;
+  step_ = {.start = step_.end, .host_start = step_.host_end};
+}
+
+// Nothing says where the last mark's step or the last round ends, so it may hold the wind-down.
+void Lane::FinishSteps() {
+  while (!limits_.empty()) PassLimit(occupancy_.covered());
+  if (!stepping_ || step_.ops == 0 || source_ == StepSource::kZone) return;
+  if (cycle_ && step_.ops < cycle_->length - (cycle_->length / 20)) return;
+  CloseStep(occupancy_.covered(), last_launched_ + Duration(1),
+            log_.count() == 0 || step_.ops == previous_ops_);
+}
+
+DeviceSummary Lane::Finish() {
+  folds_until_search_ = 0;
+  Fold(Time::max(), 0);
+  FinishSteps();
+  auto [steps, whole, steady] = log_.Finish();
+  if (steps.count > 0) {
+    steps.source = source_;
+    steps.name = step_name_;
+  }
+  const Entry kernels = whole.Sum(Charge::kKernel);
+  return {.kernels = kernels.count,
+          .kernel_time = kernels.total,
+          .start = first_start_.value_or(Time()),
+          .span = first_start_ ? occupancy_.covered() - *first_start_ : Duration(),
+          .times = whole.times,
+          .idle = whole.Idle(),
+          .untimed = whole.Sum(Charge::kUntimed).total,
+          .exact = exact_,
+          .steps = std::move(steps),
+          .whole = std::move(whole),
+          .steady = std::move(steady),
+          .collectives = std::move(collectives_)};
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "analysis/collectives.h"
+#include "analysis/cycle.h"
+#include "analysis/idle.h"
+#include "analysis/steps.h"
+#include "analysis/throttle.h"
+
+namespace gpurec::analysis {
+
+// What is known of one rank's use of one device.
+struct DeviceSummary {
+  const model::Device* device = nullptr;
+  const model::Process* process = nullptr;  // The first, if several share the rank and the device.
+  std::optional<uint32_t> rank;
+  uint64_t kernels = 0;
+  Duration kernel_time{};
+  Time start;
+  Duration span{};
+  BusyTimes times;
+  IdleTimes idle;
+  Duration untimed{};  // Gaps in which work may have run that has no times.
+  bool exact = true;   // If not, work came too far out of order and busy times are lower bounds.
+  Steps steps;
+  Statement whole;
+  Statement steady;
+  CollectiveLog collectives;
+  Throttling throttling;
+};
+
+// Where the host says that one step ends, or that the first begins.
+struct StepLimit {
+  Time time;
+  const model::Name* name = nullptr;
+  StepSource source{};
+};
+
+// Goes through the work of one device in order, which arrives in only rough order, and charges all
+// of its time: busy or idle, step by step. Memory is bounded.
+// Ownership: borrows `accounts`.
+class Lane {
+ public:
+  Lane(Accounts& accounts, size_t max_steps, bool may_find_cycle)
+      : accounts_(accounts), host_(accounts), log_(max_steps), may_find_cycle_(may_find_cycle) {}
+
+  void Add(const Work& work) {
+    exact_ &= work.start >= folded_until_;
+    in_order_ &= held_.empty() || held_.back().start <= work.start;
+    held_.push_back(work);
+    if (held_.size() >= kMaxHeld) Fold(Time::max(), kMaxHeld / 2);
+  }
+
+  // These must come in order. Those of a lesser source than the best so far are ignored.
+  void Add(const StepLimit& limit);
+
+  HostLog& host() { return host_; }
+
+  // Copies the limits that another lane has not yet passed.
+  void InheritSteps(const Lane& other);
+
+  // Lets go of work that starts before `time`, except for the newest `keep` of all.
+  void Settle(Time time, size_t keep);
+
+  // Leaves `device`, `process`, `rank` and `throttling` to the caller.
+  DeviceSummary Finish();
+
+ private:
+  // Beyond this many, the older half is settled whether or not it may be.
+  static constexpr size_t kMaxHeld = size_t{1} << 20;
+
+  // A cycle is looked for in this many operations at once.
+  static constexpr size_t kSearchWindow = size_t{1} << 17;
+
+  bool NeedsCycle() const;
+  void Search();
+  void Fold(Time before, size_t keep);
+  void Sweep(size_t index);
+  void PostGapUntil(Time time);
+  void PassLimit(Time device_done);
+  void CloseStep(Time end, Time host_end, bool steady = true);
+  void FinishSteps();
+
+  Accounts& accounts_;
+  HostLog host_;
+  std::vector<Work> held_;
+  bool in_order_ = true;
+  bool exact_ = true;
+  size_t next_fold_ = kSearchWindow;  // Counts the rows of the host, too.
+  Time folded_until_ = Time::min();
+
+  Occupancy occupancy_;
+  std::optional<Time> first_start_;
+  event::StreamId last_stream_{};  // Of the work that ends last so far.
+  std::vector<Blame> gap_;         // What is yet to be posted of the gap at hand.
+  CollectiveLog collectives_;
+
+  StepLog log_;
+  bool may_find_cycle_;
+  StepSource source_{};
+  const model::Name* step_name_ = nullptr;
+  std::deque<StepLimit> limits_;
+  std::optional<Cycle> cycle_;
+  size_t cycle_begins_in_ = 0;  // Operations to pass over before its first round.
+  size_t searches_failed_ = 0;
+  size_t folds_until_search_ = 0;
+  bool stepping_ = false;
+  Time first_step_start_;
+  Step step_;  // The one under way.
+  uint64_t previous_ops_ = 0;
+  Time last_launched_ = Time::min();
+};
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,163 @@
+#include "analysis/narrow.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/number.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace gpurec::analysis {
+
+// Where and when a row is.
+struct Narrower::Place {
+  const model::Process* process = nullptr;
+  const model::Device* device = nullptr;
+  Time start = Time::min();
+  Time end = start;
+  bool device_time = false;
+
+  static Place Of(const model::GpuOp& op) {
+    if (op.timed()) return {op.process, op.device, op.start, op.end, true};
+    if (op.call == 0) return {op.process, op.device, Time::min(), Time::max()};
+    const bool open = op.state == model::OpState::kUnfinished;
+    return {op.process, op.device, op.launched, open ? Time::max() : op.launched};
+  }
+  static Place Of(const model::Call& call) {
+    return {call.process, nullptr, call.start, call.end.value_or(Time::max())};
+  }
+  static Place Of(const model::Zone& zone) {
+    return {zone.process, zone.device, zone.start.value_or(Time::min()),
+            zone.end.value_or(Time::max()), zone.on_gpu && zone.start};
+  }
+  static Place Of(const model::Allocation& row) {
+    return {row.pool->process, row.pool->device, row.allocated, row.freed.value_or(Time::max())};
+  }
+  static Place Of(const model::AllocFailure& row) {
+    return {row.pool->process, row.pool->device, row.time};
+  }
+
+  // The other tables name their columns alike.
+  template <class Row>
+  static Place Of(const Row& row) {
+    Place place{.end = Time::max()};
+    if constexpr (requires { row.process; }) place.process = row.process;
+    if constexpr (requires { row.device; }) place.device = row.device;
+    if constexpr (requires { row.time; }) place.start = place.end = row.time;
+    if constexpr (requires { place.end = row.end; }) {
+      place.start = row.start;
+      place.end = row.end;
+    }
+    return place;
+  }
+};
+
+namespace {
+
+bool Contains(const std::vector<Range>& ranges, uint64_t value) {
+  return std::ranges::any_of(
+      ranges, [&](const Range& range) { return range.first <= value && value <= range.last; });
+}
+
+void Widen(Window& window, Time start, Time end) {
+  window = {std::min(window.start, start), std::max(window.end, end)};
+}
+
+}  // namespace
+
+std::optional<Range> ParseRange(std::string_view text) {
+  const size_t dash = text.find('-');
+  const auto first = ParseNumber<uint64_t>(text.substr(0, dash));
+  auto last = first;
+  if (dash != std::string_view::npos) {
+    last = dash + 1 == text.size() ? UINT64_MAX : ParseNumber<uint64_t>(text.substr(dash + 1));
+  }
+  if (!first || !last || *last < *first) return std::nullopt;
+  return Range{*first, *last};
+}
+
+bool Selection::Has(const model::Process* process) const {
+  return ranks.empty() || process == nullptr || (process->rank && Contains(ranks, *process->rank));
+}
+
+bool Selection::Has(const model::Device* device) const {
+  return devices.empty() || device == nullptr || Contains(devices, device->ordinal);
+}
+
+void Selection::ChooseSteps(const Summary& summary, Range numbers) {
+  constexpr Window kNever{Time::max(), Time::min()};
+  const auto choose = [&](const DeviceSummary& row, const Step& step) {
+    const model::Id process = row.process->id;
+    for (const auto& key :
+         {std::pair(process, row.device != nullptr ? row.device->id : 0), {process, 0}, {0, 0}}) {
+      StepWindow& chosen = steps.try_emplace(key, StepWindow{kNever, kNever}).first->second;
+      Widen(chosen.device, step.start, step.end);
+      Widen(chosen.host, step.host_start, step.host_end);
+    }
+  };
+  for (const auto* rows : {&summary.devices, &summary.hosts}) {
+    for (const DeviceSummary& row : *rows) {
+      for (const Step& step : row.steps.list) {
+        if (numbers.first <= step.number && step.number <= numbers.last) choose(row, step);
+      }
+    }
+  }
+  if (!steps.empty()) return;
+  if (summary.steps.count == 0) {
+    throw Error(
+        "no steps were found; name the zone that is one with --step-zone, or use --from and --to");
+  }
+  throw Error(fmt::format("there is no step {}: the trace has {}, counted from 1", numbers.first,
+                          Counted(summary.steps.count, "step")));
+}
+
+void Narrower::OnRows(model::Batch batch) {
+  if (selection_.from) window_.start = StartOf(*catalog_) + *selection_.from;
+  if (selection_.to) window_.end = StartOf(*catalog_) + *selection_.to;
+  std::visit(
+      [this]<class Row>(model::Rows<Row> rows) {
+        const auto keeps = [this](const Row& row) {
+          if constexpr (std::is_same_v<Row, model::GpuOp>) {
+            if (!KeepsName(row.name)) return false;
+          }
+          return Keeps(Place::Of(row));
+        };
+        // Each run of rows that are kept goes on as it is, so that none is copied.
+        for (auto first = rows.begin(); first != rows.end();) {
+          first = std::find_if(first, rows.end(), keeps);
+          const auto last = std::find_if_not(first, rows.end(), keeps);
+          if (first != last) next_.OnRows(model::Rows<Row>(first, last));
+          first = last;
+        }
+      },
+      batch);
+}
+
+bool Narrower::Keeps(const Place& place) const {
+  if (!selection_.Has(place.process) || !selection_.Has(place.device) ||
+      !window_.Overlaps(place.start, place.end)) {
+    return false;
+  }
+  const auto& steps = selection_.steps;
+  if (steps.empty()) return true;
+  const model::Id process = place.process != nullptr ? place.process->id : 0;
+  auto found = steps.find({process, place.device != nullptr ? place.device->id : 0});
+  if (found == steps.end()) found = steps.find({process, 0});
+  const StepWindow& chosen = (found != steps.end() ? found : steps.begin())->second;
+  // An operation belongs to the step in which it starts.
+  return place.device_time ? chosen.device.Overlaps(place.start, place.start)
+                           : chosen.host.Overlaps(place.start, place.end);
+}
+
+bool Narrower::KeepsName(const model::Name* name) {
+  if (selection_.name.empty()) return true;
+  if (name == nullptr) return false;
+  if (name->index >= name_matches_.size()) name_matches_.resize(name->index + 1);
+  std::optional<bool>& matches = name_matches_[name->index];
+  if (!matches) matches = ContainsInAnyCase(name->text, selection_.name);
+  return *matches;
+}
+
+}  // namespace gpurec::analysis

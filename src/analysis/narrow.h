@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/summary.h"
+
+// Leaves out the rows that were not asked for.
+namespace gpurec::analysis {
+
+// Both ends are in it.
+struct Range {
+  uint64_t first = 0;
+  uint64_t last = 0;
+};
+
+// Reads "3", "2-5" or "7-".
+std::optional<Range> ParseRange(std::string_view text);
+
+// The end is not in it.
+struct Window {
+  Time start = Time::min();
+  Time end = Time::max();
+
+  // A stretch with no length counts as an instant.
+  bool Overlaps(Time from, Time to) const { return from < end && (to > start || from >= start); }
+};
+
+// When some steps ran on the device, and when their work was launched.
+struct StepWindow {
+  Window device;
+  Window host;
+};
+
+struct Selection {
+  std::optional<Duration> from;  // These two count from the start of the traces.
+  std::optional<Duration> to;
+  std::vector<Range> ranks;  // These three are empty for all.
+  std::vector<Range> devices;
+  std::string name;  // Part of the names of the GPU operations to keep, in lower case.
+
+  // By the ids of the process and the device, where 0 stands for any that is not listed.
+  std::map<std::pair<model::Id, model::Id>, StepWindow> steps;
+
+  bool Has(const model::Process* process) const;
+  bool Has(const model::Device* device) const;
+
+  // Adds those steps of a summary that kept them all. Throws Error if it has none of them.
+  void ChooseSteps(const Summary& summary, Range numbers);
+};
+
+// Hands on the rows that overlap the selection, uncut. Small tables are not narrowed.
+// Ownership: borrows `next`.
+class Narrower final : public model::Consumer {
+ public:
+  Narrower(Selection selection, model::Consumer& next)
+      : selection_(std::move(selection)), next_(next) {}
+
+  // Must be called before the first row. Borrows `catalog`, which may still be empty.
+  void Open(const model::Catalog& catalog) { catalog_ = &catalog; }
+
+  const Selection& selection() const { return selection_; }
+
+  void OnRows(model::Batch batch) override;
+  void OnSettled(Time time) override { next_.OnSettled(time); }
+
+ private:
+  struct Place;
+
+  bool Keeps(const Place& place) const;
+  bool KeepsName(const model::Name* name);
+
+  Selection selection_;
+  model::Consumer& next_;
+  const model::Catalog* catalog_ = nullptr;
+  Window window_;
+  std::vector<std::optional<bool>> name_matches_;  // By name.
+};
+
+}  // namespace gpurec::analysis

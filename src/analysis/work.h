@@ -1,0 +1,19 @@
+#pragma once
+
+#include "analysis/accounts.h"
+
+namespace gpurec::analysis {
+
+// What the analysis keeps of a timed kernel, copy or fill until it can be put in order.
+struct Work {
+  Time start;
+  Time end;
+  Time launched;  // Its start, if the launch is not known.
+  const Account* account = nullptr;
+  uint32_t process = 0;
+  event::StreamId stream{};
+  float unused_share = 0;  // Of the multiprocessors, if its grid leaves most of them unused.
+  bool launch_known = false;
+};
+
+}  // namespace gpurec::analysis

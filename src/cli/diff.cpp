@@ -1,0 +1,82 @@
+#include "analysis/diff.h"
+
+#include <cmath>
+
+#include "base/number.h"
+#include "cli/diff_output.h"
+#include "cli/input.h"
+#include "cli/verb.h"
+
+namespace gpurec::cli {
+namespace {
+
+constexpr int kRoseAboveLimit = 3;
+
+// One of the two runs.
+struct Side {
+  Side(const Input& input, const std::string& path) {
+    analysis::Summarizer summarizer(input.SummaryOptions());
+    catalog = input.With(path).Read(summarizer);
+    summary = summarizer.Finish(catalog);
+  }
+
+  model::Catalog catalog;
+  analysis::Summary summary;
+};
+
+class Diff final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    input_.Declare(flags, "The run before and the run after: each a trace, or a folder of them");
+    flags.Json(json_);
+    flags.Switch("--markdown", markdown_, "Print Markdown, for a pull request");
+    flags.Option("--fail-above", "P%", fail_above_,
+                 "Exit with 3 if the median step rose by more than this, beyond doubt");
+    flags.Count("--top", top_, "Rows in each table of the text (default 10; 0 for all)");
+  }
+
+  int Run() override {
+    if (input_.paths().size() != 2) {
+      throw UsageError("name the run before and the run after; put a run's ranks in one folder");
+    }
+    if (json_ && markdown_) throw UsageError("choose one of --json and --markdown");
+    const std::optional<double> limit = Limit();
+    const Side before(input_, input_.paths()[0]);
+    const Side after(input_, input_.paths()[1]);
+    const analysis::Diff diff =
+        analysis::Compare({before.summary, before.catalog}, {after.summary, after.catalog});
+
+    const TextLimits limits{.rows = top_ > 0 ? top_ : SIZE_MAX, .width = TerminalWidth()};
+    if (json_) {
+      PrintJson(DiffJson(diff));
+    } else {
+      Print(markdown_ ? DiffMarkdown(diff, limits) : DiffText(diff, limits));
+    }
+    if (!limit || !diff.RoseAbove(*limit)) return 0;
+    Say(std::string(diff.by_steps ? "the median step" : "with too few steps to test, the span") +
+        " rose by more than --fail-above " + fail_above_);
+    return kRoseAboveLimit;
+  }
+
+ private:
+  std::optional<double> Limit() const {
+    if (fail_above_.empty()) return std::nullopt;
+    // Without the sign, 0.05 might be meant as a share.
+    const auto percent = ParseNumber<double>(fail_above_.substr(0, fail_above_.size() - 1));
+    if (!fail_above_.ends_with('%') || !percent || !std::isfinite(*percent) || *percent < 0) {
+      throw UsageError("--fail-above takes a percentage, such as 5%, and not " + fail_above_);
+    }
+    return *percent / 100;
+  }
+
+  Input input_;
+  bool json_ = false;
+  bool markdown_ = false;
+  std::string fail_above_;
+  size_t top_ = 10;
+};
+
+const Listing listing("diff", "What changed between two runs, with a verdict", Instance<Diff>);
+
+}  // namespace
+}  // namespace gpurec::cli

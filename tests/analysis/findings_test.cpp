@@ -1,0 +1,287 @@
+#include <gtest/gtest.h>
+
+#include "analysis/diff.h"
+#include "analysis/scene.h"
+#include "analysis/significance.h"
+#include "base/error.h"
+
+namespace gpurec::analysis {
+namespace {
+
+using namespace std::chrono_literals;
+using model::Memory;
+using testing::At;
+using testing::Scene;
+
+// Adds to a step that has 10 ms of healthy work, which is done at `at`. Returns its new end.
+using Plant = Duration (*)(Scene& scene, Duration at, int step, bool faulty);
+
+void Play(Scene& scene, Plant plant, bool faulty) {
+  Duration at{};
+  for (int step = 1; step <= 20; ++step) {
+    scene.Step(at);
+    scene.From({"train.py:1:healthy"}).Kernel("gemm", at, at + 5us, at + 10ms);
+    at = plant(scene.From({"train.py:2:planted"}), at + 10ms, step, faulty);
+  }
+  scene.Step(at);
+}
+
+std::string Ids(const Summary& summary) {
+  std::string ids;
+  for (const Finding& finding : summary.findings) ids += std::string(finding.id) + ";";
+  return ids;
+}
+
+// Adds a kernel of 10 µs that is launched at `at`, and returns its end.
+Duration Then(Scene& scene, Duration at) {
+  scene.Kernel("next", at, at, at + 10us);
+  return at + 10us;
+}
+
+Duration LateLaunches(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  for (int count = 0; count < 100; ++count) {
+    scene.Kernel("tiny", faulty ? at + 15us : at - 1ms, at + (faulty ? 20us : 1us), at + 22us);
+    at += 22us;
+  }
+  return at;
+}
+
+Duration Loader(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  scene.Zone("enumerate(DataLoader)", at - 8ms, faulty ? at + 3ms : at);
+  return Then(scene, faulty ? at + 3ms : at);
+}
+
+Duration GapBetweenSteps(Scene& /*scene*/, Duration at, int /*step*/, bool faulty) {
+  return at + (faulty ? 2995us : 295us);
+}
+
+Duration HostWork(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  scene.Zone("tokenize", at - 1ms, faulty ? at + 3ms : at);
+  return Then(scene, faulty ? at + 3ms : at);
+}
+
+Duration Synchronizes(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  for (int count = 0; count < (faulty ? 30 : 1); ++count) {
+    scene.Call("cudaStreamSynchronize", at - 5us, at + 5us);
+    at = Then(scene, at + 50us);
+  }
+  return at;
+}
+
+Duration Pageable(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  scene.Copy(faulty ? Memory::kPageable : Memory::kPinned, at - 1ms, at, at + 2ms);
+  return at + 2ms;
+}
+
+Duration BlockingCopy(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  scene.Call("clEnqueueReadBuffer", at - 5ms, faulty ? at + 2ms : at - 3ms);
+  return Then(scene, faulty ? at + 2ms : at);
+}
+
+Duration Allocation(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  scene.Call("cudaMalloc", faulty ? at : at - 5ms, faulty ? at + 2ms : at - 3ms);
+  return Then(scene, faulty ? at + 2ms : at);
+}
+
+Duration ScratchStall(Scene& scene, Duration at, int step, bool faulty) {
+  const Duration stall = faulty || step == 7 ? 2ms : 0ms;
+  const model::Origin origin = scene.Kernel("spill", at - 1ms, at + stall, at + 3ms).origin;
+  scene.builder().Add(model::Scratch{.process = scene.process(),
+                                     .start = At(at),
+                                     .end = At(at + stall),
+                                     .kernel = scene.Name("spill"),
+                                     .origin = origin});
+  return at + 3ms;
+}
+
+Duration SmallGrid(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  scene.Kernel("reduce", at - 1ms, at, at + 4ms).shape.grid = {faulty ? 5U : 50U, 5, 1};
+  return at + 4ms;
+}
+
+Duration Throttle(Scene& scene, Duration at, int step, bool faulty) {
+  const auto reason = faulty ? event::Throttle::kHeat : event::Throttle::kSetting;
+  scene.builder().Add(model::DeviceSample{.device = scene.device(),
+                                          .time = At(at),
+                                          .core_mhz = step > 1 ? 1500U : 2000U,
+                                          .throttle = step > 1 ? reason : event::Throttle::kNone});
+  return at;
+}
+
+// A slow first step is start-up.
+Duration SlowStep(Scene& scene, Duration at, int step, bool faulty) {
+  if (step != (faulty ? 12 : 1)) return at;
+  scene.Kernel("checkpoint", at - 1ms, at, at + 50ms);
+  return at + 50ms;
+}
+
+Duration Communication(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  const Duration start = faulty ? at : at - 3ms;
+  scene.Kernel("ncclAllReduce", at - 5ms, start, start + 3ms);
+  return start + 3ms;
+}
+
+struct Case {
+  const char* id;
+  Plant plant;
+  Duration cost;
+  const char* evidence;
+  const char* origin = "train.py:2 in planted";
+};
+
+std::ostream& operator<<(std::ostream& out, const Case& each) { return out << each.id; }
+
+class Findings : public ::testing::TestWithParam<Case> {};
+
+TEST_P(Findings, APlantedFaultIsTheOnlyOne) {
+  Scene scene;
+  Play(scene, GetParam().plant, true);
+  ASSERT_EQ(Ids(scene.summary()), GetParam().id + std::string(";"));
+  const Finding& finding = scene.summary().findings[0];
+  EXPECT_EQ(finding.cost, GetParam().cost);
+  EXPECT_NE(finding.text.find(GetParam().evidence), std::string::npos) << finding.text;
+  EXPECT_EQ(finding.origin, GetParam().origin);
+  EXPECT_FALSE(finding.remedy.empty());
+  EXPECT_LT(At(0ms), finding.start);
+  EXPECT_LT(finding.start, finding.end);
+  EXPECT_LE(finding.end, scene.summary().steps.steady_end);
+}
+
+TEST_P(Findings, ItsHealthyTwinHasNone) {
+  Scene scene;
+  Play(scene, GetParam().plant, false);
+  EXPECT_EQ(Ids(scene.summary()), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Each, Findings,
+    ::testing::Values(
+        Case{"launch_bound", LateLaunches, 40ms, "2,000 times"},
+        Case{"data_loading", Loader, 60ms, "enumerate(DataLoader)"},
+        Case{"step_gap", GapBetweenSteps, 57ms, "up to 3.00 ms", "train.py:1 in healthy"},
+        Case{"host_work", HostWork, 60ms, "in tokenize"},
+        Case{"sync", Synchronizes, 30ms, "600 times"},
+        Case{"pageable_copies", Pageable, 40ms, "20 copies"},
+        Case{"blocking_copies", BlockingCopy, 40ms, "clEnqueueReadBuffer"},
+        Case{"allocation", Allocation, 40ms, "cudaMalloc"},
+        Case{"scratch", ScratchStall, 40ms, "spill"}, Case{"small_grid", SmallGrid, 60ms, "reduce"},
+        Case{"throttling", Throttle, 49975us, "1500 MHz, against 2000", ""},
+        Case{"outlier_steps", SlowStep, 50ms, "step 12 took 60.0 ms: checkpoint +50.0 ms"},
+        Case{"exposed_comm", Communication, 60ms, "ncclAllReduce"}));
+
+// ---- Ranks.
+
+// Each step computes for 10 ms, or 14 on a slow rank, and then all reduce for 100 µs.
+void PlayRank(Scene& scene, Duration clock, int first_step, const auto& is_slow) {
+  for (int step = first_step; step < 12; ++step) {
+    const Duration at = clock + (step * 14100us);
+    const Duration ready = at + (is_slow(step) ? 14ms : 10ms);
+    scene.Kernel("gemm", at, at, ready);
+    scene.Kernel("ncclAllReduce", at, ready, at + 14100us);
+  }
+}
+
+TEST(Ranks, NameTheStragglerWhatItDidAndWhoIsMissingWhateverTheClocks) {
+  Scene scene;
+  for (const uint32_t rank : {0U, 1U, 2U, 5U}) {
+    PlayRank(scene.OnRank(rank, rank < 2 ? "a" : "b", 8), rank < 2 ? 0ms : 5ms, rank == 5 ? 2 : 0,
+             [&](int) { return rank == 2; });
+  }
+  const Ranks& ranks = scene.summary().ranks;
+  const Straggler straggler = ranks.straggler.value_or(Straggler());
+  ASSERT_NE(straggler.device, nullptr);
+  EXPECT_EQ(straggler.device->rank, 2);
+  EXPECT_EQ(straggler.cost, 10 * 4ms);
+  EXPECT_EQ(std::tuple(ranks.matched, ranks.unmatched), std::tuple(10U, 2U));
+  EXPECT_EQ(std::tuple(ranks.shares[0].waiting, ranks.shares[0].transfer), std::tuple(40ms, 1ms));
+  EXPECT_EQ(std::tuple(ranks.shares[1].clock_offset, ranks.shares[3].clock_offset),
+            std::tuple(0ms, -5ms));
+  EXPECT_EQ(FormatRanges(ranks.missing), "3-4, 6-7");
+  const auto finding = std::ranges::find(scene.summary().findings, "straggler", &Finding::id);
+  EXPECT_NE(finding->text.find("gemm +"), std::string::npos);
+}
+
+TEST(Ranks, HaveNoStragglerWhenTheyTakeTurns) {
+  Scene scene;
+  for (int rank = 0; rank < 4; ++rank) {
+    PlayRank(scene.OnRank(static_cast<uint32_t>(rank)), 0ms, 0,
+             [&](int step) { return step % 4 == rank; });
+  }
+  EXPECT_EQ(scene.summary().ranks.matched, 12);
+  EXPECT_FALSE(scene.summary().ranks.straggler);
+}
+
+TEST(Ranks, EstimateFromASampleOfALongRun) {
+  Scene scene;
+  for (const uint32_t rank : {0U, 1U}) {
+    scene.OnRank(rank);
+    for (auto at = 0us; at < 4s; at += 100us)
+      scene.Kernel("nccl", at, at + (rank * 50us), at + 60us);
+  }
+  EXPECT_NEAR(static_cast<double>(scene.summary().ranks.shares.at(0).waiting / 1ms), 2000, 20);
+}
+
+// ---- Diff.
+
+// Steps of these lengths in milliseconds, each with a kernel that takes `share` of it.
+struct Timed : Scene {
+  explicit Timed(const std::vector<int>& lengths, double share = 1, const char* kernel = "gemm") {
+    Duration at{};
+    for (const int length : lengths) {
+      Kernel(kernel, at, at, at + Scaled(length * 1ms, share));
+      Zone("step", at, at + (length * 1ms));
+      at += length * 1ms;
+    }
+  }
+};
+
+Diff DiffOf(Timed before, Timed after) {
+  return Compare({before.summary(), before.catalog()}, {after.summary(), after.catalog()});
+}
+
+TEST(Diff, AClearRiseFailsTheGateAndIsGivenPerStep) {
+  const Diff diff = DiffOf(Timed({100, 101, 99, 100}), Timed({110, 111, 109, 110, 110, 110}));
+  EXPECT_EQ(diff.verdict, Verdict::kSlower);
+  EXPECT_DOUBLE_EQ(diff.p(), 1.0 / 210);
+  EXPECT_TRUE(diff.RoseAbove(0.05));
+  EXPECT_FALSE(diff.RoseAbove(0.1));
+  EXPECT_EQ(diff.GpuTime(diff.kernels.at(0).after) - diff.GpuTime(diff.kernels[0].before), 10ms);
+}
+
+TEST(Diff, ARiseWithinTheNoiseIsNoChange) {
+  const Diff diff = DiffOf(Timed({100, 80, 120, 90, 115}), Timed({110, 85, 118, 95, 112}));
+  EXPECT_DOUBLE_EQ(diff.change, 0.1);
+  EXPECT_EQ(diff.verdict, Verdict::kSame);
+  EXPECT_FALSE(diff.RoseAbove(0.05));
+}
+
+TEST(Diff, LessKernelTimeInTheSameStepIsNoGain) {
+  const std::vector<int> lengths{10, 10, 10, 10, 10};
+  const Diff diff = DiffOf(Timed(lengths), Timed(lengths, 0.5, "fused"));
+  EXPECT_EQ(diff.verdict, Verdict::kSame);
+  EXPECT_NE(diff.notes.at(0).find("no gain"), std::string::npos);
+  EXPECT_TRUE(diff.kernels.at(0).went() && diff.kernels.at(1).came());
+}
+
+TEST(Diff, ComparesSpansWhenNoTestCouldDecideAndSaysSo) {
+  const Diff diff = DiffOf(Timed({10, 10, 10}), Timed({12, 12, 12}));
+  EXPECT_FALSE(diff.by_steps);
+  EXPECT_TRUE(diff.RoseAbove(0.15));
+  EXPECT_NE(diff.notes.at(0).find("spans are compared"), std::string::npos);
+  EXPECT_THROW(DiffOf(Timed({10}), Timed({})), Error);
+}
+
+// The values are those of scipy.stats.mannwhitneyu with alternative="greater".
+TEST(RankTest, AgreesWithSciPy) {
+  const auto series = [](int count, int first, int modulus) {
+    std::vector<Duration> values(static_cast<size_t>(count));
+    for (int index = 0; Duration& value : values) value = Duration(first + (index++ * 2 % modulus));
+    return values;
+  };
+  EXPECT_NEAR(RankTest(series(8, 0, 99), series(9, 5, 99)), 0.0232003291, 1e-9);
+  EXPECT_NEAR(RankTest(series(50, 0, 11), series(40, 1, 11)), 0.1054506924, 1e-9);
+  EXPECT_EQ(RankTest(series(50, 0, 1), series(50, 0, 1)), 1);
+}
+
+}  // namespace
+}  // namespace gpurec::analysis
