@@ -51,8 +51,9 @@ Subject SubjectOf(const GpuOp& op) {
   return subject;
 }
 
-// "stream 7", or "stream 7 (copies)" if the program named it.
-std::string Labelled(const Track& track, const Catalog& catalog, bool is_thread) {
+// "stream 7 zones", or "stream 7 zones (copies)" if the program named the stream.
+std::string Labelled(const Track& track, const Catalog& catalog, const char* role = "") {
+  const bool is_thread = track.kind == TrackKind::kZones || track.kind == TrackKind::kCalls;
   const Name* name = track.name;
   for (const Label& label : catalog.labels) {
     if (label.process != track.process || (label.thread != 0) != is_thread) continue;
@@ -60,7 +61,10 @@ std::string Labelled(const Track& track, const Catalog& catalog, bool is_thread)
   }
   std::string title = is_thread ? "thread" : "stream";
   if (track.number != 0) title += " " + std::to_string(track.number);
-  return name != nullptr ? title + " (" + name->text + ")" : title;
+  if (name == nullptr || name->text == title) return title + role;
+  // Kineto's names are of this form already.
+  if (name->text.starts_with(title + " ")) return title + role + name->text.substr(title.size());
+  return title + role + " (" + name->text + ")";
 }
 
 // Sorts the tracks of a process or device: a stream or a thread keeps its own together.
@@ -89,12 +93,12 @@ std::string TitleOf(const Device& device) {
 
 std::string TitleOf(const Track& track, const Catalog& catalog) {
   switch (track.kind) {
-    case TrackKind::kWork: return Labelled(track, catalog, false);
-    case TrackKind::kUntimed: return Labelled(track, catalog, false) + " not timed";
-    case TrackKind::kGpuZones: return Labelled(track, catalog, false) + " zones";
+    case TrackKind::kWork:
+    case TrackKind::kZones: return Labelled(track, catalog);
+    case TrackKind::kUntimed: return Labelled(track, catalog, " not timed");
+    case TrackKind::kGpuZones: return Labelled(track, catalog, " zones");
     case TrackKind::kScratch: return "scratch";
-    case TrackKind::kZones: return Labelled(track, catalog, true);
-    case TrackKind::kCalls: return Labelled(track, catalog, true) + " calls";
+    case TrackKind::kCalls: return Labelled(track, catalog, " calls");
     case TrackKind::kMarks: return "marks";
     case TrackKind::kMissing: return "not recorded";
     case TrackKind::kPool: return "memory: " + std::string(TextOr(track.name, "(unnamed)"));
@@ -188,7 +192,7 @@ void Timeline::Add(const Zone& zone) {
       .start = *zone.start,
       .end = zone.end ? *zone.end : EndOf(*zone.process, *zone.start),
       .subject = SubjectOf(is_operator ? SliceKind::kOperator : SliceKind::kZone, zone.site)};
-  if (!zone.end) slice.subject.state = OpState::kUnfinished;
+  if (!zone.end) slice.subject.state = zone.state;
   Emit(slice);
 }
 
@@ -272,13 +276,24 @@ Time Timeline::EndOf(const Process& process, Time start) const {
   return std::max(start, process.end.value_or(latest_));
 }
 
+// A zone on a GPU may know its stream, and not its device.
+Track Timeline::Placed(Track track) const {
+  if (track.kind != TrackKind::kGpuZones || track.device != nullptr) return track;
+  const auto work = std::ranges::find_if(tracks_, [&](const Track& other) {
+    return other.kind == TrackKind::kWork && other.process == track.process &&
+           other.number == track.number;
+  });
+  if (work != tracks_.end()) track.device = work->device;
+  return track;
+}
+
 uint32_t Timeline::Find(const Track& track) {
   if (!tracks_.empty() && tracks_[last_found_] == track) return last_found_;
   const size_t name = track.name != nullptr ? track.name->index + 1 : 0;
   const auto [entry, fresh] = numbers_.try_emplace(
       {track.kind, IdOf(track.process), IdOf(track.device), track.number, name},
       static_cast<uint32_t>(tracks_.size()));
-  if (fresh) tracks_.push_back(track);
+  if (fresh) tracks_.push_back(Placed(track));
   return last_found_ = entry->second;
 }
 

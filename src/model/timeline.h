@@ -96,6 +96,7 @@ class Timeline : public Consumer {
   void Add(const RuntimeEvent& /*not_drawn*/) {}
   void Emit(const Slice& slice);
   Time EndOf(const Process& process, Time start) const;
+  Track Placed(Track track) const;
   uint32_t Find(const Track& track);
 
   std::vector<Track> tracks_;

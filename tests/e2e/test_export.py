@@ -5,12 +5,14 @@ from collections import Counter
 from decimal import Decimal
 
 import pytest
-from browser import TraceProcessor, chromium  # noqa: F401
+from browser import chromium, trace_processor  # noqa: F401
 from harness import Trace
+from samples import MARKUP, made_up, public
 
 pytestmark = pytest.mark.host
 
 SCRIPT = "tick=30 stream=1 tock=5 graph=3 copy=4096 sync stream=0 sync"
+B200 = "tracelens/b200/eager_trace.json.gz"
 FAULTS = "FROM stats WHERE value > 0 AND severity != 'info'"
 
 
@@ -25,9 +27,9 @@ def export(trace, format_, name="out", *flags):
     return trace.session.folder / name
 
 
-def check_perfetto(browser, trace):
+def check_perfetto(perfetto, trace):
     """Every slice is there with its name and times, and every launch with its arrow."""
-    perfetto = TraceProcessor(browser, export(trace, "perfetto"))
+    perfetto.load(export(trace, "perfetto"))
     assert perfetto.rows("name, value", FAULTS) == []
     for table, categories in {
         "gpu_ops": "'kernel', 'copy', 'fill', 'graph'",
@@ -49,13 +51,59 @@ def check_perfetto(browser, trace):
     )
     assert launches
     assert Counter(flows) == Counter(launches)
-    return perfetto
 
 
-def test_perfetto_reads_a_recording_exactly(browser, trace):
-    perfetto = check_perfetto(browser, trace)
+def test_perfetto_reads_a_recording_exactly(perfetto, trace):
+    check_perfetto(perfetto, trace)
     copies = "FROM slice WHERE category = 'copy' AND name LIKE '%DtoH%'"
     assert perfetto.rows("EXTRACT_ARG(arg_set_id, 'debug.bytes')", copies) == [(4096,)]
+
+
+def test_perfetto_reads_overlapping_kernels_exactly(session, perfetto):
+    check_perfetto(perfetto, public(session, B200))
+    lanes = "FROM slice JOIN track ON track.id = track_id WHERE category = 'kernel'"
+    assert set(perfetto.rows("depth, track.name LIKE '% #_'", lanes)) == {(0, 0), (0, 1)}
+
+
+def test_perfetto_has_the_curves_and_what_is_missing(session, perfetto):
+    perfetto.load(export(made_up(session, mishaps=1), "perfetto"))
+    assert perfetto.rows("name, value", FAULTS) == []
+    curves = "FROM counter JOIN counter_track t ON t.id = track_id GROUP BY name"
+    assert set(perfetto.rows("name, count(*), max(value)", curves)) == {
+        (f"memory: tensors{MARKUP}", 48, 300 << 20),
+        ("scratch held", 1, 64 << 20),
+        ("power", 12, 460),
+    }
+    odd = "FROM slice WHERE category IN ('loss', 'gap') OR name = 'stuck' ORDER BY ts"
+    assert perfetto.rows("name, dur / 1000000, EXTRACT_ARG(arg_set_id, 'debug.state')", odd) == [
+        ("events lost", 3, None),
+        ("paused", 5, None),
+        ("stuck", 15, "unfinished"),
+    ]
+
+
+@pytest.mark.parametrize("source", ["recorded", "ranks", "h100", "b200"])
+def test_chrome_imported_again_has_the_same_summary(request, session, source):
+    trace = {
+        "recorded": lambda: request.getfixturevalue("trace"),
+        "ranks": lambda: made_up(session, ranks=3),
+        "h100": lambda: public(session, "tracelens/h100/Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz"),
+        "b200": lambda: public(session, B200),
+    }[source]()
+    before, after = (
+        json.loads(side.read("summary", "--json", "--by=line"))
+        for side in (trace, Trace(session, export(trace, "chrome")))
+    )
+    # What the dialect has no place for: how the run began and ended, and what recording it cost.
+    for key in before.keys() - {
+        "processes",
+        "untraced_processes",
+        "notes",
+        "start_ns",
+        "start_up_ns",
+        "recorder_cost",
+    }:
+        assert after[key] == before[key], key
 
 
 def test_sqlite_has_the_tables_that_query_has(trace):

@@ -49,7 +49,6 @@ void AddArguments(JsonWriter& json, const model::Slice& slice, const model::Trac
   const model::Subject& subject = slice.subject;
   if (CategoryOf(subject.kind, track.kind) == kOwnCategory)
     json.Field("kind", WordFor(subject.kind));
-  if (slice.op != 0 && track.device != nullptr) json.Field("device", track.device->ordinal);
   if (slice.op != 0) json.Field("stream", track.number);
   if (slice.call != 0) json.Field("correlation", slice.call);
   if (subject.grid[0] != 0) json.Array("grid", subject.grid);
@@ -83,6 +82,7 @@ void Exporter::OnSlice(const model::Slice& slice) {
 void Exporter::AddSlice(const model::Slice& slice) {
   const Place place = PlaceOf(slice.track);
   const model::Track& track = tracks()[slice.track];
+  if (slice.subject.kind == SliceKind::kCall) AddFrame(place, slice);
   // With no duration, work that has no times cannot be taken for work that took none.
   const bool is_instant = track.kind == TrackKind::kUntimed || track.kind == TrackKind::kMarks;
   JsonWriter& json = BeginEvent(place, is_instant ? "i" : "X", slice.subject.name);
@@ -94,9 +94,23 @@ void Exporter::AddSlice(const model::Slice& slice) {
   }
   json.Key("args").BeginObject();
   AddArguments(json, slice, track);
+  if (place.device) json.Field("device", place.device);
   if (slice.op != 0 || track.kind == TrackKind::kGpuZones) json.Field("process", place.host_pid);
   json.EndObject().EndObject();
   if (slice.call != 0 && !is_instant) AddFlow(place, slice);
+}
+
+// Kineto has an event for each frame of a stack. We give only the one that says the most.
+void Exporter::AddFrame(const Place& place, const model::Slice& call) {
+  const model::Path* stack = call.subject.stack;
+  if (stack == nullptr) return;
+  const model::Site& site = (stack->own != nullptr ? stack->own : stack)->site;
+  if (site.function == nullptr) return;
+  const std::string place_in_code =
+      site.file != nullptr ? fmt::format("{}({}): ", site.file->text, site.line) : "";
+  JsonWriter& json = BeginEvent(place, "X", place_in_code + site.function->text);
+  json.Field("cat", "python_function").Key("ts").Raw(Microseconds(call.start.time_since_epoch()));
+  json.Key("dur").Raw(Microseconds(call.end - call.start)).EndObject();
 }
 
 void Exporter::AddSteps() {
@@ -173,13 +187,11 @@ void Exporter::AddNames(Document& document, const model::Catalog& catalog) {
 
 // Ends the events.
 void Exporter::AddProperties(Document& document) {
-  std::map<uint32_t, const model::Device*> devices;
   std::map<uint32_t, uint32_t> world_sizes;            // By rank.
   std::map<int64_t, const model::Process*> processes;  // By pid.
   for (const uint32_t number : document.tracks) {
     const model::Track& track = tracks()[number];
     if (track.process != nullptr) processes[places_[number].host_pid] = track.process;
-    if (track.device != nullptr) devices[track.device->ordinal] = track.device;
   }
   JsonWriter& json = document.json;
   for (const auto& [pid, process] : processes) {
@@ -192,8 +204,9 @@ void Exporter::AddProperties(Document& document) {
   json.EndArray();
   if (!processes.empty()) json.NewLine().Field("host_name", processes.begin()->second->run->host);
   json.NewLine().Key("deviceProperties").BeginArray();
-  for (const auto& [ordinal, device] : devices) {
-    json.BeginObject().Field("id", ordinal).Field("name", device->name);
+  for (const auto& [id, device] : document.devices) {
+    json.BeginObject().Field("id", id).Field("name", device->name);
+    json.Field("ordinal", device->ordinal).Field("uuid", device->uuid);
     json.Field("totalGlobalMem", device->memory_bytes).Field("numSms", device->multiprocessors);
     json.EndObject();
   }
@@ -220,7 +233,16 @@ Exporter::Place Exporter::PlaceOf(uint32_t track) {
                             kind == TrackKind::kMarks || kind == TrackKind::kMissing;
   const int64_t tid = has_own_lane ? kAboveRealPids + track : static_cast<int64_t>(number);
   const int64_t host_pid = process != nullptr ? PidOf(document, process, nullptr) : 0;
-  return place = {&document, PidOf(document, process, device), tid, host_pid};
+  place = {&document, PidOf(document, process, device), tid, host_pid};
+  if (process != nullptr && device != nullptr) place.device = IdOf(document, *device);
+  return place;
+}
+
+// Its ordinal, unless another has that: each rank may see its own GPU as the first.
+int64_t Exporter::IdOf(Document& document, const model::Device& device) {
+  int64_t id = device.ordinal;
+  while (document.devices.try_emplace(id, &device).first->second != &device) ++id;
+  return id;
 }
 
 // Kineto's pid for a GPU is its ordinal. A second claim to a number gets one of our own.

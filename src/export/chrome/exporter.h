@@ -31,6 +31,7 @@ class Exporter final : public model::Timeline {
     JsonWriter json;
     std::map<std::pair<model::Id, model::Id>, int64_t> pids;  // By process and device.
     std::set<int64_t> taken_pids;
+    std::map<int64_t, const model::Device*> devices;  // By the id that events give.
     std::set<uint32_t> tracks;
   };
 
@@ -39,11 +40,13 @@ class Exporter final : public model::Timeline {
     int64_t pid = 0;
     int64_t tid = 0;
     int64_t host_pid = 0;
+    std::optional<int64_t> device;
   };
 
   void OnSlice(const model::Slice& slice) override;
   void OnPoint(uint32_t track, Time time, double value) override;
   void AddSlice(const model::Slice& slice);
+  void AddFrame(const Place& place, const model::Slice& call);
   void AddSteps();
   JsonWriter& BeginEvent(const Place& place, std::string_view phase, std::string_view name);
   void AddFlow(const Place& place, const model::Slice& slice);
@@ -52,6 +55,7 @@ class Exporter final : public model::Timeline {
   Place PlaceOf(uint32_t track);
   static int64_t PidOf(Document& document, const model::Process* process,
                        const model::Device* device);
+  static int64_t IdOf(Document& document, const model::Device& device);
   Document& Open(uint32_t number);
 
   Files files_;

@@ -1,0 +1,94 @@
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/text.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+#include "cli/top_output.h"
+#include "cli/verb.h"
+#include "source/read.h"
+
+namespace gpurec::cli {
+namespace {
+
+using State = source::Reader::State;
+using std::chrono::steady_clock;
+
+constexpr auto kRefresh = std::chrono::seconds(1);
+constexpr auto kWindow = std::chrono::seconds(5);
+
+// Draws over the last frame, which does not flicker as clearing would, and cuts it to the screen.
+std::string OverScreen(std::string_view text) {
+  winsize size{};
+  size_t room = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row : 24;
+  std::string screen = "\x1b[H";
+  for (size_t end = 0; --room > 0 && (end = text.find('\n')) != std::string_view::npos;) {
+    screen += "\x1b[K" + Ellipsize(text.substr(0, end), TerminalWidth()) + '\n';
+    text.remove_prefix(end + 1);
+  }
+  return screen + "\x1b[J";
+}
+
+class Top final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    flags.Operands("TRACE", paths_, "A trace that is being recorded, or a folder of them");
+    flags.Count("--top", rows_, "Rows in each table (default 6; 0 for all)");
+    flags.Switch("--once", once_, "Print one frame and exit");
+    flags.Switch("--json", json_, "Print each frame as a line of JSON");
+  }
+
+  int Run() override {
+    view::Monitor monitor(kWindow);
+    std::optional<Progress> progress(std::in_place, "catching up");
+    const auto show_progress = [&](uint64_t done, uint64_t all) {
+      if (progress) (*progress)(done, all);
+    };
+    source::Reader reader(paths_, monitor, {.progress = show_progress, .follow = true});
+    monitor.Watch(reader.catalog());
+    Time latest = monitor.latest();
+    auto last_news = steady_clock::now();
+    for (auto due = last_news;; std::this_thread::sleep_until(due)) {
+      due = steady_clock::now() + kRefresh;
+      State state = State::kReading;
+      while (state == State::kReading && (progress || steady_clock::now() < due)) {
+        state = reader.Step();
+      }
+      progress.reset();
+      const bool is_last = once_ || state == State::kDone;
+      if (is_last) monitor.Finish();
+      const auto now = steady_clock::now();
+      if (std::exchange(latest, monitor.latest()) != monitor.latest()) last_news = now;
+      Show({.snapshot = monitor.Take(),
+            .live = state != State::kDone,
+            .quiet = now - last_news,
+            .rows = rows_ > 0 ? rows_ : SIZE_MAX},
+           reader.catalog(), is_last);
+      if (is_last) return 0;
+    }
+  }
+
+ private:
+  void Show(const TopFrame& frame, const model::Catalog& catalog, bool is_last) {
+    const bool is_only = !std::exchange(has_shown_, true) && is_last;
+    if (json_) {
+      Print(TopJson(frame, catalog));
+      return;
+    }
+    const std::string text = TopText(frame, catalog, TerminalWidth());
+    Print(StdoutIsTerminal() && !is_only ? OverScreen(text) : text + (is_last ? "" : "\n"));
+  }
+
+  std::vector<std::string> paths_;
+  size_t rows_ = 6;
+  bool once_ = false;
+  bool json_ = false;
+  bool has_shown_ = false;
+};
+
+const Listing listing("top", "Watch a recording as it is made", Instance<Top>);
+
+}  // namespace
+}  // namespace gpurec::cli

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+
+#include "base/process.h"
+#include "cli/summary_output.h"
+#include "cli/terminal.h"
+#include "cli/verb.h"
+#include "view/viewer.h"
+
+namespace gpurec::cli {
+namespace {
+
+using std::chrono::milliseconds;
+
+// The longest that a request waits for the reading.
+constexpr auto kReadingTurn = milliseconds(10);
+constexpr auto kWaitForGrowth = milliseconds(200);
+
+class View final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    flags.Operands("TRACE", paths_, "A trace, or a folder of them");
+    flags.Count("--port", port_, "The first port to try (default 8642; 0 for any)");
+    flags.Switch("--json", json_, "Print the address as JSON");
+  }
+
+  int Run() override {
+    if (port_ > UINT16_MAX) throw UsageError("a port is at most 65535");
+    view::Viewer viewer(paths_, Headline);
+    view::Server server(static_cast<uint16_t>(port_),
+                        [&](const view::Request& request) { return viewer.Answer(request); });
+    Announce(server);
+    while (true) {
+      switch (viewer.ReadFor(kReadingTurn)) {
+        case view::Viewer::State::kReading: server.Serve({}); break;
+        case view::Viewer::State::kWaiting: server.Serve(kWaitForGrowth); break;
+        case view::Viewer::State::kDone: server.Serve(std::chrono::hours(1));
+      }
+    }
+  }
+
+ private:
+  void Announce(const view::Server& server) const {
+    if (!EnvironmentValue("SSH_CONNECTION").empty() || !EnvironmentValue("SLURM_JOB_ID").empty()) {
+      const std::string user = EnvironmentValue("USER");
+      Say(fmt::format("on your own machine, first run: ssh -N -L {0}:127.0.0.1:{0} {1}{2}",
+                      server.port(), user.empty() ? "" : user + "@", HostName()));
+    }
+    Say("serving until Ctrl-C");
+    JsonWriter address;
+    address.BeginObject().Field("url", server.Url()).Field("port", server.port()).EndObject();
+    Print((json_ ? address.Take() : server.Url()) + "\n");
+  }
+
+  std::vector<std::string> paths_;
+  size_t port_ = 8642;
+  bool json_ = false;
+};
+
+const Listing listing("view", "See the timeline in a browser", Instance<View>);
+
+}  // namespace
+}  // namespace gpurec::cli

@@ -1,0 +1,137 @@
+#include "view/picture.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <tuple>
+
+namespace gpurec::view {
+namespace {
+
+constexpr double kNarrowestBar = 2;  // In columns.
+
+// Rows are dealt out for each window anew. That needs no order in the trace, and it is exact, since
+// whatever contains a bar is a bar too.
+class Painter {
+ public:
+  Painter(Window window, size_t columns)
+      : window_(window),
+        scale_(static_cast<double>(columns) / static_cast<double>(window.length().count())),
+        columns_(columns) {}
+
+  // False if the block has been dealt with as a whole.
+  bool Open(const SliceList::Block& block) {
+    const auto [from, to] = block.extent;
+    if (!window_.Touches(from, to)) return false;
+    if (WidthOf(to - from) >= kNarrowestBar) return true;
+    Smear(from, to, block.busy, block.longest);
+    return false;
+  }
+
+  void Add(const StoredSlice& slice) {
+    if (!window_.Touches(slice.start, slice.end)) return;
+    if (WidthOf(slice.length()) >= kNarrowestBar) {
+      wide_.push_back(slice);
+    } else {
+      Smear(slice.start, slice.end, slice.length(), slice.subject);
+    }
+  }
+
+  Picture Finish() {
+    Picture picture;
+    AddBars(picture);
+    AddBlurs(picture);
+    return picture;
+  }
+
+ private:
+  struct Column {
+    double busy = 0;
+    Duration longest = Duration::min();
+    uint32_t subject = 0;
+    uint32_t covered_rows = 0;  // A bit for each row in which a bar fills it.
+  };
+
+  double WidthOf(Duration duration) const { return static_cast<double>(duration.count()) * scale_; }
+
+  double PlaceOf(Time time) const {
+    return WidthOf(std::clamp(time, window_.from, window_.to) - window_.from);
+  }
+
+  void Smear(Time start, Time end, Duration busy, uint32_t subject) {
+    const double left = PlaceOf(start);
+    const double right = PlaceOf(end);
+    const double density = end > start ? WidthOf(busy) / WidthOf(end - start) : 0;
+    size_t index = std::min(static_cast<size_t>(left), columns_.size() - 1);
+    do {
+      Column& column = columns_[index];
+      const auto edge = static_cast<double>(index);
+      column.busy += density * (std::min(right, edge + 1) - std::max(left, edge));
+      if (busy > column.longest) {
+        column.longest = busy;
+        column.subject = subject;
+      }
+    } while (++index < columns_.size() && static_cast<double>(index) < right);
+  }
+
+  void AddBars(Picture& picture) {
+    // A zone's row comes after those of the zones within it, which may be just as long.
+    std::ranges::reverse(wide_);
+    std::ranges::stable_sort(wide_, [](const StoredSlice& a, const StoredSlice& b) {
+      return std::tie(a.start, b.end) < std::tie(b.start, a.end);
+    });
+    std::vector<Time> row_ends(Picture::kMaxRows, Time::min());
+    for (const StoredSlice& slice : wide_) {
+      const auto free =
+          std::ranges::find_if(row_ends, [&](Time end) { return end <= slice.start; });
+      if (free == row_ends.end()) {
+        Smear(slice.start, slice.end, slice.length(), slice.subject);
+        continue;
+      }
+      *free = slice.end;
+      const auto row = static_cast<uint32_t>(free - row_ends.begin());
+      picture.bars.push_back({slice, row});
+      picture.rows = std::max(picture.rows, row + 1);
+      // Rounding must not leave the last column of a window uncovered.
+      const size_t end =
+          slice.end >= window_.to ? columns_.size() : static_cast<size_t>(PlaceOf(slice.end));
+      for (auto at = static_cast<size_t>(std::ceil(PlaceOf(slice.start))); at < end; ++at) {
+        columns_[at].covered_rows |= uint32_t{1} << row;
+      }
+    }
+  }
+
+  void AddBlurs(Picture& picture) const {
+    for (size_t index = 0; index < columns_.size(); ++index) {
+      const Column& column = columns_[index];
+      if (column.longest == Duration::min()) continue;
+      const auto row = static_cast<uint32_t>(std::countr_one(column.covered_rows));
+      const auto shade = static_cast<uint32_t>(std::clamp<double>(
+          std::round(column.busy * Picture::kFullShade), 1, Picture::kFullShade));
+      picture.rows = std::max(picture.rows, row + 1);
+      Picture::Blur* last = picture.blurs.empty() ? nullptr : &picture.blurs.back();
+      if (last != nullptr && last->column + last->columns == index && last->row == row &&
+          last->shade == shade && last->subject == column.subject) {
+        ++last->columns;
+      } else {
+        picture.blurs.push_back({index, 1, row, shade, column.subject});
+      }
+    }
+  }
+
+  Window window_;
+  double scale_;
+  std::vector<Column> columns_;
+  std::vector<StoredSlice> wide_;
+};
+
+}  // namespace
+
+Picture Draw(const SliceList& list, Window window, size_t columns) {
+  Painter painter(window, columns);
+  list.Scan([&](const SliceList::Block& block) { return painter.Open(block); },
+            [&](const StoredSlice& slice) { painter.Add(slice); });
+  return painter.Finish();
+}
+
+}  // namespace gpurec::view

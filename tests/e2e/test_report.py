@@ -1,0 +1,84 @@
+import pytest
+from browser import chromium, expect, visit  # noqa: F401
+from samples import MARKUP, made_up, public
+
+pytestmark = pytest.mark.host
+
+
+def report(trace):
+    trace.read("report", "-o", "run.html")
+    return trace.session.folder / "run.html"
+
+
+def column(table, index):
+    return table.locator(f"td:nth-child({index})").all_inner_texts()
+
+
+def test_it_tells_the_run(session, browser):
+    trace = made_up(session, ranks=3)
+    summary = trace.summary()
+    with visit(browser, report(trace).as_uri()) as page:
+        assert summary["findings"]
+        for finding in summary["findings"]:
+            expect(page.locator("#findings")).to_contain_text(finding["text"])
+        expect(page.locator("#time .stack")).to_have_count(3)
+        expect(page.locator("#steps .steps > span")).to_have_count(12)
+        expect(page.locator("#ranks tr", has_text="straggler")).to_contain_text("rank 1")
+
+        kernels = page.locator("#kernels")
+        names = [row["name"] for row in summary["kernels"]]
+        assert column(kernels, 1) == names
+        kernels.get_by_role("button", name="Kernel", exact=True).click()
+        assert column(kernels, 1) == sorted(names)
+        for first in ("720", "36"):
+            kernels.get_by_role("button", name="Count").click()
+            assert column(kernels, 2)[0] == first
+
+        flame = page.locator(".flame")
+        box = flame.get_by_role("button", name="ncclDevKernel_AllReduce")
+        ns = {row["name"]: row["total_ns"] for row in summary["kernels"] + summary["transfers"]}
+        width = flame.bounding_box()["width"]
+        assert box.bounding_box()["width"] == pytest.approx(
+            width * ns["ncclDevKernel_AllReduce"] / sum(ns.values()), abs=1
+        )
+        box.click()
+        assert box.bounding_box()["width"] == width
+
+
+def test_it_shows_the_slowest_step_and_what_went_wrong_and_markup_stays_text(session, browser):
+    trace = made_up(session, MARKUP.replace("/", ""), mishaps=1)
+    with visit(browser, report(trace).as_uri(), "dark") as page:
+        for text in ("17 events lost", "unfinished", f"Made-up GPU{MARKUP}"):
+            expect(page.locator("header")).to_contain_text(text)
+        assert MARKUP in column(page.locator("#kernels"), 1)
+        expect(page.locator(".flame")).to_contain_text(f"main{MARKUP}")
+        expect(page.locator("#slowest h2")).to_contain_text("step 3")
+        for passage, length in {"#typical": "8.", "#slowest": "27."}.items():
+            expect(page.locator(f"{passage} output")).to_contain_text(length)
+            expect(page.locator(f"{passage} .label").first).to_have_text("stream 7")
+        timeline = page.locator("#slowest .timeline")
+        timeline.click(position={"x": 1000, "y": 62})
+        page.mouse.move(
+            *(timeline.bounding_box()[key] + step for key, step in (("x", 1001), ("y", 62)))
+        )
+        expect(timeline.locator(".tip")).to_contain_text("kernel")
+        page.keyboard.press("w")
+        expect(timeline.locator("output")).to_contain_text("19.")
+
+
+def test_it_stays_under_5_mb_and_says_what_it_left_out(session, browser):
+    file = report(made_up(session, ranks=70, steps=12, names=2800))
+    assert 2_000_000 < file.stat().st_size < 5_000_000
+    with visit(browser, file.as_uri()) as page:
+        expect(page.locator("#kernels")).to_contain_text("more kernels are left out")
+        expect(page.locator("#typical")).to_contain_text("more lanes are left out")
+
+
+def test_a_real_trace_and_an_empty_one(session, browser):
+    trace = public(session, "tracelens/h100/gaunernst_bert-small-uncased__1016001.json.gz")
+    with visit(browser, report(trace).as_uri()) as page:
+        expect(page.locator("header")).to_contain_text("NVIDIA H100")
+        expect(page.locator(".flame")).to_contain_text("modeling_bert.py")
+    session.record(["true"])
+    with visit(browser, report(session.trace).as_uri()) as page:
+        expect(page.locator("header")).to_contain_text(session.trace.summary()["why_empty"])

@@ -1,0 +1,59 @@
+import json
+import os
+import pty
+
+import pytest
+from harness import GPUREC
+from samples import made_up
+
+pytestmark = pytest.mark.host
+
+
+def test_a_short_run_has_the_figures_of_its_summary(session):
+    trace = made_up(session, ranks=2, mishaps=1)
+    frame, summary = json.loads(trace.read("top", "--json", "--top=0")), trace.summary()
+    assert (frame["live"], frame["lost"]) == (False, 34)
+    assert [row["busy_ns"] for row in frame["devices"]] == [
+        row["busy_ns"] for row in summary["devices"]
+    ]
+    assert frame["steps"]["median_ns"] == summary["steps"]["median_ns"]
+    totals = {row["name"]: row["total_ns"] for row in summary["kernels"] + summary["transfers"]}
+    assert {row["name"]: row["total_ns"] for row in frame["kernels"]} == totals
+    assert {row["name"]: row["total_ns"] for row in frame["lines"]}[
+        "/src/train.py:15 in layer"
+    ] == totals["kernel_5"]
+    assert [row["peak_bytes"] for row in frame["pools"]] == [300 << 20] * 2
+
+
+def test_a_long_run_shows_only_its_last_seconds(session):
+    frame = json.loads(made_up(session, steps=1000).read("top", "--json"))
+    (device,) = frame["devices"]
+    assert frame["window_ns"] == 5e9
+    assert device["ops"] == pytest.approx(242 * 5e9 / frame["steps"]["median_ns"], rel=0.005)
+
+
+def test_it_follows_a_recording_to_its_end(session, cuda):
+    program = session.begin(cuda, "tick=5 sync say=ready read tock=7 sync")
+    top = session.start(GPUREC, "top", session.path, "--json")
+    frames = map(json.loads, top.stdout)
+    frame = next(frame for frame in frames if frame["kernels"])
+    assert (frame["live"], frame["kernels"][0]["count"]) == (True, 5)
+    assert session.finish(program, "\n").returncode == 0
+    *_, last = frames
+    assert not last["live"]
+    assert {row["name"]: row["count"] for row in last["kernels"]}["tock"] == 7
+    assert session.finish(top).returncode == 0
+
+
+def test_on_a_terminal_it_draws_in_place(session, cuda):
+    program = session.begin(cuda, "tick=5 sync say=ready read")
+    ours, theirs = pty.openpty()
+    top = session.start(GPUREC, "top", session.path, stdout=theirs)
+    screen = b""
+    while b"tick" not in screen:
+        screen += os.read(ours, 4096)
+    assert screen.startswith(b"\x1b[H\x1b[KRecording")
+    session.finish(program, "\n")
+    assert session.finish(top).returncode == 0
+    os.close(ours)
+    os.close(theirs)

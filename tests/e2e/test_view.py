@@ -1,0 +1,258 @@
+import http.client
+import json
+import re
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from browser import chromium, expect, visit  # noqa: F401
+from harness import GPUREC, wait_for
+from samples import MARKUP, made_up
+
+pytestmark = pytest.mark.host
+
+
+def serve(trace, *flags, env=None):
+    server = trace.session.start(GPUREC, "view", *trace.paths, *(flags or ["--port=0"]), env=env)
+    url = server.stdout.readline().strip()
+    assert url, server.stderr.read()
+    return url
+
+
+def get(url, route="", method="GET", **headers):
+    parts = urlsplit(url)
+    connection = http.client.HTTPConnection(parts.hostname, parts.port, timeout=60)
+    connection.request(method, route if route[:1] == "/" else parts.path + route, headers=headers)
+    response = connection.getresponse()
+    return response.status, response.read()
+
+
+def ask(url, route):
+    status, body = get(url, route)
+    assert status == 200, body
+    return json.loads(body)
+
+
+def overview_when(url, state):
+    return wait_for(lambda: (seen := ask(url, "overview"))["state"] == state and seen)
+
+
+def in_view(page):
+    """The window that is drawn, once the page has caught up with its input."""
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    page.wait_for_selector(".timeline[aria-busy=false]")
+    return tuple(map(int, page.get_attribute(".timeline", "data-scene").split()))
+
+
+def point_at(page, lane, ns):
+    start, end = in_view(page)
+    picture = page.locator(".picture").bounding_box()
+    label = page.get_by_role("button", name=lane, exact=True).first.bounding_box()
+    return picture["x"] + picture["width"] * (ns - start) / (end - start), label["y"] + 12
+
+
+def is_painted(page, x, y):
+    probe = """([x, y]) => {
+      const canvas = document.querySelector(".picture");
+      const box = canvas.getBoundingClientRect();
+      const pen = new OffscreenCanvas(1, 1).getContext("2d");
+      pen.drawImage(canvas, Math.round(box.x - x), Math.round(box.y - y));
+      return pen.getImageData(0, 0, 1, 1).data[3] > 0;
+    }"""
+    return page.evaluate(probe, [x, y])
+
+
+def times(trace, where):
+    since = "(SELECT start_ns FROM runs)"
+    return trace.rows(f"SELECT start_ns - {since}, end_ns - {since} FROM {where} ORDER BY 1")
+
+
+def test_wheel_drag_and_keys_move_the_view_and_the_address_keeps_it(session, browser):
+    url = serve(made_up(session))
+    overview_when(url, "done")
+    with visit(browser, url) as page:
+        whole = in_view(page)
+        anchor = whole[1] // 2
+        page.mouse.move(*point_at(page, "stream 7", anchor))
+        page.mouse.wheel(0, -600)
+        start, end = wait_for(lambda: (view := in_view(page)) != whole and view)
+        assert end - start < whole[1] / 5
+        assert (start + end) / 2 == pytest.approx(anchor, rel=0.01)
+
+        page.mouse.down()
+        page.mouse.move(*point_at(page, "stream 7", start + (end - start) // 4))
+        page.mouse.up()
+        assert in_view(page)[0] - start == pytest.approx((end - start) / 4, rel=0.02)
+
+        for key, moves in {"a": (-1, -1), "d": (1, 1), "w": (1, -1), "s": (-1, 1)}.items():
+            before = in_view(page)
+            page.keyboard.press(key)
+            changes = [new - old for old, new in zip(before, in_view(page), strict=True)]
+            assert all(change * sign > 0 for change, sign in zip(changes, moves, strict=True))
+
+        start, end = in_view(page)
+        page.wait_for_url(f"**/#view={start}_{end}")
+        page.reload()
+        assert in_view(page) == (start, end)
+        page.keyboard.press("0")
+        assert in_view(page) == whole
+
+
+def test_a_click_a_range_a_search_and_a_finding(session, browser):
+    trace = made_up(session, ranks=2)
+    kernels = times(trace, "gpu_ops WHERE name = 'kernel_5' AND rank = 0")
+    start, end = kernels[30]
+    url = serve(trace)
+    overview_when(url, "done")
+    with visit(browser, f"{url}#view={start - 300_000}_{start + 300_000}") as page:
+        details = page.locator(".selection")
+        on_kernel = point_at(page, "stream 7", (start + end) / 2)
+        assert is_painted(page, on_kernel[0], on_kernel[1] + 6)
+        assert not is_painted(page, *point_at(page, "stream 9", start))
+        page.mouse.click(*on_kernel)
+        for text in ("kernel_5", f"{start / 1e6:.6f} ms", "132, 1, 1", "/src/train.py:90 in main"):
+            expect(details).to_contain_text(text)
+        page.get_by_role("button", name="cudaLaunchKernel").click()
+        expect(details.locator("h2")).to_have_text("cudaLaunchKernel")
+        page.get_by_role("button", name="kernel_5").click()
+        expect(details.locator("h2")).to_have_text("kernel_5")
+
+        page.keyboard.press("/")
+        page.keyboard.type("KERNEL_5")
+        expect(page.locator(".search output")).to_have_text("480 found")
+        page.keyboard.press("Enter")
+        following = min(s for s, _ in times(trace, "gpu_ops WHERE name = 'kernel_5'") if s > start)
+        expect(details).to_contain_text(f"{following / 1e6:.6f} ms")
+        page.keyboard.press("Shift+Enter")
+        expect(details).to_contain_text(f"{start / 1e6:.6f} ms")
+        page.keyboard.press("Escape")
+
+        page.keyboard.press("0")
+        first, second, *_ = times(trace, "zones WHERE name = 'step' AND process_id = 1")
+        page.keyboard.down("Shift")
+        page.mouse.move(*point_at(page, "stream 7", first[0] + 500_000))
+        page.mouse.down()
+        page.mouse.move(*point_at(page, "stream 9", second[1] + 500_000))
+        page.mouse.up()
+        page.keyboard.up("Shift")
+        for name, count in {"kernel_5": "40", "ncclDevKernel_AllReduce": "2"}.items():
+            expect(details.locator("tr", has_text=name).locator("td").nth(1)).to_have_text(count)
+
+        finding = trace.summary()["findings"][0]
+        origin = trace.value("SELECT start_ns FROM runs")
+        page.get_by_role("tab", name="Findings").click()
+        page.locator(".finding", has_text=finding["text"]).get_by_role("button").click()
+        start, end = in_view(page)
+        assert start <= finding["start_ns"] - origin < finding["end_ns"] - origin <= end
+        assert end - start <= 2.01 * (finding["end_ns"] - finding["start_ns"])
+
+
+def test_what_is_missing_is_drawn_and_markup_stays_text(session, browser):
+    trace = made_up(session, MARKUP.replace("/", "") + ".gpurec", mishaps=1, steps=4)
+    url = serve(trace)
+    end = overview_when(url, "done")["extent"]["to"]
+    with visit(browser, url, "dark") as page:
+        details = page.locator(".selection")
+        expect(page.get_by_role("status").filter(has_text="17 events lost")).to_be_visible()
+        for lane in ("power", "scratch held", f"memory: tensors{MARKUP}"):
+            expect(page.get_by_role("button", name=lane, exact=True)).to_be_attached()
+        for table, text in {"losses": "the ring was full", "gaps": "paused"}.items():
+            ((start, stop),) = times(trace, table)
+            assert is_painted(page, *point_at(page, "stream 9", (start + stop) / 2))
+            page.mouse.click(*point_at(page, "not recorded", (start + stop) / 2))
+            expect(details).to_contain_text(text)
+        page.mouse.click(*point_at(page, "stream 7 not timed", end - 1_000_000))
+        for text in ("stuck", "unfinished", f"in main{MARKUP}"):
+            expect(details).to_contain_text(text)
+
+        page.get_by_role("searchbox").fill(MARKUP)
+        page.keyboard.press("Enter")
+        expect(details.locator("h2")).to_contain_text(MARKUP)
+        page.mouse.move(*point_at(page, "thread 4000 calls", 0))
+        start, stop = times(trace, "zones WHERE name LIKE 'forward%'")[0]
+        x, y = point_at(page, "thread 4000", (start + stop) / 2)
+        page.mouse.move(x, y + 19)
+        expect(page.locator(".tip")).to_contain_text(f"forward{MARKUP}")
+
+
+def test_it_follows_a_growing_trace(session, cuda, browser):
+    program = session.begin(cuda, "tick=5 sync say=ready read tock=7 sync read")
+    with visit(browser, serve(session.trace)) as page:
+        expect(page.locator(".status")).to_have_text("Live")
+        page.get_by_role("searchbox").fill("tock")
+        expect(page.locator(".search output")).to_have_text("0 found")
+        before = in_view(page)
+        program.stdin.write("\n")
+        program.stdin.flush()
+        expect(page.locator(".search output")).to_have_text("7 found")
+        wait_for(lambda: in_view(page)[1] > before[1])
+        assert session.finish(program, "\n").returncode == 0
+        expect(page.locator(".headline")).to_contain_text("12 kernels")
+        expect(page.locator(".status")).to_be_empty()
+
+
+def test_an_empty_trace_says_why(session, browser):
+    session.record(["true"])
+    with visit(browser, serve(session.trace)) as page:
+        expect(page.locator(".empty")).to_contain_text(session.trace.summary()["why_empty"])
+        expect(page.locator(".empty")).to_be_visible()
+
+
+def test_a_scene_is_as_large_as_its_pixels_and_totals_are_exact(session):
+    trace = made_up(session, steps=400)
+    url = serve(trace)
+    overview = overview_when(url, "done")
+    lanes = [lane for section in overview["sections"] for lane in section["lanes"]]
+    work = ",".join(str(lane["id"]) for lane in lanes if lane["kind"] == "work")
+    window = "from={from}&to={to}".format(**overview["extent"]) + f"&lanes={work}"
+    for picture in ask(url, f"scene?{window}&columns=200")["lanes"].values():
+        assert 0 < len(picture["bars"]) + len(picture["blurs"]) <= 200
+    totals = {
+        (r["look"]["name"], r["count"], r["total"]) for r in ask(url, f"totals?{window}")["rows"]
+    }
+    assert totals == set(
+        trace.rows("SELECT name, count(*), sum(end_ns - start_ns) FROM gpu_ops GROUP BY 1")
+    )
+
+
+def test_a_bad_request_gets_a_4xx_and_the_server_goes_on(session):
+    url = serve(made_up(session))
+    overview_when(url, "done")
+    good = "scene?from=0&to=9&columns=9&lanes=0"
+    for route, status in {
+        "/": 404,
+        "/" + "0" * 32 + "/overview": 404,
+        "nothing": 404,
+        "scene": 400,
+        "scene?oops": 400,
+        good.replace("to=9", "to=0"): 400,
+        good.replace("to=9", "to=1e99"): 400,
+        good.replace("columns=9", "columns=0"): 400,
+        good.replace("columns=9", "columns=99999999"): 400,
+        good.replace("lanes=0", "lanes=0,999"): 400,
+        "details?lane=-1&look=0&from=0&to=1": 400,
+        "next?text=a&time=0&lane=0&direction=up": 400,
+    }.items():
+        assert get(url, route)[0] == status, route
+    assert get(url, good, "POST")[0] == 405
+    for host in ("example.test", "localhost.example.test:80", ""):
+        assert get(url, good, Host=host)[0] == 403
+    assert get(url, good, Host="localhost:9000")[0] == 200
+
+
+def test_a_taken_port_gives_way_and_a_remote_user_is_told_how_to_connect(session):
+    trace = made_up(session)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        address = json.loads(serve(trace, f"--port={port}", "--json", env={"SSH_CONNECTION": "1"}))
+    new = address["port"]
+    assert port < new <= port + 100
+    assert re.fullmatch(rf"http://127\.0\.0\.1:{new}/[0-9a-f]{{32}}/", address["url"])
+    assert f"ssh -N -L {new}:127.0.0.1:{new} " in session.started[-1].stderr.readline()
+    assert urlsplit(serve(trace)).path != urlsplit(address["url"]).path
+
+
+def test_a_file_that_is_no_trace_starts_no_server(session):
+    done = session.gpurec("view", "missing.gpurec")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "missing.gpurec" in done.stderr

@@ -1,0 +1,144 @@
+// The structures behind the viewer and the Perfetto export, at sizes that reach their files.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/json_writer.h"
+#include "export/perfetto/record_sorter.h"
+#include "model/subjects.h"
+#include "view/picture.h"
+#include "view/point_list.h"
+
+namespace gpurec::view {
+namespace {
+
+StoredSlice Slice(int64_t start, int64_t end, uint32_t subject = 0) {
+  return {.start = TimeFromNs(start), .end = TimeFromNs(end), .subject = subject};
+}
+
+Window Between(int64_t from, int64_t to) { return {TimeFromNs(from), TimeFromNs(to)}; }
+
+std::minstd_rand Random() {
+  return std::minstd_rand(static_cast<uint32_t>(testing::UnitTest::GetInstance()->random_seed()));
+}
+
+TEST(SliceList, GivesBackWhatTouchesAWindowWhateverTheOrder) {
+  SpillFile file;
+  SliceList list(file);
+  std::minstd_rand random = Random();
+  const Window window = Between(-1'000'000, 2'000'000);
+  std::vector<StoredSlice> wanted;
+  for (uint32_t count = 0; count < 400'000; ++count) {  // More than a SpillFile holds in memory.
+    const int64_t start = static_cast<int64_t>(random()) - (1 << 30);
+    StoredSlice slice = Slice(start, start + static_cast<int64_t>(random() % 100'000), count);
+    if (count % 2 == 0) slice.launched = slice.start - Duration(count) + Duration(200'000);
+    list.Add(slice);
+    if (window.Touches(slice.start, slice.end)) wanted.push_back(slice);
+  }
+  std::vector<StoredSlice> found;
+  list.ForEachIn(window, [&](const StoredSlice& slice) { found.push_back(slice); });
+  EXPECT_GT(found.size(), 100U);
+  EXPECT_TRUE(std::ranges::equal(
+      found, wanted, {},
+      [](const auto& s) { return std::tie(s.start, s.end, s.launched, s.subject); },
+      [](const auto& s) { return std::tie(s.start, s.end, s.launched, s.subject); }));
+}
+
+TEST(Picture, NestsZonesThatComeInnermostFirst) {
+  SpillFile file;
+  SliceList list(file);
+  for (const auto& slice : {Slice(100, 101, 4), Slice(0, 500, 3), Slice(0, 500, 2),
+                            Slice(600, 900, 1), Slice(0, 1000, 0)}) {
+    list.Add(slice);
+  }
+  const Picture picture = Draw(list, Between(0, 1000), 100);
+  std::vector<std::pair<uint32_t, uint32_t>> rows;
+  rows.reserve(picture.bars.size());
+  for (const Picture::Bar& bar : picture.bars) rows.emplace_back(bar.slice.subject, bar.row);
+  EXPECT_EQ(rows, (decltype(rows){{0, 0}, {2, 1}, {3, 2}, {1, 1}}));
+  ASSERT_EQ(picture.blurs.size(), 1U);
+  EXPECT_EQ(std::pair(picture.blurs[0].column, picture.blurs[0].row), std::pair(size_t{10}, 3U));
+}
+
+TEST(Picture, ShadesByBusyShareAndLeavesIdleTimeBlankAtEveryZoom) {
+  SpillFile file;
+  SliceList list(file);
+  for (int64_t start = 0; start < 1'024'000; start += 8) {
+    if (start < 256'000) list.Add(Slice(start, start + 8));
+    if (start >= 512'000) list.Add(Slice(start, start + 4));
+  }
+  for (const size_t columns : {size_t{4}, size_t{8000}}) {  // From blocks, and from slices.
+    const Picture picture = Draw(list, Between(0, 1'024'000), columns);
+    EXPECT_TRUE(picture.bars.empty());
+    ASSERT_EQ(picture.blurs.size(), 2U);
+    const auto figures = [](const Picture::Blur& b) {
+      return std::tuple(b.column, b.columns, b.shade);
+    };
+    EXPECT_EQ(figures(picture.blurs[0]), std::tuple(0U, columns / 4, Picture::kFullShade));
+    EXPECT_EQ(figures(picture.blurs[1]),
+              std::tuple(columns / 2, columns / 2, Picture::kFullShade / 2));
+  }
+}
+
+TEST(Picture, HasBoundedRowsHoweverMuchOverlaps) {
+  SpillFile file;
+  SliceList list(file);
+  for (int64_t start = 0; start < 500; ++start) list.Add(Slice(start, 1000 + start));
+  const Picture picture = Draw(list, Between(0, 1500), 150);
+  EXPECT_EQ(picture.bars.size(), Picture::kMaxRows);
+  EXPECT_EQ(picture.rows, Picture::kMaxRows + 1);
+}
+
+TEST(PointList, KeepsASpikeAndTheValueFromBeforeTheWindow) {
+  SpillFile file;
+  PointList points(file);
+  for (int64_t time = 50'000; time > 0; --time)
+    points.Add(TimeFromNs(time), time == 30'123 ? 99 : 1);
+  points.Add(TimeFromNs(60'000), 5);
+  const std::vector<CurveStep> whole = points.Sample(Between(0, 100'000), 10);
+  ASSERT_EQ(whole.size(), 7U);
+  EXPECT_EQ(std::tuple(whole[3].low, whole[3].high, whole[3].last), std::tuple(1, 99, 1));
+  EXPECT_EQ(whole[2].high, 1);
+  const std::vector<CurveStep> after = points.Sample(Between(70'000, 80'000), 10);
+  ASSERT_EQ(after.size(), 1U);
+  EXPECT_EQ(std::pair(after[0].column, after[0].last), std::pair(size_t{0}, 5.0));
+}
+
+TEST(Subjects, KeepOnlyNamesPastTheirLimit) {
+  model::Subjects subjects;
+  for (uint64_t bytes = 1; bytes <= model::Subjects::kMaxWhole; ++bytes) {
+    subjects.Intern({.name = "copy", .amount = bytes});
+  }
+  EXPECT_EQ(subjects[subjects.Intern({.name = "copy", .amount = 7})].amount, 7U);
+  EXPECT_FALSE(subjects.cut());
+  const model::Subject& late = subjects[subjects.Intern({.name = "late", .amount = 7})];
+  EXPECT_EQ(std::pair(late.name, late.amount), std::pair(std::string_view("late"), uint64_t{0}));
+  EXPECT_TRUE(subjects.cut());
+}
+
+TEST(RecordSorter, MergesItsRuns) {
+  perfetto::RecordSorter sorter(3000);
+  std::minstd_rand random = Random();
+  std::vector<std::pair<int64_t, int64_t>> wanted;
+  for (int count = 0; count < 10'000; ++count) {
+    const auto [start, end] = wanted.emplace_back(random() % 100, -static_cast<int64_t>(random()));
+    sorter.Add({.start = TimeFromNs(start), .end = TimeFromNs(-end)});
+  }
+  std::ranges::sort(wanted);
+  decltype(wanted) found;
+  sorter.Drain([&](const perfetto::Record& r) { found.emplace_back(ToNs(r.start), -ToNs(r.end)); });
+  EXPECT_EQ(found, wanted);
+}
+
+TEST(JsonWriter, LeavesNothingThatCouldEndAScript) {
+  JsonWriter json;
+  json.BeginArray()
+      .Values("</script><!--a<b\"\\\n", HUGE_VAL, std::optional<int>(), true)
+      .EndArray();
+  EXPECT_EQ(json.Take(), R"(["\u003c/script>\u003c!--a<b\"\\\u000a",null,null,true])");
+}
+
+}  // namespace
+}  // namespace gpurec::view

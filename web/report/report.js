@@ -1,0 +1,58 @@
+import { h } from "../shared/dom.js";
+import { findingRow, notes } from "../shared/findings.js";
+import { counted } from "../shared/format.js";
+import { flameGraph } from "./flame.js";
+import { caption, leftOut, section } from "./parts.js";
+import { passageSection } from "./passage.js";
+import { breakdown, heatMap, stepChart, stepScale, workTable } from "./time.js";
+
+/** What the reader must know before trusting the figures. @param {Run} run */
+export function warnings({ why_empty, losses, untimed, notes: texts }) {
+  /** @type {Map<string, number>} */
+  const states = new Map();
+  for (const { state, count } of untimed) states.set(state, (states.get(state) ?? 0) + count);
+  return notes([
+    ...(why_empty ? [`No GPU work: ${why_empty}`] : []),
+    ...losses.map(({ count, text }) => `${counted(count, "event")} lost: ${text}`),
+    ...[...states].map(
+      ([state, count]) => `${counted(count, "operation")} without times: ${state}`,
+    ),
+    ...texts.filter((text) => text !== why_empty),
+  ]);
+}
+
+/** @param {Run} run */
+export const findings = (run) =>
+  run.findings.length > 0
+    ? run.findings.map((finding) => findingRow(finding))
+    : [caption("Nothing stands out.")];
+
+/** @param {ReportData} data */
+export function reportPage({ run, flame, timelines }) {
+  const { devices, kernels, transfers } = run;
+  const names = [...new Set(devices.map(({ name }) => name).filter(Boolean))];
+  const hasWork = flame.total_ns > 0;
+  return {
+    title: run.title,
+    lead: [
+      h("p", { className: "lead" }, run.why_empty ? "" : run.headline),
+      caption([...names, `gpurec ${run.version}`].join(" · ")),
+      ...warnings(run),
+    ],
+    sections: [
+      hasWork && section("Findings", findings(run)),
+      hasWork && section("Time", breakdown(run)),
+      run.step_bars.length > 1 && section("Steps", stepChart(run, stepScale(run))),
+      hasWork && devices.length > 1 && section("Ranks", heatMap(run)),
+      kernels.length > 0 &&
+        section("Kernels", [
+          workTable(kernels, "Kernel", flame.total_ns),
+          leftOut(run.kernels_cut, "kernels", "summary"),
+        ]),
+      transfers.length > 0 &&
+        section("Copies", workTable(transfers, "Copy or fill", flame.total_ns)),
+      hasWork && section("Flame graph", flameGraph(flame)),
+      ...timelines.map(passageSection),
+    ],
+  };
+}

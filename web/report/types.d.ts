@@ -1,0 +1,113 @@
+// What src/cli/report_page.cpp writes: mostly the JSON of other verbs, cut to size.
+
+interface Named {
+  name: string | null;
+  short?: string;
+}
+
+interface Work extends Named {
+  count: number;
+  total_ns: number;
+  max_ns: number;
+  class?: string;
+  bytes?: number;
+}
+
+interface Steps {
+  count: number;
+  warm_up: number;
+  median_ns: number;
+  p99_ns: number;
+  slowest: { step: number; differences: { text: string; excess_ns: number }[] };
+}
+
+interface OfDevice {
+  rank: number | null;
+  device: number | null;
+}
+
+interface Device extends OfDevice {
+  name: string | null;
+  span_ns: number;
+  busy_ns: number;
+  compute_ns: number;
+  comm_ns: number;
+  exposed_comm_ns: number;
+  exposed_copy_ns: number;
+  untimed_ns: number;
+  idle: Record<string, number> | null;
+  steps: Steps | null;
+}
+
+type StepBar = [number: number, length: number, busy: number, steady: boolean];
+
+interface Run {
+  title: string;
+  headline: string;
+  version: string;
+  complete: boolean;
+  why_empty: string | null;
+  notes: string[];
+  losses: { count: number; text: string }[];
+  findings: import("../shared/findings.js").Finding[];
+  devices: Device[];
+  devices_cut?: number;
+  kernels: Work[];
+  kernels_cut?: number;
+  transfers: Work[];
+  untimed: (Named & { state: string; count: number })[];
+  steps: Steps | null;
+  step_bars: StepBar[];
+  ranks: (OfDevice & { waiting_ns: number; transfer_ns: number; times_last: number })[];
+  straggler: OfDevice | null;
+}
+
+type Box = [depth: number, start: number, time: number, name: string, kind: string];
+
+interface Flame {
+  total_ns: number;
+  least_ns: number;
+  boxes: Box[];
+}
+
+interface Passage {
+  title: string;
+  excerpt: { sections: Section[]; scene: Scene; lanes_cut: number };
+}
+
+interface ReportData {
+  run: Run;
+  flame: Flame;
+  timelines: Passage[];
+}
+
+interface Amount {
+  total_ns: number;
+  step_total_ns: number | null;
+  count?: number;
+}
+
+interface Change extends Named {
+  change_ns: number;
+  before: Amount;
+  after: Amount;
+}
+
+interface DiffData {
+  before: Run;
+  after: Run;
+  diff: {
+    verdict: string;
+    text: string;
+    per_step: boolean;
+    notes: string[];
+    overview: Change[];
+    kernels: Change[];
+    kernels_cut?: number;
+    lines: Change[];
+    lines_cut?: number;
+    zones: Change[];
+    zones_cut?: number;
+    peaks: { pool: string | null; before_bytes: number | null; after_bytes: number | null }[];
+  };
+}

@@ -1,0 +1,65 @@
+/** @typedef {[name: string, size: number][]} Units */
+
+/** @type {Units} */
+const TIME = [
+  ["ns", 1],
+  ["µs", 1e3],
+  ["ms", 1e6],
+  ["s", 1e9],
+];
+
+/** @type {Units} */
+const SIZE = [
+  ["B", 1],
+  ["kB", 1e3],
+  ["MB", 1e6],
+  ["GB", 1e9],
+  ["TB", 1e12],
+];
+
+/** @param {number} value @param {Units} units */
+function unitFor(value, units) {
+  return units.filter(([, size]) => Math.abs(value) >= size * 0.9995).at(-1) ?? units[0];
+}
+
+/** Three significant digits. @param {number} value @param {Units} units */
+function inUnits(value, units) {
+  const [name, size] = unitFor(value, units);
+  const scaled = Math.abs(value / size);
+  const decimals = size === 1 ? 0 : Number(scaled < 99.95) + Number(scaled < 9.995);
+  return `${(value / size).toFixed(decimals)} ${name}`;
+}
+
+/** @param {number} ns */
+export const duration = (ns) => inUnits(ns, TIME);
+
+/** @param {number} value */
+export const bytes = (value) => inUnits(value, SIZE);
+
+/** @param {number} value */
+export const count = (value) => value.toLocaleString("en-US");
+
+/** @param {number} value @param {string} noun */
+export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** @param {number} part @param {number} whole */
+export function share(part, whole) {
+  const percent = whole > 0 ? (100 * part) / whole : 0;
+  if (percent === 0) return "0%";
+  return percent < 0.05 ? "<0.1%" : `${percent.toFixed(Number(percent < 9.95))}%`;
+}
+
+/** @param {number} value @param {string} unit */
+export function amount(value, unit) {
+  return unit === "bytes" ? bytes(value) : `${Number(value.toPrecision(4))} ${unit}`.trim();
+}
+
+/**
+ * A point in time, with the digits to tell it from one a `step` away.
+ * @param {number} ns @param {number} step @param {number} largest Chooses the unit.
+ */
+export function instant(ns, step = 1, largest = ns) {
+  const [name, size] = unitFor(largest, TIME);
+  const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
+  return `${(ns / size).toFixed(decimals)} ${name}`;
+}

@@ -1,0 +1,48 @@
+export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+
+/**
+ * The hues and the chroma of each kind. The GPU's work is vivid and the host's is quiet.
+ * @type {Record<string, [number[], number] | undefined>}
+ */
+const KINDS = {
+  kernel: [[255, 232, 278, 205, 298, 244, 218, 266], 0.11],
+  comm: [[58], 0.14],
+  copy: [[152], 0.12],
+  fill: [[128], 0.11],
+  scratch: [[340], 0.13],
+  zone: [[88, 72, 102], 0.055],
+  step: [[88], 0.14],
+  mark: [[88], 0.09],
+  operator: [[178, 160, 196], 0.045],
+  frame: [[88, 72, 102, 178], 0.04],
+  failure: [[25], 0.2],
+  loss: [[25], 0.2],
+};
+
+/** @param {string} text */
+function hash(text) {
+  let value = 2166136261;
+  for (let at = 0; at < text.length; at++) value = Math.imul(value ^ text.charCodeAt(at), 16777619);
+  return value >>> 8;
+}
+
+/** A fill on which the page's text can be read. @param {string} kind @param {string} name */
+export function fillOf(kind, name) {
+  const [hues, chroma] = KINDS[kind] ?? [[260], 0.012];
+  const value = hash(name);
+  const lightness = (darkScheme.matches ? 47 : 76) + ((value >>> 8) % 3) * 3.5;
+  return `oklch(${lightness}% ${chroma} ${hues[value % hues.length]})`;
+}
+
+/** The colours of theme.css, for a canvas. */
+export function theme() {
+  const style = getComputedStyle(document.documentElement);
+  const get = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`).trim();
+  return {
+    page: get("page"),
+    text: get("text"),
+    muted: get("muted"),
+    accent: get("accent"),
+    bad: get("bad"),
+  };
+}

@@ -1,0 +1,33 @@
+import { h } from "../shared/dom.js";
+import { count } from "../shared/format.js";
+import { ask, coalesced } from "./api.js";
+
+/** The search box. Typing dims all that does not match, and Enter goes to the next that does. */
+export class Search {
+  input = h("input");
+  #count = h("output", { className: "muted" });
+  element = h("div", { className: "search" }, this.#count, this.input);
+
+  /**
+   * @param {(looks: Set<number> | undefined) => void} onMatches
+   * @param {(direction: "forward" | "back") => void} onNext
+   */
+  constructor(onMatches, onNext) {
+    this.refresh = coalesced(async () => {
+      const text = this.input.value;
+      const found = text ? await ask("matches", { text }) : undefined;
+      this.#count.textContent = found ? `${count(found.count)} found` : "";
+      onMatches(found && new Set(found.looks));
+    });
+    Object.assign(this.input, {
+      type: "search",
+      placeholder: "Search names ( / )",
+      ariaLabel: "Search",
+    });
+    this.input.oninput = this.refresh;
+    this.input.onkeydown = ({ key, shiftKey }) => {
+      if (key === "Enter" && this.input.value) onNext(shiftKey ? "back" : "forward");
+      if (key === "Escape") this.input.blur();
+    };
+  }
+}
