@@ -31,7 +31,7 @@ enum class Category : uint8_t {
 // The capitalised names are those of 2021 and 2022.
 Category CategoryOf(std::string_view name) {
   using enum Category;
-  constexpr auto kNames =
+  static constexpr auto kNames =
       std::to_array<std::pair<std::string_view, Category>>({{"cpu_op", kOperator},
                                                             {"cuda_runtime", kCall},
                                                             {"kernel", kKernel},
@@ -54,8 +54,10 @@ Category CategoryOf(std::string_view name) {
                                                             {"Memset", kFill},
                                                             {"Trace", kProfiler},
                                                             {"overhead", kProfiler}});
-  const auto* found = std::ranges::find_if(kNames, [&](auto entry) { return entry.first == name; });
-  return found != kNames.end() ? found->second : kOther;
+  for (const auto& [known, category] : kNames) {
+    if (name == known) return category;
+  }
+  return kOther;
 }
 
 bool IsWork(Category category) {

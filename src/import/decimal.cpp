@@ -1,6 +1,7 @@
 #include "import/decimal.h"
 
 #include <charconv>
+#include <cstring>
 
 #include "base/number.h"
 
@@ -54,9 +55,37 @@ std::optional<int64_t> Leading(std::string_view whole, std::string_view fraction
   return value;
 }
 
+// The value of up to 18 digits, which is how nearly every number comes.
+std::optional<int64_t> PlainDigits(std::string_view text) {
+  constexpr uint64_t kZeros = 0x3030303030303030;
+  constexpr uint64_t kHighNibbles = 0xf0f0f0f0f0f0f0f0;
+  if (text.empty() || text.size() > 18) return std::nullopt;
+  uint64_t value = 0;
+  for (; text.size() >= 8; text.remove_prefix(8)) {  // Eight at once: into pairs, fours, and one.
+    uint64_t eight = 0;
+    std::memcpy(&eight, text.data(), sizeof(eight));
+    eight ^= kZeros;
+    if (((eight | (eight + 0x0606060606060606)) & kHighNibbles) != 0) return std::nullopt;
+    eight = ((eight * 10) + (eight >> 8)) & 0x00ff00ff00ff00ff;
+    eight = ((eight * 100) + (eight >> 16)) & 0x0000ffff0000ffff;
+    value = (value * 100'000'000) + (((eight * 10'000) + (eight >> 32)) & UINT32_MAX);
+  }
+  for (const char digit : text) {
+    if (!IsDigit(digit)) return std::nullopt;
+    value = (value * 10) + static_cast<uint64_t>(digit - '0');
+  }
+  return static_cast<int64_t>(value);
+}
+
 }  // namespace
 
 std::optional<Decimal> ParseDecimal(std::string_view text, int scale) {
+  if (std::optional<int64_t> value = PlainDigits(text); value && scale >= 0) {
+    for (int power = 0; power < scale; ++power) {
+      if (__builtin_mul_overflow(*value, 10, &*value)) return std::nullopt;
+    }
+    return Decimal{.value = *value};
+  }
   if (text.size() > kMaxBytes) return std::nullopt;
   while (Take(text, ' ')) {
   }
@@ -75,6 +104,7 @@ std::optional<Decimal> ParseDecimal(std::string_view text, int scale) {
 }
 
 std::optional<int64_t> ParseWhole(std::string_view text) {
+  if (const std::optional<int64_t> plain = PlainDigits(text)) return plain;
   const bool hex = text.starts_with("0x");
   uint64_t value = 0;
   const auto [end, error] = hex ? std::from_chars(text.begin() + 2, text.end(), value, 16)

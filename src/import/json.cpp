@@ -4,41 +4,16 @@
 #include <utf8.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <charconv>
 #include <cstring>
 
 namespace gpurec::imports {
 namespace {
 
-constexpr size_t kGuardBytes = 32;
+constexpr size_t kGuardBytes = 2 * kSearchBytes;
 
 constexpr Flaw kBadEscape{Harm::kMended, "backslashes that escape nothing were kept as text"};
 constexpr Flaw kBadRecord{Harm::kDamaged, "events that are not valid JSON were skipped"};
-
-constexpr auto kEndsWord = [] {
-  std::array<bool, 256> ends{};
-  for (const char c : std::string_view(" \t\r\n,:[]{}\"\0", 12))
-    ends[static_cast<uint8_t>(c)] = true;
-  return ends;
-}();
-
-bool EndsWord(char c) { return kEndsWord[static_cast<uint8_t>(c)]; }
-
-// Sixteen bytes at a time, on any processor.
-const char* FindQuoteOrBackslash(const char* at) {
-  static_assert(std::endian::native == std::endian::little);
-  using Block = char __attribute__((vector_size(16)));
-  for (;; at += sizeof(Block)) {
-    Block block;
-    std::memcpy(&block, at, sizeof(block));
-    const auto [low, high] =
-        std::bit_cast<std::array<uint64_t, 2>>((block == '"') | (block == '\\'));
-    if (low != 0) return at + (std::countr_zero(low) / 8);
-    if (high != 0) return at + 8 + (std::countr_zero(high) / 8);
-  }
-}
 
 // Of the \uXXXX that `text` starts with.
 std::optional<char32_t> CodeUnit(std::string_view text) {
@@ -60,15 +35,14 @@ Json::Json(Reader& reader, Remarks& remarks, size_t window)
 std::string_view Json::Glance() {
   const bool quoted = Peek() == '"';
   const std::string_view text = Ahead().substr(quoted ? 1 : 0);
-  return {text.begin(), std::ranges::find_if(text, EndsWord)};
+  return text.empty() ? text : std::string_view(text.data(), FindEndOfWord(text.data()));
 }
 
-void Json::Skip() {
-  switch (Peek()) {
-    case '"': String(); break;
-    case '{': Members([this](std::string_view /*key*/) { Skip(); }); break;
-    case '[': Elements([this] { Skip(); }); break;
-    default: Unquoted();
+void Json::SkipNested() {
+  if (*at_ == '{') {
+    Members([this](std::string_view /*key*/) { Skip(); });
+  } else {
+    Elements([this] { Skip(); });
   }
 }
 
@@ -115,16 +89,6 @@ char Json::PeekFurther() {
   return 0;
 }
 
-std::string_view Json::String() {
-  const char* stop = FindQuoteOrBackslash(at_ + 1);
-  if (stop >= end_ || *stop != '"') [[unlikely]] {
-    return HardString();
-  }
-  const std::string_view text(at_ + 1, stop);
-  at_ = stop + 1;
-  return text;
-}
-
 // One that has escapes, or goes on past the buffer.
 std::string_view Json::HardString() {
   for (ptrdiff_t checked = 1;;) {
@@ -144,14 +108,14 @@ std::string_view Json::HardString() {
   }
 }
 
-std::string_view Json::Unquoted() {
+// Null, no word at all, or one that goes on past the buffer.
+std::string_view Json::HardWord() {
   if (*at_ == '{' || *at_ == '[') {
-    Skip();
+    SkipNested();
     return {};
   }
   for (ptrdiff_t checked = 0;;) {
-    const char* stop = at_ + checked;
-    while (!EndsWord(*stop)) ++stop;
+    const char* stop = FindEndOfWord(at_ + checked);
     if (stop != end_) {
       const std::string_view word(at_, stop);
       at_ = stop;

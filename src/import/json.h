@@ -4,10 +4,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "base/units.h"
+#include "import/byte_search.h"
 #include "import/decimal.h"
 #include "import/reader.h"
 #include "import/remarks.h"
@@ -32,21 +34,23 @@ class Json {
 
   // The first byte of the next value, or 0 at the end.
   char Peek() {
-    while (IsSpace(*at_)) ++at_;
-    return at_ != end_ ? *at_ : PeekFurther();
+    const char* at = at_;  // A local, since a char could be part of any member.
+    while (IsSpace(*at)) ++at;
+    at_ = at;
+    return at != end_ ? *at : PeekFurther();
   }
 
   bool AtEnd() { return Peek() == 0 && at_ == end_; }
   uint64_t offset() const { return passed_ + static_cast<uint64_t>(at_ - buffer_.data()); }
 
   // A string's text, or a number or word as it is written. Empty for null, an object or an array.
-  std::string_view Text() { return Peek() == '"' ? String() : Unquoted(); }
+  std::string_view Text() { return Peek() == '"' ? String() : Word(); }
 
   // The start of what Text would give, if that is a number. The value is still to be taken.
   std::string_view Glance();
 
   std::optional<int64_t> Whole() { return ParseWhole(Text()); }
-  void Skip();
+  void Skip() { Text(); }
 
   // Appends a value with its strings unquoted, as in [[2, 3], []].
   void Spell(std::string& text);
@@ -90,7 +94,32 @@ class Json {
   void ReportBreak();
 
  private:
-  static bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+  static bool IsSpace(char c) { return c > 0 && c <= ' '; }
+
+  static const char* FindQuoteOrBackslash(const char* at) {
+    return FindByte(at, [](auto c) { return (c == '"') | (c == '\\'); });
+  }
+
+  // Brackets and braces differ by one bit.
+  static const char* FindEndOfWord(const char* at) {
+    return FindByte(at, [](auto c) {
+      return (c <= '"') | (c == ',') | (c == ':') | ((c | ' ') == '{') | ((c | ' ') == '}');
+    });
+  }
+
+  std::string_view String() {
+    const char* stop = FindQuoteOrBackslash(at_ + 1);
+    if (stop >= end_ || *stop != '"') [[unlikely]] {
+      return HardString();
+    }
+    return {std::exchange(at_, stop + 1) + 1, stop};
+  }
+
+  std::string_view Word() {
+    const char* stop = FindEndOfWord(at_);
+    if (stop == end_ || stop == at_ || *at_ == 'n') return HardWord();
+    return {std::exchange(at_, stop), stop};
+  }
 
   void Close() {
     ++at_;
@@ -119,9 +148,9 @@ class Json {
 
   bool Open(char opener);
   char PeekFurther();
-  std::string_view String();
   std::string_view HardString();
-  std::string_view Unquoted();
+  std::string_view HardWord();
+  void SkipNested();
   std::string_view KeyBeforeSpace(std::string_view key);
   std::string_view Unescape(std::string_view raw);
   void Recover(bool (*starts_one)(std::string_view));
