@@ -113,6 +113,9 @@ class Capture {
 };
 
 constexpr Flaw kNameMissing{Harm::kLeftOut, "names that its events refer to are not in it"};
+constexpr Flaw kCoarse{Harm::kLeftOut,
+                       "times are in scientific notation and may have lost digits, so gaps and "
+                       "overlaps are in doubt; use the file that the profiler wrote"};
 constexpr Flaw kNoStart{Harm::kDamaged, "events with no valid time were skipped"};
 
 // Where a record goes in `by_time`. Of those that start together, the outermost is first.

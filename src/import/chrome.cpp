@@ -74,9 +74,6 @@ constexpr Flaw kOtherPhase{
 constexpr Flaw kNoAddress{
     Harm::kLeftOut, "memory events were skipped, as this version of PyTorch gives no addresses"};
 constexpr Flaw kWasLossy{Harm::kLeftOut, "the trace that it was exported from had losses or gaps"};
-constexpr Flaw kCoarse{Harm::kLeftOut,
-                       "times are in scientific notation and may have lost digits, so gaps and "
-                       "overlaps are in doubt; use the file that the profiler wrote"};
 
 uint64_t HashOf(std::string_view text) { return std::hash<std::string_view>()(text); }
 
@@ -115,7 +112,7 @@ bool ChromeReader::ReadEvents() {
   return json_.Records(IsEventKey, [&] {
     if (capture_.format.empty() && ++strangers > kMaxStrangers) throw NotATrace();
     event_.Read(json_);
-    if (capture_.format.empty() && event_.is.phase != 0) capture_.format = "chrome";
+    if (capture_.format.empty() && event_.is.phase >= 'A') capture_.format = "chrome";
     TakeEvent();
   });
 }

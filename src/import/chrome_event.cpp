@@ -41,7 +41,7 @@ Enum FromWord(std::string_view word, Enum otherwise) {
 
 }  // namespace
 
-void ChromeEvent::Read(Json& json) {
+[[gnu::flatten]] void ChromeEvent::Read(Json& json) {
   is = {};
   for (std::string* text : {&name, &category, &id_text, &label, &shapes, &stack}) text->clear();
   series.clear();
@@ -51,11 +51,12 @@ void ChromeEvent::Read(Json& json) {
 void ChromeEvent::ReadMember(Json& json, std::string_view key) {
   if (key == "ph") {
     const std::string_view phase = json.Text();
-    is.phase = phase.empty() ? '\0' : phase.front();
+    is.phase = phase.size() == 1 ? phase.front() : '\0';
+    // A third of PyTorch's events are arrows, which only repeat what `correlation` says.
+    if (is.phase == 's' || is.phase == 'f') json.SkipToBrace();
   } else if (key == "args") {
     json.Members([&](std::string_view inner) { ReadArgument(json, inner); });
-  } else if (is.phase == 's' || is.phase == 'f') {
-    json.Skip();  // A third of PyTorch's events are arrows, which repeat what `correlation` says.
+
   } else if (key == "name") {
     name = json.Text();
   } else if (key == "cat") {

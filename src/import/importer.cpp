@@ -94,6 +94,7 @@ void Importer::Add(const File& file) {
   } else {
     AddContent(file.path(), content, content.plain() ? &file : nullptr);
   }
+  StoreLatest();
 }
 
 bool Importer::Try(const File& file) {
@@ -130,10 +131,12 @@ void Importer::AddArchive(const std::string& name, Content& content) {
   if (!any)
     throw NotATrace(
         "is an archive with no other profiler's trace in it; unpack it, and name the files");
-  if (tar.cut() || remarks.damaged()) {
-    results_.notes.push_back(name +
-                             " is cut short or corrupt, so files may be missing; copy it again");
-  }
+  if (!tar.cut() && !remarks.damaged()) return;
+  constexpr std::string_view kCut =
+      "its archive is cut short or corrupt, so files may be missing; copy it again";
+  if (latest_) latest_->remarks.Say(Harm::kDamaged, kCut);
+  for (const auto& [ending, capture] : csv_sets_) capture->remarks.Say(Harm::kDamaged, kCut);
+  if (!latest_ && csv_sets_.empty()) results_.notes.push_back(fmt::format("{}: {}", name, kCut));
 }
 
 // `file` is null unless it holds the content as it is.
@@ -145,7 +148,8 @@ void Importer::AddContent(const std::string& name, Content& content, const File*
     AddCsv(name, content);
     return;
   }
-  Capture capture(name);
+  auto whole = std::make_unique<Capture>(name);
+  Capture& capture = *whole;
   Naming(name, capture, [&] {
     if (is_database) {
       ReadDatabase(content, file, capture,
@@ -155,7 +159,8 @@ void Importer::AddContent(const std::string& name, Content& content, const File*
     }
     if (file == nullptr) content.Finish(capture.remarks);
   });
-  Store(capture);
+  StoreLatest();
+  latest_ = std::move(whole);
 }
 
 void Importer::AddCsv(const std::string& name, Content& content) {
@@ -170,6 +175,10 @@ void Importer::AddCsv(const std::string& name, Content& content) {
     content.Finish(capture->remarks);
   });
   capture->name = is_first ? name : start + "*" + ending;
+}
+
+void Importer::StoreLatest() {
+  if (latest_) Store(*std::exchange(latest_, nullptr));
 }
 
 void Importer::StoreCsvSets() {

@@ -45,12 +45,14 @@ class Importer {
   void AddContent(const std::string& name, Content& content, const File* file);
   void PassOver(const std::string& name, std::string_view advice);
   void AddCsv(const std::string& name, Content& content);
+  void StoreLatest();
   void StoreCsvSets();
   void Store(Capture& capture);
 
   Progress progress_;
   std::shared_ptr<Spool> spool_ = std::make_shared<Spool>();
   Results results_;
+  std::unique_ptr<Capture> latest_;  // Waits for the end of its archive, which may be damaged.
 
   // Of rocprofv3's tables, whose paths start with `csv_start_`: by how they end.
   std::string csv_start_;

@@ -4,6 +4,7 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
 
@@ -11,6 +12,7 @@ namespace gpurec::imports {
 namespace {
 
 constexpr size_t kGuardBytes = 2 * kSearchBytes;
+constexpr std::array<char, kGuardBytes> kGuard{'"', '"'};  // And then zeros.
 
 constexpr Flaw kBadEscape{Harm::kMended, "backslashes that escape nothing were kept as text"};
 constexpr Flaw kBadRecord{Harm::kDamaged, "events that are not valid JSON were skipped"};
@@ -28,8 +30,9 @@ std::optional<char32_t> CodeUnit(std::string_view text) {
 }  // namespace
 
 Json::Json(Reader& reader, Remarks& remarks, size_t window)
-    : reader_(reader), remarks_(remarks), buffer_(window + kGuardBytes, '"') {
+    : reader_(reader), remarks_(remarks), buffer_(window + kGuardBytes) {
   at_ = end_ = buffer_.data();
+  std::ranges::copy(kGuard, buffer_.data());
 }
 
 std::string_view Json::Glance() {
@@ -44,6 +47,17 @@ void Json::SkipNested() {
   } else {
     Elements([this] { Skip(); });
   }
+}
+
+// A brace in a string is not followed by the start of another object and its first key.
+void Json::SkipToBrace() {
+  const char* brace = FindByte(at_, [](auto c) { return (c == '{') | (c == '}') | (c == 0); });
+  if (brace[0] != '}' || brace[1] != ',') return;
+  const char* next = brace + 2;
+  while (IsSpace(*next)) ++next;
+  if (*next++ != '{') return;
+  while (IsSpace(*next)) ++next;
+  if (next + 1 < end_ && next[0] == '"' && next[1] >= 'a' && next[1] <= 'z') at_ = brace;
 }
 
 void Json::Spell(std::string& text) {
@@ -196,7 +210,7 @@ bool Json::Refill() {
   const size_t size =
       reader_.Read(std::span(buffer_).subspan(kept, buffer_.size() - kept - kGuardBytes));
   end_ = at_ + kept + size;
-  std::fill_n(&buffer_[kept + size], kGuardBytes, '"');
+  std::ranges::copy(kGuard, &buffer_[kept + size]);
   return size > 0;
 }
 

@@ -52,6 +52,10 @@ class Json {
   std::optional<int64_t> Whole() { return ParseWhole(Text()); }
   void Skip() { Text(); }
 
+  // Called between two members of an object in an array, goes straight to its closing brace if that
+  // is plain to see.
+  void SkipToBrace();
+
   // Appends a value with its strings unquoted, as in [[2, 3], []].
   void Spell(std::string& text);
 
@@ -142,7 +146,7 @@ class Json {
     if (*at_ != '"') throw Broken();
     const std::string_view key = String();
     if (*at_ != ':') return KeyBeforeSpace(key);
-    ++at_;
+    at_ += at_[1] == ' ' ? 2 : 1;
     return key;
   }
 
@@ -163,7 +167,7 @@ class Json {
 
   Reader& reader_;
   Remarks& remarks_;
-  std::vector<char> buffer_;  // At `end_` are quotes, which stop every scan.
+  std::vector<char> buffer_;  // At `end_` are quotes and zeros, which stop every scan.
   const char* at_ = nullptr;
   const char* end_ = nullptr;
   uint64_t passed_ = 0;  // Bytes before the buffer.

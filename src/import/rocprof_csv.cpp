@@ -49,6 +49,7 @@ class Sheet {
  private:
   using Take = void (Sheet::*)();
 
+  bool FitsHeader() const;
   bool TakeHeader();
   void TakeAgent();
   void TakeKernel();
@@ -77,9 +78,7 @@ class Sheet {
 void Sheet::Read() {
   while (csv_.Next()) {
     if (TakeHeader() || take_ == nullptr) continue;  // A title may stand above it.
-    const std::vector<std::string>& cells = csv_.cells();
-    if (cells.size() >= width_ && std::all_of(cells.begin() + static_cast<ptrdiff_t>(width_),
-                                              cells.end(), std::mem_fn(&std::string::empty))) {
+    if (FitsHeader()) {
       (this->*take_)();
     } else {
       capture_.remarks.Count(kBadRow);
@@ -91,6 +90,19 @@ void Sheet::Read() {
                          "every time ends in 0, as when a spreadsheet has kept 15 digits, so the "
                          "last digits are in doubt; use the file that rocprofv3 wrote");
   }
+}
+
+// Not so a row that is cut, or one of totals or units that someone added.
+bool Sheet::FitsHeader() const {
+  const std::vector<std::string>& cells = csv_.cells();
+  const auto is_blank = [this](std::string_view column) {
+    return Has(column) && Text(column).empty();
+  };
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"kind", "domain", "kernel_name", "function", "direction", "operation"});
+  return cells.size() >= width_ &&
+         std::ranges::all_of(std::span(cells).subspan(width_), &std::string::empty) &&
+         std::ranges::none_of(kNames, is_blank);
 }
 
 // Files that were joined have several.
@@ -221,9 +233,7 @@ Record Sheet::Begin() {
 
 }  // namespace
 
-bool IsRocprofCsv(std::string_view head) {
-  return FindHeader(head) != kNowhere && head.find('\0') == kNowhere;
-}
+bool IsRocprofCsv(std::string_view head) { return FindHeader(head) < head.find('\0'); }
 
 void ReadRocprofCsv(Reader& content, std::string_view head, Capture& capture) {
   Sheet(content, SeparatorIn(head), capture).Read();

@@ -217,7 +217,9 @@ void Results::ReadRecord(Kind kind, event::OpKind op) {
   json_.Members([&](std::string_view key) {
     if (key == "start_timestamp" || key == "end_timestamp") {
       Stamp& stamp = key.starts_with('s') ? record.start : record.end;
-      stamp = json_.Whole().value_or(kNever);
+      const Decimal time = ParseDecimal(json_.Text()).value_or(Decimal{.value = kNever});
+      stamp = time.value;
+      if (time.last_digit > 0) capture_.remarks.Count(kCoarse);
     } else if (key == "thread_id") {
       tid = json_.Whole().value_or(0);
     } else if (key == "correlation_id") {

@@ -10,6 +10,7 @@ namespace gpurec::imports {
 namespace {
 
 constexpr size_t kBlockRecords = 1024;
+constexpr size_t kPrefetched = 8;
 
 // Up to here a vector grows as usual. Beyond, untouched pages cost less than copies.
 constexpr size_t kSmall = 1024;
@@ -36,7 +37,11 @@ void Sorter::Drain(const std::function<void(const Key&, const Record&)>& take) {
   if (runs_.empty()) {
     // Files are made of long stretches that are in order, which suits a merge sort.
     std::stable_sort(entries_.begin(), entries_.end());
-    for (const Entry& entry : entries_) take(entry.key, records_[entry.index]);
+    for (size_t at = 0; at < entries_.size(); ++at) {
+      __builtin_prefetch(
+          &records_[entries_[std::min(at + kPrefetched, entries_.size() - 1)].index]);
+      take(entries_[at].key, records_[entries_[at].index]);
+    }
   } else {
     Spill();
     entries_.shrink_to_fit();

@@ -1,0 +1,12 @@
+CREATE TABLE rocpd_string (id INTEGER PRIMARY KEY, string);
+INSERT INTO rocpd_string VALUES (1, ''), (2, 'hipExtModuleLaunchKernel'), (3, 'gemm'), (4, 'KernelExecution'), (5, 'UserMarker'), (6, 'Barrier');
+CREATE TABLE rocpd_ustring (id INTEGER PRIMARY KEY, string);
+INSERT INTO rocpd_ustring VALUES (1, ''), (2, 'solve');
+CREATE TABLE rocpd_api (id INTEGER PRIMARY KEY, pid, tid, start, end, apiName_id, args_id);
+INSERT INTO rocpd_api VALUES (1, 7, 7, 100, 150, 2, 1), (2, 7, 7, 50, 400, 5, 2);
+CREATE TABLE rocpd_op (id INTEGER PRIMARY KEY, gpuId, queueId, start, end, description_id, opType_id);
+INSERT INTO rocpd_op VALUES (4, 2, 1, 200, 300, 3, 4), (5, 2, 1, 300, 310, 1, 6);
+CREATE TABLE rocpd_api_ops (id INTEGER PRIMARY KEY, api_id, op_id);
+INSERT INTO rocpd_api_ops VALUES (1, 1, 4);
+CREATE TABLE rocpd_kernelapi (api_ptr_id INTEGER PRIMARY KEY, gridX, gridY, gridZ, workgroupX, workgroupY, workgroupZ);
+INSERT INTO rocpd_kernelapi VALUES (1, 512, 1, 1, 256, 1, 1);
