@@ -69,6 +69,7 @@ struct AccountKey {
 struct Account : AccountKey {
   uint32_t index = 0;  // Dense, from 0.
   WorkClass work_class{};
+  mutable const Account* derived = nullptr;  // What Accounts::Derive last gave for it.
 };
 
 // One Account for each distinct key.
@@ -88,9 +89,12 @@ class Accounts {
 
   // The account with the same name and origin, for another charge.
   const Account* Derive(const Account& account, Charge charge) {
-    AccountKey key = account;
-    key.charge = charge;
-    return Find(key);
+    if (account.derived == nullptr || account.derived->charge != charge) [[unlikely]] {
+      AccountKey key = account;
+      key.charge = charge;
+      account.derived = Find(key);
+    }
+    return account.derived;
   }
 
  private:

@@ -9,7 +9,9 @@ namespace gpurec::analysis {
 namespace {
 
 constexpr size_t kFewestRounds = 3;
+constexpr size_t kFewestOperations = 8;
 constexpr size_t kRoundsSampled = 64;
+constexpr Duration kShortestPause = std::chrono::microseconds(200);
 
 // The layers of a model repeat too, but the round that holds the rest of the step is longer.
 constexpr double kLeastRegularity = 0.75;
@@ -40,6 +42,8 @@ std::vector<Candidate> Candidates(std::span<const Work> work) {
     candidates[entry->second].places.push_back(index);
   };
   for (size_t index = 0; index < work.size(); ++index) {
+    // A step does not begin in the middle of a graph, whatever repeats in it.
+    if (work[index].continues_replay) continue;
     note(index, std::nullopt);
     if (index + 1 < work.size()) note(index, NameAt(work, index + 1));
   }
@@ -63,7 +67,9 @@ void Measure(Candidate& candidate, size_t operations) {
     ++rounds;
     regular += length;
   }
-  if (rounds < kFewestRounds || regular + usual < operations / 2) return;
+  if (rounds < kFewestRounds || regular + usual < std::max(operations / 2, kFewestOperations)) {
+    return;
+  }
   // The first round may do more than the others, as when it makes an optimizer's state.
   size_t reach = places.back() - places.front();
   if (const size_t first = places[1] - places[0]; !Near(first, usual)) reach -= first;
@@ -80,6 +86,18 @@ bool RoundsAreAlike(std::span<const Work> work, const std::vector<size_t>& place
   size_t unlike = 0;
   for (const auto& [name, count] : surplus) unlike += static_cast<size_t>(std::abs(count));
   return unlike <= (places[middle + 1] - places[middle - 1]) / 4;
+}
+
+// A loop of trifles after the real work is not the main loop.
+bool HoldsTheWork(std::span<const Work> work, const std::vector<size_t>& places) {
+  Duration inside{};
+  Duration all{};
+  for (size_t index = 0; index < work.size(); ++index) {
+    const Duration length = work[index].end - work[index].start;
+    Accumulate(all, length);
+    if (places.front() <= index && index <= places.back()) Accumulate(inside, length);
+  }
+  return inside >= all / 20;
 }
 
 // A round begins after its longest gap, if one stands out. If not, it begins as the first one did.
@@ -111,6 +129,24 @@ size_t LeadOf(std::span<const Work> work, const Candidate& candidate) {
   return lead;
 }
 
+// A few kernels over and over, in bursts of one length, are steps of a burst each.
+std::optional<Cycle> FindBursts(std::span<const Work> work, size_t inner_length) {
+  std::vector<Duration> gaps;
+  for (size_t index = 1; index < work.size(); ++index) {
+    gaps.push_back(work[index].start - work[index - 1].end);
+  }
+  std::vector<Duration> sorted = gaps;
+  std::ranges::nth_element(sorted, sorted.begin() + (std::ssize(sorted) / 4));
+  const Duration pause = std::max(kShortestPause, Scaled(sorted[sorted.size() / 4], 10));
+  Candidate bursts{.cycle = {.pause = pause}, .places = {0}};
+  for (size_t index = 1; index < work.size(); ++index) {
+    if (gaps[index - 1] >= pause) bursts.places.push_back(index);
+  }
+  Measure(bursts, work.size());
+  if (bursts.regularity < kLeastRegularity || bursts.cycle.length <= inner_length) return {};
+  return bursts.cycle;
+}
+
 }  // namespace
 
 std::optional<Cycle> FindCycle(std::span<const Work> work) {
@@ -126,8 +162,13 @@ std::optional<Cycle> FindCycle(std::span<const Work> work) {
   const Candidate& chosen = *std::ranges::min_element(candidates, {}, [](const Candidate& each) {
     return std::tuple(each.cycle.length, each.cycle.after.has_value(), 1 - each.regularity);
   });
-  if (!RoundsAreAlike(work, chosen.places)) return std::nullopt;
+  if (!RoundsAreAlike(work, chosen.places) || !HoldsTheWork(work, chosen.places)) {
+    return std::nullopt;
+  }
   Cycle cycle = chosen.cycle;
+  if (cycle.length < kFewestOperations) {
+    if (const std::optional<Cycle> bursts = FindBursts(work, cycle.length)) return bursts;
+  }
   cycle.lead = LeadOf(work, chosen);
   cycle.first = chosen.places[0] - std::min(cycle.lead, chosen.places[0]);
   return cycle;

@@ -206,14 +206,15 @@ Finding OutlierSteps(const DeviceSummary& device) {
                               steps.slowest.number, FormatDuration(steps.slowest.length()),
                               excess.empty() ? "" : ": ", Describe(excess)),
           .origin = excess.empty() ? "" : DescribeOrigin(*excess[0].account),
-          .remedy = fmt::format("look at it alone with --steps {}; the usual causes are logging, "
-                                "checkpoints, garbage collection and compiling for a new shape",
-                                steps.slowest.number),
+          .remedy =
+              "the usual causes are logging, checkpoints, garbage collection and compiling for a "
+              "new shape; move them off the launching thread, or out of the loop",
           .start = steps.slowest.start,
           .end = steps.slowest.end};
 }
 
-Finding ExposedComm(const DeviceSummary& device) {
+// What it waits for a straggler is that one's cost.
+Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
   Entry largest;
   for (const Entry& entry : device.steady.entries) {
     const bool comm = entry.account->work_class == WorkClass::kComm;
@@ -222,6 +223,8 @@ Finding ExposedComm(const DeviceSummary& device) {
   if (largest.account == nullptr) return {};
   const BusyTimes& times = device.steady.times;
   largest.total = times.exposed_comm();
+  const auto share = std::ranges::find(ranks.shares, &device, &RankShare::device);
+  if (ranks.straggler && share != ranks.shares.end()) largest.total -= share->waiting;
   return FindingFor(
       "exposed_comm", largest,
       fmt::format("{} of the communication had no compute beside it; the most is in {}",
@@ -239,6 +242,10 @@ Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
       FormatCount(share.times_last), Counted(ranks.matched, "collective"));
   if (straggler.instead)
     text += "; against their mean it has " + Describe({&*straggler.instead, 1});
+  if (straggler.late_start >= straggler.cost / 10) {
+    text += fmt::format("; it began {} after them", FormatDuration(straggler.late_start));
+  }
+  if (!ranks.missing.empty()) text += "; a rank that is missing may be later still";
   const bool computed = straggler.instead && IsWork(straggler.instead->account->charge);
   return {.id = "straggler",
           .cost = straggler.cost,
@@ -252,9 +259,8 @@ Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
           .end = straggler.end};
 }
 
-constexpr std::array kChecks{LaunchBound, DataLoading,  HostWork,   Synchronizing,
-                             Copying,     Allocating,   Scratch,    SmallGrids,
-                             Throttled,   OutlierSteps, ExposedComm};
+constexpr std::array kChecks{LaunchBound, DataLoading, HostWork,   Synchronizing, Copying,
+                             Allocating,  Scratch,     SmallGrids, Throttled,     OutlierSteps};
 
 }  // namespace
 
@@ -276,6 +282,7 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
   };
   for (const DeviceSummary& device : devices) {
     for (const auto check : kChecks) consider(check(device), device, kLeastShare);
+    consider(ExposedComm(device, ranks), device, kLeastShare);
   }
   if (const auto& straggler = ranks.straggler) {
     consider(StragglerFinding(*straggler, ranks), *straggler->device, 0);

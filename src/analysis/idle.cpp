@@ -1,6 +1,7 @@
 #include "analysis/idle.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -92,9 +93,14 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
   DropEndedBy(waits_, gap.start);
   Time at = gap.start;
   const auto blame_until = [&](Time end, const Account* account) {
-    if (end <= at) return;
-    parts.push_back({at, end, account != nullptr ? account : Remainder(gap, next)});
-    at = end;
+    if (end > at) parts.push_back({std::exchange(at, end), end, account});
+  };
+  // The host answers for the time that a launch usually takes, too, but not for a long wait after.
+  Time late_until = next.start - next.launched <= kLongestLaunch ? next.start : next.launched;
+  if (!next.launch_known || next.launched <= gap.start) late_until = gap.start;
+  const auto blame_rest_until = [&](Time end) {
+    if (at < std::min(end, late_until)) blame_until(std::min(end, late_until), Late(gap, next));
+    if (at < end) blame_until(end, Queued(gap, next));
   };
   for (const HostSpan& wait : waits_) {
     // Only the call that launched `next` can bear on it and end after it has started.
@@ -105,22 +111,23 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
         !(charge == Charge::kScratch || (next.launch_known && before_launch))) {
       continue;
     }
-    const bool drained = wait.start <= gap.start && next.launched - wait.end <= kRefill;
-    blame_until(wait.start, nullptr);
-    blame_until(drained && charge != Charge::kScratch ? next.start : std::min(wait.end, next.start),
+    const bool drained = charge != Charge::kScratch && wait.start <= gap.start &&
+                         next.launched - wait.end <= kRefill;
+    blame_rest_until(wait.start);
+    blame_until(std::min(drained ? std::max(wait.end, late_until) : wait.end, next.start),
                 wait.account);
   }
-  blame_until(next.start, nullptr);
+  blame_rest_until(next.start);
 }
 
-// For the part of a gap that no wait explains.
-const Account* HostLog::Remainder(const Gap& gap, const Work& next) {
+const Account* HostLog::Queued(const Gap& gap, const Work& next) {
   if (!next.launch_known) return accounts_->Find({.charge = Charge::kUnexplained});
-  if (next.launched <= gap.start) {
-    // The nodes of a graph run on streams of the driver's choice.
-    const bool same = next.stream == gap.stream || next.account->in_graph;
-    return accounts_->Find({.charge = same ? Charge::kQueued : Charge::kOtherStream});
-  }
+  // The nodes of a graph run on streams of the driver's choice.
+  const bool same = next.stream == gap.stream || next.account->in_graph;
+  return accounts_->Find({.charge = same ? Charge::kQueued : Charge::kOtherStream});
+}
+
+const Account* HostLog::Late(const Gap& gap, const Work& next) {
   const Duration length = next.launched - gap.start;
   if (length < (gap.between_steps ? kShortestStepGap : kLongestLaunch) && !next.account->in_graph) {
     return accounts_->Derive(*next.account, Charge::kLaunching);

@@ -73,7 +73,8 @@ class HostLog {
 
  private:
   bool TakeUntimed(Time until);
-  const Account* Remainder(const Gap& gap, const Work& next);
+  const Account* Late(const Gap& gap, const Work& next);
+  const Account* Queued(const Gap& gap, const Work& next);
   const model::Name* ZoneDuring(Time start, const Work& next);
 
   Accounts* accounts_;

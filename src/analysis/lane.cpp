@@ -36,7 +36,7 @@ void Lane::Settle(Time time, size_t keep) {
 }
 
 bool Lane::NeedsCycle() const {
-  if (source_ == StepSource::kNone) return may_find_cycle_;
+  if (source_ == StepSource::kNone) return options_.may_find_cycle;
   // What repeated only during start-up is not the main loop.
   return cycle_ && stepping_ && step_.ops > 8 * cycle_->length &&
          occupancy_.covered() - step_.start > step_.start - first_step_start_;
@@ -89,7 +89,7 @@ void Lane::Sweep(size_t index) {
   const Time covered = occupancy_.covered();
   bool begins_round = false;
   if (cycle_) {
-    begins_round = cycle_begins_in_ == 0 && (!stepping_ || cycle_->BeginsAt(held_, index));
+    begins_round = cycle_begins_in_ == 0 && (!stepping_ || cycle_->BeginsAt(held_, index, covered));
     cycle_begins_in_ -= cycle_begins_in_ > 0 ? 1 : 0;
   }
   const auto at_limit = [&] { return !limits_.empty() && limits_.front().time <= work.launched; };
@@ -97,6 +97,7 @@ void Lane::Sweep(size_t index) {
   const bool untimed = host_.TakeUntimedBefore(work);
   if (!first_start_) {
     first_start_ = work.start;
+    if (at_limit() && !untimed) ExplainLeadIn(work);
   } else if (work.start > covered && untimed) {
     gap_.push_back({covered, work.start, accounts_.Find({.charge = Charge::kUntimed})});
   } else if (work.start > covered) {
@@ -141,6 +142,14 @@ void Lane::Sweep(size_t index) {
   }
 }
 
+void Lane::ExplainLeadIn(const Work& first) {
+  if (!options_.whole_from) return;
+  const auto next = std::ranges::upper_bound(limits_, first.launched, {}, &StepLimit::time);
+  const Time start = std::max(std::prev(next)->time, *options_.whole_from);
+  if (start < first.start) host_.Explain({start, first.stream, true}, first, gap_);
+  lead_in_ = gap_;
+}
+
 void Lane::PostGapUntil(Time time) {
   for (Blame& part : gap_) {
     const Time end = std::min(part.end, time);
@@ -154,7 +163,7 @@ void Lane::PostGapUntil(Time time) {
 void Lane::PassLimit(Time device_done) {
   const Time host_time = limits_.front().time;
   limits_.pop_front();
-  const Time time = std::max(host_time, device_done);
+  const Time time = std::max({host_time, device_done, options_.whole_from.value_or(host_time)});
   PostGapUntil(time);
   if (std::exchange(stepping_, true)) {
     CloseStep(time, host_time);
@@ -190,6 +199,9 @@ DeviceSummary Lane::Finish() {
   if (steps.count > 0) {
     steps.source = source_;
     steps.name = step_name_;
+  }
+  for (const Blame& part : lead_in_) {
+    std::ranges::find(whole.entries, part.account, &Entry::account)->total -= part.end - part.start;
   }
   const Entry kernels = whole.Sum(Charge::kKernel);
   return {.kernels = kernels.count,

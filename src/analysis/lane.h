@@ -39,13 +39,26 @@ struct StepLimit {
   StepSource source{};
 };
 
+struct LaneOptions {
+  size_t max_steps = 0;
+  uint64_t first_step = 1;
+  bool may_find_cycle = true;
+
+  // All the work from then on is given, so the device was idle until the first of it. If this is
+  // not known, the time before the first work is charged to nothing.
+  std::optional<Time> whole_from = Time::min();
+};
+
 // Goes through the work of one device in order, which arrives in only rough order, and charges all
 // of its time: busy or idle, step by step. Memory is bounded.
 // Ownership: borrows `accounts`.
 class Lane {
  public:
-  Lane(Accounts& accounts, size_t max_steps, bool may_find_cycle)
-      : accounts_(accounts), host_(accounts), log_(max_steps), may_find_cycle_(may_find_cycle) {}
+  Lane(Accounts& accounts, const LaneOptions& options)
+      : accounts_(accounts),
+        options_(options),
+        host_(accounts),
+        log_(options.max_steps, options.first_step) {}
 
   void Add(const Work& work) {
     exact_ &= work.start >= folded_until_;
@@ -79,12 +92,14 @@ class Lane {
   void Search();
   void Fold(Time before, size_t keep);
   void Sweep(size_t index);
+  void ExplainLeadIn(const Work& first);
   void PostGapUntil(Time time);
   void PassLimit(Time device_done);
   void CloseStep(Time end, Time host_end, bool steady = true);
   void FinishSteps();
 
   Accounts& accounts_;
+  LaneOptions options_;
   HostLog host_;
   std::vector<Work> held_;
   bool in_order_ = true;
@@ -96,10 +111,10 @@ class Lane {
   std::optional<Time> first_start_;
   event::StreamId last_stream_{};  // Of the work that ends last so far.
   std::vector<Blame> gap_;         // What is yet to be posted of the gap at hand.
+  std::vector<Blame> lead_in_;  // The first step's gap before all work, which is not in the span.
   CollectiveLog collectives_;
 
   StepLog log_;
-  bool may_find_cycle_;
   StepSource source_{};
   const model::Name* step_name_ = nullptr;
   std::deque<StepLimit> limits_;

@@ -86,6 +86,14 @@ bool Selection::Has(const model::Device* device) const {
   return devices.empty() || device == nullptr || Contains(devices, device->ordinal);
 }
 
+const StepWindow& Selection::StepsOf(const model::Process* process,
+                                     const model::Device* device) const {
+  const model::Id id = process != nullptr ? process->id : 0;
+  auto found = steps.find({id, device != nullptr ? device->id : 0});
+  if (found == steps.end()) found = steps.find({id, 0});
+  return (found != steps.end() ? found : steps.begin())->second;
+}
+
 void Selection::ChooseSteps(const Summary& summary, Range numbers) {
   constexpr Window kNever{Time::max(), Time::min()};
   const auto choose = [&](const DeviceSummary& row, const Step& step) {
@@ -104,6 +112,7 @@ void Selection::ChooseSteps(const Summary& summary, Range numbers) {
       }
     }
   }
+  first_step = numbers.first;
   if (!steps.empty()) return;
   if (summary.steps.count == 0) {
     throw Error(
@@ -140,12 +149,8 @@ bool Narrower::Keeps(const Place& place) const {
       !window_.Overlaps(place.start, place.end)) {
     return false;
   }
-  const auto& steps = selection_.steps;
-  if (steps.empty()) return true;
-  const model::Id process = place.process != nullptr ? place.process->id : 0;
-  auto found = steps.find({process, place.device != nullptr ? place.device->id : 0});
-  if (found == steps.end()) found = steps.find({process, 0});
-  const StepWindow& chosen = (found != steps.end() ? found : steps.begin())->second;
+  if (selection_.steps.empty()) return true;
+  const StepWindow& chosen = selection_.StepsOf(place.process, place.device);
   // An operation belongs to the step in which it starts.
   return place.device_time ? chosen.device.Overlaps(place.start, place.start)
                            : chosen.host.Overlaps(place.start, place.end);

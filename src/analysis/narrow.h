@@ -44,9 +44,13 @@ struct Selection {
 
   // By the ids of the process and the device, where 0 stands for any that is not listed.
   std::map<std::pair<model::Id, model::Id>, StepWindow> steps;
+  uint64_t first_step = 1;
 
   bool Has(const model::Process* process) const;
   bool Has(const model::Device* device) const;
+
+  // Only if there are `steps`. Either may be null.
+  const StepWindow& StepsOf(const model::Process* process, const model::Device* device) const;
 
   // Adds those steps of a summary that kept them all. Throws Error if it has none of them.
   void ChooseSteps(const Summary& summary, Range numbers);

@@ -181,9 +181,17 @@ class Comparison {
   }
 
   void FindWhatItDid(Straggler& straggler) const {
+    const auto start_of = [](const RankShare& share) {
+      const DeviceSummary& device = *share.device;
+      return (device.steps.count > 0 ? device.steps.steady_start : device.start) +
+             share.clock_offset;
+    };
+    const Time start =
+        start_of(*std::ranges::find(ranks_.shares, straggler.device, &RankShare::device));
     Statement others;
     for (const RankShare& share : ranks_.shares) {
       if (share.device == straggler.device) continue;
+      straggler.late_start += (start - start_of(share)) / (std::ssize(ranks_.shares) - 1);
       std::ranges::copy(share.device->steady.entries, std::back_inserter(others.entries));
     }
     for (const Excess& excess :

@@ -38,6 +38,7 @@ struct Straggler {
   Duration cost{};
   Time start;  // The longest wait for it.
   Time end;
+  Duration late_start{};          // Of its first steady step, against the mean of the others.
   std::optional<Excess> instead;  // What took it longer than the others, if anything stands out.
 };
 

@@ -69,7 +69,7 @@ void StepLog::Restart() {
 
 void StepLog::Close(Step step) {
   const Statement& statement = open_.statement();
-  step.number = ++count_;
+  step.number = first_number_ + count_++;
   step.busy = statement.times.busy;
   if (count_ <= kMaxWarmUp || !step.steady) {
     early_.push_back({step, statement});
@@ -96,7 +96,7 @@ void StepLog::Sample(const Step& step) {
 
 // The steps at the start that are each a quarter slower than the median.
 uint64_t StepLog::CountWarmUp() const {
-  if (count_ < 3) return 0;
+  if (count_ < 3 || first_number_ > 1) return 0;
   std::vector<Duration> lengths;
   for (const Step& step : sample_) lengths.push_back(step.length());
   for (const Detailed& early : std::span(early_).subspan(1)) lengths.push_back(early.step.length());
@@ -126,7 +126,7 @@ StepLog::Result StepLog::Finish() {
     (step.steady ? steady : outside_).Add(early.statement);
     if (step.number == steps.warm_up) steps.steady_start = step.end;
     if (!step.steady) continue;
-    if (step.number == 1) steps.steady_start = step.start;
+    if (step.number == first_number_) steps.steady_start = step.start;
     ++steps.steady_count;
     steps.timed_count += step.ops > 0 ? 1 : 0;
     steps.steady_end = std::max(steps.steady_end, step.end);

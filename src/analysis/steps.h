@@ -64,7 +64,8 @@ class StepLog {
   };
 
   // Past `max_steps`, the list of steps is a sample.
-  explicit StepLog(size_t max_steps) : max_steps_(max_steps) {}
+  StepLog(size_t max_steps, uint64_t first_number)
+      : max_steps_(max_steps), first_number_(first_number) {}
 
   // For the step under way.
   Ledger& open() { return open_; }
@@ -92,6 +93,7 @@ class StepLog {
   uint64_t CountWarmUp() const;
 
   size_t max_steps_;
+  uint64_t first_number_;
   uint64_t count_ = 0;
   Ledger open_;
   Ledger outside_;

@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/health.h"
 
@@ -125,7 +126,9 @@ void Summarizer::Add(const GpuOp& op) {
                 .process = static_cast<uint32_t>(op.process->id),
                 .stream = op.stream,
                 .unused_share = account->work_class == WorkClass::kCompute ? UnusedShare(op) : 0,
-                .launch_known = launch_known});
+                .launch_known = launch_known,
+                .continues_replay = key.in_graph && launch_known &&
+                                    std::exchange(last_lane_->last_replay, op.call) == op.call});
 }
 
 // A graph that is timed as a whole is among these, since nothing says when its nodes ran.
@@ -203,7 +206,11 @@ void Summarizer::Add(const model::Scratch& scratch) {
 
 void Summarizer::Add(const model::Gap& gap) {
   Host& host = HostOf(*gap.process);
-  host.recorded.samples += gap.kind == event::GapKind::kUnsampled ? 1 : 0;
+  if (gap.kind == event::GapKind::kUnsampled) {
+    ++host.recorded.samples;
+    // Its times are the device's. The launches say better which gap it is.
+    if (host.recorded.unsampled_launches > 0) return;
+  }
   if (host.devices.empty()) host.lane.host().AddUntimed(gap.start);
   for (DeviceLane* device : host.devices) device->lane.host().AddUntimed(gap.start);
 }
@@ -230,19 +237,34 @@ void Summarizer::OnSettled(Time time) {
   for (auto& [id, host] : hosts_) host.lane.Settle(time, 0);
 }
 
+Lane Summarizer::NewLane(const model::Process& process, const model::Device* device) const {
+  LaneOptions lane{.max_steps = options_.max_steps,
+                   .first_step = options_.first_step,
+                   .may_find_cycle = options_.all_work};
+  if (options_.start_of_steps) {
+    lane.whole_from = options_.start_of_steps(process, device);
+  } else if (options_.narrowed) {
+    lane.whole_from.reset();
+  }
+  return {*accounts_, lane};
+}
+
 Summarizer::Host& Summarizer::HostOf(const model::Process& process) {
   if (const auto found = hosts_.find(process.id); found != hosts_.end()) return found->second;
-  return hosts_.emplace(process.id, Host{NewLane()}).first->second;
+  return hosts_.emplace(process.id, Host{NewLane(process, nullptr)}).first->second;
 }
 
 Lane& Summarizer::LaneOf(const GpuOp& op) {
   if (last_process_ == op.process && last_lane_->device == op.device) [[likely]] {
     return last_lane_->lane;
   }
-  const LaneKey key{op.process->rank, op.device != nullptr ? op.device->id : 0};
+  const LaneKey key = op.device != nullptr
+                          ? LaneKey{op.process->rank, op.device->ordinal, op.device->id}
+                          : LaneKey{op.process->rank, 0, 0};
   auto found = lanes_.find(key);
   if (found == lanes_.end()) {
-    found = lanes_.emplace(key, DeviceLane{NewLane(), op.device, op.process}).first;
+    found = lanes_.emplace(key, DeviceLane{NewLane(*op.process, op.device), op.device, op.process})
+                .first;
   }
   DeviceLane& device = found->second;
   Host& host = HostOf(*op.process);

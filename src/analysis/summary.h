@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -79,6 +80,10 @@ struct SummaryOptions {
   size_t max_steps = size_t{1} << 14;   // For each device. Past it, a sample of them is kept.
   bool narrowed = false;                // Some rows have been left out,
   bool all_work = true;                 // but none that ran in a gap between those that are left.
+
+  // If they were narrowed to some steps: the number of the first, and when it starts on a device.
+  uint64_t first_step = 1;
+  std::function<Time(const model::Process&, const model::Device*)> start_of_steps;
 };
 
 // Sums up the rows that pass, in memory that does not grow with their number.
@@ -98,6 +103,7 @@ class Summarizer final : public model::Consumer {
     const model::Device* device = nullptr;
     const model::Process* process = nullptr;
     const model::Process* stepper = nullptr;  // The process whose steps it follows.
+    model::Id last_replay = 0;
     bool shared = false;  // By several processes, whose chunks may lag one another.
   };
 
@@ -125,7 +131,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Allocation& row) { ++HostOf(*row.pool->process).recorded.allocations; }
   void Add(const auto& /*other*/) { has_sdk_rows_ = true; }
 
-  Lane NewLane() const { return {*accounts_, options_.max_steps, options_.all_work}; }
+  Lane NewLane(const model::Process& process, const model::Device* device) const;
   Lane& LaneOf(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
   void AddSpan(const model::Process& process, HostSpan span);
@@ -134,7 +140,7 @@ class Summarizer final : public model::Consumer {
   void SumWork(Summary& summary);
   void EstimateCosts(Summary& summary, const model::Catalog& catalog) const;
 
-  using LaneKey = std::tuple<std::optional<uint32_t>, model::Id>;
+  using LaneKey = std::tuple<std::optional<uint32_t>, uint32_t, model::Id>;
   using UntimedKey = std::tuple<model::OpState, model::OpKind, size_t>;
 
   SummaryOptions options_;

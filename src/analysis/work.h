@@ -14,6 +14,7 @@ struct Work {
   event::StreamId stream{};
   float unused_share = 0;  // Of the multiprocessors, if its grid leaves most of them unused.
   bool launch_known = false;
+  bool continues_replay = false;  // It is in a graph, and not the first of its launch to report.
 };
 
 }  // namespace gpurec::analysis

@@ -14,9 +14,9 @@ constexpr int kRoseAboveLimit = 3;
 
 // One of the two runs.
 struct Side {
-  Side(const Input& input, const std::string& path) {
+  explicit Side(const Input& input) {
     analysis::Summarizer summarizer(input.SummaryOptions());
-    catalog = input.With(path).Read(summarizer);
+    catalog = input.Read(summarizer);
     summary = summarizer.Finish(catalog);
   }
 
@@ -41,8 +41,8 @@ class Diff final : public Verb {
     }
     if (json_ && markdown_) throw UsageError("choose one of --json and --markdown");
     const std::optional<double> limit = Limit();
-    const Side before(input_, input_.paths()[0]);
-    const Side after(input_, input_.paths()[1]);
+    const Side before(input_.With(input_.paths()[0]));
+    const Side after(input_.With(input_.paths()[1]));
     const analysis::Diff diff =
         analysis::Compare({before.summary, before.catalog}, {after.summary, after.catalog});
 

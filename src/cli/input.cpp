@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -52,10 +53,16 @@ void Input::Declare(Flags flags, const std::string& help) {
 bool Input::narrows() const { return !(from_ + to_ + steps_ + ranks_ + devices_ + name_).empty(); }
 
 analysis::SummaryOptions Input::SummaryOptions() const {
-  return {.step_name = step_zone_,
-          .comm_words = Split(Lower(comm_), ','),
-          .narrowed = narrows(),
-          .all_work = name_.empty()};
+  analysis::SummaryOptions options{.step_name = step_zone_,
+                                   .comm_words = Split(Lower(comm_), ','),
+                                   .narrowed = narrows(),
+                                   .all_work = name_.empty()};
+  if (steps_.empty() || !from_.empty()) return options;
+  options.first_step = Selection().first_step;
+  options.start_of_steps = [chosen = Selection()](const auto& process, const auto* device) {
+    return chosen.StepsOf(&process, device).device.start;
+  };
+  return options;
 }
 
 model::Catalog Input::Read(model::Consumer& consumer) const {
@@ -68,10 +75,16 @@ Input Input::With(const std::string& path) const {
   Input other = *this;
   other.paths_ = {path};
   other.cache_ = {};
+  other.selection_.reset();
   return other;
 }
 
 analysis::Selection Input::Selection() const {
+  if (!selection_) selection_ = Select();
+  return *selection_;
+}
+
+analysis::Selection Input::Select() const {
   analysis::Selection selection{.from = TimeFlag("--from", from_),
                                 .to = TimeFlag("--to", to_),
                                 .ranks = ListFlag("--rank", ranks_),
@@ -92,7 +105,9 @@ analysis::Selection Input::Selection() const {
 }
 
 source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
-  return {.from = narrower.selection().from,
+  // The reader counts from the first trace, which need not be the earliest.
+  const bool one_file = paths_.size() == 1 && !std::filesystem::is_directory(paths_[0]);
+  return {.from = one_file ? narrower.selection().from : std::nullopt,
           .to = narrower.selection().to,
           .opened = [&narrower](const model::Catalog& catalog) { narrower.Open(catalog); },
           .cache = &cache_};

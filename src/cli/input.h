@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Input {
   analysis::SummaryOptions SummaryOptions() const;
 
  private:
+  analysis::Selection Select() const;
   model::Catalog ReadAll(model::Consumer& consumer, const char* activity,
                          source::ReadOptions options = {}) const;
 
@@ -46,6 +48,7 @@ class Input {
   std::string step_zone_;
   std::string comm_;
   mutable source::ImportCache cache_;
+  mutable std::optional<analysis::Selection> selection_;
 };
 
 }  // namespace gpurec::cli

@@ -27,7 +27,8 @@ void AddRun(const model::Catalog& catalog, SummaryPage& page) {
   if (catalog.runs.size() != 1) {
     std::set<std::string_view> hosts;
     for (const model::Run& run : catalog.runs) hosts.insert(run.host);
-    page.Line(Counted(catalog.runs.size(), "trace") + " from " + Counted(hosts.size(), "host"));
+    page.Line(Counted(catalog.runs.size(), "trace") +
+              (hosts.contains("") ? "" : " from " + Counted(hosts.size(), "host")));
     return;
   }
   const model::Run& run = catalog.runs.front();
@@ -197,6 +198,9 @@ void AddProcesses(const Summary& summary, const model::Catalog& catalog, Summary
       (summary.complete || catalog.processes.empty())) {
     return;
   }
+  // Other profilers do not say how a process ended.
+  if (std::ranges::none_of(catalog.runs, [](auto& run) { return run.imported_from.empty(); }))
+    return;
   std::vector<Cells> rows;
   rows.reserve(catalog.processes.size() + catalog.untraced.size());
   for (const model::Process& process : catalog.processes) {

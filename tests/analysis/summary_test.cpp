@@ -216,6 +216,14 @@ TEST(Steps, AreFoundWhenNoKernelComesOnceAndBeginAfterTheGap) {
   EXPECT_EQ(steps.list.back().end, At(at));
 }
 
+TEST(Steps, AreBurstsWhenOneKernelComesInBursts) {
+  Scene scene;
+  Duration at{};
+  for (int step = 0; step < 9; ++step) at = Spell(scene, "aaaaa", at + 1ms);
+  EXPECT_EQ(scene.summary().steps.count, 9);
+  EXPECT_EQ(scene.summary().steps.median, 1050us);
+}
+
 TEST(Steps, AreNotFoundInKernelsThatDoNotRepeat) {
   std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): the same every time.
   for (const size_t length : {30U, 300U, 3000U}) {
