@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "cli/diff_output.h"
 #include "cli/input.h"
+#include "cli/report_page.h"
 #include "cli/verb.h"
 
 namespace gpurec::cli {
@@ -30,6 +31,7 @@ class Diff final : public Verb {
     input_.Declare(flags, "The run before and the run after: each a trace, or a folder of them");
     flags.Json(json_);
     flags.Switch("--markdown", markdown_, "Print Markdown, for a pull request");
+    flags.Option("--html", "FILE", html_, "Also write a page with the two runs side by side");
     flags.Option("--fail-above", "P%", fail_above_,
                  "Exit with 3 if the median step rose by more than this, beyond doubt");
     flags.Count("--top", top_, "Rows in each table of the text (default 10; 0 for all)");
@@ -40,6 +42,7 @@ class Diff final : public Verb {
       throw UsageError("name the run before and the run after; put a run's ranks in one folder");
     }
     if (json_ && markdown_) throw UsageError("choose one of --json and --markdown");
+    if (html_ == "-") throw UsageError("--html takes the name of a file");
     const std::optional<double> limit = Limit();
     const Side before(input_.With(input_.paths()[0]));
     const Side after(input_.With(input_.paths()[1]));
@@ -51,6 +54,10 @@ class Diff final : public Verb {
       PrintJson(DiffJson(diff));
     } else {
       Print(markdown_ ? DiffMarkdown(diff, limits) : DiffText(diff, limits));
+    }
+    if (!html_.empty()) {
+      WriteDiffPage(html_, input_.paths(), diff, {before.summary, before.catalog},
+                    {after.summary, after.catalog});
     }
     if (!limit || !diff.RoseAbove(*limit)) return 0;
     Say(std::string(diff.by_steps ? "the median step" : "with too few steps to test, the span") +
@@ -72,6 +79,7 @@ class Diff final : public Verb {
   Input input_;
   bool json_ = false;
   bool markdown_ = false;
+  std::string html_;
   std::string fail_above_;
   size_t top_ = 10;
 };
