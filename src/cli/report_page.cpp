@@ -41,8 +41,7 @@ class Tee final : public model::Consumer {
 };
 
 // Writes `value` with at most `limit` items in an array and characters in a text. Beside a list
-// that is cut, "<key>_cut" says by how many; beside a name that is long, "short" has the gist of
-// it.
+// that is cut, "<key>_cut" says by how many.
 void WriteCut(JsonWriter& json, const Json& value, size_t limit) {  // NOLINT(misc-no-recursion)
   if (value.is_string()) {
     json.Value(Ellipsize(ValidUtf8(value.get_ref<const std::string&>()), limit));
@@ -56,10 +55,6 @@ void WriteCut(JsonWriter& json, const Json& value, size_t limit) {  // NOLINT(mi
       WriteCut(json.Key(key), member, limit);
       if (member.is_array() && member.size() > limit)
         json.Field(key + "_cut", member.size() - limit);
-      if (key != "name" || !member.is_string()) continue;
-      const auto& name = member.get_ref<const std::string&>();
-      const std::string gist = model::ShortName(name, kNameWidth);
-      if (gist != name) json.Field("short", gist);
     }
     json.EndObject();
   } else {
@@ -73,6 +68,17 @@ std::string CutToFit(const Json& value, size_t max_bytes) {
     WriteCut(json, value, limit);
     if (json.size() <= max_bytes || limit == 1) return json.Take();
   }
+}
+
+// Gives a kernel with a long name the key "short".
+Json WithShortNames(Json json) {
+  for (Json& kernel : json["kernels"]) {
+    if (!kernel["name"].is_string()) continue;
+    const std::string name = kernel["name"];
+    const std::string gist = model::ShortName(name, kNameWidth);
+    if (gist != name) kernel["short"] = gist;
+  }
+  return json;
 }
 
 // With many steps, a bar is the slowest of several.
@@ -90,7 +96,7 @@ Json StepBars(const analysis::Steps& steps) {
 
 Json RunJson(const std::string& title, const analysis::Summary& summary,
              const model::Catalog& catalog) {
-  Json json = SummaryJson(summary, catalog);
+  Json json = WithShortNames(SummaryJson(summary, catalog));
   for (const char* unused : {"calls", "host_zones", "gpu_zones", "untraced_processes"}) {
     json.erase(unused);
   }
@@ -214,7 +220,7 @@ void WriteDiffPage(const std::string& path, std::span<const std::string> inputs,
     return CutToFit(json, kTablesBytes);
   };
   JsonWriter json;
-  json.BeginObject().Key("diff").Raw(CutToFit(DiffJson(diff), kTablesBytes));
+  json.BeginObject().Key("diff").Raw(CutToFit(WithShortNames(DiffJson(diff)), kTablesBytes));
   json.Key("before").Raw(side(0, before)).Key("after").Raw(side(1, after)).EndObject();
   OutputFile file(path, inputs);
   file.Write(view::Html(view::Page::kReport, json.Take()));

@@ -146,8 +146,10 @@ std::vector<uint32_t> Timeline::OrderTracks() const {
   std::ranges::stable_sort(order, {}, [this](uint32_t number) {
     const Track& track = tracks_[number];
     const Process* process = track.process;
-    return std::tuple(process == nullptr, process != nullptr ? process->rank : std::nullopt,
-                      IdOf(process), track.device == nullptr, IdOf(track.device), PlaceOf(track));
+    return std::tuple(track.device == nullptr, process == nullptr,
+                      process != nullptr ? process->rank : std::nullopt, IdOf(process),
+                      track.device != nullptr ? track.device->ordinal : 0, IdOf(track.device),
+                      PlaceOf(track));
   });
   return order;
 }

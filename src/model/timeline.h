@@ -70,7 +70,7 @@ class Timeline : public Consumer {
 
   const std::vector<Track>& tracks() const { return tracks_; }
 
-  // Their numbers in the order of display: for each process, its devices and then its threads.
+  // Their numbers in the order of display: each rank's devices, and then each one's threads.
   std::vector<uint32_t> OrderTracks() const;
 
  protected:

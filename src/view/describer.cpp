@@ -152,7 +152,10 @@ void Describer::AddPicture(const SliceList& slices, Window window, size_t column
 
 void Describer::AddLook(uint32_t number) {
   const Look& look = index_.looks()[number];
-  json_.BeginObject().Field("id", number).Field("name", model::ShortName(look.name, kNameWidth));
+  // An operator such as aten::mm would lose half its name.
+  const bool is_kernel = look.kind == "kernel" || look.kind == "comm";
+  json_.BeginObject().Field("id", number);
+  json_.Field("name", (is_kernel ? model::ShortName : Ellipsize)(look.name, kNameWidth));
   json_.Field("kind", look.kind);
   const std::string_view state = model::WordFor(look.state);
   json_.Field("state", state.empty() ? "cut off" : state).EndObject();

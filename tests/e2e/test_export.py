@@ -106,6 +106,25 @@ def test_chrome_imported_again_has_the_same_summary(request, session, source):
         assert after[key] == before[key], key
 
 
+def test_the_window_flags_narrow_an_export(session, perfetto):
+    trace = made_up(session, ranks=2)
+    flags = ("--steps=3", "--rank=1")
+    perfetto.load(export(trace, "perfetto", "out", *flags))
+    assert perfetto.rows("name, value", FAULTS) == []
+    wanted = sum(
+        row["count"] for row in json.loads(trace.read("summary", "--json", *flags))["kernels"]
+    )
+    assert perfetto.rows("count(*)", "FROM slice WHERE category = 'kernel'") == [(wanted,)]
+    assert 240 <= wanted < 250
+
+
+def test_a_file_too_large_for_a_browser_comes_with_a_warning(session):
+    for steps, is_warned in {10: False, 1700: True}.items():
+        trace = made_up(session, steps=steps)
+        done = session.gpurec("export", *trace.paths, "--format=chrome", "-o", "/dev/null")
+        assert (done.returncode, "a browser may not open" in done.stderr) == (0, is_warned)
+
+
 def test_sqlite_has_the_tables_that_query_has(trace):
     database = sqlite3.connect(export(trace, "sqlite"))
     tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master")]

@@ -82,3 +82,20 @@ def test_a_real_trace_and_an_empty_one(session, browser):
     session.record(["true"])
     with visit(browser, report(session.trace).as_uri()) as page:
         expect(page.locator("header")).to_contain_text(session.trace.summary()["why_empty"])
+
+
+def test_a_diff_has_two_runs_side_by_side(session, browser):
+    made_up(session, "before", mishaps=1)
+    made_up(session, "after", mishaps=1, slower=20, steps=14)
+    done = session.gpurec("diff", "before", "after", "--html", "diff.html")
+    assert done.returncode == 0, done.stderr
+    with visit(browser, (session.folder / "diff.html").as_uri()) as page:
+        expect(page.locator(".lead.bad")).to_have_text(
+            done.stdout.splitlines()[0], ignore_case=True
+        )
+        left, right = page.locator("#steps .steps").all()
+        assert (left.locator("> span").count(), right.locator("> span").count()) == (12, 14)
+        assert left.bounding_box()["y"] == right.bounding_box()["y"]
+        names = column(page.locator("#kernels"), 1)
+        assert set(names[:2]) == {"kernel_5", "kernel_11"}
+        assert MARKUP in names

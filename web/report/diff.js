@@ -65,6 +65,10 @@ export function diffPage({ diff, before, after }) {
       caption(diff.per_step ? "Times are for the mean step." : "Times are for the whole run."),
       leftOut(cut, "rows", "diff"),
     ]);
+  const overview = diff.overview.map((row) => ({
+    ...row,
+    name: row.name?.replaceAll("_", " ") ?? null,
+  }));
   const scale = Math.max(stepScale(before), stepScale(after));
   const className = `lead ${{ faster: "good", slower: "bad" }[diff.verdict] ?? ""}`;
   return {
@@ -82,7 +86,7 @@ export function diffPage({ diff, before, after }) {
           "Steps",
           sideBySide((run) => stepChart(run, scale)),
         ),
-      changes("Overview", "Time", diff.overview),
+      changes("Overview", "Time", overview),
       changes("Kernels", "Kernel", diff.kernels, diff.kernels_cut),
       changes("Lines", "Line", diff.lines, diff.lines_cut),
       changes("Zones", "Zone", diff.zones, diff.zones_cut),

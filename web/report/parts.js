@@ -16,7 +16,7 @@ export const leftOut = (cut, things, verb) =>
   cut ? caption(`${count(cut)} more ${things} are left out; gpurec ${verb} has them.`) : undefined;
 
 /** @param {Named} row */
-export const shortName = ({ name, short }) => short ?? name ?? "(unnamed)";
+export const shortName = ({ name, short }) => short ?? name ?? "(not known)";
 
 /** @param {OfDevice} row */
 export const deviceName = ({ rank, device }) =>

@@ -32,6 +32,7 @@ export function reportPage({ run, flame, timelines }) {
   const { devices, kernels, transfers } = run;
   const names = [...new Set(devices.map(({ name }) => name).filter(Boolean))];
   const hasWork = flame.total_ns > 0;
+  const largest = Math.max(kernels[0]?.total_ns ?? 0, transfers[0]?.total_ns ?? 0);
   return {
     title: run.title,
     lead: [
@@ -46,11 +47,11 @@ export function reportPage({ run, flame, timelines }) {
       hasWork && devices.length > 1 && section("Ranks", heatMap(run)),
       kernels.length > 0 &&
         section("Kernels", [
-          workTable(kernels, "Kernel", flame.total_ns),
+          workTable(kernels, "Kernel", flame.total_ns, largest),
           leftOut(run.kernels_cut, "kernels", "summary"),
         ]),
       transfers.length > 0 &&
-        section("Copies", workTable(transfers, "Copy or fill", flame.total_ns)),
+        section("Copies", workTable(transfers, "Copy or fill", flame.total_ns, largest)),
       hasWork && section("Flame graph", flameGraph(flame)),
       ...timelines.map(passageSection),
     ],

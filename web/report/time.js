@@ -141,8 +141,8 @@ export function heatMap({ devices, ranks, straggler }) {
   ]);
 }
 
-/** @param {Work[]} rows @param {string} title @param {number} whole */
-export function workTable(rows, title, whole) {
+/** @param {Work[]} rows @param {string} title @param {number} whole @param {number} largest */
+export function workTable(rows, title, whole, largest) {
   /** @type {import("../shared/table.js").Column<Work>[]} */
   const columns = [
     {
@@ -160,7 +160,7 @@ export function workTable(rows, title, whole) {
     {
       title: "Share",
       value: (row) => row.total_ns,
-      show: (ns) => metered(share(ns, whole), ns, rows[0].total_ns),
+      show: (ns) => metered(share(ns, whole), ns, largest),
     },
   ];
   if (rows.some((row) => row.bytes)) {

@@ -94,7 +94,7 @@ export class Painter {
       const { kind, state } = dip(id);
       // Height shows how busy the lane was, which means nothing for what has no length.
       const isEvent = state !== "done" || ["mark", "step", "failure", "loss"].includes(kind);
-      const height = (ROW - 1) * (isEvent ? 1 : 0.25 + (0.75 * shade) / FULL_SHADE);
+      const height = (ROW - 1) * (isEvent ? 1 : 0.3 + (0.7 * shade) / FULL_SHADE);
       const least = isEvent ? 2 : 1;
       if (width > 0)
         pen.fillRect(x, topOf(strip, row + 1) - 1 - height, Math.max(width, least), height);
@@ -124,6 +124,7 @@ export class Painter {
     const room = x + width - left - 4;
     if (room < 26) return;
     let text = state === "done" ? name : `${state}: ${name}`;
+    if (pen.measureText(text).width > room) text = text.replace(/^\w+::/, "");
     for (let needed = pen.measureText(text).width; needed > room && text.length > 2; ) {
       const keep = Math.min(text.length - 2, Math.floor((text.length * room) / needed) - 1);
       text = `${text.slice(0, Math.max(keep, 1))}…`;

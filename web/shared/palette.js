@@ -30,7 +30,7 @@ function hash(text) {
 export function fillOf(kind, name) {
   const [hues, chroma] = KINDS[kind] ?? [[260], 0.012];
   const value = hash(name);
-  const lightness = (darkScheme.matches ? 47 : 76) + ((value >>> 8) % 3) * 3.5;
+  const lightness = (darkScheme.matches ? 48 : 73) + ((value >>> 8) % 3) * 3.5;
   return `oklch(${lightness}% ${chroma} ${hues[value % hues.length]})`;
 }
 

@@ -47,7 +47,7 @@ export class Panel {
     });
     const none = state === "done" ? "Nothing stands out." : "Findings come when the trace ends.";
     if (rows.length === 0) rows.push(h("p", { className: "muted" }, none));
-    this.#findings.replaceChildren(...notes(texts), ...rows);
+    this.#findings.replaceChildren(...rows, ...notes(texts));
   }
 
   /** @param {Details} details @param {(slice: Slice) => void} onLink */
@@ -59,13 +59,17 @@ export class Panel {
         h("h3", {}, title),
         ...path.map(({ text, own }) => h("code", { className: own ? "" : "muted" }, text)),
       ]);
+    const nest = zones
+      .map(({ text }) => text)
+      .reverse()
+      .join(" > ");
     const whole = name !== slice.look.name && [{ text: name, own: false }];
     this.#select(
       h("h2", {}, named(slice.look.kind, slice.look.name)),
       h("div", { className: "columns" }, [
         factList(details, onLink),
         h("div", {}, [
-          frames("Zones", zones),
+          zones.length > 0 && frames("Zones", [{ text: nest, own: true }]),
           frames("Stack", stack),
           whole && frames("Whole name", whole),
         ]),
@@ -117,7 +121,7 @@ function keys() {
 }
 
 /** @param {Details} details @param {(slice: Slice) => void} onLink */
-function factList({ slice, facts, linked, ...all }, onLink) {
+function factList({ slice, facts, linked, stack, ...all }, onLink) {
   const { start, end, launched, look } = slice;
   /** @type {[string, Node | string][]} */
   const rows = [["Start", instant(start)]];
@@ -133,6 +137,7 @@ function factList({ slice, facts, linked, ...all }, onLink) {
     rows.push([launched === null ? "Launched" : "Launched by", link]);
   }
   for (const [key, value] of facts) {
+    if (key === "line" && stack.length > 0) continue;
     const title = key[0].toUpperCase() + key.slice(1).replace("_bytes", " memory");
     if (typeof value === "string") rows.push([title, value]);
     else rows.push([title, key.endsWith("bytes") ? bytes(value) : count(value)]);
