@@ -107,6 +107,16 @@ Json RunJson(const std::string& title, const analysis::Summary& summary,
   return json;
 }
 
+Duration TimeOf(std::span<const folded::Stack> stacks) {
+  Duration time{};
+  for (const folded::Stack& stack : stacks) Accumulate(time, stack.gpu_time);
+  return time;
+}
+
+std::string_view KindOfWork(std::string_view name) {
+  return analysis::ClassOfKernel(name) == analysis::WorkClass::kComm ? "comm" : "kernel";
+}
+
 // Each box is [depth, start, time, name, kind], the outer ones first.
 void WriteBoxes(JsonWriter& json, std::span<const folded::Stack> stacks, Duration least) {
   struct Group {
@@ -121,29 +131,29 @@ void WriteBoxes(JsonWriter& json, std::span<const folded::Stack> stacks, Duratio
     while (!rest.empty()) {
       const std::vector<std::string_view>& frames = rest.front().frames;
       const bool is_work = frames.size() == depth + 1;
-      size_t count = 0;
-      Duration time{};
-      do {
-        Accumulate(time, rest[count].gpu_time);
-      } while (++count < rest.size() && !is_work && rest[count].frames[depth] == frames[depth]);
+      const std::string_view frame = frames[depth];
+      const auto differs = [&, at = depth](const folded::Stack& other) {
+        return other.frames[at] != frame;
+      };
+      const auto group =
+          is_work ? rest.first(1) : std::span(rest.begin(), std::ranges::find_if(rest, differs));
+      const Duration time = TimeOf(group);
       if (time >= least) {
-        const std::string name = is_work ? model::ShortName(frames[depth], kNameWidth)
-                                         : Ellipsize(frames[depth], 2 * kNameWidth);
-        const bool is_comm = analysis::ClassOfKernel(frames[depth]) == analysis::WorkClass::kComm;
-        std::string_view kind = "frame";
-        if (is_work) kind = is_comm ? "comm" : "kernel";
-        json.BeginArray().Values(depth, start.count(), time.count(), name, kind).EndArray();
-        if (!is_work) open.push_back({rest.first(count), depth + 1, start});
+        json.BeginArray().Values(depth, start.count(), time.count());
+        json.Values(
+            is_work ? model::ShortName(frame, kNameWidth) : Ellipsize(frame, 2 * kNameWidth),
+            is_work ? KindOfWork(frame) : "frame");
+        json.EndArray();
+        if (!is_work) open.push_back({group, depth + 1, start});
       }
       Accumulate(start, time);
-      rest = rest.subspan(count);
+      rest = rest.subspan(group.size());
     }
   }
 }
 
 std::string Flame(std::span<const folded::Stack> stacks) {
-  Duration total{};
-  for (const folded::Stack& stack : stacks) Accumulate(total, stack.gpu_time);
+  const Duration total = TimeOf(stacks);
   for (int64_t parts = int64_t{1} << 15;; parts /= 2) {
     const Duration least = std::max(total / parts, Duration(1));
     JsonWriter json;

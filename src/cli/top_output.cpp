@@ -34,7 +34,8 @@ std::vector<const model::Pool*> UsedPools(const model::Catalog& catalog) {
   for (const model::Pool& pool : catalog.pools) {
     if (pool.peak_bytes > 0) pools.push_back(&pool);
   }
-  std::ranges::stable_sort(pools, std::greater(), &model::Pool::live_bytes);
+  std::ranges::sort(pools, std::greater(),
+                    [](const model::Pool* pool) { return std::pair(pool->live_bytes, -pool->id); });
   return pools;
 }
 
@@ -62,6 +63,8 @@ std::string Heading(const TopFrame& frame, const model::Catalog& catalog) {
     text += "Nothing new for " + FormatDuration(frame.quiet) +
             "; if it hangs, see: gpurec postmortem\n";
   }
+  if (snapshot.partly_timed)
+    text += "Paused or sampling in this time, so the GPU did more than is shown\n";
   if (const auto& steps = snapshot.steps) {
     text += fmt::format("Step: median {}, p99 {}, of {}\n", FormatDuration(steps->median),
                         FormatDuration(steps->p99), FormatCount(steps->count));
@@ -142,7 +145,7 @@ std::string TopJson(const TopFrame& frame, const model::Catalog& catalog) {
   JsonWriter json;
   json.BeginObject().Field("live", frame.live).Field("lost", analysis::CountLost(catalog));
   json.Field("window_ns", snapshot.window.count()).Field("quiet_ns", frame.quiet.count());
-  json.Key("steps");
+  json.Field("partly_timed", snapshot.partly_timed).Key("steps");
   if (const auto& steps = snapshot.steps) {
     json.BeginObject().Field("count", steps->count).Field("median_ns", steps->median.count());
     json.Field("p99_ns", steps->p99.count()).EndObject();

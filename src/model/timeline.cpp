@@ -143,13 +143,13 @@ void Timeline::AddLosses(const Catalog& catalog) {
 std::vector<uint32_t> Timeline::OrderTracks() const {
   std::vector<uint32_t> order(tracks_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [this](uint32_t number) {
+  std::ranges::sort(order, {}, [this](uint32_t number) {
     const Track& track = tracks_[number];
     const Process* process = track.process;
     return std::tuple(track.device == nullptr, process == nullptr,
                       process != nullptr ? process->rank : std::nullopt, IdOf(process),
                       track.device != nullptr ? track.device->ordinal : 0, IdOf(track.device),
-                      PlaceOf(track));
+                      PlaceOf(track), number);
   });
   return order;
 }

@@ -73,15 +73,14 @@ class Timeline : public Consumer {
   // Their numbers in the order of display: each rank's devices, and then each one's threads.
   std::vector<uint32_t> OrderTracks() const;
 
- protected:
-  virtual void OnSlice(const Slice& slice) = 0;
-  virtual void OnPoint(uint32_t track, Time time, double value) = 0;
-
  private:
   struct ScratchUse {
     std::map<std::pair<event::StreamId, bool>, uint64_t> by_queue;
     uint64_t total = 0;
   };
+
+  virtual void OnSlice(const Slice& slice) = 0;
+  virtual void OnPoint(uint32_t track, Time time, double value) = 0;
 
   void Add(const GpuOp& op);
   void Add(const Call& call);

@@ -104,7 +104,8 @@ std::vector<LookTotal> AddUp(const Index& index, std::span<const uint32_t> track
     });
   }
   std::erase_if(totals, [](const LookTotal& total) { return total.count == 0; });
-  std::ranges::stable_sort(totals, std::greater(), &LookTotal::total);
+  std::ranges::sort(totals, {},
+                    [](const LookTotal& row) { return std::pair(-row.total, row.look); });
   return totals;
 }
 

@@ -13,7 +13,7 @@ std::vector<Snapshot::Total<What>> ByTime(const std::map<Key, Snapshot::Total<Wh
   std::vector<Snapshot::Total<What>> rows;
   rows.reserve(totals.size());
   for (const auto& [key, total] : totals) rows.push_back(total);
-  std::ranges::stable_sort(rows, std::greater(), &Snapshot::Total<What>::time);
+  std::ranges::sort(rows, std::greater(), &Snapshot::Total<What>::time);
   return rows;
 }
 
@@ -80,6 +80,7 @@ Snapshot Monitor::Take() const {
   if (earliest_ > latest_) return snapshot;
   const Time from = std::max({earliest_, latest_ - window_, shed_until_});
   snapshot.window = latest_ - from;
+  snapshot.partly_timed = untimed_until_ > from;
 
   std::vector<Op> ops(ops_.begin(), ops_.end());
   std::ranges::sort(ops, {}, &Op::start);
@@ -102,7 +103,9 @@ Snapshot Monitor::Take() const {
     const auto sample = samples_.find(device.device);
     if (sample != samples_.end()) device.sample = sample->second;
   }
-  std::ranges::stable_sort(snapshot.devices, {}, &Snapshot::Device::rank);
+  std::ranges::sort(snapshot.devices, {}, [](const Snapshot::Device& row) {
+    return std::pair(row.rank, row.device != nullptr ? row.device->ordinal : 0);
+  });
   snapshot.kernels = ByTime(kernels);
   snapshot.lines = ByTime(lines);
   return snapshot;

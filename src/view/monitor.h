@@ -32,7 +32,8 @@ struct Snapshot {
     Duration p99{};
   };
 
-  Duration window{};  // It ends with the newest event.
+  Duration window{};          // It ends with the newest event.
+  bool partly_timed = false;  // The recording was paused or sampling in it.
   std::vector<Device> devices;
   std::vector<Total<model::Name>> kernels;  // With copies and fills. These two by time.
   std::vector<Total<model::Site>> lines;
@@ -75,6 +76,7 @@ class Monitor final : public model::Consumer {
   void Add(const model::GpuOp& op);
   void Add(const model::Call& call) { Advance(call.start, call.end.value_or(call.start)); }
   void Add(const model::DeviceSample& sample) { samples_[sample.device] = sample; }
+  void Add(const model::Gap& gap) { untimed_until_ = std::max(untimed_until_, gap.end); }
   void Add(const auto& /*other*/) {}
   void Advance(Time start, Time end);
   void FindSteps();
@@ -84,6 +86,7 @@ class Monitor final : public model::Consumer {
   std::deque<Op> ops_;
   Time earliest_ = Time::max();
   Time latest_ = Time::min();
+  Time untimed_until_ = Time::min();
   Time shed_until_ = Time::min();
   std::vector<Snapshot::Device> devices_;
   std::map<const model::Device*, model::DeviceSample> samples_;

@@ -31,7 +31,7 @@ class Painter {
   void Add(const StoredSlice& slice) {
     if (!window_.Touches(slice.start, slice.end)) return;
     if (WidthOf(slice.length()) >= kNarrowestBar) {
-      wide_.push_back(slice);
+      wide_.push_back({slice, wide_.size()});
     } else {
       Smear(slice.start, slice.end, slice.length(), slice.subject);
     }
@@ -45,6 +45,11 @@ class Painter {
   }
 
  private:
+  struct Wide {
+    StoredSlice slice;
+    size_t arrival = 0;
+  };
+
   struct Column {
     double busy = 0;
     Duration longest = Duration::min();
@@ -62,8 +67,10 @@ class Painter {
     const double left = PlaceOf(start);
     const double right = PlaceOf(end);
     const double density = end > start ? WidthOf(busy) / WidthOf(end - start) : 0;
-    size_t index = std::min(static_cast<size_t>(left), columns_.size() - 1);
-    do {
+    const size_t first = std::min(static_cast<size_t>(left), columns_.size() - 1);
+    const size_t past =
+        std::clamp(static_cast<size_t>(std::ceil(right)), first + 1, columns_.size());
+    for (size_t index = first; index < past; ++index) {
       Column& column = columns_[index];
       const auto edge = static_cast<double>(index);
       column.busy += density * (std::min(right, edge + 1) - std::max(left, edge));
@@ -71,19 +78,19 @@ class Painter {
         column.longest = busy;
         column.subject = subject;
       }
-    } while (++index < columns_.size() && static_cast<double>(index) < right);
+    }
   }
 
   void AddBars(Picture& picture) {
     // A zone's row comes after those of the zones within it, which may be just as long.
-    std::ranges::reverse(wide_);
-    std::ranges::stable_sort(wide_, [](const StoredSlice& a, const StoredSlice& b) {
-      return std::tie(a.start, b.end) < std::tie(b.start, a.end);
+    std::ranges::sort(wide_, [](const Wide& a, const Wide& b) {
+      return std::tie(a.slice.start, b.slice.end, b.arrival) <
+             std::tie(b.slice.start, a.slice.end, a.arrival);
     });
     std::vector<Time> row_ends(Picture::kMaxRows, Time::min());
-    for (const StoredSlice& slice : wide_) {
+    for (const auto& [slice, arrival] : wide_) {
       const auto free =
-          std::ranges::find_if(row_ends, [&](Time end) { return end <= slice.start; });
+          std::ranges::find_if(row_ends, [start = slice.start](Time end) { return end <= start; });
       if (free == row_ends.end()) {
         Smear(slice.start, slice.end, slice.length(), slice.subject);
         continue;
@@ -122,7 +129,7 @@ class Painter {
   Window window_;
   double scale_;
   std::vector<Column> columns_;
-  std::vector<StoredSlice> wide_;
+  std::vector<Wide> wide_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 namespace gpurec::view {
 
@@ -15,9 +16,14 @@ void PointList::Add(Time time, double value) {
 }
 
 void PointList::Store() {
-  std::ranges::stable_sort(newest_, {}, &Point::time);
+  // Of points at one time, the last to come holds.
+  std::vector<uint32_t> order(newest_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [this](uint32_t at) { return std::pair(newest_[at].time, at); });
+  std::vector<Point> sorted(order.size());
+  std::ranges::transform(order, sorted.begin(), [this](uint32_t at) { return newest_[at]; });
   for (size_t first = 0; first < newest_.size(); first += kBlockPoints) {
-    const auto points = std::span(newest_).subspan(first, kBlockPoints);
+    const auto points = std::span(sorted).subspan(first, kBlockPoints);
     const auto [low, high] = std::ranges::minmax(points, {}, &Point::value);
     const uint64_t offset =
         file_->Append({reinterpret_cast<const uint8_t*>(points.data()), points.size_bytes()});

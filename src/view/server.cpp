@@ -31,7 +31,7 @@ int Listen(uint16_t& port) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof(address);
-  for (int next = port; next <= std::min(port + kPortsToTry, int{UINT16_MAX}); ++next) {
+  for (int next = port; next <= std::min(port + kPortsToTry, UINT16_MAX); ++next) {
     address.sin_port = htons(static_cast<uint16_t>(next));
     if (bind(listener, generic, size) == 0 && listen(listener, SOMAXCONN) == 0 &&
         getsockname(listener, generic, &size) == 0) {
@@ -53,7 +53,7 @@ bool IsLoopback(std::string_view host) {
   return host == "localhost" || host == "127.0.0.1" || host == "[::1]";
 }
 
-std::string_view OrEmpty(const char* text) { return text != nullptr ? text : ""; }
+const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace
 
@@ -129,7 +129,7 @@ Request Server::Parse(evhttp_request* request) const {
     throw Refusal(HTTP_BADMETHOD, "only GET is answered");
   }
   evkeyvalq pairs{};
-  if (evhttp_parse_query_str(OrEmpty(evhttp_uri_get_query(uri)).data(), &pairs) != 0) {
+  if (evhttp_parse_query_str(OrEmpty(evhttp_uri_get_query(uri)), &pairs) != 0) {
     throw Refusal(HTTP_BADREQUEST, "the query is not a series of name=value");
   }
   Request parsed{.route = std::string(path.substr(root_.size()))};

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.host
 def test_a_short_run_has_the_figures_of_its_summary(session):
     trace = made_up(session, ranks=2, mishaps=1)
     frame, summary = json.loads(trace.read("top", "--json", "--top=0")), trace.summary()
-    assert (frame["live"], frame["lost"]) == (False, 34)
+    assert (frame["live"], frame["lost"], frame["partly_timed"]) == (False, 34, True)
     assert [row["busy_ns"] for row in frame["devices"]] == [
         row["busy_ns"] for row in summary["devices"]
     ]
@@ -28,7 +28,7 @@ def test_a_short_run_has_the_figures_of_its_summary(session):
 def test_a_long_run_shows_only_its_last_seconds(session):
     frame = json.loads(made_up(session, steps=1000).read("top", "--json"))
     (device,) = frame["devices"]
-    assert frame["window_ns"] == 5e9
+    assert (frame["window_ns"], frame["partly_timed"]) == (5e9, False)
     assert device["ops"] == pytest.approx(242 * 5e9 / frame["steps"]["median_ns"], rel=0.005)
 
 

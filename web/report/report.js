@@ -7,12 +7,18 @@ import { passageSection } from "./passage.js";
 import { breakdown, heatMap, stepChart, stepScale, workTable } from "./time.js";
 
 /** What the reader must know before trusting the figures. @param {Run} run */
-export function warnings({ why_empty, losses, untimed, notes: texts }) {
+export function warnings({ why_empty, estimated, kept_from_ns, losses, untimed, notes: texts }) {
   /** @type {Map<string, number>} */
   const states = new Map();
   for (const { state, count } of untimed) states.set(state, (states.get(state) ?? 0) + count);
   return notes([
     ...(why_empty ? [`No GPU work: ${why_empty}`] : []),
+    ...(estimated
+      ? ["Launches were sampled: totals of kernels and the flame graph are estimates."]
+      : []),
+    ...(kept_from_ns !== null
+      ? ["The trace has dropped its past: this is only the end of the run."]
+      : []),
     ...losses.map(({ count, text }) => `${counted(count, "event")} lost: ${text}`),
     ...[...states].map(
       ([state, count]) => `${counted(count, "operation")} without times: ${state}`,

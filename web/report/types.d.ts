@@ -45,7 +45,8 @@ interface Run {
   title: string;
   headline: string;
   version: string;
-  complete: boolean;
+  estimated: boolean;
+  kept_from_ns: number | null;
   why_empty: string | null;
   notes: string[];
   losses: { count: number; text: string }[];

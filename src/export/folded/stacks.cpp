@@ -29,7 +29,9 @@ void Stacks::OnRows(model::Batch batch) {
     Total& total = totals_[{name, IdOf(op.origin.stack), IdOf(op.origin.zones)}];
     total.name = op.name;
     total.origin = op.origin;
-    Accumulate(total.gpu_time, op.end - op.start);
+    // A launch that was sampled stands for others.
+    const Duration longest = Duration::max() / std::max(op.weight, 1U);
+    Accumulate(total.gpu_time, std::min(op.end - op.start, longest) * op.weight);
   }
 }
 

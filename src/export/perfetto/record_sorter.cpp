@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kPieceRecords = 1024;
 
 bool IsBefore(const Record& a, const Record& b) {
-  return std::tie(a.start, a.type, b.end) < std::tie(b.start, b.type, a.end);
+  return std::tie(a.start, a.type, b.end, a.arrival) < std::tie(b.start, b.type, a.end, b.arrival);
 }
 
 std::span<uint8_t> BytesOf(std::vector<Record>& records) {
@@ -18,7 +18,9 @@ std::span<uint8_t> BytesOf(std::vector<Record>& records) {
 
 }  // namespace
 
-void RecordSorter::Add(const Record& record) {
+void RecordSorter::Add(Record record) {
+  ++arrivals_;
+  record.arrival = record.type == Record::Type::kPoint ? arrivals_ : ~arrivals_;
   newest_.push_back(record);
   if (newest_.size() == run_records_) FinishRun();
 }
@@ -46,7 +48,7 @@ void RecordSorter::Drain(const std::function<void(const Record&)>& visit) {
 }
 
 void RecordSorter::FinishRun() {
-  std::ranges::stable_sort(newest_, IsBefore);
+  std::ranges::sort(newest_, IsBefore);
   runs_.push_back({.offset = file_.Append(BytesOf(newest_)), .unread = newest_.size()});
   newest_.clear();
 }

@@ -18,17 +18,18 @@ struct Record {
   uint64_t value = 0;  // A flow's id, or the bits of a point's value.
   uint32_t track = 0;
   uint32_t subject = 0;
+  uint32_t arrival = 0;  // Set by the sorter.
   Type type{};
 };
 
 // Sorts any number of records in bounded memory: by start, then type, and then the longest first.
-// Failures throw Error.
-// Threads: one at a time.
+// Of slices that are alike in those, the last to come is first, as a zone's row follows its
+// children's. Failures throw Error. Threads: one at a time.
 class RecordSorter {
  public:
   explicit RecordSorter(size_t run_records = size_t{1} << 19) : run_records_(run_records) {}
 
-  void Add(const Record& record);
+  void Add(Record record);
   void Drain(const std::function<void(const Record&)>& visit);
 
  private:
@@ -44,6 +45,7 @@ class RecordSorter {
   bool Refill(Run& run) const;
 
   size_t run_records_;
+  uint32_t arrivals_ = 0;
   std::vector<Record> newest_;
   std::vector<Run> runs_;
   SpillFile file_;
