@@ -82,9 +82,29 @@ add_library(workload_script OBJECT workloads/script.cpp)
 if(TARGET gpurec_cuda)
   gpurec_stand_in(stand_in_cuda cuda 1 driver
                   SOURCES stand_ins/cuda/driver.cpp stand_ins/cuda/events.cpp
+                          stand_ins/cuda/graphs.cpp stand_ins/cuda/memory.cpp
                   USES dependency::cuda_headers ${CMAKE_DL_LIBS})
   gpurec_stand_in(stand_in_cupti cupti 13 cupti SOURCES stand_ins/cuda/cupti.cpp
                   USES dependency::cuda_headers stand_in_cuda)
+  gpurec_stand_in(stand_in_nvml nvidia-ml 1 nvml SOURCES stand_ins/nvml.cpp
+                  USES dependency::cuda_headers)
+
+  # One library binds its calls late, and the other at once and in pages that are then read-only.
+  add_library(c10 SHARED stand_ins/torch/core.cpp)
+  add_library(torch_callers OBJECT stand_ins/torch/callers.cpp)
+  target_link_libraries(torch_callers PUBLIC c10 stand_in_cuda dependency::cuda_headers)
+  foreach(library torch_python c10_cuda)
+    add_library(${library} MODULE)
+    target_link_libraries(${library} PRIVATE torch_callers)
+    set_target_properties(${library} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  endforeach()
+  target_link_options(c10_cuda PRIVATE LINKER:-z,now LINKER:-z,relro)
+  install(TARGETS c10 c10_cuda torch_python LIBRARY DESTINATION torch COMPONENT kit EXCLUDE_FROM_ALL)
+
+  add_executable(annotated workloads/annotated.cpp)
+  target_compile_options(annotated PRIVATE -g)
+  target_link_libraries(annotated PRIVATE stand_in_cuda dependency::cuda_headers ${CMAKE_DL_LIBS})
+  gpurec_add_to_kit(annotated)
   add_executable(workload_cuda workloads/cuda.cpp)
   target_link_libraries(workload_cuda PRIVATE workload_script stand_in_cuda dependency::cuda_headers)
   add_executable(sdk_cuda workloads/sdk_cuda.cpp)

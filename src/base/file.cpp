@@ -77,6 +77,21 @@ void File::Truncate(uint64_t size) const {
   }
 }
 
+void File::Become(const File& other) const {
+  if (dup3(other.descriptor_, descriptor_, O_CLOEXEC) < 0)
+    throw SystemError("reopen " + path_, errno);
+}
+
+void File::CopyTo(uint64_t offset, uint64_t bytes, const File& to, uint64_t to_offset) const {
+  Bytes buffer;
+  for (uint64_t done = 0; done < bytes; done += buffer.size()) {
+    buffer.resize(std::min<uint64_t>(bytes - done, size_t{1} << 18));
+    if (ReadAt(offset + done, buffer) < buffer.size())
+      throw SystemError("read all of " + path_, ENODATA);
+    to.WriteAt(to_offset + done, buffer);
+  }
+}
+
 void File::Reserve(uint64_t size) const {
   // In pieces: tmpfs undoes a call that a signal interrupts, so under a profiling timer one large
   // call would never finish.

@@ -52,6 +52,12 @@ class File {
   void WriteAt(uint64_t offset, ByteView bytes) const;
   void Truncate(uint64_t size) const;
 
+  // From now on this is the same open file as `other`, under its own path and descriptor.
+  void Become(const File& other) const;
+
+  // Copies `bytes` from `offset` to `to_offset` in another file.
+  void CopyTo(uint64_t offset, uint64_t bytes, const File& to, uint64_t to_offset) const;
+
   // Takes the space now, so that a later store through a mapping cannot raise SIGBUS.
   void Reserve(uint64_t size) const;
 

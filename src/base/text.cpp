@@ -64,6 +64,11 @@ std::string Printable(std::string_view bytes) {
   return text;
 }
 
+void AppendUtf8(uint32_t character, std::string& text) {
+  const bool valid = character < 0xd800 || (character >= 0xe000 && character <= 0x10ffff);
+  utf8::unchecked::append(valid ? character : 0xfffd, std::back_inserter(text));
+}
+
 size_t CountCharacters(std::string_view text) {
   return static_cast<size_t>(utf8::unchecked::distance(text.begin(), text.end()));
 }

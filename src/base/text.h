@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@ std::string ValidUtf8(std::string_view bytes);
 // ValidUtf8, with whatever could steer a terminal spelled out too: control codes and the
 // characters that reverse the direction of text.
 std::string Printable(std::string_view bytes);
+
+// A number that is no character becomes U+FFFD.
+void AppendUtf8(uint32_t character, std::string& text);
 
 // These two take valid UTF-8.
 size_t CountCharacters(std::string_view text);

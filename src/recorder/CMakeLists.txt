@@ -1,5 +1,5 @@
 # What each backend has a copy of. The rest is in libgpurec.so, once in a process.
-set(support device_clock.cpp ticker.cpp)
+set(support allocations.cpp device_clock.cpp sampler.cpp ticker.cpp)
 add_library(gpurec_backend_support STATIC ${support})
 target_link_libraries(gpurec_backend_support PUBLIC gpurec_base)
 

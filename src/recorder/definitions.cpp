@@ -1,9 +1,19 @@
 #include "recorder/definitions.h"
 
+#include <utility>
+
 namespace gpurec::recorder {
 
 using event::Name;
 using event::NameId;
+
+namespace {
+
+uint64_t KeyOf(const event::Path& path) {
+  return (uint64_t{static_cast<uint32_t>(path.outer)} << 32) | static_cast<uint32_t>(path.site);
+}
+
+}  // namespace
 
 NameId Definitions::Add(std::string_view text) {
   if (text.empty()) return NameId::kNone;
@@ -26,7 +36,7 @@ NameId Definitions::Add(std::string_view text) {
 }
 
 event::SiteId Definitions::Add(event::Site site) {
-  const SiteKey key(site.name, site.function, site.file, site.line);
+  const SiteKey key(site.name, site.function, site.file, site.detail, site.line, site.kind);
   if (const auto found = site_ids_.find(key); found != site_ids_.end()) return found->second;
   if (sites_.size() == event::Site::kMaxCount) return event::SiteId::kNone;
   site.id = event::SiteId{static_cast<uint32_t>(sites_.size() + 1)};
@@ -34,10 +44,54 @@ event::SiteId Definitions::Add(event::Site site) {
   return site_ids_[key] = site.id;
 }
 
+event::PathId Definitions::Add(event::Path path) {
+  if (const auto found = path_ids_.find(KeyOf(path)); found != path_ids_.end())
+    return found->second;
+  if (innermost_.size() == event::Path::kMaxCount) return event::PathId::kNone;
+  innermost_.push_back(path.site);
+  path.id = event::PathId{static_cast<uint32_t>(innermost_.size())};
+  entries_.emplace_back(path);
+  return path_ids_[KeyOf(path)] = path.id;
+}
+
+void Definitions::Add(event::Label label) {
+  if (labels_given_ == event::Label::kMaxCount) return;
+  if (std::exchange(labels_[{label.thread, label.stream}], label.name) == label.name) return;
+  ++labels_given_;
+  entries_.emplace_back(label);
+}
+
+bool Definitions::HasRoomFor(const SiteText& text) const {
+  const bool is_frame =
+      text.kind == event::SiteKind::kFrame || text.kind == event::SiteKind::kAddress;
+  const size_t quarters = is_frame ? 3 : 2;
+  if (sites_.size() * 4 < event::Site::kMaxCount * quarters &&
+      texts_.size() * 4 < Name::kMaxCount * quarters &&
+      name_bytes_ * 4 < Name::kMaxTotalBytes * quarters) {
+    return true;
+  }
+  return site_ids_.contains({FindName(text.name), FindName(text.function), FindName(text.file),
+                             FindName(text.detail), text.line, text.kind});
+}
+
+// The rest is for paths that end in the mark of a cut.
+bool Definitions::HasRoomFor(const event::Path& path) const {
+  return innermost_.size() < event::Path::kMaxCount / 16 * 15 || path_ids_.contains(KeyOf(path));
+}
+
+// A text that is not there gives an id that nothing has.
+NameId Definitions::FindName(std::string_view text) const {
+  if (text.empty()) return NameId::kNone;
+  const auto found = names_.find(text.substr(0, Name::kMaxBytes));
+  return found != names_.end() ? found->second : NameId{UINT32_MAX};
+}
+
 event::DeviceId Definitions::Add(event::Device device) {
   if (devices_ == event::Device::kMaxCount) return event::DeviceId::kNone;
   device.id = event::DeviceId{++devices_};
   entries_.emplace_back(device);
+  if (device.api == event::Api::kCuda || device.api == event::Api::kHsa)
+    gpus_[device.ordinal] = device.id;
   return device.id;
 }
 
@@ -69,6 +123,16 @@ const char* Definitions::TextOf(NameId id) const {
 event::Site Definitions::Find(event::SiteId id) const {
   const size_t index = static_cast<size_t>(id) - 1;
   return index < sites_.size() ? sites_[index] : event::Site();
+}
+
+event::SiteKind Definitions::KindOfInnermost(event::PathId id) const {
+  const size_t index = static_cast<size_t>(id) - 1;
+  return index < innermost_.size() ? Find(innermost_[index]).kind : event::SiteKind::kUnknown;
+}
+
+event::DeviceId Definitions::FindGpu(uint32_t ordinal) const {
+  const auto found = gpus_.find(ordinal);
+  return found != gpus_.end() ? found->second : event::DeviceId::kNone;
 }
 
 }  // namespace gpurec::recorder

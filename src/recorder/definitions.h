@@ -9,20 +9,28 @@
 #include <variant>
 
 #include "recorder/channel.h"
+#include "recorder/site_text.h"
 
 namespace gpurec::recorder {
 
-// All that other events refer to: names, devices, sites, pools and notes. It is kept for the life
-// of the process, so an id holds in every session and in a forked child, whose rings are told it
-// afresh. Past the limits in the events, an Add gives kNone. Threads: under the ProcessRecorder's
-// lock. May throw std::bad_alloc.
+// All that other events refer to: names, devices, sites, paths, labels, pools and notes. It is kept
+// for the life of the process, so an id holds in every session and in a forked child, whose rings
+// are told it afresh. Past the limits in the events, an Add gives kNone. Threads: under the
+// ProcessRecorder's lock. May throw std::bad_alloc.
 class Definitions {
  public:
   event::NameId Add(std::string_view text);
   event::SiteId Add(event::Site site);  // The same site gets the same id.
+  event::PathId Add(event::Path path);  // So does the same path.
+  void Add(event::Label label);
   event::DeviceId Add(event::Device device);
   event::PoolId Add(event::Pool pool);
   void Add(event::Note note);
+
+  // Whether it is there, or else fits in the share of the limits that its kind may have. A program
+  // can make up ranges and code without end, and kernels must still get their names.
+  bool HasRoomFor(const SiteText& text) const;
+  bool HasRoomFor(const event::Path& path) const;
 
   // Writes what the channel lacks. False if some of that found no room.
   bool Tell(Channel& channel) const noexcept;
@@ -30,10 +38,18 @@ class Definitions {
   // Null for kNone. It never moves.
   const char* TextOf(event::NameId id) const;
   event::Site Find(event::SiteId id) const;
+  event::SiteKind KindOfInnermost(event::PathId id) const;
+
+  // The last GPU of that number that a backend other than OpenCL's defined.
+  event::DeviceId FindGpu(uint32_t ordinal) const;
 
  private:
-  using Entry = std::variant<event::Name, event::Device, event::Note, event::Site, event::Pool>;
-  using SiteKey = std::tuple<event::NameId, event::NameId, event::NameId, uint32_t>;
+  using Entry = std::variant<event::Name, event::Device, event::Note, event::Site, event::Path,
+                             event::Label, event::Pool>;
+  using SiteKey = std::tuple<event::NameId, event::NameId, event::NameId, event::NameId, uint32_t,
+                             event::SiteKind>;
+
+  event::NameId FindName(std::string_view text) const;
 
   std::deque<Entry> entries_;
   std::deque<std::string> texts_;                              // By id, from 1.
@@ -41,6 +57,11 @@ class Definitions {
   size_t name_bytes_ = 0;
   std::deque<event::Site> sites_;
   std::map<SiteKey, event::SiteId> site_ids_;
+  std::unordered_map<uint64_t, event::PathId> path_ids_;
+  std::deque<event::SiteId> innermost_;  // By path, from 1.
+  std::map<std::pair<uint32_t, event::StreamId>, event::NameId> labels_;
+  size_t labels_given_ = 0;
+  std::map<uint32_t, event::DeviceId> gpus_;
   uint32_t devices_ = 0;
   uint32_t pools_ = 0;
   std::set<event::NameId> notes_;

@@ -9,12 +9,12 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "recorder/guest.h"
+#include "recorder/torch.h"
 
 namespace gpurec::recorder {
 namespace {
 
 using event::LossKind;
-using event::NameId;
 
 // For when there is no way to the trace, where every other message goes.
 void Complain(std::string_view cause) {
@@ -62,6 +62,7 @@ void ProcessRecorder::AfterForkInChild() noexcept {
   // Their destructors would write to rings that are not mapped here.
   new (&channels_) decltype(channels_)();
   started_ = false;
+  admitting_ = true;
   ++generation;
   mutex_.unlock();
 }
@@ -72,7 +73,7 @@ ThreadRecorder* ProcessRecorder::ConnectThread() noexcept {
   try {
     StartOnce();
     if (this_thread == nullptr) {
-      this_thread = new ThreadRecorder(zone_ids_);
+      this_thread = new ThreadRecorder(zone_ids_, capture_ ? &*capture_ : nullptr);
       pthread_setspecific(thread_end_, this_thread);
     }
     this_thread->Connect(generation, channels_[kRun], channels_[kSession]);
@@ -87,18 +88,27 @@ void ProcessRecorder::StartOnce() {
   if (std::exchange(started_, true)) return;
   try {
     if (launched()) {
-      const auto directory = ring::RingDirectory::Open(run_path_);
-      if (!std::exchange(clock_set_, true)) SetClock(directory.manifest().clock);
+      if (!directory_) directory_ = ring::RingDirectory::Open(run_path_);
+      Adopt(directory_->manifest());
       try {
-        Attach(kRun, directory.CreateRing());
+        Attach(kRun, directory_->CreateRing());
       } catch (const SystemError& error) {
-        directory.ReportFailure(error.code());
+        directory_->ReportFailure(error.code());
       }
     }
   } catch (const Error& error) {
     Complain(std::string(error.what()) + "; start it under a gpurec run of its own");
   }
-  if (!std::exchange(clock_set_, true)) SetClock(Clock::Calibrate());
+  if (!std::exchange(clock_set_, true)) clock_ = Clock::Calibrate();
+}
+
+void ProcessRecorder::Adopt(const ring::Manifest& manifest) {
+  paused_ = &manifest.paused;
+  if (std::exchange(clock_set_, true)) return;  // In a forked child.
+  clock_ = manifest.clock;
+  settings_ = manifest.settings;
+  if (settings_.capture_range != ring::CaptureRange::kAlways) open_captures_ = 0;
+  if (settings_.capture_range == ring::CaptureRange::kZone) capture_.emplace(open_captures_);
 }
 
 bool ProcessRecorder::ConnectToRun() noexcept {
@@ -115,7 +125,8 @@ void ProcessRecorder::Attach(Slot slot, ring::MappedRing mapped) {
                                   .pid = static_cast<uint32_t>(pid),
                                   .parent_pid = static_cast<uint32_t>(getppid()),
                                   .rank = event::ToMaybe(RankFromEnvironment()),
-                                  .command = definitions_.Add(CommandOf(pid))};
+                                  .command = definitions_.Add(CommandOf(pid)),
+                                  .world_size = WorldSizeFromEnvironment()};
   if (!definitions_.Tell(*channel) || !channel->definitions.Append(start)) {
     channel->Lose(LossKind::kDefinitionRingFull, 1);
   }
@@ -136,86 +147,6 @@ void ProcessRecorder::DetachSession(event::Ending ending, int code) noexcept {
   MarkEnd(*channel, ending, code);
   // A thread that has not yet noticed writes to pages that nobody reads.
   channel->mapped.mapping.Disconnect();
-}
-
-bool ProcessRecorder::TellChannels() noexcept {
-  bool told = true;
-  for (const std::shared_ptr<Channel>& channel : channels_) {
-    if (!channel || definitions_.Tell(*channel)) continue;
-    channel->Lose(LossKind::kDefinitionRingFull, 1);
-    told = false;
-  }
-  return told;
-}
-
-template <class Define>
-auto ProcessRecorder::Defining(Define define) noexcept {
-  const std::scoped_lock lock(mutex_);
-  try {
-    return define();
-  } catch (const std::bad_alloc&) {
-    LoseLocked(LossKind::kOutOfMemory, 1);
-    return decltype(define())();
-  }
-}
-
-NameId ProcessRecorder::AddName(std::string_view text) {
-  const NameId id = definitions_.Add(text);
-  if (id == NameId::kNone && !text.empty()) LoseLocked(LossKind::kNameLimit, 1);
-  return id;
-}
-
-// A name or a site that is not yet in every ring has no id, so that its user asks again.
-NameId ProcessRecorder::Intern(std::string_view text) noexcept {
-  return Defining([&] {
-    const NameId id = AddName(text);
-    return TellChannels() ? id : NameId::kNone;
-  });
-}
-
-event::SiteId ProcessRecorder::AddSite(const SiteText& text) noexcept {
-  return Defining([&] {
-    const auto add = [this](const char* part) { return AddName(part != nullptr ? part : ""); };
-    const event::SiteId id = definitions_.Add(event::Site{.name = add(text.name),
-                                                          .function = add(text.function),
-                                                          .file = add(text.file),
-                                                          .line = text.line,
-                                                          .kind = event::SiteKind::kZone});
-    if (id == event::SiteId::kNone) LoseLocked(LossKind::kNameLimit, 1);
-    return TellChannels() ? id : event::SiteId::kNone;
-  });
-}
-
-SiteText ProcessRecorder::Describe(event::SiteId id) {
-  const std::scoped_lock lock(mutex_);
-  const event::Site site = definitions_.Find(id);
-  return {.name = definitions_.TextOf(site.name),
-          .function = definitions_.TextOf(site.function),
-          .file = definitions_.TextOf(site.file),
-          .line = site.line};
-}
-
-event::DeviceId ProcessRecorder::AddDevice(event::Device device) noexcept {
-  return Defining([&] {
-    const event::DeviceId id = definitions_.Add(device);
-    TellChannels();
-    return id;
-  });
-}
-
-event::PoolId ProcessRecorder::AddPool(event::Pool pool) noexcept {
-  return Defining([&] {
-    const event::PoolId id = definitions_.Add(pool);
-    TellChannels();
-    return id;
-  });
-}
-
-void ProcessRecorder::Note(std::string_view text) noexcept {
-  Defining([&] {
-    definitions_.Add(event::Note{.text = AddName(text)});
-    TellChannels();
-  });
 }
 
 template <class Event>
@@ -245,6 +176,38 @@ void ProcessRecorder::Report(const event::Transfer& transfer) noexcept { ReportO
 void ProcessRecorder::Report(const event::ClockError& error) noexcept {
   // Not counted if it finds no room: it is no event of the program's, and another will follow.
   if (ThreadRecorder* thread = Thread()) thread->Append(&Lane::results, error, LossKind::kUnknown);
+}
+
+// In the lane of calls, so that it is read while its launch is still pending.
+void ProcessRecorder::Report(const event::Scratch& scratch) noexcept {
+  if (ThreadRecorder* thread = Thread()) {
+    thread->Append(&Lane::calls, scratch, LossKind::kMemoryRingFull);
+  }
+}
+
+event::Origin ProcessRecorder::Here() noexcept {
+  event::Origin origin;
+  ThreadRecorder* thread = Thread();
+  if (thread == nullptr) return origin;
+  if (!looked_for_python_.load(std::memory_order_relaxed)) [[unlikely]] {
+    LookForFrameworks();
+  }
+  Guarded(*this, [&] { origin = thread->origins().Here(thread->zones()); });
+  return origin;
+}
+
+void ProcessRecorder::LookForFrameworks() noexcept {
+  const KeepErrno keep_errno;
+  const bool first = !looked_for_python_.exchange(true);
+  if (!launched()) return;
+  Guarded(*this, [&] {
+    if (first && settings_.stacks != ring::Stacks::kNone) {
+      std::string refusal;
+      python_ = Python::Find(refusal);
+      Note(refusal);
+    }
+    HookTorch();
+  });
 }
 
 void ProcessRecorder::Lose(LossKind kind, uint64_t count) noexcept {

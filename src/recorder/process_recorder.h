@@ -4,19 +4,14 @@
 
 #include <array>
 #include <mutex>
+#include <optional>
+#include <unordered_map>
 
 #include "recorder/definitions.h"
 #include "recorder/recorder.h"
 #include "recorder/thread_recorder.h"
 
 namespace gpurec::recorder {
-
-struct SiteText {
-  const char* name = nullptr;
-  const char* function = nullptr;
-  const char* file = nullptr;
-  uint32_t line = 0;
-};
 
 // The one Recorder of a process, which the SDK uses too. It writes to the ring of `gpurec run`,
 // which it makes when there is first something to record, and to that of a session. It sees itself
@@ -41,6 +36,9 @@ class ProcessRecorder final : public Recorder {
   // Whether there is a ring for it.
   bool ConnectToRun() noexcept;
 
+  event::Origin Here() noexcept override;
+  Annotator& annotations() noexcept override { return annotator_; }
+  void LookForFrameworks() noexcept override;
   event::NameId Intern(std::string_view text) noexcept override;
   event::DeviceId AddDevice(event::Device device) noexcept override;
   void Note(std::string_view text) noexcept override;
@@ -50,11 +48,34 @@ class ProcessRecorder final : public Recorder {
   void Report(const event::Kernel& kernel) noexcept override;
   void Report(const event::Transfer& transfer) noexcept override;
   void Report(const event::ClockError& error) noexcept override;
+  void Report(const event::Scratch& scratch) noexcept override;
+  event::PoolId AddPool(event::Pool pool) noexcept override;
+  event::AllocationId Allocate(event::PoolId pool, uint64_t address,
+                               uint64_t bytes) noexcept override;
+  void Free(event::AllocationId id) noexcept override;
+  void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept override;
   void Lose(event::LossKind kind, uint64_t count) noexcept override;
 
   event::SiteId AddSite(const SiteText& text) noexcept;
-  SiteText Describe(event::SiteId id);
-  event::PoolId AddPool(event::Pool pool) noexcept;
+  SiteText Describe(event::SiteId id);  // Each of its texts ends in a zero, or is null.
+
+  // For a site that the program did not declare. Past its kind's limit, this gives the mark of a
+  // cut.
+  event::SiteId AddFoundSite(const SiteText& text) noexcept;
+
+  // Likewise. kNone if the ring is full.
+  event::PathId AddPath(event::PathId outer, event::SiteId site) noexcept;
+
+  void AddLabel(event::Label label, std::string_view name) noexcept;
+  event::DeviceId FindGpu(uint32_t ordinal) noexcept;
+
+  // Zones that need not nest. BeginRange is false if it was dropped, and may throw std::bad_alloc.
+  bool BeginRange(const event::RangeBegin& begin);
+  void EndRange(event::ZoneId id) noexcept;
+  bool IsOpen(event::ZoneId range) noexcept;
+
+  // Null unless Python stacks are wanted and can be had.
+  const Python* python() const { return python_.load(std::memory_order_acquire); }
 
   // Appends an event through one of the channels' own writers. False, with nothing counted, if the
   // first channel has no room; if only the copy has none, that counts it as `loss`.
@@ -62,16 +83,7 @@ class ProcessRecorder final : public Recorder {
   bool AppendInOrder(ring::RingWriter Channel::* writer, const Event& event,
                      event::LossKind loss) noexcept {
     const std::scoped_lock lock(mutex_);
-    bool first = true;
-    for (const std::shared_ptr<Channel>& channel : channels_) {
-      if (!channel) continue;
-      if (!(*channel.*writer).Append(event)) {
-        if (first) return false;
-        channel->Lose(loss, 1);
-      }
-      first = false;
-    }
-    return true;
+    return AppendLocked(writer, event, loss);
   }
 
   // Throws std::bad_alloc.
@@ -85,8 +97,34 @@ class ProcessRecorder final : public Recorder {
 
   ProcessRecorder();
 
+  template <class Event>
+  bool AppendLocked(ring::RingWriter Channel::* writer, const Event& event,
+                    event::LossKind loss) noexcept {
+    bool first = true;
+    for (const std::shared_ptr<Channel>& channel : channels_) {
+      if (!channel) continue;
+      if (!(*channel.*writer).Append(event)) {
+        if (first) return false;
+        channel->Lose(loss, 1);
+      }
+      first = false;
+    }
+    return true;
+  }
+
+  // Counts it as `loss` if it finds no room.
+  template <class Event>
+  bool AppendOrLose(const Event& event, event::LossKind loss) noexcept {
+    if (AppendLocked(&Channel::memory, event, loss)) return true;
+    LoseLocked(loss, 1);
+    return false;
+  }
+
+  void NoteGap(bool over) noexcept override;
   ThreadRecorder* ConnectThread() noexcept;
   void StartOnce();
+  void Adopt(const ring::Manifest& manifest);
+  event::SiteId AddSiteLocked(const SiteText& text);
   void Attach(Slot slot, ring::MappedRing mapped);
   void AfterForkInChild() noexcept;
   event::NameId AddName(std::string_view text);
@@ -116,6 +154,14 @@ class ProcessRecorder final : public Recorder {
   std::mutex mutex_;  // Held across fork, so that a child inherits no half-made ring.
   bool started_ = false;
   bool clock_set_ = false;
+  std::optional<ring::RingDirectory> directory_;
+  std::optional<CaptureZone> capture_;
+  Annotator annotator_;
+  std::atomic<bool> looked_for_python_ = false;
+  std::atomic<const Python*> python_ = nullptr;
+  Time gap_start_;
+  uint64_t allocations_ = 0;
+  std::unordered_map<event::ZoneId, event::SiteId> ranges_;  // Those that are open.
   Definitions definitions_;
   std::array<std::shared_ptr<Channel>, 2> channels_;
 };

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 
 #include "base/clock.h"
 #include "event/events.h"
+#include "recorder/annotations.h"
+#include "ring/settings.h"
 
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 1;
+constexpr uint32_t kBackendAbi = 2;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
@@ -22,6 +25,31 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
 
   const Clock& clock() const { return clock_; }
+  const ring::Settings& settings() const { return settings_; }
+
+  // Whether a call that begins now is to be recorded. Zones and memory always are, so that the
+  // trace is right when a pause is over.
+  bool Admits() noexcept {
+    const bool open = !paused_->load(std::memory_order_relaxed) &&
+                      open_captures_.load(std::memory_order_relaxed) > 0;
+    if (open != admitting_.load(std::memory_order_relaxed)) [[unlikely]] {
+      NoteGap(open);
+    }
+    return open;
+  }
+
+  // For the API's own calls that start and stop a profiler.
+  void SetProfiling(bool on) noexcept {
+    if (settings_.capture_range == ring::CaptureRange::kProfilerCalls) open_captures_ = int{on};
+  }
+
+  // The stack and the zones of this thread, for a launch or a call that it is making.
+  virtual event::Origin Here() noexcept = 0;
+
+  virtual Annotations& annotations() noexcept = 0;
+
+  // Hooks into PyTorch if that is loaded. Cheap to repeat, and due whenever it may have been.
+  virtual void LookForFrameworks() noexcept = 0;
 
   // kNone if the name could not be stored; asking again later may succeed.
   virtual event::NameId Intern(std::string_view text) noexcept = 0;
@@ -41,16 +69,35 @@ class Recorder {
   virtual void Report(const event::Transfer& transfer) noexcept = 0;
   virtual void Report(const event::ClockError& error) noexcept = 0;
 
+  // It names its launch only if that has not yet been reported. On the launching thread, it may
+  // come between Begin and End.
+  virtual void Report(const event::Scratch& scratch) noexcept = 0;
+
+  // Memory takes a short lock. Allocations, in allocations.h, finds the id for an address.
+  virtual event::PoolId AddPool(event::Pool pool) noexcept = 0;
+  virtual event::AllocationId Allocate(event::PoolId pool, uint64_t address,
+                                       uint64_t bytes) noexcept = 0;
+  virtual void Free(event::AllocationId id) noexcept = 0;
+  virtual void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept = 0;
+
   virtual void Lose(event::LossKind kind, uint64_t count) noexcept = 0;
 
  protected:
   Recorder() = default;
   ~Recorder() = default;
 
-  void SetClock(const Clock& clock) { clock_ = clock; }
+  // Begins or ends the gap, unless another thread has.
+  virtual void NoteGap(bool over) noexcept = 0;
 
- private:
+  static inline constinit const std::atomic<bool> kNeverPaused = false;
+
+  // NOLINTBEGIN(misc-non-private-member-variables-in-classes): the one heir sets them.
   Clock clock_;
+  const std::atomic<bool>* paused_ = &kNeverPaused;
+  std::atomic<int> open_captures_ = 1;
+  std::atomic<bool> admitting_ = true;
+  ring::Settings settings_;
+  // NOLINTEND(misc-non-private-member-variables-in-classes)
 };
 
 }  // namespace gpurec::recorder

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -42,10 +43,67 @@ bool ThreadRecorder::Drop(event::LossKind loss) const noexcept {
 }
 
 bool ThreadRecorder::EndOuterZone(event::ZoneId id, Time time) noexcept {
-  const std::span open = std::span(zones_).first(depth_);
-  const auto depth = static_cast<size_t>(std::ranges::find(open, id) - open.begin());
-  for (; depth_ > depth; --depth_) Close(&Lane::zones, event::ZoneEnd{.time = time});
-  return false;
+  int ended = 0;
+  for (OpenZone& zone : std::span(std::ranges::find(zones(), id, &OpenZone::id), zones().end())) {
+    if (zone.nest != 0 || zone.over()) continue;
+    End(zone, time);
+    ++ended;
+  }
+  CloseEnded();
+  return ended == 1;
+}
+
+int ThreadRecorder::PushRange(event::SiteId site, Annotations::Nest nest,
+                              const Clock& clock) noexcept {
+  const int outside = CountOpen(nest) + too_deep_;
+  const size_t depth = depth_;
+  if (BeginZone(site, clock) == event::ZoneId::kNone) [[unlikely]] {
+    if (depth == kMaxZoneDepth) {
+      ++too_deep_;
+      return outside;
+    }
+    // Its pop will come all the same.
+    if (capture_ != nullptr) capture_->Enter(site);
+    zones_[depth_++] = {.site = site};
+  }
+  zones_[depth].nest = nest;
+  return outside;
+}
+
+int ThreadRecorder::PopRange(Annotations::Nest nest, Time time) noexcept {
+  if (too_deep_ > 0) [[unlikely]] {
+    return CountOpen(nest) + --too_deep_;
+  }
+  for (OpenZone& zone : zones() | std::views::reverse) {
+    if (zone.nest != nest || zone.over()) continue;
+    End(zone, time);
+    CloseEnded();
+    return CountOpen(nest);
+  }
+  return -1;
+}
+
+int ThreadRecorder::CountOpen(Annotations::Nest nest) noexcept {
+  return static_cast<int>(std::ranges::count_if(
+      zones(), [&](const OpenZone& zone) { return zone.nest == nest && !zone.over(); }));
+}
+
+void ThreadRecorder::End(OpenZone& zone, Time time) noexcept {
+  zone.ended = time;
+  if (capture_ != nullptr) capture_->Leave(zone.site);
+  if (&zone == &zones().back()) return;
+  // Its end must wait for those inside it, which are no longer within it.
+  irregular_ = true;
+  for (OpenZone& inner : std::span(&zone, zones_.data() + depth_))
+    inner.path = event::PathId::kNone;
+}
+
+void ThreadRecorder::CloseEnded() noexcept {
+  for (; depth_ > 0 && zones_[depth_ - 1].over(); --depth_) {
+    const OpenZone& zone = zones_[depth_ - 1];
+    if (zone.id != event::ZoneId::kNone) Close(&Lane::zones, event::ZoneEnd{.time = zone.ended});
+  }
+  if (depth_ == 0) irregular_ = capture_ != nullptr;
 }
 
 }  // namespace gpurec::recorder

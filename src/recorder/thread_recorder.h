@@ -2,20 +2,26 @@
 
 #include <array>
 #include <memory>
+#include <span>
 
+#include "recorder/annotator.h"
+#include "recorder/capture_zone.h"
 #include "recorder/channel.h"
+#include "recorder/origins.h"
 
 namespace gpurec::recorder {
 
 // Writes one thread's events to each channel, and keeps its stack of zones. What finds no room in
 // the first channel is lost to both, so that the second is a copy. Threads: the owning thread only.
-// No lock, allocation or system call, except in Connect.
+// No lock, allocation or system call, except in Connect and in the two caches.
 class alignas(64) ThreadRecorder {
  public:
   static constexpr size_t kMaxZoneDepth = 128;
   using Track = Lane::Nested Lane::*;
 
-  explicit ThreadRecorder(std::atomic<uint64_t>& zone_ids) : zone_ids_(zone_ids) {}
+  // `capture` may be null.
+  ThreadRecorder(std::atomic<uint64_t>& zone_ids, CaptureZone* capture)
+      : irregular_(capture != nullptr), zone_ids_(zone_ids), capture_(capture) {}
 
   uint64_t generation() const { return generation_; }
 
@@ -82,12 +88,16 @@ class alignas(64) ThreadRecorder {
     if (!Open<event::ZoneEnd>(&Lane::zones, begin, event::LossKind::kZoneRingFull)) [[unlikely]] {
       return event::ZoneId::kNone;
     }
-    return zones_[depth_++] = begin.id;
+    if (capture_ != nullptr) [[unlikely]] {
+      capture_->Enter(site);
+    }
+    zones_[depth_++] = {.id = begin.id, .site = site};
+    return begin.id;
   }
 
-  // False unless it is the innermost. If it is further out, those inside it end too.
+  // False unless it is the innermost of the SDK's. If it is further out, those inside it end too.
   bool EndZone(event::ZoneId id, Time time) noexcept {
-    if (depth_ == 0 || zones_[depth_ - 1] != id) [[unlikely]] {
+    if (depth_ == 0 || zones_[depth_ - 1].id != id || irregular_) [[unlikely]] {
       return EndOuterZone(id, time);
     }
     --depth_;
@@ -95,20 +105,38 @@ class alignas(64) ThreadRecorder {
     return true;
   }
 
+  // As Annotations::Push and Pop. Nests may overlap each other, and the SDK's zones.
+  int PushRange(event::SiteId site, Annotations::Nest nest, const Clock& clock) noexcept;
+  int PopRange(Annotations::Nest nest, Time time) noexcept;
+
+  std::span<OpenZone> zones() { return std::span(zones_).first(depth_); }
+
+  // Made on first use. Throws std::bad_alloc.
+  Origins& origins() { return origins_ ? *origins_ : *(origins_ = std::make_unique<Origins>()); }
+  SiteCache& sites() { return sites_ ? *sites_ : *(sites_ = std::make_unique<SiteCache>()); }
+
  private:
   // Ids come from the process in runs, so that threads seldom meet.
   static constexpr uint64_t kZoneIdsAtOnce = 1024;
 
   bool Drop(event::LossKind loss) const noexcept;
   bool EndOuterZone(event::ZoneId id, Time time) noexcept;
+  int CountOpen(Annotations::Nest nest) noexcept;
+  void End(OpenZone& zone, Time time) noexcept;
+  void CloseEnded() noexcept;
 
   uint64_t generation_ = 0;
   std::unique_ptr<Lane> first_;
   std::unique_ptr<Lane> copy_;
   uint64_t next_zone_ = 0;
   size_t depth_ = 0;
+  bool irregular_;    // There may be more to do at a zone's end than to record it.
+  int too_deep_ = 0;  // Ranges that were pushed on a full stack.
   std::atomic<uint64_t>& zone_ids_;
-  std::array<event::ZoneId, kMaxZoneDepth> zones_{};
+  CaptureZone* capture_;
+  std::unique_ptr<Origins> origins_;
+  std::unique_ptr<SiteCache> sites_;
+  std::array<OpenZone, kMaxZoneDepth> zones_{};
 };
 
 }  // namespace gpurec::recorder

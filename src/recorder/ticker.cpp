@@ -15,6 +15,13 @@ Ticker::Ticker(const char* thread_name, Duration period, std::function<void(Tick
   std::thread([this, thread_name] { Run(thread_name); }).detach();
 }
 
+void Ticker::TickNow(Duration patience) noexcept {
+  std::unique_lock lock(mutex_);
+  const uint64_t mine = ++wanted_;
+  changed_.notify_all();
+  changed_.wait_for(lock, patience, [&] { return served_ >= mine || stopped_; });
+}
+
 void Ticker::Stop() noexcept {
   std::unique_lock lock(mutex_);
   stopping_ = true;
@@ -26,13 +33,16 @@ void Ticker::Run(const char* thread_name) {
   pthread_setname_np(pthread_self(), thread_name);
   std::unique_lock lock(mutex_);
   while (!stopped_) {
-    const bool last = changed_.wait_for(lock, period_, [this] { return stopping_; });
+    changed_.wait_for(lock, period_, [this] { return stopping_ || wanted_ > served_; });
+    const bool last = stopping_;
+    const uint64_t wanted = wanted_;
     lock.unlock();
     task_(last ? Tick::kLast : Tick::kRegular);
     lock.lock();
+    served_ = wanted;
     stopped_ = last;
+    changed_.notify_all();
   }
-  changed_.notify_all();
 }
 
 }  // namespace gpurec::recorder

@@ -21,6 +21,9 @@ class Ticker {
   // Throws std::system_error if there can be no thread. `task` must not throw.
   Ticker(const char* thread_name, Duration period, std::function<void(Tick)> task);
 
+  // Has a regular tick begin now, and waits for it for no longer than `patience`.
+  void TickNow(Duration patience) noexcept;
+
   // Has the last tick run, and waits for it until the deadline.
   void Stop() noexcept;
 
@@ -31,6 +34,8 @@ class Ticker {
   std::function<void(Tick)> task_;
   std::mutex mutex_;
   std::condition_variable changed_;
+  uint64_t wanted_ = 0;
+  uint64_t served_ = 0;
   bool stopping_ = false;
   bool stopped_ = false;
 };

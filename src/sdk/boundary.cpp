@@ -23,8 +23,12 @@ gpurec_status Fail(gpurec_status status, const char* text) noexcept {
 
 event::SiteId DefineSite(gpurec_site* site) noexcept {
   if (site == nullptr || site->size < sizeof(*site)) return event::SiteId::kNone;
-  const event::SiteId id = ProcessRecorder::Get().AddSite(
-      {.name = site->name, .function = site->function, .file = site->file, .line = site->line});
+  const auto text = [](const char* part) { return part != nullptr ? part : ""; };
+  const event::SiteId id = ProcessRecorder::Get().AddSite({.name = text(site->name),
+                                                           .function = text(site->function),
+                                                           .file = text(site->file),
+                                                           .line = site->line,
+                                                           .kind = event::SiteKind::kZone});
   __atomic_store_n(&site->id, static_cast<uint32_t>(id), __ATOMIC_RELEASE);
   return id;
 }

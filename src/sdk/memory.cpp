@@ -88,6 +88,7 @@ gpurec_pool* gpurec_pool_open_on(const char* name, gpurec_level level, gpurec_gp
 
 uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
   if (!IsRecorded(pool, pointer)) return 0;
+  const event::Origin origin = ProcessRecorder::Get().Here();
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
   Free(state, *pool, pointer);
@@ -105,7 +106,8 @@ uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
                                             .id = id,
                                             .address = reinterpret_cast<uintptr_t>(pointer),
                                             .bytes = bytes,
-                                            .pool = pool->id});
+                                            .pool = pool->id,
+                                            .origin = origin});
   return recorded ? state.allocations - state.earlier_allocations : 0;
 }
 

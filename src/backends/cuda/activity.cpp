@@ -17,6 +17,9 @@ constexpr int kSilentRoundsOfTakeover = 3;
 // with no result, ten seconds or more, we give up the times of what is running to get the rest.
 constexpr int kBlockedRoundsOfStall = 200;
 
+// Sooner, after two seconds, if what is held back is known to have finished.
+constexpr int kOverdueRoundsOfStall = 40;
+
 Memory MemoryOf(unsigned kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: return Memory::kPageable;
@@ -40,42 +43,42 @@ const char* CopyName(unsigned kind) {
 
 }  // namespace
 
-void Activity::Enable() const {
-  // With the device's own buffers in host memory, finished kernels keep their times after a fault.
-  for (const auto attribute : {CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
-                               CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED}) {
-    uint8_t on = 1;
-    size_t size = sizeof(on);
-    cupti_.set_attribute(attribute, &size, &on);
-  }
-  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                          CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
-    cupti_.Check(cupti_.enable_activity(kind), "switch on kernel timing");
-  }
-}
-
 void Activity::Harvest() {
   if (ledger_.blind()) return;
   const bool launched = ledger_.TakeLaunched();
   cupti_.flush(0);
   if (ReadBuffers(Pass::kReturned)) {
     silent_rounds_ = 0;
-    if (launched && ++blocked_rounds_ == kBlockedRoundsOfStall) {
+    if (IsOverdue() || (launched && ++blocked_rounds_ == kBlockedRoundsOfStall)) {
       cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
       ReadBuffers(Pass::kUnblock);
     }
   } else if (launched && ++silent_rounds_ == kSilentRoundsOfTakeover) {
     NoteTakeover();
   }
+  if (ledger_.TakeFault()) TakeTheRest();
+}
+
+// Whether work that the program has seen finish has been held back for too long.
+bool Activity::IsOverdue() {
+  const uint32_t finished = ledger_.finished();
+  overdue_rounds_ = finished > latest_read_ ? overdue_rounds_ + 1 : 0;
+  if (overdue_rounds_ < kOverdueRoundsOfStall) return false;
+  latest_read_ = finished;
+  return true;
 }
 
 void Activity::HarvestAtExit() {
   Harvest();
   if (ledger_.blind()) return;
+  TakeTheRest();
+  if (silent_rounds_ > 0 && !ever_lent_) NoteTakeover();
+}
+
+void Activity::TakeTheRest() {
   cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   ReadBuffers(Pass::kExit);
   ReportLeftovers();
-  if (silent_rounds_ > 0 && !ever_lent_) NoteTakeover();
 }
 
 // False if CUPTI had none of our buffers.
@@ -103,7 +106,7 @@ void Activity::ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass) {
   while (cupti_.next_record(buffer.memory.bytes().data(), size, &record) == CUPTI_SUCCESS &&
          ReadRecord(*record, pass)) {
     buffer.read = record;
-    blocked_rounds_ = 0;
+    blocked_rounds_ = overdue_rounds_ = 0;
   }
 }
 
@@ -129,7 +132,8 @@ bool Activity::Report(const Record& record, Pass pass) {
   const bool timed =
       start > Time() && end >= start && end <= recorder_.clock().Now() + std::chrono::seconds(1);
   if (!timed && pass == Pass::kPeek) return false;
-  if (ledger_.TakeDropped(record.correlationId) || (!timed && pass == Pass::kUnblock)) return true;
+  latest_read_ = std::max(latest_read_, record.correlationId);
+  if (ledger_.IsDropped(record.correlationId) || (!timed && pass == Pass::kUnblock)) return true;
 
   auto op = Describe(record);
   if (timed) {
@@ -142,6 +146,7 @@ bool Activity::Report(const Record& record, Pass pass) {
   op.stream = event::StreamId{record.streamId};
   op.graph = record.graphId;
   op.node = static_cast<uint32_t>(record.graphNodeId);
+  if (op.graph != 0) op.origin = graphs_.OriginOf(record.graphNodeId, record.correlationId);
   if (pass == Pass::kExit && !timed) {
     leftovers_.emplace_back(op);
     return true;
@@ -158,6 +163,7 @@ void Activity::ReportLeftovers() {
     if (latest_[op.stream] <= op.launch) op.state = OpState::kUnfinished;
     recorder::Report(recorder_, result);
   }
+  leftovers_.clear();
 }
 
 event::Kernel Activity::Describe(const KernelRecord& record) {

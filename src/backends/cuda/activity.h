@@ -6,6 +6,7 @@
 #include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/devices.h"
+#include "backends/cuda/graphs.h"
 #include "backends/cuda/ledger.h"
 #include "backends/cuda/records.h"
 #include "recorder/name_cache.h"
@@ -19,11 +20,13 @@ namespace gpurec::cuda {
 class Activity {
  public:
   Activity(const Cupti& cupti, recorder::Recorder& recorder, Devices& devices, Buffers& buffers,
-           Ledger& ledger)
-      : cupti_(cupti), recorder_(recorder), devices_(devices), buffers_(buffers), ledger_(ledger) {}
-
-  // Switches the records on. Throws Error.
-  void Enable() const;
+           Graphs& graphs, Ledger& ledger)
+      : cupti_(cupti),
+        recorder_(recorder),
+        devices_(devices),
+        buffers_(buffers),
+        graphs_(graphs),
+        ledger_(ledger) {}
 
   // Reports the work that has ended. May throw std::bad_alloc.
   void Harvest();
@@ -48,6 +51,8 @@ class Activity {
   event::Transfer Describe(const FillRecord& record);
   template <class Copy>
   event::Transfer Describe(const Copy& record);
+  bool IsOverdue();
+  void TakeTheRest();
   void ReportLeftovers();
   void NoteTakeover();
 
@@ -55,11 +60,14 @@ class Activity {
   recorder::Recorder& recorder_;
   Devices& devices_;
   Buffers& buffers_;
+  Graphs& graphs_;
   Ledger& ledger_;
   recorder::NameCache names_;
   bool ever_lent_ = false;
   int silent_rounds_ = 0;
   int blocked_rounds_ = 0;
+  int overdue_rounds_ = 0;
+  uint32_t latest_read_ = 0;                           // A correlation id.
   std::vector<recorder::Result> leftovers_;            // At exit: records with no times,
   std::map<event::StreamId, event::LaunchId> latest_;  // and the last that had them.
 };

@@ -42,6 +42,7 @@ Arguments Read(const void* parameters) {
     arguments.graph = p.hGraph;
   } else if constexpr (requires { p.hGraphExec; }) {
     arguments.exec = p.hGraphExec;
+    if constexpr (requires { p.hGraph; }) arguments.graph = p.hGraph;
   } else if constexpr (requires { p.hGraph; }) {
     arguments.exec = p.hGraph;
   }
@@ -55,6 +56,8 @@ Arguments ReadNothing(const void* /*parameters*/) { return {}; }
   ApiEntry {                                                                                       \
     CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, &Read<call##suffix##_params> \
   }
+#define UNREAD(role, call, suffix) \
+  ApiEntry { CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, &ReadNothing }
 #define BOTH(role, call, version, per_thread)                                     \
   ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##version, #call, Role::role, false,     \
            &Read<call##version##_params>},                                        \
@@ -114,8 +117,7 @@ constexpr std::array kTable{
     BOTH(kWait, cuStreamSynchronize, , _ptsz),
     BOTH(kWait, cuStreamWaitEvent, , _ptsz),
     ONE(kWait, cuEventSynchronize, ),
-    ApiEntry{CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize", Role::kWait, false,
-             &ReadNothing},
+    UNREAD(kWait, cuCtxSynchronize, ),
     ONE(kWait, cuCtxSynchronize, _v2),
 
     ONE(kInstantiate, cuGraphInstantiate, ),
@@ -124,9 +126,42 @@ constexpr std::array kTable{
     BOTH(kInstantiate, cuGraphInstantiateWithParams, , _ptsz),
     ONE(kToggleNode, cuGraphNodeSetEnabled, ),
     ONE(kDestroyExec, cuGraphExecDestroy, ),
+    ONE(kUpdateExec, cuGraphExecUpdate, ),
+    ONE(kUpdateExec, cuGraphExecUpdate, _v2),
+    ONE(kUpdateExec, cuGraphExecChildGraphNodeSetParams, ),
+    UNREAD(kAddNode, cuGraphAddKernelNode, ),
+    UNREAD(kAddNode, cuGraphAddKernelNode, _v2),
+    UNREAD(kAddNode, cuGraphAddMemcpyNode, ),
+    UNREAD(kAddNode, cuGraphAddMemsetNode, ),
+    UNREAD(kAddNode, cuGraphAddNode, ),
+    UNREAD(kAddNode, cuGraphAddNode, _v2),
+
+    UNREAD(kMemory, cuMemAlloc, _v2),
+    UNREAD(kMemory, cuMemAllocPitch, _v2),
+    UNREAD(kMemory, cuMemAllocManaged, ),
+    UNREAD(kMemory, cuMemAllocHost, _v2),
+    UNREAD(kMemory, cuMemHostAlloc, ),
+    UNREAD(kMemory, cuMemAllocAsync, ),
+    UNREAD(kMemory, cuMemAllocAsync, _ptsz),
+    UNREAD(kMemory, cuMemAllocFromPoolAsync, ),
+    UNREAD(kMemory, cuMemAllocFromPoolAsync, _ptsz),
+    UNREAD(kMemory, cuMemFree, _v2),
+    UNREAD(kMemory, cuMemFreeHost, ),
+    UNREAD(kMemory, cuMemFreeAsync, ),
+    UNREAD(kMemory, cuMemFreeAsync, _ptsz),
+    UNREAD(kMemory, cuMemCreate, ),
+    UNREAD(kMemory, cuMemRelease, ),
+    UNREAD(kMemory, cuMemRetainAllocationHandle, ),
+    UNREAD(kMemory, cuMemMap, ),
+    UNREAD(kMemory, cuMemUnmap, ),
+
+    UNREAD(kSetLimit, cuCtxSetLimit, ),
+    UNREAD(kStartProfiler, cuProfilerStart, ),
+    UNREAD(kStopProfiler, cuProfilerStop, ),
 };
 
 #undef BOTH
+#undef UNREAD
 #undef ONE
 
 }  // namespace

@@ -14,10 +14,16 @@ enum class Role : uint8_t {
   kFill,
   kGraphLaunch,
   kWait,
-  // These are watched, to know what a graph holds, and not recorded.
+  // These are watched, and recorded as calls only if they report a fault.
+  kAddNode,
   kInstantiate,
+  kUpdateExec,
   kToggleNode,
   kDestroyExec,
+  kMemory,
+  kSetLimit,
+  kStartProfiler,
+  kStopProfiler,
 };
 
 // What we need of a call's arguments.

@@ -2,26 +2,39 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
-#include <unordered_map>
+#include <functional>
 
 #include "backends/cuda/api_table.h"
-#include "backends/cuda/cupti_library.h"
-#include "backends/cuda/devices.h"
+#include "backends/cuda/graphs.h"
 #include "backends/cuda/ledger.h"
+#include "backends/cuda/memory.h"
+#include "backends/cuda/places.h"
+#include "backends/cuda/scratch.h"
+#include "backends/cuda/timing.h"
 #include "recorder/name_cache.h"
 #include "recorder/per_thread.h"
+#include "recorder/sampler.h"
 
 namespace gpurec::cuda {
 
 // Records driver calls as they are made, from CUPTI's callbacks.
-// Ownership: borrows all its arguments, and must never be destroyed.
+// Ownership: borrows all in `parts`, and must never be destroyed.
 // Threads: those of the program. A kernel launch takes no lock and makes no call into CUDA once its
-// thread has seen its name and stream.
+// thread has seen its name, stream and stack.
 class Calls {
  public:
-  Calls(const Cupti& cupti, const Driver& driver, recorder::Recorder& recorder, Devices& devices,
-        Ledger& ledger);
+  struct Parts {
+    const Cupti& cupti;
+    const Driver& driver;
+    recorder::Recorder& recorder;
+    Devices& devices;
+    Graphs& graphs;
+    Timing& timing;
+    Ledger& ledger;
+    std::function<void()> harvest_now;
+  };
+
+  explicit Calls(Parts parts);
 
   // Asks for the callbacks that OnCallback needs. Throws Error.
   void Enable(CUpti_SubscriberHandle subscriber) const;
@@ -35,42 +48,39 @@ class Calls {
     std::atomic<event::NameId> name{};
   };
 
-  struct Place {
-    CUcontext context = nullptr;
-    CUstream handle = nullptr;
-    uint32_t epoch = 0;
-    event::DeviceId device{};
-    event::StreamId stream{};
-  };
-
+  // Of the call under way, but for the two caches.
   struct ThreadState {
-    bool captured = false;  // The call under way has added a node to a graph.
-    std::array<Place, 64> places;
+    Role role = Role::kWait;
+    bool captured = false;  // It has added a node to a graph.
+    Timing::State timing{};
+    Time began;
+    Place* place = nullptr;
+    Graphs::Clones clones;
+    Places::Cache places;
     recorder::NameCache names;
   };
 
   // What the start of a call leaves for its end.
-  enum class Begun : uint8_t { kNothing, kCall, kLaunch, kDroppedLaunch };
+  enum class Begun : uint8_t { kNothing, kCall, kLaunch, kUnrecordedLaunch };
 
+  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data);
+  event::NameId NameOf(Api& api);
   Begun Enter(Api& api, const CUpti_CallbackData& data);
-  Begun EnterLaunch(const ApiEntry& entry, const CUpti_CallbackData& data,
-                    const Arguments& arguments, event::Launch launch);
-  void Exit(const ApiEntry& entry, const CUpti_CallbackData& data, Begun begun);
-  void WatchGraph(const ApiEntry& entry, const Arguments& arguments);
-  std::optional<uint32_t> OpsOf(const ApiEntry& entry, const Arguments& arguments);
-  const Place& Locate(ThreadState& thread, const ApiEntry& entry, CUcontext context,
-                      CUstream handle);
+  Begun EnterLaunch(ThreadState& thread, const CUpti_CallbackData& data, event::Launch launch);
+  void Exit(Api& api, const CUpti_CallbackData& data, Begun begun);
+  event::Outcome ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, Begun begun,
+                            Time now);
+  void ExitWatched(ThreadState& thread, const ApiEntry& entry, const CUpti_CallbackData& data);
+  std::optional<uint32_t> OpsOf(const ApiEntry& entry, const Arguments& arguments) const;
 
-  const Cupti& cupti_;
-  const Driver& driver_;
-  recorder::Recorder& recorder_;
-  Devices& devices_;
-  Ledger& ledger_;
+  Parts parts_;
+  recorder::Recorder& recorder_ = parts_.recorder;
+  Places places_{parts_.cupti, recorder_, parts_.devices};
+  Memory memory_{recorder_, parts_.devices, places_};
+  Scratch scratch_{parts_.driver, recorder_};
+  recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
   recorder::PerThread<ThreadState> threads_;
-  std::atomic<uint32_t> epoch_ = 1;  // Advances when a handle may come to mean another stream.
   std::array<Api, CUPTI_DRIVER_TRACE_CBID_SIZE> apis_;
-  std::mutex graphs_mutex_;
-  std::unordered_map<CUgraphExec, uint32_t> graph_ops_;
 };
 
 }  // namespace gpurec::cuda

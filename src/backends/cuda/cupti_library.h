@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "backends/cuda/symbol.h"
+#include "base/symbol.h"
 
 namespace gpurec::cuda {
 
@@ -30,6 +30,8 @@ struct Cupti {
   GPUREC_VENDOR_FUNCTION(register_buffers, cuptiActivityRegisterCallbacks);
   GPUREC_VENDOR_FUNCTION(set_attribute, cuptiActivitySetAttribute);
   GPUREC_VENDOR_FUNCTION(enable_activity, cuptiActivityEnable);
+  GPUREC_VENDOR_FUNCTION(disable_activity, cuptiActivityDisable);
+  GPUREC_VENDOR_FUNCTION(get_node_id, cuptiGetGraphNodeId);
   GPUREC_VENDOR_FUNCTION(flush, cuptiActivityFlushAll);
   GPUREC_VENDOR_FUNCTION(next_record, cuptiActivityGetNextRecord);
   GPUREC_VENDOR_FUNCTION(dropped_records, cuptiActivityGetNumDroppedRecords);

@@ -2,11 +2,36 @@
 
 #include <array>
 #include <bit>
+#include <map>
+#include <span>
 #include <vector>
 
+#include "recorder/memo.h"
 #include "recorder/uuid.h"
 
 namespace gpurec::cuda {
+namespace {
+
+std::optional<uint64_t> MixEdges(const Driver& driver, CUgraph graph, std::span<CUgraphNode> nodes,
+                                 uint64_t key) {
+  size_t count = 0;
+  if (driver.get_edges == nullptr ||
+      driver.get_edges(graph, nullptr, nullptr, nullptr, &count) != CUDA_SUCCESS) {
+    return std::nullopt;
+  }
+  std::vector<CUgraphNode> ends(2 * count);
+  std::vector<CUgraphEdgeData> data(count);
+  if (count > 0 &&
+      driver.get_edges(graph, ends.data(), &ends[count], data.data(), &count) != CUDA_SUCCESS) {
+    return std::nullopt;
+  }
+  std::map<CUgraphNode, uint64_t> positions;
+  for (CUgraphNode node : nodes) positions.emplace(node, positions.size());
+  for (CUgraphNode end : ends) key = recorder::Mix(key, positions[end]);
+  return key;
+}
+
+}  // namespace
 
 Driver Driver::Attach() {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -43,29 +68,41 @@ event::Device Driver::Describe(uint32_t ordinal, recorder::Recorder& recorder) c
   return device;
 }
 
-std::optional<uint32_t> Driver::CountOps(CUgraph graph) const {
-  uint32_t ops = 0;
+uint64_t Driver::ResidentThreads() const {
+  CUdevice device = 0;
+  int multiprocessors = 0;
+  int threads = 0;
+  if (get_device(&device) != CUDA_SUCCESS) return 0;
+  get_attribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  get_attribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
+  return static_cast<uint64_t>(multiprocessors) * static_cast<uint64_t>(threads);
+}
+
+GraphShape Driver::ShapeOf(CUgraph graph) const {
+  GraphShape shape{.topology = 0};
   for (std::vector<CUgraph> graphs{graph}; !graphs.empty();) {
     CUgraph next = graphs.back();
     graphs.pop_back();
     size_t count = 0;
-    if (get_nodes(next, nullptr, &count) != CUDA_SUCCESS) return std::nullopt;
+    if (get_nodes(next, nullptr, &count) != CUDA_SUCCESS) return {.exact = false};
     std::vector<CUgraphNode> nodes(count);
-    if (count > 0 && get_nodes(next, nodes.data(), &count) != CUDA_SUCCESS) return std::nullopt;
+    if (count > 0 && get_nodes(next, nodes.data(), &count) != CUDA_SUCCESS) return {.exact = false};
     for (CUgraphNode node : nodes) {
       CUgraphNodeType type{};
-      if (get_node_type(node, &type) != CUDA_SUCCESS || type >= CU_GRAPH_NODE_TYPE_CONDITIONAL) {
-        return std::nullopt;
+      if (get_node_type(node, &type) != CUDA_SUCCESS || type >= CU_GRAPH_NODE_TYPE_CONDITIONAL ||
+          (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+           get_child_graph(node, &graphs.emplace_back()) != CUDA_SUCCESS)) {
+        return {.exact = false};
       }
-      if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-          get_child_graph(node, &graphs.emplace_back()) != CUDA_SUCCESS) {
-        return std::nullopt;
+      if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+          type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        shape.ops.push_back(node);
       }
-      ops += uint32_t{type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
-                      type == CU_GRAPH_NODE_TYPE_MEMSET};
+      if (shape.topology) shape.topology = recorder::Mix(*shape.topology, type);
     }
+    if (shape.topology) shape.topology = MixEdges(*this, next, nodes, *shape.topology);
   }
-  return ops;
+  return shape;
 }
 
 }  // namespace gpurec::cuda

@@ -3,11 +3,19 @@
 #include <cuda.h>
 
 #include <optional>
+#include <vector>
 
-#include "backends/cuda/symbol.h"
+#include "base/symbol.h"
 #include "recorder/recorder.h"
 
 namespace gpurec::cuda {
+
+// The nodes of a graph that give results, with those of its children.
+struct GraphShape {
+  std::vector<CUgraphNode> ops;
+  bool exact = true;  // False if what runs is decided as it runs, or the driver would not say.
+  std::optional<uint64_t> topology;  // The same for graphs whose nodes match in this order.
+};
 
 // The few questions that we ask the CUDA driver. None changes its state.
 // Threads: any, but never from a callback in which the driver may hold its own locks.
@@ -18,8 +26,10 @@ struct Driver {
   int Version() const;
   event::Device Describe(uint32_t ordinal, recorder::Recorder& recorder) const;
 
-  // How many kernels, copies and fills one replay runs. Nothing if that is decided as it runs.
-  std::optional<uint32_t> CountOps(CUgraph graph) const;
+  GraphShape ShapeOf(CUgraph graph) const;
+
+  // How many threads the current context's device can hold at once; 0 if it does not say.
+  uint64_t ResidentThreads() const;
 
   void* library;
   GPUREC_VENDOR_FUNCTION(get_version, cuDriverGetVersion);
@@ -27,9 +37,15 @@ struct Driver {
   GPUREC_VENDOR_FUNCTION(get_uuid, cuDeviceGetUuid);
   GPUREC_VENDOR_FUNCTION(get_memory, cuDeviceTotalMem);
   GPUREC_VENDOR_FUNCTION(get_attribute, cuDeviceGetAttribute);
+  GPUREC_VENDOR_FUNCTION(get_device, cuCtxGetDevice);
+  GPUREC_VENDOR_FUNCTION(get_limit, cuCtxGetLimit);
   GPUREC_VENDOR_FUNCTION(get_nodes, cuGraphGetNodes);
   GPUREC_VENDOR_FUNCTION(get_node_type, cuGraphNodeGetType);
   GPUREC_VENDOR_FUNCTION(get_child_graph, cuGraphChildGraphNodeGetGraph);
+
+  // Null before CUDA 12.3.
+  decltype(&cuGraphGetEdges) get_edges =
+      reinterpret_cast<decltype(&cuGraphGetEdges)>(dlsym(library, "cuGraphGetEdges_v2"));
 };
 
 }  // namespace gpurec::cuda

@@ -20,6 +20,9 @@ using recorder::Ticker;
 // A result waits at most two of these: CUPTI keeps a buffer whose last record is unfinished.
 constexpr auto kHarvestPeriod = std::chrono::milliseconds(50);
 
+// How long a call that reports a GPU fault waits for the times of what ended before it.
+constexpr auto kPatienceAtFault = std::chrono::milliseconds(250);
+
 // Ownership: never destroyed, and CUPTI is never finalised: other threads may be inside either.
 struct Backend {
   recorder::Recorder& recorder;
@@ -28,9 +31,13 @@ struct Backend {
   Devices devices{driver, recorder};
   Ledger ledger{};
   Buffers buffers{};
-  Calls calls{cupti, driver, recorder, devices, ledger};
-  Activity activity{cupti, recorder, devices, buffers, ledger};
+  Graphs graphs{cupti, driver, recorder};
+  Timing timing{cupti};
+  Activity activity{cupti, recorder, devices, buffers, graphs, ledger};
   std::optional<Ticker> ticker{};
+  Calls calls{{cupti, driver, recorder, devices, graphs, timing, ledger, [this] {
+                 if (ticker) ticker->TickNow(kPatienceAtFault);
+               }}};
 };
 
 // CUPTI's buffer and clock callbacks take no argument of ours.
@@ -78,13 +85,14 @@ void Start(recorder::Recorder& recorder) {
   try {
     cupti.Check(cupti.register_clock(ReadClock), "take our clock");
     cupti.Check(cupti.register_buffers(LendBuffer, TakeBufferBack), "take our buffers");
-    backend->activity.Enable();
+    backend->timing.Start(recorder.Admits());
     backend->calls.Enable(subscriber);
     backend->ticker.emplace("gpurec-cuda", kHarvestPeriod, Tick);
   } catch (const std::exception&) {
     cupti.unsubscribe(subscriber);
     throw;
   }
+  recorder.LookForFrameworks();
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   std::atexit([] {
     if (!forked && backend->ticker) backend->ticker->Stop();

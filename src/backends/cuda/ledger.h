@@ -10,19 +10,22 @@ namespace gpurec::cuda {
 // Threads: any. No lock.
 class Ledger {
  public:
-  // A launch that found no room is counted as one lost operation, so its result must go too.
+  // For a launch that the trace has accounted for in another way, so that its results must go.
   void Drop(uint32_t correlation) {
     Word(correlation).fetch_or(Bit(correlation), std::memory_order_relaxed);
     any_dropped_.store(true, std::memory_order_release);
   }
 
-  // Whether it was dropped. Forgets that it was.
-  bool TakeDropped(uint32_t correlation) {
-    if (!any_dropped_.load(std::memory_order_acquire)) [[likely]] {
-      return false;
+  bool IsDropped(uint32_t correlation) {
+    return any_dropped_.load(std::memory_order_acquire) &&
+           (Word(correlation).load(std::memory_order_relaxed) & Bit(correlation)) != 0;
+  }
+
+  // For each new launch, since a far earlier one may have left its mark in the same place.
+  void Keep(uint32_t correlation) {
+    if (IsDropped(correlation)) [[unlikely]] {
+      Word(correlation).fetch_and(~Bit(correlation), std::memory_order_relaxed);
     }
-    const uint64_t bit = Bit(correlation);
-    return (Word(correlation).fetch_and(~bit, std::memory_order_relaxed) & bit) != 0;
   }
 
   void NoteLaunch() {
@@ -33,6 +36,16 @@ class Ledger {
 
   // Whether there has been a launch since the last call.
   bool TakeLaunched() { return launched_.exchange(false, std::memory_order_relaxed); }
+
+  // The program has seen this launch finish, so its result is due.
+  void NoteFinished(uint32_t correlation) {
+    if (correlation > finished()) finished_.store(correlation, std::memory_order_relaxed);
+  }
+  uint32_t finished() const { return finished_.load(std::memory_order_relaxed); }
+
+  // A call has failed because of a GPU fault. True only the first time.
+  bool NoteFault() { return !ever_faulted_.exchange(true) && !fault_unread_.exchange(true); }
+  bool TakeFault() { return fault_unread_.exchange(false); }
 
   // No more results will come.
   void GoBlind() { blind_.store(true, std::memory_order_relaxed); }
@@ -48,6 +61,9 @@ class Ledger {
   std::atomic<bool> any_dropped_ = false;
   std::atomic<bool> launched_ = false;
   std::atomic<bool> blind_ = false;
+  std::atomic<bool> ever_faulted_ = false;
+  std::atomic<bool> fault_unread_ = false;
+  std::atomic<uint32_t> finished_ = 0;
   std::array<std::atomic<uint64_t>, kWindow / 64> dropped_{};
 };
 

@@ -68,6 +68,11 @@ std::optional<Queue> Catalog::Find(cl_command_queue handle) {
   return Add(handle, std::nullopt);
 }
 
+event::DeviceId Catalog::DeviceOf(cl_context context) {
+  const auto only = Ask<cl_device_id>(next.clGetContextInfo, context, CL_CONTEXT_DEVICES);
+  return only ? FindDevice(RootOf(*only)) : event::DeviceId::kNone;
+}
+
 std::optional<Disguise> Catalog::DisguiseOf(cl_command_queue handle) const {
   const std::shared_lock lock(mutex_);
   const auto found = queues_.find(handle);

@@ -38,6 +38,9 @@ class Catalog {
   // Adds a queue that was made behind our back. Nothing for a handle that the driver rejects.
   std::optional<Queue> Find(cl_command_queue handle);
 
+  // kNone if it has several, since memory may then be on any of them.
+  event::DeviceId DeviceOf(cl_context context);
+
   std::optional<Disguise> DisguiseOf(cl_command_queue handle) const;
   void DropDisguise(cl_command_queue handle);
 

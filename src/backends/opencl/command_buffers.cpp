@@ -87,8 +87,10 @@ cl_int AddKernel(cl_command_buffer_khr handle, cl_command_queue queue,
   Tracer* tracer = Tracer::Current();
   if (status != CL_SUCCESS || tracer == nullptr || !buffer.kernels) return status;
   recorder::Guarded(tracer->recorder(), [&] {
-    const event::Kernel described = tracer->DescribeKernel(
+    event::Kernel described = tracer->DescribeKernel(
         tracer->catalog().Find(buffer.queue).value_or(Queue()), kernel, axes, global, local);
+    described.origin = tracer->recorder().Here();
+    if (described.origin != event::Origin()) described.origin.flags |= event::Origin::kCaptured;
     const std::scoped_lock lock(known().mutex);
     buffer.kernels->push_back(described);
   });

@@ -15,6 +15,7 @@ inline constinit cl_icd_dispatch next{};
 // Each replaces its share of the entries in a copy of `next`.
 void InterceptQueues(cl_icd_dispatch& table);
 void InterceptCommands(cl_icd_dispatch& table);
+void InterceptMemory(cl_icd_dispatch& table);
 void InterceptCommandBuffers(cl_icd_dispatch& table);
 
 // Asks one of the clGet*Info functions for a value of fixed size.

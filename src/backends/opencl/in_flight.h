@@ -25,6 +25,7 @@ struct Command {
   event::Ordering ordering{};
   Result result;  // All but its times and state.
   InnerKernels inner;
+  bool timed = true;
 };
 
 // Commands that have been enqueued and not yet reported. They are polled, not called back: then

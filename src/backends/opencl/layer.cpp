@@ -41,6 +41,7 @@ extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(
   InterceptQueues(table);
   InterceptCommands(table);
   InterceptCommandBuffers(table);
+  InterceptMemory(table);
   *layer_dispatch_ret = &table;
   *num_entries_ret = static_cast<cl_uint>(entries);
   return CL_SUCCESS;

@@ -29,6 +29,8 @@ Tracer* Tracer::Start() noexcept {
   recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
   if (recorder == nullptr) return nullptr;
 
+  recorder->LookForFrameworks();
+
   // The driver is loaded by now, so our exit handler runs before its own.
   static std::once_flag watching;
   std::call_once(watching, [] {
@@ -111,7 +113,11 @@ std::optional<Command> Tracer::BeginLaunch(const char* call, const Queue& queue,
     launch.kind = transfer->kind;
     launch.bytes = transfer->bytes;
   }
+  launch.origin = recorder_.Here();
   launch.time = recorder_.clock().Now();
+  const auto choice = sampler_.Choose(work.inner != nullptr, launch.ops, launch.time);
+  launch.weight = choice.weight;
+  launch.sample = choice.sample;
   if (!recorder_.Begin(launch)) {
     if (launch.ops > 1) recorder_.Lose(event::LossKind::kCallRingFull, launch.ops - 1);
     return std::nullopt;
@@ -119,12 +125,14 @@ std::optional<Command> Tracer::BeginLaunch(const char* call, const Queue& queue,
   return Command{.call_start = launch.time,
                  .ordering = queue.ordering,
                  .result = work.result,
-                 .inner = std::move(work.inner)};
+                 .inner = std::move(work.inner),
+                 .timed = choice.timed};
 }
 
 void Tracer::EndLaunch(Command command, cl_int status, const cl_event* programs_event) noexcept {
-  command.call_end = EndCall(status);
-  if (status != CL_SUCCESS) return;
+  command.call_end =
+      EndCall(status, command.timed ? event::Outcome::kOk : event::Outcome::kUnsampled);
+  if (status != CL_SUCCESS || !command.timed) return;
   if (programs_event != nullptr) {
     command.event = *programs_event;
     next.clRetainEvent(command.event);
@@ -133,21 +141,23 @@ void Tracer::EndLaunch(Command command, cl_int status, const cl_event* programs_
 }
 
 bool Tracer::BeginCall(const char* call, cl_command_queue queue) noexcept {
+  if (!recorder_.Admits()) return false;
   bool begun = false;
   recorder::Guarded(recorder_, [&] {
     event::Call event{.call = Intern(call),
-                      .stream = catalog_.Find(queue).value_or(Queue()).stream};
+                      .stream = catalog_.Find(queue).value_or(Queue()).stream,
+                      .origin = recorder_.Here()};
     event.time = recorder_.clock().Now();
     begun = recorder_.Begin(event);
   });
   return begun;
 }
 
-Time Tracer::EndCall(cl_int status) noexcept {
+Time Tracer::EndCall(cl_int status, event::Outcome on_success) noexcept {
   const Time now = recorder_.clock().Now();
   recorder_.End({.time = now,
                  .status = status,
-                 .outcome = status == CL_SUCCESS ? event::Outcome::kOk : event::Outcome::kFailed});
+                 .outcome = status == CL_SUCCESS ? on_success : event::Outcome::kFailed});
   return now;
 }
 

@@ -4,9 +4,12 @@
 
 #include "backends/opencl/catalog.h"
 #include "backends/opencl/in_flight.h"
+#include "recorder/allocations.h"
 #include "recorder/guest.h"
 #include "recorder/name_cache.h"
 #include "recorder/per_thread.h"
+#include "recorder/pools.h"
+#include "recorder/sampler.h"
 #include "recorder/ticker.h"
 
 namespace gpurec::opencl {
@@ -23,13 +26,16 @@ struct Work {
 // Threads: any.
 class Tracer {
  public:
-  // Null if the process is not being recorded. Start is for the creation of a queue, so that a
-  // program which only lists devices pays nothing.
+  // Null if the process is not being recorded. Start is for the creation of a queue or memory, so
+  // that a program which only lists devices pays nothing.
   static Tracer* Start() noexcept;
   static Tracer* Current() noexcept;
 
   recorder::Recorder& recorder() const { return recorder_; }
   Catalog& catalog() { return catalog_; }
+  recorder::Pools& pools() { return pools_; }
+  recorder::Allocations& objects() { return objects_; }  // Buffers and images, by handle.
+  recorder::Allocations& shared_memory() { return shared_memory_; }
 
   // These may throw std::bad_alloc.
   event::NameId Intern(const char* literal);
@@ -44,6 +50,7 @@ class Tracer {
     std::optional<Command> command;
     bool blocking = false;
     recorder::Guarded(recorder_, [&] {
+      if (!recorder_.Admits()) return;
       if (const std::optional<Queue> known = catalog_.Find(queue)) {
         Work work = describe(*known);
         blocking = work.blocking;
@@ -51,7 +58,7 @@ class Tracer {
       }
     });
     if (!command) return submit(event);
-    const cl_int status = submit(event != nullptr ? event : &command->event);
+    const cl_int status = submit(event != nullptr || !command->timed ? event : &command->event);
     EndLaunch(std::move(*command), status, event);
     if (blocking) Harvest();
     return status;
@@ -80,11 +87,15 @@ class Tracer {
   std::optional<Command> BeginLaunch(const char* call, const Queue& queue, Work work);
   void EndLaunch(Command command, cl_int status, const cl_event* programs_event) noexcept;
   bool BeginCall(const char* call, cl_command_queue queue) noexcept;
-  Time EndCall(cl_int status) noexcept;
+  Time EndCall(cl_int status, event::Outcome on_success = event::Outcome::kOk) noexcept;
 
   recorder::Recorder& recorder_;
   Catalog catalog_;
   InFlight in_flight_;
+  recorder::Pools pools_{recorder_};
+  recorder::Allocations objects_{recorder_};
+  recorder::Allocations shared_memory_{recorder_};
+  recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
   recorder::PerThread<ThreadState> threads_;
   std::atomic<uint64_t> launches_ = 0;
   recorder::Ticker ticker_;  // Last, since its thread uses the rest.

@@ -213,9 +213,18 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute /*attr*/, size_t* 
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (Mode("refuses")) return CUPTI_ERROR_UNKNOWN;
+  const std::scoped_lock lock(state.mutex);
   state.kinds.insert(kind);
   return Give(&TheHooks().submitted, &Submitted);
 }
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  const std::scoped_lock lock(state.mutex);
+  state.kinds.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) { return Give(id, NodeId(node)); }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   while (Mode("flush_hangs")) pause();

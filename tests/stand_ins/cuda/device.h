@@ -42,5 +42,7 @@ struct Hooks {
 Hooks& TheHooks();
 uint64_t Now();
 uint32_t StreamNumber(CUstream stream);
+uint64_t NodeId(CUgraphNode node);
+uint32_t NextGraphId();
 
 }  // namespace stand_in

@@ -32,29 +32,41 @@ uint32_t StreamNumber(CUstream stream) { return stream->number; }
 
 namespace {
 
+constexpr size_t kDeepStack = 32768;
+
 CUctx_st the_context;
 std::atomic<uint32_t> correlations = 0;
 thread_local uint32_t correlation = 0;
+std::atomic<bool> doomed = false;   // A kernel that will fault has been launched,
+std::atomic<bool> faulted = false;  // and a wait has got as far as that.
+std::atomic<size_t> stack_limit = 1024;
+
+bool IsNamed(const Work& work, std::string_view start) {
+  return work.name != nullptr && std::string_view(work.name).starts_with(start);
+}
+
+}  // namespace
+
+CUcontext TheContext() { return &the_context; }
 
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (TheHooks().callback != nullptr) TheHooks().callback(domain, id, data);
 }
 
-// Runs `body` between the two callbacks of a driver call.
-template <class Parameters, class Body>
-CUresult Api(CUpti_CallbackId id, const Parameters& parameters, const char* symbol, Body body) {
+CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
+              const std::function<CUresult()>& body) {
   uint64_t scratch = 0xdeadbeef;
   CUresult result = CUDA_ERROR_UNKNOWN;
   correlation = correlations += 3;  // Calls that nobody watches use numbers too.
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
-                          .functionParams = &parameters,
+                          .functionParams = parameters,
                           .functionReturnValue = &result,
                           .symbolName = symbol,
                           .context = &the_context,
                           .correlationData = &scratch,
                           .correlationId = correlation};
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-  result = body();
+  result = faulted ? CUDA_ERROR_ILLEGAL_ADDRESS : body();
   data.callbackSite = CUPTI_API_EXIT;
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   return result;
@@ -62,12 +74,14 @@ CUresult Api(CUpti_CallbackId id, const Parameters& parameters, const char* symb
 
 CUresult Submit(CUstream stream, Work work) {
   if (stream->capture != nullptr) {
-    stream->capture->latest = &stream->capture->nodes.emplace_back(CUgraphNode_st{work});
-    const CUpti_ResourceData data{.context = &the_context};
-    Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
+    AddNode(stream->capture, {work});
     return CUDA_SUCCESS;
   }
-  const bool spins = work.name != nullptr && std::string_view(work.name) == "spin";
+  if (IsNamed(work, "deep") && stack_limit.exchange(kDeepStack) < kDeepStack) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (IsNamed(work, "fault")) doomed = true;
+  const bool spins = doomed || IsNamed(work, "spin") || IsNamed(work, "nccl");
   work.correlation = correlation;
   work.stream = stream->number;
   work.start = std::max(Now() + 2000, stream->free_at);
@@ -75,6 +89,8 @@ CUresult Submit(CUstream stream, Work work) {
   if (TheHooks().submitted != nullptr) TheHooks().submitted(work);
   return CUDA_SUCCESS;
 }
+
+namespace {
 
 void* HostAddress(CUdeviceptr address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -118,8 +134,29 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice /*dev*/) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute /*attrib*/, CUdevice /*dev*/) {
-  return Give(value, 4);
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*dev*/) {
+  return Give(value, attribute == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR ? 2048 : 4);
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) { return Give(device, 0); }
+CUresult cuCtxGetLimit(size_t* value, CUlimit /*limit*/) { return Give(value, stack_limit.load()); }
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuCtxSetLimit, cuCtxSetLimit_params{limit, value}, nullptr,
+             [&] {
+               stack_limit = value;
+               return CUDA_SUCCESS;
+             });
+}
+
+extern "C" CUresult cuProfilerStart() {
+  return Call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr, nullptr,
+              [] { return CUDA_SUCCESS; });
+}
+
+extern "C" CUresult cuProfilerStop() {
+  return Call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr, nullptr,
+              [] { return CUDA_SUCCESS; });
 }
 
 // A function is its name.
@@ -129,15 +166,6 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*hmod*/, const char
   const std::scoped_lock lock(mutex);
   return Give(function,
               reinterpret_cast<CUfunction>(const_cast<char*>(names.insert(name).first->c_str())));
-}
-
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  return Give(address, reinterpret_cast<CUdeviceptr>(new char[bytes]));
-}
-
-CUresult cuMemFree(CUdeviceptr address) {
-  delete[] static_cast<char*>(HostAddress(address));
-  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*Flags*/) {
@@ -156,6 +184,11 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, cuStreamSynchronize_params{stream},
              nullptr, [&] {
                while (Now() < stream->free_at) {
+                 if (doomed && stream->free_at == kNever) {
+                   std::this_thread::sleep_for(std::chrono::milliseconds(1));
+                   faulted = true;
+                   return CUDA_ERROR_ILLEGAL_ADDRESS;
+                 }
                  std::this_thread::sleep_for(std::chrono::microseconds(50));
                }
                return CUDA_SUCCESS;
@@ -194,50 +227,4 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
              cuMemcpyDtoHAsync_v2_params{to, from, bytes, stream}, nullptr, [&] {
                return Copy(stream, to, HostAddress(from), bytes, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
              });
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  return Give(&stream->capture, new CUgraph_st());
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return Give(graph, std::exchange(stream->capture, nullptr));
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
-  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
-             cuGraphInstantiateWithFlags_params{exec, graph, flags}, nullptr,
-             [&] { return Give(exec, new CUgraphExec_st{graph}); });
-}
-
-CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
-  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, cuGraphLaunch_params{exec, stream}, nullptr,
-             [&] {
-               for (uint32_t node = 0; auto [work, event] : exec->graph->nodes) {
-                 if (event != nullptr) {
-                   cuEventRecord(event, stream);
-                   continue;
-                 }
-                 work.graph = 2;
-                 work.node = node++;
-                 Submit(stream, work);
-               }
-               return CUDA_SUCCESS;
-             });
-}
-
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  for (size_t index = 0; nodes != nullptr && index < *count; ++index) {
-    nodes[index] = &graph->nodes[index];
-  }
-  return Give(count, graph->nodes.size());
-}
-
-CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-  return Give(type,
-              node->event != nullptr ? CU_GRAPH_NODE_TYPE_EVENT_RECORD : CU_GRAPH_NODE_TYPE_KERNEL);
-}
-
-CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode /*hNode*/, CUgraph* /*phGraph*/) {
-  return CUDA_ERROR_INVALID_VALUE;
 }

@@ -3,26 +3,25 @@
 #include <dlfcn.h>
 
 #include <string>
-#include <type_traits>
 
 #include "base/error.h"
 
-namespace gpurec::cuda {
+namespace gpurec {
 
-// Looks up a function in an open library, with the type that the vendor's header gives it.
-template <class Function>
-Function* Symbol(void* library, const char* name) {
+// Throws Error if the open library has no such function.
+inline void* Symbol(void* library, const char* name) {
   void* address = dlsym(library, name);
   if (address == nullptr) throw Error(std::string("it has no function ") + name);
-  return reinterpret_cast<Function*>(address);
+  return address;
 }
 
-}  // namespace gpurec::cuda
+}  // namespace gpurec
 
 // Declares a member that is bound to `function` in the `library` member above it. The second macro
 // lets cuda.h first turn a name into that of its current version.
 #define GPUREC_VENDOR_FUNCTION(member, function) GPUREC_VENDOR_FUNCTION_AS(member, function)
 // NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
 #define GPUREC_VENDOR_FUNCTION_AS(member, function) \
-  std::add_pointer_t<decltype(function)> member = Symbol<decltype(function)>(library, #function)
+  decltype(&function) member =                      \
+      reinterpret_cast<decltype(&function)>(::gpurec::Symbol(library, #function))
 // NOLINTEND(bugprone-macro-parentheses)

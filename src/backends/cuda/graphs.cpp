@@ -1,0 +1,135 @@
+#include "backends/cuda/graphs.h"
+
+#include <algorithm>
+
+namespace gpurec::cuda {
+
+using event::Origin;
+
+std::optional<Graphs::NodeId> Graphs::IdOf(CUgraphNode node) const {
+  NodeId id = 0;
+  if (node == nullptr || cupti_.get_node_id(node, &id) != CUPTI_SUCCESS) return std::nullopt;
+  return id;
+}
+
+std::vector<Graphs::NodeId> Graphs::IdsOf(const GraphShape& shape) const {
+  std::vector<NodeId> ids;
+  ids.reserve(shape.ops.size());
+  for (CUgraphNode node : shape.ops) ids.push_back(IdOf(node).value_or(UINT64_MAX));
+  return ids;
+}
+
+Origin Graphs::Latest(NodeId id) const {
+  const auto found = nodes_.find(id);
+  return found != nodes_.end() ? found->second.versions.back().origin : Origin();
+}
+
+void Graphs::Set(NodeId id, Origin origin) {
+  if (origin == Origin()) {
+    nodes_.erase(id);
+    return;
+  }
+  if (nodes_.size() >= kMaxNodes) {
+    std::erase_if(nodes_, [](const auto& entry) { return entry.second.destroyed; });
+    if (nodes_.size() > kMaxNodes / 4 * 3) {
+      nodes_.clear();
+      recorder_.Note(
+          "the program has over 196,608 graph nodes, so the kernels of its older graphs "
+          "have the origin of their replay, and not of their capture");
+    }
+  }
+  nodes_[id] = {.versions = {{.origin = origin}}};
+}
+
+void Graphs::AddNode(CUgraphNode node, Origin origin) {
+  const std::optional<NodeId> id = IdOf(node);
+  if (!id || origin == Origin()) return;
+  origin.flags |= Origin::kCaptured;
+  const std::scoped_lock lock(mutex_);
+  Set(*id, origin);
+}
+
+void Graphs::CloneNode(CUgraphNode original, CUgraphNode clone, Clones* clones) {
+  const std::optional<NodeId> from = IdOf(original);
+  const std::optional<NodeId> to = IdOf(clone);
+  if (!from || !to) return;
+  if (clones != nullptr) {
+    const auto earlier = clones->find(*from);
+    clones->insert_or_assign(*to, NodeId{earlier != clones->end() ? earlier->second : *from});
+  }
+  const std::scoped_lock lock(mutex_);
+  Set(*to, Latest(*from));
+}
+
+void Graphs::DestroyNode(CUgraphNode node) {
+  const std::optional<NodeId> id = IdOf(node);
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = id ? nodes_.find(*id) : nodes_.end(); found != nodes_.end()) {
+    found->second.destroyed = true;
+  }
+}
+
+void Graphs::Instantiate(CUgraphExec exec, CUgraph graph, const Clones& clones) {
+  const GraphShape shape = driver_.ShapeOf(graph);
+  Exec made{.topology = shape.topology};
+  if (shape.exact) made.ops = static_cast<uint32_t>(shape.ops.size());
+  std::unordered_map<NodeId, size_t> positions;
+  for (const NodeId id : IdsOf(shape)) positions.emplace(id, positions.size());
+  for (const auto& [clone, original] : clones) {
+    const auto found = positions.find(original);
+    made.nodes.emplace_back(clone, found != positions.end() ? found->second : SIZE_MAX);
+  }
+  const std::scoped_lock lock(mutex_);
+  execs_[exec] = std::move(made);
+}
+
+// CUDA pairs the old nodes with the new by their edges. If those are listed alike, so are the
+// nodes.
+void Graphs::Update(CUgraphExec exec, CUgraph graph, uint32_t correlation) {
+  const GraphShape shape = graph != nullptr ? driver_.ShapeOf(graph) : GraphShape();
+  const std::vector<NodeId> ids = IdsOf(shape);
+  const std::scoped_lock lock(mutex_);
+  const auto found = execs_.find(exec);
+  if (found == execs_.end()) return;
+  const bool alike = shape.topology && shape.topology == found->second.topology;
+  for (const auto& [id, position] : found->second.nodes) {
+    const Origin origin = alike && position < ids.size() ? Latest(ids[position]) : Origin();
+    if (origin == Latest(id)) continue;
+    std::vector<Version>& versions = nodes_[id].versions;
+    if (versions.size() == kMaxVersions) versions.erase(versions.begin());
+    versions.push_back({.after = correlation, .origin = origin});
+  }
+}
+
+void Graphs::LoseCount(CUgraphExec exec) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = execs_.find(exec); found != execs_.end()) found->second.ops.reset();
+}
+
+void Graphs::Destroy(CUgraphExec exec) {
+  const std::scoped_lock lock(mutex_);
+  const auto gone = execs_.extract(exec);
+  if (!gone) return;
+  for (const auto& [id, position] : gone.mapped().nodes) {
+    if (const auto found = nodes_.find(id); found != nodes_.end()) found->second.destroyed = true;
+  }
+}
+
+std::optional<uint32_t> Graphs::OpsOf(CUgraphExec exec) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = execs_.find(exec);
+  return found != execs_.end() ? found->second.ops : std::nullopt;
+}
+
+Origin Graphs::OriginOf(NodeId id, uint32_t correlation) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = nodes_.find(id);
+  if (found == nodes_.end()) return {};
+  std::vector<Version>& versions = found->second.versions;
+  const auto later = std::ranges::upper_bound(versions, correlation, {}, &Version::after);
+  if (later == versions.begin()) return {};
+  // Replays of one graph end in order, so earlier versions are done with.
+  return versions.erase(versions.begin(), later - 1)->origin;
+}
+
+}  // namespace gpurec::cuda

@@ -1,0 +1,152 @@
+#include "backends/cuda/memory.h"
+
+#include <cstring>
+#include <utility>
+
+namespace gpurec::cuda {
+namespace {
+
+template <class Parameters>
+const Parameters& As(const CUpti_CallbackData& call) {
+  return *static_cast<const Parameters*>(call.functionParams);
+}
+
+CUresult StatusOf(const CUpti_CallbackData& call) {
+  return *static_cast<const CUresult*>(call.functionReturnValue);
+}
+
+}  // namespace
+
+void Memory::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2: Free(As<cuMemFree_v2_params>(call).dptr); break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync_ptsz:
+      Free(As<cuMemFreeAsync_params>(call).dptr);
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeHost:
+      Free(reinterpret_cast<uintptr_t>(As<cuMemFreeHost_params>(call).p));
+      break;
+    // A handle may also have come from another process.
+    case CUPTI_DRIVER_TRACE_CBID_cuMemRelease:
+      handles_.ReleaseIfKnown(As<cuMemRelease_params>(call).handle);
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemUnmap: Unmap(As<cuMemUnmap_params>(call)); break;
+    default: recorder_.LookForFrameworks(); break;  // Before its allocator gets its first memory.
+  }
+}
+
+void Memory::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured) {
+  const bool ok = StatusOf(call) == CUDA_SUCCESS;
+  if (!ok && StatusOf(call) != CUDA_ERROR_OUT_OF_MEMORY) return;
+  // Each of these structs starts with where the address goes, and then the size.
+  const auto& plain = As<cuMemAlloc_v2_params>(call);
+  switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2:
+      Allocate(call, Kind::kDevice, plain.dptr, plain.bytesize);
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged:
+      Allocate(call, Kind::kManaged, plain.dptr, plain.bytesize);
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocHost_v2:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemHostAlloc:
+      Allocate(call, Kind::kPinned, plain.dptr, plain.bytesize);
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync_ptsz:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync_ptsz:
+      if (ok && captured) {
+        const std::scoped_lock lock(mutex_);
+        of_graphs_.insert(*plain.dptr);
+      } else {
+        Allocate(call, Kind::kAsync, plain.dptr, plain.bytesize);
+      }
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocPitch_v2: {
+      const auto& rows = As<cuMemAllocPitch_v2_params>(call);
+      Allocate(call, Kind::kDevice, rows.dptr,
+               (ok ? *rows.pPitch : rows.WidthInBytes) * rows.Height);
+      break;
+    }
+    case CUPTI_DRIVER_TRACE_CBID_cuMemCreate: Create(call); break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemMap:
+      if (ok) Map(As<cuMemMap_params>(call));
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemRetainAllocationHandle:
+      if (ok) handles_.Retain(*As<cuMemRetainAllocationHandle_params>(call).handle);
+      break;
+    default: break;
+  }
+}
+
+void Memory::Allocate(const CUpti_CallbackData& call, Kind kind, const void* result,
+                      uint64_t bytes) {
+  using Is = event::Memory;
+  static constexpr auto kPools =
+      std::to_array<std::pair<const char*, Is>>({{"CUDA device", Is::kDevice},
+                                                 {"CUDA async", Is::kDevice},
+                                                 {"CUDA managed", Is::kManaged},
+                                                 {"CUDA pinned", Is::kPinned}});
+  const auto [name, memory] = kPools[static_cast<size_t>(kind)];
+  const event::PoolId pool = pools_.Find(
+      name, kind != Kind::kPinned ? places_.DeviceOf(call.context) : event::DeviceId::kNone,
+      memory);
+  FreeWhatEndedContextsHeld();
+  if (StatusOf(call) != CUDA_SUCCESS) {
+    recorder_.FailToAllocate(pool, bytes);
+    return;
+  }
+  uint64_t address = 0;
+  std::memcpy(&address, result, sizeof(address));
+  if (address != 0)
+    addresses_.Add(pool, address, bytes, kind != Kind::kAsync ? call.context : nullptr);
+}
+
+void Memory::Create(const CUpti_CallbackData& call) {
+  const auto& create = As<cuMemCreate_params>(call);
+  const CUmemLocation& location = create.prop->location;
+  const event::PoolId pool =
+      location.type == CU_MEM_LOCATION_TYPE_DEVICE
+          ? pools_.Find("CUDA virtual", devices_.Find(static_cast<uint32_t>(location.id)),
+                        event::Memory::kDevice)
+          : pools_.Find("CUDA virtual", event::DeviceId::kNone, event::Memory::kPinned);
+  if (StatusOf(call) == CUDA_SUCCESS) {
+    handles_.Add(pool, *create.handle, create.size);
+  } else {
+    recorder_.FailToAllocate(pool, create.size);
+  }
+}
+
+void Memory::Map(const cuMemMap_params& map) {
+  const std::scoped_lock lock(mutex_);
+  if (handles_.Retain(map.handle)) mappings_[map.ptr] = map.handle;
+}
+
+void Memory::Unmap(const cuMemUnmap_params& unmap) {
+  const std::scoped_lock lock(mutex_);
+  for (auto at = mappings_.lower_bound(unmap.ptr);
+       at != mappings_.end() && at->first - unmap.ptr < unmap.size; at = mappings_.erase(at)) {
+    handles_.ReleaseIfKnown(at->second);
+  }
+}
+
+void Memory::Free(uint64_t address) {
+  if (address == 0 || addresses_.ReleaseIfKnown(address)) return;
+  const std::scoped_lock lock(mutex_);
+  if (!of_graphs_.contains(address)) recorder_.Lose(event::LossKind::kUnknownFree, 1);
+}
+
+void Memory::OnContextEnd(CUcontext context) {
+  const std::scoped_lock lock(mutex_);
+  if (context != nullptr) ended_.insert(context);
+}
+
+// Only once the program goes on to allocate. The runtime ends its contexts at exit, and what they
+// hold then was never freed.
+void Memory::FreeWhatEndedContextsHeld() {
+  const std::scoped_lock lock(mutex_);
+  for (CUcontext context : std::exchange(ended_, {})) addresses_.FreeAllOf(context);
+}
+
+}  // namespace gpurec::cuda

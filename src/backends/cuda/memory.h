@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "backends/cuda/places.h"
+#include "recorder/allocations.h"
+#include "recorder/pools.h"
+
+namespace gpurec::cuda {
+
+// Records what the driver allocates and frees, from the callbacks of its calls.
+// Ownership: borrows all its arguments.
+// Threads: those of the program. May throw std::bad_alloc.
+class Memory {
+ public:
+  Memory(recorder::Recorder& recorder, Devices& devices, Places& places)
+      : recorder_(recorder), devices_(devices), places_(places) {}
+
+  // Frees are taken here, before another thread can be given the address.
+  void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
+
+  // `captured` if the call only added a node to a graph.
+  void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured);
+
+  void OnContextEnd(CUcontext context);
+
+ private:
+  enum class Kind : uint8_t { kDevice, kAsync, kManaged, kPinned };
+
+  void Allocate(const CUpti_CallbackData& call, Kind kind, const void* result, uint64_t bytes);
+  void Create(const CUpti_CallbackData& call);
+  void Map(const cuMemMap_params& map);
+  void Unmap(const cuMemUnmap_params& unmap);
+  void Free(uint64_t address);
+  void FreeWhatEndedContextsHeld();
+
+  recorder::Recorder& recorder_;
+  Devices& devices_;
+  Places& places_;
+  recorder::Pools pools_{recorder_};
+  recorder::Allocations addresses_{recorder_};
+  recorder::Allocations handles_{recorder_};  // Of virtual memory. Each mapping holds a reference.
+  std::mutex mutex_;
+  std::map<CUdeviceptr, CUmemGenericAllocationHandle> mappings_;
+  std::set<CUdeviceptr> of_graphs_;  // The graph's own, which come and go with no call.
+  std::set<CUcontext> ended_;
+};
+
+}  // namespace gpurec::cuda

@@ -1,0 +1,194 @@
+// The entry point that each copy of NVTX in a program calls, on its first use, in the library that
+// NVTX_INJECTION64_PATH names. It needs neither CUDA nor CUPTI.
+
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "backends/cuda/places.h"
+#include "base/text.h"
+#include "recorder/guest.h"
+
+namespace gpurec::cuda {
+namespace {
+
+using event::SiteId;
+using recorder::Annotations;
+using Attributes = const nvtxEventAttributes_t*;
+
+constexpr size_t kMaxDomains = 4096;
+
+constinit recorder::Recorder* the_recorder = nullptr;
+constinit Annotations* annotations = nullptr;
+
+std::string_view Text(const char* text) { return text != nullptr ? text : ""; }
+
+// Empty if there is no memory.
+std::string Text(const wchar_t* wide) noexcept {
+  std::string text;
+  recorder::Guarded(*the_recorder, [&] {
+    for (; wide != nullptr && *wide != 0; ++wide) AppendUtf8(static_cast<uint32_t>(*wide), text);
+  });
+  return text;
+}
+
+// A domain's handle points to its name, and is null for the default domain.
+std::string_view NameOf(nvtxDomainHandle_t domain) {
+  return domain != nullptr ? *reinterpret_cast<const std::string*>(domain) : std::string_view();
+}
+
+Annotations::Nest NestOf(nvtxDomainHandle_t domain) {
+  return reinterpret_cast<uintptr_t>(domain) | 1;
+}
+
+template <class Character>
+SiteId SiteOf(nvtxDomainHandle_t domain, const Character* message) {
+  return annotations->Site(Text(message), NameOf(domain));
+}
+
+// A registered string's handle is its site.
+SiteId SiteOf(nvtxDomainHandle_t domain, Attributes attributes) {
+  const bool whole =
+      attributes != nullptr &&
+      attributes->size >= offsetof(nvtxEventAttributes_t, message) + sizeof(attributes->message);
+  switch (whole ? attributes->messageType : NVTX_MESSAGE_UNKNOWN) {
+    case NVTX_MESSAGE_TYPE_ASCII: return SiteOf(domain, attributes->message.ascii);
+    case NVTX_MESSAGE_TYPE_UNICODE: return SiteOf(domain, attributes->message.unicode);
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+      return static_cast<SiteId>(reinterpret_cast<uintptr_t>(attributes->message.registered));
+    default: return SiteOf(domain, "");
+  }
+}
+
+template <class Character>
+nvtxStringHandle_t Register(nvtxDomainHandle_t domain, const Character* text) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): nobody follows it.
+  return reinterpret_cast<nvtxStringHandle_t>(static_cast<uintptr_t>(SiteOf(domain, text)));
+}
+
+template <class Character>
+nvtxDomainHandle_t CreateDomain(const Character* name) {
+  static constinit std::mutex mutex;
+  const std::string* domain = nullptr;
+  recorder::Guarded(*the_recorder, [&] {
+    static auto* const domains = new std::set<std::string>();
+    const std::string text(Text(name));
+    const std::scoped_lock lock(mutex);
+    if (domains->size() < kMaxDomains || domains->contains(text))
+      domain = &*domains->insert(text).first;
+  });
+  return reinterpret_cast<nvtxDomainHandle_t>(const_cast<std::string*>(domain));
+}
+
+template <class Message>
+void MarkIn(nvtxDomainHandle_t domain, Message message) {
+  annotations->Mark(SiteOf(domain, message));
+}
+
+template <class Message>
+nvtxRangeId_t StartIn(nvtxDomainHandle_t domain, Message message) {
+  return annotations->Start(SiteOf(domain, message));
+}
+
+template <class Message>
+int PushIn(nvtxDomainHandle_t domain, Message message) {
+  return annotations->Push(SiteOf(domain, message), NestOf(domain));
+}
+
+void EndIn(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t range) { annotations->End(range); }
+int PopIn(nvtxDomainHandle_t domain) { return annotations->Pop(NestOf(domain)); }
+
+template <auto kFunction, class... Arguments>
+auto InDefault(Arguments... arguments) {
+  return kFunction(nullptr, arguments...);
+}
+
+// Many programs pass a part of pthread_self() for the thread's id.
+template <class Character>
+void NameThread(uint32_t thread, const Character* name) {
+  const bool own = thread == static_cast<uint32_t>(pthread_self());
+  annotations->NameThread(own ? static_cast<uint32_t>(gettid()) : thread, Text(name));
+}
+
+template <class Character>
+void NameStream(CUstream stream, const Character* name) {
+  recorder::Guarded(*the_recorder, [&] { Places::Name(stream, Text(name)); });
+}
+
+// One of NVTX's tables of functions. What is not set stays a call that does nothing.
+class Module {
+ public:
+  Module(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module) {
+    if (callbacks.GetModuleFunctionTable(module, &table_, &last_) == 0) table_ = nullptr;
+  }
+
+  template <class Function>
+  void Set(unsigned id, Function* function) const {
+    if (table_ != nullptr && id <= last_ && table_[id] != nullptr) {
+      *table_[id] = reinterpret_cast<NvtxFunctionPointer>(function);
+    }
+  }
+
+ private:
+  NvtxFunctionTable table_ = nullptr;
+  unsigned last_ = 0;
+};
+
+// Each call comes for attributes, narrow text and wide text, in that order.
+template <class Message>
+void SetMessageCalls(const Module& core, unsigned form) {
+  core.Set(NVTX_CBID_CORE_MarkEx + form, InDefault<MarkIn<Message>, Message>);
+  core.Set(NVTX_CBID_CORE_RangeStartEx + form, InDefault<StartIn<Message>, Message>);
+  core.Set(NVTX_CBID_CORE_RangePushEx + form, InDefault<PushIn<Message>, Message>);
+}
+
+void Inject(const NvtxExportTableCallbacks& callbacks) {
+  const Module core(callbacks, NVTX_CB_MODULE_CORE);
+  SetMessageCalls<Attributes>(core, 0);
+  SetMessageCalls<const char*>(core, 1);
+  SetMessageCalls<const wchar_t*>(core, 2);
+  core.Set(NVTX_CBID_CORE_RangeEnd, InDefault<EndIn, nvtxRangeId_t>);
+  core.Set(NVTX_CBID_CORE_RangePop, InDefault<PopIn>);
+  core.Set(NVTX_CBID_CORE_NameOsThreadA, NameThread<char>);
+  core.Set(NVTX_CBID_CORE_NameOsThreadW, NameThread<wchar_t>);
+
+  const Module domains(callbacks, NVTX_CB_MODULE_CORE2);
+  domains.Set(NVTX_CBID_CORE2_DomainMarkEx, MarkIn<Attributes>);
+  domains.Set(NVTX_CBID_CORE2_DomainRangeStartEx, StartIn<Attributes>);
+  domains.Set(NVTX_CBID_CORE2_DomainRangeEnd, EndIn);
+  domains.Set(NVTX_CBID_CORE2_DomainRangePushEx, PushIn<Attributes>);
+  domains.Set(NVTX_CBID_CORE2_DomainRangePop, PopIn);
+  domains.Set(NVTX_CBID_CORE2_DomainRegisterStringA, Register<char>);
+  domains.Set(NVTX_CBID_CORE2_DomainRegisterStringW, Register<wchar_t>);
+  domains.Set(NVTX_CBID_CORE2_DomainCreateA, CreateDomain<char>);
+  domains.Set(NVTX_CBID_CORE2_DomainCreateW, CreateDomain<wchar_t>);
+
+  const Module driver(callbacks, NVTX_CB_MODULE_CUDA);
+  driver.Set(NVTX_CBID_CUDA_NameCuStreamA, NameStream<char>);
+  driver.Set(NVTX_CBID_CUDA_NameCuStreamW, NameStream<wchar_t>);
+  const Module runtime(callbacks, NVTX_CB_MODULE_CUDART);
+  runtime.Set(NVTX_CBID_CUDART_NameCudaStreamA, NameStream<char>);
+  runtime.Set(NVTX_CBID_CUDART_NameCudaStreamW, NameStream<wchar_t>);
+}
+
+}  // namespace
+}  // namespace gpurec::cuda
+
+// After 0, that copy of NVTX does nothing, as with no tool.
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
+    NvtxGetExportTableFunc_t get_table) noexcept {
+  using namespace gpurec;
+  const auto* callbacks =
+      static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
+  recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
+  if (callbacks == nullptr || recorder == nullptr) return 0;
+  cuda::the_recorder = recorder;
+  cuda::annotations = &recorder->annotations();
+  cuda::Inject(*callbacks);
+  return 1;
+}

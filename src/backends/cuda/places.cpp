@@ -1,0 +1,53 @@
+#include "backends/cuda/places.h"
+
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace gpurec::cuda {
+namespace {
+
+constinit std::mutex names_mutex;
+
+std::map<CUstream, std::string>& Names() {
+  static auto* const names = new std::map<CUstream, std::string>();
+  return *names;
+}
+
+}  // namespace
+
+void Places::Name(CUstream handle, std::string_view name) {
+  const std::scoped_lock lock(names_mutex);
+  if (Names().size() < event::Label::kMaxCount) Names()[handle] = name;
+  ++epoch;
+}
+
+void Places::Forget(CUstream handle) {
+  const std::scoped_lock lock(names_mutex);
+  if (handle != nullptr) Names().erase(handle);
+  ++epoch;
+}
+
+event::DeviceId Places::DeviceOf(CUcontext context) {
+  uint32_t ordinal = 0;
+  const bool known = context != nullptr && cupti_.get_device_id(context, &ordinal) == CUPTI_SUCCESS;
+  return known ? devices_.Find(ordinal) : event::DeviceId::kNone;
+}
+
+Place Places::LookUp(CUcontext context, CUstream handle) {
+  const uint32_t now = epoch.load(std::memory_order_relaxed);
+  const event::DeviceId device = DeviceOf(context);
+  const bool per_thread = handle == CU_STREAM_PER_THREAD;
+  uint32_t stream = 0;
+  if (context == nullptr ||
+      cupti_.get_stream_id(context, handle, uint8_t{per_thread}, &stream) != CUPTI_SUCCESS) {
+    return {.device = device};
+  }
+  const std::scoped_lock lock(names_mutex);
+  if (const auto named = Names().find(handle); named != Names().end()) {
+    recorder_.annotations().NameStream(event::StreamId{stream}, named->second);
+  }
+  return {context, handle, now, device, event::StreamId{stream}};
+}
+
+}  // namespace gpurec::cuda

@@ -1,0 +1,84 @@
+#include "recorder/annotator.h"
+
+#include <unistd.h>
+
+#include "recorder/guest.h"
+#include "recorder/process_recorder.h"
+
+namespace gpurec::recorder {
+
+using event::LossKind;
+using event::SiteId;
+
+SiteId SiteCache::Find(std::string_view name, std::string_view detail, event::SiteKind kind) {
+  const std::hash<std::string_view> hash;
+  Entry& entry = entries_[(hash(name) + (detail.empty() ? 0 : hash(detail))) % entries_.size()];
+  if (entry.id == SiteId::kNone || entry.kind != kind || entry.name != name ||
+      entry.detail != detail) {
+    entry.id = SiteId::kNone;
+    entry.name = name;
+    entry.detail = detail;
+    entry.kind = kind;
+    entry.id = ProcessRecorder::Get().AddFoundSite({.name = name, .detail = detail, .kind = kind});
+  }
+  return entry.id;
+}
+
+SiteId Annotator::Site(std::string_view name, std::string_view detail,
+                       event::SiteKind kind) noexcept {
+  SiteId site{};
+  if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
+    Guarded(ProcessRecorder::Get(), [&] { site = thread->sites().Find(name, detail, kind); });
+  }
+  return site;
+}
+
+int Annotator::Push(SiteId site, Nest nest) noexcept {
+  ThreadRecorder* thread = ProcessRecorder::Thread();
+  return thread != nullptr ? thread->PushRange(site, nest, ProcessRecorder::Get().clock()) : -1;
+}
+
+int Annotator::Pop(Nest nest) noexcept {
+  ThreadRecorder* thread = ProcessRecorder::Thread();
+  if (thread == nullptr) return -1;
+  const int depth = thread->PopRange(nest, ProcessRecorder::Get().clock().Now());
+  if (depth < 0) thread->Lose(LossKind::kUnbalancedRange, 1);
+  return depth;
+}
+
+uint64_t Annotator::Start(SiteId site) noexcept {
+  ThreadRecorder* thread = ProcessRecorder::Thread();
+  if (thread == nullptr) return UINT64_MAX;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  const event::RangeBegin begin{.time = recorder.clock().Now(),
+                                .id = thread->NextZoneId(),
+                                .site = site,
+                                .thread = static_cast<uint32_t>(gettid())};
+  Guarded(recorder, [&] {
+    if (!recorder.BeginRange(begin)) return;
+    thread->origins().NoteRange(begin.id, site);
+  });
+  return static_cast<uint64_t>(begin.id);
+}
+
+void Annotator::End(uint64_t range) noexcept {
+  if (ProcessRecorder::Thread() != nullptr) ProcessRecorder::Get().EndRange(event::ZoneId{range});
+}
+
+void Annotator::Mark(SiteId site) noexcept {
+  if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
+    const event::Mark mark{
+        .time = ProcessRecorder::Get().clock().Now(), .site = site, .kind = event::MarkKind::kMark};
+    thread->Append(&Lane::zones, mark, LossKind::kZoneRingFull);
+  }
+}
+
+void Annotator::NameThread(uint32_t thread, std::string_view name) noexcept {
+  ProcessRecorder::Get().AddLabel({.thread = thread}, name);
+}
+
+void Annotator::NameStream(event::StreamId stream, std::string_view name) noexcept {
+  ProcessRecorder::Get().AddLabel({.stream = stream}, name);
+}
+
+}  // namespace gpurec::recorder

@@ -1,0 +1,130 @@
+#include "recorder/origins.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "recorder/process_recorder.h"
+
+namespace gpurec::recorder {
+namespace {
+
+using event::Origin;
+using event::PathId;
+
+// The threads that wait for workers, each with where it is.
+class Waiters {
+ public:
+  static Waiters& Get() {
+    static Waiters* const waiters = [] {
+      pthread_atfork(nullptr, nullptr, [] { new (&Get()) Waiters(); });
+      return new Waiters();
+    }();
+    return *waiters;
+  }
+
+  void Set(const void* thread, std::optional<Origin> origin) {
+    const std::scoped_lock lock(mutex_);
+    if (origin) {
+      origins_[thread] = *origin;
+    } else {
+      origins_.erase(thread);
+    }
+    any_.store(!origins_.empty(), std::memory_order_relaxed);
+  }
+
+  bool any() const { return any_.load(std::memory_order_relaxed); }
+
+  // With several, nothing tells whose work a worker is doing.
+  std::optional<Origin> Only() {
+    const std::scoped_lock lock(mutex_);
+    return origins_.size() == 1 ? std::optional(origins_.begin()->second) : std::nullopt;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const void*, Origin> origins_;
+  std::atomic<bool> any_ = false;
+};
+
+}  // namespace
+
+Origin Origins::Here(std::span<OpenZone> zones) {
+  const ProcessRecorder& recorder = ProcessRecorder::Get();
+  const Python* python = recorder.python();
+  Origin origin;
+  if (Waiters& waiters = Waiters::Get(); waiters.any() && !waiting_ && IsWorker(python)) {
+    origin = waiters.Only().value_or(Origin());
+    if (origin != Origin()) origin.flags = Origin::kInherited;
+  }
+  if (python != nullptr) origin.stack = stacks_.AddPythonFrames(origin.stack, *python);
+  if (recorder.settings().stacks == ring::Stacks::kNative) {
+    origin.stack = stacks_.AddNativeFrames(origin.stack, python);
+  }
+  if (!zones.empty()) {
+    AddZones(origin, zones);
+  } else if (!ranges_.empty()) {
+    AddRange(origin);
+  }
+  return origin;
+}
+
+// PyTorch has named its workers since 2.4. Before, they are known only by having no Python frames.
+bool Origins::IsWorker(const Python* python) {
+  if (role_ == Role::kUnknown) {
+    std::array<char, 16> name{};
+    std::array<RawFrame, 1> frame;
+    pthread_getname_np(pthread_self(), name.data(), name.size());
+    const bool worker = std::string_view(name.data()).starts_with("pt_autograd") ||
+                        (python != nullptr && python->Walk(frame) == 0);
+    role_ = worker ? Role::kWorker : Role::kOwn;
+  }
+  return role_ == Role::kWorker;
+}
+
+void Origins::AddZones(Origin& origin, std::span<OpenZone> zones) {
+  const bool same_outer = std::exchange(outer_zones_, origin.zones) == origin.zones;
+  size_t known = same_outer ? zones.size() : 0;
+  while (known > 0 && zones[known - 1].path == PathId::kNone) --known;
+  if (known > 0) origin.zones = zones[known - 1].path;
+  for (OpenZone& zone : zones.subspan(known)) {
+    if (!zone.over()) origin.zones = stacks_.Extend(origin.zones, zone.site);
+    zone.path = origin.zones;
+  }
+  origin.zone = zones.back().id;
+}
+
+void Origins::AddRange(Origin& origin) {
+  while (!ranges_.empty() && !ProcessRecorder::Get().IsOpen(ranges_.back().id)) ranges_.pop_back();
+  if (ranges_.empty()) return;
+  origin.zone = ranges_.back().id;
+  origin.zones = stacks_.Extend(origin.zones, ranges_.back().site);
+}
+
+void Origins::NoteRange(event::ZoneId id, event::SiteId site) {
+  constexpr size_t kMaxRanges = 256;
+  if (ranges_.size() == kMaxRanges) {
+    std::erase_if(ranges_,
+                  [](const OpenZone& range) { return !ProcessRecorder::Get().IsOpen(range.id); });
+    if (ranges_.size() > kMaxRanges / 2)
+      ranges_.erase(ranges_.begin(), ranges_.end() - kMaxRanges / 2);
+  }
+  ranges_.push_back({.id = id, .site = site});
+}
+
+void Origins::BeginWait(std::span<OpenZone> zones) {
+  // A worker that starts a backward pass inside another still works for the first waiter.
+  if (Waiters::Get().any() && !waiting_ && IsWorker(ProcessRecorder::Get().python())) return;
+  waiting_ = true;
+  Waiters::Get().Set(this, Here(zones));
+}
+
+void Origins::EndWait() noexcept {
+  if (std::exchange(waiting_, false)) Waiters::Get().Set(this, std::nullopt);
+}
+
+}  // namespace gpurec::recorder

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "event/origin_events.h"
+#include "recorder/open_zone.h"
+#include "recorder/stacks.h"
+
+namespace gpurec::recorder {
+
+// Says where one thread is: its stack and its zones. A worker of PyTorch's autograd engine adds its
+// own to those of the thread that waits for it.
+// Threads: the owning thread only. May throw std::bad_alloc.
+class Origins {
+ public:
+  Origins() = default;
+  Origins(const Origins&) = delete;
+  Origins& operator=(const Origins&) = delete;
+  ~Origins() { EndWait(); }
+
+  event::Origin Here(std::span<OpenZone> zones);
+
+  // A range that this thread started is its zone, until it ends, whenever no other is open.
+  void NoteRange(event::ZoneId id, event::SiteId site);
+
+  // This thread waits for workers. It is harmless if the end is never told.
+  void BeginWait(std::span<OpenZone> zones);
+  void EndWait() noexcept;
+
+ private:
+  enum class Role : uint8_t { kUnknown, kOwn, kWorker };
+
+  bool IsWorker(const Python* python);
+  void AddZones(event::Origin& origin, std::span<OpenZone> zones);
+  void AddRange(event::Origin& origin);
+
+  Stacks stacks_;
+  std::vector<OpenZone> ranges_;
+  Role role_ = Role::kUnknown;
+  bool waiting_ = false;
+  event::PathId outer_zones_{};  // What the paths in the open zones were built on.
+};
+
+}  // namespace gpurec::recorder

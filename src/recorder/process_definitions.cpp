@@ -1,0 +1,139 @@
+// The ProcessRecorder's definitions: what it gives ids to, and tells every ring.
+
+#include <new>
+
+#include "recorder/process_recorder.h"
+
+namespace gpurec::recorder {
+
+using event::LossKind;
+using event::NameId;
+using event::PathId;
+using event::SiteId;
+using event::SiteKind;
+
+bool ProcessRecorder::TellChannels() noexcept {
+  bool told = true;
+  for (const std::shared_ptr<Channel>& channel : channels_) {
+    if (!channel || definitions_.Tell(*channel)) continue;
+    channel->Lose(LossKind::kDefinitionRingFull, 1);
+    told = false;
+  }
+  return told;
+}
+
+template <class Define>
+auto ProcessRecorder::Defining(Define define) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    return define();
+  } catch (const std::bad_alloc&) {
+    LoseLocked(LossKind::kOutOfMemory, 1);
+    return decltype(define())();
+  }
+}
+
+NameId ProcessRecorder::AddName(std::string_view text) {
+  const NameId id = definitions_.Add(text);
+  if (id == NameId::kNone && !text.empty()) LoseLocked(LossKind::kNameLimit, 1);
+  return id;
+}
+
+// A name or a site that is not yet in every ring has no id, so that its user asks again.
+NameId ProcessRecorder::Intern(std::string_view text) noexcept {
+  return Defining([&] {
+    const NameId id = AddName(text);
+    return TellChannels() ? id : NameId::kNone;
+  });
+}
+
+SiteId ProcessRecorder::AddSiteLocked(const SiteText& text) {
+  const SiteId id = definitions_.Add(event::Site{.name = AddName(text.name),
+                                                 .function = AddName(text.function),
+                                                 .file = AddName(text.file),
+                                                 .line = text.line,
+                                                 .detail = AddName(text.detail),
+                                                 .kind = text.kind});
+  if (id == SiteId::kNone) LoseLocked(LossKind::kNameLimit, 1);
+  if (capture_ && text.name == settings_.CaptureZone()) capture_->Watch(id);
+  return TellChannels() ? id : SiteId::kNone;
+}
+
+SiteId ProcessRecorder::AddSite(const SiteText& text) noexcept {
+  return Defining([&] { return AddSiteLocked(text); });
+}
+
+SiteId ProcessRecorder::AddFoundSite(const SiteText& text) noexcept {
+  return Defining([&] {
+    if (definitions_.HasRoomFor(text)) return AddSiteLocked(text);
+    LoseLocked(LossKind::kNameLimit, 1);
+    constexpr std::string_view kCut = "(past the limit on names)";
+    const bool is_frame = !text.file.empty();
+    return AddSiteLocked(
+        {.name = is_frame ? "" : kCut, .function = is_frame ? kCut : "", .kind = SiteKind::kCut});
+  });
+}
+
+PathId ProcessRecorder::AddPath(PathId outer, SiteId site) noexcept {
+  return Defining([&] {
+    event::Path path{.outer = outer, .site = site};
+    if (!definitions_.HasRoomFor(path)) {
+      if (definitions_.KindOfInnermost(outer) == SiteKind::kCut) return outer;
+      LoseLocked(LossKind::kPathLimit, 1);
+      path.site = AddSiteLocked({.function = "(past the limit on stacks)", .kind = SiteKind::kCut});
+    }
+    const PathId id = definitions_.Add(path);
+    if (!TellChannels()) return PathId::kNone;
+    return id != PathId::kNone ? id : outer;
+  });
+}
+
+void ProcessRecorder::AddLabel(event::Label label, std::string_view name) noexcept {
+  Defining([&] {
+    label.name = AddName(name);
+    definitions_.Add(label);
+    TellChannels();
+  });
+}
+
+SiteText ProcessRecorder::Describe(SiteId id) {
+  const std::scoped_lock lock(mutex_);
+  const event::Site site = definitions_.Find(id);
+  const auto text_of = [this](NameId name) {
+    const char* text = definitions_.TextOf(name);
+    return text != nullptr ? text : std::string_view();
+  };
+  return {.name = text_of(site.name),
+          .function = text_of(site.function),
+          .file = text_of(site.file),
+          .line = site.line};
+}
+
+event::DeviceId ProcessRecorder::FindGpu(uint32_t ordinal) noexcept {
+  return Defining([&] { return definitions_.FindGpu(ordinal); });
+}
+
+event::DeviceId ProcessRecorder::AddDevice(event::Device device) noexcept {
+  return Defining([&] {
+    const event::DeviceId id = definitions_.Add(device);
+    TellChannels();
+    return id;
+  });
+}
+
+event::PoolId ProcessRecorder::AddPool(event::Pool pool) noexcept {
+  return Defining([&] {
+    const event::PoolId id = definitions_.Add(pool);
+    TellChannels();
+    return id;
+  });
+}
+
+void ProcessRecorder::Note(std::string_view text) noexcept {
+  Defining([&] {
+    definitions_.Add(event::Note{.text = AddName(text)});
+    TellChannels();
+  });
+}
+
+}  // namespace gpurec::recorder

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "event/values.h"
+
+namespace gpurec::recorder {
+
+// A site before its names have ids.
+struct SiteText {
+  std::string_view name;
+  std::string_view function;
+  std::string_view file;
+  std::string_view detail;
+  uint32_t line = 0;
+  event::SiteKind kind{};
+};
+
+}  // namespace gpurec::recorder

@@ -1,0 +1,145 @@
+// The graphs of the stand-in for libcuda.so.1. Each is a chain. As CUPTI documents, a copy of a
+// node is announced as created and then as cloned, and results bear the ids of an executable's
+// copies.
+
+#include <atomic>
+#include <utility>
+
+#include "stand_ins/cuda/handles.h"
+
+namespace stand_in {
+
+uint64_t NodeId(CUgraphNode node) { return node->id; }
+
+uint32_t NextGraphId() {
+  static std::atomic<uint32_t> ids = 0;
+  return ++ids;
+}
+
+void NotifyOfNode(CUpti_CallbackId id, CUgraphNode node, CUgraphNode original) {
+  CUpti_GraphData graph{.node = node, .originalNode = original};
+  const CUpti_ResourceData data{.context = TheContext(), .resourceDescriptor = &graph};
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+CUgraphNode AddNode(CUgraph graph, const CUgraphNode_st& node) {
+  graph->latest = &graph->nodes.emplace_back(node);
+  graph->latest->id = (uint64_t{graph->id} << 32) | graph->nodes.size();
+  NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, graph->latest);
+  return graph->latest;
+}
+
+namespace {
+
+// NOLINTBEGIN(misc-no-recursion): graphs nest.
+CUgraph Clone(CUgraph original) {
+  auto* clone = new CUgraph_st();
+  for (CUgraphNode_st& node : original->nodes) {
+    CUgraphNode copy = AddNode(clone, node);
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, copy, &node);
+    if (node.child != nullptr) copy->child = Clone(node.child);
+  }
+  return clone;
+}
+
+void Flatten(CUgraph graph, std::vector<CUgraphNode>& leaves) {
+  for (CUgraphNode_st& node : graph->nodes) {
+    node.child != nullptr ? Flatten(node.child, leaves) : leaves.push_back(&node);
+  }
+}
+// NOLINTEND(misc-no-recursion)
+
+std::vector<CUgraphNode> LeavesOf(CUgraph graph) {
+  std::vector<CUgraphNode> leaves;
+  Flatten(graph, leaves);
+  return leaves;
+}
+
+CUgraphExec Instantiate(CUgraph graph) {
+  auto* exec = new CUgraphExec_st{graph};
+  for (uint64_t position = 0; CUgraphNode leaf : LeavesOf(graph)) {
+    if (leaf->event != nullptr) continue;
+    CUgraphNode_st copy{.id = (uint64_t{exec->id} << 32) | position++};
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &copy);
+    if (!Mode("no_clones")) NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &copy, leaf);
+  }
+  return exec;
+}
+
+CUresult Replay(CUgraphExec exec, CUstream stream) {
+  for (uint32_t position = 0; CUgraphNode leaf : LeavesOf(exec->graph)) {
+    if (leaf->event != nullptr) {
+      cuEventRecord(leaf->event, stream);
+      continue;
+    }
+    Work work = leaf->work;
+    work.graph = exec->id;
+    work.node = position++;
+    Submit(stream, work);
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+}  // namespace stand_in
+
+using namespace stand_in;
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return Give(&stream->capture, new CUgraph_st());
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return Give(graph, std::exchange(stream->capture, nullptr));
+}
+
+CUresult cuGraphClone(CUgraph* clone, CUgraph original) { return Give(clone, Clone(original)); }
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*after*/,
+                                  size_t /*count*/, CUgraph child) {
+  return Give(node, AddNode(graph, {.child = Clone(child)}));
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
+             cuGraphInstantiateWithFlags_params{exec, graph, flags}, nullptr,
+             [&] { return Give(exec, Instantiate(graph)); });
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* result) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2,
+             cuGraphExecUpdate_v2_params{exec, graph, result}, nullptr,
+             [&] { return Give(&exec->graph, graph); });
+}
+
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+  return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, cuGraphLaunch_params{exec, stream}, nullptr,
+             [&] { return Replay(exec, stream); });
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  for (size_t index = 0; nodes != nullptr && index < *count; ++index) {
+    nodes[index] = &graph->nodes[index];
+  }
+  return Give(count, graph->nodes.size());
+}
+
+CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to,
+                         CUgraphEdgeData* /*data*/, size_t* count) {
+  if (Mode("no_edges")) return CUDA_ERROR_NOT_SUPPORTED;
+  for (size_t index = 0; from != nullptr && index < *count; ++index) {
+    from[index] = &graph->nodes[index];
+    to[index] = &graph->nodes[index + 1];
+  }
+  return Give(count, graph->nodes.empty() ? 0 : graph->nodes.size() - 1);
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  if (node->child != nullptr) return Give(type, CU_GRAPH_NODE_TYPE_GRAPH);
+  return Give(type,
+              node->event != nullptr ? CU_GRAPH_NODE_TYPE_EVENT_RECORD : CU_GRAPH_NODE_TYPE_KERNEL);
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* child) {
+  return Give(child, node->child);
+}

@@ -1,0 +1,49 @@
+// A stand-in for libnvidia-ml.so.1, which knows the stand-in driver's GPU. It is held back by
+// power.
+
+#include <nvml.h>
+
+#include <string_view>
+
+namespace {
+
+template <class T>
+nvmlReturn_t Give(T* out, std::type_identity_t<T> value) {
+  *out = value;
+  return NVML_SUCCESS;
+}
+
+}  // namespace
+
+nvmlReturn_t nvmlInit() { return NVML_SUCCESS; }
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
+  static int handle = 0;
+  if (std::string_view(uuid) != "GPU-01020300-0000-0000-0000-000000000000")
+    return NVML_ERROR_NOT_FOUND;
+  return Give(device, reinterpret_cast<nvmlDevice_t>(&handle));
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t /*device*/, nvmlMemory_v2_t* memory) {
+  return memory->version == nvmlMemory_v2 ? Give(&memory->used, 900'000'000)
+                                          : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t /*device*/, unsigned* power) {
+  return Give(power, 700'000);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t /*device*/, nvmlClockType_t type,
+                                    unsigned* clock) {
+  return Give(clock, type == NVML_CLOCK_SM ? 1400 : 2600);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t /*device*/, nvmlTemperatureSensors_t /*sensor*/,
+                                      unsigned* /*celsius*/) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t /*device*/,
+                                                       unsigned long long* reasons) {
+  return Give(reasons, nvmlClocksEventReasonSwPowerCap | nvmlClocksEventReasonGpuIdle);
+}
