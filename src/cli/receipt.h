@@ -14,7 +14,7 @@ namespace gpurec::cli {
 // Ownership: borrows `recording`.
 class Receipt {
  public:
-  explicit Receipt(const launch::Recording& recording);
+  Receipt(const launch::Recording& recording, std::optional<Duration> hang_after);
   Receipt(const Receipt&) = delete;
   Receipt& operator=(const Receipt&) = delete;
   ~Receipt();
@@ -28,13 +28,17 @@ class Receipt {
   struct Reading;
 
   bool Follow(Duration budget);
+  void WatchForHang();
   void SayHeadline();
+  void SayVerdict();
   bool SayTrouble();
   void SayOnce(const std::string& text);
 
   const launch::Recording& recording_;
+  std::optional<Duration> hang_after_;
   std::unique_ptr<Reading> reading_;
   std::set<std::string> said_;
+  bool has_verdict_ = false;
 };
 
 }  // namespace gpurec::cli

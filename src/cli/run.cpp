@@ -1,5 +1,5 @@
-#include "base/quantity.h"
 #include "cli/receipt.h"
+#include "cli/run_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "collector/recovery.h"
@@ -15,37 +15,21 @@ using launch::Recording;
 
 constexpr auto kTick = std::chrono::milliseconds(100);
 
-size_t ParseRingSize(const std::string& text) {
-  const std::optional<uint64_t> bytes = ParseBytes(text);
-  if (!bytes || *bytes < ring::kMinRingBytes || *bytes > ring::kMaxRingBytes) {
-    throw UsageError("--ring-size " + text + " is not a size from 512KiB to 1GiB");
-  }
-  return *bytes;
-}
-
 class Record final : public Verb {
  public:
   void Declare(Flags flags) override {
     flags.Option("-o,--output", "FILE", output_,
                  "The trace to write; %h, %r and %p stand for the host, rank and pid");
     flags.Switch("--force", force_, "Replace the file if it exists");
-    flags.Option("--memory", "LEVEL", memory_,
-                 "backing (the default), or pools for reservations inside the SDK's pools too");
-    flags.Option("--ring-size", "SIZE", ring_size_,
-                 "Shared memory for each process (default 16MiB)");
-    flags.Option("--ring-dir", "DIR", options_.ring_parent,
-                 "Where the rings go (default /dev/shm)");
+    flags_.Declare(flags);
   }
 
   std::vector<std::string>* command() override { return &options_.command; }
 
   int Run() override {
     if (options_.command.empty()) throw UsageError("name a program: gpurec run -- python train.py");
-    if (memory_ != "backing" && memory_ != "pools") {
-      throw UsageError("--memory is backing or pools");
-    }
-    options_.pool_level = memory_ == "pools";
-    if (!ring_size_.empty()) options_.ring_bytes = ParseRingSize(ring_size_);
+    flags_.Apply(options_);
+    const std::optional<Duration> hang_after = flags_.HangAfter();
     const std::string path = launch::ExpandOutputPattern(
         output_.empty() ? launch::DefaultOutputPattern(options_.command) : output_);
     try {
@@ -53,7 +37,7 @@ class Record final : public Verb {
       launch::SignalRelay relay;
       Recording recording = Prepare(path, relay);
       recording.Start();
-      return Supervise(recording);
+      return Supervise(recording, hang_after);
     } catch (const launch::CannotStart& error) {
       Say(error.what());
       return error.exit_code();
@@ -87,8 +71,8 @@ class Record final : public Verb {
     launch::Become(options_.command);
   }
 
-  static int Supervise(Recording& recording) {
-    Receipt receipt(recording);
+  static int Supervise(Recording& recording, std::optional<Duration> hang_after) {
+    Receipt receipt(recording, hang_after);
     std::optional<int> code = recording.Supervise(kTick);
     while (!code) code = recording.Supervise(receipt.Update() ? kTick : Duration::zero());
     recording.Conclude();
@@ -98,8 +82,7 @@ class Record final : public Verb {
 
   launch::RecordingOptions options_;
   std::string output_;
-  std::string memory_ = "backing";
-  std::string ring_size_;
+  RunFlags flags_;
   bool force_ = false;
 };
 

@@ -60,6 +60,7 @@ class Checkpoint {
   void MoveTotalsTo(Checkpoint& run);
 
   const format::NameTexts& names() const { return names_; }
+  const std::map<event::DeviceId, event::Device>& devices() const { return devices_; }
   bool HasNote(event::NameId text) const { return notes_.contains(text); }
   uint64_t Lost(event::LossKind kind) const;
   const std::optional<event::RunStart>& run() const { return run_; }

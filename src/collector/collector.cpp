@@ -105,7 +105,7 @@ void Collector::Collect(uint32_t number, Process& process) {
   writer_.Select(number);
   std::vector<ring::Extent> taken;
   for (const ring::Extent& extent : process.reader.Unread()) {
-    if (!AddRecords(process, extent)) {
+    if (!AddRecords(number, process, extent)) {
       ring::CountLoss(process.mapped.ring, event::LossKind::kRingDamaged, 1, clock_.Now());
     }
     taken.push_back(extent);
@@ -119,12 +119,37 @@ void Collector::Collect(uint32_t number, Process& process) {
   StoreChunk(process, std::move(taken));
 }
 
-bool Collector::AddRecords(Process& process, const ring::Extent& extent) {
+bool Collector::AddRecords(uint32_t number, Process& process, const ring::Extent& extent) {
   if (!process.reader.Copy(extent, records_)) return false;
   const ByteView fresh = ByteView(records_).subspan(process.earlier.Stored(extent));
   if (fresh.empty()) return true;
   writer_.Add(StrandOf(extent));
-  return ring::ForEachRecord(fresh, [this](const auto& event) { writer_.Add(event); });
+  return ring::ForEachRecord(fresh, [&]<class Event>(const Event& event) {
+    writer_.Add(event);
+    if constexpr (std::is_same_v<Event, event::Site>) AddSymbols(number, event);
+  });
+}
+
+void Collector::AddSymbols(uint32_t number, const event::Site& site) {
+  if (site.kind != event::SiteKind::kAddress || !symbolizer_) return;
+  const std::string* library = writer_.checkpoint(number).names().Find(site.file);
+  if (library == nullptr) return;
+  for (uint32_t inlined = 0; event::Symbol symbol : symbolizer_(*library, site.line)) {
+    symbol.site = site.id;
+    symbol.inlined = inlined++;
+    writer_.Add(symbol);
+  }
+}
+
+std::vector<DeviceText> Collector::Devices() {
+  std::vector<DeviceText> devices;
+  for (const auto& [number, process] : processes_) {
+    const Checkpoint& known = writer_.checkpoint(number);
+    for (const auto& [id, device] : known.devices()) {
+      devices.push_back({device, known.names().Text(device.name), known.names().Text(device.uuid)});
+    }
+  }
+  return devices;
 }
 
 void Collector::StoreChunk(const Process& process, std::vector<ring::Extent> extents) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string_view>
 #include <vector>
@@ -22,12 +23,25 @@ class Collector {
 
   enum class Flush : uint8_t { kWhenDue, kEverything };
 
+  // What the code at an offset in a library is, the outermost first. It stays valid until the next
+  // call.
+  using Symbolizer =
+      std::function<std::vector<event::Symbol>(const std::string& library, uint32_t offset)>;
+
   Collector(const ring::RingDirectory& directory, Sink& sink, ResumePoint from = {},
             uint64_t segment_bytes = TraceWriter::kDefaultSegmentBytes);
 
   // Looks at every ring once. Throws the sink's SystemError; nothing is lost by that, and a later
   // Poll tries again.
   void Poll(Flush flush);
+
+  // After a Poll that did not throw.
+  void StartSegment() { writer_.StartSegment(); }
+
+  void SetSymbolizer(Symbolizer symbolizer) { symbolizer_ = std::move(symbolizer); }
+
+  // Of the live processes. One that several use comes several times.
+  std::vector<DeviceText> Devices();
 
   // How long the caller may sleep before the next Poll.
   Duration Patience() const;
@@ -52,7 +66,8 @@ class Collector {
 
   void AdoptNewRings(Time now);
   void Collect(uint32_t number, Process& process);
-  bool AddRecords(Process& process, const ring::Extent& extent);
+  bool AddRecords(uint32_t number, Process& process, const ring::Extent& extent);
+  void AddSymbols(uint32_t number, const event::Site& site);
   void Retire(uint32_t number, const Process& process);
   void StoreChunk(const Process& process, std::vector<ring::Extent> extents);
 
@@ -62,6 +77,7 @@ class Collector {
   RunLog log_;
   std::map<uint32_t, Progress> resumed_;
   std::map<uint32_t, Process> processes_;
+  Symbolizer symbolizer_;
   Time next_census_;
   double backlog_ = 0;
   bool finished_ = false;

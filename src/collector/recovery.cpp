@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "collector/collector.h"
+#include "collector/window.h"
 #include "format/chunk_reader.h"
 #include "format/decoder.h"
 
@@ -16,15 +17,15 @@ bool ProgramIsOver(const ring::Manifest& manifest) {
 
 std::optional<RunIdentity> IdentifyRun(const File& trace) {
   format::ChunkReader reader(trace);
-  std::optional<format::Chunk> chunk = reader.Next();
-  if (chunk && chunk->header.type == format::ChunkType::kSegment) chunk = reader.Next();
-  if (!chunk || chunk->header.process != format::kRunItself) return std::nullopt;
-
   Checkpoint first;
-  try {
-    format::Decoder().Decode(chunk->payload, first);
-  } catch (const Error&) {
-    return std::nullopt;
+  while (!first.run()) {
+    const std::optional<format::Chunk> chunk = reader.Next();
+    if (!chunk || chunk->header.process != format::kRunItself) return std::nullopt;
+    try {
+      if (!chunk->payload.empty()) format::Decoder().Decode(chunk->payload, first);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
   }
   const std::optional<event::RunStart>& start = first.run();
   if (!start) return std::nullopt;
@@ -33,7 +34,7 @@ std::optional<RunIdentity> IdentifyRun(const File& trace) {
 }
 
 bool IsTraceOf(const ring::Manifest& manifest, const File& trace) {
-  if (trace.Identity() != manifest.trace) return false;
+  if (trace.Identity() != manifest.trace && trace.Identity() != manifest.next_trace) return false;
   const std::optional<RunIdentity> run = IdentifyRun(trace);
   return run && run->id == manifest.run_id;
 }
@@ -46,7 +47,7 @@ void Recover(const ring::RingDirectory& directory, const std::string& trace_path
     throw Error(trace_path + " is not the trace of the rings in " + directory.path());
   }
   ResumePoint point = FindResumePoint(trace);
-  FileSink sink(trace, point.offset);
+  WindowSink sink(directory, trace);
   Collector collector(directory, sink, std::move(point));
   const bool over = ProgramIsOver(directory.manifest());
   collector.Poll(Collector::Flush::kEverything);

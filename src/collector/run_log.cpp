@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/error.h"
@@ -62,6 +63,23 @@ void RunLog::NoteIfSmall(size_t ring_bytes) {
 
 void RunLog::Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command) {
   Add(event::Sighting{.pid = pid, .parent_pid = parent_pid, .command = Intern(command)});
+}
+
+void RunLog::Sampled(const DeviceText& device, event::DeviceSample sample) {
+  const event::NameId uuid = Intern(device.uuid);
+  const auto& known = logged().devices();
+  const auto found =
+      std::ranges::find_if(known, [&](const auto& entry) { return entry.second.uuid == uuid; });
+  sample.device = found != known.end() ? found->first
+                                       : event::DeviceId{static_cast<uint32_t>(known.size() + 1)};
+  if (found == known.end()) {
+    event::Device definition = device.device;
+    definition.id = sample.device;
+    definition.name = Intern(device.name);
+    definition.uuid = uuid;
+    Add(definition);
+  }
+  Add(sample);
 }
 
 void RunLog::Update() {

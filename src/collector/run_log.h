@@ -9,6 +9,13 @@
 
 namespace gpurec::collector {
 
+// A device, with what its names stand for.
+struct DeviceText {
+  event::Device device;
+  std::string name;
+  std::string uuid;
+};
+
 // Writes the events that are about the run as a whole. A note or an ending is written only once,
 // so a collector that takes over need not know what the last one said.
 // Ownership: borrows both arguments.
@@ -22,6 +29,8 @@ class RunLog {
   void NoteRingFailure(int code);
   void NoteIfSmall(size_t ring_bytes);
   void Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command);
+
+  void Sampled(const DeviceText& device, event::DeviceSample sample);
 
   // Keeps up the pairs with wall time, and tells how the program ended once that is known.
   void Update();

@@ -2,10 +2,16 @@
 
 #include <unistd.h>
 
+#include <functional>
+
+#include "base/error.h"
 #include "collector/collector.h"
 #include "collector/recovery.h"
+#include "collector/window.h"
 #include "launch/census.h"
 #include "launch/child.h"
+#include "probe/device_watch.h"
+#include "probe/symbols.h"
 
 namespace gpurec::launch {
 namespace {
@@ -18,14 +24,39 @@ constexpr auto kStragglerGrace = milliseconds(100);
 constexpr auto kGracePoll = milliseconds(2);
 constexpr auto kRetryPeriod = milliseconds(200);
 
+// For --delay and --duration.
+void FollowSchedule(ring::Manifest& manifest, Time now) {
+  for (const auto& [at, paused] :
+       {std::pair(&manifest.resume_at_ns, false), {&manifest.pause_at_ns, true}}) {
+    if (*at == 0 || *at > ToNs(now)) continue;
+    manifest.paused = paused;
+    *at = 0;
+  }
+}
+
+void KeepWindow(collector::WindowSink& window, Collector& collector) {
+  if (window.WantsSegment()) collector.StartSegment();
+  try {
+    window.Trim();
+  } catch (const Error& error) {
+    collector.log().Note(error.what(), event::NoteKind::kAdvice);
+  }
+}
+
 }  // namespace
 
 int Collect(const ring::RingDirectory& directory, const File& trace) {
   ring::Manifest& manifest = directory.manifest();
   collector::ResumePoint point = collector::FindResumePoint(trace);
-  collector::FileSink sink(trace, point.offset);
+  collector::WindowSink sink(directory, trace);
   Collector collector(directory, sink, std::move(point));
   Census census(manifest, collector.log());
+  probe::DeviceWatch devices(collector, manifest.clock);
+  std::optional<probe::Symbols> symbols;
+  if (manifest.settings.stacks == ring::Stacks::kNative) {
+    collector.SetSymbolizer(
+        std::bind_front(&probe::Symbols::Find, &symbols.emplace(collector.log())));
+  }
   const pid_t launcher = manifest.launcher_pid;
 
   std::optional<Time> ended;
@@ -34,16 +65,22 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
     const bool news = manifest.program_end_ns != 0 || getppid() != launcher;
     if (!ended && news && collector::ProgramIsOver(manifest)) ended = now;
     const bool closing = ended && manifest.stragglers == 0;
+    const uint32_t flushes = manifest.flushes_wanted;
+    const bool flush = closing || flushes != manifest.flushes_done;
+    FollowSchedule(manifest, now);
     Duration pause = kRetryPeriod;
     try {
       census.LookIfDue();
-      collector.Poll(closing ? Collector::Flush::kEverything : Collector::Flush::kWhenDue);
+      devices.Update(flush);
+      collector.Poll(flush ? Collector::Flush::kEverything : Collector::Flush::kWhenDue);
+      manifest.flushes_done = flushes;
       if (ended && collector.live_processes() == 0) {
         census.ExplainIfEmpty();
         collector.Finish();
         manifest.write_error = 0;
         return 0;
       }
+      KeepWindow(sink, collector);
       manifest.write_error = 0;
       if (closing && now - *ended >= kStragglerGrace) {
         manifest.stragglers = static_cast<uint32_t>(collector.live_processes());

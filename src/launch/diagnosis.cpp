@@ -72,7 +72,7 @@ Verdict ProbeCuda(const ring::RingDirectory& directory) {
   if (!BackendPath("cuda")) {
     return {Status::kProblem, fmt::format("built without the CUDA backend; {}", kRebuild)};
   }
-  if (const auto tool = CompetingCudaTool()) {
+  if (const auto tool = CompetingTool(kCudaVariable)) {
     return {Status::kProblem,
             fmt::format("{} names another tool, {}; unset it", kCudaVariable, *tool)};
   }

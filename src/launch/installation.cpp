@@ -29,16 +29,17 @@ std::optional<std::string> BackendPath(const std::string& name) {
   return path;
 }
 
-std::optional<std::string> CompetingCudaTool() {
-  std::string path = EnvironmentValue(kCudaVariable);
+std::optional<std::string> CompetingTool(const char* variable) {
+  std::string path = EnvironmentValue(variable);
   if (path.empty() || IsABackend(path)) return std::nullopt;
   return path;
 }
 
 void EnterRecordingEnvironment(const std::string& ring_directory) {
   setenv(ring::kRunVariable, ring_directory.c_str(), 1);
-  if (const auto cuda = BackendPath("cuda"); cuda && !CompetingCudaTool()) {
-    setenv(kCudaVariable, cuda->c_str(), 1);
+  for (const char* variable : {kCudaVariable, kNvtxVariable}) {
+    if (const auto cuda = BackendPath("cuda"); cuda && !CompetingTool(variable))
+      setenv(variable, cuda->c_str(), 1);
   }
   // The first layer is the nearest to the driver, so the user's see what the program does.
   if (auto layers = BackendPath("opencl")) {

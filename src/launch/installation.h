@@ -7,13 +7,14 @@
 namespace gpurec::launch {
 
 constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
+constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
 constexpr const char* kOpenClVariable = "OPENCL_LAYERS";
 
 // The library of a backend in this install, if it was built.
 std::optional<std::string> BackendPath(const std::string& name);
 
-// Another tool's library that the driver will load in place of ours.
-std::optional<std::string> CompetingCudaTool();
+// Another tool's library that `variable` names, and that will be loaded in place of ours.
+std::optional<std::string> CompetingTool(const char* variable);
 
 // Sets the variables through which this process and all that it starts record into
 // `ring_directory`.

@@ -1,5 +1,6 @@
 #include "launch/recording.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 
 #include "base/process.h"
 #include "collector/collector.h"
+#include "collector/recovery.h"
 #include "launch/child.h"
 #include "launch/collect.h"
 #include "launch/installation.h"
@@ -36,6 +38,7 @@ Recording::Recording(RecordingOptions options, File trace, const SignalRelay& re
     if (!lock) throw SystemError("lock " + directory_.path(), errno);
     lock_ = std::move(*lock);
     directory_.manifest().launcher_pid = getpid();
+    directory_.manifest().settings = options_.settings;
     ring::NameProgram(
         directory_.manifest());  // Until there is one, the run lasts as long as we do.
     OpenTrace();
@@ -69,9 +72,13 @@ void Recording::OpenTrace() {
                  ", which may be slower; give it more room (docker run --shm-size=1g)",
              event::NoteKind::kAdvice);
   }
-  if (const auto tool = CompetingCudaTool()) {
+  if (const auto tool = CompetingTool(kCudaVariable)) {
     log.Note("CUDA is not recorded, because " + std::string(kCudaVariable) +
              " names another tool, " + *tool + "; unset it, or run one profiler at a time");
+  }
+  if (const auto tool = CompetingTool(kNvtxVariable)) {
+    log.Note("NVTX ranges are not recorded, because " + std::string(kNvtxVariable) +
+             " names another tool, " + *tool + "; unset it");
   }
   collector.Poll(collector::Collector::Flush::kEverything);
 }
@@ -82,11 +89,16 @@ void Recording::Discard() const {
 }
 
 void Recording::Start() {
+  ring::Manifest& manifest = directory_.manifest();
+  const Time resume = manifest.clock.Now() + options_.delay.value_or(Duration());
+  manifest.paused = options_.paused || options_.delay;
+  if (options_.delay) manifest.resume_at_ns = ToNs(resume);
+  if (options_.duration) manifest.pause_at_ns = ToNs(resume + *options_.duration);
   try {
     program_ = StartProgram(options_.command, [&] {
       ring::NameProgram(directory_.manifest());
       EnterRecordingEnvironment(directory_.path());
-      if (options_.pool_level) setenv(ring::kMemoryVariable, "pools", 1);
+      if (options_.settings.pool_level) setenv(ring::kMemoryVariable, "pools", 1);
       relay_.Restore();
     });
     // Whoever reads the program's output must see it end when the program closes it.
@@ -103,6 +115,7 @@ void Recording::KeepCollectorAlive() {
     collector_ = 0;
     collected_ = WIFEXITED(status) && WEXITSTATUS(status) == 0;
   }
+  if (options_.settings.keeps_a_window()) FollowReplacement();
   if (collector_ != 0 || collected_ || collectors_started_ >= kMaxCollectors) return;
   ++collectors_started_;
   try {
@@ -110,6 +123,19 @@ void Recording::KeepCollectorAlive() {
                                 [this] { return Collect(directory_, trace_); });
   } catch (const SystemError&) {
     collector_ = 0;  // Tried again at the next call, and told by Trouble in the end.
+  }
+}
+
+void Recording::FollowReplacement() {
+  try {
+    const File named = File::Open(directory_.TracePath(), O_RDWR);
+    if (named.Identity() == trace_.Identity() ||
+        !collector::IsTraceOf(directory_.manifest(), named))
+      return;
+    trace_.Become(named);
+    ++replacements_;
+  } catch (const Error&) {
+    return;  // The user has moved it, and it is replaced no more.
   }
 }
 

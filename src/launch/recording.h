@@ -15,7 +15,10 @@ struct RecordingOptions {
   std::vector<std::string> command;
   std::string ring_parent;  // Empty for the default.
   size_t ring_bytes = ring::kDefaultRingBytes;
-  bool pool_level = false;
+  ring::Settings settings;
+  bool paused = false;
+  std::optional<Duration> delay;     // Until the recording resumes,
+  std::optional<Duration> duration;  // and from then until it pauses.
 };
 
 // A program being recorded: its process, the collector's, and the rings between them. The three
@@ -39,8 +42,10 @@ class Recording {
 
   const File& trace() const { return trace_; }
 
-  // Changes whenever a new collector has taken over, and may have cut the file back.
-  int collectors_started() const { return collectors_started_; }
+  const ring::Manifest& manifest() const { return directory_.manifest(); }
+
+  // Changes whenever the file may have become anything but a longer one.
+  int edition() const { return collectors_started_ + replacements_; }
 
   // Why the trace cannot be written at the moment, with the remedy.
   std::optional<std::string> Trouble() const;
@@ -53,6 +58,7 @@ class Recording {
   void OpenTrace();
   void Discard() const;
   void KeepCollectorAlive();
+  void FollowReplacement();
 
   RecordingOptions options_;
   const SignalRelay& relay_;
@@ -62,6 +68,7 @@ class Recording {
   pid_t program_ = 0;
   pid_t collector_ = 0;
   int collectors_started_ = 0;
+  int replacements_ = 0;
   bool collected_ = false;
 };
 

@@ -162,6 +162,21 @@ std::optional<Time> ProcessReplay::OldestLaunch() const {
   return oldest ? std::optional(context_.Shifted(*oldest)) : std::nullopt;
 }
 
+void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
+  std::set<std::pair<event::DeviceId, event::StreamId>> streams;
+  for (const format::PendingLaunch& pending : work_.Launches()) {
+    const event::Launch& launch = pending.launch;
+    const bool may_be_over = pending.overtaken || launch.time <= last_drop_ ||
+                             (launch.ops == event::Launch::kUncounted && pending.received > 0);
+    if (!may_be_over && streams.emplace(launch.device, launch.stream).second) {
+      list.emplace_back(static_cast<Id>(pending.tag), pending.received);
+    }
+  }
+  for (const format::OpenCall& open : calls ? work_.calls() : std::vector<format::OpenCall>()) {
+    list.emplace_back(static_cast<Id>(open.tag), 0);
+  }
+}
+
 void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* end) {
   Call row{.id = static_cast<Id>(open.tag),
            .name = context_.FindName(open.call.call),

@@ -10,6 +10,9 @@
 
 namespace gpurec::model {
 
+// Something that has begun and not ended. It is another as soon as any part of it has.
+using Awaited = std::tuple<Id /*call*/, uint32_t /*parts that have ended*/>;
+
 // Turns the events of one process into rows, joining each operation to its launch.
 // Ownership: borrows `builder`, `run` and `shift`, which is added to every time.
 // Threads: one at a time.
@@ -54,6 +57,9 @@ class ProcessReplay {
   Process& process() const { return process_; }
   uint64_t birth() const { return birth_; }
   std::optional<Time> OldestLaunch() const;
+
+  // Adds what each stream must finish next, and with `calls` what each thread waits in.
+  void ListAwaited(bool calls, std::vector<Awaited>& list) const;
 
  private:
   template <class Event>

@@ -83,6 +83,12 @@ Time RunReplay::Settled() const {
   return settled;
 }
 
+std::vector<Awaited> RunReplay::ListAwaited() const {
+  std::vector<Awaited> list;
+  for (const ProcessReplay* process : live_) process->ListAwaited(run_.budget_ppm != 0, list);
+  return list;
+}
+
 void RunReplay::StopMakingRows() {
   stopped_ = true;
   for (ProcessReplay* process : live_) process->StopEarly();

@@ -36,6 +36,9 @@ class RunReplay {
   // No operation in the chunks to come should start before this.
   Time Settled() const;
 
+  // In the live processes. Under a budget, a call may be all that shows of stuck work.
+  std::vector<Awaited> ListAwaited() const;
+
   // From here on, chunks give only endings and notes, and may be left out.
   void StopMakingRows();
 

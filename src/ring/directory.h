@@ -32,7 +32,7 @@ struct Manifest {
   Clock clock;
   Settings settings;
   FileIdentity trace;
-  FileIdentity next_trace;  // About to take the place of `trace`, with less of the past in it.
+  FileIdentity next_trace;  // It is about to take the place of `trace`, or has.
   std::array<char, 4096> trace_path;
 
   std::atomic<uint32_t> processes;  // How many have taken a number.

@@ -1,5 +1,7 @@
 #include "source/trace_source.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -30,6 +32,11 @@ bool TryToRecover(const ring::RingDirectory& directory, const File& trace) {
   }
 }
 
+// Nothing until every run has a start.
+std::optional<Time> EarliestStart(const model::Catalog& catalog) {
+  return std::ranges::min(catalog.runs | std::views::transform(&model::Run::start));
+}
+
 }  // namespace
 
 TraceSource::TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder)
@@ -48,19 +55,21 @@ void TraceSource::IncludeRings() {
 }
 
 bool TraceSource::Step() {
+  // After the run's first events, which set its clock. By now every other trace has had its own.
+  if (from_ && steps_ == 2) {
+    if (const std::optional<Time> origin = EarliestStart(catalog_)) SkipTo(*origin + *from_);
+  }
   const std::optional<format::Chunk> chunk = chunks_.Next();
   replay_.NoteDamage(chunks_.TakeDamagedBytes());
   if (!chunk) return false;
+  ++steps_;
+  if (chunk->header.process != format::kRunItself) from_.reset();
   model::RunReplay::StrandObserver observer;
   if (leftovers_) observer = std::bind_front(&collector::Leftovers::Observe, &*leftovers_);
   replay_.Feed(*chunk, observer);
 
-  const std::optional<Time> origin = catalog_.runs.front().start;
-  if (!origin || chunk->header.type == format::ChunkType::kSegment) return true;
-  // Only after the run's first events, which set its clock, and before any of a process.
-  const std::optional<Duration> from = std::exchange(from_, std::nullopt);
-  if (from && chunk->header.process == format::kRunItself) SkipTo(*origin + *from);
-  if (to_ && replay_.Settled() > *origin + *to_) SkipTheRest();
+  const std::optional<Time> origin = to_ ? EarliestStart(catalog_) : std::nullopt;
+  if (origin && to_ && replay_.Settled() > *origin + *to_) SkipTheRest();
   return true;
 }
 

@@ -25,7 +25,7 @@ class TraceSource final : public model::Source {
   TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder);
 
   // Rows wholly outside these times may be left out. They count from the start of the catalog's
-  // first run. Call it before the first Step.
+  // earliest run. Call it before the first Step.
   void Narrow(std::optional<Duration> from, std::optional<Duration> to) { from_ = from, to_ = to; }
 
   // If the file grows, a later call goes on.
@@ -37,6 +37,7 @@ class TraceSource final : public model::Source {
   Time position() const override { return replay_.position(); }
   Time Settled() const override { return replay_.Settled(); }
   uint64_t bytes_read() const override { return chunks_.offset(); }
+  std::vector<model::Awaited> ListAwaited() const { return replay_.ListAwaited(); }
 
  private:
   void IncludeRings();
@@ -46,6 +47,7 @@ class TraceSource final : public model::Source {
   const model::Catalog& catalog_;
   std::optional<Duration> from_;
   std::optional<Duration> to_;
+  uint64_t steps_ = 0;
   File file_;
   format::ChunkReader chunks_;
   model::RunReplay replay_;

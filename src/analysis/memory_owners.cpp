@@ -1,0 +1,34 @@
+#include "analysis/memory_owners.h"
+
+#include <algorithm>
+
+namespace gpurec::analysis {
+
+const model::Path* PlaceOf(const model::Origin& origin) {
+  if (origin.stack == nullptr) return origin.zones;
+  return origin.stack->own != nullptr ? origin.stack->own : origin.stack;
+}
+
+OwnerKey KeyOf(const model::Allocation& row) {
+  const model::Path* place = PlaceOf(row.origin);
+  const model::Site site = place != nullptr ? place->site : model::Site();
+  return {row.pool->id, site.name, site.function, site.file, site.line};
+}
+
+void OwnerTally::Add(const model::Allocation& row) {
+  Owner& owner = owners_.try_emplace(KeyOf(row), row.pool, PlaceOf(row.origin)).first->second;
+  ++owner.count;
+  Accumulate(owner.bytes, row.bytes);
+}
+
+std::vector<Owner> OwnerTally::Sorted() const {
+  std::vector<Owner> sorted;
+  sorted.reserve(owners_.size());
+  for (const auto& [key, owner] : owners_) sorted.push_back(owner);
+  std::ranges::sort(sorted, {}, [](const Owner& owner) {
+    return std::tuple(~owner.bytes, owner.pool->id, owner.place != nullptr ? owner.place->id : 0);
+  });
+  return sorted;
+}
+
+}  // namespace gpurec::analysis

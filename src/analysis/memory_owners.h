@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "model/sdk_rows.h"
+
+namespace gpurec::analysis {
+
+// What stands for an origin in a report: the innermost line of the user's own code, or else the
+// innermost frame, or else the zone. Null if there is none.
+const model::Path* PlaceOf(const model::Origin& origin);
+
+inline bool IsLiveAt(const model::Allocation& row, Time time) {
+  return row.allocated <= time && row.freed.value_or(Time::max()) > time;
+}
+
+// What one place holds in one pool.
+struct Owner {
+  const model::Pool* pool = nullptr;
+  const model::Path* place = nullptr;
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+};
+
+// The same for one line, however it was reached.
+using OwnerKey =
+    std::tuple<model::Id, const model::Name*, const model::Name*, const model::Name*, uint32_t>;
+OwnerKey KeyOf(const model::Allocation& row);
+
+class OwnerTally {
+ public:
+  void Add(const model::Allocation& row);
+
+  // The largest first.
+  std::vector<Owner> Sorted() const;
+
+ private:
+  std::map<OwnerKey, Owner> owners_;
+};
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,237 @@
+#include "analysis/postmortem.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "analysis/occupancy.h"
+#include "analysis/summary.h"
+
+namespace gpurec::analysis {
+namespace {
+
+using model::GpuOp;
+using model::OpState;
+
+constexpr size_t kRecentAllocations = size_t{1} << 14;
+constexpr size_t kRecentSamples = 64;
+constexpr size_t kMaxOpenCalls = 64;
+constexpr uint32_t kMaxRanks = uint32_t{1} << 20;
+
+// The longest that a result takes to reach a ring.
+constexpr auto kResultLag = std::chrono::milliseconds(250);
+
+constexpr auto kSurvival = std::chrono::seconds(1);
+
+auto OrderOf(const GpuOp& op) { return std::pair(op.launched, op.id); }
+
+// Keeps the earliest few, in order.
+void Enlist(std::vector<GpuOp>& list, const GpuOp& op) {
+  list.insert(std::ranges::upper_bound(list, OrderOf(op), {}, OrderOf), op);
+  if (list.size() > StreamState::kMaxListed) list.pop_back();
+}
+
+Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams) {
+  Fault fault{.reported_by = call};
+  bool unsampled = false;
+  for (const StreamState& stream : streams) {
+    unsampled |= stream.last_unsampled.has_value();
+    if (!stream.pending.empty() && stream.pending.front().launched <= call.start) {
+      fault.candidates.push_back(stream.pending.front());
+    }
+  }
+  std::ranges::sort(fault.candidates, {}, OrderOf);
+  fault.certain =
+      fault.candidates.size() == 1 && !unsampled && fault.candidates.front().sample == 0;
+  return fault;
+}
+
+}  // namespace
+
+const GpuOp* ProcessState::FirstPending() const {
+  return !streams.empty() && !streams.front().pending.empty() ? &streams.front().pending.front()
+                                                              : nullptr;
+}
+
+void Examiner::OnRows(model::Batch batch) {
+  std::visit(
+      [this](auto rows) {
+        for (const auto& row : rows) Add(row);
+      },
+      batch);
+}
+
+Examiner::Process& Examiner::Of(const model::Process* process) {
+  if (last_.first != process) last_ = {process, &processes_[process]};
+  return *last_.second;
+}
+
+void Examiner::Add(const GpuOp& op) {
+  Process& process = Of(op.process);
+  process.last_launch = std::max(process.last_launch, op.launched);
+  Stream& stream = process.streams[{op.device != nullptr ? op.device->id : 0, op.stream}];
+  StreamState& state = stream.state;
+  state.device = op.device;
+  state.stream = op.stream;
+  if (op.timed()) {
+    latest_ = std::max(latest_, op.end);
+    if (!state.last_finished || op.end >= state.last_finished->end) state.last_finished = op;
+    if (!stream.untimed.empty()) stream.untimed.clear();
+  } else if (op.state == OpState::kUnfinished) {
+    ++state.pending_count;
+    Enlist(state.pending, op);
+  } else if (op.state == OpState::kUntimed) {
+    Enlist(stream.untimed, op);
+  } else if (op.state == OpState::kUnsampled) {
+    state.last_unsampled = op;
+  }
+}
+
+void Examiner::Add(const model::Call& call) {
+  Process& process = Of(call.process);
+  latest_ = std::max(latest_, call.end.value_or(call.start));
+  if (!process.last_call || call.start >= process.last_call->start) process.last_call = call;
+  if (call.outcome == event::Outcome::kFaulted &&
+      (!process.fault || call.end < process.fault->end)) {
+    process.fault = call;
+  }
+  if (call.end) return;
+  if (process.open_calls.size() == kMaxOpenCalls)
+    process.open_calls.erase(process.open_calls.begin());
+  process.open_calls.push_back(call);
+}
+
+void Examiner::Add(const model::Allocation& row) {
+  Charge(row);
+  if (recent_.size() == kRecentAllocations) recent_.pop_front();
+  recent_.push_back(row);
+}
+
+void Examiner::Charge(const model::Allocation& row) {
+  if (!out_of_memory_) return;
+  const model::AllocFailure& request = out_of_memory_->request;
+  if (row.pool->device == request.pool->device && IsLiveAt(row, request.time)) owners_.Add(row);
+}
+
+void Examiner::Add(const model::AllocFailure& failure) {
+  const uint64_t failures = out_of_memory_ ? ++out_of_memory_->failures : 1;
+  if (out_of_memory_ && failure.time < out_of_memory_->request.time) return;
+  out_of_memory_ = {.request = failure, .failures = failures};
+  owners_ = {};
+  for (const model::Allocation& row : recent_) {
+    if (row.freed.value_or(Time::max()) > failure.time) Charge(row);
+  }
+  for (const model::DeviceSample& sample : std::exchange(samples_[failure.pool->device], {}))
+    Add(sample);
+}
+
+void Examiner::Add(const model::DeviceSample& sample) {
+  latest_ = std::max(latest_, sample.time);
+  std::deque<model::DeviceSample>& recent = samples_[sample.device];
+  if (recent.size() == kRecentSamples) recent.pop_front();
+  recent.push_back(sample);
+  if (!out_of_memory_ || sample.device != out_of_memory_->request.pool->device) return;
+  const auto distance = [&](const model::DeviceSample& at) {
+    return abs(at.time - out_of_memory_->request.time);
+  };
+  std::optional<model::DeviceSample>& nearest = out_of_memory_->device_use;
+  if (!nearest || distance(sample) < distance(*nearest)) nearest = sample;
+}
+
+void Examiner::Add(const model::Gap& gap) {
+  Process& process = Of(gap.process);
+  if (gap.kind == event::GapKind::kPaused)
+    process.paused_until = std::max(process.paused_until, gap.end);
+}
+
+ProcessState Examiner::Conclude(const model::Process& row, const Process& process, Time end) {
+  ProcessState state{.process = &row,
+                     .open_calls = process.open_calls,
+                     .last_call = process.last_call,
+                     .paused = process.paused_until > process.last_launch};
+  for (const auto& [key, stream] : process.streams) {
+    StreamState& added = state.streams.emplace_back(stream.state);
+    for (const GpuOp& op : process.fault ? stream.untimed : std::vector<GpuOp>()) {
+      ++added.pending_count;
+      Enlist(added.pending, op);
+    }
+    const Time finished_launch = added.last_finished ? added.last_finished->launched : Time();
+    if (added.last_unsampled && added.last_unsampled->launched < finished_launch)
+      added.last_unsampled.reset();
+    if (added.pending.empty()) continue;
+    const Time could_start = std::max(added.pending.front().launched,
+                                      added.last_finished ? added.last_finished->end : Time());
+    added.stalled = std::max(end - could_start, Duration());
+  }
+  std::ranges::sort(state.streams, {}, [](const StreamState& stream) {
+    const int64_t finished = stream.last_finished ? ToNs(stream.last_finished->end) : 0;
+    return stream.pending.empty() ? std::pair(1, -finished)
+                                  : std::pair(0, ToNs(stream.pending.front().launched));
+  });
+  for (StreamState& stream : state.streams) {
+    // CUPTI holds back the results of all that was launched after a stuck kernel.
+    const bool may_be_hidden = &stream != &state.streams.front() && stream.device != nullptr &&
+                               stream.device->api == event::Api::kCuda;
+    // Unsampled work ahead of it may be what is stuck.
+    stream.certain = stream.stalled && (stream.stalled >= kResultLag || row.complete) &&
+                     !may_be_hidden && stream.pending.front().sample == 0;
+  }
+  if (process.fault) state.fault = NameFault(*process.fault, state.streams);
+  return state;
+}
+
+std::optional<Rendezvous> Examiner::FindRendezvous(
+    const std::vector<ProcessState>& processes) const {
+  Rendezvous rendezvous;
+  std::set<uint32_t> waiting;
+  std::map<uint32_t, size_t> by_rank;  // Its process that last made a call.
+  uint32_t ranks = 0;
+  const auto last_heard = [&](size_t index) {
+    return processes[index].last_call ? processes[index].last_call->start : Time();
+  };
+  for (size_t index = 0; index < processes.size(); ++index) {
+    const model::Process& process = *processes[index].process;
+    if (!process.rank) continue;
+    ranks = std::max(ranks, std::min(process.world_size, kMaxRanks));
+    size_t& chosen = by_rank.try_emplace(*process.rank, index).first->second;
+    if (last_heard(index) > last_heard(chosen)) chosen = index;
+    // A collective that is queued behind other work has not been reached.
+    const GpuOp* first = processes[index].FirstPending();
+    if (first == nullptr || first->name == nullptr ||
+        ClassOfKernel(first->name->text, comm_words_) != WorkClass::kComm)
+      continue;
+    waiting.insert(*process.rank);
+    rendezvous.collective = first->name;
+  }
+  if (waiting.empty()) return std::nullopt;
+  rendezvous.waiting.assign(waiting.begin(), waiting.end());
+  for (const auto& [rank, index] : by_rank) {
+    if (!waiting.contains(rank)) rendezvous.absent.push_back(index);
+  }
+  for (uint32_t rank = 0; rank < ranks; ++rank) {
+    if (!by_rank.contains(rank)) rendezvous.unrecorded.push_back(rank);
+  }
+  return rendezvous;
+}
+
+Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> now) const {
+  Postmortem postmortem{.start = StartOf(catalog), .out_of_memory = out_of_memory_};
+  for (const model::Process& row : catalog.processes) {
+    const auto found = processes_.find(&row);
+    postmortem.processes.push_back(
+        found == processes_.end()
+            ? ProcessState{.process = &row}
+            : Conclude(row, found->second,
+                       row.end.value_or(row.ending ? latest_ : now.value_or(latest_))));
+  }
+  if (std::optional<OutOfMemory>& failure = postmortem.out_of_memory) {
+    failure->owners = owners_.Sorted();
+    const auto process = processes_.find(failure->request.pool->process);
+    failure->went_on = process != processes_.end() &&
+                       process->second.last_launch > failure->request.time + kSurvival;
+  }
+  postmortem.rendezvous = FindRendezvous(postmortem.processes);
+  return postmortem;
+}
+
+}  // namespace gpurec::analysis

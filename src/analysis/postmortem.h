@@ -1,0 +1,127 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/memory_owners.h"
+#include "model/catalog.h"
+
+// How a run ended, or where a live one stands.
+namespace gpurec::analysis {
+
+struct StreamState {
+  static constexpr size_t kMaxListed = 16;
+
+  const model::Device* device = nullptr;
+  event::StreamId stream{};
+  std::optional<model::GpuOp> last_finished;
+
+  // The first of the work that was not seen to end, in the order of launch. The very first was
+  // running if `certain`; otherwise it may have ended too late for the trace to hear of it.
+  std::vector<model::GpuOp> pending;
+  uint64_t pending_count = 0;
+  bool certain = false;
+  std::optional<Duration> stalled;  // Since the first could have started.
+
+  // Launched after all of those while timing was off, so that it may or may not have run.
+  std::optional<model::GpuOp> last_unsampled;
+};
+
+struct Fault {
+  model::Call reported_by;
+  std::vector<model::GpuOp> candidates;  // The first pending work of each stream.
+  bool certain = false;
+};
+
+struct ProcessState {
+  const model::Process* process = nullptr;
+  std::vector<StreamState> streams;  // Those with pending work first.
+  std::vector<model::Call> open_calls;
+  std::optional<model::Call> last_call;
+  std::optional<Fault> fault;
+  bool paused = false;  // At the end, so that its last work is not in the trace.
+
+  // Its earliest launch that is still pending, or null.
+  const model::GpuOp* FirstPending() const;
+};
+
+// The last allocation that failed. The program may have survived it.
+struct OutOfMemory {
+  model::AllocFailure request;
+  uint64_t failures = 0;
+  bool went_on = false;       // Its process launched more work, well after.
+  std::vector<Owner> owners;  // On the same device then, in every process and pool.
+  std::optional<model::DeviceSample> device_use;  // The nearest sample.
+};
+
+// Some ranks wait in a collective that others have not reached.
+struct Rendezvous {
+  const model::Name* collective = nullptr;
+  std::vector<uint32_t> waiting;
+  std::vector<size_t> absent;        // Indexes of `processes`.
+  std::vector<uint32_t> unrecorded;  // Ranks of the job that are in no trace.
+};
+
+// Points into the Catalog that it was made from.
+struct Postmortem {
+  Time start;
+  std::vector<ProcessState> processes;
+  std::optional<OutOfMemory> out_of_memory;
+  std::optional<Rendezvous> rendezvous;
+};
+
+// Keeps the last word of each stream as rows pass, in bounded memory.
+class Examiner final : public model::Consumer {
+ public:
+  // `comm_words` are as in SummaryOptions.
+  explicit Examiner(std::vector<std::string> comm_words = {})
+      : comm_words_(std::move(comm_words)) {}
+
+  void OnRows(model::Batch batch) override;
+
+  // `now` is the time on the trace's clock, if it is live.
+  Postmortem Finish(const model::Catalog& catalog, std::optional<Time> now = std::nullopt) const;
+
+ private:
+  struct Stream {
+    StreamState state;
+    std::vector<model::GpuOp> untimed;  // Since the last that finished. A fault leaves such.
+  };
+
+  struct Process {
+    std::map<std::pair<model::Id, event::StreamId>, Stream> streams;
+    std::vector<model::Call> open_calls;
+    std::optional<model::Call> last_call;
+    std::optional<model::Call> fault;
+    Time last_launch;
+    Time paused_until;
+  };
+
+  void Add(const model::GpuOp& op);
+  void Add(const model::Call& call);
+  void Add(const model::Allocation& row);
+  void Add(const model::AllocFailure& failure);
+  void Add(const model::DeviceSample& sample);
+  void Add(const model::Gap& gap);
+  void Add(const auto& /*other*/) {}
+  Process& Of(const model::Process* process);
+  void Charge(const model::Allocation& row);
+  static ProcessState Conclude(const model::Process& row, const Process& process, Time end);
+  std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes) const;
+
+  std::vector<std::string> comm_words_;
+  std::map<const model::Process*, Process> processes_;
+  std::pair<const model::Process*, Process*> last_{};
+  Time latest_;
+  std::optional<OutOfMemory> out_of_memory_;
+  OwnerTally owners_;
+
+  // A failure may come after the rows of memory that was freed later than it.
+  std::deque<model::Allocation> recent_;
+  std::map<const model::Device*, std::deque<model::DeviceSample>> samples_;
+};
+
+}  // namespace gpurec::analysis

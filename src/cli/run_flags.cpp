@@ -1,0 +1,119 @@
+#include "cli/run_flags.h"
+
+#include <cmath>
+
+#include "base/number.h"
+#include "base/quantity.h"
+#include "cli/terminal.h"
+
+namespace gpurec::cli {
+namespace {
+
+size_t ParseRingSize(const std::string& text) {
+  const std::optional<uint64_t> bytes = ParseBytes(text);
+  if (!bytes || *bytes < ring::kMinRingBytes || *bytes > ring::kMaxRingBytes) {
+    throw UsageError("--ring-size " + text + " is not a size from 512KiB to 1GiB");
+  }
+  return *bytes;
+}
+
+std::optional<Duration> ParseTime(const std::string& flag, const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const std::optional<Duration> time = ParseDuration(text);
+  if (!time || *time == Duration() || *time > std::chrono::years(10)) {
+    throw UsageError(flag + " " + text + " is not a length of time, such as 500ms, 30s, 10m or 2h");
+  }
+  return time;
+}
+
+uint32_t ParseBudget(const std::string& text) {
+  const auto percent =
+      text.ends_with('%') ? ParseNumber<double>(text.substr(0, text.size() - 1)) : std::nullopt;
+  if (!percent || std::isnan(*percent) || *percent < 0.1 || *percent > 50) {
+    throw UsageError("--overhead " + text + " is not a share from 0.1% to 50%, such as 1%");
+  }
+  return static_cast<uint32_t>(std::lround(*percent * 10'000));
+}
+
+ring::Stacks ParseStacks(const std::string& text) {
+  if (text == "python") return ring::Stacks::kPython;
+  if (text == "native") return ring::Stacks::kNative;
+  if (text == "none") return ring::Stacks::kNone;
+  throw UsageError("--stacks is python, native or none");
+}
+
+}  // namespace
+
+void RunFlags::Declare(Flags flags) {
+  flags.Option("--stacks", "KIND", stacks_,
+               "python (the default), native for C and C++ frames too, or none");
+  flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their input shapes");
+  flags.Option("--memory", "LEVEL", memory_,
+               "backing (the default), or pools for PyTorch's tensors and the SDK's pools too");
+  flags.Option("--overhead", "SHARE", overhead_,
+               "Time only as much of the work as costs this, such as 1%");
+  flags.Option("--keep", "TIME|SIZE", keep_,
+               "Keep only the latest window on disk, such as 60s or 200MB");
+  flags.Option("--hang-after", "TIME", hang_after_,
+               "Print a post-mortem when a stream has finished nothing for this long");
+  flags.Switch("--paused", paused_, "Record no GPU work until gpurec ctl resumes it");
+  flags.Option("--delay", "TIME", delay_, "Record no GPU work for this long");
+  flags.Option("--duration", "TIME", duration_,
+               "Pause this long after the delay; the program runs on");
+  flags.Option("--capture-range", "RANGE", capture_range_,
+               "Record GPU work only within: profiler (cudaProfilerStart to Stop), or zone:NAME");
+  flags.Option("--ring-size", "SIZE", ring_size_, "Shared memory for each process (default 16MiB)");
+  flags.Option("--ring-dir", "DIR", ring_parent_, "Where the rings go (default /dev/shm)");
+}
+
+void RunFlags::Apply(launch::RecordingOptions& options) const {
+  if (memory_ != "backing" && memory_ != "pools") throw UsageError("--memory is backing or pools");
+  if (paused_ && !(delay_.empty() && duration_.empty())) {
+    throw UsageError("--paused waits for gpurec ctl, so it cannot go with --delay or --duration");
+  }
+  ring::Settings& settings = options.settings;
+  settings.stacks = ParseStacks(stacks_);
+  settings.pool_level = memory_ == "pools";
+  settings.torch_ops = torch_ops_;
+  if (!overhead_.empty()) settings.budget_ppm = ParseBudget(overhead_);
+  if (!keep_.empty()) ApplyKeep(settings);
+  if (!capture_range_.empty()) ApplyCaptureRange(settings);
+  options.paused = paused_;
+  options.delay = ParseTime("--delay", delay_);
+  options.duration = ParseTime("--duration", duration_);
+  options.ring_parent = ring_parent_;
+  if (!ring_size_.empty()) options.ring_bytes = ParseRingSize(ring_size_);
+}
+
+std::optional<Duration> RunFlags::HangAfter() const {
+  return ParseTime("--hang-after", hang_after_);
+}
+
+void RunFlags::ApplyKeep(ring::Settings& settings) const {
+  constexpr uint64_t kLeastBytes = 100'000;
+  settings.keep_time = ParseDuration(keep_).value_or(Duration());
+  settings.keep_bytes = keep_.ends_with('B') ? ParseBytes(keep_).value_or(0) : 0;
+  const bool fits =
+      settings.keep_time >= std::chrono::seconds(1) && settings.keep_time <= std::chrono::years(10);
+  if (!fits && settings.keep_bytes < kLeastBytes) {
+    throw UsageError("--keep " + keep_ +
+                     " is neither a time of 1s or more nor a size of 100kB or more");
+  }
+}
+
+void RunFlags::ApplyCaptureRange(ring::Settings& settings) const {
+  constexpr std::string_view kZone = "zone:";
+  if (capture_range_ == "profiler") {
+    settings.capture_range = ring::CaptureRange::kProfilerCalls;
+    return;
+  }
+  const std::string name =
+      capture_range_.starts_with(kZone) ? capture_range_.substr(kZone.size()) : "";
+  if (name.empty() || name.size() > settings.capture_zone.size()) {
+    throw UsageError("--capture-range is profiler, or zone:NAME with a name of up to 256 bytes");
+  }
+  settings.capture_range = ring::CaptureRange::kZone;
+  name.copy(settings.capture_zone.data(), name.size());
+}
+
+}  // namespace gpurec::cli

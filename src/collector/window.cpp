@@ -1,0 +1,144 @@
+#include "collector/window.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "base/error.h"
+#include "format/chunk_reader.h"
+
+namespace gpurec::collector {
+namespace {
+
+using format::ChunkType;
+
+constexpr int kSegmentsInWindow = 8;
+constexpr uint64_t kBytesPerTrim = 8 * kMiB;
+constexpr auto kRetryPeriod = std::chrono::seconds(10);
+constexpr mode_t kPermissions = 0777;
+
+}  // namespace
+
+WindowSink::WindowSink(const ring::RingDirectory& directory, const File& trace)
+    : directory_(directory), settings_(directory.manifest().settings), trace_(trace) {
+  if (!settings_.keeps_a_window()) {
+    size_ = trace.Size();
+    return;
+  }
+  Abandon();
+  trace.TryLock();
+  for (format::ChunkReader reader(trace); const auto header = reader.NextHeader();) {
+    size_ = reader.offset() - header->payload_bytes - sizeof(*header);
+    Observe(*header);
+  }
+}
+
+WindowSink::~WindowSink() {
+  if (copy_) Abandon();
+}
+
+void WindowSink::Append(ByteView bytes, uint64_t dropped) {
+  FileSink(trace_, size_).Append(bytes, dropped);
+  format::ChunkHeader header;
+  if (settings_.keeps_a_window() && bytes.size() >= sizeof(header)) {
+    std::memcpy(&header, bytes.data(), sizeof(header));
+    Observe(header);
+  } else {
+    size_ += bytes.size();
+  }
+}
+
+void WindowSink::Observe(const format::ChunkHeader& header) {
+  const uint64_t bytes = sizeof(header) + header.payload_bytes;
+  if (header.type == ChunkType::kSegment || segments_.empty())
+    segments_.push_back({.offset = size_, .start = latest_});
+  size_ += bytes;
+  if (header.type != ChunkType::kEvents) return;
+  Segment& segment = segments_.back();
+  segment.event_bytes += bytes;
+  if (header.process == format::kRunItself || header.last_ns == 0) return;
+  latest_ = std::max(latest_, TimeFromNs(header.last_ns));
+  if (segment.start == Time()) segment.start = TimeFromNs(header.first_ns);
+}
+
+bool WindowSink::WantsSegment() const {
+  if (segments_.empty() || segments_.back().event_bytes == 0) return false;
+  const Segment& last = segments_.back();
+  return (settings_.keep_bytes != 0 &&
+          last.event_bytes >= settings_.keep_bytes / kSegmentsInWindow) ||
+         (settings_.keep_time != Duration() &&
+          latest_ - last.start >= settings_.keep_time / kSegmentsInWindow);
+}
+
+// Half of the file goes at a time, so that each byte is copied about once. The last segment may
+// not have its checkpoint yet, so the one before it always stays.
+std::optional<uint64_t> WindowSink::ChooseStart() const {
+  if (segments_.size() < 3) return std::nullopt;
+  auto first = segments_.begin();
+  const auto last_choice = segments_.end() - 2;
+  if (settings_.keep_bytes != 0 &&
+      size_ > settings_.keep_bytes / kSegmentsInWindow * (kSegmentsInWindow - 1)) {
+    while (first != last_choice && size_ - first->offset > settings_.keep_bytes / 2) ++first;
+  }
+  if (settings_.keep_time != Duration() && latest_ - first->start > 2 * settings_.keep_time) {
+    while (first != last_choice && latest_ - std::next(first)->start >= settings_.keep_time)
+      ++first;
+  }
+  return first != segments_.begin() ? std::optional(first->offset) : std::nullopt;
+}
+
+void WindowSink::Trim() {
+  const Time now = directory_.manifest().clock.Now();
+  if (now < next_try_) return;
+  try {
+    if (const auto start = copy_ ? std::nullopt : ChooseStart()) StartCopy(*start);
+    if (!copy_) return;
+    const uint64_t bytes = std::min(size_ - copy_->from - copy_->done, kBytesPerTrim);
+    trace_.CopyTo(copy_->from + copy_->done, bytes, copy_->file,
+                  sizeof(format::FileHeader) + copy_->done);
+    copy_->done += bytes;
+    if (copy_->from + copy_->done < size_) return;
+    Replace(*copy_);
+    copy_.reset();
+  } catch (const Error& error) {
+    Abandon();
+    next_try_ = now + kRetryPeriod;
+    throw Error(std::string("the trace has grown past --keep: ") + error.what() +
+                "; leave it where it is, with room beside it for half as much again");
+  }
+}
+
+void WindowSink::StartCopy(uint64_t from) {
+  File file = File::Open(NextPath(directory_), O_RDWR | O_CREAT | O_EXCL,
+                         trace_.Status().st_mode & kPermissions);
+  file.TryLock();
+  file.WriteAt(0, format::Serialize(format::FileHeader()));
+  copy_ = {.file = std::move(file), .from = from};
+}
+
+void WindowSink::Replace(const Copy& copy) {
+  const std::string path = directory_.TracePath();
+  if (File::Open(path, O_RDONLY).Identity() != trace_.Identity())
+    throw Error(path + " is now another file");
+  ring::Manifest& manifest = directory_.manifest();
+  manifest.trace = trace_.Identity();
+  manifest.next_trace = copy.file.Identity();
+  if (std::rename(copy.file.path().c_str(), path.c_str()) != 0)
+    throw SystemError("replace " + path, errno);
+  trace_.Become(copy.file);
+
+  const uint64_t dropped = copy.from - sizeof(format::FileHeader);
+  while (segments_.front().offset < copy.from) segments_.pop_front();
+  for (Segment& segment : segments_) segment.offset -= dropped;
+  size_ -= dropped;
+}
+
+void WindowSink::Abandon() noexcept {
+  copy_.reset();
+  unlink(NextPath(directory_).c_str());
+}
+
+}  // namespace gpurec::collector

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "collector/collector.h"
+
+namespace gpurec::probe {
+
+// Samples the memory, power and clocks of the GPUs that the run's processes use. The driver is
+// asked on a thread of its own, since it may be slow or hang, and never for more than a
+// five-hundredth of a core. Ownership: borrows `collector` and `clock`, which must last as long as
+// the process. Threads: the collector's.
+class DeviceWatch {
+ public:
+  DeviceWatch(collector::Collector& collector, const Clock& clock);
+
+  // Looks for new devices and logs the samples so far, if that is due or `now` asks for it.
+  void Update(bool now);
+
+ private:
+  struct Shared;
+
+  static void Sample(const std::shared_ptr<Shared>& shared, const Clock& clock);
+
+  collector::Collector& collector_;
+  const Clock& clock_;
+  std::shared_ptr<Shared> shared_;
+  std::map<std::string, collector::DeviceText> devices_;  // By UUID.
+  Time next_update_;
+};
+
+}  // namespace gpurec::probe

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "event/events.h"
+
+namespace gpurec::probe {
+
+// Reads the state of the GPU with a given UUID, all but the time. Nothing if it is not there.
+using ReadDevice = std::function<std::optional<event::DeviceSample>(const std::string& uuid)>;
+
+// Starts NVIDIA's management library, which may take seconds. Empty if there is none.
+ReadDevice OpenNvml();
+
+}  // namespace gpurec::probe

@@ -1,0 +1,158 @@
+#include "probe/symbols.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+
+#include "base/symbol.h"
+
+namespace gpurec::probe {
+
+struct Symbols::Elfutils {
+  void* library;
+  GPUREC_VENDOR_FUNCTION(begin, dwfl_begin);
+  GPUREC_VENDOR_FUNCTION(end, dwfl_end);
+  GPUREC_VENDOR_FUNCTION(report, dwfl_report_elf);
+  GPUREC_VENDOR_FUNCTION(end_report, dwfl_report_end);
+  GPUREC_VENDOR_FUNCTION(find_elf, dwfl_build_id_find_elf);
+  GPUREC_VENDOR_FUNCTION(find_debug_file, dwfl_standard_find_debuginfo);
+  GPUREC_VENDOR_FUNCTION(symbol_at, dwfl_module_addrname);
+  GPUREC_VENDOR_FUNCTION(next_unit, dwfl_module_nextcu);
+  GPUREC_VENDOR_FUNCTION(holds, dwarf_haspc);
+  GPUREC_VENDOR_FUNCTION(child, dwarf_child);
+  GPUREC_VENDOR_FUNCTION(sibling, dwarf_siblingof);
+  GPUREC_VENDOR_FUNCTION(tag, dwarf_tag);
+  GPUREC_VENDOR_FUNCTION(attribute, dwarf_attr_integrate);
+  GPUREC_VENDOR_FUNCTION(text, dwarf_formstring);
+  GPUREC_VENDOR_FUNCTION(number, dwarf_formudata);
+  GPUREC_VENDOR_FUNCTION(line_at, dwarf_getsrc_die);
+  GPUREC_VENDOR_FUNCTION(line_number, dwarf_lineno);
+  GPUREC_VENDOR_FUNCTION(line_file, dwarf_linesrc);
+  GPUREC_VENDOR_FUNCTION(files, dwarf_getsrcfiles);
+  GPUREC_VENDOR_FUNCTION(file, dwarf_filesrc);
+  Dwfl_Callbacks callbacks{.find_elf = find_elf, .find_debuginfo = find_debug_file};
+};
+
+class Symbols::Library {
+ public:
+  Library(const Elfutils& dw, const std::string& path)
+      : dw_(dw), session_(dw.begin(&dw.callbacks), dw.end) {
+    if (!session_) return;
+    module_ = dw.report(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
+    dw.end_report(session_.get(), nullptr, nullptr);
+  }
+
+  std::vector<event::Symbol> Find(Dwarf_Addr address) {
+    if (module_ == nullptr) return {};
+    paths_.clear();
+    std::vector<event::Symbol> symbols{{.function = Text(dw_.symbol_at(module_, address))}};
+    // Not through the table of addresses, which clang leaves out.
+    Dwarf_Addr bias = 0;
+    for (Dwarf_Die* unit = nullptr; (unit = dw_.next_unit(module_, unit, &bias)) != nullptr;) {
+      if (dw_.holds(unit, address - bias) != 1) continue;
+      AddInlined(unit, *unit, address - bias, 0, symbols);
+      Dwarf_Line* line = dw_.line_at(unit, address - bias);
+      if (int number = 0; line != nullptr && dw_.line_number(line, &number) == 0) {
+        symbols.back().line = static_cast<uint32_t>(number);
+        symbols.back().file = PathOf(unit, dw_.line_file(line, nullptr, nullptr));
+      }
+      break;
+    }
+    return symbols;
+  }
+
+ private:
+  static constexpr int kMaxNesting = 128;
+
+  static std::string_view Text(const char* text) {
+    return std::string_view(text != nullptr ? text : "").substr(0, event::Name::kMaxBytes);
+  }
+
+  // True once a scope under `parent` holds the address. Code may also lie in a class that is local
+  // to a function, such as a lambda's, so every scope is entered until then.
+  // NOLINTNEXTLINE(misc-no-recursion): to a bounded depth.
+  bool AddInlined(Dwarf_Die* unit, Dwarf_Die parent, Dwarf_Addr address, int depth,
+                  std::vector<event::Symbol>& symbols) {
+    Dwarf_Die scope;
+    if (depth == kMaxNesting || dw_.child(&parent, &scope) != 0) return false;
+    for (int more = 0; more == 0; more = dw_.sibling(&scope, &scope)) {
+      const bool holds = dw_.holds(&scope, address) == 1;
+      const bool inlined = dw_.tag(&scope) == DW_TAG_inlined_subroutine;
+      if (holds && inlined && symbols.size() < event::Symbol::kMaxInlined) {
+        symbols.back().line = static_cast<uint32_t>(NumberOf(&scope, DW_AT_call_line));
+        symbols.back().file = FileOf(unit, NumberOf(&scope, DW_AT_call_file));
+        symbols.push_back({.function = NameOf(&scope)});
+      }
+      if (((holds || !inlined) && AddInlined(unit, scope, address, depth + 1, symbols)) || holds)
+        return true;
+    }
+    return false;
+  }
+
+  std::string_view TextOf(Dwarf_Die* scope, unsigned name) const {
+    Dwarf_Attribute value;
+    return Text(dw_.text(dw_.attribute(scope, name, &value)));
+  }
+
+  Dwarf_Word NumberOf(Dwarf_Die* scope, unsigned name) const {
+    Dwarf_Attribute value;
+    Dwarf_Word number = 0;
+    return dw_.number(dw_.attribute(scope, name, &value), &number) == 0 ? number : 0;
+  }
+
+  std::string_view NameOf(Dwarf_Die* scope) const {
+    const std::string_view mangled = TextOf(scope, DW_AT_linkage_name);
+    return mangled.empty() ? TextOf(scope, DW_AT_name) : mangled;
+  }
+
+  std::string_view FileOf(Dwarf_Die* unit, size_t index) {
+    Dwarf_Files* files = nullptr;
+    size_t count = 0;
+    if (dw_.files(unit, &files, &count) != 0 || index >= count) return {};
+    return PathOf(unit, dw_.file(files, index, nullptr, nullptr));
+  }
+
+  std::string_view PathOf(Dwarf_Die* unit, const char* file) {
+    const std::string_view path = Text(file);
+    const std::string_view directory = TextOf(unit, DW_AT_comp_dir);
+    if (path.empty() || path.starts_with('/') || !directory.starts_with('/')) return path;
+    return paths_.emplace_back(JoinPath(directory, path));
+  }
+
+  const Elfutils& dw_;
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
+  Dwfl_Module* module_ = nullptr;
+  std::deque<std::string> paths_;
+};
+
+Symbols::Symbols(collector::RunLog& log) {
+  unsetenv("DEBUGINFOD_URLS");  // A download would hold up the rings.
+  try {
+    void* library = dlopen("libdw.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (library == nullptr) throw Error(dlerror());
+    elfutils_ = std::make_unique<Elfutils>(library);
+  } catch (const Error& error) {
+    log.Note(std::string("native frames have no names, because elfutils cannot be used: ") +
+             error.what() + "; install libdw1");
+  }
+}
+
+Symbols::~Symbols() = default;
+
+std::vector<event::Symbol> Symbols::Find(const std::string& library, uint32_t offset) {
+  constexpr size_t kMaxOpen = 256;
+  struct stat status{};
+  if (!elfutils_ || stat(library.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (libraries_.size() == kMaxOpen) libraries_.clear();
+  // A program may build a library again under the same name.
+  const std::string key =
+      library + '\0' + std::to_string(status.st_ino) + '.' + std::to_string(status.st_mtim.tv_nsec);
+  std::unique_ptr<Library>& opened = libraries_[key];
+  if (!opened) opened = std::make_unique<Library>(*elfutils_, library);
+  return opened->Find(offset);
+}
+
+}  // namespace gpurec::probe

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collector/run_log.h"
+
+namespace gpurec::probe {
+
+// Looks native frames up in the files that they came from, with elfutils, so that the trace can be
+// read without those files.
+// Threads: one at a time.
+class Symbols {
+ public:
+  explicit Symbols(collector::RunLog& log);
+  Symbols(const Symbols&) = delete;
+  Symbols& operator=(const Symbols&) = delete;
+  ~Symbols();
+
+  // As a Collector::Symbolizer.
+  std::vector<event::Symbol> Find(const std::string& library, uint32_t offset);
+
+ private:
+  struct Elfutils;
+  class Library;
+
+  std::unique_ptr<Elfutils> elfutils_;  // Null if it is not installed.
+  std::map<std::string, std::unique_ptr<Library>> libraries_;
+};
+
+}  // namespace gpurec::probe
