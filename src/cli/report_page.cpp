@@ -6,7 +6,9 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/diff_output.h"
+#include "cli/memory_json.h"
 #include "cli/output_file.h"
+#include "cli/postmortem_output.h"
 #include "cli/summary_json.h"
 #include "cli/summary_output.h"
 #include "export/folded/stacks.h"
@@ -18,6 +20,8 @@ namespace {
 
 // With the page's own code, these come to less than 5 MB.
 constexpr size_t kTablesBytes = 1'100'000;
+constexpr size_t kMemoryBytes = 300'000;
+constexpr size_t kPostmortemBytes = 200'000;
 constexpr size_t kFlameBytes = 700'000;
 constexpr size_t kExcerptBytes = 1'200'000;  // Each of two.
 
@@ -105,6 +109,18 @@ Json RunJson(const std::string& title, const analysis::Summary& summary,
   json["step_bars"] = StepBars(summary.steps);
   json["version"] = GPUREC_VERSION;
   return json;
+}
+
+Json PostmortemLines(const analysis::Postmortem& postmortem, const model::Catalog& catalog) {
+  return {{"verdict", Verdict(postmortem)},
+          {"whole", Split(PostmortemText(postmortem, catalog), '\n')}};
+}
+
+Json MemoryIfAny(const Input& input, const model::Catalog& catalog) {
+  if (catalog.pools.empty()) return {};
+  const auto read = [&](model::Consumer& consumer) { return input.Read(consumer); };
+  const analysis::MemoryReport report = analysis::AnalyseMemory(read, {}, input.SummaryOptions());
+  return report.pools.empty() && report.scratch.empty() ? Json() : MemoryJson(report);
 }
 
 Duration TimeOf(std::span<const folded::Stack> stacks) {
@@ -209,13 +225,17 @@ void WriteTimelines(JsonWriter& json, const Input& input, const analysis::Summar
 std::string ReportPage(Input& input) {
   analysis::Summarizer summarizer(input.SummaryOptions());
   folded::Stacks stacks;
-  Tee tee({&summarizer, &stacks});
+  analysis::Examiner examiner(input.SummaryOptions().comm_words);
+  Tee tee({&summarizer, &stacks, &examiner});
   const model::Catalog catalog = input.Read(tee);
   const analysis::Summary summary = summarizer.Finish(catalog);
 
   JsonWriter json;
   json.BeginObject().Key("run");
   json.Raw(CutToFit(RunJson(view::TitleOf(input.paths()), summary, catalog), kTablesBytes));
+  json.Key("postmortem")
+      .Raw(CutToFit(PostmortemLines(examiner.Finish(catalog), catalog), kPostmortemBytes));
+  json.Key("memory").Raw(CutToFit(MemoryIfAny(input, catalog), kMemoryBytes));
   json.Key("flame").Raw(Flame(stacks.Finish()));
   WriteTimelines(json.Key("timelines"), input, summary);
   return view::Html(view::Page::kReport, json.EndObject().Take());

@@ -10,7 +10,7 @@
 // web/report/types.d.ts gives the shape of their data. Failures throw Error.
 namespace gpurec::cli {
 
-// Reads the traces twice: the second time for the steps that the first has found.
+// Reads the traces twice, or four times if they have allocations.
 std::string ReportPage(Input& input);
 
 // For `diff --html`: writes the file, and says so. `inputs` are the two runs.

@@ -25,6 +25,10 @@ def test_it_tells_the_run(session, browser):
         expect(page.locator("#steps .steps > span")).to_have_count(12)
         expect(page.locator("#ranks tr", has_text="straggler")).to_contain_text("rank 1")
 
+        expect(page.locator("#post-mortem")).to_have_count(0)
+        owner = page.locator("#memory tbody tr").first.locator("td")
+        expect(owner).to_have_text(["/src/train.py:10 in layer", "1", "315 MB", "100%"])
+
         kernels = page.locator("#kernels")
         names = [row["name"] for row in summary["kernels"]]
         assert column(kernels, 1) == names
@@ -50,6 +54,9 @@ def test_it_shows_the_slowest_step_and_what_went_wrong_and_markup_stays_text(ses
     with visit(browser, report(trace).as_uri(), "dark") as page:
         for text in ("17 events lost", "unfinished", f"Made-up GPU{MARKUP}"):
             expect(page.locator("header")).to_contain_text(text)
+        for text in ("out of memory", f"tensors{MARKUP}", "stuck"):
+            expect(page.locator("#post-mortem .verdict")).to_contain_text(text)
+        expect(page.locator("#memory")).to_contain_text(f"tensors{MARKUP}")
         assert MARKUP in column(page.locator("#kernels"), 1)
         expect(page.locator(".flame")).to_contain_text(f"main{MARKUP}")
         expect(page.locator("#slowest h2")).to_contain_text("step 3")

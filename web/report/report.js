@@ -2,6 +2,7 @@ import { h } from "../shared/dom.js";
 import { findingRow, notes } from "../shared/findings.js";
 import { counted } from "../shared/format.js";
 import { flameGraph } from "./flame.js";
+import { memoryByOwner } from "./memory.js";
 import { caption, leftOut, section } from "./parts.js";
 import { passageSection } from "./passage.js";
 import { breakdown, heatMap, stepChart, stepScale, workTable } from "./time.js";
@@ -33,11 +34,24 @@ export const findings = (run) =>
     ? run.findings.map((finding) => findingRow(finding))
     : [caption("Nothing stands out.")];
 
+/** @param {Postmortem} postmortem */
+function ending({ verdict, whole, whole_cut }) {
+  return [
+    verdict.length > 0 && h("pre", { className: "note verdict" }, verdict.join("\n")),
+    h("details", { open: verdict.length === 0 }, [
+      h("summary", { className: "link" }, "Every process and stream"),
+      h("pre", {}, whole.join("\n")),
+      leftOut(whole_cut, "lines", "postmortem"),
+    ]),
+  ];
+}
+
 /** @param {ReportData} data */
-export function reportPage({ run, flame, timelines }) {
+export function reportPage({ run, postmortem, memory, flame, timelines }) {
   const { devices, kernels, transfers } = run;
   const names = [...new Set(devices.map(({ name }) => name).filter(Boolean))];
   const hasWork = flame.total_ns > 0;
+  const endedBadly = postmortem.verdict.length > 0 || !run.complete;
   const largest = Math.max(kernels[0]?.total_ns ?? 0, transfers[0]?.total_ns ?? 0);
   return {
     title: run.title,
@@ -47,6 +61,7 @@ export function reportPage({ run, flame, timelines }) {
       ...warnings(run),
     ],
     sections: [
+      endedBadly && section("Post-mortem", ending(postmortem)),
       hasWork && section("Findings", findings(run)),
       hasWork && section("Time", breakdown(run)),
       run.step_bars.length > 1 && section("Steps", stepChart(run, stepScale(run))),
@@ -59,6 +74,7 @@ export function reportPage({ run, flame, timelines }) {
       transfers.length > 0 &&
         section("Copies", workTable(transfers, "Copy or fill", flame.total_ns, largest)),
       hasWork && section("Flame graph", flameGraph(flame)),
+      memory && section("Memory", memoryByOwner(memory)),
       ...timelines.map(passageSection),
     ],
   };

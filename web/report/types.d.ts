@@ -45,6 +45,7 @@ interface Run {
   title: string;
   headline: string;
   version: string;
+  complete: boolean;
   estimated: boolean;
   kept_from_ns: number | null;
   why_empty: string | null;
@@ -76,7 +77,48 @@ interface Passage {
   excerpt: { sections: Section[]; scene: Scene; lanes_cut: number };
 }
 
+interface Origin {
+  zone: string | null;
+  function?: string | null;
+  file?: string | null;
+  line?: number | null;
+}
+
+interface Owner {
+  bytes: number;
+  count: number;
+  origin: Origin | null;
+}
+
+interface OfPool extends OfDevice {
+  pool: string | null;
+  level: string;
+  pid: number | null;
+}
+
+interface Memory {
+  pools: (OfPool & {
+    peak_bytes: number;
+    end_bytes: number;
+    bound: string;
+    owners: Owner[];
+    owners_cut?: number;
+  })[];
+  pools_cut?: number;
+  growth: (OfPool & Owner & { grown_bytes: number; steps: number | null; over_ns: number })[];
+  scratch: { kernel: string | null; allocs: number; largest_bytes: number; stall_ns: number }[];
+}
+
+/** Lines of text. */
+interface Postmortem {
+  verdict: string[];
+  whole: string[];
+  whole_cut?: number;
+}
+
 interface ReportData {
+  postmortem: Postmortem;
+  memory: Memory | null;
   run: Run;
   flame: Flame;
   timelines: Passage[];
