@@ -129,8 +129,10 @@ Duration TimeOf(std::span<const folded::Stack> stacks) {
   return time;
 }
 
-std::string_view KindOfWork(std::string_view name) {
-  return analysis::ClassOfKernel(name) == analysis::WorkClass::kComm ? "comm" : "kernel";
+std::string_view KindOf(const folded::Stack& stack, size_t depth) {
+  if (depth + 1 < stack.frames.size()) return depth < stack.zones ? "zone" : "frame";
+  const bool is_comm = analysis::ClassOfKernel(stack.frames.back()) == analysis::WorkClass::kComm;
+  return is_comm ? "comm" : "kernel";
 }
 
 // Each box is [depth, start, time, name, kind], the outer ones first.
@@ -158,7 +160,7 @@ void WriteBoxes(JsonWriter& json, std::span<const folded::Stack> stacks, Duratio
         json.BeginArray().Values(depth, start.count(), time.count());
         json.Values(
             is_work ? model::ShortName(frame, kNameWidth) : Ellipsize(frame, 2 * kNameWidth),
-            is_work ? KindOfWork(frame) : "frame");
+            KindOf(rest.front(), depth));
         json.EndArray();
         if (!is_work) open.push_back({group, depth + 1, start});
       }

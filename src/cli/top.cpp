@@ -9,6 +9,7 @@
 #include "cli/top_output.h"
 #include "cli/verb.h"
 #include "source/read.h"
+#include "view/replacement.h"
 
 namespace gpurec::cli {
 namespace {
@@ -41,6 +42,14 @@ class Top final : public Verb {
   }
 
   int Run() override {
+    while (!Follow()) {
+    }
+    return 0;
+  }
+
+ private:
+  // False if a trace has been replaced, and must be read anew.
+  bool Follow() {
     view::Monitor monitor(kWindow);
     std::optional<Progress> progress(std::in_place, "catching up");
     const auto show_progress = [&](uint64_t done, uint64_t all) {
@@ -48,6 +57,7 @@ class Top final : public Verb {
     };
     source::Reader reader(paths_, monitor, {.progress = show_progress, .follow = true});
     monitor.Watch(reader.catalog());
+    const view::Replacement replacement(reader.catalog());
     Time latest = monitor.latest();
     auto last_news = steady_clock::now();
     for (auto due = last_news;; std::this_thread::sleep_until(due)) {
@@ -57,6 +67,7 @@ class Top final : public Verb {
         state = reader.Step();
       }
       progress.reset();
+      if (!once_ && state != State::kReading && replacement.HasHappened()) return false;
       const bool is_last = once_ || state == State::kDone;
       if (is_last) monitor.Finish();
       const auto now = steady_clock::now();
@@ -66,11 +77,10 @@ class Top final : public Verb {
             .quiet = now - last_news,
             .rows = rows_ > 0 ? rows_ : SIZE_MAX},
            reader.catalog(), is_last);
-      if (is_last) return 0;
+      if (is_last) return true;
     }
   }
 
- private:
   void Show(const TopFrame& frame, const model::Catalog& catalog, bool is_last) {
     const bool is_only = !std::exchange(has_shown_, true) && is_last;
     if (json_) {

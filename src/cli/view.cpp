@@ -10,6 +10,7 @@ namespace gpurec::cli {
 namespace {
 
 using std::chrono::milliseconds;
+using view::Viewer;
 
 // The longest that a request waits for the reading.
 constexpr auto kReadingTurn = milliseconds(10);
@@ -25,20 +26,32 @@ class View final : public Verb {
 
   int Run() override {
     if (port_ > UINT16_MAX) throw UsageError("a port is at most 65535");
-    view::Viewer viewer(paths_, Headline);
+    auto shown = std::make_unique<Viewer>(paths_, Headline);
     view::Server server(static_cast<uint16_t>(port_),
-                        [&](const view::Request& request) { return viewer.Answer(request); });
+                        [&](const view::Request& request) { return shown->Answer(request); });
     Announce(server);
     while (true) {
-      switch (viewer.ReadFor(kReadingTurn)) {
-        case view::Viewer::State::kReading: server.Serve({}); break;
-        case view::Viewer::State::kWaiting: server.Serve(kWaitForGrowth); break;
-        case view::Viewer::State::kDone: server.Serve(std::chrono::hours(1));
+      const bool is_done = CatchUp(*shown, server) == Viewer::State::kDone;
+      if (shown->IsOutdated()) {
+        auto next = std::make_unique<Viewer>(paths_, Headline);
+        CatchUp(*next, server);
+        shown = std::move(next);
+      } else if (is_done) {
+        while (true) server.Serve(std::chrono::hours(1));
       }
+      server.Serve(kWaitForGrowth);
     }
   }
 
  private:
+  static Viewer::State CatchUp(Viewer& viewer, view::Server& server) {
+    while (true) {
+      const Viewer::State state = viewer.ReadFor(kReadingTurn);
+      if (state != Viewer::State::kReading) return state;
+      server.Serve({});
+    }
+  }
+
   void Announce(const view::Server& server) const {
     if (!EnvironmentValue("SSH_CONNECTION").empty() || !EnvironmentValue("SLURM_JOB_ID").empty()) {
       const std::string user = EnvironmentValue("USER");

@@ -6,7 +6,6 @@
 #include "base/number.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "view/page.h"
 
 namespace gpurec::view {
 namespace {
@@ -168,7 +167,7 @@ Response Viewer::Answer(const Request& request) const {
 
 void Viewer::WriteOverview(JsonWriter& json) const {
   json.BeginObject().Field("title", title_).Field("state", WordFor(state_));
-  json.Field("progress", progress_).Field("events", index_.size());
+  json.Field("edition", edition_).Field("progress", progress_).Field("events", index_.size());
   json.Field("lost", analysis::CountLost(catalog_)).Key("extent");
   if (const std::optional<Window>& extent = index_.extent()) {
     json.BeginObject().Field("from", (extent->from - origin()).count());

@@ -5,6 +5,8 @@
 #include "analysis/summary.h"
 #include "source/read.h"
 #include "view/describer.h"
+#include "view/page.h"
+#include "view/replacement.h"
 #include "view/server.h"
 
 namespace gpurec::view {
@@ -23,6 +25,9 @@ class Viewer final : model::Consumer {
   // If this fails, the page says so and keeps what was read.
   State ReadFor(Duration time);
 
+  // If so, another Viewer must take over.
+  bool IsOutdated() const { return replacement_.HasHappened(); }
+
   // Throws Refusal.
   Response Answer(const Request& request) const;
 
@@ -34,6 +39,7 @@ class Viewer final : model::Consumer {
   Time origin() const { return origin_.value_or(Time()); }
 
   std::string title_;
+  std::string edition_ = RandomToken();  // Ids of lanes and looks hold within one.
   std::function<std::string(const analysis::Summary&)> headline_;
   Index index_;
   analysis::Summarizer summarizer_;
@@ -44,6 +50,7 @@ class Viewer final : model::Consumer {
   State state_ = State::kReading;
   source::Reader reader_;
   const model::Catalog& catalog_ = reader_.catalog();
+  Replacement replacement_{catalog_};
 };
 
 }  // namespace gpurec::view

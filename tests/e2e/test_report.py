@@ -58,7 +58,8 @@ def test_it_shows_the_slowest_step_and_what_went_wrong_and_markup_stays_text(ses
             expect(page.locator("#post-mortem .verdict")).to_contain_text(text)
         expect(page.locator("#memory")).to_contain_text(f"tensors{MARKUP}")
         assert MARKUP in column(page.locator("#kernels"), 1)
-        expect(page.locator(".flame")).to_contain_text(f"main{MARKUP}")
+        for frame in ("forward", "main"):
+            expect(page.locator(".flame")).to_contain_text(frame + MARKUP)
         expect(page.locator("#slowest h2")).to_contain_text("step 3")
         for passage, length in {"#typical": "8.", "#slowest": "27."}.items():
             expect(page.locator(f"{passage} output")).to_contain_text(length)

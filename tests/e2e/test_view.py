@@ -1,5 +1,6 @@
 import http.client
 import json
+import os
 import re
 import socket
 from urllib.parse import urlsplit
@@ -189,6 +190,25 @@ def test_it_follows_a_growing_trace(session, cuda, browser):
         assert session.finish(program, "\n").returncode == 0
         expect(page.locator(".headline")).to_contain_text("12 kernels")
         expect(page.locator(".status")).to_be_empty()
+
+
+def test_view_and_top_follow_a_trace_that_drops_its_past(session, cuda):
+    script = "tick=5 sync say=ready read " + "tick=5 sync sleep=300 " * 16 + "read tock=7 sync"
+    program = session.begin(cuda, script, flags=["--keep", "1s"])
+    first_file = os.open(session.path, os.O_RDONLY)
+    url = serve(session.trace)
+    top = session.start(GPUREC, "top", session.path, "--json")
+    overview_when(url, "following")
+    assert json.loads(top.stdout.readline())["live"]
+    program.stdin.write("\n")
+    program.stdin.flush()
+    wait_for(lambda: os.fstat(first_file).st_nlink == 0)
+    os.close(first_file)
+    assert session.finish(program, "\n").returncode == 0
+    overview_when(url, "done")
+    assert ask(url, "matches?text=tock")["count"] == 7
+    *_, last = map(json.loads, top.stdout)
+    assert {row["name"]: row["count"] for row in last["kernels"]}["tock"] == 7
 
 
 def test_an_empty_trace_says_why(session, browser):

@@ -23,7 +23,7 @@ function treeOf({ boxes, total_ns }) {
   for (const box of [...boxes].sort((a, b) => a[1] - b[1] || a[0] - b[0])) {
     const [depth, , time, , kind] = box;
     const parent = path[depth];
-    if (parent !== root && kind === "frame" && time === parent.box[2]) {
+    if (parent !== root && kind === "frame" && parent.box[4] === kind && time === parent.box[2]) {
       parent.outer.push(parent.box[3]);
       parent.box = box;
       path[depth + 1] = parent;

@@ -107,8 +107,10 @@ export function heatMap({ devices, ranks, straggler }) {
     ["Idle", (row) => row.span_ns - row.busy_ns - row.untimed_ns],
     ["Waiting for other ranks", (row) => shareOf(row)?.waiting_ns ?? 0],
   ];
-  const medianOf = (/** @type {(row: Device) => number} */ timeOf) =>
-    devices.map(timeOf).sort((a, b) => a - b)[devices.length >> 1];
+  const medianOf = (/** @type {(row: Device) => number} */ timeOf) => {
+    const sorted = devices.map(timeOf).sort((a, b) => a - b);
+    return (sorted[sorted.length >> 1] + sorted[(sorted.length - 1) >> 1]) / 2;
+  };
   // One scale for all the columns, so that a small difference looks small.
   const scale = 0.15 * medianOf((row) => row.span_ns) || 1;
   const columns = figures

@@ -23,6 +23,7 @@ const empty = h("div", { className: "empty", hidden: true });
 
 /** The address, until the trace has been read far enough to go there. */
 let wanted = readAddress();
+let edition = "";
 
 const refreshScene = coalesced(async () => {
   const shown = timeline.lanes.between();
@@ -126,6 +127,8 @@ function goToAddress(isWhole) {
 /** @param {Overview} overview */
 function showOverview(overview) {
   const { state, extent, lost } = overview;
+  if (edition && edition !== overview.edition) selectSlice();
+  edition = overview.edition;
   document.title = `${overview.title} · gpurec`;
   title.textContent = overview.title;
   headline.textContent = overview.headline || counted(overview.events, "event");

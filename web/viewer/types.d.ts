@@ -3,6 +3,8 @@
 interface Overview {
   title: string;
   state: "reading" | "following" | "done";
+  /** Changes when the trace is read anew, and with it the ids of lanes and looks. */
+  edition: string;
   progress: number;
   events: number;
   extent: Span | null;

@@ -36,11 +36,12 @@ void Stacks::OnRows(model::Batch batch) {
 }
 
 std::vector<Stack> Stacks::Finish() {
-  std::map<std::vector<std::string_view>, Duration> merged;
+  std::map<std::vector<std::string_view>, Stack> merged;
   for (const auto& [key, total] : totals_) {
     std::vector<const model::Path*> chain = OutermostFirst(total.origin.zones);
     const auto first_operator = std::ranges::find(chain, event::SiteKind::kOperator,
                                                   [](const auto* path) { return path->site.kind; });
+    const auto zones = static_cast<size_t>(first_operator - chain.begin());
     const std::vector<const model::Path*> stack = OutermostFirst(total.origin.stack);
     chain.insert(first_operator, stack.begin(), stack.end());
 
@@ -48,11 +49,13 @@ std::vector<Stack> Stacks::Finish() {
     frames.reserve(chain.size() + 1);
     for (const model::Path* path : chain) frames.push_back(TextOf(*path));
     frames.push_back(total.name != nullptr ? std::string_view(total.name->text) : "(unnamed)");
-    Accumulate(merged[std::move(frames)], total.gpu_time);
+    Stack& sum = merged[std::move(frames)];
+    sum.zones = zones;
+    Accumulate(sum.gpu_time, total.gpu_time);
   }
   std::vector<Stack> stacks;
   stacks.reserve(merged.size());
-  for (const auto& [frames, gpu_time] : merged) stacks.push_back({frames, gpu_time});
+  for (const auto& [frames, sum] : merged) stacks.push_back({frames, sum.zones, sum.gpu_time});
   return stacks;
 }
 

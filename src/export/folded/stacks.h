@@ -12,6 +12,7 @@ namespace gpurec::folded {
 struct Stack {
   // The outermost first: the user's zones, frames, operators, and last the kernel, copy or fill.
   std::vector<std::string_view> frames;
+  size_t zones = 0;  // How many of those are zones.
   Duration gpu_time{};
 };
 
