@@ -1,5 +1,7 @@
 #include "import/capture.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/quantity.h"
 #include "import/decimal.h"
@@ -31,7 +33,8 @@ ThreadId Capture::FindThread(ProcessId process, int64_t key) {
   CheckRoom(threads_.size(), kMaxThreads, "threads");
   const auto number = static_cast<uint32_t>(threads_.size());
   threads_.push_back(
-      {.process = process, .tid = key == Narrow(key) ? Narrow(key) : kFirstMadeUpTid + number});
+      {.process = process,
+       .tid = std::in_range<uint32_t>(key) ? Narrow(key) : kFirstMadeUpTid + number});
   return thread_ids_[{process, key}] = ThreadId{number};
 }
 

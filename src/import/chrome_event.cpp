@@ -93,11 +93,7 @@ void ChromeEvent::ReadId(Json& json) {
 
 void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
   // With sorted keys the phase comes later, and any number may turn out to be a counter's.
-  if (is.phase == 'C' || is.phase == 0) {
-    key = series_name_ = key.substr(0, kMaxSeriesName);
-    const std::optional<double> value = ParseNumber<double>(json.Glance());
-    if (value && series.size() < kMaxSeries) series.emplace_back(key, *value);
-  }
+  if (is.phase == 'C' || is.phase == 0) key = NoteSeries(json, key);
   if (std::optional<int64_t>* whole = WholeArgument(key)) {
     *whole = json.Whole();
   } else if (key == "grid" || key == "block") {
@@ -126,6 +122,14 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
   } else {
     json.Skip();
   }
+}
+
+// Returns a copy of `key` that outlasts the glance.
+std::string_view ChromeEvent::NoteSeries(Json& json, std::string_view key) {
+  series_name_ = key.substr(0, kMaxSeriesName);
+  const std::optional<double> value = ParseNumber<double>(json.Glance());
+  if (value && series.size() < kMaxSeries) series.emplace_back(series_name_, *value);
+  return series_name_;
 }
 
 std::optional<int64_t>* ChromeEvent::WholeArgument(std::string_view key) {

@@ -54,6 +54,7 @@ struct ChromeEvent {
   void ReadMember(Json& json, std::string_view key);
   void ReadId(Json& json);
   void ReadArgument(Json& json, std::string_view key);
+  std::string_view NoteSeries(Json& json, std::string_view key);
   std::optional<int64_t>* WholeArgument(std::string_view key);
 
   std::string series_name_;

@@ -9,8 +9,6 @@ namespace {
 
 using event::Memory;
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 Memory MemoryNamed(std::string_view words) {
   constexpr auto kWords =
       std::to_array<std::pair<std::string_view, Memory>>({{"pageable", Memory::kPageable},
@@ -34,13 +32,13 @@ Memory MemoryLettered(char letter) {
 
 void ReadDirection(std::string_view name, Record& copy) {
   for (const std::string_view arrow : {" -> ", "_TO_", "To"}) {
-    if (const size_t at = name.find(arrow); at != kNowhere) {
+    if (const size_t at = name.find(arrow); at != std::string_view::npos) {
       copy.source = MemoryNamed(name.substr(0, at));
       copy.destination = MemoryNamed(name.substr(at));
       break;
     }
   }
-  if (const size_t at = name.find("to", 1); at != kNowhere && at + 2 < name.size()) {
+  if (const size_t at = name.find("to", 1); at != std::string_view::npos && at + 2 < name.size()) {
     if (copy.source == Memory::kUnknown) copy.source = MemoryLettered(name[at - 1]);
     if (copy.destination == Memory::kUnknown) copy.destination = MemoryLettered(name[at + 2]);
   }

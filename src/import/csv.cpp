@@ -9,7 +9,6 @@
 namespace gpurec::imports {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kDigits = "0123456789";
 
 void Trim(std::string& cell) {
@@ -70,9 +69,9 @@ void Csv::ReadRow() {
 
 std::optional<Decimal> ParseCell(std::string_view cell) {
   if (cell.starts_with('\'')) cell.remove_prefix(1);
-  if (cell.find_first_not_of(kDigits) == kNowhere) return ParseDecimal(cell);
+  if (cell.find_first_not_of(kDigits) == std::string_view::npos) return ParseDecimal(cell);
   std::string text(cell);
-  if (cell.find_first_of("eE") != kNowhere) {
+  if (cell.find_first_of("eE") != std::string_view::npos) {
     std::ranges::replace(text, ',', '.');
     return ParseDecimal(text);
   }
@@ -93,7 +92,7 @@ std::optional<Decimal> ParseCell(std::string_view cell) {
     cell.remove_prefix(mark.size() + 3);
   }
   const bool whole = cell.empty() || ((cell[0] == '.' || cell[0] == ',') &&
-                                      cell.find_first_not_of('0', 1) == kNowhere);
+                                      cell.find_first_not_of('0', 1) == std::string_view::npos);
   return whole ? ParseDecimal(text) : std::nullopt;
 }
 

@@ -19,7 +19,8 @@ class Unpacked {
 
   const File& Fill(Reader& content) {
     std::vector<char> block(kMiB);
-    for (uint64_t offset = 0; const size_t size = content.Fill(block); offset += size) {
+    for (uint64_t offset = 0, size = block.size(); size == block.size(); offset += size) {
+      size = content.Fill(block);
       WriteTemporary(file_, offset, {reinterpret_cast<const uint8_t*>(block.data()), size});
     }
     return file_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 namespace gpurec::imports {
 
@@ -22,7 +23,7 @@ std::optional<int64_t> ParseWhole(std::string_view text);
 
 // 0, which means unknown, unless `value` fits.
 constexpr uint32_t Narrow(std::optional<int64_t> value) {
-  return value && *value >= 0 && *value <= UINT32_MAX ? static_cast<uint32_t>(*value) : 0;
+  return value && std::in_range<uint32_t>(*value) ? static_cast<uint32_t>(*value) : 0;
 }
 
 constexpr uint64_t Unsigned(std::optional<int64_t> value) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <charconv>
 #include <cstring>
 
@@ -38,14 +39,26 @@ Json::Json(Reader& reader, Remarks& remarks, size_t window)
 std::string_view Json::Glance() {
   const bool quoted = Peek() == '"';
   const std::string_view text = Ahead().substr(quoted ? 1 : 0);
-  return text.empty() ? text : std::string_view(text.data(), FindEndOfWord(text.data()));
+  return text.empty() ? text : std::string_view(text.begin(), FindEndOfWord(text.begin()));
 }
 
 void Json::SkipNested() {
-  if (*at_ == '{') {
-    Members([this](std::string_view /*key*/) { Skip(); });
-  } else {
-    Elements([this] { Skip(); });
+  std::bitset<kMaxDepth + 1> in_object;
+  const auto is_object = [&] { return in_object[static_cast<size_t>(depth_)]; };
+  const int outside = depth_;
+  for (;;) {
+    const char next = Peek();
+    bool first = next == '{' || next == '[';
+    if (first) {
+      Enter();
+      is_object() = next == '{';
+    } else {
+      Scalar();
+    }
+    for (; !More(is_object() ? '}' : ']', first); first = false) {
+      if (depth_ == outside) return;
+    }
+    if (is_object()) Key();
   }
 }
 
@@ -61,17 +74,17 @@ void Json::SkipToBrace() {
 }
 
 void Json::Spell(std::string& text) {
-  if (Peek() != '[' || text.size() > kMaxStringBytes) {
-    const std::string_view value = Text();
-    if (text.size() <= kMaxStringBytes) text += value;
-    return;
+  const auto append = [&](std::string_view more) {
+    if (text.size() < kMaxStringBytes) text += more;
+  };
+  for (const int outside = depth_;;) {
+    bool first = Peek() == '[';
+    if (first) Enter();
+    append(first ? "[" : Text());
+    for (; depth_ > outside && !More(']', first); first = false) append("]");
+    if (depth_ == outside) return;
+    if (!first) append(", ");
   }
-  text += '[';
-  Elements([&] {
-    if (text.back() != '[' && text.size() <= kMaxStringBytes) text += ", ";
-    Spell(text);
-  });
-  text += ']';
 }
 
 void Json::ReportBreak() {
@@ -82,17 +95,12 @@ void Json::ReportBreak() {
                             offset()));
 }
 
-bool Json::Open(char opener) {
-  if (Peek() != opener) {
-    Skip();
-    return false;
-  }
+void Json::Enter() {
   if (++depth_ > kMaxDepth) {
     throw Error(fmt::format("its JSON nests more than {} deep at byte {}, which no profiler's does",
                             kMaxDepth, offset()));
   }
   ++at_;
-  return true;
 }
 
 char Json::PeekFurther() {
@@ -124,10 +132,6 @@ std::string_view Json::HardString() {
 
 // Null, no word at all, or one that goes on past the buffer.
 std::string_view Json::HardWord() {
-  if (*at_ == '{' || *at_ == '[') {
-    SkipNested();
-    return {};
-  }
   for (ptrdiff_t checked = 0;;) {
     const char* stop = FindEndOfWord(at_ + checked);
     if (stop != end_) {

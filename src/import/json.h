@@ -44,7 +44,12 @@ class Json {
   uint64_t offset() const { return passed_ + static_cast<uint64_t>(at_ - buffer_.data()); }
 
   // A string's text, or a number or word as it is written. Empty for null, an object or an array.
-  std::string_view Text() { return Peek() == '"' ? String() : Word(); }
+  std::string_view Text() {
+    const char next = Peek();
+    if (next != '{' && next != '[') return Scalar();
+    SkipNested();
+    return {};
+  }
 
   // The start of what Text would give, if that is a number. The value is still to be taken.
   std::string_view Glance();
@@ -150,7 +155,15 @@ class Json {
     return key;
   }
 
-  bool Open(char opener);
+  std::string_view Scalar() { return *at_ == '"' ? String() : Word(); }
+
+  bool Open(char opener) {
+    const bool opens = Peek() == opener;
+    opens ? Enter() : Skip();
+    return opens;
+  }
+
+  void Enter();
   char PeekFurther();
   std::string_view HardString();
   std::string_view HardWord();

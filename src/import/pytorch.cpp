@@ -11,7 +11,6 @@ namespace {
 
 using event::SiteKind;
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kStep = "ProfilerStep#";
 
 // The profiler strips sys.path from files, so only the first word is left to know a library by.
@@ -73,10 +72,10 @@ bool IsLibrary(std::string_view file) {
 // The value in "name, key = value, other = ...".
 std::string_view ValueAfter(std::string_view text, std::string_view key) {
   const size_t at = text.find(key);
-  if (at == kNowhere) return {};
+  if (at == std::string_view::npos) return {};
   text.remove_prefix(at + key.size());
   const size_t next = text.find(" = ");
-  return next == kNowhere ? text : text.substr(0, text.rfind(", ", next));
+  return next == std::string_view::npos ? text : text.substr(0, text.rfind(", ", next));
 }
 
 }  // namespace
@@ -84,16 +83,16 @@ std::string_view ValueAfter(std::string_view text, std::string_view key) {
 void NameZone(Capture& capture, Record& zone, std::string_view name, SiteKind kind,
               std::string_view detail) {
   // emit_nvtx writes "aten::add, seq = 4, op_id = 9, sizes = [[2], [2]]".
-  if (name.find('=') != kNowhere) {
+  if (name.find('=') != std::string_view::npos) {
     if (const size_t end = std::min(name.find(", seq = "), name.find(", op_id = "));
-        end != kNowhere) {
+        end != std::string_view::npos) {
       detail = ValueAfter(name, ", sizes = ");
       name = name.substr(0, end);
       kind = SiteKind::kOperator;
     }
   }
   // Where annotations are not told from operators, these are still known by their spelling.
-  if (kind == SiteKind::kOperator && name.find('#') != kNowhere) {
+  if (kind == SiteKind::kOperator && name.find('#') != std::string_view::npos) {
     kind = SiteKind::kZone;
     detail = {};
   }
@@ -113,8 +112,9 @@ void NameZone(Capture& capture, Record& zone, std::string_view name, SiteKind ki
 event::SiteId FrameSite(Dictionary& dictionary, std::string_view name) {
   constexpr auto kWorth = Dictionary::Worth::kZone;
   const size_t close = name.find("): ");
-  const size_t open = close != kNowhere ? name.rfind('(', close) : kNowhere;
-  const auto line = open != kNowhere
+  const size_t open =
+      close != std::string_view::npos ? name.rfind('(', close) : std::string_view::npos;
+  const auto line = open != std::string_view::npos
                         ? ParseNumber<uint32_t>(name.substr(open + 1, close - open - 1))
                         : std::nullopt;
   if (line) {

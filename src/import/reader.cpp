@@ -29,9 +29,6 @@ class Unpacker : public Reader {
  protected:
   Unpacker(Reader& packed, std::string& damage) : packed_(packed), damage_(damage) {}
 
-  // Takes from input(), and returns how much it put in `into`.
-  virtual size_t Unpack(std::span<char> into) = 0;
-
   std::span<char> input() const { return input_; }
   bool whole() const { return whole_; }
   void Fail(const char* why) {
@@ -45,6 +42,9 @@ class Unpacker : public Reader {
   }
 
  private:
+  // Takes from input(), and returns how much it put in `into`.
+  virtual size_t Unpack(std::span<char> into) = 0;
+
   Reader& packed_;
   std::string& damage_;
   std::vector<char> buffer_ = std::vector<char>(64 * kKiB);

@@ -13,8 +13,6 @@
 namespace gpurec::imports {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 // "GPU 1" counts only GPUs, and "Agent 1" or 1 the CPUs too.
 constexpr int64_t kAmongGpus = int64_t{1} << 32;
 
@@ -199,7 +197,8 @@ std::string_view Sheet::Text(std::string_view column) const {
 std::optional<int64_t> Sheet::Whole(std::string_view column, std::string_view older_name) const {
   if (!Has(column)) column = older_name;
   const std::string_view cell = Text(column);
-  if (cell.find_first_of("0123456789") == kNowhere) return std::nullopt;  // Such as N/A.
+  if (cell.find_first_of("0123456789") == std::string_view::npos)
+    return std::nullopt;  // Such as N/A.
   const std::optional<Decimal> number = ParseCell(cell);
   if (number && number->last_digit <= 0) return number->value;
   throw Error(fmt::format(
@@ -246,7 +245,7 @@ std::pair<std::string, std::string> RocprofCsvSet(const std::string& path) {
        "rccl_api_trace", "regions_trace"});
   for (const std::string_view table : kTables) {
     const size_t at = path.rfind(table);
-    if (at != kNowhere && path.find('/', at) == kNowhere)
+    if (at != std::string_view::npos && path.find('/', at) == std::string_view::npos)
       return {path.substr(0, at), path.substr(at + table.size())};
   }
   return {path, ""};

@@ -39,6 +39,14 @@ class Results {
     uint32_t registers = 0;
   };
 
+  struct Fields {
+    Record record;
+    Sorter::Key agents;
+    int64_t tid = 0;
+    std::optional<int64_t> stream;
+    std::optional<int64_t> queue;
+  };
+
   void ReadMetadata();
   void ReadAgent();
   void ReadStrings();
@@ -46,11 +54,13 @@ class Results {
   void ReadSymbol();
   void ReadRecords(std::string_view table);
   void ReadRecord(Kind kind, event::OpKind op);
+  void ReadField(std::string_view key, Fields& fields);
   void ReadDispatch(Record& record, std::optional<int64_t>& queue);
   void Resolve(const Sorter::Key& key, Record record);
 
   // The value of one member of the next object.
   std::optional<int64_t> WholeAt(std::string_view member);
+  Stamp Time();
   std::string KeepText();
 
   Json& json_;
@@ -208,42 +218,49 @@ void Results::ReadRecords(std::string_view table) {
 }
 
 void Results::ReadRecord(Kind kind, event::OpKind op) {
-  Record record{.kind = kind, .op = op};
-  Sorter::Key agents;
-  int64_t tid = 0;
-  std::optional<int64_t> stream;
-  std::optional<int64_t> queue;
-  const bool is_kernel = op == event::OpKind::kKernel;
-  json_.Members([&](std::string_view key) {
-    if (key == "start_timestamp" || key == "end_timestamp") {
-      Stamp& stamp = key.starts_with('s') ? record.start : record.end;
-      const Decimal time = ParseDecimal(json_.Text()).value_or(Decimal{.value = kNever});
-      stamp = time.value;
-      if (time.last_digit > 0) capture_.remarks.Count(kCoarse);
-    } else if (key == "thread_id") {
-      tid = json_.Whole().value_or(0);
-    } else if (key == "correlation_id") {
-      record.link = ScopedLink(process_, WholeAt("internal"));
-    } else if (key == "stream_id" || key == "queue_id") {
-      std::optional<int64_t>& id = key.starts_with('s') ? stream : queue;
-      id = WholeAt("handle");
-    } else if (key == "dispatch_info" && is_kernel) {
-      ReadDispatch(record, queue);
-    } else if ((key == "kind" || key == "operation") && !is_kernel) {
-      uint32_t& number = key == "kind" ? record.extra : record.subject;
-      number = Narrow(json_.Whole());
-    } else if (key == "src_agent_id" || key == "dst_agent_id" || key == "agent_id") {
-      int64_t& agent = key.starts_with('s') ? agents.major : agents.minor;
-      agent = WholeAt("handle").value_or(0);
-    } else if (key == "bytes" || key == "allocation_size") {
-      record.amount = Unsigned(json_.Whole());
-    } else {
-      json_.Skip();
-    }
-  });
-  record.thread = capture_.FindThread(process_, tid);
-  record.stream = event::StreamId{Narrow(stream ? stream : queue)};
-  waiting_.Add(agents, record);
+  Fields fields{.record = {.kind = kind, .op = op}};
+  json_.Members([&](std::string_view key) { ReadField(key, fields); });
+  fields.record.thread = capture_.FindThread(process_, fields.tid);
+  fields.record.stream = event::StreamId{Narrow(fields.stream ? fields.stream : fields.queue)};
+  waiting_.Add(fields.agents, fields.record);
+}
+
+void Results::ReadField(std::string_view key, Fields& fields) {
+  Record& record = fields.record;
+  const bool is_kernel = record.op == event::OpKind::kKernel;
+  if (key == "start_timestamp") {
+    record.start = Time();
+  } else if (key == "end_timestamp") {
+    record.end = Time();
+  } else if (key == "thread_id") {
+    fields.tid = json_.Whole().value_or(0);
+  } else if (key == "correlation_id") {
+    record.link = ScopedLink(process_, WholeAt("internal"));
+  } else if (key == "stream_id") {
+    fields.stream = WholeAt("handle");
+  } else if (key == "queue_id") {
+    fields.queue = WholeAt("handle");
+  } else if (key == "dispatch_info" && is_kernel) {
+    ReadDispatch(record, fields.queue);
+  } else if (key == "kind" && !is_kernel) {
+    record.extra = Narrow(json_.Whole());
+  } else if (key == "operation" && !is_kernel) {
+    record.subject = Narrow(json_.Whole());
+  } else if (key == "src_agent_id") {
+    fields.agents.major = WholeAt("handle").value_or(0);
+  } else if (key == "dst_agent_id" || key == "agent_id") {
+    fields.agents.minor = WholeAt("handle").value_or(0);
+  } else if (key == "bytes" || key == "allocation_size") {
+    record.amount = Unsigned(json_.Whole());
+  } else {
+    json_.Skip();
+  }
+}
+
+Stamp Results::Time() {
+  const Decimal time = ParseDecimal(json_.Text()).value_or(Decimal{.value = kNever});
+  if (time.last_digit > 0) capture_.remarks.Count(kCoarse);
+  return time.value;
 }
 
 void Results::ReadDispatch(Record& record, std::optional<int64_t>& queue) {

@@ -35,8 +35,7 @@ void Sorter::Add(const Key& key, const Record& record) {
 
 void Sorter::Drain(const std::function<void(const Key&, const Record&)>& take) {
   if (runs_.empty()) {
-    // Files are made of long stretches that are in order, which suits a merge sort.
-    std::stable_sort(entries_.begin(), entries_.end());
+    Sort();
     for (size_t at = 0; at < entries_.size(); ++at) {
       __builtin_prefetch(
           &records_[entries_[std::min(at + kPrefetched, entries_.size() - 1)].index]);
@@ -51,8 +50,30 @@ void Sorter::Drain(const std::function<void(const Key&, const Record&)>& take) {
   *this = Sorter(limit_);
 }
 
+// Files are made of long stretches that are in order, so it is quickest to merge those.
+void Sorter::Sort() {
+  std::vector<ptrdiff_t> ends;
+  for (auto at = entries_.begin(); at != entries_.end();) {
+    at = std::ranges::is_sorted_until(at, entries_.end(), std::less());
+    ends.push_back(at - entries_.begin());
+  }
+  std::vector<Entry> merged(ends.size() > 1 ? entries_.size() : 0);
+  for (; ends.size() > 1; entries_.swap(merged)) {
+    if (ends.size() % 2 != 0) ends.push_back(ends.back());
+    const auto all = entries_.begin();
+    for (size_t pair = 0; pair < ends.size() / 2; ++pair) {
+      const ptrdiff_t start = pair > 0 ? ends[pair - 1] : 0;
+      const auto middle = all + ends[2 * pair];
+      ends[pair] = ends[(2 * pair) + 1];
+      std::ranges::merge(all + start, middle, middle, all + ends[pair], merged.begin() + start,
+                         std::less());
+    }
+    ends.resize(ends.size() / 2);
+  }
+}
+
 void Sorter::Spill() {
-  std::stable_sort(entries_.begin(), entries_.end());
+  Sort();
   Run& run = runs_.emplace_back();
   std::vector<Stored> block;
   for (const Entry& entry : entries_) {

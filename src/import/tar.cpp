@@ -10,7 +10,7 @@
 namespace gpurec::imports {
 namespace {
 
-constexpr size_t kBlockBytes = 512;
+constexpr size_t kTarBlockBytes = 512;
 
 std::string_view UpToNul(std::string_view field) { return field.substr(0, field.find('\0')); }
 
@@ -37,7 +37,7 @@ std::string_view PaxValue(std::string_view records, std::string_view key) {
 }  // namespace
 
 bool Tar::Starts(std::string_view head) {
-  return head.size() >= kBlockBytes && head.substr(257, 5) == "ustar" &&
+  return head.size() >= kTarBlockBytes && head.substr(257, 5) == "ustar" &&
          (head[262] == '\0' || head[264] == '\0');
 }
 
@@ -46,17 +46,17 @@ std::optional<std::string> Tar::Next() {
   uint64_t stated_size = 0;
   for (;;) {
     SkipRest();
-    std::string block(kBlockBytes, 0);
+    std::string block(kTarBlockBytes, 0);
     block.resize(archive_.Fill(block));
     const std::string_view header = block;
     if (!Starts(header)) {
-      cut_ = header.size() < kBlockBytes || header.find_first_not_of('\0') != std::string::npos;
+      cut_ = header.size() < kTarBlockBytes || header.find_first_not_of('\0') != std::string::npos;
       return std::nullopt;
     }
     const char type = header[156];
     const bool regular = type == '0' || type == '\0';
     left_ = regular && stated_size != 0 ? stated_size : SizeIn(header.substr(124, 12));
-    padding_ = (0 - left_) % kBlockBytes;
+    padding_ = (0 - left_) % kTarBlockBytes;
     if (regular) {
       if (!name.empty()) return name;
       if (header[262] == '\0') name = UpToNul(header.substr(345, 155));
@@ -82,7 +82,7 @@ size_t Tar::Read(std::span<char> into) {
 }
 
 void Tar::SkipRest() {
-  std::array<char, 16 * kBlockBytes> unused{};
+  std::array<char, 16 * kTarBlockBytes> unused{};
   while (Read(unused) > 0) {
   }
   archive_.Fill(std::span(unused).first(padding_));

@@ -91,7 +91,14 @@ Found FindAll(std::span<const std::string> paths) {
       found.foreign.push_back({path, file.Size()});
     }
   }
-  std::ranges::stable_sort(found.foreign, {}, &Foreign::path);  // So the parts of one run meet.
+  // So that the parts of one run meet.
+  std::ranges::sort(found.foreign, {}, [](const Foreign& file) {
+    return std::pair<std::string_view, bool>(file.path, file.folder != nullptr);
+  });
+  for (size_t at = 1; at < found.foreign.size(); ++at) {
+    const Foreign& file = found.foreign[at];
+    if (file.path == found.foreign[at - 1].path) found.barren_folders.erase(file.folder);
+  }
   const auto repeats = std::ranges::unique(found.foreign, {}, &Foreign::path);
   found.foreign.erase(repeats.begin(), repeats.end());
   return found;

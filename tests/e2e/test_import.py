@@ -166,7 +166,8 @@ def test_files_with_different_bases_meet_on_one_clock(session):
 def test_nsys_keeps_processes_and_their_devices_apart(session):
     trace = database(session, "nsys.sql")
     assert trace.rows(
-        """SELECT o.name, o.rank, d.name AS d, o.start_ns, c.name AS c, z.name AS z, z.detail, o.graph
+        """SELECT o.name, o.rank, d.name AS d, o.start_ns, c.name AS c, z.name AS z,
+        z.detail, o.graph
         FROM gpu_ops o JOIN devices d ON d.id = o.device_id JOIN calls c ON c.id = o.call_id
         LEFT JOIN zones z ON z.id = o.zone_id ORDER BY o.start_ns"""
     ) == [
