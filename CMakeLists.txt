@@ -26,6 +26,9 @@ add_link_options(LINKER:--gc-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 sees an overlap in plain string concatenation (its bug 105329).
   add_compile_options(-Wno-restrict)
+else()
+  # Clang finds libstdc++ 12's own stable_sort using what that deprecates.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 if(GPUREC_STRICT)
   add_compile_options(-Werror)

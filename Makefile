@@ -56,6 +56,8 @@ bench: kit
 	build/release/bench/pipeline
 	build/release/bench/zones
 	$(VENV)/python bench/footprint.py
+	$(VENV)/python bench/import_speed.py
+	$(VENV)/python bench/view.py
 
 clean:
 	rm -rf build

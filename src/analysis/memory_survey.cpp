@@ -12,7 +12,8 @@ constexpr size_t kLeastSteps = 4;
 void LookAtSteps(const Steps& steps, MemorySurvey::Process& process) {
   std::vector<const Step*> steady;
   for (const Step& step : steps.list) {
-    if (step.steady && step.host_end <= process.last) steady.push_back(&step);
+    // The last one ends with its work, and not where a next begins.
+    if (step.steady && step.number < steps.count) steady.push_back(&step);
   }
   if (steady.size() < kLeastSteps || !process.looks.empty()) return;
   const size_t looks = std::min(steady.size(), kMaxLooks);

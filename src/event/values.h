@@ -142,6 +142,7 @@ enum class LossKind : uint8_t {
   kUnbalancedRange = 18,
   kUnknownFree = 19,
   kReusedAddress = 20,
+  kStrayScratch = 21,
 };
 
 }  // namespace gpurec::event

@@ -126,16 +126,20 @@ void Recording::KeepCollectorAlive() {
   }
 }
 
+// The collector has the file even if the user has moved it.
 void Recording::FollowReplacement() {
+  const std::string path = collector_ != 0 ? "/proc/" + std::to_string(collector_) + "/fd/" +
+                                                 std::to_string(trace_.descriptor())
+                                           : directory_.TracePath();
   try {
-    const File named = File::Open(directory_.TracePath(), O_RDWR);
-    if (named.Identity() == trace_.Identity() ||
-        !collector::IsTraceOf(directory_.manifest(), named))
+    const File latest = File::Open(path, O_RDWR);
+    if (latest.Identity() == trace_.Identity() ||
+        !collector::IsTraceOf(directory_.manifest(), latest))
       return;
-    trace_.Become(named);
+    trace_.Become(latest);
     ++replacements_;
   } catch (const Error&) {
-    return;  // The user has moved it, and it is replaced no more.
+    return;  // The collector is just ending, and the next call looks by name.
   }
 }
 

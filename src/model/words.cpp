@@ -136,7 +136,12 @@ LossWords WordsFor(event::LossKind kind) {
               "their inner part"};
     case kUnbalancedRange:
       return {"zones", "unbalanced",
-              "a range was popped or ended that had not begun; check the program's NVTX calls"};
+              "a range was popped or ended that had not begun; check the program's NVTX or ROCTx "
+              "calls"};
+    case kStrayScratch:
+      return {"scratch", "stray",
+              "ROCm told of scratch on a queue that is not traced, of an end with no start, or of "
+              "an unknown kind of event"};
     case kUnknownFree:
       return {"allocations", "unknown_free",
               "memory was freed that was not seen allocated, so figures before then are too low"};

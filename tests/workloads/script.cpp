@@ -65,6 +65,12 @@ class Script {
     for (std::jthread& thread : threads) thread = std::jthread(OnOwnStream, number());
   }
 
+  // One after another, each with one launch.
+  void BriefThreads() {
+    for (int done = 0; done < number(); ++done)
+      std::jthread([&on = stream()] { on.Launch("tick"); });
+  }
+
   // A shallow queue, for this many milliseconds.
   void Steady() {
     const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(number());
@@ -117,6 +123,7 @@ class Script {
       {"copy", [this] { stream().RoundTrip(static_cast<size_t>(number())); }},
       {"sync", [this] { stream().Synchronize(); }},
       {"threads", [this] { Threads(); }},
+      {"brief", [this] { BriefThreads(); }},
       {"steady", [this] { Steady(); }},
       {"storm", Storm},
       {"say", [this] { std::cout << text_ << '\n'

@@ -71,18 +71,21 @@ nvtxStringHandle_t Register(nvtxDomainHandle_t domain, const Character* text) {
   return reinterpret_cast<nvtxStringHandle_t>(static_cast<uintptr_t>(SiteOf(domain, text)));
 }
 
-template <class Character>
-nvtxDomainHandle_t CreateDomain(const Character* name) {
+nvtxDomainHandle_t FindDomain(std::string_view name) {
   static constinit std::mutex mutex;
   const std::string* domain = nullptr;
   recorder::Guarded(*the_recorder, [&] {
-    static auto* const domains = new std::set<std::string>();
-    const std::string text(Text(name));
+    static auto* const domains = new std::set<std::string, std::less<>>();
     const std::scoped_lock lock(mutex);
-    if (domains->size() < kMaxDomains || domains->contains(text))
-      domain = &*domains->insert(text).first;
+    if (domains->size() < kMaxDomains || domains->contains(name))
+      domain = &*domains->emplace(name).first;
   });
   return reinterpret_cast<nvtxDomainHandle_t>(const_cast<std::string*>(domain));
+}
+
+template <class Character>
+nvtxDomainHandle_t CreateDomain(const Character* name) {
+  return FindDomain(Text(name));
 }
 
 template <class Message>

@@ -1,0 +1,45 @@
+"""Small Python programs that tests write and record."""
+
+import sys
+import textwrap
+from pathlib import Path
+
+PROGRAMS = Path(__file__).parent / "programs"
+SYSTEM_PYTHON = "/usr/bin/python3"  # The one that has the system's pyopencl.
+
+
+def line_of(path, tag):
+    """The number of the line that ends in `@tag`."""
+    lines = Path(path).read_text().splitlines()
+    (number,) = (index + 1 for index, line in enumerate(lines) if line.endswith(f"@{tag}"))
+    return number
+
+
+class Script:
+    """It has all of programs/on_cuda.py or programs/on_opencl.py, as if from a package."""
+
+    def __init__(self, session, backend, text, python=None):
+        self.session = session
+        self.path = session.folder / "job.py"
+        self.path.write_text(f"from on_{backend.name} import *\n{textwrap.dedent(text)}")
+        packages = session.folder / "site-packages"
+        packages.mkdir(exist_ok=True)
+        for module in PROGRAMS.glob("on_*.py"):
+            (packages / module.name).write_text(module.read_text())
+        self.env = backend.env | {"PYTHONPATH": str(packages), "PYOPENCL_NO_CACHE": "1"}
+        usual = sys.executable if backend.name == "cuda" else SYSTEM_PYTHON
+        self.command = [python or usual, self.path]
+
+    def line(self, tag):
+        return line_of(self.path, tag)
+
+    def record(self, *flags, code=0):
+        done = self.session.record(self.command, flags, env=self.env)
+        assert done.returncode == code, done.stderr
+        return done
+
+    def begin(self, *flags):
+        """Returns when it has printed its first line."""
+        process = self.session.start(*self.session.recording(self.command, flags), env=self.env)
+        assert process.stdout.readline(), process.stderr.read()
+        return process

@@ -1,0 +1,194 @@
+"""What programs allocate, and what `gpurec memory` makes of it."""
+
+import json
+
+import pytest
+from harness import KIT, wait_for
+
+from scripts import Script
+
+LIVES = "SELECT pool, bytes, free_ns IS NOT NULL FROM allocations ORDER BY alloc_ns"
+
+
+@pytest.fixture(params=["cuda", "opencl"])
+def gpu(request):
+    return request.getfixturevalue(request.param)
+
+
+def memory(session, *flags):
+    return json.loads(session.trace.read("memory", "--json", *flags))
+
+
+def owners(pool):
+    return [(owner["origin"]["line"], owner["count"], owner["bytes"]) for owner in pool["owners"]]
+
+
+def test_a_leak_is_charged_to_its_line(session, gpu):
+    text = """
+        weights = allocate(500_000)  # @weights
+        free(allocate(900_000))  # @spike
+        kept, cache = [], []
+        for step in range(40):
+            work = allocate(100_000)
+            kept.append(allocate(1000))  # @leak
+            cache.append(allocate(2000))  # @cache
+            if len(cache) > 2: free(cache.pop(0))
+            launch("tick"); launch("tock"); sync()
+            free(work)
+        launch("tick"); sync()
+    """
+    script = Script(session, gpu, text)
+    script.record()
+    report = memory(session)
+    (pool,) = report["pools"]
+    assert (pool["peak_bytes"], pool["end_bytes"], pool["bound"]) == (1_400_000, 544_000, "exact")
+    assert owners(pool) == [
+        (script.line("spike"), 1, 900_000),
+        (script.line("weights"), 1, 500_000),
+    ]
+    assert owners(memory(session, "--at", "end")["pools"][0]) == [
+        (script.line("weights"), 1, 500_000),
+        (script.line("leak"), 40, 40_000),
+        (script.line("cache"), 2, 4000),
+    ]
+    (growth,) = report["growth"]
+    assert (growth["origin"]["line"], growth["grown_bytes"] / growth["steps"]) == (
+        script.line("leak"),
+        1000,
+    )
+    assert (
+        f"job.py:{script.line('leak')} in <module>"
+        in session.trace.read("memory").split("keeps growing")[-1]
+    )
+
+    before = f"{pool['peak_ns'] - report['start_ns'] - 1}ns"
+    assert owners(memory(session, "--at", before)["pools"][0]) == [
+        (script.line("weights"), 1, 500_000)
+    ]
+    freed = session.trace.value("SELECT free_ns FROM allocations WHERE bytes = 900000")
+    after = memory(session, "--from", f"{freed - report['start_ns'] + 1}ns")
+    assert after["pools"][0]["peak_bytes"] == 500_000 + 100_000 + 40_000 + 6000
+
+
+def test_a_run_with_no_steps_has_its_growth_by_the_second(session, cuda):
+    text = """
+        import time
+        for _ in range(100):
+            allocate(1000)  # @leak
+            passing = allocate(50_000)
+            time.sleep(0.002)
+            free(passing)
+    """
+    script = Script(session, cuda, text)
+    script.record()
+    assert [(row["origin"]["line"], row["steps"]) for row in memory(session)["growth"]] == [
+        (script.line("leak"), None)
+    ]
+
+
+def test_every_kind_of_cuda_memory(session, cuda):
+    text = """
+        free(make("cuMemAllocManaged", c_size_t(1000), 1))
+        call("cuMemFreeHost", make("cuMemHostAlloc", c_size_t(2000), 0))
+        call("cuMemFreeAsync", make("cuMemAllocAsync", c_size_t(3000), stream), stream)
+        free(None)
+        page, pinned_on_device_0 = c_size_t(2 << 20), (ctypes.c_int * 8)(1, 0, 1, 0)
+        for unmapped in (True, False):
+            handle = make("cuMemCreate", page, pinned_on_device_0, c_uint64(0))
+            address = make("cuMemAddressReserve", page, c_size_t(0), None, c_uint64(0))
+            call("cuMemMap", address, page, c_size_t(0), handle, c_uint64(0))
+            call("cuMemRelease", handle)
+            if unmapped: call("cuMemUnmap", address, page)
+    """
+    Script(session, cuda, text).record()
+    assert session.trace.rows(LIVES) == [
+        ("CUDA managed", 1000, 1),
+        ("CUDA pinned", 2000, 1),
+        ("CUDA async", 3000, 1),
+        ("CUDA virtual", 2 << 20, 1),
+        ("CUDA virtual", 2 << 20, 0),
+    ]
+    assert session.trace.summary()["lost"] == 0
+
+
+@pytest.mark.host
+def test_every_kind_of_opencl_memory(session, opencl):
+    text = """
+        import os
+        whole = allocate(4096)
+        part = whole.get_sub_region(0, 1024)
+        free(whole)  # Its part keeps it alive.
+        cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, 2000).release()
+        rgba = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+        cl.Image(context, cl.mem_flags.READ_ONLY, rgba, shape=(8, 4)).release()
+        cl.SVMAllocation(context, 3000, 0, cl.svm_mem_flags.READ_WRITE).release()
+        os._exit(0)
+    """
+    Script(session, opencl, text).record()
+    assert session.trace.rows(LIVES) == [
+        ("OpenCL buffers", 4096, 0),
+        ("OpenCL host buffers", 2000, 1),
+        ("OpenCL images", 512, 1),
+        ("OpenCL SVM", 3000, 1),
+    ]
+
+
+def test_a_free_with_no_allocation_is_counted(session, cuda):
+    Script(session, cuda, "cuda.cuMemFree_v2(c_void_p(12345)); launch(); sync()").record()
+    assert session.trace.rows("SELECT reason, count FROM losses") == [("unknown_free", 1)]
+
+
+def test_scratch_growth_is_charged_to_its_kernel(session, cuda, request):
+    text = """
+        def used():
+            unused, total = c_size_t(), c_size_t()
+            if hasattr(cuda, "cuMemGetInfo_v2"): call("cuMemGetInfo_v2", byref(unused), byref(total))
+            return total.value - unused.value
+        launch(); sync()
+        before = used()
+        for _ in range(3): launch("deep")  # @deep
+        sync()
+        print(used() - before)
+        call("cuCtxSetLimit", 0, c_size_t(1024))
+    """
+    script = Script(session, cuda, text)
+    by_driver = int(script.record().stdout)
+    expected = by_driver if request.config.getoption("--gpu") else 31 * 1024 * 4 * 2048
+    (use,) = memory(session)["scratch"]
+    assert (use["kernel"], use["origin"]["line"], use["allocs"], use["launches"]) == (
+        "deep",
+        script.line("deep"),
+        1,
+        3,
+    )
+    assert use["largest_bytes"] == pytest.approx(expected, rel=0.05) and use["stall_ns"] > 100_000
+    assert session.trace.rows(
+        "SELECT s.op, s.bytes, o.name FROM scratch s LEFT JOIN gpu_ops o ON o.id = s.gpu_op_id"
+    ) == [("alloc", use["largest_bytes"], "deep"), ("reclaim", use["largest_bytes"], None)]
+
+
+def test_memory_that_nobody_accounts_for_shows(session, cuda, request):
+    on_gpu = request.config.getoption("--gpu")
+    if not on_gpu:
+        cuda = cuda.with_env(LD_LIBRARY_PATH=f"{cuda.env['LD_LIBRARY_PATH']}:{KIT / 'nvml'}")
+    process = Script(session, cuda, "allocate(100_000_000); print(flush=True); input()").begin()
+    wait_for(lambda: session.trace.value("SELECT count(*) FROM device_samples") >= 2)
+    session.finish(process, "\n")
+    (device,) = memory(session)["devices"]
+    assert device["backing_bytes"] == 100_000_000
+    assert device["unaccounted_bytes"] == device["used_bytes"] - 100_000_000 > 0
+    state = "SELECT DISTINCT power_mw, core_mhz, memory_mhz, celsius, throttle FROM device_samples"
+    if on_gpu:
+        assert all(all(row[:4]) for row in session.trace.rows(state))
+    else:
+        assert session.trace.rows(state) == [(700_000, 1400, 2600, None, "power")]
+    assert session.trace.value("SELECT count(*) FROM devices") == 1
+
+
+@pytest.mark.host
+def test_a_bad_moment_is_bad_usage_and_an_empty_trace_says_why(session):
+    session.record(["true"])
+    done = session.gpurec("memory", session.path, "--at", "noon")
+    assert done.returncode == 2 and "peak, end, or a time" in done.stderr
+    for verb in ("memory", "postmortem"):
+        assert session.trace.summary()["why_empty"] in session.trace.read(verb)
