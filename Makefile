@@ -55,6 +55,8 @@ format:
 bench: kit
 	build/release/bench/pipeline
 	build/release/bench/zones
+	$(VENV)/python bench/origins.py
+	$(VENV)/python bench/scale.py
 	$(VENV)/python bench/footprint.py
 	$(VENV)/python bench/import_speed.py
 	$(VENV)/python bench/view.py

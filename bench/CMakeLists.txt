@@ -10,6 +10,11 @@ add_executable(zones zones.cpp)
 target_link_libraries(zones PRIVATE gpurec gpurec_base)
 
 if(TARGET stand_in_cuda)
+  add_library(bench_origins MODULE origins.cpp)
+  target_link_libraries(bench_origins PRIVATE gpurec gpurec_base dependency::cuda_headers)
+  set_target_properties(bench_origins PROPERTIES INSTALL_RPATH "$ORIGIN/../dist/lib")
+  gpurec_add_to_kit(bench_origins)
+
   add_executable(stream_zone gpu/stream_zone.cpp)
   target_include_directories(stream_zone PRIVATE ../tests)
   target_link_libraries(stream_zone PRIVATE gpurec stand_in_cuda dependency::cuda_headers)

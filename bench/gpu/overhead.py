@@ -56,11 +56,19 @@ def tracer_commands(stem: Path) -> dict[str, list[str]]:
 
 
 class Worker:
-    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path) -> None:
+    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path, *only: str) -> None:
         core = max(os.sched_getaffinity(0))
         self.tracer = tracer
         self.process = subprocess.Popen(
-            [*prefix, sys.executable, str(HERE / "worker.py"), str(launcher), tracer, str(core)],
+            [
+                *prefix,
+                sys.executable,
+                str(HERE / "worker.py"),
+                str(launcher),
+                tracer,
+                str(core),
+                *only,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -88,9 +96,8 @@ class Worker:
         except subprocess.TimeoutExpired:
             os.killpg(self.process.pid, signal.SIGKILL)
             raise
-        proof = {"gpurec": "nothing lost", "bare": "kernels", "nsys": "Generat"}.get(
-            self.tracer, ""
-        )
+        proofs = {"none": "", "torch": "", "bare": "kernels", "nsys": "Generat"}
+        proof = proofs.get(self.tracer, "nothing lost")
         if proof not in output or "bare: 0 kernels" in output:
             sys.exit(f"{self.tracer} did not record the run:\n{output}")
 
@@ -167,6 +174,14 @@ def print_size(trace: Path) -> None:
     print(f"On disk: {trace.stat().st_size / kernels:.1f} bytes for each of {kernels:,} kernels")
 
 
+def build_launcher(folder: Path) -> Path:
+    launcher = folder / "empty_launch.so"
+    nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
+    flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
+    subprocess.run([nvcc, *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
+    return launcher
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--generations", type=int, default=10)
@@ -183,10 +198,7 @@ def main() -> None:
     results: Results = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        launcher = folder / "empty_launch.so"
-        nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
-        flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
-        subprocess.run([nvcc, *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
+        launcher = build_launcher(folder)
         deadline = time.monotonic() + options.seconds
         done = 0
         while done < 2 or (done < options.generations and time.monotonic() < deadline):

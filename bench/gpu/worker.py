@@ -64,11 +64,11 @@ def measure(workload: Workload) -> float:
 
 
 def main() -> None:
-    launcher, tracer, core = sys.argv[1:]
+    launcher, tracer, core, *only = sys.argv[1:]
     workloads = make_workloads(launcher)
     with torch.profiler.profile() if tracer == "torch" else contextlib.nullcontext():
-        for workload in workloads.values():
-            measure(workload)
+        for name in only or workloads:
+            measure(workloads[name])
         # Only this thread, and only now, so that a tracer's own threads keep every core.
         os.sched_setaffinity(0, {int(core)})
         print("=ready", flush=True)

@@ -4,8 +4,12 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 PROGRAMS = Path(__file__).parent / "programs"
 SYSTEM_PYTHON = "/usr/bin/python3"  # The one that has the system's pyopencl.
+
+on_cuda_and_opencl = pytest.mark.parametrize("backend", ["cuda", "opencl"], indirect=True)
 
 
 def line_of(path, tag):
@@ -19,6 +23,8 @@ class Script:
     """It has all of programs/on_cuda.py or programs/on_opencl.py, as if from a package."""
 
     def __init__(self, session, backend, text, python=None):
+        if backend.name == "opencl" and "LD_PRELOAD" in backend.env:
+            pytest.skip("pyopencl is not asked of a machine with a GPU")
         self.session = session
         self.path = session.folder / "job.py"
         self.path.write_text(f"from on_{backend.name} import *\n{textwrap.dedent(text)}")

@@ -8,14 +8,9 @@ import time
 import pytest
 from harness import GPUREC, KIT, Trace, wait_for
 
-from scripts import Script
+from scripts import Script, on_cuda_and_opencl
 
 GAPS = "SELECT reason, count(*) FROM gaps GROUP BY 1"
-
-
-@pytest.fixture(params=["cuda", "opencl"])
-def gpu(request):
-    return request.getfixturevalue(request.param)
 
 
 def ctl(session, *words):
@@ -30,9 +25,10 @@ def go_on(process):
     assert process.stdout.readline()
 
 
-def test_a_pause_leaves_out_exactly_its_launches(session, gpu):
+@on_cuda_and_opencl
+def test_a_pause_leaves_out_exactly_its_launches(session, backend):
     script = "tock=5 sync say=1 read tick=3 sync say=2 read tock=7 copy=64 say=3 read tick=4 sync"
-    process = session.begin(gpu, script, flags=["--paused"])
+    process = session.begin(backend, script, flags=["--paused"])
     assert "is now recording" in ctl(session, "resume")
     go_on(process)
     assert "is now paused" in ctl(session, "pause") and "already paused" in ctl(session, "pause")
@@ -127,8 +123,9 @@ def test_under_a_budget_every_replay_is_there_and_some_are_timed(session, cuda):
     assert summary["recorder_cost"]["budget"] == 0.05
 
 
-def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, gpu):
-    session.play(gpu, "steady=700", flags=["--overhead", "0.1%", "--ring-size", "64MiB"])
+@on_cuda_and_opencl
+def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, backend):
+    session.play(backend, "steady=700", flags=["--overhead", "0.1%", "--ring-size", "64MiB"])
     summary = session.trace.summary()
     assert summary["recorder_cost"]["share"] > 0.001 and summary["lost"] == 0
     assert set(session.trace.ops()) == {("tick", "done"), ("tick", "unsampled")}

@@ -5,14 +5,9 @@ import json
 import pytest
 from harness import KIT, wait_for
 
-from scripts import Script
+from scripts import Script, on_cuda_and_opencl
 
 LIVES = "SELECT pool, bytes, free_ns IS NOT NULL FROM allocations ORDER BY alloc_ns"
-
-
-@pytest.fixture(params=["cuda", "opencl"])
-def gpu(request):
-    return request.getfixturevalue(request.param)
 
 
 def memory(session, *flags):
@@ -23,7 +18,8 @@ def owners(pool):
     return [(owner["origin"]["line"], owner["count"], owner["bytes"]) for owner in pool["owners"]]
 
 
-def test_a_leak_is_charged_to_its_line(session, gpu):
+@on_cuda_and_opencl
+def test_a_leak_is_charged_to_its_line(session, backend):
     text = """
         weights = allocate(500_000)  # @weights
         free(allocate(900_000))  # @spike
@@ -37,7 +33,7 @@ def test_a_leak_is_charged_to_its_line(session, gpu):
             free(work)
         launch("tick"); sync()
     """
-    script = Script(session, gpu, text)
+    script = Script(session, backend, text)
     script.record()
     report = memory(session)
     (pool,) = report["pools"]

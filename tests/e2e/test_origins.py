@@ -6,18 +6,13 @@ import shutil
 import pytest
 from harness import KIT, ROOT, messages
 
-from scripts import Script, line_of
+from scripts import Script, line_of, on_cuda_and_opencl
 
 ANNOTATED = ROOT / "tests/workloads/annotated.cpp"
 SERIES = ["3.10", "3.11", "3.12", "3.13", "3.14"]
 BY_LINE = "SELECT own_line, count(*) FROM gpu_ops GROUP BY 1"
 BY_ZONE = """SELECT z.name, count(*) FROM gpu_ops o LEFT JOIN zones z ON z.id = o.zone_id
              GROUP BY 1"""
-
-
-@pytest.fixture(params=["cuda", "opencl"])
-def gpu(request):
-    return request.getfixturevalue(request.param)
 
 
 def stack_of(trace, kernel="tick"):
@@ -75,8 +70,9 @@ def test_a_pyopencl_scripts_kernels_land_on_their_lines(session, opencl, series)
     ]
 
 
-def test_summary_and_flame_graph_go_by_the_users_line(session, gpu):
-    script = Script(session, gpu, "for _ in range(7): launch()  # @here\nsync()")
+@on_cuda_and_opencl
+def test_summary_and_flame_graph_go_by_the_users_line(session, backend):
+    script = Script(session, backend, "for _ in range(7): launch()  # @here\nsync()")
     script.record()
     by_line = json.loads(session.trace.read("summary", "--by", "line", "--json"))
     assert [(row["line"], row["count"]) for row in by_line["rows"]] == [(script.line("here"), 7)]
@@ -86,8 +82,9 @@ def test_summary_and_flame_graph_go_by_the_users_line(session, gpu):
     assert "job.py" in folded and f"tick {by_line['kernels'][0]['total_ns']}" in folded
 
 
-def test_stacks_can_be_switched_off(session, gpu):
-    Script(session, gpu, "launch(); sync()").record("--stacks", "none")
+@on_cuda_and_opencl
+def test_stacks_can_be_switched_off(session, backend):
+    Script(session, backend, "launch(); sync()").record("--stacks", "none")
     assert session.trace.rows("SELECT stack_id FROM gpu_ops") == [(None,)]
 
 

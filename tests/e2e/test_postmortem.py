@@ -5,14 +5,9 @@ import os
 import signal
 
 import pytest
-from harness import messages, wait_for
+from harness import KIT, ROOT, messages, wait_for
 
-from scripts import Script
-
-
-@pytest.fixture(params=["cuda", "opencl"])
-def gpu(request):
-    return request.getfixturevalue(request.param)
+from scripts import Script, line_of, on_cuda_and_opencl
 
 
 def postmortem(session):
@@ -23,8 +18,9 @@ def place(op):
     return op and (op["name"], op["origin"]["line"])
 
 
-def test_a_good_run_has_no_verdict(session, gpu):
-    script = Script(session, gpu, "launch()  # @last\nsync()")
+@on_cuda_and_opencl
+def test_a_good_run_has_no_verdict(session, backend):
+    script = Script(session, backend, "launch()  # @last\nsync()")
     assert len(messages(script.record())) == 1
     report = postmortem(session)
     (process,) = report["processes"]
@@ -36,7 +32,8 @@ def test_a_good_run_has_no_verdict(session, gpu):
     )
 
 
-def test_running_out_names_the_request_and_who_held_the_device(session, gpu):
+@on_cuda_and_opencl
+def test_running_out_names_the_request_and_who_held_the_device(session, backend):
     text = """
         held = [allocate(1_000_000) for _ in range(3)]  # @hoard
         small = allocate(1000)  # @small
@@ -46,7 +43,7 @@ def test_running_out_names_the_request_and_who_held_the_device(session, gpu):
         finally:
             for memory in held: free(memory)
     """
-    script = Script(session, gpu, text)
+    script = Script(session, backend, text)
     done = script.record(code=1)
     failure = postmortem(session)["out_of_memory"]
     assert (failure["bytes"], failure["origin"]["line"]) == (1 << 45, script.line("request"))
@@ -84,6 +81,17 @@ def test_a_bad_write_as_launch_37_of_50_is_named(session, cuda):
     assert session.trace.ops()["tick", "done"] == 36
 
 
+def test_a_bad_write_in_cpp_is_named_with_its_line(session, cuda):
+    assert (
+        session.record(
+            [KIT / "annotated", "fault"], ["--stacks", "native"], env=cuda.env
+        ).returncode
+        == 1
+    )
+    (candidate,) = postmortem(session)["processes"][0]["fault"]["candidates"]
+    assert place(candidate) == ("fault", line_of(ROOT / "tests/workloads/annotated.cpp", "fault"))
+
+
 @pytest.mark.host
 def test_with_several_streams_in_flight_there_are_only_candidates(session, cuda):
     script = Script(session, cuda, FAULT.format(more='launch("tock", new_stream())'))
@@ -97,7 +105,8 @@ def test_with_several_streams_in_flight_there_are_only_candidates(session, cuda)
     assert "these are candidates" in done.stderr
 
 
-def test_a_crash_leaves_what_was_running_and_queued(session, gpu):
+@on_cuda_and_opencl
+def test_a_crash_leaves_what_was_running_and_queued(session, backend):
     text = """
         import ctypes, time
         launch("tock"); sync()
@@ -106,7 +115,7 @@ def test_a_crash_leaves_what_was_running_and_queued(session, gpu):
         time.sleep(0.7)
         ctypes.string_at(0)
     """
-    script = Script(session, gpu, text)
+    script = Script(session, backend, text)
     done = script.record(code=128 + signal.SIGSEGV)
     (process,) = postmortem(session)["processes"]
     (stream,) = process["streams"]
@@ -130,7 +139,8 @@ def test_work_launched_just_before_a_kill_is_only_a_candidate(session, cuda):
     assert "may have been running spin" in done.stderr
 
 
-def test_a_hang_is_named_while_it_lasts_and_after_a_kill(session, gpu):
+@on_cuda_and_opencl
+def test_a_hang_is_named_while_it_lasts_and_after_a_kill(session, backend):
     text = """
         import os
         beside = new_stream()
@@ -141,7 +151,7 @@ def test_a_hang_is_named_while_it_lasts_and_after_a_kill(session, gpu):
         print(os.getpid(), flush=True)
         sync()  # @waits
     """
-    script = Script(session, gpu, text)
+    script = Script(session, backend, text)
     process = script.begin("--hang-after", "2s")
     pid = int(process.stdout.readline())
     assert "none of it has finished" in process.stderr.readline()
@@ -152,7 +162,7 @@ def test_a_hang_is_named_while_it_lasts_and_after_a_kill(session, gpu):
     (live,) = postmortem(session)["processes"]
     assert (live["ending"], [place(call) for call in live["open_calls"]]) == (
         None,
-        [(gpu.sync_call, script.line("waits"))],
+        [(backend.sync_call, script.line("waits"))],
     )
 
     os.kill(pid, signal.SIGKILL)

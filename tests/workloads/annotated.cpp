@@ -1,5 +1,5 @@
-// A CUDA program that uses every part of NVTX. Its one argument says which. Tests find a line by
-// the word after its @.
+// A CUDA program with ranges of every kind, and lines to find. Its one argument says which part
+// runs. Tests find a line by the word after its @.
 
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCuda.h>
@@ -17,6 +17,7 @@ using workload::Check;
 
 CUstream stream = nullptr;
 CUfunction tick = nullptr;
+CUfunction fault = nullptr;
 
 [[gnu::always_inline]] inline void Launch() {
   Check(cuLaunchKernel(tick, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr));  // @launch
@@ -93,15 +94,23 @@ void Flood() {
   asm volatile("");
 }
 
+// Once the fault is known, later launches fail too.
+void Fault() {
+  for (int launch = 1; launch < 37; ++launch) Launch();
+  cuLaunchKernel(fault, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);  // @fault
+  for (int launch = 38; launch <= 50; ++launch) Launch();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)()> parts{{"nested", Nested},   {"domains", Domains},
-                                                {"threads", Threads}, {"unbalanced", Unbalanced},
-                                                {"flood", Flood},     {"native", Native}};
+  const std::map<std::string, void (*)()> parts{
+      {"nested", Nested}, {"domains", Domains}, {"threads", Threads}, {"unbalanced", Unbalanced},
+      {"flood", Flood},   {"native", Native},   {"fault", Fault}};
   nvtxMarkA("before CUDA");
   const workload::CudaModule module;
   tick = module.Function("tick");
+  fault = module.Function("fault");
   Check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   parts.at(argv[argc - 1])();  // @main
   Check(cuStreamSynchronize(stream));

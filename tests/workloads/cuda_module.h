@@ -12,7 +12,8 @@ inline void Check(CUresult result) {
   if (result != CUDA_SUCCESS) throw std::runtime_error("CUDA error " + std::to_string(result));
 }
 
-// "tick" and "tock" do nothing, "busy" takes 50 microseconds, and "spin" never ends.
+// "tick" and "tock" do nothing, "busy" takes 50 microseconds, "fault" makes a bad write, and "spin"
+// never ends.
 struct CudaModule {
   static constexpr const char* kPtx = R"(
 .version 7.0
@@ -20,6 +21,7 @@ struct CudaModule {
 .address_size 64
 .visible .entry tick() { ret; }
 .visible .entry tock() { ret; }
+.visible .entry fault() { .reg .u64 to; mov.u64 to, 8; st.global.u64 [to], to; ret; }
 .visible .entry busy() {
   .reg .u64 now, until;
   .reg .pred again;
