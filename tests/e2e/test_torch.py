@@ -78,7 +78,9 @@ def test_libraries_without_the_functions_get_notes(session, cuda):
     install(session)
     for name in ("libtorch_python.so", "libc10_cuda.so"):
         shutil.copy(KIT / "loader/libOpenCL.so.1", session.folder / "torch/lib" / name)
-    done = Script(session, cuda, IMPORT + "    launch(); sync()").record("--memory", "pools")
+    done = Script(session, cuda, IMPORT.split("    report =")[0] + "    launch(); sync()").record(
+        "--memory", "pools"
+    )
     assert sum("this version of PyTorch is not known" in line for line in messages(done)) == 3
     assert session.trace.ops() == {("tick", "done"): 1}
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 
-#include "backends/opencl/dispatch.h"
+#include "backends/opencl/tracer.h"
 
 using gpurec::opencl::Answer;
 
@@ -44,5 +44,18 @@ extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(
   InterceptMemory(table);
   *layer_dispatch_ret = &table;
   *num_entries_ret = static_cast<cl_uint>(entries);
+  return CL_SUCCESS;
+}
+
+// ocl-icd 2.3.5 takes no layer that lacks these two. No property is defined yet.
+extern "C" [[gnu::visibility("default")]] cl_int clInitLayerWithProperties(
+    cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,
+    const cl_icd_dispatch** layer_dispatch_ret, const cl_ulong* /*properties*/) {
+  return clInitLayer(num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
+}
+
+// The loader unloads the drivers next.
+extern "C" [[gnu::visibility("default")]] cl_int clDeinitLayer() {
+  gpurec::opencl::Tracer::Stop();
   return CL_SUCCESS;
 }

@@ -24,6 +24,10 @@ uint32_t Saturate(size_t value) {
 
 Tracer* Tracer::Current() noexcept { return current.load(std::memory_order_acquire); }
 
+void Tracer::Stop() noexcept {
+  if (Tracer* tracer = Current()) tracer->ticker_.Stop();
+}
+
 Tracer* Tracer::Start() noexcept {
   if (Tracer* tracer = Current()) return tracer;
   recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
@@ -39,9 +43,7 @@ Tracer* Tracer::Start() noexcept {
                      current = nullptr;
                      start_mutex.unlock();
                    });
-    std::atexit([] {
-      if (Tracer* tracer = Current()) tracer->ticker_.Stop();
-    });
+    std::atexit(Stop);
   });
   const std::scoped_lock lock(start_mutex);
   try {

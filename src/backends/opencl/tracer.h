@@ -31,6 +31,9 @@ class Tracer {
   static Tracer* Start() noexcept;
   static Tracer* Current() noexcept;
 
+  // Reports what has ended, and polls the driver no more.
+  static void Stop() noexcept;
+
   recorder::Recorder& recorder() const { return recorder_; }
   Catalog& catalog() { return catalog_; }
   recorder::Pools& pools() { return pools_; }
