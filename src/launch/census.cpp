@@ -6,6 +6,7 @@
 
 #include "base/process.h"
 #include "launch/installation.h"
+#include "launch/rocm.h"
 
 namespace gpurec::launch {
 namespace {
@@ -44,7 +45,9 @@ void Census::Visit(pid_t pid, pid_t parent) {
     log_.Sighted(static_cast<uint32_t>(pid), static_cast<uint32_t>(parent), command);
     ++sightings_;
   }
-  if (manifest_.processes == 0 && !loader_in_use_) loader_in_use_ = MappedLibrary(pid, "libOpenCL");
+  if (manifest_.processes != 0) return;
+  if (!loader_in_use_) loader_in_use_ = MappedLibrary(pid, "libOpenCL");
+  rocr_in_use_ = rocr_in_use_ || MappedLibrary(pid, "libhsa-runtime64");
 }
 
 void Census::ExplainIfEmpty() {
@@ -55,8 +58,12 @@ void Census::ExplainIfEmpty() {
                               : "no process started CUDA, and OpenCL cannot be seen: the loader ") +
               *loader + " has no support for layers; " + LoaderRemedy());
   }
-  for (const std::string backend : {"cuda", "opencl"}) {
-    if (BackendPath(backend)) continue;
+  if (rocr_in_use_ && BackendPath("hsa")) {
+    log_.Note(std::string("the program loaded ROCm. Either it never started it, or ") +
+              kIgnoredByRocr);
+  }
+  for (const std::string backend : {"cuda", "opencl", "hsa"}) {
+    if (BackendPath(backend) || (backend == "hsa" && !rocr_in_use_)) continue;
     log_.Note("this gpurec was built without its " + backend +
               " backend; run make, which says what that needs");
   }

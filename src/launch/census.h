@@ -35,6 +35,7 @@ class Census {
   size_t sightings_ = 0;
   std::map<pid_t, std::string> commands_;
   std::optional<std::string> loader_in_use_;
+  bool rocr_in_use_ = false;
 };
 
 }  // namespace gpurec::launch

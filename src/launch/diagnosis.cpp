@@ -15,6 +15,7 @@
 #include "format/name_texts.h"
 #include "launch/child.h"
 #include "launch/installation.h"
+#include "launch/rocm.h"
 #include "ring/reader.h"
 
 namespace gpurec::launch {
@@ -102,6 +103,30 @@ Verdict ProbeOpenCl(const ring::RingDirectory& /*directory*/) {
   return {Status::kOk, fmt::format("{}, through {}", Counted(platforms, "platform"), *loader)};
 }
 
+Verdict ProbeRocm(const ring::RingDirectory& directory) {
+  void* runtime = dlopen(kRocrLibrary, RTLD_LAZY);
+  if (runtime == nullptr) runtime = dlopen(InstalledRocr().c_str(), RTLD_LAZY);
+  auto* init = Find<int()>(runtime, "hsa_init");
+  if (init == nullptr) {
+    return {Status::kAbsent, fmt::format("no ROCm ({}); install it to use AMD GPUs", kRocrLibrary)};
+  }
+  if (const int code = init(); code != 0) {
+    return {Status::kAbsent,
+            fmt::format("ROCm finds no GPU (HSA status {:#x}); check rocminfo, and that you may "
+                        "open /dev/kfd",
+                        code)};
+  }
+  if (!BackendPath("hsa")) {
+    return {Status::kProblem, fmt::format("built without the HSA backend; {}", kRebuild)};
+  }
+  if (const auto note = FirstNote(directory)) return {Status::kProblem, *note};
+  if (!MappedLibrary(getpid(), "libgpurec_hsa")) return {Status::kProblem, kIgnoredByRocr};
+  return {
+      Status::kOk,
+      fmt::format("through {}; scratch needs ROCm 6.1; this backend has not yet run on any AMD GPU",
+                  MappedLibrary(getpid(), "libhsa-runtime64").value_or("ROCr"))};
+}
+
 // A driver may crash or hang, and we must still give our report.
 Verdict InChild(const ring::RingDirectory& directory,
                 Verdict (*probe)(const ring::RingDirectory&)) {
@@ -149,11 +174,14 @@ std::vector<Check> Diagnose() {
         {.topic = topic, .status = verdict.status, .detail = std::move(verdict.detail)});
   };
   const std::string parent = ring::DefaultParent();
-  const auto directory = ring::RingDirectory::Create(parent, Clock(), ring::kMinRingBytes,
-                                                     File::Open("/dev/null", O_RDONLY));
-  add("cuda", InChild(directory, ProbeCuda));
-  add("opencl", InChild(directory, ProbeOpenCl));
-  directory.Remove();
+  for (const auto& [topic, probe] :
+       {std::pair("cuda", &ProbeCuda), {"opencl", &ProbeOpenCl}, {"rocm", &ProbeRocm}}) {
+    // One for each, or it would find the notes of the one before.
+    const auto directory = ring::RingDirectory::Create(parent, Clock(), ring::kMinRingBytes,
+                                                       File::Open("/dev/null", O_RDONLY));
+    add(topic, InChild(directory, probe));
+    directory.Remove();
+  }
   add("rings", CheckRings(parent));
   return checks;
 }

@@ -10,15 +10,12 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launch/rocm.h"
 #include "ring/directory.h"
 
 namespace gpurec::launch {
-namespace {
 
-// Under an outer gpurec run, the variables already name backends, which ours replace.
 bool IsABackend(std::string_view path) { return BaseName(path).starts_with("libgpurec_"); }
-
-}  // namespace
 
 std::optional<std::string> BackendPath(const std::string& name) {
   std::error_code error;
@@ -48,6 +45,7 @@ void EnterRecordingEnvironment(const std::string& ring_directory) {
     }
     setenv(kOpenClVariable, layers->c_str(), 1);
   }
+  if (const auto hsa = BackendPath("hsa")) AddHsaTool(*hsa);
 }
 
 std::optional<std::string> DefaultOpenClLoader() {

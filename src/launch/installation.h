@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 // Where the backends are, and how a process is made to load them.
 namespace gpurec::launch {
@@ -9,6 +10,9 @@ namespace gpurec::launch {
 constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
 constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
 constexpr const char* kOpenClVariable = "OPENCL_LAYERS";
+
+// Under an outer gpurec run, the variables already name backends, which ours replace.
+bool IsABackend(std::string_view path);
 
 // The library of a backend in this install, if it was built.
 std::optional<std::string> BackendPath(const std::string& name);

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "backends/hsa/memory.h"
+#include "backends/hsa/queues.h"
+#include "backends/hsa/transfers.h"
+
+namespace gpurec::hsa {
+
+// All that belongs to one start of the runtime.
+// Ownership: never destroyed, since the runtime's threads outlast OnUnload.
+struct Backend {
+  Backend(recorder::Recorder& recorder, const LiveTables& tables) : context(recorder, tables) {}
+
+  Context context;
+  Queues queues{context};
+  Transfers transfers{context};
+  Memory memory{context.recorder, context.agents};
+};
+
+// The latest. It is set before any entry is hooked.
+inline constinit std::atomic<Backend*> backend = nullptr;
+
+// Puts our functions in the runtime's tables. Each calls the one that was there.
+void HookEntries(const LiveTables& tables);
+
+}  // namespace gpurec::hsa

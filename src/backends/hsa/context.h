@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "backends/hsa/agents.h"
+#include "backends/hsa/kernels.h"
+#include "backends/hsa/program_signals.h"
+#include "recorder/sampler.h"
+
+namespace gpurec::hsa {
+
+// What the parts of the backend share from a start of the runtime to its shutdown.
+// Threads: any, but as `results` says.
+struct Context {
+  Context(recorder::Recorder& into, const LiveTables& tables)
+      : recorder(into), has_scratch_events(tables.has_scratch_events()) {}
+
+  // These two go on counting if the runtime is started again.
+  static event::LaunchId NewLaunch() {
+    static constinit std::atomic<uint64_t> launches = 0;
+    return event::MakeLaunchId(event::Api::kHsa, ++launches);
+  }
+  static event::StreamId NewStream() {
+    static constinit std::atomic<uint32_t> streams = 0;
+    return event::StreamId{++streams};
+  }
+
+  recorder::Recorder& recorder;
+  bool has_scratch_events;
+  Agents agents{recorder};
+  Kernels kernels{recorder};
+  ProgramSignals program_signals;
+  recorder::Sampler sampler{recorder.settings().budget_ppm, Clock::ReadTicks()};
+
+  // Held to take results, never to launch a kernel, and never across a call that can wait. It
+  // guards what follows, the times in `program_signals`, and the reader's side of every queue.
+  std::mutex results;
+  Timebase timebase{recorder};
+  bool shut_down = false;
+};
+
+}  // namespace gpurec::hsa

@@ -1,0 +1,171 @@
+#include "backends/hsa/queue.h"
+
+#include <algorithm>
+
+#include "recorder/guest.h"
+
+namespace gpurec::hsa {
+namespace {
+
+constexpr size_t kMostPacketsForOne = 3;
+constexpr uint16_t kTypeBits = (1 << HSA_PACKET_HEADER_WIDTH_TYPE) - 1;
+constexpr uint16_t kBarrierBit = 1 << HSA_PACKET_HEADER_BARRIER;
+constexpr uint16_t kReleaseBits = ((1 << HSA_PACKET_HEADER_WIDTH_SCRELEASE_FENCE_SCOPE) - 1)
+                                  << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+
+// A packet's grid counts work-items.
+uint32_t Groups(uint32_t items, uint16_t group) {
+  return static_cast<uint32_t>((uint64_t{items} + group - 1) / std::max<uint16_t>(group, 1));
+}
+
+event::Kernel ShapeOf(const hsa_kernel_dispatch_packet_t& packet) {
+  event::Kernel kernel;
+  kernel.grid_x = Groups(packet.grid_size_x, packet.workgroup_size_x);
+  kernel.grid_y = Groups(packet.grid_size_y, packet.workgroup_size_y);
+  kernel.grid_z = Groups(packet.grid_size_z, packet.workgroup_size_z);
+  kernel.block_x = packet.workgroup_size_x;
+  kernel.block_y = packet.workgroup_size_y;
+  kernel.block_z = packet.workgroup_size_z;
+  kernel.shared_bytes = event::ToMaybe(packet.group_segment_size);
+  kernel.local_bytes = event::ToMaybe(packet.private_segment_size);
+  return kernel;
+}
+
+// Scratch events name a kernel by its index in the hardware's queue, which also counts our packets
+// and the runtime's. The runtime tells a marker the index of the packet after it.
+Packet MarkerFor(Dispatch& dispatch) {
+  const auto keep_index = [](const amd_aql_intercept_marker_t* marker, hsa_queue_t* /*queue*/,
+                             uint64_t index) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    reinterpret_cast<Dispatch*>(marker->user_data[0])->hardware_index = index;
+  };
+  return {.marker = {.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC,
+                     .format = AMD_AQL_FORMAT_INTERCEPT_MARKER,
+                     .callback = keep_index,
+                     .user_data = {reinterpret_cast<uintptr_t>(&dispatch)}}};
+}
+
+// It does not depend on our signal, which may be armed again before the GPU looks at it.
+Packet BarrierAfter(const hsa_kernel_dispatch_packet_t& packet) {
+  const auto header = static_cast<uint16_t>(HSA_PACKET_TYPE_BARRIER_AND | kBarrierBit |
+                                            (packet.header & kReleaseBits));
+  return {.barrier = {.header = header, .completion_signal = packet.completion_signal}};
+}
+
+}  // namespace
+
+Queue::Queue(Context& context, hsa_agent_t agent)
+    : context_(context),
+      agent_(agent),
+      device_(context.agents.DeviceOf(agent)),
+      call_(context.recorder.Intern("hsa_kernel_dispatch")) {}
+
+void Queue::Submit(std::span<const Packet> packets,
+                   hsa_amd_queue_intercept_packet_writer write) noexcept {
+  const recorder::KeepErrno keep_errno;
+  rewritten_.clear();
+  recorder::Guarded(context_.recorder, [&] {
+    rewritten_.reserve(packets.size() * kMostPacketsForOne);
+    for (const Packet& packet : packets) Rewrite(packet);
+    packets = rewritten_;
+  });
+  // In one call: if the hardware's queue is full, the runtime can put only one aside.
+  write(packets.data(), packets.size());
+}
+
+void Queue::Rewrite(const Packet& packet) noexcept {
+  const hsa_kernel_dispatch_packet_t& given = packet.dispatch;
+  Dispatch* dispatch = nullptr;
+  if ((given.header & kTypeBits) == HSA_PACKET_TYPE_KERNEL_DISPATCH && context_.recorder.Admits()) {
+    recorder::Guarded(context_.recorder, [&] { dispatch = Record(given); });
+  }
+  if (dispatch == nullptr) {
+    context_.program_signals.Forget(given.completion_signal);
+    rewritten_.push_back(packet);
+    return;
+  }
+  if (given.private_segment_size != 0) {
+    if (context_.has_scratch_events) {
+      rewritten_.push_back(MarkerFor(*dispatch));
+    } else if (!std::exchange(missed_scratch_, true)) {
+      context_.recorder.Note("scratch memory was not recorded: its events need ROCm 6.1 or later");
+    }
+  }
+  rewritten_.emplace_back(packet).dispatch.completion_signal = dispatch->timer.signal();
+  if (given.completion_signal.handle != 0) rewritten_.push_back(BarrierAfter(given));
+}
+
+// Null if the packet is to go as it is.
+Dispatch* Queue::Record(const hsa_kernel_dispatch_packet_t& packet) {
+  recorder::Recorder& recorder = context_.recorder;
+  const bool in_order = (packet.header & kBarrierBit) != 0;
+  const uint64_t key =
+      recorder::Mix(recorder::Mix(0, packet.kernel_object), context_.kernels.generation());
+  event::Launch launch{
+      .id = Context::NewLaunch(),
+      .call = call_,
+      .name = names_.Find(key, [&] { return context_.kernels.NameOf(packet.kernel_object); }),
+      .device = device_,
+      .stream = stream_,
+      .kind = event::OpKind::kKernel,
+      .ordering = in_order ? event::Ordering::kInOrder : event::Ordering::kOutOfOrder,
+      .origin = recorder.Here()};
+  launch.time = recorder.clock().Now();
+  const auto choice = context_.sampler.Choose(false, 1, launch.time);
+  launch.weight = choice.weight;
+  launch.sample = choice.sample;
+  Dispatch* dispatch = choice.timed ? dispatches_.Blank() : nullptr;
+  if (!recorder.Begin(launch)) return nullptr;
+
+  auto* programs_signal =
+      context_.program_signals.Find(packet.completion_signal, ProgramSignals::IfAbsent::kAdd);
+  if (packet.completion_signal.handle != 0 && programs_signal == nullptr) dispatch = nullptr;
+  recorder.End({.time = launch.time,
+                .outcome = dispatch != nullptr ? event::Outcome::kOk : event::Outcome::kUnsampled});
+  if (dispatch == nullptr) return nullptr;
+
+  if (programs_signal != nullptr) programs_signal->Note(launch.id);
+  dispatch->kernel = ShapeOf(packet);
+  dispatch->kernel.launch = launch.id;
+  dispatch->kernel.name = launch.name;
+  dispatch->kernel.device = device_;
+  dispatch->kernel.stream = stream_;
+  dispatch->launched = launch.time;
+  dispatch->programs_signal = programs_signal;
+  dispatch->waits_for_earlier = in_order;
+  dispatches_.AddBlank();
+  return dispatch;
+}
+
+void Queue::Harvest(Holds holds) {
+  bool one_is_running = false;
+  for (Dispatch* one = dispatches_.First(); one != nullptr; one = Dispatches::After(*one)) {
+    if (one->reported) continue;
+    if (one_is_running && one->waits_for_earlier) break;
+    if (!one->timer.HasFired()) {
+      one_is_running = true;
+      continue;
+    }
+    const Ticks ticks = one->timer.OfDispatch(agent_);
+    if (one->programs_signal != nullptr) one->programs_signal->Keep(one->kernel.launch, ticks);
+    if (one->held && holds == Holds::kRespect) continue;
+    context_.timebase.Stamp(one->kernel, one->launched, ticks);
+    context_.recorder.Report(one->kernel);
+    one->reported = true;
+  }
+  dispatches_.LetGoOfReported();
+}
+
+Dispatch* Queue::WaitingAt(uint64_t hardware_index) const {
+  Dispatch* found = nullptr;
+  for (Dispatch* one = dispatches_.First(); one != nullptr; one = Dispatches::After(*one)) {
+    const uint64_t marked = one->hardware_index;
+    if (marked == Dispatch::kNoIndex) continue;
+    if (marked > hardware_index) break;
+    // When its queue is full, the runtime may put a packet of its own between marker and kernel.
+    if (hardware_index - marked <= 1 && !one->timer.HasFired()) found = one;
+  }
+  return found;
+}
+
+}  // namespace gpurec::hsa

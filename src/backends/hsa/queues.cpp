@@ -1,0 +1,158 @@
+#include "backends/hsa/queues.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "recorder/guest.h"
+
+namespace gpurec::hsa {
+namespace {
+
+using recorder::Guarded;
+
+template <class Function>
+void* LibraryOf(Function* function) {
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(function), &info);
+  return info.dli_fbase;
+}
+
+bool AnEarlierToolMakesQueues() {
+  return LibraryOf(next.core.hsa_queue_create_fn) !=
+         LibraryOf(next.amd.hsa_amd_queue_intercept_create_fn);
+}
+
+void OnPackets(const void* packets, uint64_t count, uint64_t /*index*/, void* queue,
+               hsa_amd_queue_intercept_packet_writer write) {
+  static_cast<Queue*>(queue)->Submit({static_cast<const Packet*>(packets), count}, write);
+}
+
+hsa_status_t Make(decltype(&hsa_queue_create) create, const Queues::Request& request,
+                  hsa_queue_t** queue) {
+  return create(request.agent, request.size, request.type, request.on_error, request.data,
+                request.private_bytes, request.group_bytes, queue);
+}
+
+}  // namespace
+
+hsa_status_t Queues::Create(const Request& request, hsa_queue_t** queue) noexcept {
+  // The runtime shares one cooperative queue, and would delete it along with an interceptor.
+  const bool cooperative = request.type == HSA_QUEUE_TYPE_COOPERATIVE;
+  hsa_queue_t* made = nullptr;
+  if (queue != nullptr && !cooperative) {
+    Guarded(context_.recorder, [&] {
+      std::list<Traced> one;
+      Traced& traced = one.emplace_back(*this, request);
+      traced.handle = made = Intercept(traced);
+      if (made == nullptr) return;
+      *queue = made;
+      const std::scoped_lock lock(context_.results);
+      traced_.splice(traced_.begin(), one);
+    });
+  }
+  if (made != nullptr) return HSA_STATUS_SUCCESS;
+
+  const hsa_status_t status = Make(next.core.hsa_queue_create_fn, request, queue);
+  if (status == HSA_STATUS_SUCCESS) {
+    context_.recorder.Note(
+        cooperative ? "kernels on ROCm's cooperative queue are not recorded"
+                    : "kernels on one HSA queue are not recorded: ROCm would not intercept it");
+  }
+  return status;
+}
+
+hsa_queue_t* Queues::Intercept(Traced& traced) {
+  Request request = traced.request;
+  if (request.on_error != nullptr) {  // With none, the runtime has a handler of its own.
+    request.on_error = OnQueueError;
+    request.data = &traced;
+  }
+  const auto attempt = [&](decltype(&hsa_queue_create) create) -> hsa_queue_t* {
+    hsa_queue_t* queue = nullptr;
+    if (Make(create, request, &queue) != HSA_STATUS_SUCCESS) return nullptr;
+    if (next.amd.hsa_amd_queue_intercept_register_fn(queue, OnPackets, &traced.queue) !=
+        HSA_STATUS_SUCCESS) {
+      next.core.hsa_queue_destroy_fn(queue);
+      return nullptr;
+    }
+    next.amd.hsa_amd_profiling_set_profiler_enabled_fn(queue, 1);
+    return queue;
+  };
+  // If that tool intercepts packets too, its queue takes a second handler.
+  hsa_queue_t* shared =
+      AnEarlierToolMakesQueues() ? attempt(next.core.hsa_queue_create_fn) : nullptr;
+  return shared != nullptr ? shared : attempt(next.amd.hsa_amd_queue_intercept_create_fn);
+}
+
+hsa_status_t Queues::Destroy(hsa_queue_t* queue) noexcept {
+  std::unique_lock lock(context_.results);
+  const auto traced = Find(queue);
+  const bool known = traced != traced_.end();
+  lock.unlock();
+
+  const hsa_status_t status = next.core.hsa_queue_destroy_fn(queue);  // It may free scratch.
+  if (!known || status != HSA_STATUS_SUCCESS) return status;
+  Harvest();
+  std::list<Traced> gone;
+  const std::scoped_lock again(context_.results);
+  traced->scratch.OnQueueGone(context_.recorder.clock().Now());
+  gone.splice(gone.end(), traced_, traced);
+  return status;
+}
+
+bool Queues::IsTraced(const hsa_queue_t* queue) noexcept {
+  const std::scoped_lock lock(context_.results);
+  return Find(queue) != traced_.end();
+}
+
+void Queues::OnScratchEvent(hsa_amd_tool_event_t given) noexcept {
+  const Time now = context_.recorder.clock().Now();
+  const std::optional<ScratchEvent> event = ScratchEvent::From(given);
+  const std::scoped_lock lock(context_.results);
+  if (context_.shut_down) return;
+  const auto traced = event ? Find(event->queue) : traced_.end();
+  if (!event || traced == traced_.end() || !traced->scratch.Add(*event, now)) {
+    context_.recorder.Lose(event::LossKind::kStrayScratch, 1);
+  }
+}
+
+// The program's handler is likely to abort.
+void Queues::OnQueueError(hsa_status_t status, hsa_queue_t* queue, void* data) noexcept {
+  Traced& traced = *static_cast<Traced*>(data);
+  Context& context = traced.owner.context_;
+  traced.owner.Harvest();
+  if (status == HSA_STATUS_ERROR_OUT_OF_RESOURCES) {
+    const std::scoped_lock lock(context.results);
+    traced.scratch.OnOutOfMemory(context.recorder.clock().Now());
+  }
+  Guarded(context.recorder, [&] {
+    context.recorder.Note("ROCm stopped the queue of stream " +
+                          std::to_string(static_cast<uint32_t>(traced.queue.stream())) + ": " +
+                          Describe(status));
+  });
+  traced.request.on_error(status, queue, traced.request.data);
+}
+
+void Queues::Harvest(Queue::Holds holds) noexcept {
+  const std::scoped_lock lock(context_.results);
+  const auto is_idle = [](const Traced& traced) { return traced.queue.IsIdle(); };
+  if (context_.shut_down || std::ranges::all_of(traced_, is_idle)) return;
+  Guarded(context_.recorder, [&] {
+    context_.timebase.Observe();
+    for (Traced& traced : traced_) traced.queue.Harvest(holds);
+  });
+}
+
+void Queues::OnShutDown() noexcept {
+  Harvest(Queue::Holds::kIgnore);
+  const std::scoped_lock lock(context_.results);
+  for (Traced& traced : traced_) traced.scratch.OnQueueGone(context_.recorder.clock().Now());
+  context_.shut_down = true;
+}
+
+std::list<Queues::Traced>::iterator Queues::Find(const hsa_queue_t* queue) {
+  return std::ranges::find(traced_, queue, &Traced::handle);
+}
+
+}  // namespace gpurec::hsa

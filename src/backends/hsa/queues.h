@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+
+#include "backends/hsa/scratch.h"
+
+namespace gpurec::hsa {
+
+// The program's queues, from their making to their end.
+// Ownership: borrows `context`.
+// Threads: any. Nothing throws.
+class Queues {
+ public:
+  using OnError = void (*)(hsa_status_t status, hsa_queue_t* queue, void* data);
+
+  // The arguments of hsa_queue_create.
+  struct Request {
+    hsa_agent_t agent;
+    uint32_t size;
+    hsa_queue_type32_t type;
+    OnError on_error;
+    void* data;
+    uint32_t private_bytes;
+    uint32_t group_bytes;
+  };
+
+  explicit Queues(Context& context) : context_(context) {}
+
+  // A queue that cannot be traced is made as the program asked, and a note says so.
+  hsa_status_t Create(const Request& request, hsa_queue_t** queue) noexcept;
+  hsa_status_t Destroy(hsa_queue_t* queue) noexcept;
+
+  bool IsTraced(const hsa_queue_t* queue) noexcept;
+
+  void OnScratchEvent(hsa_amd_tool_event_t given) noexcept;
+
+  // Reports the kernels that have ended.
+  void Harvest(Queue::Holds holds = Queue::Holds::kRespect) noexcept;
+
+  // After this the runtime is not called again, and queues that are left are never freed.
+  void OnShutDown() noexcept;
+
+ private:
+  struct Traced {
+    Traced(Queues& all, const Request& asked)
+        : owner(all), request(asked), queue(all.context_, asked.agent) {}
+
+    Queues& owner;
+    Request request;
+    Queue queue;
+    Scratch scratch{owner.context_.recorder, queue};
+    const hsa_queue_t* handle = nullptr;
+  };
+
+  static hsa_queue_t* Intercept(Traced& traced);
+  static void OnQueueError(hsa_status_t status, hsa_queue_t* queue, void* data) noexcept;
+
+  std::list<Traced>::iterator Find(const hsa_queue_t* queue);
+
+  Context& context_;
+  std::list<Traced> traced_;  // The newest first, since an address may be reused before we learn.
+};
+
+}  // namespace gpurec::hsa

@@ -1,0 +1,47 @@
+#include "backends/hsa/tables.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace gpurec::hsa {
+namespace {
+
+// A table's minor version is its size.
+template <class Table>
+void CopyWhatIsThere(const Table* from, Table& to) {
+  to = {};
+  if (from != nullptr) std::memcpy(&to, from, std::min<size_t>(from->version.minor_id, sizeof(to)));
+}
+
+}  // namespace
+
+std::optional<std::string> LiveTables::Refusal(const HsaApiTable& root) {
+  if (root.version.major_id > HSA_API_TABLE_MAJOR_VERSION ||
+      root.core_->version.major_id > HSA_CORE_API_TABLE_MAJOR_VERSION ||
+      root.amd_ext_->version.major_id > HSA_AMD_EXT_API_TABLE_MAJOR_VERSION) {
+    return "its tables of functions are newer than this gpurec knows; upgrade gpurec";
+  }
+  // ROCm 5.6 put two entries into the middle of this table, and kept its version.
+  if (root.amd_ext_->version.minor_id < offsetof(AmdExtTable, hsa_amd_vmem_address_reserve_fn)) {
+    return "it is older than 5.6; upgrade ROCm";
+  }
+  return std::nullopt;
+}
+
+LiveTables::LiveTables(HsaApiTable& root) : core_(root.core_), amd_(root.amd_ext_) {
+  if (root.version.minor_id > offsetof(HsaApiTable, tools_) && root.tools_ != nullptr &&
+      root.tools_->version.major_id == HSA_TOOLS_API_TABLE_MAJOR_VERSION) {
+    tools_ = root.tools_;
+  }
+  CopyWhatIsThere(core_, next.core);
+  CopyWhatIsThere(amd_, next.amd);
+  CopyWhatIsThere(tools_, next.tools);
+}
+
+const char* Describe(hsa_status_t status) {
+  const char* text = nullptr;
+  const bool known = next.core.hsa_status_string_fn(status, &text) == HSA_STATUS_SUCCESS;
+  return known && text != nullptr ? text : "an unknown HSA status";
+}
+
+}  // namespace gpurec::hsa

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+
+#include "backends/hsa/tables.h"
+#include "recorder/device_clock.h"
+#include "recorder/recorder.h"
+
+namespace gpurec::hsa {
+
+// When work ran, in ticks of the runtime's system clock.
+struct Ticks {
+  uint64_t start = 0;
+  uint64_t end = 0;
+};
+
+// Turns the runtime's ticks into our times.
+// Ownership: borrows `recorder`.
+// Threads: one at a time. May throw std::bad_alloc.
+class Timebase {
+ public:
+  explicit Timebase(recorder::Recorder& recorder);
+
+  // Reads both clocks. Due once for each batch of results, before they are stamped.
+  void Observe();
+
+  // Gives `op` its times and state. It is untimed unless they lie between its launch and now.
+  void Stamp(event::Op& op, Time launched, Ticks ticks);
+
+ private:
+  struct StatedError {
+    Time time;
+    Duration error{};
+  };
+
+  recorder::DeviceNs ToNanoseconds(uint64_t ticks) const;
+  void State(const event::Op& op, Duration error);
+
+  recorder::Recorder& recorder_;
+  uint64_t ticks_per_second_ = 0;
+  recorder::DeviceClock clock_;
+  Time observed_;
+  std::map<event::DeviceId, StatedError> stated_;
+};
+
+}  // namespace gpurec::hsa

@@ -1,0 +1,97 @@
+// The entry points that ROCr calls in each library that HSA_TOOLS_LIB names: from the first
+// hsa_init and the last hsa_shut_down, as often as the program starts it.
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "backends/hsa/backend.h"
+#include "backends/hsa/roctx.h"
+#include "recorder/guest.h"
+#include "recorder/ticker.h"
+
+namespace gpurec::hsa {
+namespace {
+
+using recorder::Ticker;
+
+constexpr auto kHarvestPeriod = std::chrono::milliseconds(20);
+
+// Null in the child of a fork, which has no such thread.
+constinit Ticker* ticker = nullptr;
+
+void Tick(Ticker::Tick tick) {
+  if (Backend* current = backend) {
+    current->queues.Harvest(tick == Ticker::Tick::kLast ? Queue::Holds::kIgnore
+                                                        : Queue::Holds::kRespect);
+  }
+}
+
+void AtExit() {
+  if (ticker != nullptr) ticker->Stop();
+}
+
+// A child cannot use its parent's runtime, but its exit handlers may call it.
+void WatchForForks() {
+  static constinit Backend* locked = nullptr;
+  pthread_atfork(
+      [] {
+        Backend* current = backend;
+        if (current != nullptr) current->context.results.lock();
+        locked = current;
+      },
+      [] {
+        if (locked != nullptr) locked->context.results.unlock();
+      },
+      [] {
+        ticker = nullptr;
+        if (locked == nullptr) return;
+        locked->context.shut_down = true;
+        locked->context.results.unlock();
+      });
+}
+
+void Start(recorder::Recorder& recorder, HsaApiTable& root) {
+  if (const auto refusal = LiveTables::Refusal(root)) throw std::runtime_error(*refusal);
+  if (ticker == nullptr) ticker = new Ticker("gpurec-hsa", kHarvestPeriod, Tick);
+  const LiveTables tables(root);
+  if (backend.exchange(new Backend(recorder, tables)) == nullptr) {
+    WatchForForks();
+    std::atexit(AtExit);  // The runtime is loaded by now, so this runs before its destructors.
+  }
+  HookEntries(tables);
+  next.amd.hsa_amd_profiling_async_copy_enable_fn(true);
+  ListenToRoctx(recorder);
+}
+
+}  // namespace
+}  // namespace gpurec::hsa
+
+// After false, the runtime goes on without us and does not call OnUnload.
+extern "C" [[gnu::visibility("default")]] bool OnLoad(HsaApiTable* root, uint64_t /*version*/,
+                                                      uint64_t /*failed_count*/,
+                                                      const char* const* /*failed*/) noexcept {
+  using namespace gpurec;
+  recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
+  if (recorder == nullptr || root == nullptr) return false;
+  bool started = false;
+  recorder::Guarded(*recorder, [&] {
+    try {
+      // There is one `next`.
+      if (const hsa::Backend* other = hsa::backend; other != nullptr && !other->context.shut_down) {
+        throw std::runtime_error("the process has a second copy of its runtime; load only one");
+      }
+      hsa::Start(*recorder, *root);
+      started = true;
+    } catch (const std::runtime_error& error) {
+      recorder->Note(std::string("ROCm was not recorded: ") + error.what());
+    }
+  });
+  return started;
+}
+
+extern "C" [[gnu::visibility("default")]] void OnUnload() noexcept {
+  gpurec::hsa::Backend& ending = *gpurec::hsa::backend;
+  ending.queues.OnShutDown();
+  ending.memory.OnShutDown();
+}
