@@ -11,6 +11,7 @@
 #define GPUREC_GPUREC_H
 
 #include "gpurec/core.h"
+#include "gpurec/counters.h"
 #include "gpurec/events.h"
 #include "gpurec/memory.h"
 #include "gpurec/observer.h"

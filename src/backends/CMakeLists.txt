@@ -1,5 +1,5 @@
 if(TARGET dependency::cuda_headers)
-  gpurec_backend(cuda USES dependency::cuda_headers)
+  gpurec_backend(cuda USES gpurec_counters dependency::cuda_headers)
 endif()
 
 if(TARGET dependency::opencl_headers)

@@ -23,6 +23,14 @@ void Flags::Option(const std::string& names, const std::string& placeholder, std
   app_.add_option(names, value, help)->type_name(placeholder);
 }
 
+void Flags::OptionOrSwitch(const std::string& names, const std::string& placeholder,
+                           std::string& value, const std::string& alone, const std::string& help) {
+  const auto set = [&value, alone](const std::string& given) {
+    value = given.empty() ? alone : given;
+  };
+  app_.add_option_function<std::string>(names, set, help)->type_name(placeholder)->expected(0, 1);
+}
+
 void Flags::Count(const std::string& names, size_t& value, const std::string& help) {
   app_.add_option(names, value, help)
       ->type_name("N")
@@ -30,8 +38,8 @@ void Flags::Count(const std::string& names, size_t& value, const std::string& he
 }
 
 void Flags::Operands(const std::string& name, std::vector<std::string>& values,
-                     const std::string& help) {
-  app_.add_option(name, values, help)->type_name("")->required();
+                     const std::string& help, bool required) {
+  app_.add_option(name, values, help)->type_name("")->required(required);
 }
 
 namespace {

@@ -62,6 +62,10 @@ void RunFlags::Declare(Flags flags) {
                "Pause this long after the delay; the program runs on");
   flags.Option("--capture-range", "RANGE", capture_range_,
                "Record GPU work only within: profiler (cudaProfilerStart to Stop), or zone:NAME");
+  flags.OptionOrSwitch("--counters", "KIND", counters_, "compiler",
+                       "Count how often device code runs: compiler (the default), or sass");
+  flags.Option("--counters-kernels", "TEXT,...", counted_kernels_,
+               "With --counters sass, only kernels whose mangled names contain one of these");
   flags.Option("--ring-size", "SIZE", ring_size_, "Shared memory for each process (default 16MiB)");
   flags.Option("--ring-dir", "DIR", ring_parent_, "Where the rings go (default /dev/shm)");
 }
@@ -78,6 +82,7 @@ void RunFlags::Apply(launch::RecordingOptions& options) const {
   if (!overhead_.empty()) settings.budget_ppm = ParseBudget(overhead_);
   if (!keep_.empty()) ApplyKeep(settings);
   if (!capture_range_.empty()) ApplyCaptureRange(settings);
+  ApplyCounters(settings);
   options.paused = paused_;
   options.delay = ParseTime("--delay", delay_);
   options.duration = ParseTime("--duration", duration_);
@@ -114,6 +119,22 @@ void RunFlags::ApplyCaptureRange(ring::Settings& settings) const {
   }
   settings.capture_range = ring::CaptureRange::kZone;
   name.copy(settings.capture_zone.data(), name.size());
+}
+
+void RunFlags::ApplyCounters(ring::Settings& settings) const {
+  if (!counted_kernels_.empty() &&
+      (counters_ != "sass" || counted_kernels_.size() > settings.counted_kernels.size())) {
+    throw UsageError("--counters-kernels needs --counters sass, and takes up to 1,024 bytes");
+  }
+  if (counters_.empty()) return;
+  if (counters_ != "compiler" && counters_ != "sass") {
+    throw UsageError("--counters is compiler or sass; put -- before the program");
+  }
+  if (!keep_.empty()) {
+    throw UsageError("--counters adds up the whole run, so it cannot go with --keep");
+  }
+  settings.counters = counters_ == "sass" ? ring::Counters::kSass : ring::Counters::kCompiler;
+  counted_kernels_.copy(settings.counted_kernels.data(), counted_kernels_.size());
 }
 
 }  // namespace gpurec::cli

@@ -20,6 +20,7 @@ class RunFlags {
  private:
   void ApplyKeep(ring::Settings& settings) const;
   void ApplyCaptureRange(ring::Settings& settings) const;
+  void ApplyCounters(ring::Settings& settings) const;
 
   std::string stacks_ = "python";
   std::string memory_ = "backing";
@@ -29,6 +30,8 @@ class RunFlags {
   std::string delay_;
   std::string duration_;
   std::string capture_range_;
+  std::string counters_;
+  std::string counted_kernels_;
   std::string ring_size_;
   std::string ring_parent_;
   bool torch_ops_ = false;

@@ -25,8 +25,12 @@ class Flags {
   void Switch(const std::string& names, bool& value, const std::string& help);
   void Option(const std::string& names, const std::string& placeholder, std::string& value,
               const std::string& help);
+  // As Option, but the flag alone sets `value` to `alone`.
+  void OptionOrSwitch(const std::string& names, const std::string& placeholder, std::string& value,
+                      const std::string& alone, const std::string& help);
   void Count(const std::string& names, size_t& value, const std::string& help);
-  void Operands(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  void Operands(const std::string& name, std::vector<std::string>& values, const std::string& help,
+                bool required = true);
 
   // The flags that every reporting verb has.
   void Json(bool& value) { Switch("--json", value, "Print JSON, with whole names"); }

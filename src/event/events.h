@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/units.h"
+#include "event/counter_events.h"
 #include "event/sdk_events.h"
 #include "event/values.h"
 
@@ -296,10 +297,11 @@ struct List {
 };
 
 // Those that a traced process may put in its ring, the most frequent first.
-using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin,
-                      GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
-                      Name, ClockError, ProcessStart, Device, Note, Site, Pool, Path, Label,
-                      AllocFailure, Gap, RangeBegin, RangeEnd>;
+using Recorded =
+    List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin, GpuZoneEnd,
+         Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
+         ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap, RangeBegin,
+         RangeEnd, CounterGain, InstructionGain, CounterFunction, CounterSection, CounterSet>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,

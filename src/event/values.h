@@ -143,6 +143,7 @@ enum class LossKind : uint8_t {
   kUnknownFree = 19,
   kReusedAddress = 20,
   kStrayScratch = 21,
+  kCounterRingFull = 22,
 };
 
 }  // namespace gpurec::event

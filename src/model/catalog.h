@@ -4,6 +4,7 @@
 #include <span>
 #include <variant>
 
+#include "model/counter_rows.h"
 #include "model/names.h"
 #include "model/paths.h"
 #include "model/rows.h"
@@ -30,6 +31,8 @@ struct Catalog {
   std::deque<Label> labels;
   std::deque<Pool> pools;
   std::deque<EarlierKernel> earlier_kernels;
+  std::deque<CounterSet> counter_sets;
+  std::deque<Instruction> instructions;
   std::deque<Loss> losses;
   std::deque<Note> notes;
 };

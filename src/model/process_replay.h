@@ -5,6 +5,7 @@
 
 #include "format/coding.h"
 #include "format/open_work.h"
+#include "model/counter_replay.h"
 #include "model/gap_replay.h"
 #include "model/sdk_replay.h"
 
@@ -43,6 +44,7 @@ class ProcessReplay {
   void operator()(const Event& event) {
     if constexpr (requires { context_.Define(event); }) context_.Define(event);
     if constexpr (std::is_invocable_v<SdkReplay&, const Event&>) sdk_(event);
+    if constexpr (std::is_invocable_v<CounterReplay&, const Event&>) counters_(event);
   }
 
   // After a gap in the trace, the next end may belong to a call or a zone that we never saw begin.
@@ -72,6 +74,7 @@ class ProcessReplay {
 
   ProcessContext context_;
   SdkReplay sdk_{context_};
+  CounterReplay counters_{context_};
   GapReplay gaps_{context_};
   Process& process_ = context_.process();
   uint64_t birth_ = 0;

@@ -149,6 +149,9 @@ LossWords WordsFor(event::LossKind kind) {
       return {"allocations", "reused_address",
               "an address was handed out again with no free seen, so its last owner is charged "
               "until then"};
+    case kCounterRingFull:
+      return {"counters", "ring_full",
+              "the ring stayed full during a drain of device counters; make the ring larger"};
     default: return {"unknown", "unknown", "upgrade gpurec to learn why"};
   }
 }

@@ -20,6 +20,7 @@ struct Channel {
   Clock clock;
   size_t defined = 0;  // How many of the process's definitions it has.
   ring::RingWriter definitions{mapped.ring, ring::Family::kDefinitions, 0};
+  ring::RingWriter counters{mapped.ring, ring::Family::kCounters, 0};
   ring::RingWriter memory{mapped.ring, ring::Family::kMemory, 0};
   ring::RingWriter queue_events{mapped.ring, ring::Family::kQueueEvents, 0};
   ring::RingWriter memory_events{mapped.ring, ring::Family::kMemoryEvents, 0};

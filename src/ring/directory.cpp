@@ -27,7 +27,7 @@ constexpr mode_t kPrivate = 0600;
 // Programs need shared memory too: NCCL and PyTorch's data loaders fail without it.
 constexpr uint64_t kShareOfFreeSpace = 4;
 
-static_assert(sizeof(Manifest) == 4528);
+static_assert(sizeof(Manifest) == 5560);
 
 bool IsOurs(const std::string& path) {
   struct stat status{};

@@ -22,7 +22,7 @@ constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 
 // Covers every struct here and every event::Recorded. Rings do not outlive a boot, so only the
 // build that wrote one needs to read it.
-constexpr uint32_t kRingVersion = 3;
+constexpr uint32_t kRingVersion = 4;
 
 constexpr size_t kBlockBytes = 8 * kKiB;
 constexpr size_t kMinRingBytes = 512 * kKiB;
@@ -32,6 +32,7 @@ constexpr size_t kMaxRingBytes = 1024 * kMiB;
 // A block holds events of one family. Events refer only to those of earlier families.
 enum class Family : uint8_t {
   kDefinitions,
+  kCounters,
   kMemory,
   kQueueEvents,
   kMemoryEvents,
@@ -39,7 +40,7 @@ enum class Family : uint8_t {
   kCalls,
   kOps
 };
-constexpr size_t kFamilyCount = 7;
+constexpr size_t kFamilyCount = 8;
 
 enum class BlockState : uint8_t { kFree, kClaimed, kOpen, kSealed };
 
@@ -56,6 +57,12 @@ constexpr size_t RecordBytes(size_t event_bytes) {
 struct NameHead {
   event::NameId id;
   uint32_t offset;
+};
+
+// How an event::CounterSection begins. Its bytes follow.
+struct SectionHead {
+  event::CounterSetId set;
+  event::Section section;
 };
 
 struct Block {

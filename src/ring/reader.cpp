@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace gpurec::ring {
+namespace {
+
+template <class Event, class Head>
+bool LoadText(ByteView bytes, Event& event) {
+  Head head{};
+  if (bytes.size() < sizeof(head)) return false;
+  std::memcpy(&head, bytes.data(), sizeof(head));
+  const ByteView text = bytes.subspan(sizeof(head));
+  const auto [first, second] = head;
+  event = {first, second, {reinterpret_cast<const char*>(text.data()), text.size()}};
+  return true;
+}
+
+}  // namespace
 
 std::vector<Extent> RingReader::Unread() const {
   // Looking at the last family first means that whatever it refers to is there for the later looks.
@@ -88,14 +102,11 @@ std::optional<event::ProcessEnd> RingReader::Exit() const {
 }
 
 bool LoadRecord(ByteView bytes, event::Name& name) {
-  NameHead head{};
-  if (bytes.size() < sizeof(head)) return false;
-  std::memcpy(&head, bytes.data(), sizeof(head));
-  const ByteView text = bytes.subspan(sizeof(head));
-  name = {.id = head.id,
-          .offset = head.offset,
-          .text = {reinterpret_cast<const char*>(text.data()), text.size()}};
-  return true;
+  return LoadText<event::Name, NameHead>(bytes, name);
+}
+
+bool LoadRecord(ByteView bytes, event::CounterSection& piece) {
+  return LoadText<event::CounterSection, SectionHead>(bytes, piece);
 }
 
 }  // namespace gpurec::ring

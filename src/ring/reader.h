@@ -61,6 +61,7 @@ bool LoadRecord(ByteView bytes, Event& event) {
 }
 
 bool LoadRecord(ByteView bytes, event::Name& name);
+bool LoadRecord(ByteView bytes, event::CounterSection& piece);
 
 // Calls `visit` with each event in a copy of an extent. Stops, with false, at a damaged record.
 template <class Visit>

@@ -14,6 +14,8 @@ enum class Stacks : uint8_t { kNone, kPython, kNative };
 // What, besides a pause, decides when a process records its GPU work.
 enum class CaptureRange : uint8_t { kAlways, kProfilerCalls, kZone };
 
+enum class Counters : uint8_t { kNone, kCompiler, kSass };
+
 // The flags of `gpurec run` that the traced processes and the collector act on.
 // Ownership: a plain value, which lives in shared memory and never changes there.
 struct Settings {
@@ -21,15 +23,21 @@ struct Settings {
   bool pool_level = false;
   bool torch_ops = false;
   CaptureRange capture_range = CaptureRange::kAlways;
+  Counters counters = Counters::kNone;
   uint32_t budget_ppm = 0;  // 0 times everything.
   uint64_t keep_bytes = 0;  // 0 for no such limit, as with the next.
   Duration keep_time{};
   std::array<char, 256> capture_zone{};
+  std::array<char, 1024> counted_kernels{};  // With commas between. Empty for all.
 
   bool keeps_a_window() const { return keep_bytes != 0 || keep_time != Duration(); }
 
   std::string_view CaptureZone() const {
     return {capture_zone.data(), strnlen(capture_zone.data(), capture_zone.size())};
+  }
+
+  std::string_view CountedKernels() const {
+    return {counted_kernels.data(), strnlen(counted_kernels.data(), counted_kernels.size())};
   }
 };
 

@@ -8,15 +8,24 @@ constexpr size_t kOwnShare = 32;
 
 }  // namespace
 
-bool RingWriter::Append(const event::Name& name) noexcept {
-  const NameHead head{.id = name.id, .offset = name.offset};
-  const size_t size = sizeof(head) + name.text.size();
+template <class Head>
+bool RingWriter::AppendText(uint8_t type, const Head& head, std::string_view text) noexcept {
+  const size_t size = sizeof(head) + text.size();
   if (!MakeRoom(RecordBytes(size))) return false;
-  uint8_t* at = StartRecord(event::Name::kType, size);
+  uint8_t* at = StartRecord(type, size);
   std::memcpy(at, &head, sizeof(head));
-  name.text.copy(reinterpret_cast<char*>(at + sizeof(head)), name.text.size());
+  text.copy(reinterpret_cast<char*>(at + sizeof(head)), text.size());
   Commit(size);
   return true;
+}
+
+bool RingWriter::Append(const event::Name& name) noexcept {
+  return AppendText(event::Name::kType, NameHead{name.id, name.offset}, name.text);
+}
+
+bool RingWriter::Append(const event::CounterSection& piece) noexcept {
+  return AppendText(event::CounterSection::kType, SectionHead{piece.set, piece.section},
+                    piece.bytes);
 }
 
 bool RingWriter::MoveToNewBlock() noexcept {

@@ -30,6 +30,7 @@ class RingWriter {
 
   // `name.text` is at most kMaxTextBytes long.
   [[nodiscard]] bool Append(const event::Name& name) noexcept;
+  [[nodiscard]] bool Append(const event::CounterSection& piece) noexcept;
 
   // Appends `begin` and keeps room for one End, so that whatever begins can also end.
   template <class End, class Begin>
@@ -78,6 +79,8 @@ class RingWriter {
     block_->committed.store(static_cast<uint32_t>(used_), std::memory_order_release);
   }
 
+  template <class Head>
+  bool AppendText(uint8_t type, const Head& head, std::string_view text) noexcept;
   bool MoveToNewBlock() noexcept;
   Block* Claim(size_t first, size_t count) noexcept;
   void Seal() noexcept;

@@ -46,6 +46,7 @@ void RequireSession(const std::unique_ptr<SessionWriter>& writer) {
 }
 
 void StopRecording(event::Ending ending, int code) {
+  gpurec_counters_drain();
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
   if (!state.in_session) return;

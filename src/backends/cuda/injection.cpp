@@ -9,6 +9,7 @@
 
 #include "backends/cuda/activity.h"
 #include "backends/cuda/calls.h"
+#include "backends/cuda/counters.h"
 #include "recorder/guest.h"
 #include "recorder/ticker.h"
 
@@ -34,6 +35,7 @@ struct Backend {
   Graphs graphs{cupti, driver, recorder};
   Timing timing{cupti};
   Activity activity{cupti, recorder, devices, buffers, graphs, ledger};
+  Counters* counters = nullptr;
   std::optional<Ticker> ticker{};
   Calls calls{{cupti, driver, recorder, devices, graphs, timing, ledger, [this] {
                  if (ticker) ticker->TickNow(kPatienceAtFault);
@@ -49,6 +51,9 @@ constinit std::atomic<bool> forked = false;
 void CUPTIAPI OnCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void* data) {
   if (forked.load(std::memory_order_relaxed)) return;
+  if (Counters* counters = backend->counters) [[unlikely]] {
+    recorder::Guarded(backend->recorder, [&] { counters->OnCallback(domain, id, data); });
+  }
   recorder::Guarded(backend->recorder, [&] { backend->calls.OnCallback(domain, id, data); });
 }
 
@@ -87,6 +92,8 @@ void Start(recorder::Recorder& recorder) {
     cupti.Check(cupti.register_buffers(LendBuffer, TakeBufferBack), "take our buffers");
     backend->timing.Start(recorder.Admits());
     backend->calls.Enable(subscriber);
+    backend->counters =
+        Counters::Start(cupti, subscriber, backend->driver, backend->devices, recorder);
     backend->ticker.emplace("gpurec-cuda", kHarvestPeriod, Tick);
   } catch (const std::exception&) {
     cupti.unsubscribe(subscriber);

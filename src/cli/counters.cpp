@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "analysis/health.h"
+#include "base/process.h"
+#include "cli/counters_output.h"
+#include "cli/input.h"
+#include "cli/terminal.h"
+#include "cli/verb.h"
+#include "launch/installation.h"
+
+namespace gpurec::cli {
+namespace {
+
+using analysis::Profile;
+
+constexpr std::array<std::string_view, 5> kFormats{"text", "source", "proftext", "lcov", "covmap"};
+
+struct NoRows final : model::Consumer {
+  void OnRows(model::Batch /*batch*/) override {}
+};
+
+// Clang's driver drops its own profile flags for NVPTX, and passes those of -Wp on unread.
+std::string CompilerFlags(const std::string& profile) {
+  if (!profile.empty()) {
+    const std::string path = std::filesystem::absolute(profile);
+    if (path.find(',') != std::string::npos) {
+      throw Error("clang cannot take the comma in " + path + "; move the profile");
+    }
+    return "-Xarch_device " +
+           ShellWord("-Wp,-fprofile-instrument-use=clang,-fprofile-instrument-use-path=" + path);
+  }
+  const std::optional<std::string> plugin = launch::BackendPath("llvm");
+  if (!plugin) {
+    throw Error("this gpurec was built without its LLVM plugin; install llvm-22-dev, and run make");
+  }
+  return "-Xarch_device -Wp,-fprofile-instrument=clang,-fcoverage-mapping -fpass-plugin=" +
+         ShellWord(*plugin);
+}
+
+std::string Architectures(const std::vector<Profile>& profiles) {
+  std::string list;
+  for (const Profile& profile : profiles) list += (list.empty() ? "" : ", ") + profile.architecture;
+  return list;
+}
+
+class Counters final : public Verb {
+ public:
+  void Declare(Flags flags) override {
+    flags.Operands("TRACE", input_.paths(), "A trace, or a folder of them", false);
+    flags.Option("--format", "FORMAT", format_, "text, source, proftext, lcov or covmap");
+    flags.Json(json_);
+    flags.Count("--top", top_, "Rows in each table of the text (default 10; 0 for all)");
+    flags.Option("--arch", "NAME", architecture_, "Only this architecture, such as sm_90");
+    flags.Option("--file", "TEXT", style_.file, "Only the source files whose paths contain this");
+    flags.Option("--source-map", "OLD=NEW", source_map_, "Where the sources have moved");
+    flags.Switch("--cflags", cflags_, "Print the flags that make clang 22 count CUDA device code");
+    flags.Option("--profile", "FILE", profile_, "With --cflags: optimise for this .profdata");
+  }
+
+  int Run() override {
+    CheckFlags();
+    if (cflags_) {
+      Print(CompilerFlags(profile_) + "\n");
+      return 0;
+    }
+    NoRows no_rows;
+    const model::Catalog catalog = input_.Read(no_rows);
+    auto [profiles, notes] = analysis::MergeCounters(catalog);
+    for (std::string& note : analysis::GatherNotes(catalog)) {
+      if (note != model::kInstrumentedNote) notes.push_back(std::move(note));
+    }
+    if (std::ranges::any_of(catalog.processes, std::not_fn(&model::Process::complete))) {
+      notes.emplace_back(
+          "a process did not exit in good order, so its counts end at its last drain; call "
+          "gpurec_counters_drain now and then");
+    }
+    if (!json_ || profiles.empty()) std::ranges::for_each(notes, Say);
+    Select(profiles);
+    Print(json_ ? CountersJson(profiles, notes, style_) : Render(profiles));
+    return 0;
+  }
+
+ private:
+  void CheckFlags() {
+    if (cflags_ != input_.paths().empty()) throw UsageError("give either a trace or --cflags");
+    if (!cflags_ && !profile_.empty()) throw UsageError("--profile needs --cflags");
+    if (std::ranges::count(kFormats, format_) == 0) {
+      throw UsageError("--format is text, source, proftext, lcov or covmap");
+    }
+    if (json_ && format_ != "text") throw UsageError("give either --json or --format");
+    if (format_ == "covmap" && StdoutIsTerminal()) {
+      throw UsageError("covmap is an object file; send it to one with > device.o");
+    }
+    if (!source_map_.empty()) {
+      const size_t equals = source_map_.find('=');
+      if (equals == 0 || equals == std::string::npos) throw UsageError("--source-map is OLD=NEW");
+      style_.from = source_map_.substr(0, equals);
+      style_.to = source_map_.substr(equals + 1);
+    }
+    style_.rows = top_ > 0 ? top_ : SIZE_MAX;
+    style_.width = TerminalWidth();
+  }
+
+  void Select(std::vector<Profile>& profiles) const {
+    if (profiles.empty()) {
+      throw Error(
+          "there are no device counters in it; build with the flags of gpurec counters --cflags "
+          "and record with gpurec run --counters, or record with --counters sass");
+    }
+    const std::string all = Architectures(profiles);
+    if (architecture_.empty()) return;
+    std::erase_if(profiles, [&](const Profile& one) { return one.architecture != architecture_; });
+    if (profiles.empty()) throw Error("it has no counts for " + architecture_ + ", only " + all);
+  }
+
+  std::string Render(const std::vector<Profile>& profiles) const {
+    if (format_ == "text" || format_ == "source") {
+      std::string text;
+      for (const Profile& profile : profiles) {
+        if (!text.empty()) text += "\n";
+        text += (format_ == "text" ? CountersText : AnnotatedSource)(profile, style_);
+      }
+      return text;
+    }
+    if (profiles.size() > 1) {
+      throw Error(format_ + " holds one architecture, counted in one way, and these are for " +
+                  Architectures(profiles) + "; choose with --arch, or read the traces apart");
+    }
+    if (format_ == "lcov") return Lcov(profiles.front(), style_);
+    return (format_ == "proftext" ? Proftext : MappingObject)(profiles.front());
+  }
+
+  Input input_;
+  CountersStyle style_;
+  std::string format_ = "text";
+  std::string architecture_;
+  std::string source_map_;
+  std::string profile_;
+  size_t top_ = 10;
+  bool json_ = false;
+  bool cflags_ = false;
+};
+
+const Listing listing("counters", "How often each line of device code ran", Instance<Counters>);
+
+}  // namespace
+}  // namespace gpurec::cli

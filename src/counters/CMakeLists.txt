@@ -1,0 +1,1 @@
+gpurec_layer(counters USES gpurec_base)
