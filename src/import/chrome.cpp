@@ -75,8 +75,6 @@ constexpr Flaw kNoAddress{
     Harm::kLeftOut, "memory events were skipped, as this version of PyTorch gives no addresses"};
 constexpr Flaw kWasLossy{Harm::kLeftOut, "the trace that it was exported from had losses or gaps"};
 
-uint64_t HashOf(std::string_view text) { return std::hash<std::string_view>()(text); }
-
 }  // namespace
 
 void ChromeReader::ReadMember(std::string_view key) {

@@ -18,8 +18,7 @@ constexpr Stamp kLargeTime = 1'000'000'000'000;
 ChromeEvent::Identity Identify(std::string_view text, std::string& kept) {
   if (const std::optional<int64_t> number = ParseWhole(text)) return {.key = *number};
   kept = text;
-  return {.key = static_cast<int64_t>(std::hash<std::string_view>()(text)) | INT64_MIN,
-          .is_text = true};
+  return {.key = static_cast<int64_t>(HashOf(text)) | INT64_MIN, .is_text = true};
 }
 
 void ReadExtent(Json& json, std::array<uint32_t, 3>& extent) {

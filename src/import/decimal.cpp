@@ -56,7 +56,7 @@ std::optional<int64_t> Leading(std::string_view whole, std::string_view fraction
 }
 
 // The value of up to 18 digits, which is how nearly every number comes.
-std::optional<int64_t> PlainDigits(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<int64_t> PlainDigits(std::string_view text) {
   constexpr uint64_t kZeros = 0x3030303030303030;
   constexpr uint64_t kHighNibbles = 0xf0f0f0f0f0f0f0f0;
   if (text.empty() || text.size() > 18) return std::nullopt;

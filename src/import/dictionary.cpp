@@ -1,6 +1,8 @@
 #include "import/dictionary.h"
 
+#define XXH_INLINE_ALL
 #include <utf8.h>
+#include <xxhash.h>
 
 namespace gpurec::imports {
 namespace {
@@ -20,6 +22,8 @@ constexpr Flaw kNoPath{
     Harm::kLeftOut, "it has more distinct stacks than a trace holds, so inner frames are missing"};
 
 }  // namespace
+
+uint64_t HashOf(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 NameId Dictionary::Name(std::string_view text, Worth worth) {
   if (text.empty()) return NameId::kNone;

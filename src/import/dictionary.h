@@ -12,6 +12,8 @@
 
 namespace gpurec::imports {
 
+uint64_t HashOf(std::string_view bytes);
+
 // What many runs of one kernel have in common.
 struct Shape {
   std::array<uint32_t, 3> grid{};  // In blocks.
@@ -44,7 +46,7 @@ class Numbering {
     static_assert(std::has_unique_object_representations_v<Value>);
 
     size_t operator()(const Value& value) const {
-      return std::hash<std::string_view>()({reinterpret_cast<const char*>(&value), sizeof(value)});
+      return HashOf({reinterpret_cast<const char*>(&value), sizeof(value)});
     }
   };
 
@@ -81,12 +83,16 @@ class Dictionary {
   const Shape& shape(uint32_t number) const { return shapes_[number]; }
 
  private:
+  struct TextHash {
+    size_t operator()(std::string_view text) const { return HashOf(text); }
+  };
+
   using SiteKey = std::array<uint32_t, 6>;
   using PathKey = std::array<uint32_t, 2>;
 
   Remarks& remarks_;
   std::deque<std::string> texts_{""};
-  std::unordered_map<std::string_view, event::NameId> names_;
+  std::unordered_map<std::string_view, event::NameId, TextHash> names_;
   size_t text_bytes_ = 0;
   Numbering<SiteKey> sites_;
   Numbering<PathKey> paths_;

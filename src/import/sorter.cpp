@@ -1,9 +1,13 @@
 #include "import/sorter.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <tuple>
 
+#include "base/units.h"
 #include "format/compression.h"
 
 namespace gpurec::imports {
@@ -15,6 +19,18 @@ constexpr size_t kPrefetched = 8;
 // Up to here a vector grows as usual. Beyond, untouched pages cost less than copies.
 constexpr size_t kSmall = 1024;
 
+// With small pages, faults take a good part of an import's time.
+template <class Item>
+void Reserve(std::vector<Item>& items, size_t count) {
+  constexpr size_t kHugePageBytes = 2 * kMiB;
+  items.reserve(count);
+  void* start = items.data();
+  size_t size = count * sizeof(Item);
+  if (std::align(kHugePageBytes, kHugePageBytes, start, size) != nullptr) {
+    madvise(start, size - (size % kHugePageBytes), MADV_HUGEPAGE);
+  }
+}
+
 }  // namespace
 
 bool Sorter::Entry::operator<(const Entry& other) const {
@@ -25,8 +41,8 @@ bool Sorter::Entry::operator<(const Entry& other) const {
 void Sorter::Add(const Key& key, const Record& record) {
   if (records_.size() == limit_) Spill();
   if (records_.size() == kSmall) {
-    records_.reserve(limit_);
-    entries_.reserve(limit_);
+    Reserve(records_, limit_);
+    Reserve(entries_, limit_);
   }
   entries_.push_back({key, record.tie, static_cast<uint32_t>(records_.size())});
   records_.push_back(record);

@@ -2,7 +2,7 @@ if(GPUREC_SANITIZE STREQUAL thread)
   return()
 endif()
 
-gpurec_test(import_tests SOURCES parsing_test.cpp)
+gpurec_test(import_tests SOURCES parsing_test.cpp reading_test.cpp)
 
 # Known to every build, so that it is linted. Only clang can link it.
 add_executable(import_fuzzer EXCLUDE_FROM_ALL ../fuzz/import_fuzzer.cpp)
