@@ -45,7 +45,7 @@ sanitize:
 
 lint:
 	scripts/setup test lint
-	$(call configure,release,-DGPUREC_TESTS=ON)
+	$(call configure,lint)
 	scripts/lint
 
 format:

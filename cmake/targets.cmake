@@ -4,12 +4,40 @@ function(gpurec_sources variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
+# Parsing these is most of the time that a file takes to compile or to lint.
+set(GPUREC_COMMON_HEADERS <algorithm> <array> <atomic> <chrono> <cmath> <deque> <functional> <map>
+    <memory> <mutex> <optional> <random> <ranges> <set> <span> <string> <thread> <unordered_map>
+    <variant> <vector> <fmt/format.h>)
+add_custom_target(precompiled)
+
+# gpurec_precompile(name HEADERS more... OPTIONS flags... USES targets...) defines a set of them.
+function(gpurec_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;OPTIONS;USES")
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_precompile_headers(${name} PRIVATE ${GPUREC_COMMON_HEADERS} ${arg_HEADERS})
+  target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  target_link_libraries(${name} PRIVATE dependency::fmt ${arg_USES})
+  add_dependencies(precompiled ${name})
+endfunction()
+
+# gpurec_use_precompiled(name targets...)
+function(gpurec_use_precompiled name)
+  foreach(target ${ARGN})
+    target_precompile_headers(${target} REUSE_FROM ${name})
+    target_compile_options(${target} PRIVATE -fPIC)  # As the headers were, in a program too.
+  endforeach()
+endfunction()
+
+gpurec_precompile(common_headers)
+
 # gpurec_layer(name USES targets...) makes the current folder the static library gpurec_<name>.
 function(gpurec_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
   gpurec_sources(sources)
   add_library(gpurec_${name} STATIC ${sources})
   target_link_libraries(gpurec_${name} PUBLIC ${arg_USES})
+  gpurec_use_precompiled(common_headers gpurec_${name})
 endfunction()
 
 # Makes a library fit to be loaded into any program: it exports only what `exports` lists, carries
@@ -29,6 +57,7 @@ function(gpurec_backend name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_library(gpurec_${name} MODULE ${sources})
   target_link_libraries(gpurec_${name} PRIVATE gpurec gpurec_backend_support ${arg_USES})
+  gpurec_use_precompiled(common_headers gpurec_${name})
   gpurec_make_guest(gpurec_${name} ${name}/exports.map)
   # RPATH, not RUNPATH: a libgpurec.so on the user's library path must not take the place of ours.
   target_link_options(gpurec_${name} PRIVATE LINKER:--disable-new-dtags)

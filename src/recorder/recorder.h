@@ -86,18 +86,17 @@ class Recorder {
   Recorder() = default;
   ~Recorder() = default;
 
-  // Begins or ends the gap, unless another thread has.
-  virtual void NoteGap(bool over) noexcept = 0;
-
-  static inline constinit const std::atomic<bool> kNeverPaused = false;
-
-  // NOLINTBEGIN(misc-non-private-member-variables-in-classes): the one heir sets them.
   Clock clock_;
-  const std::atomic<bool>* paused_ = &kNeverPaused;
+  const std::atomic<bool>* paused_ = &never_paused;
   std::atomic<int> open_captures_ = 1;
   std::atomic<bool> admitting_ = true;
   ring::Settings settings_;
-  // NOLINTEND(misc-non-private-member-variables-in-classes)
+
+ private:
+  // Begins or ends the gap, unless another thread has.
+  virtual void NoteGap(bool over) noexcept = 0;
+
+  static inline constinit const std::atomic<bool> never_paused = false;
 };
 
 }  // namespace gpurec::recorder
