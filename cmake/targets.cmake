@@ -21,8 +21,9 @@ function(gpurec_precompile name)
   add_dependencies(precompiled ${name})
 endfunction()
 
-# gpurec_use_precompiled(name targets...)
-function(gpurec_use_precompiled name)
+# gpurec_build_quickly(name targets...) builds them with that set, and several files at a time.
+function(gpurec_build_quickly name)
+  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ${GPUREC_UNITY} UNITY_BUILD_BATCH_SIZE 12)
   foreach(target ${ARGN})
     target_precompile_headers(${target} REUSE_FROM ${name})
     target_compile_options(${target} PRIVATE -fPIC)  # As the headers were, in a program too.
@@ -37,7 +38,7 @@ function(gpurec_layer name)
   gpurec_sources(sources)
   add_library(gpurec_${name} STATIC ${sources})
   target_link_libraries(gpurec_${name} PUBLIC ${arg_USES})
-  gpurec_use_precompiled(common_headers gpurec_${name})
+  gpurec_build_quickly(common_headers gpurec_${name})
 endfunction()
 
 # Makes a library fit to be loaded into any program: it exports only what `exports` lists, carries
@@ -57,7 +58,7 @@ function(gpurec_backend name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_library(gpurec_${name} MODULE ${sources})
   target_link_libraries(gpurec_${name} PRIVATE gpurec gpurec_backend_support ${arg_USES})
-  gpurec_use_precompiled(common_headers gpurec_${name})
+  gpurec_build_quickly(common_headers gpurec_${name})
   gpurec_make_guest(gpurec_${name} ${name}/exports.map)
   # RPATH, not RUNPATH: a libgpurec.so on the user's library path must not take the place of ours.
   target_link_options(gpurec_${name} PRIVATE LINKER:--disable-new-dtags)

@@ -8,7 +8,7 @@ add_custom_target(unit)  # All that ctest runs.
 add_library(gpurec_test_support STATIC support/harness.cpp)
 target_include_directories(gpurec_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gpurec_test_support PUBLIC gpurec_analysis gpurec_source)
-gpurec_use_precompiled(common_headers gpurec_test_support)
+gpurec_build_quickly(common_headers gpurec_test_support)
 gpurec_precompile(test_headers HEADERS <gmock/gmock.h> OPTIONS -O0 USES GTest::gmock_main)
 
 # gpurec_test(name SOURCES files... USES targets...)
@@ -18,7 +18,7 @@ function(gpurec_test name)
   target_link_libraries(${name} PRIVATE gpurec_test_support ${arg_USES} GTest::gmock_main
                         dependency::rapidcheck)
   target_compile_options(${name} PRIVATE -O0)  # They build in half the time.
-  gpurec_use_precompiled(test_headers ${name})
+  gpurec_build_quickly(test_headers ${name})
   add_dependencies(unit ${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()

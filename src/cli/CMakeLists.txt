@@ -5,4 +5,5 @@ target_link_libraries(gpurec_cli PRIVATE gpurec_analysis gpurec_export gpurec_la
 set_target_properties(gpurec_cli PROPERTIES OUTPUT_NAME gpurec INSTALL_RPATH "$ORIGIN/../lib/gpurec")
 install(TARGETS gpurec_cli RUNTIME DESTINATION bin)
 gpurec_precompile(cli_headers HEADERS <nlohmann/json.hpp> USES nlohmann_json::nlohmann_json)
-gpurec_use_precompiled(cli_headers gpurec_cli)
+gpurec_build_quickly(cli_headers gpurec_cli)
+set_target_properties(gpurec_cli PROPERTIES UNITY_BUILD OFF)  # Verbs name their parts alike.

@@ -19,7 +19,6 @@ using analysis::Profile;
 using analysis::Spot;
 using Lines = std::vector<std::string>;
 
-constexpr auto kLeft = TextTable::Align::kLeft;
 constexpr size_t kMaxSourceBytes = 64 * kMiB;
 
 // Empty if it cannot be read. A trace may name any path, and opening a pipe would never return.

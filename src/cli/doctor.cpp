@@ -17,7 +17,6 @@ class Doctor final : public Verb {
   void Declare(Flags flags) override { flags.Json(json_); }
 
   int Run() override {
-    constexpr auto kLeft = TextTable::Align::kLeft;
     TextTable table({{"check", kLeft}, {"status", kLeft}, {"detail", kLeft}});
     Json rows = Json::array();
     for (const Check& check : launch::Diagnose()) {

@@ -17,7 +17,6 @@ using analysis::MemoryReport;
 using analysis::PoolUse;
 using Cells = SummaryPage::Cells;
 
-constexpr auto kLeft = SummaryPage::kLeft;
 constexpr size_t kPoolsWithOwners = 4;
 
 std::string Figure(uint64_t bytes, Bound bound) {

@@ -16,7 +16,6 @@ using analysis::Summary;
 using Cells = SummaryPage::Cells;
 
 constexpr const char* kNoName = "(no name)";
-constexpr auto kLeft = SummaryPage::kLeft;
 
 // What the columns of numbers take, and the least that is left for a name.
 constexpr size_t kNumbersWidth = 48;

@@ -13,8 +13,6 @@ class SummaryPage {
  public:
   using Cells = std::vector<std::string>;
 
-  static constexpr auto kLeft = TextTable::Align::kLeft;
-
   explicit SummaryPage(TextLimits limits);
 
   void Line(std::string_view line);

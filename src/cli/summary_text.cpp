@@ -17,8 +17,6 @@ using analysis::Summary;
 using analysis::Totals;
 using Cells = SummaryPage::Cells;
 
-constexpr auto kLeft = SummaryPage::kLeft;
-
 std::string NumberOrBlank(const auto& number) { return number ? std::to_string(*number) : ""; }
 
 Duration Mean(const Totals& row) { return row.total / static_cast<int64_t>(row.count); }

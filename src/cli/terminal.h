@@ -54,4 +54,6 @@ class TextTable {
   std::vector<std::vector<std::string>> rows_;
 };
 
+constexpr auto kLeft = TextTable::Align::kLeft;
+
 }  // namespace gpurec::cli

@@ -17,7 +17,6 @@ namespace {
 
 using view::Snapshot;
 
-constexpr auto kLeft = TextTable::Align::kLeft;
 constexpr auto kLongQuiet = std::chrono::seconds(3);
 
 std::string TextOf(const model::Name* name) { return name != nullptr ? name->text : "(unnamed)"; }

@@ -7,4 +7,4 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(REMOVE_ITEM sources ${support})
 add_library(gpurec_recorder OBJECT ${sources})
 target_link_libraries(gpurec_recorder PUBLIC gpurec_ring)
-gpurec_use_precompiled(common_headers gpurec_backend_support gpurec_recorder)
+gpurec_build_quickly(common_headers gpurec_backend_support gpurec_recorder)

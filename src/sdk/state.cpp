@@ -21,7 +21,7 @@ void AfterForkInChild() {
 }
 
 // After the recorder's, and before any of the program's.
-[[gnu::constructor(102)]] void Install() {
+[[gnu::constructor(102)]] void InstallState() {
   instance = new State();
   pool_level_asked = EnvironmentValue(ring::kMemoryVariable) == "pools";
   if (ProcessRecorder::Get().launched()) instance->StartNextSession();

@@ -76,7 +76,7 @@ class Calls {
   Parts parts_;
   recorder::Recorder& recorder_ = parts_.recorder;
   Places places_{parts_.cupti, recorder_, parts_.devices};
-  Memory memory_{recorder_, parts_.devices, places_};
+  MemoryCalls memory_{recorder_, parts_.devices, places_};
   Scratch scratch_{parts_.driver, recorder_};
   recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
   recorder::PerThread<ThreadState> threads_;

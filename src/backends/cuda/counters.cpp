@@ -69,9 +69,9 @@ constexpr std::array kWatched{
             .domain = CUPTI_CB_DOMAIN_RUNTIME_API},
 };
 
-constexpr std::array kResourceCallbacks{CUPTI_CBID_RESOURCE_MODULE_LOADED,
-                                        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-                                        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
+constexpr std::array kModuleCallbacks{CUPTI_CBID_RESOURCE_MODULE_LOADED,
+                                      CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                                      CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
 
 bool Unloads(Role role) { return role >= Role::kUnloadModule && role <= Role::kReleaseContext; }
 
@@ -107,7 +107,7 @@ Counters* Counters::Start(const Cupti& cupti, CUpti_SubscriberHandle subscriber,
   }
   // An older CUPTI refuses the calls that came after it, which its programs do not make.
   for (const Watched& call : kWatched) cupti.enable_callback(1, subscriber, call.domain, call.id);
-  for (const CUpti_CallbackId id : kResourceCallbacks) {
+  for (const CUpti_CallbackId id : kModuleCallbacks) {
     cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   drain->Add(*self->source_);
@@ -130,7 +130,7 @@ void Counters::OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, cons
 }
 
 void Counters::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
-  if (std::ranges::count(kResourceCallbacks, id) == 0) return;
+  if (std::ranges::count(kModuleCallbacks, id) == 0) return;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     source_->OnContextGone(resource.context);
     return;

@@ -17,7 +17,7 @@ CUresult StatusOf(const CUpti_CallbackData& call) {
 
 }  // namespace
 
-void Memory::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+void MemoryCalls::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   switch (id) {
     case CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2: Free(As<cuMemFree_v2_params>(call).dptr); break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync:
@@ -36,7 +36,7 @@ void Memory::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   }
 }
 
-void Memory::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured) {
+void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured) {
   const bool ok = StatusOf(call) == CUDA_SUCCESS;
   if (!ok && StatusOf(call) != CUDA_ERROR_OUT_OF_MEMORY) return;
   // Each of these structs starts with where the address goes, and then the size.
@@ -80,8 +80,8 @@ void Memory::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool ca
   }
 }
 
-void Memory::Allocate(const CUpti_CallbackData& call, Kind kind, const void* result,
-                      uint64_t bytes) {
+void MemoryCalls::Allocate(const CUpti_CallbackData& call, Kind kind, const void* result,
+                           uint64_t bytes) {
   using Is = event::Memory;
   static constexpr auto kPools =
       std::to_array<std::pair<const char*, Is>>({{"CUDA device", Is::kDevice},
@@ -103,7 +103,7 @@ void Memory::Allocate(const CUpti_CallbackData& call, Kind kind, const void* res
     addresses_.Add(pool, address, bytes, kind != Kind::kAsync ? call.context : nullptr);
 }
 
-void Memory::Create(const CUpti_CallbackData& call) {
+void MemoryCalls::Create(const CUpti_CallbackData& call) {
   const auto& create = As<cuMemCreate_params>(call);
   const CUmemLocation& location = create.prop->location;
   const event::PoolId pool =
@@ -118,12 +118,12 @@ void Memory::Create(const CUpti_CallbackData& call) {
   }
 }
 
-void Memory::Map(const cuMemMap_params& map) {
+void MemoryCalls::Map(const cuMemMap_params& map) {
   const std::scoped_lock lock(mutex_);
   if (handles_.Retain(map.handle)) mappings_[map.ptr] = map.handle;
 }
 
-void Memory::Unmap(const cuMemUnmap_params& unmap) {
+void MemoryCalls::Unmap(const cuMemUnmap_params& unmap) {
   const std::scoped_lock lock(mutex_);
   for (auto at = mappings_.lower_bound(unmap.ptr);
        at != mappings_.end() && at->first - unmap.ptr < unmap.size; at = mappings_.erase(at)) {
@@ -131,20 +131,20 @@ void Memory::Unmap(const cuMemUnmap_params& unmap) {
   }
 }
 
-void Memory::Free(uint64_t address) {
+void MemoryCalls::Free(uint64_t address) {
   if (address == 0 || addresses_.ReleaseIfKnown(address)) return;
   const std::scoped_lock lock(mutex_);
   if (!of_graphs_.contains(address)) recorder_.Lose(event::LossKind::kUnknownFree, 1);
 }
 
-void Memory::OnContextEnd(CUcontext context) {
+void MemoryCalls::OnContextEnd(CUcontext context) {
   const std::scoped_lock lock(mutex_);
   if (context != nullptr) ended_.insert(context);
 }
 
 // Only once the program goes on to allocate. The runtime ends its contexts at exit, and what they
 // hold then was never freed.
-void Memory::FreeWhatEndedContextsHeld() {
+void MemoryCalls::FreeWhatEndedContextsHeld() {
   const std::scoped_lock lock(mutex_);
   for (CUcontext context : std::exchange(ended_, {})) addresses_.FreeAllOf(context);
 }

@@ -13,9 +13,9 @@ namespace gpurec::cuda {
 // Records what the driver allocates and frees, from the callbacks of its calls.
 // Ownership: borrows all its arguments.
 // Threads: those of the program. May throw std::bad_alloc.
-class Memory {
+class MemoryCalls {
  public:
-  Memory(recorder::Recorder& recorder, Devices& devices, Places& places)
+  MemoryCalls(recorder::Recorder& recorder, Devices& devices, Places& places)
       : recorder_(recorder), devices_(devices), places_(places) {}
 
   // Frees are taken here, before another thread can be given the address.
