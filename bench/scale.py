@@ -66,7 +66,7 @@ def idle(folder: Path) -> None:
         return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
     stand_ins = ":".join(str(BUILD / "kit" / name) for name in ("driver", "cupti", "nvml"))
-    program = [BUILD / "kit/workload_cuda", "tick=1", "sync", "read"]
+    program = [str(BUILD / "kit/workload_cuda"), "tick=1", "sync", "read"]
     with subprocess.Popen(
         [GPUREC, "run", "-o", folder / "idle.gpurec", *program],
         env=os.environ | {"LD_LIBRARY_PATH": stand_ins},
@@ -79,9 +79,8 @@ def idle(folder: Path) -> None:
         )
         before = busy_seconds(collector)
         time.sleep(IDLE_SECONDS)
-        print(
-            f"An idle collector takes {(busy_seconds(collector) - before) / IDLE_SECONDS:.2%} of a core"
-        )
+        share = (busy_seconds(collector) - before) / IDLE_SECONDS
+        print(f"An idle collector takes {share:.2%} of a core")
 
 
 if __name__ == "__main__":

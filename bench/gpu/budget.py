@@ -63,7 +63,7 @@ def main() -> None:
                 abs(sampled.get(kernel, 0) / full[kernel] - 1) for kernel in list(full)[:10]
             )
             print(
-                f"{WORKLOADS[workload]}: {slowdown(times['budget'], times['none'])} with the budget, "
+                f"{WORKLOADS[workload]}: {slowdown(times['budget'], times['none'])} on a budget, "
                 f"{slowdown(times['full'], times['none'])} without; "
                 f"the top ten kernels' totals are within {worst:.1%}"
             )

@@ -28,7 +28,8 @@ for part in range(int(sys.argv[1])):
     unused, total = c_size_t(), c_size_t()
     if hasattr(cuda, "cuMemGetInfo_v2"):
         call("cuMemGetInfo_v2", byref(unused), byref(total))
-    print(f"Part {part + 1}: host {resident >> 20} MiB, device {(total.value - unused.value) >> 20} MiB")
+    used = total.value - unused.value
+    print(f"Part {part + 1}: host {resident >> 20} MiB, device {used >> 20} MiB")
 """
 
 

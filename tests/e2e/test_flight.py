@@ -1,5 +1,6 @@
 """`run --keep`: only the latest window stays on disk."""
 
+import itertools
 import json
 import os
 import random
@@ -93,7 +94,7 @@ def test_a_window_of_bytes_stays_within_its_size(session, cuda):
 
     def has_shrunk_twice():
         sizes.append(session.path.stat().st_size)
-        return sum(after < before for before, after in zip(sizes, sizes[1:], strict=False)) >= 2
+        return sum(after < before for before, after in itertools.pairwise(sizes)) >= 2
 
     wait_for(has_shrunk_twice)
     session.finish(process, "\n")

@@ -82,7 +82,8 @@ def test_running_out_names_the_request(session):
 def test_a_bad_write_as_launch_37_of_50_is_named(session):
     text = """import torch
 good = torch.zeros(1024, device="cuda")
-view = {"shape": (1024,), "typestr": "<f4", "data": (good.data_ptr(), False), "strides": (1 << 36,), "version": 3}
+view = {"shape": (1024,), "typestr": "<f4", "data": (good.data_ptr(), False), "version": 3}
+view["strides"] = (1 << 36,)
 bad = torch.as_tensor(type("Stray", (), {"__cuda_array_interface__": view})(), device="cuda")
 torch.cuda.synchronize()
 for _ in range(36): good.add_(1)

@@ -138,7 +138,8 @@ def test_scratch_growth_is_charged_to_its_kernel(session, cuda, request):
     text = """
         def used():
             unused, total = c_size_t(), c_size_t()
-            if hasattr(cuda, "cuMemGetInfo_v2"): call("cuMemGetInfo_v2", byref(unused), byref(total))
+            if hasattr(cuda, "cuMemGetInfo_v2"):
+                call("cuMemGetInfo_v2", byref(unused), byref(total))
             return total.value - unused.value
         launch(); sync()
         before = used()

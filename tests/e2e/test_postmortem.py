@@ -205,7 +205,8 @@ def test_the_rank_that_did_not_reach_the_collective_is_named(session, opencl):
     )
     assert postmortem(session)["verdict"][:2] == [
         "ranks 0, 2 wait in ncclDevKernel_AllReduce, which rank 1 did not reach",
-        f"  rank 1 is alive, and its last GPU call was clFinish at job.py:{script.line('last')} in <module>",
+        "  rank 1 is alive, and its last GPU call was clFinish "
+        f"at job.py:{script.line('last')} in <module>",
     ]
     os.killpg(process.pid, signal.SIGTERM)
     assert "which rank 1 did not reach" in session.finish(process).stderr

@@ -144,7 +144,8 @@ def test_after_a_mismatch_figures_are_bounds(session, cuda, text, reason, bound)
 def test_what_the_user_preloads_still_comes_first(session, cuda):
     install(session)
     (session.folder / "theirs.c").write_text(
-        'int puts(const char*); void _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE() { puts("theirs"); }'
+        "int puts(const char*);"
+        'void _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE() { puts("theirs"); }'
     )
     assert session.run("cc", "-shared", "-fPIC", "-o", "theirs.so", "theirs.c").returncode == 0
     preloading = cuda.with_env(LD_PRELOAD=str(session.folder / "theirs.so"))
