@@ -1,10 +1,13 @@
 """How soon `gpurec view` shows a large trace, how fast it then moves, and in how much memory.
 
-Times are taken in Chromium, from the input to the frame that has the server's new scene.
+Times are taken in Chromium, from the input to the frame that has the server's new scene. Each
+comes with the CPU time that the server and the whole browser spent meanwhile, which is about what
+it would take on one core of an idle machine.
 """
 
 import argparse
 import json
+import os
 import random
 import shutil
 import statistics
@@ -12,6 +15,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
@@ -38,17 +42,39 @@ MOVE = """({deltaX, deltaY, place}) => new Promise((done) => {
 })"""
 
 
-def time_moves(page: Page) -> list[float]:
+def cpu_by_thread(page: Page, server: int) -> dict[Path, int]:
+    assert page.context.browser is not None
+    session = page.context.browser.new_browser_cdp_session()
+    pids = [process["id"] for process in session.send("SystemInfo.getProcessInfo")["processInfo"]]
+    session.detach()
+    used = {}
+    for pid in (server, *pids):
+        for file in Path(f"/proc/{pid}/task").glob("*/schedstat"):
+            with suppress(OSError):  # The thread has ended.
+                used[file] = int(file.read_text().split()[0])
+    return used
+
+
+def milliseconds_between(before: dict[Path, int], after: dict[Path, int]) -> float:
+    return sum(ns - before.get(thread, 0) for thread, ns in after.items()) / 1e6
+
+
+def time_moves(page: Page, server: int) -> tuple[list[float], list[float]]:
     """Dives from the whole trace to microseconds and back, with a pan at each level."""
     chance = random.Random(1)
     times: list[float] = []
+    cpu_times = []
+    before = cpu_by_thread(page, server)
     while len(times) < MOVES:
         place = chance.uniform(0.3, 0.7)
         levels = 16
         moves = [(0, -300), (chance.choice((-150, 150)), 0)] * levels + [(0, 300)] * levels
         for across, down in moves:
             times.append(page.evaluate(MOVE, {"deltaX": across, "deltaY": down, "place": place}))
-    return times
+            after = cpu_by_thread(page, server)
+            cpu_times.append(milliseconds_between(before, after))
+            before = after
+    return times, cpu_times
 
 
 def describe(times: list[float]) -> str:
@@ -57,6 +83,8 @@ def describe(times: list[float]) -> str:
 
 
 def measure(page: Page, trace: Path) -> None:
+    time.sleep(3)  # The browser is still starting, which a user's is not.
+    before = cpu_by_thread(page, os.getpid())
     start = time.monotonic()
     command = [str(BUILD / "dist/bin/gpurec"), "view", "--port=0", str(trace)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -66,14 +94,17 @@ def measure(page: Page, trace: Path) -> None:
             page.goto(url)
             page.wait_for_selector(".timeline[data-scene]")
             first = time.monotonic() - start
-            print(f"first picture: {first:.2f} s ({page.inner_text('.status')})")
+            cpu = milliseconds_between(before, cpu_by_thread(page, server.pid)) / 1000
+            print(f"first picture: {first:.2f} s; CPU {cpu:.2f} s ({page.inner_text('.status')})")
             page.wait_for_selector("[data-state=done]", state="attached", timeout=0)
             whole = time.monotonic() - start
             with urllib.request.urlopen(url + "overview") as response:
                 events = json.load(response)["events"]
             print(f"all of its {events:,} events: {whole:.1f} s")
             page.wait_for_selector(".timeline[aria-busy=false]")
-            print(f"a zoom or a pan: {describe(time_moves(page))}")
+            times, cpu_times = time_moves(page, server.pid)
+            print(f"a zoom or a pan: {describe(times)}; CPU {describe(cpu_times)}")
+            print(f"load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
             status = Path(f"/proc/{server.pid}/status").read_text()
             print(f"peak memory: {int(status.split('VmHWM:')[1].split()[0]) / 1024:.0f} MiB")
             files = Path(f"/proc/{server.pid}/fd").iterdir()

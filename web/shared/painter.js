@@ -6,6 +6,7 @@ import { fillOf, theme } from "./palette.js";
 const FULL_SHADE = 8;
 const MOST_ARROWS = 60;
 const TICK_SPACING = 110;
+const EVENTS = new Set(["mark", "step", "failure", "loss"]);
 
 /** When a column of a scene starts. @param {Scene} scene @param {number} column */
 export const timeOf = (scene, column) =>
@@ -80,28 +81,34 @@ export class Painter {
   /** @param {Scene} scene @param {Strip} strip @param {Picture} picture @param {Marks["matches"]} matches */
   #slices(scene, strip, { bars = [], blurs = [] }, matches) {
     const pen = this.#pen;
+    let dipped = -1;
     const dip = (/** @type {number} */ id) => {
       const look = scene.looks[id];
+      if (id === dipped) return look;
+      dipped = id;
       const fill = this.#fills.get(id) ?? this.#fillOf(look);
       this.#fills.set(id, fill);
       pen.fillStyle = fill;
       pen.globalAlpha = matches && !matches.has(id) ? 0.18 : 1;
       return look;
     };
+    const left = this.#x(scene.from);
+    const scale = (this.#x(scene.to) - left) / scene.columns;
     for (const [column, columns, row, id, shade] of blurs) {
-      if (row >= strip.rows) continue;
-      const [x, width] = this.#box(timeOf(scene, column), timeOf(scene, column + columns));
+      const from = Math.round(left + column * scale);
+      const to = Math.round(left + (column + columns) * scale);
+      if (row >= strip.rows || to < 0 || from > this.#width) continue;
       const { kind, state } = dip(id);
       // Height shows how busy the lane was, which means nothing for what has no length.
-      const isEvent = state !== "done" || ["mark", "step", "failure", "loss"].includes(kind);
-      const height = (ROW - 1) * (isEvent ? 1 : 0.3 + (0.7 * shade) / FULL_SHADE);
-      const least = isEvent ? 2 : 1;
-      if (width > 0)
-        pen.fillRect(x, topOf(strip, row + 1) - 1 - height, Math.max(width, least), height);
+      const isEvent = state !== "done" || EVENTS.has(kind);
+      const height = Math.round((ROW - 1) * (isEvent ? 1 : 0.3 + (0.7 * shade) / FULL_SHADE));
+      const width = Math.max(to - from, isEvent ? 2 : 1);
+      pen.fillRect(from, topOf(strip, row + 1) - 1 - height, width, height);
     }
     for (const [start, length, row, id] of bars) {
       const [x, width] = this.#box(start, start + length);
-      if (row < strip.rows && width > 0) this.#bar(dip(id), x, topOf(strip, row), width);
+      if (row >= strip.rows || width <= 0) continue;
+      if (this.#bar(dip(id), x, topOf(strip, row), width)) dipped = -1;
     }
     pen.globalAlpha = 1;
   }
@@ -112,7 +119,10 @@ export class Painter {
     return state === "unfinished" || state === "lost" ? this.#theme.bad : this.#theme.muted;
   }
 
-  /** @param {Look} look @param {number} x @param {number} y @param {number} width */
+  /**
+   * Returns whether it wrote the name, and so changed the colour.
+   * @param {Look} look @param {number} x @param {number} y @param {number} width
+   */
   #bar({ kind, name, state }, x, y, width) {
     const pen = this.#pen;
     if (state !== "done" || kind === "gap" || kind === "loss") {
@@ -122,7 +132,7 @@ export class Painter {
     }
     const left = Math.max(x, 0) + 4;
     const room = x + width - left - 4;
-    if (room < 26) return;
+    if (room < 26) return false;
     let text = state === "done" ? name : `${state}: ${name}`;
     if (pen.measureText(text).width > room) text = text.replace(/^\w+::/, "");
     for (let needed = pen.measureText(text).width; needed > room && text.length > 2; ) {
@@ -132,6 +142,7 @@ export class Painter {
     }
     pen.fillStyle = this.#theme.text;
     pen.fillText(text, left, y + ROW / 2);
+    return true;
   }
 
   /**

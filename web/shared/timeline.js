@@ -49,6 +49,11 @@ export class Timeline {
 
   /** @param {Scene} scene */
   show(scene) {
+    // Changing colour is the slowest part of drawing, so those of one colour go together.
+    for (const picture of Object.values(scene.lanes)) {
+      picture?.blurs?.sort((a, b) => a[3] - b[3]);
+      picture?.bars?.sort((a, b) => a[3] - b[3]);
+    }
     this.#scene = scene;
     this.lanes.fit(scene);
     this.redraw();
