@@ -94,6 +94,20 @@ const StepWindow& Selection::StepsOf(const model::Process* process,
   return (found != steps.end() ? found : steps.begin())->second;
 }
 
+void Selection::Align(const Ranks& compared) {
+  if (compared.matched == 0) {
+    throw Error(
+        "no collectives match across the ranks, so there is nothing to align by; see: gpurec "
+        "summary");
+  }
+  for (const RankShare& share : compared.shares) {
+    const DeviceSummary& row = *share.device;
+    const Duration offset =
+        run_offsets.try_emplace(row.process->run->id, share.clock_offset).first->second;
+    if (row.device != nullptr) device_offsets.try_emplace(row.device->id, offset);
+  }
+}
+
 void Selection::ChooseSteps(const Summary& summary, Range numbers) {
   constexpr Window kNever{Time::max(), Time::min()};
   const auto choose = [&](const DeviceSummary& row, const Step& step) {
@@ -127,21 +141,58 @@ void Narrower::OnRows(model::Batch batch) {
   if (selection_.to) window_.end = StartOf(*catalog_) + *selection_.to;
   std::visit(
       [this]<class Row>(model::Rows<Row> rows) {
-        const auto keeps = [this](const Row& row) {
-          if constexpr (std::is_same_v<Row, model::GpuOp>) {
-            if (!KeepsName(row.name)) return false;
-          }
-          return Keeps(Place::Of(row));
-        };
-        // Each run of rows that are kept goes on as it is, so that none is copied.
-        for (auto first = rows.begin(); first != rows.end();) {
-          first = std::find_if(first, rows.end(), keeps);
-          const auto last = std::find_if_not(first, rows.end(), keeps);
-          if (first != last) next_.OnRows(model::Rows<Row>(first, last));
-          first = last;
+        if (selection_.run_offsets.empty()) {
+          HandOn(rows);
+          return;
         }
+        std::vector<Row> shifted(rows.begin(), rows.end());
+        for (Row& row : shifted) Shift(row);
+        HandOn<Row>(shifted);
       },
       batch);
+}
+
+void Narrower::OnSettled(Time time) {
+  Duration least{};
+  for (const auto& [run, offset] : selection_.run_offsets) least = std::min(least, offset);
+  next_.OnSettled(std::max(time, Time::min() - least) + least);
+}
+
+template <class Row>
+void Narrower::Shift(Row& row) const {
+  const Place place = Place::Of(row);
+  if (place.process == nullptr && place.device == nullptr) return;
+  const auto& offsets =
+      place.process != nullptr ? selection_.run_offsets : selection_.device_offsets;
+  const auto found =
+      offsets.find(place.process != nullptr ? place.process->run->id : place.device->id);
+  if (found == offsets.end()) return;
+  const auto shift = [&]<class Field>(Field& time) {
+    if constexpr (std::is_same_v<Field, Time>) {
+      time += found->second;
+    } else if (time) {
+      *time += found->second;
+    }
+  };
+  if constexpr (requires { row.time; }) shift(row.time);
+  if constexpr (requires { row.start; }) shift(row.start);
+  if constexpr (requires { row.end; }) shift(row.end);
+  if constexpr (requires { row.launched; }) shift(row.launched);
+  if constexpr (requires { row.allocated; }) shift(row.allocated);
+  if constexpr (requires { row.freed; }) shift(row.freed);
+}
+
+// Each run of rows that are kept goes on as it is, so that none is copied.
+template <class Row>
+void Narrower::HandOn(model::Rows<Row> rows) {
+  size_t first = 0;
+  for (size_t index = 0; index <= rows.size(); ++index) {
+    bool keep = index < rows.size() && Keeps(Place::Of(rows[index]));
+    if constexpr (std::is_same_v<Row, model::GpuOp>) keep = keep && KeepsName(rows[index].name);
+    if (keep) continue;
+    if (index > first) next_.OnRows(rows.subspan(first, index - first));
+    first = index + 1;
+  }
 }
 
 bool Narrower::Keeps(const Place& place) const {

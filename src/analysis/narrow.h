@@ -46,18 +46,25 @@ struct Selection {
   std::map<std::pair<model::Id, model::Id>, StepWindow> steps;
   uint64_t first_step = 1;
 
+  // What to add to the times of a run, and to the samples of a device, by their ids.
+  std::map<model::Id, Duration> run_offsets;
+  std::map<model::Id, Duration> device_offsets;
+
   bool Has(const model::Process* process) const;
   bool Has(const model::Device* device) const;
 
   // Only if there are `steps`. Either may be null.
   const StepWindow& StepsOf(const model::Process* process, const model::Device* device) const;
 
+  // Takes the offsets at which the ranks' collectives end together.
+  void Align(const Ranks& compared);
+
   // Adds those steps of a summary that kept them all. Throws Error if it has none of them.
   void ChooseSteps(const Summary& summary, Range numbers);
 };
 
-// Hands on the rows that overlap the selection, uncut. Small tables are not narrowed.
-// Ownership: borrows `next`.
+// Hands on the rows that overlap the selection, uncut, with their offsets added. The small tables
+// are left as they are. Ownership: borrows `next`.
 class Narrower final : public model::Consumer {
  public:
   Narrower(Selection selection, model::Consumer& next)
@@ -69,11 +76,15 @@ class Narrower final : public model::Consumer {
   const Selection& selection() const { return selection_; }
 
   void OnRows(model::Batch batch) override;
-  void OnSettled(Time time) override { next_.OnSettled(time); }
+  void OnSettled(Time time) override;
 
  private:
   struct Place;
 
+  template <class Row>
+  void Shift(Row& row) const;
+  template <class Row>
+  void HandOn(model::Rows<Row> rows);
   bool Keeps(const Place& place) const;
   bool KeepsName(const model::Name* name);
 

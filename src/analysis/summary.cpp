@@ -27,7 +27,7 @@ Row& RowOf(std::vector<Row>& by_name, const model::Name* name) {
 }
 
 template <class Row>
-Row& Count(std::vector<Row>& by_name, const model::Name* name, const Entry& entry) {
+inline Row& Count(std::vector<Row>& by_name, const model::Name* name, const Entry& entry) {
   Row& totals = RowOf(by_name, name);
   totals.name = name;
   totals.count += entry.count;

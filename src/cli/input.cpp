@@ -46,16 +46,21 @@ void Input::Declare(Flags flags, const std::string& help) {
   flags.Option("--rank", "LIST", ranks_, "Only these ranks, such as 0,4-7");
   flags.Option("--device", "LIST", devices_, "Only the devices with these ordinals");
   flags.Option("--name", "TEXT", name_, "Only the GPU work with this in its name, in any case");
+  flags.Switch("--align", align_, "Move each rank's clock so that collectives end together");
   flags.Option("--step-zone", "NAME", step_zone_, "The zone or the mark that is one step");
   flags.Option("--comm", "LIST", comm_, "Kernels with one of these in their names communicate");
 }
 
-bool Input::narrows() const { return !(from_ + to_ + steps_ + ranks_ + devices_ + name_).empty(); }
+bool Input::narrows() const { return align_ || leaves_out(); }
+
+bool Input::leaves_out() const {
+  return !(from_ + to_ + steps_ + ranks_ + devices_ + name_).empty();
+}
 
 analysis::SummaryOptions Input::SummaryOptions() const {
   analysis::SummaryOptions options{.step_name = step_zone_,
                                    .comm_words = Split(Lower(comm_), ','),
-                                   .narrowed = narrows(),
+                                   .narrowed = leaves_out(),
                                    .all_work = name_.empty()};
   if (steps_.empty() || !from_.empty()) return options;
   options.first_step = Selection().first_step;
@@ -93,14 +98,24 @@ analysis::Selection Input::Select() const {
   if (selection.to && *selection.to <= selection.from.value_or(Duration())) {
     throw UsageError("--to must be later than --from");
   }
-  if (steps_.empty()) return selection;
   const std::optional<analysis::Range> numbers = analysis::ParseRange(steps_);
-  if (!numbers || numbers->first == 0) {
+  if (!steps_.empty() && (!numbers || numbers->first == 0)) {
     throw UsageError("--steps counts from 1 and takes 7, 10-20 or 10-, and not " + steps_);
   }
-  analysis::Summarizer summarizer({.step_name = step_zone_, .max_steps = SIZE_MAX});
-  const model::Catalog catalog = ReadAll(summarizer, "finding steps");
-  selection.ChooseSteps(summarizer.Finish(catalog), *numbers);
+  // Each of these passes sees the clocks as the one before has left them.
+  const auto look = [&](const char* activity, size_t max_steps, const auto& use) {
+    analysis::Summarizer summarizer(
+        {.step_name = step_zone_, .comm_words = Split(Lower(comm_), ','), .max_steps = max_steps});
+    analysis::Narrower narrower({.ranks = selection.ranks, .run_offsets = selection.run_offsets},
+                                summarizer);
+    const model::Catalog catalog = ReadAll(narrower, activity);
+    use(summarizer.Finish(catalog));
+  };
+  if (align_) look("aligning", 1, [&](const auto& summary) { selection.Align(summary.ranks); });
+  if (numbers) {
+    look("finding steps", SIZE_MAX,
+         [&](const auto& summary) { selection.ChooseSteps(summary, *numbers); });
+  }
   return selection;
 }
 
@@ -108,7 +123,7 @@ source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
   // The reader counts from the first trace, which need not be the earliest.
   const bool one_file = paths_.size() == 1 && !std::filesystem::is_directory(paths_[0]);
   return {.from = one_file ? narrower.selection().from : std::nullopt,
-          .to = narrower.selection().to,
+          .to = align_ ? std::nullopt : narrower.selection().to,
           .opened = [&narrower](const model::Catalog& catalog) { narrower.Open(catalog); },
           .cache = &cache_};
 }

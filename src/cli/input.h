@@ -24,16 +24,18 @@ class Input {
   // The same flags, for one of the paths.
   Input With(const std::string& path) const;
 
-  // For a verb that reads by itself, through a Narrower. With --steps the first reads the traces.
+  // For a verb that reads by itself, through a Narrower. The first may read the traces.
   analysis::Selection Selection() const;
   source::ReadOptions OptionsFor(analysis::Narrower& narrower) const;
 
+  // Whether rows must pass through a Narrower.
   bool narrows() const;
 
   // For a Summarizer that is given these rows.
   analysis::SummaryOptions SummaryOptions() const;
 
  private:
+  bool leaves_out() const;
   analysis::Selection Select() const;
   model::Catalog ReadAll(model::Consumer& consumer, const char* activity,
                          source::ReadOptions options = {}) const;
@@ -47,6 +49,7 @@ class Input {
   std::string name_;
   std::string step_zone_;
   std::string comm_;
+  bool align_ = false;
   mutable source::ImportCache cache_;
   mutable std::optional<analysis::Selection> selection_;
 };

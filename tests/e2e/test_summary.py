@@ -55,6 +55,21 @@ def test_rank_7_holds_the_others_up(session):
     assert "missing: 2-127" in Trace(session, PUBLIC / "hta/trace_filter").read("summary")
 
 
+def test_align_puts_hosts_on_the_clock_of_their_collectives(session):
+    for rank, clock in [(0, 0), (1, 700)]:
+        kernel = {"ph": "X", "cat": "kernel", "name": "ncclAllReduce", "pid": 0, "tid": 7}
+        kernel["args"] = {"device": 0, "stream": 7}
+        events = [kernel | {"ts": clock + 1000 * n + rank, "dur": 90 - rank} for n in (1, 2, 3)]
+        trace = {"host_name": f"node{rank}", "distributedInfo": {"rank": rank}}
+        (session.folder / f"{rank}.json").write_text(json.dumps(trace | {"traceEvents": events}))
+    both = Trace(session, session.folder)
+    assert [row["clock_offset_ns"] for row in both.summary()["ranks"]] == [0, -700_000]
+    sql = "SELECT count(DISTINCT end_ns) FROM gpu_ops"
+    assert (both.value(sql), both.read("query", sql, "--align").split()[1]) == (6, "3")
+    done = session.gpurec("summary", session.folder, "--align", "--rank", "1")
+    assert done.returncode == 1 and "nothing to align by" in done.stderr
+
+
 @public
 @pytest.mark.parametrize("row", timelines(), ids=lambda row: row["file"])
 def test_idle_time_adds_up_and_only_a_busy_gpu_has_no_findings(session, row):
