@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "analysis/order.h"
+
 namespace gpurec::analysis {
 
 const Account* Accounts::Open(const AccountKey& key) {
@@ -70,7 +72,7 @@ std::vector<Excess> ExcessOver(const Statement& one, const Statement& others, ui
     if (sum.largest == nullptr || sum.more < 1) continue;
     excess.push_back({sum.largest->account, Scaled(Duration(1), sum.more)});
   }
-  std::ranges::stable_sort(excess, std::greater(), &Excess::time);
+  SortLargestFirst(excess, &Excess::time);
   return excess;
 }
 

@@ -135,7 +135,7 @@ struct Entry {
   void Add(const Entry& other) {
     count += other.count;
     Accumulate(total, other.total);
-    if (other.longest > longest) {
+    if (other.longest > longest || count == other.count) {
       longest = other.longest;
       longest_start = other.longest_start;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/order.h"
 #include "model/words.h"
 
 namespace gpurec::analysis {
@@ -40,8 +41,7 @@ class Grouper {
       row.name = name;
       rows.push_back(std::move(row));
     }
-    std::ranges::stable_sort(rows, std::greater(),
-                             [](const Share& row) { return std::pair(row.total, row.host_time); });
+    SortLargestFirst(rows, [](const Share& row) { return std::pair(row.total, row.host_time); });
     return rows;
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/order.h"
 #include "analysis/significance.h"
 #include "base/error.h"
 #include "base/quantity.h"
@@ -96,7 +97,7 @@ std::vector<Change> ChangesBy(Grouping by, const Summary& before, const Summary&
     change.name = name;
     rows.push_back(std::move(change));
   }
-  std::ranges::stable_sort(rows, std::greater(), [&](const Change& row) {
+  SortLargestFirst(rows, [&](const Change& row) {
     return std::max(std::chrono::abs(diff.GpuTime(row.after) - diff.GpuTime(row.before)),
                     std::chrono::abs(diff.HostTime(row.after) - diff.HostTime(row.before)));
   });

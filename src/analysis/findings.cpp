@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "analysis/order.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "model/words.h"
@@ -13,6 +15,7 @@ namespace gpurec::analysis {
 namespace {
 
 constexpr double kLeastShare = 0.05;
+constexpr double kLeastStragglerShare = 0.02;
 constexpr Duration kLeastCost = std::chrono::milliseconds(1);
 constexpr size_t kNameWidth = 72;
 
@@ -44,7 +47,7 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
           .end = sum.longest_start + sum.longest};
 }
 
-// Each of these gives a finding with no cost if it has nothing to say.
+// Each of these gives a finding with no id if it has nothing to say.
 
 Finding LaunchBound(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kLaunching);
@@ -147,6 +150,34 @@ Finding Scratch(const DeviceSummary& device) {
                   Counted(sum.count, "time"), Short(sum.account->name)),
       "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
       "so that scratch is kept");
+}
+
+// Of the kernels that take it on nearly every launch, the one for which that costs the most.
+Finding UseOnceScratch(const DeviceSummary& device) {
+  std::map<size_t, std::pair<Entry, uint64_t>> by_name;  // With the kernel's launches.
+  for (const Entry& entry : device.use_once_scratch.entries) {
+    Entry& sum = by_name[SlotOf(entry.account->name)].first;
+    sum.account = entry.account;
+    sum.Add(entry);
+  }
+  for (const Entry& entry : device.whole.entries) {
+    const auto found = by_name.find(SlotOf(entry.account->name));
+    if (found == by_name.end() || entry.account->charge != Charge::kKernel) continue;
+    found->second.second += entry.count;
+  }
+  Finding worst;
+  for (const auto& [slot, counts] : by_name) {
+    const auto& [sum, launches] = counts;
+    if (sum.count < 3 || sum.count < launches - (launches / 10) || sum.total < worst.cost) continue;
+    worst =
+        FindingFor("use_once_scratch", sum,
+                   fmt::format("{} allocated use-once scratch {} in {}, for {} each in the mean",
+                               Short(sum.account->name), Counted(sum.count, "time"),
+                               Counted(launches, "launch", "launches"), Mean(sum)),
+                   "raise HSA_SCRATCH_SINGLE_LIMIT above its need so that scratch is kept, or "
+                   "shrink that kernel's stack and spills");
+  }
+  return worst;
 }
 
 Finding SmallGrids(const DeviceSummary& device) {
@@ -259,8 +290,8 @@ Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
           .end = straggler.end};
 }
 
-constexpr std::array kChecks{LaunchBound, DataLoading, HostWork,   Synchronizing, Copying,
-                             Allocating,  Scratch,     SmallGrids, Throttled,     OutlierSteps};
+constexpr std::array kChecks{LaunchBound, DataLoading, HostWork,  Synchronizing, Copying,
+                             Allocating,  SmallGrids,  Throttled, OutlierSteps};
 
 }  // namespace
 
@@ -268,7 +299,8 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
   std::vector<Finding> findings;
   const auto consider = [&](Finding finding, const DeviceSummary& device, double least_share) {
     const Duration length = device.steady.Length();
-    if (length == Duration::zero() || finding.cost < kLeastCost) return;
+    if (finding.id.empty() || length == Duration::zero()) return;
+    if (least_share > 0 && finding.cost < kLeastCost) return;
     finding.share = std::min(1.0, std::chrono::duration<double>(finding.cost) / length);
     finding.device = &device;
     if (finding.share < least_share) return;
@@ -283,11 +315,15 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
   for (const DeviceSummary& device : devices) {
     for (const auto check : kChecks) consider(check(device), device, kLeastShare);
     consider(ExposedComm(device, ranks), device, kLeastShare);
+    // This one is a fault however little it costs, and says more than the stall alone.
+    const Finding use_once = UseOnceScratch(device);
+    consider(use_once.id.empty() ? Scratch(device) : use_once, device,
+             use_once.id.empty() ? kLeastShare : 0);
   }
   if (const auto& straggler = ranks.straggler) {
-    consider(StragglerFinding(*straggler, ranks), *straggler->device, 0);
+    consider(StragglerFinding(*straggler, ranks), *straggler->device, kLeastStragglerShare);
   }
-  std::ranges::stable_sort(findings, std::greater(), &Finding::cost);
+  SortLargestFirst(findings, &Finding::cost);
   return findings;
 }
 

@@ -107,10 +107,8 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
     if (at == next.start || (wait.end > next.end + kRefill && wait.start > next.launched)) break;
     const Charge charge = wait.account->charge;
     const bool before_launch = wait.end <= next.launched || wait.start == next.launched;
-    if (wait.process != next.process || wait.start >= next.start ||
-        !(charge == Charge::kScratch || (next.launch_known && before_launch))) {
-      continue;
-    }
+    const bool held_up = charge == Charge::kScratch || (next.launch_known && before_launch);
+    if (!held_up || wait.process != next.process || wait.start >= next.start) continue;
     const bool drained = charge != Charge::kScratch && wait.start <= gap.start &&
                          next.launched - wait.end <= kRefill;
     blame_rest_until(wait.start);

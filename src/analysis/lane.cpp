@@ -60,7 +60,10 @@ void Lane::Search() {
 }
 
 void Lane::Fold(Time before, size_t keep) {
-  if (!std::exchange(in_order_, true)) std::ranges::stable_sort(held_, {}, &Work::start);
+  if (!std::exchange(in_order_, true)) {
+    std::ranges::sort(
+        held_, {}, [](const Work& work) { return std::tie(work.start, work.end, work.launched); });
+  }
   host_.Sort();
   const bool may_search = held_.size() >= kSearchWindow / 2 || keep == 0;
   if (may_search && NeedsCycle()) Search();
@@ -87,11 +90,7 @@ void Lane::Fold(Time before, size_t keep) {
 void Lane::Sweep(size_t index) {
   const Work& work = held_[index];
   const Time covered = occupancy_.covered();
-  bool begins_round = false;
-  if (cycle_) {
-    begins_round = cycle_begins_in_ == 0 && (!stepping_ || cycle_->BeginsAt(held_, index, covered));
-    cycle_begins_in_ -= cycle_begins_in_ > 0 ? 1 : 0;
-  }
+  const bool begins_round = cycle_ && BeginsRound(index);
   const auto at_limit = [&] { return !limits_.empty() && limits_.front().time <= work.launched; };
 
   const bool untimed = host_.TakeUntimedBefore(work);
@@ -106,19 +105,7 @@ void Lane::Sweep(size_t index) {
 
   const Time device_done = std::min(covered, work.start);
   while (at_limit()) PassLimit(device_done);
-  if (begins_round) {
-    const Time host_start = std::min(work.launched, work.start);
-    if (stepping_) CloseStep(device_done, host_start);
-    // Nothing says when a round began if the one before it was not seen.
-    if (!stepping_ || untimed) {
-      PostGapUntil(work.start);
-      step_ = {.start = work.start, .host_start = host_start};
-    }
-    if (!std::exchange(stepping_, true)) {
-      log_.Restart();
-      first_step_start_ = step_.start;
-    }
-  }
+  if (begins_round) BeginRound(work, device_done, untimed);
   PostGapUntil(work.start);
 
   Ledger& ledger = log_.open();
@@ -129,17 +116,40 @@ void Lane::Sweep(size_t index) {
   last_launched_ = std::max(last_launched_, work.launched);
   ++step_.ops;
   if (account.work_class == WorkClass::kComm) collectives_.Add(work);
+  if (account.pageable || work.unused_share > 0) PostWaste(index, covered);
+}
 
-  if (account.pageable || work.unused_share > 0) [[unlikely]] {
-    const Time start = std::max(work.start, covered);
-    const Time end =
-        index + 1 < held_.size() ? std::min(work.end, held_[index + 1].start) : work.end;
-    if (end <= start) return;
-    const double share = account.pageable ? 1 : work.unused_share;
-    ledger.Post(
-        accounts_.Derive(account, account.pageable ? Charge::kPageable : Charge::kSmallGrid), start,
-        Scaled(end - start, share));
+bool Lane::BeginsRound(size_t index) {
+  if (cycle_begins_in_ > 0) {
+    --cycle_begins_in_;
+    return false;
   }
+  return cycle_ && (!stepping_ || cycle_->BeginsAt(held_, index, occupancy_.covered()));
+}
+
+void Lane::BeginRound(const Work& work, Time device_done, bool after_untimed) {
+  if (stepping_) CloseStep(device_done, work.launched);
+  // Nothing says when a round began if the one before it was not seen.
+  if (!stepping_ || after_untimed) {
+    PostGapUntil(work.start);
+    step_ = {.start = work.start, .host_start = work.launched};
+  }
+  if (!std::exchange(stepping_, true)) {
+    log_.Restart();
+    first_step_start_ = step_.start;
+  }
+}
+
+// Only for the time in which nothing else ran.
+void Lane::PostWaste(size_t index, Time covered) {
+  const Work& work = held_[index];
+  const Time start = std::max(work.start, covered);
+  const Time end = index + 1 < held_.size() ? std::min(work.end, held_[index + 1].start) : work.end;
+  if (end <= start) return;
+  const bool pageable = work.account->pageable;
+  log_.open().Post(
+      accounts_.Derive(*work.account, pageable ? Charge::kPageable : Charge::kSmallGrid), start,
+      Scaled(end - start, pageable ? 1 : work.unused_share));
 }
 
 void Lane::ExplainLeadIn(const Work& first) {

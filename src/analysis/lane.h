@@ -30,6 +30,7 @@ struct DeviceSummary {
   Statement steady;
   CollectiveLog collectives;
   Throttling throttling;
+  Statement use_once_scratch;  // The allocations of it, by their kernels, in the whole run.
 };
 
 // Where the host says that one step ends, or that the first begins.
@@ -78,7 +79,7 @@ class Lane {
   // Lets go of work that starts before `time`, except for the newest `keep` of all.
   void Settle(Time time, size_t keep);
 
-  // Leaves `device`, `process`, `rank` and `throttling` to the caller.
+  // Fills in only what follows from the work.
   DeviceSummary Finish();
 
  private:
@@ -92,6 +93,9 @@ class Lane {
   void Search();
   void Fold(Time before, size_t keep);
   void Sweep(size_t index);
+  bool BeginsRound(size_t index);
+  void BeginRound(const Work& work, Time device_done, bool after_untimed);
+  void PostWaste(size_t index, Time covered);
   void ExplainLeadIn(const Work& first);
   void PostGapUntil(Time time);
   void PassLimit(Time device_done);

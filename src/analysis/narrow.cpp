@@ -185,11 +185,15 @@ void Narrower::Shift(Row& row) const {
 // Each run of rows that are kept goes on as it is, so that none is copied.
 template <class Row>
 void Narrower::HandOn(model::Rows<Row> rows) {
+  const auto keeps = [this](const Row& row) {
+    if constexpr (std::is_same_v<Row, model::GpuOp>) {
+      if (!KeepsName(row.name)) return false;
+    }
+    return Keeps(Place::Of(row));
+  };
   size_t first = 0;
   for (size_t index = 0; index <= rows.size(); ++index) {
-    bool keep = index < rows.size() && Keeps(Place::Of(rows[index]));
-    if constexpr (std::is_same_v<Row, model::GpuOp>) keep = keep && KeepsName(rows[index].name);
-    if (keep) continue;
+    if (index < rows.size() && keeps(rows[index])) continue;
     if (index > first) next_.OnRows(rows.subspan(first, index - first));
     first = index + 1;
   }

@@ -20,10 +20,10 @@ std::string_view WordFor(WorkClass work_class) {
 }
 
 BusyTimes& BusyTimes::operator+=(const BusyTimes& other) {
-  busy += other.busy;
-  compute += other.compute;
-  comm += other.comm;
-  compute_or_comm += other.compute_or_comm;
+  Accumulate(busy, other.busy);
+  Accumulate(compute, other.compute);
+  Accumulate(comm, other.comm);
+  Accumulate(compute_or_comm, other.compute_or_comm);
   return *this;
 }
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
+
+#include "analysis/order.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -73,8 +76,9 @@ class Comparison {
       }
     }
     for (const auto& [index, totals] : by_name) ranks_.collectives.push_back(totals);
-    std::ranges::stable_sort(ranks_.collectives, std::greater(),
-                             [](const auto& row) { return row.waiting + row.transfer; });
+    SortLargestFirst(ranks_.collectives, [](const auto& row) {
+      return std::midpoint(row.waiting.count(), row.transfer.count());
+    });
     NameStraggler();
   }
 
@@ -111,6 +115,7 @@ class Comparison {
     for (size_t rank = 0; rank < ranks_.shares.size(); ++rank) {
       RankShare& share = ranks_.shares[rank];
       std::vector<Duration> distances;
+      distances.reserve(matches_.size());
       for (const Match& match : matches_) distances.push_back(match[0]->end - match[rank]->end);
       share.clock_offset = Median(distances);
       if (const std::string& host = share.device->process->run->host; !host.empty()) {

@@ -42,7 +42,7 @@ double NormalTail(const std::vector<size_t>& ranks, size_t count, size_t sum) {
 
 bool CanBeSignificant(size_t one, size_t other) {
   // The least p is one in the number of ways to interleave the two.
-  const size_t fewer = std::min<size_t>({one, other, kLargestExact});
+  const size_t fewer = std::min({one, other, kLargestExact});
   double ways = 1;
   for (size_t index = 1; index <= fewer; ++index) {
     ways = ways * static_cast<double>(std::max(one, other) + index) / static_cast<double>(index);

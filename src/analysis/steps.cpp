@@ -98,6 +98,7 @@ void StepLog::Sample(const Step& step) {
 uint64_t StepLog::CountWarmUp() const {
   if (count_ < 3 || first_number_ > 1) return 0;
   std::vector<Duration> lengths;
+  lengths.reserve(sample_.size() + early_.size());
   for (const Step& step : sample_) lengths.push_back(step.length());
   for (const Detailed& early : std::span(early_).subspan(1)) lengths.push_back(early.step.length());
   std::ranges::sort(lengths);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/health.h"
+#include "analysis/order.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -44,7 +45,7 @@ std::vector<Totals> ByTime(const std::vector<Row>& by_name) {
   for (const Totals& totals : by_name) {
     if (totals.count > 0) rows.push_back(totals);
   }
-  std::ranges::stable_sort(rows, std::greater(), &Totals::total);
+  SortLargestFirst(rows, &Totals::total);
   return rows;
 }
 
@@ -198,14 +199,19 @@ void Summarizer::Add(const model::Mark& mark) {
 
 void Summarizer::Add(const model::Scratch& scratch) {
   has_sdk_rows_ = true;
-  if (scratch.end <= scratch.start) return;
-  const AccountKey key = KeyFor(Charge::kScratch, scratch.kernel, scratch.origin);
-  AddSpan(*scratch.process,
-          {.start = scratch.start, .end = scratch.end, .account = accounts_->Find(key)});
+  const Account* account =
+      accounts_->Find(KeyFor(Charge::kScratch, scratch.kernel, scratch.origin));
+  if (scratch.use_once && scratch.op == event::ScratchOp::kAlloc && scratch.kernel != nullptr) {
+    use_once_scratch_[KeyOf(*scratch.process, scratch.device)].Post(account, scratch.start,
+                                                                    scratch.end - scratch.start);
+  }
+  if (scratch.end == scratch.start) return;
+  AddSpan(*scratch.process, {.start = scratch.start, .end = scratch.end, .account = account});
 }
 
 void Summarizer::Add(const model::Gap& gap) {
   Host& host = HostOf(*gap.process);
+  was_paused_ |= gap.kind == event::GapKind::kPaused;
   if (gap.kind == event::GapKind::kUnsampled) {
     ++host.recorded.samples;
     // Its times are the device's. The launches say better which gap it is.
@@ -254,13 +260,16 @@ Summarizer::Host& Summarizer::HostOf(const model::Process& process) {
   return hosts_.emplace(process.id, Host{NewLane(process, nullptr)}).first->second;
 }
 
+Summarizer::LaneKey Summarizer::KeyOf(const model::Process& process, const model::Device* device) {
+  if (device == nullptr) return {process.rank, 0, 0};
+  return {process.rank, device->ordinal, device->id};
+}
+
 Lane& Summarizer::LaneOf(const GpuOp& op) {
   if (last_process_ == op.process && last_lane_->device == op.device) [[likely]] {
     return last_lane_->lane;
   }
-  const LaneKey key = op.device != nullptr
-                          ? LaneKey{op.process->rank, op.device->ordinal, op.device->id}
-                          : LaneKey{op.process->rank, 0, 0};
+  const LaneKey key = KeyOf(*op.process, op.device);
   auto found = lanes_.find(key);
   if (found == lanes_.end()) {
     found = lanes_.emplace(key, DeviceLane{NewLane(*op.process, op.device), op.device, op.process})
@@ -291,6 +300,7 @@ void Summarizer::FinishLanes(Summary& summary, const model::Catalog& catalog) {
     row.process = each.stepper != nullptr ? each.stepper : each.process;
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
+    row.use_once_scratch = use_once_scratch_[key].statement();
   }
   for (auto& [id, host] : hosts_) {
     if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
@@ -389,8 +399,12 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
   for (const model::Loss& loss : catalog.losses) Accumulate(losses[loss.kind], loss.count);
   for (const auto& [kind, count] : losses) summary.losses.push_back({kind, count});
   if (lanes_.empty() && !has_sdk_rows_) {
-    summary.why_empty =
-        options_.narrowed ? "none is in the part that was asked for; widen it" : WhyEmpty(catalog);
+    summary.why_empty = WhyEmpty(catalog);
+    if (was_paused_) {
+      summary.why_empty =
+          "the recording was paused throughout; check --capture-range, --paused and --delay";
+    }
+    if (options_.narrowed) summary.why_empty = "none is in the part that was asked for; widen it";
   }
   summary.accounts = std::move(accounts_);
   return summary;

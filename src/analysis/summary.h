@@ -143,6 +143,8 @@ class Summarizer final : public model::Consumer {
   using LaneKey = std::tuple<std::optional<uint32_t>, uint32_t, model::Id>;
   using UntimedKey = std::tuple<model::OpState, model::OpKind, size_t>;
 
+  static LaneKey KeyOf(const model::Process& process, const model::Device* device);
+
   SummaryOptions options_;
   std::unique_ptr<Accounts> accounts_;
   std::map<LaneKey, DeviceLane> lanes_;
@@ -156,8 +158,10 @@ class Summarizer final : public model::Consumer {
   std::vector<NamedTotals> host_zones_;
   std::vector<NamedTotals> gpu_zones_;
   std::map<const model::Device*, Throttling> throttling_;
+  std::map<LaneKey, Ledger> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
   bool has_sdk_rows_ = false;
+  bool was_paused_ = false;
 };
 
 }  // namespace gpurec::analysis

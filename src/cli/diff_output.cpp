@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/order.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -114,7 +115,7 @@ class Tables {
       const std::string before = Count(row->before);
       const std::string after = Count(row->after);
       table.rows.push_back(
-          With(GpuCells(*row), {before == after ? after : before + " to " + after,
+          With(GpuCells(*row), {before == after ? after : fmt::format("{} to {}", before, after),
                                 row->name.empty() ? "(none)" : shorten(row->name)}));
     }
     return table;
@@ -139,7 +140,7 @@ class Tables {
     for (const Change& row : rows) {
       if (size(&row) > Duration::zero()) changed.push_back(&row);
     }
-    std::ranges::stable_sort(changed, std::greater(), size);
+    analysis::SortLargestFirst(changed, size);
     return changed;
   }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -120,9 +119,7 @@ analysis::Selection Input::Select() const {
 }
 
 source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
-  // The reader counts from the first trace, which need not be the earliest.
-  const bool one_file = paths_.size() == 1 && !std::filesystem::is_directory(paths_[0]);
-  return {.from = one_file ? narrower.selection().from : std::nullopt,
+  return {.from = align_ ? std::nullopt : narrower.selection().from,
           .to = align_ ? std::nullopt : narrower.selection().to,
           .opened = [&narrower](const model::Catalog& catalog) { narrower.Open(catalog); },
           .cache = &cache_};

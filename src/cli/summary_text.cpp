@@ -216,8 +216,8 @@ void AddProcesses(const Summary& summary, const model::Catalog& catalog, Summary
 std::string Percent(double share) { return FormatShare(analysis::Scaled(1h, share), 1h); }
 
 std::string CostLine(const analysis::RecorderCost& cost) {
-  const std::string line = fmt::format("recording cost an estimated {} ({})",
-                                       FormatDuration(cost.time), Percent(cost.share));
+  std::string line = fmt::format("recording cost an estimated {} ({})", FormatDuration(cost.time),
+                                 Percent(cost.share));
   if (!cost.budget) return line;
   const std::string budget = fmt::format("budget of {:g}%", 100 * *cost.budget);
   if (!cost.over_budget()) return line + ", against a " + budget;

@@ -94,6 +94,19 @@ Duration ScratchStall(Scene& scene, Duration at, int step, bool faulty) {
   return at + 3ms;
 }
 
+Duration UseOnce(Scene& scene, Duration at, int step, bool faulty) {
+  const model::Origin origin = scene.Kernel("spill", at - 1ms, at + 20us, at + 3ms).origin;
+  scene.builder().Add(model::Scratch{.process = scene.process(),
+                                     .device = scene.device(),
+                                     .start = At(at),
+                                     .end = At(at + 20us),
+                                     .kernel = scene.Name("spill"),
+                                     .origin = origin,
+                                     .op = event::ScratchOp::kAlloc,
+                                     .use_once = faulty || step < 5});
+  return at + 3ms;
+}
+
 Duration SmallGrid(Scene& scene, Duration at, int /*step*/, bool faulty) {
   scene.Kernel("reduce", at - 1ms, at, at + 4ms).shape.grid = {faulty ? 5U : 50U, 5, 1};
   return at + 4ms;
@@ -164,7 +177,9 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"pageable_copies", Pageable, 40ms, "20 copies"},
         Case{"blocking_copies", BlockingCopy, 40ms, "clEnqueueReadBuffer"},
         Case{"allocation", Allocation, 40ms, "cudaMalloc"},
-        Case{"scratch", ScratchStall, 40ms, "spill"}, Case{"small_grid", SmallGrid, 60ms, "reduce"},
+        Case{"scratch", ScratchStall, 40ms, "spill"},
+        Case{"use_once_scratch", UseOnce, 400us, "spill allocated use-once scratch 20 times"},
+        Case{"small_grid", SmallGrid, 60ms, "reduce"},
         Case{"throttling", Throttle, 49975us, "1500 MHz, against 2000", ""},
         Case{"outlier_steps", SlowStep, 50ms, "step 12 took 60.0 ms: checkpoint +50.0 ms"},
         Case{"exposed_comm", Communication, 60ms, "ncclAllReduce"}));

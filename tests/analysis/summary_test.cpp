@@ -142,6 +142,12 @@ TEST(Idle, NeverCountsTimeInWhichWorkWasNotTimed) {
   EXPECT_EQ(IdleOf(scene).total(), 2ms);
 }
 
+TEST(Summary, SaysThatAnEmptyRecordingWasPaused) {
+  Scene scene;
+  scene.builder().Add(model::Gap{scene.process(), At(0s), At(1s), event::GapKind::kPaused});
+  EXPECT_NE(scene.summary().why_empty.find("paused throughout"), std::string::npos);
+}
+
 // ---- Steps.
 
 // Kernels of 10 µs, named by the letters, that follow each other at once. Returns their end.

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from test_import import PUBLIC, public
+from test_import_public import PUBLIC, public
 from test_summary import NO_WORKERS, WORKERS
 
 pytestmark = pytest.mark.host

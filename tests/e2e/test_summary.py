@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import Trace
-from test_import import PUBLIC, public, timelines
+from test_import_public import PUBLIC, public, timelines
 
 pytestmark = pytest.mark.host
 
@@ -65,7 +65,7 @@ def test_align_puts_hosts_on_the_clock_of_their_collectives(session):
     both = Trace(session, session.folder)
     assert [row["clock_offset_ns"] for row in both.summary()["ranks"]] == [0, -700_000]
     sql = "SELECT count(DISTINCT end_ns) FROM gpu_ops"
-    assert (both.value(sql), both.read("query", sql, "--align").split()[1]) == (6, "3")
+    assert (both.value(sql), both.read("query", sql, "--align").split()[-1]) == (6, "3")
     done = session.gpurec("summary", session.folder, "--align", "--rank", "1")
     assert done.returncode == 1 and "nothing to align by" in done.stderr
 
