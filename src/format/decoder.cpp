@@ -30,6 +30,11 @@ void Decoder::LoadTable(ColumnReader& in) {
   for (const Coding coding : table.codings) {
     if (coding == Coding::kTime) table.times.emplace_back(in);
   }
+  Frequent::WithType(type, [&](auto event) {
+    std::vector<Coding> ours;
+    ForEachField(event, [&]<class Field>(size_t, Field&) { ours.push_back(kCodingOf<Field>); });
+    table.is_ours = table.codings == ours;
+  });
 }
 
 uint64_t Decoder::NextStrand(Strand& strand) {
@@ -41,10 +46,30 @@ uint64_t Decoder::NextStrand(Strand& strand) {
   return count;
 }
 
-const Decoder::Table& Decoder::NextEvent() {
-  const size_t position = by_type_[types_.GetAtMost(UINT8_MAX)];
-  if (position == 0) throw MalformedChunk("an event type is not described");
-  Table& table = tables_[position - 1];
+template <class Event>
+[[gnu::flatten]] void Decoder::ReadOurs(Table& table, Event& event) {
+  ColumnReader values = table.values;
+  TimeColumnReader* times = table.times.data();
+  ForEachField(event, [&]<class Field>(size_t index, Field& field) {
+    if constexpr (kCodingOf<Field> == Coding::kTime) {
+      field = FromNumber<Field>(previous_ns_ += (times++)->Get());
+    } else if constexpr (kCodingOf<Field> == Coding::kDelta) {
+      field = FromNumber<Field>(table.numbers[index] += UnZigZag(values.Get()));
+    } else {
+      field = FromNumber<Field>(values.Get());
+    }
+  });
+  table.values = values;
+}
+
+template void Decoder::ReadOurs(Table&, event::Launch&);
+template void Decoder::ReadOurs(Table&, event::CallEnd&);
+template void Decoder::ReadOurs(Table&, event::Kernel&);
+template void Decoder::ReadOurs(Table&, event::Call&);
+template void Decoder::ReadOurs(Table&, event::ZoneBegin&);
+template void Decoder::ReadOurs(Table&, event::ZoneEnd&);
+
+void Decoder::ReadAny(Table& table) {
   ColumnReader values = table.values;  // A copy, so that it can stay in registers.
   TimeColumnReader* times = table.times.data();
   uint64_t* number = table.numbers.data();
@@ -63,7 +88,6 @@ const Decoder::Table& Decoder::NextEvent() {
     ++number;
   }
   table.values = values;
-  return table;
 }
 
 }  // namespace gpurec::format

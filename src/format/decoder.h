@@ -30,13 +30,14 @@ class Decoder {
       const uint64_t count = NextStrand(strand);
       visit(std::as_const(strand));
       for (uint64_t index = 0; index < count; ++index) {
-        const Table& table = NextEvent();
+        Table& table = NextTable();
         const auto deliver = [&](auto event) {
-          Fill(table, event);
+          Read(table, event);
           visit(std::as_const(event));
         };
-        if (!event::Recorded::WithType(table.type, deliver)) {
-          event::Collected::WithType(table.type, deliver);
+        if (!event::Recorded::WithType(table.type, deliver) &&
+            !event::Collected::WithType(table.type, deliver)) {
+          ReadAny(table);
         }
       }
     }
@@ -45,6 +46,7 @@ class Decoder {
  private:
   struct Table {
     uint8_t type = 0;
+    bool is_ours = false;  // Of a frequent type, with just the fields that this build knows.
     std::vector<Coding> codings;
     ColumnReader values;
     std::vector<TimeColumnReader> times;
@@ -52,8 +54,23 @@ class Decoder {
     std::array<std::string_view, kMaxFields> texts{};
   };
 
+  using Frequent = event::List<event::Launch, event::CallEnd, event::Kernel, event::Call,
+                               event::ZoneBegin, event::ZoneEnd>;
+
+  template <class Event, class... Events>
+  static constexpr bool IsIn(event::List<Events...> /*list*/) {
+    return (std::is_same_v<Event, Events> || ...);
+  }
+
   template <class Event>
-  static void Fill(const Table& table, Event& event) {
+  void Read(Table& table, Event& event) {
+    if constexpr (IsIn<Event>(Frequent())) {
+      if (table.is_ours) [[likely]] {
+        ReadOurs(table, event);
+        return;
+      }
+    }
+    ReadAny(table);
     ForEachField(event, [&]<class Field>(size_t index, Field& field) {
       if constexpr (kCodingOf<Field> == Coding::kText) {
         field = table.texts[index];
@@ -66,7 +83,17 @@ class Decoder {
   void Load(ByteView payload);
   void LoadTable(ColumnReader& in);
   uint64_t NextStrand(Strand& strand);
-  const Table& NextEvent();
+  void ReadAny(Table& table);
+
+  // Straight into the fields, with no branch on their codings.
+  template <class Event>
+  void ReadOurs(Table& table, Event& event);
+
+  Table& NextTable() {
+    const size_t position = by_type_[types_.GetAtMost(UINT8_MAX)];
+    if (position == 0) throw MalformedChunk("an event type is not described");
+    return tables_[position - 1];
+  }
 
   Bytes expanded_;
   ColumnReader strands_;

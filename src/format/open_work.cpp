@@ -11,16 +11,29 @@ void OpenWork::Begin(uint32_t thread, const event::Call& call, uint64_t tag) {
   calls_.push_back({.call = call, .thread = thread, .tag = tag});
 }
 
+// Filled in place: a struct that is built and then copied stalls on its own narrow stores.
 void OpenWork::Begin(uint32_t thread, const Launch& launch, uint64_t tag) {
-  calls_.push_back({.call = {.time = launch.time,
-                             .call = launch.call,
-                             .stream = launch.stream,
-                             .origin = launch.origin},
-                    .launch = launch.id,
-                    .thread = thread,
-                    .tag = tag});
-  launches_.insert_or_assign(launch.id,
-                             PendingLaunch{.launch = launch, .thread = thread, .tag = tag});
+  OpenCall& open = calls_.emplace_back();
+  open.call.time = launch.time;
+  open.call.call = launch.call;
+  open.call.stream = launch.stream;
+  open.launch = launch.id;
+  open.thread = thread;
+  open.tag = tag;
+  PendingLaunch& pending = Place(launch.id);
+  pending.thread = thread;
+  pending.received = 0;
+  pending.tag = tag;
+  pending.launch = launch;
+  open.call.origin = launch.origin;
+}
+
+PendingLaunch& OpenWork::Place(event::LaunchId id) {
+  if (spare_.empty()) return launches_[id];
+  spare_.back().key() = id;
+  PendingLaunch& pending = launches_.insert(launches_.end(), std::move(spare_.back()))->second;
+  spare_.pop_back();
+  return pending;
 }
 
 std::optional<OpenCall> OpenWork::End(uint32_t thread, const event::CallEnd& end) {
@@ -37,18 +50,25 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
   const auto found = launches_.find(op.launch);
   if (found == launches_.end()) {
     // A driver may split one copy into several, which then arrive together.
-    return op.launch == last_matched_.launch.id ? &last_matched_ : nullptr;
+    const bool split = !last_finished_.empty() && op.launch == last_finished_.key();
+    return split ? &last_finished_.mapped() : nullptr;
   }
-  ++found->second.received;
-  last_matched_ = found->second;
-  const Launch& launch = last_matched_.launch;
+  PendingLaunch& pending = found->second;
+  ++pending.received;
+  const Launch& launch = pending.launch;
   const bool uncounted = launch.ops == Launch::kUncounted;
-  if (!uncounted && last_matched_.received >= launch.ops) launches_.erase(found);
+  if (!uncounted && pending.received >= launch.ops) {
+    if (!last_finished_.empty()) spare_.push_back(std::move(last_finished_));
+    last_finished_ = launches_.extract(found);
+  }
 
   if (launches_.empty()) {
-    if (!streams_.empty()) streams_ = {};
+    if (!streams_.empty()) ForgetStreams();
   } else if (op.state != event::OpState::kUnfinished) {
-    StreamProgress& stream = streams_[StreamKey(launch)];
+    if (last_stream_ == nullptr || last_stream_->first != StreamKey(launch)) {
+      last_stream_ = &*streams_.try_emplace(StreamKey(launch)).first;
+    }
+    StreamProgress& stream = last_stream_->second;
     stream.latest_ended = std::max(stream.latest_ended, launch.time);
     // The only sign that an uncounted launch is over is that the next on its stream has begun.
     if (stream.uncounted != launch.id) {
@@ -56,7 +76,7 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
       stream.uncounted = uncounted ? launch.id : event::LaunchId::kNone;
     }
   }
-  return &last_matched_;
+  return &pending;
 }
 
 const PendingLaunch* OpenWork::BeingMade(uint32_t thread) const {
@@ -108,8 +128,13 @@ std::vector<PendingLaunch> OpenWork::ShedLaunches() {
   std::vector<PendingLaunch> shed = Launches();
   shed.resize(shed.size() - (kMaxPendingLaunches * 3 / 4));
   for (const PendingLaunch& pending : shed) launches_.erase(pending.launch.id);
-  if (streams_.size() > kMaxPendingLaunches) streams_ = {};
+  if (streams_.size() > kMaxPendingLaunches) ForgetStreams();
   return shed;
+}
+
+void OpenWork::ForgetStreams() {
+  streams_ = {};
+  last_stream_ = nullptr;
 }
 
 uint64_t OpenWork::StreamKey(const Launch& launch) {

@@ -55,6 +55,10 @@ class OpenWork {
   // No pending work can start before this.
   std::optional<Time> OldestLaunch() const;
 
+  bool IsOverLimits() const {
+    return calls_.size() > kMaxOpenCalls || launches_.size() > kMaxPendingLaunches;
+  }
+
   // Gives up on the oldest calls or launches once there are more than the limits above.
   std::vector<OpenCall> ShedCalls();
   std::vector<PendingLaunch> ShedLaunches();
@@ -65,12 +69,18 @@ class OpenWork {
     event::LaunchId uncounted{};
   };
 
+  using LaunchMap = std::unordered_map<event::LaunchId, PendingLaunch>;
+
+  PendingLaunch& Place(event::LaunchId id);
+  void ForgetStreams();
   static uint64_t StreamKey(const event::Launch& launch);
 
   std::vector<OpenCall> calls_;
-  std::unordered_map<event::LaunchId, PendingLaunch> launches_;
+  LaunchMap launches_;
   std::unordered_map<uint64_t, StreamProgress> streams_;
-  PendingLaunch last_matched_;
+  std::pair<const uint64_t, StreamProgress>* last_stream_ = nullptr;
+  LaunchMap::node_type last_finished_;
+  std::vector<LaunchMap::node_type> spare_;  // So that a launch costs no allocation.
 };
 
 }  // namespace gpurec::format

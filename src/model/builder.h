@@ -43,6 +43,14 @@ class Builder {
     return rows.emplace_back(row);
   }
 
+  // A blank row, which is quicker to fill than one that must then be copied.
+  template <class Row>
+  Row& Add() {
+    // Not const, or the compiler clears the row with a string instruction, which is slow.
+    static Row blank;
+    return Add(blank);
+  }
+
   void Settle(Time time);
   void Flush();
 

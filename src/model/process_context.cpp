@@ -28,7 +28,8 @@ Device Describe(const event::Device& device, const Run& run, const format::NameT
 }
 
 void ProcessContext::Define(const event::Name& piece) {
-  if (texts_.Add(piece)) names_.erase(piece.id);
+  const auto index = static_cast<size_t>(piece.id);
+  if (texts_.Add(piece) && index < names_.size()) names_[index] = nullptr;
 }
 
 void ProcessContext::Define(const event::Device& device) {
@@ -105,7 +106,12 @@ const ProcessContext::SiteState& ProcessContext::FindSiteState(event::SiteId id)
 const Name* ProcessContext::InternName(event::NameId id) {
   const std::string* text = texts_.Find(id);
   if (text == nullptr) return nullptr;
-  return names_[id] = builder_.catalog().names.Intern(*text);
+  const Name* name = builder_.catalog().names.Intern(*text);
+  if (const auto index = static_cast<size_t>(id); index <= event::Name::kMaxCount) {
+    names_.resize(std::max(names_.size(), index + 1));
+    names_[index] = name;
+  }
+  return name;
 }
 
 }  // namespace gpurec::model

@@ -49,8 +49,9 @@ class ProcessContext {
   }
 
   const Name* FindName(event::NameId id) {
-    const auto found = names_.find(id);
-    return found != names_.end() ? found->second : InternName(id);
+    const auto index = static_cast<size_t>(id);
+    if (index < names_.size() && names_[index] != nullptr) return names_[index];
+    return id != event::NameId::kNone ? InternName(id) : nullptr;
   }
 
   DeviceState& FindDevice(event::DeviceId id) {
@@ -76,7 +77,7 @@ class ProcessContext {
   Process& process_;
   const Duration& shift_;
   format::NameTexts texts_;
-  std::unordered_map<event::NameId, const Name*> names_;
+  std::vector<const Name*> names_;       // By id.
   std::vector<DeviceState> devices_{1};  // By id. The first stands for every unknown one.
   std::unordered_map<event::SiteId, SiteState> sites_;
   std::vector<const Path*> paths_;  // By id.

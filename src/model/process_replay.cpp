@@ -46,6 +46,9 @@ template <class Event>
 void ProcessReplay::Begin(const Event& event) {
   if (!follow_calls_) return;
   work_.Begin(thread_, event, static_cast<uint64_t>(context_.builder().NextCallId()));
+  if (!work_.IsOverLimits()) [[likely]] {
+    return;
+  }
   for (const format::OpenCall& open : work_.ShedCalls()) AddCall(open, nullptr);
   for (const format::PendingLaunch& pending : work_.ShedLaunches()) GiveUp(pending);
 }
@@ -178,19 +181,19 @@ void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
 }
 
 void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* end) {
-  Call row{.id = static_cast<Id>(open.tag),
-           .name = context_.FindName(open.call.call),
-           .process = &process_,
-           .start = context_.Shifted(open.call.time),
-           .thread = open.thread,
-           .stream = open.call.stream,
-           .origin = context_.Resolve(open.call.origin)};
+  Call& row = context_.builder().Add<Call>();
+  row.id = static_cast<Id>(open.tag);
+  row.name = context_.FindName(open.call.call);
+  row.process = &process_;
+  row.start = context_.Shifted(open.call.time);
+  row.thread = open.thread;
+  row.stream = open.call.stream;
+  row.origin = context_.Resolve(open.call.origin);
   if (end != nullptr) {
     row.end = context_.Shifted(std::max(end->time, open.call.time));
     row.status = end->status;
     row.outcome = end->outcome;
   }
-  context_.builder().Add(row);
 }
 
 Id ProcessReplay::IdOfOp(event::LaunchId launch) {
@@ -207,7 +210,8 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
     gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
                       context_.Shifted(op.end + device.advance));
   }
-  GpuOp& row = context_.builder().Add(GpuOp{.id = IdOfOp(op.launch)});
+  GpuOp& row = context_.builder().Add<GpuOp>();
+  row.id = IdOfOp(op.launch);
   row.name = context_.FindName(op.name);
   row.process = &process_;
   row.device = device.row;

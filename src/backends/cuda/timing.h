@@ -22,7 +22,8 @@ class Timing {
 
   State Want(bool on) noexcept {
     const State now = state();
-    return (on ? IsOn(now) : IsOff(now)) ? now : Switch(now);
+    const bool as_wanted = on ? IsOn(now) : IsOff(now);
+    return as_wanted ? now : Switch(now);
   }
 
   State state() const { return state_.load(std::memory_order_acquire); }
