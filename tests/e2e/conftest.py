@@ -7,6 +7,7 @@ from harness import KIT, Backend, Session
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use a real NVIDIA GPU, not the stand-in")
+    parser.addoption("--amd", metavar="KERNELS", help="use a real AMD GPU, with this code object")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -47,6 +48,16 @@ def opencl(request, tmp_path):
             "LD_PRELOAD": "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1",
         }
     return Backend("opencl", KIT / "workload_opencl", env, "clEnqueueNDRangeKernel", "clFinish")
+
+
+@pytest.fixture
+def hsa(request):
+    if not (KIT / "workload_hsa").exists():
+        pytest.skip("built without the HSA backend")
+    env = {"LD_LIBRARY_PATH": str(KIT / "hsa"), "WORKLOAD_KERNELS": str(KIT / "hsa/gfx90a.co")}
+    if kernels := request.config.getoption("--amd"):
+        env = {"WORKLOAD_KERNELS": kernels}
+    return Backend("hsa", KIT / "workload_hsa", env, "hsa_kernel_dispatch", "hsa_signal_wait")
 
 
 @pytest.fixture(params=["cuda", "opencl"])

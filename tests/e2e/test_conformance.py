@@ -4,10 +4,30 @@ import os
 import signal
 
 import pytest
-from harness import DIST, collector_of, wait_for
+from harness import DIST, KIT, collector_of, wait_for
 
 EARLY = """SELECT count(*) FROM gpu_ops o LEFT JOIN calls c ON c.id = o.call_id
            WHERE c.id IS NULL OR o.start_ns < c.start_ns OR o.end_ns < o.start_ns"""
+
+# The modes of the stand-in for ROCr are in tests/stand_ins/hsa/runtime.h.
+EARLIER_TOOL = {"HSA_TOOLS_LIB": str(KIT / "libearlier_tool.so")}
+ROCM = {
+    "hsa": {},
+    "hsa-5.7": {"STAND_IN_HSA": "5.7", **EARLIER_TOOL},
+    "hsa-6.0": {"STAND_IN_HSA": "6.0 skew"},
+    "hsa-later": {"STAND_IN_HSA": "later claimed", **EARLIER_TOOL},
+}
+
+
+@pytest.fixture(params=["cuda", "opencl", *ROCM])
+def backend(request):
+    if request.param not in ROCM:
+        return request.getfixturevalue(request.param)
+    if request.config.getoption("--gpu"):
+        pytest.skip("not for an NVIDIA GPU")
+    if ROCM[request.param] and request.config.getoption("--amd"):
+        pytest.skip("a mode of the stand-in")
+    return request.getfixturevalue("hsa").with_env(**ROCM[request.param])
 
 
 def test_every_launch_gives_one_kernel_linked_to_its_call(session, backend):
@@ -66,11 +86,12 @@ def test_every_kernel_of_every_replay_is_there(session, backend, request):
     if backend.name == "opencl" and request.config.getoption("--gpu"):
         pytest.skip("NVIDIA's OpenCL has no command buffers")
     session.play(backend, "graph=40 sync")
-    state = "done" if backend.name == "cuda" else "untimed"
+    state = "untimed" if backend.name == "opencl" else "done"
+    tick_calls = 80 if backend.name == "hsa" else 40  # HSA sees a graph's packets one by one.
     assert session.trace.rows(
         """SELECT name, state, count(*), count(DISTINCT call_id) FROM gpu_ops
            WHERE kind = 'kernel' GROUP BY 1, 2"""
-    ) == [("tick", state, 80, 40), ("tock", state, 40, 40)]
+    ) == [("tick", state, 80, tick_calls), ("tock", state, 40, 40)]
     assert session.trace.value(EARLY) == 0
     assert session.trace.summary()["lost"] == 0
 
@@ -172,6 +193,7 @@ def test_a_backend_with_no_recording_changes_nothing(session, backend):
     variables = {
         "CUDA_INJECTION64_PATH": str(DIST / "lib/gpurec/libgpurec_cuda.so"),
         "OPENCL_LAYERS": str(DIST / "lib/gpurec/libgpurec_opencl.so"),
+        "HSA_TOOLS_LIB": str(DIST / "lib/gpurec/libgpurec_hsa.so"),
     }
     done = session.run(*backend.command("tick=5 copy=64 say=fine"), env=backend.env | variables)
     assert (done.returncode, done.stdout, done.stderr) == (0, "fine\n", "")

@@ -1,0 +1,70 @@
+# The stand-in's signals are never freed, which is how it sees a use after their destruction.
+if(NOT TARGET gpurec_hsa OR GPUREC_SANITIZE MATCHES address)
+  return()
+endif()
+
+find_program(GPUREC_CLANG clang++-22)
+find_program(GPUREC_LLD ld.lld-22)
+if(NOT GPUREC_CLANG OR NOT GPUREC_LLD)
+  gpurec_skip("the tests of the HSA backend" "they need clang-22 and lld-22")
+  return()
+endif()
+
+set(CMAKE_CXX_VISIBILITY_PRESET default)
+set(stand_ins ${PROJECT_SOURCE_DIR}/tests/stand_ins/hsa)
+set(workloads ${PROJECT_SOURCE_DIR}/tests/workloads)
+set(kernels ${CMAKE_CURRENT_BINARY_DIR}/gfx90a.co)
+
+add_custom_command(OUTPUT ${kernels} DEPENDS ${workloads}/hsa_kernels.c VERBATIM
+  COMMAND ${GPUREC_CLANG} -x c -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 -c
+          ${workloads}/hsa_kernels.c -o kernels.o
+  COMMAND ${GPUREC_LLD} -shared kernels.o -o ${kernels})
+add_custom_target(hsa_kernels DEPENDS ${kernels})
+
+add_library(stand_in_hsa SHARED ${stand_ins}/loader.cpp ${stand_ins}/memory.cpp
+            ${stand_ins}/queues.cpp ${stand_ins}/runtime.cpp ${stand_ins}/signals.cpp)
+target_link_libraries(stand_in_hsa PUBLIC dependency::rocr_headers PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(stand_in_hsa PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1)
+add_dependencies(stand_in_hsa hsa_kernels)
+
+add_library(earlier_tool MODULE ${stand_ins}/earlier_tool.cpp)
+target_link_libraries(earlier_tool PRIVATE dependency::rocr_headers)
+
+add_executable(hsa_tests threads_test.cpp)
+target_link_libraries(hsa_tests PRIVATE stand_in_hsa gpurec_ring GTest::gtest_main)
+target_compile_options(hsa_tests PRIVATE -O0)
+add_dependencies(hsa_tests gpurec_hsa earlier_tool)
+add_dependencies(unit hsa_tests)
+
+# hsa_test(modes allocations-of-scratch-for-each-queue [earlier tool])
+function(hsa_test modes scratch)
+  add_test(NAME HsaTool.${modes} COMMAND hsa_tests)
+  set(environment STAND_IN_HSA=${modes} SCRATCH_PER_QUEUE=${scratch} WORKLOAD_KERNELS=${kernels}
+      "HSA_TOOLS_LIB=${ARGN}../../src/backends/$<TARGET_FILE_NAME:gpurec_hsa>")
+  set_tests_properties(HsaTool.${modes} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 120)
+endfunction()
+
+hsa_test(5.7 0 "./libearlier_tool.so ")
+hsa_test(6.0,skew 0)
+hsa_test(6.3,retry,stray 6 "./libearlier_tool.so ")
+hsa_test(later 3)
+
+if(GPUREC_SANITIZE)
+  return()
+endif()
+
+add_library(stand_in_roctx SHARED ${stand_ins}/roctx.cpp)
+set_target_properties(stand_in_roctx PROPERTIES OUTPUT_NAME roctx64 SOVERSION 4)
+
+add_executable(workload_hsa ${workloads}/hsa.cpp)
+target_link_libraries(workload_hsa PRIVATE workload_script stand_in_hsa)
+add_executable(hsa_steps ${workloads}/hsa_steps.cpp)
+target_link_libraries(hsa_steps PRIVATE stand_in_hsa ${CMAKE_DL_LIBS})
+add_executable(hsa_dispatch ${PROJECT_SOURCE_DIR}/bench/hsa_dispatch.cpp)
+target_link_libraries(hsa_dispatch PRIVATE stand_in_hsa)
+set_target_properties(hsa_dispatch PROPERTIES ENABLE_EXPORTS ON)
+
+gpurec_add_to_kit(earlier_tool hsa_dispatch hsa_steps workload_hsa)
+install(TARGETS stand_in_hsa stand_in_roctx LIBRARY DESTINATION hsa COMPONENT kit EXCLUDE_FROM_ALL
+        NAMELINK_SKIP)
+install(FILES ${kernels} DESTINATION hsa COMPONENT kit EXCLUDE_FROM_ALL)
