@@ -13,7 +13,7 @@ if(GPUREC_ROCR_INCLUDE_DIR)
   target_include_directories(dependency::rocr_headers INTERFACE ${GPUREC_ROCR_INCLUDE_DIR})
   # Without it, the headers look for each other where they lie in ROCr's source.
   target_compile_definitions(dependency::rocr_headers INTERFACE AMD_INTERNAL_BUILD)
-  gpurec_backend(hsa USES dependency::rocr_headers)
+  gpurec_backend(hsa USES gpurec_counters dependency::rocr_headers)
 else()
   gpurec_skip("the HSA backend" "it needs the headers of ROCm 6.2 or later; install micromamba \
 and run scripts/setup, or set GPUREC_ROCR_INCLUDE_DIR")

@@ -222,6 +222,22 @@ def test_the_cooperative_queue_is_left_alone_and_named(session, steps):
     assert "cooperative queue are not recorded" in done.stderr
 
 
+@stand_in
+@pytest.mark.parametrize(("mode", "ending"), [("6.3", "shutdown"), ("unseen", "sync")])
+def test_each_set_of_counters_is_drained_once(session, steps, mode, ending):
+    def run(threads):
+        return f"load={KIT / 'counters/gfx90a.co'} add=__profc_collatz:0:{threads}"
+
+    # The second is loaded where the first was, and the third on another GPU.
+    script = f"start {run(1)} unload {run(20)} gpu=1 {run(300)} {ending}"
+    session.play(steps.with_env(STAND_IN_HSA=mode), script, flags=["--counters", "compiler"])
+    report = json.loads(session.trace.read("counters", "--json"))
+    (profile,) = report["profiles"]
+    assert report["notes"] == []
+    assert {one["name"]: one["calls"] for one in profile["functions"]}["collatz"] == 321
+    assert [file["path"].endswith("amd_kernel.c") for file in profile["files"]] == [True]
+
+
 def test_signals_fire_once_with_full_rings_and_no_collector(session, hsa):
     script = "tick=1 sync say=ready read tick=20000 sync copy=64 say=fine"
     launcher = session.begin(hsa, script, ["--ring-size", "512KiB"])

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/hsa/counters.h"
 #include "backends/hsa/memory.h"
 #include "backends/hsa/queues.h"
 #include "backends/hsa/transfers.h"
@@ -15,6 +16,7 @@ struct Backend {
   Queues queues{context};
   Transfers transfers{context};
   Memory memory{context.recorder, context.agents};
+  Counters* counters = Counters::Start(context.recorder, context.agents, queues);  // Or null.
 };
 
 // The latest. It is set before any entry is hooked.

@@ -54,12 +54,16 @@ hsa_status_t Freeze(hsa_executable_t executable, const char* options) {
   const hsa_status_t status = next.core.hsa_executable_freeze_fn(executable, options);
   if (status != HSA_STATUS_SUCCESS) return status;
   LookForLibraries();
-  Guarded([&] { Ours().context.kernels.OnFrozen(executable); });
+  Guarded([&] {
+    Ours().context.kernels.OnFrozen(executable);
+    if (Counters* counters = Ours().counters) counters->OnFrozen(executable);
+  });
   return status;
 }
 
 hsa_status_t DestroyExecutable(hsa_executable_t executable) {
   Ours().context.kernels.BeforeDestroy(executable);
+  if (Counters* counters = Ours().counters) return counters->Destroy(executable);
   return next.core.hsa_executable_destroy_fn(executable);
 }
 

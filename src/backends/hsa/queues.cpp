@@ -106,6 +106,11 @@ bool Queues::IsTraced(const hsa_queue_t* queue) noexcept {
   return Find(queue) != traced_.end();
 }
 
+bool Queues::AreIdle() noexcept {
+  const std::scoped_lock lock(context_.results);
+  return HaveNothingToReport();
+}
+
 void Queues::OnScratchEvent(hsa_amd_tool_event_t given) noexcept {
   const Time now = context_.recorder.clock().Now();
   const std::optional<ScratchEvent> event = ScratchEvent::From(given);
@@ -136,8 +141,7 @@ void Queues::OnQueueError(hsa_status_t status, hsa_queue_t* queue, void* data) n
 
 void Queues::Harvest(Queue::Holds holds) noexcept {
   const std::scoped_lock lock(context_.results);
-  const auto is_idle = [](const Traced& traced) { return traced.queue.IsIdle(); };
-  if (context_.shut_down || std::ranges::all_of(traced_, is_idle)) return;
+  if (HaveNothingToReport()) return;
   Guarded(context_.recorder, [&] {
     context_.timebase.Observe();
     for (Traced& traced : traced_) traced.queue.Harvest(holds);
@@ -149,6 +153,11 @@ void Queues::OnShutDown() noexcept {
   const std::scoped_lock lock(context_.results);
   for (Traced& traced : traced_) traced.scratch.OnQueueGone(context_.recorder.clock().Now());
   context_.shut_down = true;
+}
+
+bool Queues::HaveNothingToReport() const {
+  return context_.shut_down ||
+         std::ranges::all_of(traced_, [](const Traced& traced) { return traced.queue.IsIdle(); });
 }
 
 std::list<Queues::Traced>::iterator Queues::Find(const hsa_queue_t* queue) {

@@ -32,6 +32,9 @@ class Queues {
 
   bool IsTraced(const hsa_queue_t* queue) noexcept;
 
+  // Whether every kernel that was timed has been reported.
+  bool AreIdle() noexcept;
+
   void OnScratchEvent(hsa_amd_tool_event_t given) noexcept;
 
   // Reports the kernels that have ended.
@@ -55,6 +58,8 @@ class Queues {
   static hsa_queue_t* Intercept(Traced& traced);
   static void OnQueueError(hsa_status_t status, hsa_queue_t* queue, void* data) noexcept;
 
+  // These need the lock on results.
+  bool HaveNothingToReport() const;
   std::list<Traced>::iterator Find(const hsa_queue_t* queue);
 
   Context& context_;

@@ -28,7 +28,9 @@ void Tick(Ticker::Tick tick) {
 }
 
 void AtExit() {
-  if (ticker != nullptr) ticker->Stop();
+  if (ticker == nullptr) return;
+  if (Counters* counters = backend.load()->counters) counters->AtExit();
+  ticker->Stop();
 }
 
 // A child cannot use its parent's runtime, but its exit handlers may call it.
@@ -46,6 +48,7 @@ void WatchForForks() {
       [] {
         ticker = nullptr;
         if (locked == nullptr) return;
+        locked->counters = nullptr;
         locked->context.shut_down = true;
         locked->context.results.unlock();
       });
@@ -92,6 +95,7 @@ extern "C" [[gnu::visibility("default")]] bool OnLoad(HsaApiTable* root, uint64_
 
 extern "C" [[gnu::visibility("default")]] void OnUnload() noexcept {
   gpurec::hsa::Backend& ending = *gpurec::hsa::backend;
+  if (ending.counters != nullptr) ending.counters->OnShutDown();
   ending.queues.OnShutDown();
   ending.memory.OnShutDown();
 }

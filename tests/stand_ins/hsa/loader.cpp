@@ -21,6 +21,7 @@ constexpr uint64_t kSpan = uint64_t{1} << 32;
 
 struct Executable {
   bool exists = false;
+  hsa_executable_state_t state = HSA_EXECUTABLE_STATE_UNFROZEN;
   hsa_agent_t agent{};
   std::optional<LoadedObject> object;
 };
@@ -47,6 +48,12 @@ hsa_status_t Load(hsa_executable_t handle, hsa_agent_t agent, hsa_code_object_re
   const auto slot = static_cast<uint64_t>(&executable - executables.data());
   executable.agent = agent;
   executable.object.emplace(At<std::string>(reader.handle), kFirstBase + (slot * kSpan));
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t Freeze(hsa_executable_t executable, const char* /*options*/) {
+  const std::scoped_lock lock(mutex);
+  Find(executable.handle).state = HSA_EXECUTABLE_STATE_FROZEN;
   return HSA_STATUS_SUCCESS;
 }
 
@@ -117,6 +124,10 @@ hsa_status_t GetExtension(uint16_t extension, uint16_t major, size_t bytes, void
 
 }  // namespace
 
+hsa_status_t FreezeUnseen(hsa_executable_t executable, const char* options) {
+  return Freeze(executable, options);
+}
+
 std::string KernelAt(uint64_t kernel_object) {
   const std::scoped_lock lock(mutex);
   const Executable& executable = executables.at((kernel_object - kFirstBase) / kSpan);
@@ -155,7 +166,12 @@ void FillLoader(CoreApiTable& core) {
     return HSA_STATUS_SUCCESS;
   };
   core.hsa_executable_load_agent_code_object_fn = Load;
-  core.hsa_executable_freeze_fn = [](hsa_executable_t, const char*) { return HSA_STATUS_SUCCESS; };
+  core.hsa_executable_freeze_fn = Freeze;
+  core.hsa_executable_get_info_fn = [](hsa_executable_t executable, hsa_executable_info_t,
+                                       void* out) {
+    const std::scoped_lock lock(mutex);
+    return Answer(out, Find(executable.handle).state);
+  };
   core.hsa_executable_iterate_symbols_fn = [](hsa_executable_t executable, auto visit, void* data) {
     for (const Symbol& symbol : ObjectOf(executable.handle).symbols) {
       visit(executable, {HandleOf(&symbol)}, data);

@@ -172,6 +172,7 @@ hsa_status_t hsa_init() {
   root = MakeTables();
   StartHandlers();
   LoadTools();
+  if (Mode("unseen")) root->core_->hsa_executable_freeze_fn = FreezeUnseen;
   return HSA_STATUS_SUCCESS;
 }
 

@@ -21,6 +21,7 @@
 //   retry        each allocation of scratch is made twice
 //   stray        scratch events that fit nothing
 //   claimed      rocprofiler-register has found another profiler
+//   unseen       executables are frozen out of the sight of tools
 //   starved      no signal or handler is to be had for a tool
 namespace stand_in {
 
@@ -61,6 +62,7 @@ void AwaitPosted();
 void StartHandlers();
 void StopHandlers();
 
+hsa_status_t FreezeUnseen(hsa_executable_t executable, const char* options);
 std::string KernelAt(uint64_t kernel_object);
 
 // Null unless these bytes are all in one loaded code object.
