@@ -71,14 +71,14 @@ void Run() {
 extern "C" void* __libc_malloc(size_t bytes);
 
 extern "C" void* malloc(size_t bytes) noexcept {
-  allocations += int{IsOurs(__builtin_return_address(0))};
+  allocations += IsOurs(__builtin_return_address(0)) ? 1U : 0U;
   return __libc_malloc(bytes);
 }
 
 extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   static auto* const real =
       reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
-  locks += int{IsOurs(__builtin_return_address(0))};
+  locks += IsOurs(__builtin_return_address(0)) ? 1U : 0U;
   return real(mutex);
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)

@@ -17,9 +17,10 @@ std::vector<std::string> SplitTools(const std::string& list) {
     if (list[at] == '"' || (list[at] == ' ' && !quoted)) {
       quoted = quoted != (list[at] == '"');
       tools.emplace_back();
-    } else if (list[at] != '\\' || ++at < list.size()) {
-      tools.back() += list[at];
+      continue;
     }
+    if (list[at] == '\\') ++at;
+    if (at < list.size()) tools.back() += list[at];
   }
   std::erase(tools, "");
   return tools;

@@ -85,7 +85,7 @@ void ListenToRoctx(recorder::Recorder& recorder) noexcept {
   auto* set_callback = reinterpret_cast<void (*)(Callback*)>(FindRegister());
   if (set_callback == nullptr) return;
   recorder::Guarded(recorder, [&] {
-    static auto* const one = new Listener(recorder);
+    static auto* const one = new Listener(recorder);  // NOLINT(bugprone-unhandled-exception-at-new)
     listener = one;
     set_callback(OnActivity);
   });

@@ -27,6 +27,7 @@ struct Executable {
 };
 
 std::recursive_mutex mutex;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must outlast exit handlers.
 auto& executables = *new std::array<Executable, 8>;
 
 Executable& Find(uint64_t handle) {

@@ -17,6 +17,7 @@ struct Block {
 };
 
 std::mutex mutex;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must outlast exit handlers.
 auto& blocks = *new std::map<uint64_t, Block>;
 std::atomic<bool> copy_profiling = false;
 
@@ -41,11 +42,12 @@ hsa_status_t GetPointerInfo(const void* address, hsa_amd_pointer_info_t* info,
                             hsa_agent_t** /*agents*/) {
   Require(info->size != 0, "the caller states the size of a pointer's info");
   const std::scoped_lock lock(mutex);
-  auto found = blocks.upper_bound(HandleOf(address));
-  const bool known =
-      found != blocks.begin() && (--found, HandleOf(address) - found->first < found->second.bytes);
-  info->type = known ? HSA_EXT_POINTER_TYPE_HSA : HSA_EXT_POINTER_TYPE_UNKNOWN;
-  if (known) info->agentOwner = found->second.owner;
+  info->type = HSA_EXT_POINTER_TYPE_UNKNOWN;
+  for (const auto& [start, block] : blocks) {
+    if (HandleOf(address) - start >= block.bytes) continue;
+    info->type = HSA_EXT_POINTER_TYPE_HSA;
+    info->agentOwner = block.owner;
+  }
   return HSA_STATUS_SUCCESS;
 }
 

@@ -18,6 +18,7 @@ constexpr uint64_t kTicksPerSecond = 100'000'000;
 
 HsaApiTable* root = nullptr;
 int references = 0;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must outlast exit handlers.
 auto& tools = *new std::vector<void*>;
 
 std::string Variable(const char* name) {

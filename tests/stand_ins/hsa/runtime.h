@@ -35,7 +35,7 @@ void Require(bool rule_holds, const char* rule);
 
 template <class Value>
 hsa_status_t Answer(void* out, const Value& value) {
-  std::memcpy(out, static_cast<const void*>(&value), sizeof(value));
+  std::memcpy(out, static_cast<const void*>(&value), sizeof(Value));  // NOLINT(bugprone-sizeof-*)
   return HSA_STATUS_SUCCESS;
 }
 
