@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 from dataclasses import replace
@@ -82,7 +81,9 @@ def test_a_queue_at_an_old_address_is_a_new_stream_with_no_scratch(session, step
 def test_a_kernel_with_use_once_scratch_on_every_launch_is_named(session, steps):
     session.play(steps, "start " + "tick huge " * 20 + "sync shutdown")
     assert "huge allocates use-once scratch on every launch" in session.trace.read("memory")
-    assert re.search("for scratch memory, most of all for\\s+huge", session.trace.read("summary"))
+    assert "huge allocated use-once scratch 20 times in 20 launches" in session.trace.read(
+        "summary"
+    )
     assert live_scratch(session) == 0
 
 
