@@ -34,7 +34,7 @@ kit:
 
 test: kit
 	$(CTEST) build/release
-	$(VENV)/pytest -q --numprocesses $(JOBS)
+	$(VENV)/pytest -q --numprocesses $$((2 * $(JOBS)))
 
 sanitize:
 	scripts/setup test sanitize

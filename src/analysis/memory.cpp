@@ -14,9 +14,11 @@ constexpr size_t kMaxFailures = 16;
 
 Id IdOf(const model::Device* device) { return device != nullptr ? device->id : 0; }
 
-bool TakesDeviceMemory(const model::Pool& pool) {
-  return pool.level == event::Level::kBacking &&
-         (pool.memory == model::Memory::kDevice || pool.memory == model::Memory::kUnknown);
+// An SDK's backing pool, which does not say what memory it is, is the driver's again by another
+// name.
+bool TakesDeviceMemory(const model::Pool& pool, const MemorySurvey::Process& process) {
+  const auto counted = process.has_device_pools ? model::Memory::kDevice : model::Memory::kUnknown;
+  return pool.level == event::Level::kBacking && pool.memory == counted;
 }
 
 // What one owner holds at each of its process's looks.
@@ -102,7 +104,7 @@ class Ledgers final : public model::Consumer {
     if (moment_.kind == Moment::Kind::kTime) wanted = survey_.start + moment_.since_start;
     if (IsLiveAt(row, wanted)) owners_[row.pool->id].Add(row);
     AddToHistory(row, process);
-    if (TakesDeviceMemory(*row.pool)) AddBacking(row);
+    if (TakesDeviceMemory(*row.pool, process)) AddBacking(row);
   }
 
   void AddToHistory(const model::Allocation& row, const MemorySurvey::Process& process) {

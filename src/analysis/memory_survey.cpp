@@ -75,6 +75,8 @@ void MemorySurveyor::NoteActivity(const model::Process& process, Time time) {
 
 MemorySurvey MemorySurveyor::Finish(const model::Catalog& catalog) {
   for (const auto& [pool, peak] : peaks_) {
+    survey_.processes[pool->process->id].has_device_pools |=
+        pool->level == event::Level::kBacking && pool->memory == model::Memory::kDevice;
     survey_.pools[pool->id] = {
         .peak_time = peak.later_bytes > peak.opening_bytes ? peak.later_time : peak.opening_time,
         .process = pool->process->id,

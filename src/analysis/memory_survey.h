@@ -21,6 +21,7 @@ struct MemorySurvey {
     Time last = Time::min();
     std::vector<Time> looks;  // Evenly through its steady state: where steps end, if it has any.
     uint64_t steps = 0;       // Between the first look and the last.
+    bool has_device_pools = false;  // Backing ones, that say so.
   };
 
   std::map<model::Id, Pool> pools;

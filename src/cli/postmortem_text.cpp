@@ -109,7 +109,7 @@ void AddFault(const model::Process& process, const analysis::Fault& fault, Lines
 }
 
 std::string Doing(const ProcessState& state) {
-  std::string text = state.process->ending ? EndingOf(*state.process) : "is alive";
+  const std::string text = state.process->ending ? EndingOf(*state.process) : "is alive";
   if (const model::GpuOp* op = state.FirstPending())
     return text + ", with its GPU at " + Describe(*op);
   if (!state.open_calls.empty()) return text + ", in " + Describe(state.open_calls.back());

@@ -245,7 +245,8 @@ def test_the_install_can_be_moved(session, cuda):
 def test_libraries_export_only_their_entry_points_and_need_only_libc(session):
     entry_points = {"InitializeInjection", "InitializeInjectionNvtx2", "OnLoad", "OnUnload"}
     entry_points |= {"clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties", "clDeinitLayer"}
-    libraries = list(DIST.glob("lib/**/*.so"))
+    # The compiler's plugin is never loaded into a program.
+    libraries = [path for path in DIST.glob("lib/**/*.so") if path.name != "libgpurec_llvm.so"]
     assert libraries
     for library in libraries:
         exported = session.run("nm", "-D", "--defined-only", "-j", library).stdout.split()

@@ -55,7 +55,9 @@ def test_the_example_runtime_shares_a_trace_with_the_backend(
         ("host", "download", None, None, 5),
         ("host", "execute", None, None, 5),
     ]
-    assert trace.rows("SELECT pool, level, count(free_ns) FROM allocations GROUP BY 1, 2") == [
+    drivers, *own = trace.rows("SELECT pool, level, count(free_ns) FROM allocations GROUP BY 1, 2")
+    assert drivers[:2] in {("CUDA device", "backing"), ("OpenCL buffers", "backing")}
+    assert own == [
         ("arena", "backing", 1),
         *[("tensors", "pool", count) for count in tensors],
     ]

@@ -115,7 +115,8 @@ TEST(Ring, HasRoomAgainOnceItIsDrained) {
   const Fixture f;
   RingWriter writer(f.ring, Family::kCalls, 1);
   const size_t first = FillUp(writer);
-  EXPECT_DOUBLE_EQ(f.reader.Backlog(), 56.0 / 63);  // All but its last block and six families' own.
+  EXPECT_DOUBLE_EQ(f.reader.Backlog(),
+                   55.0 / 63);  // All but its last block and seven families' own.
   f.Drain([](uint32_t /*thread*/, const auto& /*event*/) {});
   EXPECT_EQ(f.reader.Backlog(), 0);
   EXPECT_GT(FillUp(writer), first * 9 / 10);
