@@ -36,7 +36,7 @@ test: kit
 	$(CTEST) build/release
 	$(VENV)/pytest -q --numprocesses $$((2 * $(JOBS)))
 
-sanitize:
+sanitize: kit
 	scripts/setup test sanitize
 	for preset in asan tsan; do \
 	  $(call configure,$$preset) && cmake --build build/$$preset --parallel $(JOBS) --target unit && \
@@ -60,6 +60,8 @@ bench: kit
 	$(VENV)/python bench/footprint.py
 	$(VENV)/python bench/import_speed.py
 	$(VENV)/python bench/view.py
+	LD_LIBRARY_PATH=build/kit/hsa WORKLOAD_KERNELS=build/kit/hsa/gfx90a.co \
+	  build/dist/bin/gpurec run --force -o build/hsa.gpurec -- build/kit/hsa_dispatch
 
 clean:
 	rm -rf build

@@ -54,6 +54,9 @@ if(GPUREC_SANITIZE MATCHES fuzzer)
   target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
   add_test(NAME reader_fuzzer COMMAND reader_fuzzer -max_total_time=30 -malloc_limit_mb=256)
 endif()
+
+add_library(workload_script OBJECT workloads/script.cpp)
+
 # Folders that need more than that say so themselves.
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(file ${folders})
@@ -79,8 +82,6 @@ function(gpurec_stand_in name library version folder)
                         LIBRARY_OUTPUT_DIRECTORY ${folder})
   install(TARGETS ${name} LIBRARY DESTINATION ${folder} COMPONENT kit EXCLUDE_FROM_ALL NAMELINK_SKIP)
 endfunction()
-
-add_library(workload_script OBJECT workloads/script.cpp)
 
 if(TARGET gpurec_cuda)
   gpurec_stand_in(stand_in_cuda cuda 1 driver

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-DIST = ROOT / "build/dist"
-KIT = ROOT / "build/kit"
+BUILD = Path(os.environ.get("GPUREC_BUILD", ROOT / "build"))
+DIST = BUILD / "dist"
+KIT = BUILD / "kit"
 GPUREC = DIST / "bin/gpurec"
 DEADLINE = 180
 

@@ -49,15 +49,19 @@ hsa_test(6.0,skew 0)
 hsa_test(6.3,retry,stray 6 "./libearlier_tool.so ")
 hsa_test(later 3)
 
+add_executable(workload_hsa ${workloads}/hsa.cpp)
+target_link_libraries(workload_hsa PRIVATE workload_script stand_in_hsa)
+
 if(GPUREC_SANITIZE)
+  add_dependencies(unit workload_hsa)
+  add_test(NAME HsaConformance COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance
+           $<TARGET_FILE:gpurec_hsa>)
   return()
 endif()
 
 add_library(stand_in_roctx SHARED ${stand_ins}/roctx.cpp)
 set_target_properties(stand_in_roctx PROPERTIES OUTPUT_NAME roctx64 SOVERSION 4)
 
-add_executable(workload_hsa ${workloads}/hsa.cpp)
-target_link_libraries(workload_hsa PRIVATE workload_script stand_in_hsa)
 add_executable(hsa_steps ${workloads}/hsa_steps.cpp)
 target_link_libraries(hsa_steps PRIVATE stand_in_hsa ${CMAKE_DL_LIBS})
 add_executable(hsa_dispatch ${PROJECT_SOURCE_DIR}/bench/hsa_dispatch.cpp)
