@@ -69,8 +69,8 @@ double ResidentMiB() {
 double TimeAllocations(uintptr_t alignment) {
   gpurec_pool* pool = gpurec_pool_open("bench", GPUREC_LEVEL_BACKING);
   const auto address = [&](int index) {
-    return reinterpret_cast<void*>(
-        alignment * static_cast<uintptr_t>(index));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<void*>(alignment * static_cast<uintptr_t>(index));
   };
   const double ns = Time(
       [&] {

@@ -64,6 +64,7 @@ class StepLog {
   };
 
   // Past `max_steps`, the list of steps is a sample.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): one trace always gives the same report.
   StepLog(size_t max_steps, uint64_t first_number)
       : max_steps_(max_steps), first_number_(first_number) {}
 
@@ -104,7 +105,6 @@ class StepLog {
   Time later_end_;
   std::vector<Step> sample_;
   Detailed slowest_later_;
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): one trace always gives the same report.
   std::minstd_rand random_;
 };
 

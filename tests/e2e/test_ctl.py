@@ -125,7 +125,7 @@ def test_under_a_budget_every_replay_is_there_and_some_are_timed(session, cuda):
 
 @on_cuda_and_opencl
 def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, backend):
-    session.play(backend, "steady=700", flags=["--overhead", "0.1%", "--ring-size", "64MiB"])
+    session.play(backend, "tick=1 sync steady=700", flags=["--overhead", "0.1%", "--ring-size", "64MiB"])
     summary = session.trace.summary()
     assert summary["recorder_cost"]["share"] > 0.001 and summary["lost"] == 0
     assert set(session.trace.ops()) == {("tick", "done"), ("tick", "unsampled")}
@@ -198,5 +198,5 @@ def test_64_processes_and_10000_threads_have_bounded_rings_and_exact_counts(sess
     )
     assert session.finish(process, "\n").returncode == 0
     assert session.trace.value("SELECT count(*) FROM processes") == 65
-    done = session.trace.value("SELECT count(*) FROM gpu_ops WHERE state = 'done'")
-    assert done > 0 and done + session.trace.summary()["lost"] == 64 * 2000 + 10_000
+    kept = session.trace.value("SELECT count(*) FROM gpu_ops WHERE state != 'lost'")
+    assert kept > 0 and kept + session.trace.summary()["lost"] == 64 * 2000 + 10_000

@@ -33,7 +33,7 @@ class LiveTables {
   // Does nothing if this runtime has no such entry.
   template <class Table, class Function>
   void Hook(Function Table::* entry, std::type_identity_t<Function> ours) const {
-    Table* table = Live<Table>();
+    auto* table = Live<Table>();
     if (table == nullptr) return;
     const auto end =
         reinterpret_cast<const char*>(&(table->*entry) + 1) - reinterpret_cast<const char*>(table);
