@@ -125,7 +125,9 @@ def test_under_a_budget_every_replay_is_there_and_some_are_timed(session, cuda):
 
 @on_cuda_and_opencl
 def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, backend):
-    session.play(backend, "tick=1 sync steady=700", flags=["--overhead", "0.1%", "--ring-size", "64MiB"])
+    session.play(
+        backend, "tick=1 sync steady=700", flags=["--overhead", "0.1%", "--ring-size", "64MiB"]
+    )
     summary = session.trace.summary()
     assert summary["recorder_cost"]["share"] > 0.001 and summary["lost"] == 0
     assert set(session.trace.ops()) == {("tick", "done"), ("tick", "unsampled")}

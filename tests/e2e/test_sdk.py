@@ -121,9 +121,10 @@ def test_a_forked_child_keeps_the_names_and_not_the_session(session):
     if (fork() == 0) work(); else wait(&status);
     return status;"""
     assert session.record([build(session, body)]).returncode == 0
-    by_process = "SELECT process_id, name, state FROM zones ORDER BY id"
-    parent = [(1, "parent", "done"), (1, "work", "done")]
-    assert session.trace.rows(by_process) == [*parent, (2, "work", "done")]
+    by_process = """SELECT p.parent_pid IN (SELECT pid FROM processes) AS is_child, name, state
+                    FROM zones z JOIN processes p ON p.id = z.process_id ORDER BY 1, z.id"""
+    parent = [(0, "parent", "done"), (0, "work", "done")]
+    assert session.trace.rows(by_process) == [*parent, (1, "work", "done")]
     assert Trace(session, "copy.gpurec").rows(by_process) == parent
     assert session.trace.summary()["complete"]
 
