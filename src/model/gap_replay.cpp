@@ -22,9 +22,9 @@ void GapReplay::NoteUnsampled(Time launched) {
 }
 
 void GapReplay::NoteSampled(const event::Launch& launch, Time start, Time end) {
-  const Time from = known_until_.value_or(start);
-  if (launch.sample > sample_ + 1) AddRow(from, start, GapKind::kUnsampled);
-  known_until_ = std::max(from, end);
+  const Time known = known_until_.value_or(start);
+  if (launch.sample > sample_ + 1) AddRow(/*start=*/known, /*end=*/start, GapKind::kUnsampled);
+  known_until_ = std::max(known, end);
   sample_ = std::max(sample_, launch.sample);
   last_sampled_launch_ = std::max(last_sampled_launch_, context_.Shifted(launch.time));
 }

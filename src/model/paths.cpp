@@ -50,7 +50,8 @@ bool IsLibraryFile(std::string_view file) {
       {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/torchinductor_",
        "/lib/gpurec/", "/include/c++/"});
   return std::ranges::any_of(kStarts, [&](auto start) { return file.starts_with(start); }) ||
-         std::ranges::any_of(kParts, [&](auto part) { return file.find(part) != file.npos; });
+         std::ranges::any_of(kParts,
+                             [&](auto part) { return file.find(part) != std::string_view::npos; });
 }
 
 }  // namespace gpurec::model

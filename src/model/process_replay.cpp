@@ -181,7 +181,7 @@ void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
 }
 
 void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* end) {
-  Call& row = context_.builder().Add<Call>();
+  auto& row = context_.builder().Add<Call>();
   row.id = static_cast<Id>(open.tag);
   row.name = context_.FindName(open.call.call);
   row.process = &process_;
@@ -210,7 +210,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
     gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
                       context_.Shifted(op.end + device.advance));
   }
-  GpuOp& row = context_.builder().Add<GpuOp>();
+  auto& row = context_.builder().Add<GpuOp>();
   row.id = IdOfOp(op.launch);
   row.name = context_.FindName(op.name);
   row.process = &process_;

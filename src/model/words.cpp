@@ -64,7 +64,7 @@ std::string_view WordForOrigin(const GpuOp& op) {
 
 std::string Describe(const Site& site) {
   if (site.name != nullptr) return site.name->text;
-  const std::string function = site.function != nullptr ? site.function->text : "(unknown)";
+  std::string function = site.function != nullptr ? site.function->text : "(unknown)";
   if (site.file == nullptr) return function;
   const std::string line = site.line != 0 ? ":" + std::to_string(site.line) : "";
   return site.file->text + line + " in " + function;

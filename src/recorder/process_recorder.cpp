@@ -88,12 +88,13 @@ void ProcessRecorder::StartOnce() {
   if (std::exchange(started_, true)) return;
   try {
     if (launched()) {
-      if (!directory_) directory_ = ring::RingDirectory::Open(run_path_);
-      Adopt(directory_->manifest());
+      const ring::RingDirectory& directory =
+          directory_ ? *directory_ : directory_.emplace(ring::RingDirectory::Open(run_path_));
+      Adopt(directory.manifest());
       try {
-        Attach(kRun, directory_->CreateRing());
+        Attach(kRun, directory.CreateRing());
       } catch (const SystemError& error) {
-        directory_->ReportFailure(error.code());
+        directory.ReportFailure(error.code());
       }
     }
   } catch (const Error& error) {

@@ -164,8 +164,10 @@ void Stream::TellObserver(const Zones& zones) const {
     while (depth > 0 && open[depth - 1] >= zone.depth) --depth;
     if (zone.loss) continue;
     const recorder::SiteText text = ProcessRecorder::Get().Describe(zone.site);
+    // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): Describe's texts end in a zero.
     const gpurec_site site =
         GPUREC_SITE(text.name.data(), text.function.data(), text.file.data(), text.line);
+    // NOLINTEND(bugprone-suspicious-stringview-data-usage)
     const gpurec_observed_zone observed{.size = sizeof(observed),
                                         .context = number_,
                                         .context_name = name_.c_str(),

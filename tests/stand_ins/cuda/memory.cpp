@@ -14,14 +14,15 @@ constexpr size_t kDeviceBytes = size_t{1} << 30;
 template <class Address>
 CUresult Allocate(Address* address, size_t bytes) {
   if (bytes > kDeviceBytes) return CUDA_ERROR_OUT_OF_MEMORY;
-  return Give(address, std::bit_cast<Address>(std::malloc(bytes)));
+  return Give(address, std::bit_cast<Address>(reinterpret_cast<uintptr_t>(std::malloc(bytes))));
 }
 
 template <class Address>
 CUresult Free(Address address) {
   constexpr uintptr_t kAlignment = 16;
-  if (std::bit_cast<uintptr_t>(address) % kAlignment != 0) return CUDA_ERROR_INVALID_VALUE;
-  std::free(std::bit_cast<void*>(address));
+  const auto number = std::bit_cast<uintptr_t>(address);
+  if (number % kAlignment != 0) return CUDA_ERROR_INVALID_VALUE;
+  std::free(std::bit_cast<void*>(number));
   return CUDA_SUCCESS;
 }
 
