@@ -21,10 +21,10 @@ void GapReplay::NoteUnsampled(Time launched) {
   last_unsampled_launch_ = std::max(last_unsampled_launch_, launched);
 }
 
-void GapReplay::NoteSampled(const event::Launch& launch, Time start, Time end) {
-  const Time known = known_until_.value_or(start);
-  if (launch.sample > sample_ + 1) AddRow(/*start=*/known, /*end=*/start, GapKind::kUnsampled);
-  known_until_ = std::max(known, end);
+void GapReplay::NoteSampled(const event::Launch& launch, Time began, Time ended) {
+  const Time known = known_until_.value_or(began);
+  if (launch.sample > sample_ + 1) AddRow(known, began, GapKind::kUnsampled);
+  known_until_ = std::max(known, ended);
   sample_ = std::max(sample_, launch.sample);
   last_sampled_launch_ = std::max(last_sampled_launch_, context_.Shifted(launch.time));
 }

@@ -16,7 +16,7 @@ class GapReplay {
 
   void NoteUnsampled(Time launched);
 
-  void NoteSampled(const event::Launch& launch, Time start, Time end);
+  void NoteSampled(const event::Launch& launch, Time began, Time ended);
 
   // Ends what is open.
   void Finish(Time end);

@@ -66,7 +66,7 @@ void Bind(Function*& function, const char* name, const char* older_name = nullpt
 
 // Code that has been described has its bit set. Several may share one.
 constinit std::array<std::atomic<uint64_t>, 16384> described{};
-constinit std::atomic<uint64_t> epoch = 0;
+constinit std::atomic<uint64_t> code_epoch = 0;
 void (*free_code)(void*) = nullptr;
 
 std::pair<std::atomic<uint64_t>&, uint64_t> BitOf(const void* code) {
@@ -78,7 +78,7 @@ std::pair<std::atomic<uint64_t>&, uint64_t> BitOf(const void* code) {
 void FreeCode(void* code) {
   if (const auto [word, bit] = BitOf(code); (word.load() & bit) != 0) {
     word &= ~bit;
-    ++epoch;
+    ++code_epoch;
   }
   free_code(code);
 }
@@ -126,7 +126,7 @@ Python::Python(const Layout& layout, char* code_type) : layout_(layout), code_ty
   __atomic_store_n(slot, &FreeCode, __ATOMIC_RELEASE);
 }
 
-uint64_t Python::Epoch() { return epoch.load(); }
+uint64_t Python::Epoch() { return code_epoch.load(); }
 
 size_t Python::Walk(std::span<RawFrame> frames) const {
   // At the end, the states of daemon threads are freed under them.

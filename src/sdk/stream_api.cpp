@@ -39,7 +39,7 @@ gpurec_status gpurec_stream_create(const gpurec_device* device,
                                    const gpurec_stream_options* options, gpurec_stream** stream) {
   if (stream != nullptr) *stream = nullptr;
   return Catching([&] {
-    OwnedDevice owned(Load(device));
+    OwnedDevice owned(Load(device));  // NOLINT(misc-const-correctness): it is moved from.
     if (stream == nullptr || !IsComplete(owned.api)) {
       return Fail(GPUREC_ERROR_ARGUMENT,
                   "the device lacks a function that is required, or `stream` is null");

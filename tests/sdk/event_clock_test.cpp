@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constinit Time simulated_now;
+Time simulated_now;  // NOLINT(bugprone-throwing-static-initialization)
 
 // Each look at the clock takes a while, as the calls between them do.
 Time LookAtClock() { return simulated_now += 300ns; }
