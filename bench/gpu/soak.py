@@ -46,7 +46,7 @@ def main() -> None:
         )
         summary = json.loads(subprocess.check_output([GPUREC, "summary", "--json", trace]))
     timed = sum(row["count"] for row in summary["kernels"])
-    longest = max(row["longest_ns"] for row in summary["kernels"])
+    longest = max(row["max_ns"] for row in summary["kernels"])
     print(
         f"{timed:,} of {PARTS * rounds * KERNELS_IN_A_ROUND:,} kernels have times, "
         f"the longest {longest / 1e3:.0f} µs; {summary['lost']} lost; untimed: {summary['untimed']}"
