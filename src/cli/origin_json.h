@@ -3,7 +3,7 @@
 #include "analysis/memory_owners.h"
 #include "cli/json.h"
 
-// The parts that the JSON of `memory` and of `postmortem` share.
+// The parts that the JSON of several verbs shares.
 namespace gpurec::cli {
 
 inline Json NameJson(const model::Name* name) {

@@ -1,11 +1,10 @@
 #include "cli/summary_json.h"
 
+#include "cli/origin_json.h"
 #include "model/words.h"
 
 namespace gpurec::cli {
 namespace {
-
-Json NameOf(const model::Name* name) { return name != nullptr ? Json(name->text) : Json(); }
 
 // The keys that say which row of "devices" is meant, followed by `more`.
 Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
@@ -16,7 +15,7 @@ Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
 }
 
 Json ToJson(const analysis::Excess& row) {
-  return {{"name", NameOf(row.account->name)},
+  return {{"name", NameJson(row.account->name)},
           {"idle", analysis::IsIdle(row.account->charge)},
           {"text", Describe(*row.account)},
           {"excess_ns", row.time.count()}};
@@ -96,14 +95,14 @@ Json ToJson(const analysis::RankShare& row) {
 }
 
 Json ToJson(const analysis::CollectiveTotals& row) {
-  return {{"name", NameOf(row.name)},
+  return {{"name", NameJson(row.name)},
           {"count", row.count},
           {"waiting_ns", row.waiting.count()},
           {"transfer_ns", row.transfer.count()}};
 }
 
 Json ToJson(const analysis::Totals& row) {
-  Json json{{"name", NameOf(row.name)},
+  Json json{{"name", NameJson(row.name)},
             {"count", row.count},
             {"total_ns", row.total.count()},
             {"max_ns", row.longest.count()}};
@@ -118,7 +117,7 @@ Json HowKnown(const analysis::Share& row) {
 }
 
 Json ToJson(const analysis::Untimed& row) {
-  return {{"name", NameOf(row.name)},
+  return {{"name", NameJson(row.name)},
           {"kind", OrNull(model::WordFor(row.kind))},
           {"state", OrNull(model::WordFor(row.state))},
           {"count", row.count}};
@@ -235,9 +234,9 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
         Json{{"name", OrNull(row.name)}, {"count", row.count}, {"total_ns", row.total.count()}});
     json.update(HowKnown(row));
     if (options.by == Grouping::kLine || options.by == Grouping::kFunction) {
-      json["file"] = NameOf(row.site.file);
+      json["file"] = NameJson(row.site.file);
       json["line"] = row.site.line != 0 ? Json(row.site.line) : Json();
-      json["function"] = NameOf(row.site.function);
+      json["function"] = NameJson(row.site.function);
     } else if (options.by != Grouping::kKernel) {
       json["host_count"] = row.host_count;
       json["host_ns"] = row.host_time.count();
