@@ -74,15 +74,37 @@ std::shared_ptr<const Coverage> ReadCoverage(ByteView image) {
 }
 
 std::vector<std::string> DefinedSymbols(ByteView image, std::string_view prefix) {
-  const Elf elf(image);
-  const auto table = std::ranges::find(elf.sections(), SHT_SYMTAB, &Elf64_Shdr::sh_type);
-  if (table == elf.sections().end()) return {};
   std::vector<std::string> names;
+  for (const auto& [name, offset] : SymbolOffsets(image, prefix)) names.push_back(name);
+  return names;
+}
+
+std::map<std::string, uint64_t> SymbolOffsets(ByteView image, std::string_view prefix) {
+  const Elf elf(image);
+  const auto& sections = elf.sections();
+  auto table = std::ranges::find(sections, SHT_SYMTAB, &Elf64_Shdr::sh_type);
+  // A stripped file still has what it exports.
+  if (table == sections.end())
+    table = std::ranges::find(sections, SHT_DYNSYM, &Elf64_Shdr::sh_type);
+  if (table == sections.end()) return {};
+  std::map<std::string, uint64_t> offsets;
   for (const Elf64_Sym& symbol : Entries<Elf64_Sym>(elf.BytesOf(*table))) {
     const std::string_view name = elf.Text(table->sh_link, symbol.st_name);
-    if (symbol.st_shndx != SHN_UNDEF && name.starts_with(prefix)) names.emplace_back(name);
+    if (symbol.st_shndx != SHN_UNDEF && name.starts_with(prefix)) {
+      offsets.emplace(name, symbol.st_value);
+    }
   }
-  return names;
+  return offsets;
+}
+
+ByteView SectionNamed(ByteView image, std::string_view name) {
+  const Elf elf(image);
+  for (const Elf64_Shdr& section : elf.sections()) {
+    if (elf.NameOf(section) != name) continue;
+    const std::string_view bytes = elf.BytesOf(section);
+    return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
+  }
+  return {};
 }
 
 }  // namespace gpurec::counters

@@ -14,6 +14,9 @@ namespace gpurec::counters {
 
 constexpr const char* kLlvmTableSymbol = "__llvm_profile_sections";
 
+// Each translation unit of a HIP program has a table too, named by this and the unit's id.
+constexpr const char* kLlvmUnitTablePrefix = "__llvm_profile_sections_";
+
 using Address = uint64_t;  // On a device.
 
 // The sections of a code object that tie counters to lines, and that no loader maps.

@@ -1,5 +1,6 @@
 if(NOT GPUREC_SANITIZE STREQUAL thread)
-  gpurec_test(counter_tests SOURCES drain_test.cpp reading_test.cpp USES gpurec_counters)
+  gpurec_test(counter_tests SOURCES bundles_test.cpp drain_test.cpp reading_test.cpp
+              USES gpurec_counters)
 endif()
 
 # The kit's stand-ins are defined after the folders.

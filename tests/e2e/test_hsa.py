@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -14,6 +15,7 @@ stand_in = pytest.mark.host
 
 FREES = pytest.mark.parametrize("mode", ["6.3", "later"])
 SLOTS = 32
+COUNTERS = ["--counters", "compiler"]
 
 
 @pytest.fixture
@@ -231,12 +233,72 @@ def test_each_set_of_counters_is_drained_once(session, steps, mode, ending):
 
     # The second is loaded where the first was, and the third on another GPU.
     script = f"start {run(1)} unload {run(20)} gpu=1 {run(300)} {ending}"
-    session.play(steps.with_env(STAND_IN_HSA=mode), script, flags=["--counters", "compiler"])
+    session.play(steps.with_env(STAND_IN_HSA=mode), script, flags=COUNTERS)
     report = json.loads(session.trace.read("counters", "--json"))
     (profile,) = report["profiles"]
     assert report["notes"] == []
     assert {one["name"]: one["calls"] for one in profile["functions"]}["collatz"] == 321
     assert [file["path"].endswith("amd_kernel.c") for file in profile["files"]] == [True]
+
+
+def play_hip(session, hsa, script, program=KIT / "hsa_hip", **env):
+    """How often each kernel was entered, on how many devices, and what gpurec has noted."""
+    script = script.replace("open=", f"open={KIT}/hsa/libhip_")
+    session.play(replace(hsa, program=program).with_env(**env), script, flags=COUNTERS)
+    (profile,) = json.loads(session.trace.read("counters", "--json"))["profiles"]
+    calls = {one["name"]: one["calls"] for one in profile["functions"]}
+    assert all(one["file"].endswith("amd_unit.hip") for one in profile["functions"])
+    notes = [note for note in session.trace.summary()["notes"] if "HIP" in note or "drain" in note]
+    return calls, profile["devices"], notes
+
+
+@stand_in
+@pytest.mark.parametrize(
+    ("script", "calls", "devices"),
+    [
+        ("first=64", {"first": 64, "spare": 0}, 1),
+        ("device=1 first=64", {"first": 64, "spare": 0}, 1),
+        ("first=60 device=1 first=4 spare=7", {"first": 64, "spare": 7}, 2),
+        ("device=1 malloc", {"first": 0, "spare": 0}, 1),
+        ("first=64 fork", {"first": 64, "spare": 0}, 1),
+        (
+            "first=64 open=library.so second=5",
+            {"first": 64, "spare": 0, "second": 5, "idle": 0},
+            1,
+        ),
+        ("open=library.so second=5 close", {"first": 0, "spare": 0, "second": 5}, 1),
+    ],
+)
+def test_shadows_add_the_units_that_never_ran_and_double_none(session, hsa, script, calls, devices):
+    """`first` has two tables and a shadow. `bare` has only a shadow, at which HIP would abort."""
+    assert play_hip(session, hsa, script) == (calls, devices, [])
+
+
+@stand_in
+def test_a_shadow_and_the_loaders_list_give_one_set(session, hsa):
+    calls, *_ = play_hip(session, hsa, "first=64", STAND_IN_HSA="unseen")
+    assert calls == {"first": 64, "spare": 0}
+
+
+@stand_in
+def test_a_stripped_program_keeps_the_counts_of_what_ran(session, hsa):
+    if not shutil.which("strip"):
+        pytest.skip("no binutils")
+    subprocess.run(["strip", KIT / "hsa_hip", "-o", session.folder / "stripped"], check=True)
+    assert play_hip(session, hsa, "spare=3", session.folder / "stripped") == ({"spare": 3}, 1, [])
+
+
+@stand_in
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        ("open=packed.so first=64", "1 of HIP's units that never ran: their device code is compr"),
+        ("first=64 open=library.so", "2 of HIP's units that never ran: HIP would not load them"),
+    ],
+)
+def test_a_shadow_that_cannot_be_followed_is_noted(session, hsa, script, why):
+    calls, _, (note,) = play_hip(session, hsa, script)
+    assert calls == {"first": 64, "spare": 0} and why in note
 
 
 def test_signals_fire_once_with_full_rings_and_no_collector(session, hsa):

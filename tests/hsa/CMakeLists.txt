@@ -72,3 +72,46 @@ gpurec_add_to_kit(earlier_tool hsa_dispatch hsa_steps workload_hsa)
 install(TARGETS stand_in_hsa stand_in_roctx LIBRARY DESTINATION hsa COMPONENT kit EXCLUDE_FROM_ALL
         NAMELINK_SKIP)
 install(FILES ${kernels} DESTINATION hsa COMPONENT kit EXCLUDE_FROM_ALL)
+
+# ---- A HIP program with counters, on a stand-in for HIP.
+
+find_program(GPUREC_PYTHON python3 REQUIRED)
+set(hip_stand_in ${PROJECT_SOURCE_DIR}/tests/stand_ins/hip)
+add_library(stand_in_hip SHARED ${hip_stand_in}/runtime.cpp)
+target_link_libraries(stand_in_hip PRIVATE stand_in_hsa)
+target_compile_options(stand_in_hip PRIVATE -O0)
+set_target_properties(stand_in_hip PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 7)
+
+# hip_unit(target kernel plain|compressed flags...)
+function(hip_unit target name form)
+  set(source ${PROJECT_SOURCE_DIR}/tests/e2e/programs/counters/amd_unit.hip)
+  set(clang ${GPUREC_CLANG} -x hip --offload-arch=gfx90a --no-offload-new-driver -nogpuinc
+            -nogpulib -DNAME=${name} ${ARGN} ${source})
+  add_custom_command(OUTPUT ${name}.o DEPENDS ${source} ${hip_stand_in}/bundle.py VERBATIM
+    COMMAND ${clang} --cuda-device-only --no-gpu-bundle-output -O1 -fprofile-instr-generate
+            -fcoverage-mapping -o ${name}.co
+    COMMAND ${GPUREC_PYTHON} ${hip_stand_in}/bundle.py ${form} ${name}.co -o ${name}.bundle
+    COMMAND ${clang} --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang ${name}.bundle -fPIC
+            -c -o ${name}.o)
+  target_sources(${target} PRIVATE ${name}.o)
+  target_link_libraries(${target} PRIVATE stand_in_hip)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+endfunction()
+
+add_executable(hsa_hip ${workloads}/hsa_hip.cpp)
+target_link_libraries(hsa_hip PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(hsa_hip PRIVATE -O0)
+set_target_properties(hsa_hip PROPERTIES ENABLE_EXPORTS ON)
+hip_unit(hsa_hip first plain -DWITH_RUNTIME)
+hip_unit(hsa_hip spare plain)
+hip_unit(hsa_hip bare plain -DNO_TABLE)
+
+add_library(hip_library MODULE)
+hip_unit(hip_library second plain)
+hip_unit(hip_library idle plain)
+add_library(hip_packed MODULE)
+hip_unit(hip_packed packed compressed)
+
+gpurec_add_to_kit(hsa_hip)
+install(TARGETS stand_in_hip hip_library hip_packed LIBRARY DESTINATION hsa COMPONENT kit
+        EXCLUDE_FROM_ALL NAMELINK_SKIP)

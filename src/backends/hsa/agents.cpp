@@ -1,5 +1,7 @@
 #include "backends/hsa/agents.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -13,6 +15,14 @@ template <class Attribute>
 std::string AskText(hsa_agent_t agent, Attribute attribute) {
   const auto text = Ask<std::array<char, 64>>(next.core.hsa_agent_get_info_fn, agent, attribute);
   return {text.data(), strnlen(text.data(), text.size())};
+}
+
+std::string PciAddressOf(hsa_agent_t agent) {
+  const auto get_info = next.core.hsa_agent_get_info_fn;
+  const auto place = Ask<uint32_t>(get_info, agent, HSA_AMD_AGENT_INFO_BDFID);
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}",
+                     Ask<uint32_t>(get_info, agent, HSA_AMD_AGENT_INFO_DOMAIN), (place >> 8) & 0xff,
+                     (place >> 3) & 0x1f, place & 7);
 }
 
 std::vector<hsa_amd_memory_pool_t> PoolsOf(hsa_agent_t agent) {
@@ -46,6 +56,7 @@ void Agents::Add(hsa_agent_t agent) {
   gpu.architecture = AskText(agent, HSA_AGENT_INFO_NAME);
   gpu.uuid = AskText(agent, HSA_AMD_AGENT_INFO_UUID);
   if (gpu.uuid == "GPU-XX") gpu.uuid.clear();
+  gpu.pci_address = PciAddressOf(agent);
   for (const hsa_amd_memory_pool_t pool : PoolsOf(agent)) pool_owners_[pool.handle] = agent;
 }
 

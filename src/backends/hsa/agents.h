@@ -21,6 +21,7 @@ class Agents {
     uint32_t ordinal = 0;
     std::string architecture;
     std::string uuid;  // Empty if it has none.
+    std::string pci_address;
     std::atomic<event::DeviceId> id{};
   };
 
@@ -28,7 +29,7 @@ class Agents {
 
   const std::deque<Gpu>& gpus() const { return gpus_; }
 
-  // Defines the device when it is first used. kNone for a CPU.
+  // Defines the device when it is first used. kNone for an agent that is no GPU.
   event::DeviceId DeviceOf(hsa_agent_t agent);
 
   // For a pool or a region: ROCr gives the two the same handles.

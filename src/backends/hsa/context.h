@@ -16,11 +16,9 @@ struct Context {
   Context(recorder::Recorder& into, const LiveTables& tables)
       : recorder(into), has_scratch_events(tables.has_scratch_events()) {}
 
-  // These two go on counting if the runtime is started again.
-  static event::LaunchId NewLaunch() {
-    static constinit std::atomic<uint64_t> launches = 0;
-    return event::MakeLaunchId(event::Api::kHsa, ++launches);
-  }
+  // Launches and streams go on counting if the runtime is started again.
+  static inline constinit std::atomic<uint64_t> launches = 0;
+  static event::LaunchId NewLaunch() { return event::MakeLaunchId(event::Api::kHsa, ++launches); }
   static event::StreamId NewStream() {
     static constinit std::atomic<uint32_t> streams = 0;
     return event::StreamId{++streams};

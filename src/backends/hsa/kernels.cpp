@@ -29,14 +29,11 @@ void Kernels::BeforeDestroy(hsa_executable_t executable) {
 
 event::NameId Kernels::NameOf(uint64_t kernel_object) {
   constexpr std::string_view kDescriptorSuffix = ".kd";
-  const auto get_info = next.core.hsa_executable_symbol_get_info_fn;
   std::string name = "unknown kernel";
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = kernels_.find(kernel_object); found != kernels_.end()) {
-      const hsa_executable_symbol_t symbol = found->second.symbol;
-      name.assign(Ask<uint32_t>(get_info, symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH), '\0');
-      get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
+      name = NameOfSymbol(found->second.symbol);
     }
   }
   if (name.ends_with(kDescriptorSuffix)) name.resize(name.size() - kDescriptorSuffix.size());

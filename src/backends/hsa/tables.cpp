@@ -38,6 +38,13 @@ LiveTables::LiveTables(HsaApiTable& root) : core_(root.core_), amd_(root.amd_ext
   CopyWhatIsThere(tools_, next.tools);
 }
 
+std::string NameOfSymbol(hsa_executable_symbol_t symbol) {
+  const auto get_info = next.core.hsa_executable_symbol_get_info_fn;
+  std::string name(Ask<uint32_t>(get_info, symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH), '\0');
+  get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
+  return name;
+}
+
 const char* Describe(hsa_status_t status) {
   const char* text = nullptr;
   const bool known = next.core.hsa_status_string_fn(status, &text) == HSA_STATUS_SUCCESS;

@@ -62,6 +62,9 @@ Value Ask(hsa_status_t (*get_info)(Handle, Attribute, void*), Handle handle, Giv
   return status == HSA_STATUS_SUCCESS ? value : Value{};
 }
 
+// May throw std::bad_alloc.
+std::string NameOfSymbol(hsa_executable_symbol_t symbol);
+
 // The runtime's own words for a status. They last as long as it does.
 const char* Describe(hsa_status_t status);
 

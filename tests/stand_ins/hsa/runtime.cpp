@@ -52,6 +52,9 @@ hsa_status_t GetAgentInfo(hsa_agent_t agent, hsa_agent_info_t attribute, void* o
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME: return text("Stand-in AMD GPU");
     case HSA_AMD_AGENT_INFO_UUID:
       return text(agent.handle == kGpu.handle ? "GPU-0123456789abcdef" : "GPU-XX");
+    case HSA_AMD_AGENT_INFO_DOMAIN: return Answer(out, uint32_t{1});
+    case HSA_AMD_AGENT_INFO_BDFID:
+      return Answer(out, agent.handle == kGpu.handle ? 0x0a00U : 0xc3faU);
     case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT: return Answer(out, uint32_t{104});
     default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   }
