@@ -225,6 +225,58 @@ def test_the_cooperative_queue_is_left_alone_and_named(session, steps):
     assert "cooperative queue are not recorded" in done.stderr
 
 
+DESCRIBED = "size 1024, priority 2, mask f0, one of 1\n"
+
+
+@stand_in
+@pytest.mark.parametrize("earlier", ["", str(KIT / "libearlier_tool.so")], ids=["alone", "second"])
+def test_a_queue_from_a_descriptor_is_traced_and_is_as_it_was_asked_for(session, steps, earlier):
+    steps = steps.with_env(STAND_IN_HSA="later", HSA_TOOLS_LIB=earlier)
+    done = session.play(steps, "start described=1 tick hopeless sync", code=70)
+    assert done.stdout == DESCRIBED
+    assert session.trace.rows("SELECT name, stream, state FROM gpu_ops ORDER BY name") == [
+        ("hopeless", 2, "unfinished"),
+        ("tick", 2, "done"),
+    ]
+
+
+@stand_in
+@pytest.mark.parametrize(
+    ("mode", "step", "output", "why"),
+    [
+        ("later fixed", "described=1", DESCRIBED, "would not intercept it"),
+        ("later", "described=2", DESCRIBED, "newer than this gpurec knows"),
+        ("later", "counted", "", "counted queues are not recorded"),
+    ],
+)
+def test_a_later_queue_that_cannot_be_traced_works(session, steps, mode, step, output, why):
+    done = session.play(steps.with_env(STAND_IN_HSA=mode), f"start tick sync {step} tock sync")
+    assert done.stdout == output and session.trace.ops() == {("tick", "done"): 1}
+    (note,) = session.trace.summary()["notes"]
+    assert why in note
+
+
+@stand_in
+def test_a_kernel_in_clusters_has_its_grid_and_its_scratch(session, steps):
+    session.play(steps.with_env(STAND_IN_HSA="later"), "start clusters=deep shutdown")
+    assert session.trace.rows(
+        "SELECT name, state, grid_x, grid_y, grid_z, block_x, block_y, block_z FROM gpu_ops"
+    ) == [("deep", "done", 10, 21, 44, 8, 4, 2)]
+    assert scratch(session)[0] == ("alloc", "deep", 0, 0, "deep")
+
+
+@stand_in
+def test_a_batched_copy_is_noted_and_keeps_its_own_times(session, steps):
+    session.play(steps.with_env(STAND_IN_HSA="later"), "start batch")
+    assert session.trace.summary()["notes"] == ["ROCm's batched copies are not recorded"]
+
+
+@stand_in
+def test_the_queue_of_an_agent_that_is_no_gpu_is_left_alone(session, steps):
+    session.play(steps, "start npu tick sync")
+    assert session.trace.ops() == {("tick", "done"): 1} and session.trace.summary()["notes"] == []
+
+
 @stand_in
 @pytest.mark.parametrize(("mode", "ending"), [("6.3", "shutdown"), ("unseen", "sync")])
 def test_each_set_of_counters_is_drained_once(session, steps, mode, ending):
@@ -311,6 +363,12 @@ def test_signals_fire_once_with_full_rings_and_no_collector(session, hsa):
     os.kill(launcher.pid, signal.SIGCONT)
     assert session.finish(launcher).returncode == 0
     assert session.trace.summary()["lost"] > 0
+
+
+@stand_in
+def test_a_dispatch_in_steady_state_takes_no_allocation_and_no_lock(session, hsa):
+    done = session.play(replace(hsa, program=KIT / "hsa_dispatch"), "")
+    assert done.stdout.endswith("1000 dispatches and a wait: 0 allocations, 1 locks\n")
 
 
 @stand_in

@@ -135,14 +135,16 @@ class HsaQueue {
  public:
   enum class Order : uint8_t { kAfterEarlier, kAny };
 
-  explicit HsaQueue(hsa_agent_t gpu, hsa_queue_type32_t type = HSA_QUEUE_TYPE_MULTI) {
-    const auto on_error = [](hsa_status_t /*status*/, hsa_queue_t* /*queue*/, void* data) {
-      std::_Exit(*static_cast<int*>(data));
-    };
-    static int failure_code = 70;
-    Check(hsa_queue_create(gpu, 4096, type, on_error, &failure_code, UINT32_MAX, UINT32_MAX,
-                           &queue_));
+  static inline int failure_code = 70;
+  static void OnError(hsa_status_t /*status*/, hsa_queue_t* /*queue*/, void* code) {
+    std::_Exit(*static_cast<int*>(code));
   }
+
+  explicit HsaQueue(hsa_agent_t gpu, hsa_queue_type32_t type = HSA_QUEUE_TYPE_MULTI) {
+    Check(
+        hsa_queue_create(gpu, 4096, type, OnError, &failure_code, UINT32_MAX, UINT32_MAX, &queue_));
+  }
+  explicit HsaQueue(hsa_queue_t* adopted) : queue_(adopted) {}
   HsaQueue(const HsaQueue&) = delete;
   HsaQueue& operator=(const HsaQueue&) = delete;
   ~HsaQueue() { hsa_queue_destroy(queue_); }
@@ -183,7 +185,6 @@ class HsaQueue {
     idle_.Wait();
   }
 
- private:
   void Put(hsa_packet_type_t type, Order order, const hsa_kernel_dispatch_packet_t& packet) {
     last_ = hsa_queue_add_write_index_relaxed(queue_, 1);
     while (last_ - hsa_queue_load_read_index_scacquire(queue_) >= queue_->size) {
@@ -200,6 +201,7 @@ class HsaQueue {
     __atomic_store_n(&slot->header, static_cast<uint16_t>(header), __ATOMIC_RELEASE);
   }
 
+ private:
   hsa_queue_t* queue_ = nullptr;
   uint64_t last_ = 0;
   HsaSignal idle_;

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 
+#include <bit>
 #include <functional>
 #include <iostream>
 #include <map>
 #include <span>
 
 #include "workloads/hsa_device.h"
+#include "workloads/hsa_later.h"
 
 namespace workload {
 namespace {
@@ -125,6 +127,85 @@ void AddToCounter(const std::string& text) {
   Check(hsa_memory_copy(counter, &count, sizeof(count)));
 }
 
+// This and what uses it are for the stand-in's mode `later`.
+template <class Function>
+Function* StandIn(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+template <class Function>
+Function* Later(size_t entry) {
+  return reinterpret_cast<Function*>(StandIn<void*(size_t)>("StandInEntry")(entry));
+}
+
+void Adopt(hsa_queue_t* made) {
+  delete queue;
+  queue = new HsaQueue(made);
+}
+
+// One call for a queue of the copy engine, one that is refused, and the one to go on with.
+void DescribeQueues(uint16_t version) {
+  const uint32_t mask = 0xf0;
+  std::array<HsaQueueDescriptor, 3> asked{{{.engine = HsaQueueDescriptor::kCopy},
+                                           {.bytes = (1024 * 64) + 1},
+                                           {.version = version,
+                                            .bytes = 1024 * 64,
+                                            .priority = HSA_AMD_QUEUE_PRIORITY_HIGH,
+                                            .on_error = HsaQueue::OnError,
+                                            .data = &HsaQueue::failure_code,
+                                            .mask = &mask,
+                                            .mask_bits = 32}}};
+  const hsa_status_t status =
+      Later<HsaCreateQueues>(kCreateQueuesEntry)(device->gpu.handle, asked.data(), asked.size());
+  Require(status == HSA_STATUS_ERROR_INVALID_ARGUMENT && asked[1].queue == nullptr,
+          "a bad queue was made");
+  Check(hsa_queue_destroy(asked[0].queue));
+  Adopt(asked[2].queue);
+  StandIn<void(const hsa_queue_t*)>("StandInDescribe")(queue->handle());
+  std::fflush(stdout);
+}
+
+void AcquireQueue() {
+  hsa_queue_t* made = nullptr;
+  Check(Later<HsaAcquireQueue>(kAcquireQueueEntry)(device->gpu.handle, HSA_QUEUE_TYPE_MULTI,
+                                                   HSA_AMD_QUEUE_PRIORITY_NORMAL, nullptr, nullptr,
+                                                   0, &made));
+  Adopt(made);
+}
+
+void LaunchInClusters(const HsaKernel& kernel) {
+  const HsaSignal done;
+  const HsaClusterPacket packet{.group = {8, 4, 2},
+                                .clusters_x = 5,
+                                .clusters_yz = {7, 11},
+                                .cluster = {2, 3, 4},
+                                .private_bytes = kernel.private_bytes,
+                                .kernel_object = kernel.object,
+                                .done = done.Expect()};
+  queue->Put(HSA_PACKET_TYPE_VENDOR_SPECIFIC, HsaQueue::Order::kAfterEarlier,
+             std::bit_cast<hsa_kernel_dispatch_packet_t>(packet));
+  queue->Ring();
+  done.Wait();
+}
+
+// An ordinary copy, and then a batched one with the same signal.
+void CopyInBatch() {
+  const HsaSignal done;
+  const hsa_agent_t gpu = device->gpu.handle;
+  auto* buffer = static_cast<char*>(device->gpu.Allocate(128));
+  const auto times = [&] {
+    hsa_amd_profiling_async_copy_time_t told{};
+    done.Wait();
+    Check(hsa_amd_profiling_get_async_copy_time(done.handle(), &told));
+    return told;
+  };
+  Check(hsa_amd_memory_async_copy(buffer, gpu, buffer + 64, gpu, 64, 0, nullptr, done.Expect()));
+  const uint64_t first_end = times().end;
+  const HsaBatchedCopy copy{buffer, buffer + 64, 64, done.Expect()};
+  Check(Later<HsaCopyBatch>(kCopyBatchEntry)(&copy, 1, 0, nullptr));
+  Require(times().start >= first_end, "the batch has the times of the copy before it");
+}
+
 void Run(std::span<char*> words) {
   std::string text;
   uint64_t range = 0;
@@ -134,6 +215,11 @@ void Run(std::span<char*> words) {
       {"shutdown", ShutDown},
       {"queue", [] { OpenQueue(); }},
       {"cooperative", [] { OpenQueue(HSA_QUEUE_TYPE_COOPERATIVE); }},
+      {"described", [&] { DescribeQueues(static_cast<uint16_t>(std::stoi(text))); }},
+      {"counted", AcquireQueue},
+      {"clusters", [&] { LaunchInClusters(loaded->Kernel(text)); }},
+      {"batch", CopyInBatch},
+      {"npu", [] { const HsaQueue other(HsaAgent::All(HSA_DEVICE_TYPE_DSP).at(0).handle); }},
       {"any", [&] { queue->Write(loaded->Kernel(text), {}, HsaQueue::Order::kAny); }},
       {"ring", [] { queue->Ring(); }},
       {"sync", [] { queue->Synchronize(); }},

@@ -60,6 +60,11 @@ void Agents::Add(hsa_agent_t agent) {
   for (const hsa_amd_memory_pool_t pool : PoolsOf(agent)) pool_owners_[pool.handle] = agent;
 }
 
+bool Agents::IsGpu(hsa_agent_t agent) const {
+  return std::ranges::any_of(gpus_,
+                             [&](const Gpu& gpu) { return gpu.handle.handle == agent.handle; });
+}
+
 event::DeviceId Agents::DeviceOf(hsa_agent_t agent) {
   for (Gpu& gpu : gpus_) {
     if (gpu.handle.handle != agent.handle) continue;

@@ -29,6 +29,8 @@ class Agents {
 
   const std::deque<Gpu>& gpus() const { return gpus_; }
 
+  bool IsGpu(hsa_agent_t agent) const;
+
   // Defines the device when it is first used. kNone for an agent that is no GPU.
   event::DeviceId DeviceOf(hsa_agent_t agent);
 

@@ -25,12 +25,28 @@ void LookForLibraries() {
 // ---- Queues and kernels.
 
 hsa_status_t CreateQueue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
-                         Queues::OnError on_error, void* data, uint32_t private_bytes,
+                         QueueErrorHandler on_error, void* data, uint32_t private_bytes,
                          uint32_t group_bytes, hsa_queue_t** queue) {
   LookForLibraries();
   return Ours().queues.Create({agent, size, type, on_error, data, private_bytes, group_bytes},
                               queue);
 }
+
+hsa_status_t CreateQueues(hsa_agent_t agent, QueueDescriptor* descriptors, uint32_t count) {
+  LookForLibraries();
+  return Ours().queues.Create(agent, descriptors, count);
+}
+
+// For work that we cannot record.
+template <auto kEntry, const auto& kNote, class... Arguments>
+hsa_status_t PassWithNote(Arguments... arguments) {
+  const hsa_status_t status = (next.later.*kEntry)(arguments...);
+  if (status == HSA_STATUS_SUCCESS) Ours().context.recorder.Note(kNote);
+  return status;
+}
+
+constexpr std::string_view kCountedQueues = "kernels on ROCm's counted queues are not recorded";
+constexpr std::string_view kBatchCopies = "ROCm's batched copies are not recorded";
 
 hsa_status_t DestroyQueue(hsa_queue_t* queue) { return Ours().queues.Destroy(queue); }
 
@@ -96,29 +112,36 @@ hsa_status_t DestroySignal(hsa_signal_t signal) {
   return next.core.hsa_signal_destroy_fn(signal);
 }
 
-// Gives the program the times that went to our signal in place of its own.
-template <class Times>
-bool TellTimes(hsa_signal_t signal, Times* times) {
+// The times that went to our signal in place of the program's.
+std::optional<Ticks> KeptTimes(hsa_signal_t signal) {
   Context& context = Ours().context;
   const ProgramSignals::Entry* entry = context.program_signals.Find(signal);
-  if (entry == nullptr || times == nullptr) return false;
+  if (entry == nullptr) return std::nullopt;
   Ours().queues.Harvest();
   const std::scoped_lock lock(context.results);
-  const std::optional<Ticks> ticks = entry->Kept();
-  if (ticks) *times = {ticks->start, ticks->end};
-  return ticks.has_value();
+  return entry->Kept();
 }
 
 hsa_status_t GetDispatchTime(hsa_agent_t agent, hsa_signal_t signal,
                              hsa_amd_profiling_dispatch_time_t* times) {
   const hsa_status_t status = next.amd.hsa_amd_profiling_get_dispatch_time_fn(agent, signal, times);
-  if (status == HSA_STATUS_SUCCESS) TellTimes(signal, times);
+  if (status != HSA_STATUS_SUCCESS) return status;
+  if (const auto kept = KeptTimes(signal)) *times = {kept->start, kept->end};
   return status;
 }
 
 hsa_status_t GetCopyTime(hsa_signal_t signal, hsa_amd_profiling_async_copy_time_t* times) {
-  if (TellTimes(signal, times)) return HSA_STATUS_SUCCESS;
-  return next.amd.hsa_amd_profiling_get_async_copy_time_fn(signal, times);
+  const hsa_status_t status = next.amd.hsa_amd_profiling_get_async_copy_time_fn(signal, times);
+  const auto kept = times != nullptr ? KeptTimes(signal) : std::nullopt;
+  if (!kept) return status;
+  // The signal may since have served a batched copy, which we do not see. Stamps that were never
+  // written come out as times that are far off.
+  uint64_t now = 0;
+  next.core.hsa_system_get_info_fn(HSA_SYSTEM_INFO_TIMESTAMP, &now);
+  if (status != HSA_STATUS_SUCCESS || times->start < kept->end || times->start > now) {
+    *times = {kept->start, kept->end};
+  }
+  return HSA_STATUS_SUCCESS;
 }
 
 // ---- Copies and fills.
@@ -237,8 +260,12 @@ hsa_status_t Unmap(void* address, size_t bytes) {
 void HookEntries(const LiveTables& tables) {
   using Core = CoreApiTable;
   using Amd = AmdExtTable;
+  using Later = LaterAmdTable;
   using Tools = ToolsApiTable;
   tables.Hook(&Core::hsa_queue_create_fn, CreateQueue);
+  tables.Hook(&Later::queue_create, CreateQueues);
+  tables.Hook(&Later::counted_queue_acquire,
+              PassWithNote<&Later::counted_queue_acquire, kCountedQueues>);
   tables.Hook(&Core::hsa_queue_destroy_fn, DestroyQueue);
   tables.Hook(&Amd::hsa_amd_profiling_set_profiler_enabled_fn, SetQueueProfiling);
   tables.Hook(&Core::hsa_executable_freeze_fn, Freeze);
@@ -261,6 +288,8 @@ void HookEntries(const LiveTables& tables) {
   tables.Hook(&Amd::hsa_amd_memory_async_copy_on_engine_fn,
               CopyAsync<&Amd::hsa_amd_memory_async_copy_on_engine_fn>);
   tables.Hook(&Amd::hsa_amd_memory_async_copy_rect_fn, CopyRectangle);
+  tables.Hook(&Later::memory_async_batch_copy,
+              PassWithNote<&Later::memory_async_batch_copy, kBatchCopies>);
   tables.Hook(&Core::hsa_memory_copy_fn, CopyNow);
   tables.Hook(&Amd::hsa_amd_memory_fill_fn, Fill);
 

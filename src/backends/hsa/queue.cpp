@@ -18,11 +18,28 @@ uint32_t Groups(uint32_t items, uint16_t group) {
   return static_cast<uint32_t>((uint64_t{items} + group - 1) / std::max<uint16_t>(group, 1));
 }
 
-event::Kernel ShapeOf(const hsa_kernel_dispatch_packet_t& packet) {
+bool HasClusters(const Packet& packet) {
+  return (packet.cluster.header & kTypeBits) == HSA_PACKET_TYPE_VENDOR_SPECIFIC &&
+         packet.cluster.format == ClusterPacket::kFormat;
+}
+
+bool LaunchesKernel(const Packet& packet) {
+  return (packet.dispatch.header & kTypeBits) == HSA_PACKET_TYPE_KERNEL_DISPATCH ||
+         HasClusters(packet);
+}
+
+event::Kernel ShapeOf(const Packet& whole) {
+  const hsa_kernel_dispatch_packet_t& packet = whole.dispatch;
   event::Kernel kernel;
-  kernel.grid_x = Groups(packet.grid_size_x, packet.workgroup_size_x);
-  kernel.grid_y = Groups(packet.grid_size_y, packet.workgroup_size_y);
-  kernel.grid_z = Groups(packet.grid_size_z, packet.workgroup_size_z);
+  if (HasClusters(whole)) {
+    kernel.grid_x = whole.cluster.clusters_x * whole.cluster.groups_x;
+    kernel.grid_y = uint32_t{whole.cluster.clusters_y} * whole.cluster.groups_y;
+    kernel.grid_z = uint32_t{whole.cluster.clusters_z} * whole.cluster.groups_z;
+  } else {
+    kernel.grid_x = Groups(packet.grid_size_x, packet.workgroup_size_x);
+    kernel.grid_y = Groups(packet.grid_size_y, packet.workgroup_size_y);
+    kernel.grid_z = Groups(packet.grid_size_z, packet.workgroup_size_z);
+  }
   kernel.block_x = packet.workgroup_size_x;
   kernel.block_y = packet.workgroup_size_y;
   kernel.block_z = packet.workgroup_size_z;
@@ -76,8 +93,8 @@ void Queue::Submit(std::span<const Packet> packets,
 void Queue::Rewrite(const Packet& packet) noexcept {
   const hsa_kernel_dispatch_packet_t& given = packet.dispatch;
   Dispatch* dispatch = nullptr;
-  if ((given.header & kTypeBits) == HSA_PACKET_TYPE_KERNEL_DISPATCH && context_.recorder.Admits()) {
-    recorder::Guarded(context_.recorder, [&] { dispatch = Record(given); });
+  if (LaunchesKernel(packet) && context_.recorder.Admits()) {
+    recorder::Guarded(context_.recorder, [&] { dispatch = Record(packet); });
   }
   if (dispatch == nullptr) {
     context_.program_signals.Forget(given.completion_signal);
@@ -96,7 +113,8 @@ void Queue::Rewrite(const Packet& packet) noexcept {
 }
 
 // Null if the packet is to go as it is.
-Dispatch* Queue::Record(const hsa_kernel_dispatch_packet_t& packet) {
+Dispatch* Queue::Record(const Packet& whole) {
+  const hsa_kernel_dispatch_packet_t& packet = whole.dispatch;
   recorder::Recorder& recorder = context_.recorder;
   const bool in_order = (packet.header & kBarrierBit) != 0;
   const uint64_t key =
@@ -125,7 +143,7 @@ Dispatch* Queue::Record(const hsa_kernel_dispatch_packet_t& packet) {
   if (dispatch == nullptr) return nullptr;
 
   if (programs_signal != nullptr) programs_signal->Note(launch.id);
-  dispatch->kernel = ShapeOf(packet);
+  dispatch->kernel = ShapeOf(whole);
   dispatch->kernel.launch = launch.id;
   dispatch->kernel.name = launch.name;
   dispatch->kernel.device = device_;

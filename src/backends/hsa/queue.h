@@ -12,6 +12,7 @@ namespace gpurec::hsa {
 // Any of the packets that a queue takes. All have their header and their signal in the same places.
 union Packet {
   hsa_kernel_dispatch_packet_t dispatch;
+  ClusterPacket cluster;
   hsa_barrier_and_packet_t barrier;
   amd_aql_intercept_marker_t marker;
 };
@@ -43,7 +44,7 @@ class Queue {
 
  private:
   void Rewrite(const Packet& packet) noexcept;
-  Dispatch* Record(const hsa_kernel_dispatch_packet_t& packet);
+  Dispatch* Record(const Packet& whole);
 
   Context& context_;
   hsa_agent_t agent_;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "recorder/guest.h"
 
@@ -37,29 +38,90 @@ hsa_status_t Make(decltype(&hsa_queue_create) create, const Queues::Request& req
 }  // namespace
 
 hsa_status_t Queues::Create(const Request& request, hsa_queue_t** queue) noexcept {
-  // The runtime shares one cooperative queue, and would delete it along with an interceptor.
-  const bool cooperative = request.type == HSA_QUEUE_TYPE_COOPERATIVE;
-  hsa_queue_t* made = nullptr;
-  if (queue != nullptr && !cooperative) {
-    Guarded(context_.recorder, [&] {
-      std::list<Traced> one;
-      Traced& traced = one.emplace_back(*this, request);
-      traced.handle = made = Intercept(traced);
-      if (made == nullptr) return;
-      *queue = made;
-      const std::scoped_lock lock(context_.results);
-      traced_.splice(traced_.begin(), one);
-    });
+  if (hsa_queue_t* made = queue != nullptr ? Trace(request) : nullptr) {
+    *queue = made;
+    return HSA_STATUS_SUCCESS;
   }
-  if (made != nullptr) return HSA_STATUS_SUCCESS;
-
   const hsa_status_t status = Make(next.core.hsa_queue_create_fn, request, queue);
-  if (status == HSA_STATUS_SUCCESS) {
-    context_.recorder.Note(
-        cooperative ? "kernels on ROCm's cooperative queue are not recorded"
-                    : "kernels on one HSA queue are not recorded: ROCm would not intercept it");
-  }
+  if (status == HSA_STATUS_SUCCESS) NoteUntraced(request);
   return status;
+}
+
+// The runtime cannot intercept a queue that is made this way. It makes each all the same, so that
+// it is the one to judge the request.
+hsa_status_t Queues::Create(hsa_agent_t agent, QueueDescriptor* descriptors,
+                            uint32_t count) noexcept {
+  const auto create = next.later.queue_create;
+  if (descriptors == nullptr || count == 0) return create(agent, descriptors, count);
+  hsa_status_t first_failure = HSA_STATUS_SUCCESS;
+  for (uint32_t index = 0; index < count; ++index) {
+    QueueDescriptor& descriptor = descriptors[index];
+    // Another version may have another size, so the rest go as they are.
+    const bool known = descriptor.version == QueueDescriptor::kVersion;
+    const hsa_status_t status = create(agent, &descriptor, known ? 1 : count - index);
+    if (first_failure == HSA_STATUS_SUCCESS) first_failure = status;
+    if (!known) {
+      context_.recorder.Note(
+          "kernels on some HSA queues may be missing: they were asked for in a way that is newer "
+          "than this gpurec knows; upgrade gpurec");
+      break;
+    }
+    if (status == HSA_STATUS_SUCCESS) TraceInstead(agent, descriptor);
+  }
+  return first_failure;
+}
+
+// Null if it cannot be traced.
+hsa_queue_t* Queues::Trace(const Request& request) noexcept {
+  // The runtime shares one cooperative queue, and would delete it along with an interceptor.
+  if (request.type == HSA_QUEUE_TYPE_COOPERATIVE || !context_.agents.IsGpu(request.agent)) {
+    return nullptr;
+  }
+  hsa_queue_t* made = nullptr;
+  Guarded(context_.recorder, [&] {
+    std::list<Traced> one;
+    Traced& traced = one.emplace_back(*this, request);
+    traced.handle = made = Intercept(traced);
+    if (made == nullptr) return;
+    const std::scoped_lock lock(context_.results);
+    traced_.splice(traced_.begin(), one);
+  });
+  return made;
+}
+
+// Ours has its packets in the host's memory, wherever the program asked for them.
+void Queues::TraceInstead(hsa_agent_t agent, QueueDescriptor& made) noexcept {
+  if (made.engine != QueueDescriptor::kComputeEngine) return;
+  const Request request{.agent = agent,
+                        .size = static_cast<uint32_t>(made.ring_bytes / sizeof(Packet)),
+                        .type = made.type,
+                        .on_error = made.on_error,
+                        .data = made.data,
+                        .private_bytes = made.private_bytes,
+                        .group_bytes = UINT32_MAX};
+  const auto make_alike = [&](hsa_queue_t* queue) {
+    if (made.priority != HSA_AMD_QUEUE_PRIORITY_NORMAL &&
+        next.amd.hsa_amd_queue_set_priority_fn(queue, made.priority) != HSA_STATUS_SUCCESS) {
+      return false;
+    }
+    return made.mask_bits == 0 || next.amd.hsa_amd_queue_cu_set_mask_fn(
+                                      queue, made.mask_bits, made.mask) == HSA_STATUS_SUCCESS;
+  };
+  hsa_queue_t* ours = Trace(request);
+  if (ours != nullptr && make_alike(ours)) {
+    next.core.hsa_queue_destroy_fn(std::exchange(made.queue, ours));
+    return;
+  }
+  if (ours != nullptr) Destroy(ours);
+  NoteUntraced(request);
+}
+
+void Queues::NoteUntraced(const Request& request) const noexcept {
+  if (!context_.agents.IsGpu(request.agent)) return;
+  context_.recorder.Note(
+      request.type == HSA_QUEUE_TYPE_COOPERATIVE
+          ? "kernels on ROCm's cooperative queue are not recorded"
+          : "kernels on one HSA queue are not recorded: ROCm would not intercept it");
 }
 
 hsa_queue_t* Queues::Intercept(Traced& traced) {

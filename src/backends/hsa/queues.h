@@ -11,14 +11,12 @@ namespace gpurec::hsa {
 // Threads: any. Nothing throws.
 class Queues {
  public:
-  using OnError = void (*)(hsa_status_t status, hsa_queue_t* queue, void* data);
-
   // The arguments of hsa_queue_create.
   struct Request {
     hsa_agent_t agent;
     uint32_t size;
     hsa_queue_type32_t type;
-    OnError on_error;
+    QueueErrorHandler on_error;
     void* data;
     uint32_t private_bytes;
     uint32_t group_bytes;
@@ -28,6 +26,7 @@ class Queues {
 
   // A queue that cannot be traced is made as the program asked, and a note says so.
   hsa_status_t Create(const Request& request, hsa_queue_t** queue) noexcept;
+  hsa_status_t Create(hsa_agent_t agent, QueueDescriptor* descriptors, uint32_t count) noexcept;
   hsa_status_t Destroy(hsa_queue_t* queue) noexcept;
 
   bool IsTraced(const hsa_queue_t* queue) noexcept;
@@ -55,6 +54,9 @@ class Queues {
     const hsa_queue_t* handle = nullptr;
   };
 
+  hsa_queue_t* Trace(const Request& request) noexcept;
+  void TraceInstead(hsa_agent_t agent, QueueDescriptor& made) noexcept;
+  void NoteUntraced(const Request& request) const noexcept;
   static hsa_queue_t* Intercept(Traced& traced);
   static void OnQueueError(hsa_status_t status, hsa_queue_t* queue, void* data) noexcept;
 

@@ -35,6 +35,7 @@ LiveTables::LiveTables(HsaApiTable& root) : core_(root.core_), amd_(root.amd_ext
   }
   CopyWhatIsThere(core_, next.core);
   CopyWhatIsThere(amd_, next.amd);
+  CopyWhatIsThere(Live<LaterAmdTable>(), next.later);
   CopyWhatIsThere(tools_, next.tools);
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <type_traits>
 
+#include "backends/hsa/later.h"
+
 // ROCr's tables of functions, through which it sends every call of the program's.
 namespace gpurec::hsa {
 
@@ -14,6 +16,7 @@ namespace gpurec::hsa {
 struct Tables {
   CoreApiTable core;
   AmdExtTable amd;
+  LaterAmdTable later;
   ToolsApiTable tools;
 };
 inline constinit Tables next{};
@@ -45,6 +48,7 @@ class LiveTables {
   Table* Live() const {
     if constexpr (std::is_same_v<Table, CoreApiTable>) return core_;
     if constexpr (std::is_same_v<Table, AmdExtTable>) return amd_;
+    if constexpr (std::is_same_v<Table, LaterAmdTable>) return reinterpret_cast<Table*>(amd_);
     if constexpr (std::is_same_v<Table, ToolsApiTable>) return tools_;
   }
 

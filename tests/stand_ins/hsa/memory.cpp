@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -103,6 +104,14 @@ void FillVirtualMemory(AmdExtTable& amd) {
 }
 
 }  // namespace
+
+hsa_status_t CopyBatch(const workload::HsaBatchedCopy* copies, uint32_t count, uint32_t wait_count,
+                       const hsa_signal_t* waits) {
+  for (const workload::HsaBatchedCopy& one : std::span(copies, count)) {
+    CopyAsync(one.to, kGpu, one.from, kGpu, one.bytes, wait_count, waits, one.done);
+  }
+  return HSA_STATUS_SUCCESS;
+}
 
 void FillMemory(CoreApiTable& core, AmdExtTable& amd) {
   amd.hsa_amd_agent_iterate_memory_pools_fn = [](hsa_agent_t agent, auto visit, void* data) {

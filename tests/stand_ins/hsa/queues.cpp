@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <condition_variable>
+#include <cstdio>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -17,6 +18,9 @@ namespace {
 using Packet = hsa_kernel_dispatch_packet_t;
 
 int TypeOf(const Packet& packet) { return packet.header & 0xff; }
+bool HasClusters(const Packet& packet) {
+  return TypeOf(packet) == HSA_PACKET_TYPE_VENDOR_SPECIFIC && (packet.setup & 0xff) == 3;
+}
 bool WaitsForEarlier(const Packet& packet) {
   return (packet.header & (1 << HSA_PACKET_HEADER_BARRIER)) != 0;
 }
@@ -100,6 +104,8 @@ class Queue {
   std::atomic<uint64_t> write_index = 0;
   std::atomic<uint64_t> read_index = 0;
   std::atomic<bool> profiling = false;
+  hsa_amd_queue_priority_t priority = HSA_AMD_QUEUE_PRIORITY_NORMAL;
+  uint32_t mask = UINT32_MAX;
 
  private:
   struct Running {
@@ -125,7 +131,7 @@ class Queue {
     ++writes_;
     const std::scoped_lock lock(mutex_);
     for (const Packet& packet : packets) {
-      if (TypeOf(packet) == HSA_PACKET_TYPE_VENDOR_SPECIFIC) {
+      if (TypeOf(packet) == HSA_PACKET_TYPE_VENDOR_SPECIFIC && !HasClusters(packet)) {
         const auto marker = std::bit_cast<amd_aql_intercept_marker_t>(packet);
         Require(marker.format == AMD_AQL_FORMAT_INTERCEPT_MARKER && !Mode("5.7"),
                 "markers need 6.0");
@@ -162,7 +168,7 @@ class Queue {
       stopped_ |= spinning_;
     }
     if (stopped_) return;
-    if (TypeOf(packet) != HSA_PACKET_TYPE_KERNEL_DISPATCH) {
+    if (TypeOf(packet) != HSA_PACKET_TYPE_KERNEL_DISPATCH && !HasClusters(packet)) {
       const uint64_t now = profiling ? SystemTicks() : 0;
       Complete(packet.completion_signal, now, now);
       return;
@@ -242,6 +248,7 @@ hsa_status_t Create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
   if (out == nullptr || !std::has_single_bit(size)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   if (agent.handle == kCpu.handle) return HSA_STATUS_ERROR_INVALID_QUEUE_CREATION;
   Require(!kCanIntercept || type != HSA_QUEUE_TYPE_COOPERATIVE, "a shared queue is not wrapped");
+  Require(!kCanIntercept || agent.handle != kNpu.handle, "only a GPU's queue is wrapped");
   const std::scoped_lock lock(handles_mutex);
   auto* handle = std::ranges::find(handles, nullptr, &Handle::queue);
   if (handle == handles.end()) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
@@ -252,7 +259,49 @@ hsa_status_t Create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
 
 }  // namespace
 
+hsa_status_t CreateQueues(hsa_agent_t agent, workload::HsaQueueDescriptor* all, uint32_t count) {
+  hsa_status_t first_failure = HSA_STATUS_SUCCESS;
+  for (workload::HsaQueueDescriptor& one : std::span(all, count)) {
+    one.queue = nullptr;
+    // Version 2 stands for one that is still to come.
+    const bool valid = (one.version == 1 || one.version == 2) && one.bytes % sizeof(Packet) == 0;
+    const hsa_status_t status = valid ? Create<false>(agent, one.bytes / sizeof(Packet), one.type,
+                                                      one.on_error, one.data, 0, 0, &one.queue)
+                                      : HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    if (first_failure == HSA_STATUS_SUCCESS) first_failure = status;
+    if (status != HSA_STATUS_SUCCESS) continue;
+    Find(one.queue).priority = one.priority;
+    if (one.mask_bits != 0) Find(one.queue).mask = *one.mask;
+  }
+  return first_failure;
+}
+
+hsa_status_t AcquireQueue(hsa_agent_t agent, hsa_queue_type_t type,
+                          hsa_amd_queue_priority_t /*priority*/, Queue::OnError on_error,
+                          void* data, uint64_t /*flags*/, hsa_queue_t** out) {
+  return Create<false>(agent, 4096, type, on_error, data, 0, 0, out);
+}
+
+// What ROCr gives no way to ask: a queue's settings, and how many queues there are.
+extern "C" void StandInDescribe(const hsa_queue_t* queue) {
+  const std::scoped_lock lock(handles_mutex);
+  std::printf("size %u, priority %d, mask %x, one of %td\n", queue->size, Find(queue).priority,
+              Find(queue).mask,
+              std::ssize(handles) - std::ranges::count(handles, nullptr, &Handle::queue));
+}
+
 void FillQueues(CoreApiTable& core, AmdExtTable& amd) {
+  amd.hsa_amd_queue_set_priority_fn = [](hsa_queue_t* queue, hsa_amd_queue_priority_t priority) {
+    if (Mode("fixed")) return HSA_STATUS_ERROR;
+    Find(queue).priority = priority;
+    return HSA_STATUS_SUCCESS;
+  };
+  amd.hsa_amd_queue_cu_set_mask_fn = [](const hsa_queue_t* queue, uint32_t bits,
+                                        const uint32_t* mask) {
+    Require(bits == 32, "the stand-in's masks are of one word");
+    Find(queue).mask = *mask;
+    return HSA_STATUS_SUCCESS;
+  };
   core.hsa_queue_create_fn = Create<false>;
   amd.hsa_amd_queue_intercept_create_fn = Create<true>;
   amd.hsa_amd_queue_intercept_register_fn = [](hsa_queue_t* queue, auto handler, void* data) {

@@ -47,6 +47,7 @@ hsa_status_t GetAgentInfo(hsa_agent_t agent, hsa_agent_info_t attribute, void* o
   };
   switch (static_cast<int>(attribute)) {
     case HSA_AGENT_INFO_DEVICE:
+      if (agent.handle == kNpu.handle) return Answer(out, HSA_DEVICE_TYPE_DSP);
       return Answer(out, is_cpu ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_GPU);
     case HSA_AGENT_INFO_NAME: return text(is_cpu ? "CPU" : "gfx90a");
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME: return text("Stand-in AMD GPU");
@@ -63,7 +64,7 @@ hsa_status_t GetAgentInfo(hsa_agent_t agent, hsa_agent_info_t attribute, void* o
 void FillSystem(CoreApiTable& core) {
   core.hsa_agent_get_info_fn = GetAgentInfo;
   core.hsa_iterate_agents_fn = [](auto visit, void* data) {
-    for (const hsa_agent_t agent : {kCpu, kGpu, kSecondGpu}) {
+    for (const hsa_agent_t agent : {kCpu, kGpu, kSecondGpu, kNpu}) {
       if (const hsa_status_t status = visit(agent, data)) return status;
     }
     return HSA_STATUS_SUCCESS;
@@ -78,6 +79,11 @@ void FillSystem(CoreApiTable& core) {
   };
 }
 
+template <class Function>
+Function*& LaterEntry(AmdExtTable* amd, size_t entry) {
+  return At<Function*>(HandleOf(amd) + sizeof(ApiTableVersion) + (entry * sizeof(void*)));
+}
+
 HsaApiTable* MakeTables() {
   CoreApiTable core{};
   AmdExtTable amd{};
@@ -89,6 +95,8 @@ HsaApiTable* MakeTables() {
 
   uint32_t major = Mode("future") ? 4 : 3;
   size_t amd_bytes = sizeof(amd);
+  if (Mode("later"))
+    amd_bytes = sizeof(ApiTableVersion) + (workload::kLaterEntries * sizeof(void*));
   const auto before_6_1 = [&](std::string_view release, uint32_t its_major, size_t entries) {
     if (!Mode(release)) return;
     major = its_major;
@@ -101,6 +109,12 @@ HsaApiTable* MakeTables() {
   const HsaApiTable whole{.core_ = Publish(core, std::min(major, 2U)),
                           .amd_ext_ = Publish(amd, std::min(major, 2U), amd_bytes),
                           .tools_ = Publish(ToolsApiTable(), 1)};
+  if (Mode("later")) {
+    using namespace workload;
+    LaterEntry<HsaAcquireQueue>(whole.amd_ext_, kAcquireQueueEntry) = AcquireQueue;
+    LaterEntry<HsaCopyBatch>(whole.amd_ext_, kCopyBatchEntry) = CopyBatch;
+    LaterEntry<HsaCreateQueues>(whole.amd_ext_, kCreateQueuesEntry) = CreateQueues;
+  }
   return Publish(whole, major, major >= 3 ? sizeof(whole) : offsetof(HsaApiTable, tools_));
 }
 
@@ -190,6 +204,11 @@ hsa_status_t hsa_shut_down() {
   }
   --references;
   return HSA_STATUS_SUCCESS;
+}
+
+// Stands for the exported functions that our headers do not declare.
+extern "C" void* StandInEntry(size_t entry) {
+  return stand_in::LaterEntry<void>(stand_in::root->amd_ext_, entry);
 }
 
 // Exports a function that calls through the table, whatever its parameters.

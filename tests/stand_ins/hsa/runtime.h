@@ -10,11 +10,13 @@
 #include <string>
 #include <string_view>
 
+#include "workloads/hsa_later.h"
+
 // A stand-in for libhsa-runtime64, built on its real headers. It loads tools as ROCr does, and
 // aborts where they break a rule of ROCr's. STAND_IN_HSA lists its modes:
 //
 //   5.5 5.7 6.0  the tables of that release, where the default is 6.3's
-//   later        longer tables, packets in batches, and a free event for all scratch
+//   later        the tables of 2026, packets in batches, and a free event for all scratch
 //   future       tables of a major version that does not exist yet
 //   skew         a system clock that drifts, and device times that are 50 us early
 //   blank        "tock" gets no times
@@ -23,11 +25,13 @@
 //   claimed      rocprofiler-register has found another profiler
 //   unseen       executables are frozen out of the sight of tools
 //   starved      no signal or handler is to be had for a tool
+//   fixed        the priority of a queue cannot be changed
 namespace stand_in {
 
 constexpr hsa_agent_t kCpu{0x100};
 constexpr hsa_agent_t kGpu{0x200};
 constexpr hsa_agent_t kSecondGpu{0x300};
+constexpr hsa_agent_t kNpu{0x400};
 constexpr size_t kPoolBytes = size_t{64} << 30;
 
 bool Mode(std::string_view word);
@@ -67,6 +71,10 @@ std::string KernelAt(uint64_t kernel_object);
 
 // Null unless these bytes are all in one loaded code object.
 void* InCodeObject(const void* address, size_t bytes);
+
+workload::HsaCreateQueues CreateQueues;
+workload::HsaAcquireQueue AcquireQueue;
+workload::HsaCopyBatch CopyBatch;
 
 // Each part puts its functions in the tables.
 void FillSignals(CoreApiTable& core, AmdExtTable& amd);
