@@ -1,6 +1,8 @@
 #include "base/mapping.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -43,8 +45,9 @@ void Mapping::Prefault() const {
 void Mapping::Disconnect() const noexcept {
   constexpr int kFlags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   // It adds no mapping and needs no memory. Were it to fail, the file would merely stay mapped.
-  [[maybe_unused]] const void* same =
-      mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0);
+  // Another thread's access finds the old page or the new, so it is no race. ThreadSanitizer takes
+  // libc's mmap for a write to every byte, and would report one in its users' programs.
+  syscall(SYS_mmap, bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0);
 }
 
 void Mapping::WithholdFromChildren() const {
