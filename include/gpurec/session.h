@@ -28,6 +28,10 @@ typedef struct gpurec_sink {
 #define GPUREC_SESSION_REPLACE 1U    /* The file at `path` may exist. */
 #define GPUREC_SESSION_POOL_LEVEL 2U /* Record pools of GPUREC_LEVEL_POOL. */
 
+/* Record CUDA's work too, as `gpurec run` would, even if CUDA has started. The stop then waits up
+ * to five seconds for that work, and leaves CUPTI free for another tool. */
+#define GPUREC_SESSION_BACKENDS 4U
+
 /* Give `path` or `sink`. Under `gpurec run` they get a copy, and both may be null. */
 typedef struct gpurec_session_options {
   size_t size;
@@ -52,6 +56,15 @@ GPUREC_API gpurec_status gpurec_session_flush(void);
  * or give up with gpurec_session_abandon. */
 GPUREC_API gpurec_status gpurec_session_stop(void);
 GPUREC_API gpurec_status gpurec_session_abandon(void);
+
+/* As `gpurec ctl`: GPU work is not recorded in a pause, and under `gpurec run` every process
+ * pauses. */
+GPUREC_API gpurec_status gpurec_pause(void);
+GPUREC_API gpurec_status gpurec_resume(void);
+
+/* Saves what the session's file has so far, or else the run's, as a trace of its own. `flags` may
+ * be GPUREC_SESSION_REPLACE. */
+GPUREC_API gpurec_status gpurec_snapshot(const char* path, uint32_t flags);
 
 /* The in-memory sink. Each session that uses it starts it afresh. */
 typedef struct gpurec_buffer gpurec_buffer;

@@ -11,6 +11,10 @@ typedef uint64_t gpurec_zone; /* 0 if it is not recorded, and then ending it doe
 GPUREC_API gpurec_zone gpurec_zone_begin(gpurec_site* site);
 GPUREC_API gpurec_status gpurec_zone_end(gpurec_zone zone);
 
+/* A zone that need not nest, and that any thread may end, as a coroutine needs. It takes a lock. */
+GPUREC_API gpurec_zone gpurec_range_begin(gpurec_site* site);
+GPUREC_API void gpurec_range_end(gpurec_zone range);
+
 GPUREC_API gpurec_status gpurec_mark(gpurec_site* site);
 
 /* A mark that says that a step of the program's main loop begins. */

@@ -3,18 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <thread>
 #include <utility>
 
 #include "base/error.h"
 #include "collector/recovery.h"
-#include "format/chunk_reader.h"
+#include "collector/snapshot.h"
 
 namespace gpurec::launch {
 namespace {
-
-constexpr auto kFlushDeadline = std::chrono::seconds(5);
-constexpr auto kFlushPoll = std::chrono::milliseconds(2);
 
 ring::RingDirectory FindRings(const std::string& path) {
   const File trace = File::Open(path, O_RDONLY | O_NONBLOCK);
@@ -33,6 +29,9 @@ ring::RingDirectory FindRings(const std::string& path) {
       (collector::ProgramIsOver(manifest) && manifest.stragglers == 0)) {
     throw Error(not_live);
   }
+  if (manifest.launcher_pid == 0) {
+    throw Error(path + " is being recorded by the program itself, and only that can steer it");
+  }
   return directory;
 }
 
@@ -46,22 +45,6 @@ bool Control::SetPaused(bool paused) const {
   return directory_.manifest().paused.exchange(paused);
 }
 
-void Control::Snapshot(const File& to) const {
-  ring::Manifest& manifest = directory_.manifest();
-  const uint32_t wanted = ++manifest.flushes_wanted;
-  const Time deadline = Now() + kFlushDeadline;
-  while (manifest.flushes_done < wanted && Now() < deadline &&
-         access(directory_.path().c_str(), F_OK) == 0) {
-    if (directory_.TryLock()) {  // There is no collector to ask.
-      collector::Recover(directory_, path_);
-      break;
-    }
-    std::this_thread::sleep_for(kFlushPoll);
-  }
-  const File trace = File::Open(path_, O_RDONLY);
-  format::ChunkReader reader(trace);
-  while (reader.NextHeader()) continue;
-  trace.CopyTo(0, reader.offset(), to, 0);
-}
+void Control::Snapshot(const File& to) const { collector::Snapshot(directory_, path_, to); }
 
 }  // namespace gpurec::launch

@@ -6,7 +6,7 @@ void Allocations::Add(event::PoolId pool, uint64_t address, uint64_t bytes, cons
   std::unique_lock lock(mutex_);
   if (const auto earlier = live_.extract(address)) [[unlikely]] {
     recorder_.Free(earlier.mapped().id);
-    recorder_.Lose(event::LossKind::kReusedAddress, 1);
+    recorder_.LoseUnpaired(event::LossKind::kReusedAddress);
   }
   lock.unlock();  // Finding the stack may take the loader's lock.
   const event::AllocationId id = recorder_.Allocate(pool, address, bytes);
@@ -22,7 +22,7 @@ bool Allocations::Retain(uint64_t address) {
 }
 
 void Allocations::Release(uint64_t address) {
-  if (!ReleaseIfKnown(address)) recorder_.Lose(event::LossKind::kUnknownFree, 1);
+  if (!ReleaseIfKnown(address)) recorder_.LoseUnpaired(event::LossKind::kUnknownFree);
 }
 
 bool Allocations::ReleaseIfKnown(uint64_t address) {

@@ -63,6 +63,7 @@ void ProcessRecorder::AfterForkInChild() noexcept {
   new (&channels_) decltype(channels_)();
   started_ = false;
   admitting_ = true;
+  if (for_sessions_) open_captures_ = 0;
   ++generation;
   mutex_.unlock();
 }
@@ -103,7 +104,7 @@ void ProcessRecorder::StartOnce() {
   if (!std::exchange(clock_set_, true)) clock_ = Clock::Calibrate();
 }
 
-void ProcessRecorder::Adopt(const ring::Manifest& manifest) {
+void ProcessRecorder::Adopt(ring::Manifest& manifest) {
   paused_ = &manifest.paused;
   if (std::exchange(clock_set_, true)) return;  // In a forked child.
   clock_ = manifest.clock;
@@ -116,6 +117,21 @@ bool ProcessRecorder::ConnectToRun() noexcept {
   if (!launched() || Thread() == nullptr) return false;
   const std::scoped_lock lock(mutex_);
   return channels_[kRun] != nullptr;
+}
+
+void ProcessRecorder::AdmitBackends(bool admitted) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (!for_sessions_.exchange(true)) looked_for_python_ = false;
+  own_pause_ = false;
+  open_captures_ = int{admitted};
+  admitting_ = admitted;  // Between sessions there is no gap to note.
+}
+
+void ProcessRecorder::SetPaused(bool paused) noexcept {
+  if (Thread() == nullptr) return;
+  if (directory_) directory_->manifest().resume_at_ns = 0;
+  *paused_ = paused;
+  if (has_backends()) Admits();  // So that the gap begins or ends now.
 }
 
 void ProcessRecorder::Attach(Slot slot, ring::MappedRing mapped) {
@@ -200,9 +216,9 @@ event::Origin ProcessRecorder::Here() noexcept {
 void ProcessRecorder::LookForFrameworks() noexcept {
   const KeepErrno keep_errno;
   const bool first = !looked_for_python_.exchange(true);
-  if (!launched()) return;
+  if (!has_backends()) return;
   Guarded(*this, [&] {
-    if (first && settings_.stacks != ring::Stacks::kNone) {
+    if (first && (for_sessions_ || settings_.stacks != ring::Stacks::kNone)) {
       std::string refusal;
       python_ = Python::Find(refusal);
       Note(refusal);
@@ -226,7 +242,10 @@ void ProcessRecorder::LoseLocked(LossKind kind, uint64_t count) noexcept {
 gpurec::recorder::Recorder* gpurec_backend_recorder(uint32_t abi) noexcept {
   using namespace gpurec::recorder;
   ProcessRecorder& recorder = ProcessRecorder::Get();
-  if (abi == kBackendAbi) return recorder.ConnectToRun() ? &recorder : nullptr;
+  if (abi == kBackendAbi) {
+    const bool wanted = recorder.launched() ? recorder.ConnectToRun() : recorder.has_backends();
+    return wanted ? &recorder : nullptr;
+  }
   if (recorder.launched()) {
     Guarded(recorder, [] {
       Complain("it loaded the libgpurec.so of another version; take that off its library path");

@@ -36,6 +36,16 @@ class ProcessRecorder final : public Recorder {
   // Whether there is a ring for it.
   bool ConnectToRun() noexcept;
 
+  // Only after that has been true.
+  const ring::RingDirectory* run_directory() const { return directory_ ? &*directory_ : nullptr; }
+
+  // In a process that no run records: lets backends load from now on, and has them record or not.
+  void AdmitBackends(bool admitted) noexcept;
+  bool has_backends() const { return launched() || for_sessions_; }
+
+  // Under `gpurec run` it is the whole run that pauses.
+  void SetPaused(bool paused) noexcept;
+
   event::Origin Here() noexcept override;
   Annotator& annotations() noexcept override { return annotator_; }
   void LookForFrameworks() noexcept override;
@@ -123,7 +133,7 @@ class ProcessRecorder final : public Recorder {
   void NoteGap(bool over) noexcept override;
   ThreadRecorder* ConnectThread() noexcept;
   void StartOnce();
-  void Adopt(const ring::Manifest& manifest);
+  void Adopt(ring::Manifest& manifest);
   event::SiteId AddSiteLocked(const SiteText& text);
   void Attach(Slot slot, ring::MappedRing mapped);
   void AfterForkInChild() noexcept;

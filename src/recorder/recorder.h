@@ -12,7 +12,7 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 2;
+constexpr uint32_t kBackendAbi = 3;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
@@ -82,12 +82,20 @@ class Recorder {
 
   virtual void Lose(event::LossKind kind, uint64_t count) noexcept = 0;
 
+  // For a free with no allocation, or the reverse. A session must expect those, as it does not see
+  // what comes before it.
+  void LoseUnpaired(event::LossKind kind) noexcept {
+    if (!for_sessions_.load(std::memory_order_relaxed)) Lose(kind, 1);
+  }
+
  protected:
   Recorder() = default;
   ~Recorder() = default;
 
   Clock clock_;
-  const std::atomic<bool>* paused_ = &never_paused;
+  std::atomic<bool> own_pause_ = false;
+  std::atomic<bool>* paused_ = &own_pause_;  // Or that of the whole run.
+  std::atomic<bool> for_sessions_ = false;   // The backends were loaded for one, and not by a run.
   std::atomic<int> open_captures_ = 1;
   std::atomic<bool> admitting_ = true;
   ring::Settings settings_;
@@ -95,12 +103,22 @@ class Recorder {
  private:
   // Begins or ends the gap, unless another thread has.
   virtual void NoteGap(bool over) noexcept = 0;
-
-  static inline constinit const std::atomic<bool> never_paused = false;
 };
 
 }  // namespace gpurec::recorder
 
-// This process's recorder. Null unless `gpurec run` is recording it.
+// This process's recorder. Null unless `gpurec run` or a session has asked for the backends.
 extern "C" [[gnu::visibility("default")]] gpurec::recorder::Recorder* gpurec_backend_recorder(
     uint32_t abi) noexcept;
+
+// What a backend has if it can come and go while its runtime runs. One thread at a time calls them.
+extern "C" {
+// Null, or why it cannot, with the remedy. With no such runtime here there is nothing to do.
+[[gnu::visibility("default")]] const char* gpurec_backend_attach() noexcept;
+
+// Reports the work launched so far, and waits for it for no longer than that.
+[[gnu::visibility("default")]] void gpurec_backend_settle(int64_t patience_ns) noexcept;
+
+// Leaves the runtime free for another tool.
+[[gnu::visibility("default")]] void gpurec_backend_detach() noexcept;
+}

@@ -1,17 +1,26 @@
-// Starting and stopping sessions.
+// Starting, steering and stopping sessions.
+
+#include <unistd.h>
 
 #include <cstdlib>
 
+#include "collector/sink.h"
+#include "collector/snapshot.h"
+#include "sdk/backends.h"
 #include "sdk/session_writer.h"
 #include "sdk/state.h"
 
 namespace gpurec::sdk {
 namespace {
 
+// How long the end of a session waits for the GPU work that was launched in it.
+constexpr auto kPatienceAtStop = std::chrono::seconds(5);
+
 // Threads: under `mutex`, which is taken before the State's and may be held for long.
 struct Control {
   std::mutex mutex;
   std::unique_ptr<SessionWriter> writer;  // Outlasts its session if the sink failed at the stop.
+  bool with_backends = false;
 };
 
 // A forked child starts with a new one: it has neither the writer's thread nor whoever held the
@@ -45,7 +54,16 @@ void RequireSession(const std::unique_ptr<SessionWriter>& writer) {
   if (!writer && !InSession()) throw Failure(GPUREC_ERROR_STATE, "no session has been started");
 }
 
+void EndBackends(Duration patience) {
+  if (!std::exchange(control->with_backends, false)) return;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (!recorder.launched()) recorder.AdmitBackends(false);
+  SettleBackends(patience);
+  if (!recorder.launched()) DetachBackends();
+}
+
 void StopRecording(event::Ending ending, int code) {
+  EndBackends(ending == event::Ending::kExit ? Duration() : kPatienceAtStop);
   gpurec_counters_drain();
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
@@ -83,22 +101,68 @@ void Start(const gpurec_session_options& options, std::unique_ptr<SessionWriter>
   }
   ProcessRecorder& recorder = ProcessRecorder::Get();
   if (ProcessRecorder::Thread() == nullptr) throw std::bad_alloc();
+  // First, so that a refusal leaves the file at the path as it is.
+  const bool with_backends = (options.flags & GPUREC_SESSION_BACKENDS) != 0;
+  if (with_backends && !recorder.launched()) AttachBackends();
+  control->with_backends = with_backends;
   std::unique_ptr<SessionWriter> fresh;
-  if (options.path != nullptr || options.sink != nullptr) {
-    fresh = std::make_unique<SessionWriter>(options, recorder.clock());
-    // Now, so that it runs before the destructors of the statics that a sink may live in.
-    [[maybe_unused]] static const int registered = on_exit(AtExit, nullptr);
+  try {
+    if (options.path != nullptr || options.sink != nullptr) {
+      fresh = std::make_unique<SessionWriter>(options, recorder.clock());
+      // Now, so that it runs before the destructors of the statics that a sink may live in.
+      [[maybe_unused]] static const int registered = on_exit(AtExit, nullptr);
+    }
+  } catch (const std::exception&) {
+    EndBackends({});
+    throw;
   }
 
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
   DrainEvents(state);
   if (fresh) recorder.AttachSession(fresh->TakeRing());
+  if (with_backends && !recorder.launched()) recorder.AdmitBackends(true);
   writer = std::move(fresh);
   state.StartNextSession();
   state.in_session = true;
   state.session_pool_level = (options.flags & GPUREC_SESSION_POOL_LEVEL) != 0;
   state.Publish();
+}
+
+void DrainAll() {
+  State& state = State::Get();
+  const std::scoped_lock lock(state.mutex);
+  DrainEvents(state);
+}
+
+// Of the session's file, or else of the run.
+void TakeSnapshot(SessionWriter* writer, const char* path, bool replace) {
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  const ring::RingDirectory* run = recorder.ConnectToRun() ? recorder.run_directory() : nullptr;
+  const bool of_session = writer != nullptr && writer->writes_file();
+  if (!of_session && run == nullptr) {
+    throw Failure(GPUREC_ERROR_UNSUPPORTED, "only a recording to a file has snapshots");
+  }
+  File file;
+  try {
+    file = collector::CreateTrace(path, replace);
+  } catch (const Error& error) {
+    throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) + kAnotherPath);
+  }
+  SettleBackends({});
+  DrainAll();
+  try {
+    of_session ? writer->Snapshot(file) : collector::Snapshot(*run, run->TracePath(), file);
+  } catch (const Error& error) {
+    unlink(path);
+    throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) + "; choose another place");
+  }
+}
+
+gpurec_status SetPaused(bool paused) {
+  if (gpurec_recording() == 0) return GPUREC_NOT_RECORDING;
+  ProcessRecorder::Get().SetPaused(paused);
+  return GPUREC_OK;
 }
 
 }  // namespace
@@ -115,11 +179,7 @@ gpurec_status gpurec_session_start(const gpurec_session_options* options) {
 gpurec_status gpurec_session_flush() {
   return Controlling([](Writer& writer) {
     RequireSession(writer);
-    {
-      State& state = State::Get();
-      const std::scoped_lock lock(state.mutex);
-      DrainEvents(state);
-    }
+    DrainAll();
     if (writer) writer->Flush();
   });
 }
@@ -139,5 +199,16 @@ gpurec_status gpurec_session_abandon() {
     StopRecording(event::Ending::kStopped, 0);
     if (writer) writer->Abandon();
     writer.reset();
+  });
+}
+
+gpurec_status gpurec_pause() { return SetPaused(true); }
+gpurec_status gpurec_resume() { return SetPaused(false); }
+
+gpurec_status gpurec_snapshot(const char* path, uint32_t flags) {
+  if (path == nullptr) return Fail(GPUREC_ERROR_ARGUMENT, "a snapshot needs a path");
+  if (gpurec_recording() == 0) return GPUREC_NOT_RECORDING;
+  return Controlling([&](Writer& writer) {
+    TakeSnapshot(writer.get(), path, (flags & GPUREC_SESSION_REPLACE) != 0);
   });
 }

@@ -8,6 +8,7 @@
 
 #include "base/process.h"
 #include "collector/recovery.h"
+#include "collector/snapshot.h"
 #include "recorder/guest.h"
 
 namespace gpurec::sdk {
@@ -52,9 +53,7 @@ File OpenTrace(const gpurec_session_options& options) {
   try {
     return collector::CreateTrace(options.path, (options.flags & GPUREC_SESSION_REPLACE) != 0);
   } catch (const Error& error) {
-    throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) +
-                                         "; choose another path, or pass GPUREC_SESSION_REPLACE to "
-                                         "replace a finished trace");
+    throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) + kAnotherPath);
   }
 }
 
@@ -128,6 +127,11 @@ ring::MappedRing SessionWriter::TakeRing() {
 
 void SessionWriter::Flush() {
   Perform([this] { parts_->collector.Poll(Collector::Flush::kEverything); });
+}
+
+void SessionWriter::Snapshot(const File& to) {
+  Flush();
+  collector::CopyChunks(parts_->trace, to);
 }
 
 void SessionWriter::Finish() {

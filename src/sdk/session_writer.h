@@ -11,6 +11,10 @@
 
 namespace gpurec::sdk {
 
+// The remedy for a trace that cannot be created.
+constexpr const char* kAnotherPath =
+    "; choose another path, or pass GPUREC_SESSION_REPLACE to replace a finished trace";
+
 // The collector of a session's own sink, on a thread of the program. All work with the sink is done
 // on that thread, which blocks every signal. Failures throw.
 // Ownership: copies the options. Destroying it stops the thread and ends the sink. What a file then
@@ -26,6 +30,10 @@ class SessionWriter {
   ring::MappedRing TakeRing();
 
   void Flush();
+
+  // Only if it `writes_file`. Copies all that has been recorded into an empty file.
+  void Snapshot(const File& to);
+  bool writes_file() const { return writes_file_; }
 
   // Ends the trace, once the ring has been let go of. After a failure it can be called again.
   void Finish();

@@ -42,6 +42,14 @@ gpurec_status gpurec_zone_end(gpurec_zone zone) {
               "order, on the thread that began them");
 }
 
+gpurec_zone gpurec_range_begin(gpurec_site* site) {
+  return Recording() != nullptr ? ProcessRecorder::Get().annotations().Start(IdOf(site)) : 0;
+}
+
+void gpurec_range_end(gpurec_zone range) {
+  if (range != 0) ProcessRecorder::Get().annotations().End(range);
+}
+
 gpurec_status gpurec_mark(gpurec_site* site) {
   return RecordAt(site, event::Mark{.kind = event::MarkKind::kMark});
 }

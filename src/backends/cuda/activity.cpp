@@ -75,6 +75,13 @@ void Activity::HarvestAtExit() {
   if (silent_rounds_ > 0 && !ever_lent_) NoteTakeover();
 }
 
+void Activity::Restart() {
+  ledger_.SetBlind(false);
+  ledger_.TakeLaunched();
+  latest_read_ = std::max(latest_read_, ledger_.finished());
+  silent_rounds_ = blocked_rounds_ = overdue_rounds_ = 0;
+}
+
 void Activity::TakeTheRest() {
   cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   ReadBuffers(Pass::kExit);
@@ -202,7 +209,7 @@ event::Transfer Activity::Describe(const Copy& record) {
 }
 
 void Activity::NoteTakeover() {
-  ledger_.GoBlind();
+  ledger_.SetBlind(true);
   recorder_.Note(
       "another profiler in the program took over CUPTI's records, so later GPU work has no times; "
       "run one profiler at a time");

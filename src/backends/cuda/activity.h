@@ -34,6 +34,9 @@ class Activity {
   // Reports the rest as unfinished. CUPTI never times such work afterwards, so this is for exit.
   void HarvestAtExit();
 
+  // Forgets that results have stopped coming, for a new subscription.
+  void Restart();
+
  private:
   enum class Pass : uint8_t {
     kReturned,  // CUPTI is done with the buffer.

@@ -33,6 +33,16 @@ std::vector<Buffers::Loan> Buffers::Survey() {
   return loans;
 }
 
+uint64_t Buffers::round() {
+  const std::scoped_lock lock(mutex_);
+  return round_;
+}
+
+bool Buffers::IsDoneWith(uint64_t round) {
+  const std::scoped_lock lock(mutex_);
+  return lent_.empty() || lent_.front().round > round;
+}
+
 void Buffers::Recycle(const Loan& loan) {
   std::memset(loan.buffer->memory.bytes().data(), 0, loan.filled.value_or(kBufferBytes));
   loan.buffer->read = nullptr;

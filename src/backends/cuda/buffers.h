@@ -40,6 +40,10 @@ class Buffers {
   std::vector<Loan> Survey();
   void Recycle(const Loan& loan);
 
+  // Any thread may ask whether all that was lent up to some round has been recycled.
+  uint64_t round();
+  bool IsDoneWith(uint64_t round);
+
  private:
   // CUPTI keeps a buffer for as long as anything in it is unfinished. Only touched pages count.
   static constexpr size_t kMaxLent = 8192;

@@ -106,6 +106,11 @@ void Graphs::LoseCount(CUgraphExec exec) {
   if (const auto found = execs_.find(exec); found != execs_.end()) found->second.ops.reset();
 }
 
+void Graphs::ForgetExecs() {
+  const std::scoped_lock lock(mutex_);
+  execs_.clear();
+}
+
 void Graphs::Destroy(CUgraphExec exec) {
   const std::scoped_lock lock(mutex_);
   const auto gone = execs_.extract(exec);

@@ -36,6 +36,9 @@ class Graphs {
   void LoseCount(CUgraphExec exec);
   void Destroy(CUgraphExec exec);
 
+  // For when calls have gone unseen, so that a handle may mean another graph.
+  void ForgetExecs();
+
   // How many kernels, copies and fills a replay runs, if that is known.
   std::optional<uint32_t> OpsOf(CUgraphExec exec);
 

@@ -1,11 +1,12 @@
-// The entry point that the CUDA driver calls, from cuInit, in the library that
-// CUDA_INJECTION64_PATH names.
+// The entry points: the one that the CUDA driver calls from cuInit, in the library that
+// CUDA_INJECTION64_PATH names, and those with which a session comes and goes later.
 
 #include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <optional>
+#include <thread>
 
 #include "backends/cuda/activity.h"
 #include "backends/cuda/calls.h"
@@ -24,6 +25,12 @@ constexpr auto kHarvestPeriod = std::chrono::milliseconds(50);
 // How long a call that reports a GPU fault waits for the times of what ended before it.
 constexpr auto kPatienceAtFault = std::chrono::milliseconds(250);
 
+constexpr auto kPatienceForATick = std::chrono::seconds(1);
+constexpr auto kSettlePoll = kHarvestPeriod;
+
+// While we are away, CUPTI may be another tool's, and we make no call to it.
+enum class Presence : uint8_t { kAway, kHere, kLeaving };
+
 // Ownership: never destroyed, and CUPTI is never finalised: other threads may be inside either.
 struct Backend {
   recorder::Recorder& recorder;
@@ -36,6 +43,8 @@ struct Backend {
   Timing timing{cupti};
   Activity activity{cupti, recorder, devices, buffers, graphs, ledger};
   Counters* counters = nullptr;
+  CUpti_SubscriberHandle subscriber = nullptr;
+  std::atomic<Presence> presence = Presence::kAway;
   std::optional<Ticker> ticker{};
   Calls calls{{cupti, driver, recorder, devices, graphs, timing, ledger, [this] {
                  if (ticker) ticker->TickNow(kPatienceAtFault);
@@ -57,8 +66,12 @@ void CUPTIAPI OnCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_Ca
   recorder::Guarded(backend->recorder, [&] { backend->calls.OnCallback(domain, id, data); });
 }
 
+// It cannot be taken back, so for the next tool it is CUPTI's own clock.
 uint64_t CUPTIAPI ReadClock() {
-  return static_cast<uint64_t>(ToNs(backend->recorder.clock().Now()));
+  const bool ours = backend->presence.load(std::memory_order_relaxed) != Presence::kAway;
+  const Duration now = ours ? backend->recorder.clock().Now().time_since_epoch()
+                            : std::chrono::system_clock::now().time_since_epoch();
+  return static_cast<uint64_t>(now.count());
 }
 
 void CUPTIAPI LendBuffer(uint8_t** memory, size_t* size, size_t* max_records) {
@@ -73,37 +86,64 @@ void CUPTIAPI TakeBufferBack(CUcontext /*unused*/, uint32_t /*unused*/, uint8_t*
   if (!forked) backend->buffers.TakeBack(memory, filled);
 }
 
+void Leave() {
+  backend->cupti.unsubscribe(backend->subscriber);
+  backend->timing.Stop();
+  recorder::Guarded(backend->recorder, [] { backend->activity.HarvestAtExit(); });
+  backend->presence = Presence::kAway;
+}
+
 void Tick(Ticker::Tick tick) {
+  const Presence presence = backend->presence;
+  if (presence == Presence::kLeaving) Leave();
+  if (presence != Presence::kHere) return;
   recorder::Guarded(backend->recorder, [&] {
     tick == Ticker::Tick::kLast ? backend->activity.HarvestAtExit() : backend->activity.Harvest();
   });
 }
 
-void Start(recorder::Recorder& recorder) {
-  const recorder::SignalBlock for_cuptis_threads;
-  backend = new Backend{.recorder = recorder};
-  const Cupti& cupti = backend->cupti;
-
-  // First, since this is the step that tells us whether CUPTI is free.
-  CUpti_SubscriberHandle subscriber = nullptr;
-  cupti.Check(cupti.subscribe(&subscriber, OnCallback, nullptr), "be subscribed to");
-  try {
-    cupti.Check(cupti.register_clock(ReadClock), "take our clock");
-    cupti.Check(cupti.register_buffers(LendBuffer, TakeBufferBack), "take our buffers");
-    backend->timing.Start(recorder.Admits());
-    backend->calls.Enable(subscriber);
-    backend->counters =
-        Counters::Start(cupti, subscriber, backend->driver, backend->devices, recorder);
-    backend->ticker.emplace("gpurec-cuda", kHarvestPeriod, Tick);
-  } catch (const std::exception&) {
-    cupti.unsubscribe(subscriber);
-    throw;
-  }
-  recorder.LookForFrameworks();
+void StartTicker() {
+  backend->ticker.emplace("gpurec-cuda", kHarvestPeriod, Tick);
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   std::atexit([] {
     if (!forked && backend->ticker) backend->ticker->Stop();
   });
+}
+
+void Start(recorder::Recorder& recorder, bool timed) {
+  const recorder::SignalBlock for_cuptis_threads;
+  if (backend == nullptr) backend = new Backend{.recorder = recorder};
+  if (backend->presence != Presence::kAway) throw Error("CUPTI hangs; restart the program");
+  const Cupti& cupti = backend->cupti;
+  backend->graphs.ForgetExecs();
+  backend->activity.Restart();
+  Places::Forget(nullptr);
+
+  // First, since this is the step that tells us whether CUPTI is free.
+  CUpti_SubscriberHandle& subscriber = backend->subscriber;
+  cupti.Check(cupti.subscribe(&subscriber, OnCallback, nullptr), "be subscribed to");
+  backend->presence = Presence::kHere;
+  try {
+    cupti.Check(cupti.register_clock(ReadClock), "take our clock");
+    cupti.Check(cupti.register_buffers(LendBuffer, TakeBufferBack), "take our buffers");
+    backend->timing.Start(timed);
+    backend->calls.Enable(subscriber);
+    backend->counters =
+        Counters::Start(cupti, subscriber, backend->driver, backend->devices, recorder);
+    if (!backend->ticker) StartTicker();
+  } catch (const std::exception&) {
+    cupti.unsubscribe(subscriber);
+    backend->timing.Stop();
+    backend->presence = Presence::kAway;
+    throw;
+  }
+  recorder.LookForFrameworks();
+}
+
+// Null unless we are subscribed in this process.
+Ticker* TickerIfHere() {
+  const bool here = !forked && backend != nullptr && backend->presence == Presence::kHere;
+  return here && backend->ticker ? &*backend->ticker : nullptr;
 }
 
 }  // namespace
@@ -113,15 +153,55 @@ void Start(recorder::Recorder& recorder) {
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() noexcept {
   using namespace gpurec;
   static constinit std::atomic<bool> called = false;
-  if (called.exchange(true)) return 1;
+  if (called.exchange(true) || cuda::backend != nullptr) return 1;
   recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
   if (recorder == nullptr) return 1;
   recorder::Guarded(*recorder, [&] {
     try {
-      cuda::Start(*recorder);
+      cuda::Start(*recorder, recorder->Admits());
     } catch (const std::runtime_error& error) {
       recorder->Note(std::string("CUDA was not recorded: ") + error.what());
     }
   });
   return 1;
+}
+
+const char* gpurec_backend_attach() noexcept {
+  using namespace gpurec;
+  static constinit std::array<char, 4096> cause{};
+  recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
+  if (recorder == nullptr) return "its backend is of another version; install gpurec again";
+  // Loading the driver does not start it. After a fork there is no CUDA.
+  if (cuda::forked || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) return nullptr;
+  try {
+    cuda::Start(*recorder, true);
+    return nullptr;
+  } catch (const std::exception& error) {
+    cause[std::string_view(error.what()).copy(cause.data(), cause.size() - 1)] = '\0';
+    return cause.data();
+  }
+}
+
+void gpurec_backend_settle(int64_t patience_ns) noexcept {
+  using namespace gpurec;
+  using namespace gpurec::cuda;
+  Ticker* ticker = TickerIfHere();
+  if (ticker == nullptr) return;
+  const Clock& clock = backend->recorder.clock();
+  const Time deadline = clock.Now() + Duration(patience_ns);
+  const uint64_t round = backend->buffers.round();
+  ticker->TickNow(kPatienceForATick);
+  while (!backend->buffers.IsDoneWith(round) && !backend->ledger.blind() &&
+         clock.Now() < deadline) {
+    std::this_thread::sleep_for(kSettlePoll);
+    ticker->TickNow(kPatienceForATick);
+  }
+}
+
+void gpurec_backend_detach() noexcept {
+  using namespace gpurec::cuda;
+  if (Ticker* ticker = TickerIfHere()) {
+    backend->presence = Presence::kLeaving;
+    ticker->TickNow(kPatienceForATick);
+  }
 }

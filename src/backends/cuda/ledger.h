@@ -48,7 +48,7 @@ class Ledger {
   bool TakeFault() { return fault_unread_.exchange(false); }
 
   // No more results will come.
-  void GoBlind() { blind_.store(true, std::memory_order_relaxed); }
+  void SetBlind(bool blind) { blind_.store(blind, std::memory_order_relaxed); }
   bool blind() const { return blind_.load(std::memory_order_relaxed); }
 
  private:

@@ -134,7 +134,7 @@ void MemoryCalls::Unmap(const cuMemUnmap_params& unmap) {
 void MemoryCalls::Free(uint64_t address) {
   if (address == 0 || addresses_.ReleaseIfKnown(address)) return;
   const std::scoped_lock lock(mutex_);
-  if (!of_graphs_.contains(address)) recorder_.Lose(event::LossKind::kUnknownFree, 1);
+  if (!of_graphs_.contains(address)) recorder_.LoseUnpaired(event::LossKind::kUnknownFree);
 }
 
 void MemoryCalls::OnContextEnd(CUcontext context) {

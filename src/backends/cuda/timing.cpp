@@ -1,6 +1,7 @@
 #include "backends/cuda/timing.h"
 
 #include <array>
+#include <thread>
 
 #include "recorder/guest.h"
 
@@ -14,19 +15,28 @@ Timing::State After(Timing::State state) { return Timing::State{static_cast<uint
 
 }  // namespace
 
-void Timing::Start(bool on) {
-  // With the device's own buffers in host memory, finished kernels keep their times after a fault.
+// With the device's own buffers in host memory, finished kernels keep their times after a fault.
+void Timing::SetAttributes(bool ours) const noexcept {
   for (const auto attribute : {CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
                                CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED}) {
-    uint8_t yes = 1;
-    size_t size = sizeof(yes);
-    cupti_.set_attribute(attribute, &size, &yes);
+    auto value = uint8_t{ours};
+    size_t size = sizeof(value);
+    cupti_.set_attribute(attribute, &size, &value);
   }
+}
+
+void Timing::Stop() noexcept {
+  while (!IsOff(Want(false))) std::this_thread::yield();  // A launch was still switching.
+  SetAttributes(false);  // The next tool does not zero its buffers.
+}
+
+void Timing::Start(bool on) {
+  SetAttributes(true);
   // Once they have been on, every launch is a little slower for good.
   if (!on) return;
   for (const auto kind : kKinds)
     cupti_.Check(cupti_.enable_activity(kind), "switch on kernel timing");
-  state_ = After(After(State()));
+  state_ = After(After(state()));
 }
 
 Timing::State Timing::Switch(State from) noexcept {

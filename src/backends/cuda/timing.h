@@ -20,6 +20,9 @@ class Timing {
   // Sets CUPTI up, and switches on if `on`. Throws Error.
   void Start(bool on);
 
+  // Switches off, and puts back what Start has set. No launch may call Want any more.
+  void Stop() noexcept;
+
   State Want(bool on) noexcept {
     const State now = state();
     const bool as_wanted = on ? IsOn(now) : IsOff(now);
@@ -33,6 +36,7 @@ class Timing {
 
  private:
   State Switch(State from) noexcept;
+  void SetAttributes(bool ours) const noexcept;
 
   const Cupti& cupti_;
   std::atomic<State> state_{};

@@ -47,6 +47,7 @@ struct State {
   std::deque<Unfinished> unfinished;
   size_t submitted = 0;
   size_t dropped = 0;
+  bool comes_zeroed = false;
 };
 
 State& state = *new State();  // NOLINT(bugprone-throwing-static-initialization)
@@ -74,6 +75,7 @@ Buffer* BufferWithRoom(size_t bytes) {
   Buffer fresh;
   size_t max_records = 0;
   state.request(&fresh.memory, &fresh.size, &max_records);
+  if (!state.comes_zeroed && fresh.memory != nullptr) std::memset(fresh.memory, 0, fresh.size);
   return buffer = fresh.memory != nullptr ? &state.buffers.emplace_back(fresh) : nullptr;
 }
 
@@ -84,6 +86,7 @@ void Append(Work work, Record record) {
     ++state.dropped;
     return;
   }
+  if (KindAt(buffer->memory + buffer->used) != 0) std::abort();  // It was said to be zeroed.
   record.streamId = work.stream;
   record.correlationId = work.correlation;
   record.graphId = work.graph;
@@ -173,12 +176,14 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc callback,
                            void* /*userdata*/) {
-  if (Mode("subscribed")) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (Mode("subscribed") || state.subscriber != nullptr)
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   TheHooks().callback = Callback;
   return Give(&state.subscriber, callback);
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
+  state.callbacks.clear();
   return Give(&state.subscriber, {});
 }
 
@@ -206,9 +211,10 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
   return Give(&state.complete, complete);
 }
 
-CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute /*attr*/, size_t* /*valueSize*/,
-                                      void* /*value*/) {
-  return CUPTI_SUCCESS;
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t* /*valueSize*/,
+                                      void* value) {
+  if (attr != CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER) return CUPTI_SUCCESS;
+  return Give(&state.comes_zeroed, *static_cast<uint8_t*>(value) != 0);
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {

@@ -28,6 +28,12 @@ uint64_t Now() {
   return static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
 }
 
+// A tool that attaches late sets the clock back by decades, and what was queued is then long over.
+uint64_t FreeAt(CUstream stream) {
+  constexpr uint64_t kYear = uint64_t{365} * 24 * 3600 * 1'000'000'000;
+  return stream->free_at != kNever && stream->free_at > Now() + kYear ? 0 : stream->free_at;
+}
+
 uint32_t StreamNumber(CUstream stream) { return stream->number; }
 
 namespace {
@@ -84,7 +90,7 @@ CUresult Submit(CUstream stream, Work work) {
   const bool spins = doomed || IsNamed(work, "spin") || IsNamed(work, "nccl");
   work.correlation = correlation;
   work.stream = stream->number;
-  work.start = std::max(Now() + 2000, stream->free_at);
+  work.start = std::max(Now() + 2000, FreeAt(stream));
   work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + 1000;
   if (TheHooks().submitted != nullptr) TheHooks().submitted(work);
   return CUDA_SUCCESS;
@@ -183,7 +189,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, cuStreamSynchronize_params{stream},
              nullptr, [&] {
-               while (Now() < stream->free_at) {
+               while (Now() < FreeAt(stream)) {
                  if (doomed && stream->free_at == kNever) {
                    std::this_thread::sleep_for(std::chrono::milliseconds(1));
                    faulted = true;

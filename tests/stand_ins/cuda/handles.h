@@ -42,6 +42,8 @@ CUresult Give(T* out, T value) {
 
 namespace stand_in {
 
+uint64_t FreeAt(CUstream stream);
+
 CUcontext TheContext();
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 void NotifyOfNode(CUpti_CallbackId id, CUgraphNode node, CUgraphNode original = nullptr);
