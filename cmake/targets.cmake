@@ -31,6 +31,8 @@ function(gpurec_build_quickly name)
 endfunction()
 
 gpurec_precompile(common_headers)
+gpurec_precompile(json_headers HEADERS <nlohmann/json.hpp> OPTIONS -O1
+                  USES nlohmann_json::nlohmann_json)
 
 # gpurec_layer(name USES targets...) makes the current folder the static library gpurec_<name>.
 function(gpurec_layer name)

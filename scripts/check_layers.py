@@ -15,7 +15,8 @@ USES: dict[str, set[str]] = {
     "backends": {"counters"},
     "format": {"event"},
     "collector": {"ring", "format"},
-    "sdk": {"counters", "collector"},
+    "c_abi": {"base"},
+    "sdk": {"c_abi", "counters", "collector"},
     "probe": {"collector"},
     "launch": {"probe"},
     "model": {"format"},
@@ -24,7 +25,9 @@ USES: dict[str, set[str]] = {
     "analysis": {"model"},
     "export": {"model"},
     "view": {"analysis", "source"},
-    "cli": {"export", "launch", "view"},
+    "report": {"export", "view"},
+    "reader": {"c_abi", "report"},
+    "cli": {"launch", "report"},
 }
 
 # These answer from the model alone, and know no file format.

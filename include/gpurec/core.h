@@ -29,7 +29,9 @@ typedef enum gpurec_status {
   GPUREC_ERROR_DEVICE = -6,
   GPUREC_ERROR_UNSUPPORTED = -7,
   GPUREC_ERROR_SINK = -8,
-  GPUREC_ERROR_SYSTEM = -9
+  GPUREC_ERROR_SYSTEM = -9,
+  GPUREC_ERROR_INPUT = -10, /* A trace or a query cannot be read. */
+  GPUREC_ERROR_CANCELLED = -11
 } gpurec_status;
 
 /* The cause and remedy of this thread's latest GPUREC_ERROR_*. Valid until its next call. */

@@ -54,8 +54,7 @@ std::vector<Excess> ExcessOver(const Statement& one, const Statement& others, ui
   };
   std::map<std::pair<Charge, size_t>, Sums> sums;
   const auto sums_for = [&](const Account& account) -> Sums& {
-    // Which kernel a launch was for says nothing of why it was late.
-    return sums[{account.charge, account.charge != Charge::kLaunching ? SlotOf(account.name) : 0}];
+    return sums[{account.charge, SlotOfCause(account)}];
   };
   for (const Entry& entry : one.entries) {
     if (!IsWork(entry.account->charge) && !IsIdle(entry.account->charge)) continue;

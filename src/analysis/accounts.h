@@ -87,6 +87,13 @@ class Accounts {
     return recent;
   }
 
+  // The account for one that was opened elsewhere, which keeps its class.
+  const Account* Adopt(const AccountKey& key, WorkClass work_class) {
+    const Account* account = Open(key);
+    accounts_[account->index].work_class = work_class;
+    return account;
+  }
+
   // The account with the same name and origin, for another charge.
   const Account* Derive(const Account& account, Charge charge) {
     if (account.derived == nullptr || account.derived->charge != charge) [[unlikely]] {
@@ -123,6 +130,12 @@ inline Duration Scaled(Duration duration, double factor) {
 
 // A dense number for a name that may be null.
 inline size_t SlotOf(const model::Name* name) { return name != nullptr ? name->index + 1 : 0; }
+
+// The same, for the name by which accounts of one charge are compared. Which kernel a launch was
+// for says nothing of why it was late.
+inline size_t SlotOfCause(const Account& account) {
+  return account.charge != Charge::kLaunching ? SlotOf(account.name) : 0;
+}
 
 // What was charged to one account.
 struct Entry {

@@ -18,7 +18,14 @@ struct Collective {
 // is the same one on every rank.
 class CollectiveLog {
  public:
+  CollectiveLog() = default;
+  CollectiveLog(std::vector<Collective> kept, uint64_t stride)
+      : kept_(std::move(kept)), stride_(stride) {}
+
   void Add(const Work& work);
+
+  // Halves the sample until it has no more than `most`.
+  void Thin(size_t most);
 
   // One in this many is kept. It is a power of two.
   uint64_t stride() const { return stride_; }

@@ -38,7 +38,7 @@ std::string Mean(const Entry& sum) {
 
 Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
                    std::string_view remedy) {
-  return {.id = id,
+  return {.id = std::string(id),
           .cost = sum.total,
           .text = std::move(text),
           .origin = DescribeOrigin(*sum.account),
@@ -254,8 +254,8 @@ Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
   if (largest.account == nullptr) return {};
   const BusyTimes& times = device.steady.times;
   largest.total = times.exposed_comm();
-  const auto share = std::ranges::find(ranks.shares, &device, &RankShare::device);
-  if (ranks.straggler && share != ranks.shares.end()) largest.total -= share->waiting;
+  const RankShare* share = ranks.ShareOf(device);
+  if (ranks.straggler && share != nullptr) largest.total -= share->waiting;
   return FindingFor(
       "exposed_comm", largest,
       fmt::format("{} of the communication had no compute beside it; the most is in {}",
@@ -266,7 +266,7 @@ Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
 
 Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
   const DeviceSummary& device = *straggler.device;
-  const RankShare& share = *std::ranges::find(ranks.shares, &device, &RankShare::device);
+  const RankShare& share = *ranks.ShareOf(device);
   std::string text = fmt::format(
       "{} {} came last to {} of {}, and the others waited for it", device.rank ? "rank" : "device",
       device.rank.value_or(device.device != nullptr ? device.device->ordinal : 0),
@@ -293,38 +293,49 @@ Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
 constexpr std::array kChecks{LaunchBound, DataLoading, HostWork,  Synchronizing, Copying,
                              Allocating,  SmallGrids,  Throttled, OutlierSteps};
 
+void KeepIfCostly(Finding finding, const DeviceSummary& device, double least_share,
+                  std::vector<Finding>& findings) {
+  const Duration length = device.steady.Length();
+  if (finding.id.empty() || length == Duration::zero()) return;
+  if (least_share > 0 && finding.cost < kLeastCost) return;
+  finding.share = std::min(1.0, std::chrono::duration<double>(finding.cost) / length);
+  if (finding.share >= least_share) findings.push_back(std::move(finding));
+}
+
 }  // namespace
 
-std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Ranks& ranks) {
+std::vector<Finding> Examine(const DeviceSummary& device) {
   std::vector<Finding> findings;
-  const auto consider = [&](Finding finding, const DeviceSummary& device, double least_share) {
-    const Duration length = device.steady.Length();
-    if (finding.id.empty() || length == Duration::zero()) return;
-    if (least_share > 0 && finding.cost < kLeastCost) return;
-    finding.share = std::min(1.0, std::chrono::duration<double>(finding.cost) / length);
-    finding.device = &device;
-    if (finding.share < least_share) return;
-    const auto same = std::ranges::find(findings, finding.id, &Finding::id);
-    if (same == findings.end()) {
-      findings.push_back(std::move(finding));
-      return;
-    }
-    finding.devices = ++same->devices;
-    if (finding.cost > same->cost) *same = std::move(finding);
-  };
-  for (const DeviceSummary& device : devices) {
-    for (const auto check : kChecks) consider(check(device), device, kLeastShare);
-    consider(ExposedComm(device, ranks), device, kLeastShare);
-    // This one is a fault however little it costs, and says more than the stall alone.
-    const Finding use_once = UseOnceScratch(device);
-    consider(use_once.id.empty() ? Scratch(device) : use_once, device,
-             use_once.id.empty() ? kLeastShare : 0);
-  }
-  if (const auto& straggler = ranks.straggler) {
-    consider(StragglerFinding(*straggler, ranks), *straggler->device, kLeastStragglerShare);
-  }
-  SortLargestFirst(findings, &Finding::cost);
+  for (const auto check : kChecks) KeepIfCostly(check(device), device, kLeastShare, findings);
+  // This one is a fault however little it costs, and says more than the stall alone.
+  const Finding use_once = UseOnceScratch(device);
+  KeepIfCostly(use_once.id.empty() ? Scratch(device) : use_once, device,
+               use_once.id.empty() ? kLeastShare : 0, findings);
   return findings;
+}
+
+std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Ranks& ranks) {
+  std::vector<Finding> worst;
+  for (const DeviceSummary& device : devices) {
+    std::vector<Finding> findings = device.findings;
+    KeepIfCostly(ExposedComm(device, ranks), device, kLeastShare, findings);
+    if (ranks.straggler && ranks.straggler->device == &device) {
+      KeepIfCostly(StragglerFinding(*ranks.straggler, ranks), device, kLeastStragglerShare,
+                   findings);
+    }
+    for (Finding& finding : findings) {
+      finding.device = &device;
+      const auto same = std::ranges::find(worst, finding.id, &Finding::id);
+      if (same == worst.end()) {
+        worst.push_back(std::move(finding));
+        continue;
+      }
+      finding.devices = ++same->devices;
+      if (finding.cost > same->cost) *same = std::move(finding);
+    }
+  }
+  SortLargestFirst(worst, &Finding::cost);
+  return worst;
 }
 
 std::string Describe(const Account& account) {

@@ -9,22 +9,11 @@
 
 namespace gpurec::analysis {
 
-// Something that costs a device a twentieth of its steady state or more, and what to do about it.
-// Findings may overlap: the same time can have two causes.
-struct Finding {
-  std::string_view id;
-  Duration cost{};
-  double share = 0;    // Of the device's steady state.
-  std::string text;    // The evidence.
-  std::string origin;  // Empty if the trace does not say.
-  std::string remedy;
-  Time start;  // The worst case of it.
-  Time end;
-  const DeviceSummary* device = nullptr;  // Where it costs the most.
-  size_t devices = 1;                     // How many have it.
-};
+// What needs no other device to be seen. The results point to no device.
+std::vector<Finding> Examine(const DeviceSummary& device);
 
-// The costliest first. The result points into `devices`.
+// The worst of each kind of the devices' own findings, and those between ranks. The costliest
+// first. The result points into `devices`.
 std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Ranks& ranks);
 
 // "gemm", "idle in cudaStreamSynchronize".

@@ -12,7 +12,10 @@ namespace {
 
 bool IsWhole(const model::Run& run) { return run.closed && run.damaged_bytes == 0; }
 
+}  // namespace
+
 std::string WhyNotWhole(const model::Run& run) {
+  if (IsWhole(run)) return "";
   if (run.damaged_bytes > 0) {
     return fmt::format(
         "{} is damaged: {} were skipped and the rest was read; if it is a copy, "
@@ -21,8 +24,6 @@ std::string WhyNotWhole(const model::Run& run) {
   }
   return run.path + " has no end: it is still being recorded, or was cut short";
 }
-
-}  // namespace
 
 bool IsComplete(const model::Catalog& catalog) {
   return std::ranges::all_of(catalog.runs, IsWhole) &&
@@ -45,6 +46,14 @@ std::vector<std::string> GatherNotes(const model::Catalog& catalog) {
     if (!IsWhole(run)) notes.push_back(WhyNotWhole(run));
   }
   return notes;
+}
+
+std::vector<std::string> Caveats(const model::Catalog& catalog) {
+  std::vector<std::string> lines = GatherNotes(catalog);
+  if (const uint64_t lost = CountLost(catalog); lost > 0) {
+    lines.push_back(Counted(lost, "event") + " lost; gpurec summary and the table losses say why");
+  }
+  return lines;
 }
 
 std::string WhyEmpty(const model::Catalog& catalog) {

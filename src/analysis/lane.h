@@ -6,6 +6,7 @@
 
 #include "analysis/collectives.h"
 #include "analysis/cycle.h"
+#include "analysis/finding.h"
 #include "analysis/idle.h"
 #include "analysis/steps.h"
 #include "analysis/throttle.h"
@@ -30,7 +31,8 @@ struct DeviceSummary {
   Statement steady;
   CollectiveLog collectives;
   Throttling throttling;
-  Statement use_once_scratch;  // The allocations of it, by their kernels, in the whole run.
+  Statement use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
+  std::vector<Finding> findings;  // Those that need no other device to be seen.
 };
 
 // Where the host says that one step ends, or that the first begins.

@@ -20,4 +20,13 @@ void SortLargestFirst(std::vector<Row>& rows, Key key) {
   rows = std::move(sorted);
 }
 
+// Of an even number, the lower of the two in the middle if `lower`. Zero for none.
+template <class T>
+T Median(std::vector<T> values, bool lower = false) {
+  if (values.empty()) return {};
+  const auto middle = values.begin() + ((std::ssize(values) - int{lower}) / 2);
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 }  // namespace gpurec::analysis

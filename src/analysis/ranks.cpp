@@ -19,13 +19,6 @@ constexpr Duration kOverlapSlack = std::chrono::microseconds(50);
 using Series = std::vector<Collective>;        // Of one name on one device.
 using Match = std::vector<const Collective*>;  // By rank.
 
-Duration Median(std::vector<Duration> values) {
-  if (values.empty()) return {};
-  const auto middle = values.begin() + (std::ssize(values) / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 const Collective* Twin(const Collective& lead, const Series& series, int64_t shift) {
   const uint64_t serial = lead.serial + static_cast<uint64_t>(shift);
   const auto found = std::ranges::lower_bound(series, serial, {}, &Collective::serial);
@@ -215,6 +208,11 @@ class Comparison {
 };
 
 }  // namespace
+
+const RankShare* Ranks::ShareOf(const DeviceSummary& device) const {
+  const auto found = std::ranges::lower_bound(shares, &device, {}, &RankShare::device);
+  return found != shares.end() && found->device == &device ? &*found : nullptr;
+}
 
 Ranks CompareRanks(std::span<const DeviceSummary> devices, const model::Catalog& catalog) {
   Ranks ranks;

@@ -47,10 +47,13 @@ struct Ranks {
   uint32_t world_size = 0;  // 0 if unknown.
   std::vector<uint32_t> missing;
   uint64_t matched = 0;
-  uint64_t unmatched = 0;  // Of the first rank's collectives.
-  std::vector<RankShare> shares;
+  uint64_t unmatched = 0;                     // Of the first rank's collectives.
+  std::vector<RankShare> shares;              // In the order of the devices.
   std::vector<CollectiveTotals> collectives;  // The most time first.
   std::optional<Straggler> straggler;
+
+  // Null for a device that was in no collective.
+  const RankShare* ShareOf(const DeviceSummary& device) const;
 };
 
 // The result points into `devices`. Devices of processes that have no rank are compared as well.

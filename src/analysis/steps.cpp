@@ -71,6 +71,7 @@ void StepLog::Close(Step step) {
   const Statement& statement = open_.statement();
   step.number = first_number_ + count_++;
   step.busy = statement.times.busy;
+  step.exposed_comm = statement.times.exposed_comm();
   if (count_ <= kMaxWarmUp || !step.steady) {
     early_.push_back({step, statement});
   } else {
@@ -133,6 +134,7 @@ StepLog::Result StepLog::Finish() {
     steps.steady_end = std::max(steps.steady_end, step.end);
     if (slowest == nullptr || step.length() > slowest->step.length()) slowest = &early;
   }
+  steps.sampled = steps.list.size() < count_;
   outside_.Add(open_.statement());
   outside_.Add(steady.statement());
   if (slowest == nullptr) return {.whole = outside_.statement(), .steady = outside_.statement()};

@@ -28,6 +28,7 @@ struct Step {
   Time host_start;  // Its work was launched between these two.
   Time host_end;
   Duration busy{};
+  Duration exposed_comm{};
   uint64_t ops = 0;    // Those that have times.
   bool steady = true;  // Neither part of the warm-up, nor a last step that is unlike the others.
 
@@ -48,7 +49,8 @@ struct Steps {
   Time steady_end;
   Step slowest;
   std::vector<Excess> slowest_excess;  // The largest first.
-  std::vector<Step> list;              // In order. If `count` is larger, a random sample.
+  std::vector<Step> list;              // In order.
+  bool sampled = false;                // The list is a random sample.
 
   // Of the steady steps in the list, the shortest first.
   std::vector<Duration> SteadyLengths() const;
@@ -74,7 +76,7 @@ class StepLog {
   // Makes start-up of all that has been charged, and forgets the steps so far.
   void Restart();
 
-  // Closes the step under way, and fills in its number and its busy time.
+  // Closes the step under way, and fills in its number and how it was spent.
   void Close(Step step);
 
   uint64_t count() const { return count_; }

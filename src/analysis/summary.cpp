@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "analysis/health.h"
-#include "analysis/order.h"
+#include "analysis/totals.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -18,36 +18,7 @@ constexpr size_t kSharedLaneSlack = size_t{1} << 17;
 // More blocks would not make a shorter kernel any faster.
 constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
 
-template <class Row>
-Row& RowOf(std::vector<Row>& by_name, const model::Name* name) {
-  const size_t slot = SlotOf(name);
-  if (slot >= by_name.size()) [[unlikely]] {
-    by_name.resize(slot + 1);
-  }
-  return by_name[slot];
-}
-
-template <class Row>
-inline Row& Count(std::vector<Row>& by_name, const model::Name* name, const Entry& entry) {
-  Row& totals = RowOf(by_name, name);
-  totals.name = name;
-  totals.count += entry.count;
-  Accumulate(totals.total, entry.total);
-  totals.longest = std::max(totals.longest, entry.longest);
-  return totals;
-}
-
 Entry Once(Duration length) { return {.count = 1, .total = length, .longest = length}; }
-
-template <class Row>
-std::vector<Totals> ByTime(const std::vector<Row>& by_name) {
-  std::vector<Totals> rows;
-  for (const Totals& totals : by_name) {
-    if (totals.count > 0) rows.push_back(totals);
-  }
-  SortLargestFirst(rows, &Totals::total);
-  return rows;
-}
 
 AccountKey KeyFor(Charge charge, const model::Name* name, const model::Origin& origin) {
   return {.name = name,
@@ -66,29 +37,7 @@ float UnusedShare(const GpuOp& op) {
   return blocks > 0 && 2 * blocks < multiprocessors ? 1 - (blocks / multiprocessors) : 0;
 }
 
-void AddThePast(const model::Catalog& catalog, Summary& summary) {
-  for (const model::Run& run : catalog.runs) {
-    summary.kept_from = std::max(summary.kept_from, run.kept_from);
-  }
-  if (!summary.kept_from) return;
-  summary.start_up.reset();
-  std::vector<Totals> kernels;
-  for (const Totals& row : summary.kernels) RowOf(kernels, row.name) = row;
-  for (const model::EarlierKernel& row : catalog.earlier_kernels) {
-    Count(kernels, row.name, {.count = row.count, .total = row.total});
-  }
-  summary.whole_run_kernels = ByTime(kernels);
-}
-
 }  // namespace
-
-Time StartOf(const model::Catalog& catalog) {
-  std::optional<Time> start;
-  for (const model::Run& run : catalog.runs) {
-    if (run.start && (!start || run.start < start)) start = run.start;
-  }
-  return start.value_or(Time());
-}
 
 Summarizer::Summarizer(SummaryOptions options)
     : options_(std::move(options)), accounts_(std::make_unique<Accounts>(options_.comm_words)) {}
@@ -301,24 +250,13 @@ void Summarizer::FinishLanes(Summary& summary, const model::Catalog& catalog) {
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
     row.use_once_scratch = use_once_scratch_[key].statement();
+    row.findings = Examine(row);
   }
   for (auto& [id, host] : hosts_) {
     if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
     DeviceSummary& row = summary.hosts.emplace_back(host.lane.Finish());
     row.process = &catalog.processes[static_cast<size_t>(id) - 1];
     row.rank = row.process->rank;
-  }
-  // Steps that the program names come before those that we find.
-  const auto merit = [](const Steps& steps) { return std::pair(steps.source, steps.count); };
-  const Steps* best = &summary.steps;
-  for (const auto* rows : {&summary.devices, &summary.hosts}) {
-    for (const DeviceSummary& row : *rows) {
-      if (merit(row.steps) > merit(*best)) best = &row.steps;
-    }
-  }
-  summary.steps = *best;
-  if (best->count > 0 && !options_.narrowed) {
-    summary.start_up = std::max(best->steady_start - summary.start, Duration());
   }
 }
 
@@ -370,34 +308,13 @@ void Summarizer::EstimateCosts(Summary& summary, const model::Catalog& catalog) 
 }
 
 Summary Summarizer::Finish(const model::Catalog& catalog) {
-  Summary summary{.complete = IsComplete(catalog),
-                  .lost = CountLost(catalog),
-                  .start = StartOf(catalog),
-                  .calls = ByTime(calls_),
-                  .gpu_zones = ByTime(gpu_zones_),
-                  .knows_idle = options_.all_work,
-                  .notes = GatherNotes(catalog)};
+  Summary summary{
+      .calls = ByTime(calls_), .gpu_zones = ByTime(gpu_zones_), .knows_idle = options_.all_work};
   FinishLanes(summary, catalog);
   SumWork(summary);
   EstimateCosts(summary, catalog);
-  if (!options_.narrowed) AddThePast(catalog, summary);
   summary.host_zones = ByTime(host_zones_);
-  summary.ranks = CompareRanks(summary.devices, catalog);
-  if (summary.knows_idle) summary.findings = Diagnose(summary.devices, summary.ranks);
-  if (!std::ranges::all_of(summary.devices, &DeviceSummary::exact)) {
-    summary.notes.emplace_back(
-        "some work was reported too far out of order to be placed, so busy times are lower bounds; "
-        "gpu_ops has its exact times");
-  }
-  if (!options_.step_name.empty() && summary.steps.source < StepSource::kZone) {
-    summary.notes.push_back("no zone or mark is called " + options_.step_name +
-                            "; gpurec summary --by zone lists the zones");
-  }
   for (const auto& [key, row] : untimed_) summary.untimed.push_back(row);
-
-  std::map<event::LossKind, uint64_t> losses;
-  for (const model::Loss& loss : catalog.losses) Accumulate(losses[loss.kind], loss.count);
-  for (const auto& [kind, count] : losses) summary.losses.push_back({kind, count});
   if (lanes_.empty() && !has_sdk_rows_) {
     summary.why_empty = WhyEmpty(catalog);
     if (was_paused_) {
@@ -407,6 +324,7 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
     if (options_.narrowed) summary.why_empty = "none is in the part that was asked for; widen it";
   }
   summary.accounts = std::move(accounts_);
+  Conclude(summary, catalog, options_);
   return summary;
 }
 

@@ -86,6 +86,10 @@ struct SummaryOptions {
   std::function<Time(const model::Process&, const model::Device*)> start_of_steps;
 };
 
+// Fills in what follows from the summary's devices and totals, and from the catalog: its health,
+// its steps, its ranks and its findings.
+void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOptions& options);
+
 // Sums up the rows that pass, in memory that does not grow with their number.
 class Summarizer final : public model::Consumer {
  public:

@@ -12,6 +12,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// An Error in how something was asked for, and not in what it was given to read.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 // An Error from a system call, which keeps its errno.
 class SystemError : public Error {
  public:

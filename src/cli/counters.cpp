@@ -4,11 +4,11 @@
 
 #include "analysis/health.h"
 #include "base/process.h"
-#include "cli/counters_output.h"
-#include "cli/input.h"
+#include "cli/input_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "launch/installation.h"
+#include "report/counters_output.h"
 
 namespace gpurec::cli {
 namespace {
@@ -51,7 +51,7 @@ class Counters final : public Verb {
     flags.Operands("TRACE", input_.paths(), "A trace, or a folder of them", false);
     flags.Option("--format", "FORMAT", format_, "text, source, proftext, lcov or covmap");
     flags.Json(json_);
-    flags.Count("--top", top_, "Rows in each table of the text (default 10; 0 for all)");
+    flags.Top(top_);
     flags.Option("--arch", "NAME", architecture_, "Only this architecture, such as sm_90");
     flags.Option("--file", "TEXT", style_.file, "Only the source files whose paths contain this");
     flags.Option("--source-map", "OLD=NEW", source_map_, "Where the sources have moved");
@@ -78,7 +78,7 @@ class Counters final : public Verb {
     }
     if (!json_ || profiles.empty()) std::ranges::for_each(notes, Say);
     Select(profiles);
-    Print(json_ ? CountersJson(profiles, notes, style_) : Render(profiles));
+    Print(json_ ? report::CountersJson(profiles, notes, style_) : Render(profiles));
     return 0;
   }
 
@@ -120,7 +120,8 @@ class Counters final : public Verb {
       std::string text;
       for (const Profile& profile : profiles) {
         if (!text.empty()) text += "\n";
-        text += (format_ == "text" ? CountersText : AnnotatedSource)(profile, style_);
+        text +=
+            (format_ == "text" ? report::CountersText : report::AnnotatedSource)(profile, style_);
       }
       return text;
     }
@@ -128,12 +129,12 @@ class Counters final : public Verb {
       throw Error(format_ + " holds one architecture, counted in one way, and these are for " +
                   Architectures(profiles) + "; choose with --arch, or read the traces apart");
     }
-    if (format_ == "lcov") return Lcov(profiles.front(), style_);
-    return (format_ == "proftext" ? Proftext : MappingObject)(profiles.front());
+    if (format_ == "lcov") return report::Lcov(profiles.front(), style_);
+    return (format_ == "proftext" ? report::Proftext : report::MappingObject)(profiles.front());
   }
 
-  Input input_;
-  CountersStyle style_;
+  report::Input input_;
+  report::CountersStyle style_;
   std::string format_ = "text";
   std::string architecture_;
   std::string source_map_;

@@ -31,6 +31,8 @@ class Steer final : public Verb {
     flags.Switch("--force", force_, "Replace that file if it exists");
   }
 
+  std::vector<std::string> words() const override { return {"pause", "resume", "snapshot"}; }
+
   int Run() override {
     const std::string& action = words_.back();
     if (words_.size() != 2 || (action != "pause" && action != "resume" && action != "snapshot")) {

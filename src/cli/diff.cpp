@@ -3,10 +3,13 @@
 #include <cmath>
 
 #include "base/number.h"
-#include "cli/diff_output.h"
-#include "cli/input.h"
-#include "cli/report_page.h"
+#include "base/quantity.h"
+#include "cli/input_flags.h"
+#include "cli/output_file.h"
+#include "cli/terminal.h"
 #include "cli/verb.h"
+#include "report/diff_output.h"
+#include "report/html.h"
 
 namespace gpurec::cli {
 namespace {
@@ -15,7 +18,7 @@ constexpr int kRoseAboveLimit = 3;
 
 // One of the two runs.
 struct Side {
-  explicit Side(const Input& input) {
+  explicit Side(const report::Input& input) {
     analysis::Summarizer summarizer(input.SummaryOptions());
     catalog = input.Read(summarizer);
     summary = summarizer.Finish(catalog);
@@ -28,13 +31,14 @@ struct Side {
 class Diff final : public Verb {
  public:
   void Declare(Flags flags) override {
-    input_.Declare(flags, "The run before and the run after: each a trace, or a folder of them");
+    DeclareInput(flags, input_,
+                 "The run before and the run after: each a trace, or a folder of them");
     flags.Json(json_);
     flags.Switch("--markdown", markdown_, "Print Markdown, for a pull request");
     flags.Option("--html", "FILE", html_, "Also write a page with the two runs side by side");
     flags.Option("--fail-above", "P%", fail_above_,
                  "Exit with 3 if the median step rose by more than this, beyond doubt");
-    flags.Count("--top", top_, "Rows in each table of the text (default 10; 0 for all)");
+    flags.Top(top_);
   }
 
   int Run() override {
@@ -49,15 +53,17 @@ class Diff final : public Verb {
     const analysis::Diff diff =
         analysis::Compare({before.summary, before.catalog}, {after.summary, after.catalog});
 
-    const TextLimits limits{.rows = top_ > 0 ? top_ : SIZE_MAX, .width = TerminalWidth()};
+    const report::TextLimits limits = LimitsFor(top_);
     if (json_) {
-      PrintJson(DiffJson(diff));
+      PrintJson(report::DiffJson(diff));
     } else {
-      Print(markdown_ ? DiffMarkdown(diff, limits) : DiffText(diff, limits));
+      Print(markdown_ ? report::DiffMarkdown(diff, limits) : report::DiffText(diff, limits));
     }
     if (!html_.empty()) {
-      WriteDiffPage(html_, input_.paths(), diff, {before.summary, before.catalog},
-                    {after.summary, after.catalog});
+      OutputFile file(html_, input_.paths());
+      file.Write(report::DiffPage(input_.paths(), diff, {before.summary, before.catalog},
+                                  {after.summary, after.catalog}));
+      Say("wrote " + html_ + " (" + FormatBytes(file.Commit()) + ")");
     }
     if (!limit || !diff.RoseAbove(*limit)) return 0;
     Say(std::string(diff.by_steps ? "the median step" : "with too few steps to test, the span") +
@@ -76,7 +82,7 @@ class Diff final : public Verb {
     return *percent / 100;
   }
 
-  Input input_;
+  report::Input input_;
   bool json_ = false;
   bool markdown_ = false;
   std::string html_;

@@ -1,6 +1,8 @@
-#include "cli/json.h"
+#include "cli/terminal.h"
 #include "cli/verb.h"
 #include "launch/diagnosis.h"
+#include "report/json.h"
+#include "report/text_table.h"
 
 namespace gpurec::cli {
 namespace {
@@ -17,8 +19,9 @@ class Doctor final : public Verb {
   void Declare(Flags flags) override { flags.Json(json_); }
 
   int Run() override {
-    TextTable table({{"check", kLeft}, {"status", kLeft}, {"detail", kLeft}});
-    Json rows = Json::array();
+    report::TextTable table(
+        {{"check", report::kLeft}, {"status", report::kLeft}, {"detail", report::kLeft}});
+    report::Json rows = report::Json::array();
     for (const Check& check : launch::Diagnose()) {
       table.AddRow({check.topic, WordFor(check.status), check.detail});
       rows.push_back(

@@ -3,8 +3,9 @@
 #include "analysis/health.h"
 #include "base/process.h"
 #include "base/quantity.h"
-#include "cli/input.h"
+#include "cli/input_flags.h"
 #include "cli/output_file.h"
+#include "cli/python.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "export/chrome/exporter.h"
@@ -23,10 +24,12 @@ constexpr uint64_t kChromeLimit = 256 * kMiB;
 class Export final : public Verb {
  public:
   void Declare(Flags flags) override {
-    input_.Declare(flags);
-    flags.Option("--format", "FORMAT", format_, "perfetto, chrome, sqlite or folded");
+    DeclareInput(flags, input_);
+    flags.Choice("--format", {"perfetto", "chrome", "sqlite", "folded", "parquet"}, format_,
+                 "What to write");
     flags.Option("-o,--output", "FILE", output_,
-                 "Where to write; - for stdout. For chrome, %r gives each rank a file");
+                 "Where to write; - for stdout. For chrome, %r gives each rank a file. For "
+                 "parquet, a new folder");
   }
 
   int Run() override {
@@ -36,18 +39,16 @@ class Export final : public Verb {
         {"perfetto", &Export::ToPerfetto},
         {"sqlite", &Export::ToSqlite}};
     const auto format = formats.find(format_);
-    if (format == formats.end()) {
-      throw UsageError("give --format as perfetto, chrome, sqlite or folded");
+    if (format == formats.end() && format_ != "parquet") {
+      throw UsageError("give --format as perfetto, chrome, sqlite, folded or parquet");
     }
     if (output_.empty()) throw UsageError("name the file to write with -o");
+    if (format_ == "parquet") HandToPython("export", {{"output", output_}}, input_);
     if (output_ == "-" && format_ == "perfetto" && StdoutIsTerminal()) {
       throw UsageError("this format is not text; name a file with -o");
     }
     const model::Catalog catalog = (this->*format->second)();
-    for (const std::string& note : analysis::GatherNotes(catalog)) Say(note);
-    if (const uint64_t lost = analysis::CountLost(catalog); lost > 0) {
-      Say(Counted(lost, "event") + " lost in recording; see: gpurec summary");
-    }
+    for (const std::string& line : analysis::Caveats(catalog)) Say(line);
     for (const std::string& line : receipts_) Say(line);
     return 0;
   }
@@ -125,7 +126,7 @@ class Export final : public Verb {
                         (next.empty() ? "" : "; " + next));
   }
 
-  Input input_;
+  report::Input input_;
   std::string format_;
   std::string output_;
   std::vector<std::string> receipts_;

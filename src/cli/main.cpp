@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <climits>
@@ -9,6 +10,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 
@@ -31,6 +33,11 @@ void Flags::OptionOrSwitch(const std::string& names, const std::string& placehol
   app_.add_option_function<std::string>(names, set, help)->type_name(placeholder)->expected(0, 1);
 }
 
+void Flags::Choice(const std::string& names, const std::vector<std::string>& words,
+                   std::string& value, const std::string& help) {
+  Option(names, fmt::format("{{{}}}", fmt::join(words, ",")), value, help);
+}
+
 void Flags::Count(const std::string& names, size_t& value, const std::string& help) {
   app_.add_option(names, value, help)
       ->type_name("N")
@@ -42,13 +49,29 @@ void Flags::Operands(const std::string& name, std::vector<std::string>& values,
   app_.add_option(name, values, help)->type_name("")->required(required);
 }
 
-namespace {
-
 std::map<std::string, const Listing*> Verbs() {
   std::map<std::string, const Listing*> verbs;
   for (const Listing* at = Listing::first; at != nullptr; at = at->next) verbs[at->name] = at;
   return verbs;
 }
+
+std::vector<FlagInfo> FlagsOf(const Listing& entry) {
+  CLI::App app;
+  entry.verb().Declare(Flags(app));
+  std::vector<FlagInfo> flags;
+  for (const CLI::Option* option : std::as_const(app).get_options()) {
+    if (!option->nonpositional()) continue;
+    FlagInfo& flag = flags.emplace_back(
+        FlagInfo{.help = option->get_description(), .takes_value = option->get_expected_min() > 0});
+    for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+    const std::string type = option->get_type_name();
+    if (type.starts_with('{')) flag.words = Split(type.substr(1, type.size() - 2), ',');
+  }
+  return flags;
+}
+
+namespace {
 
 // Returns an exit code if there is nothing more to do.
 std::optional<int> Parse(CLI::App& app, std::vector<std::string> words) {

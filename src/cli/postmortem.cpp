@@ -1,91 +1,16 @@
-#include "analysis/health.h"
-#include "cli/input.h"
-#include "cli/origin_json.h"
-#include "cli/postmortem_json.h"
-#include "cli/postmortem_output.h"
+#include "cli/input_flags.h"
+#include "cli/terminal.h"
 #include "launch/control.h"
-#include "model/words.h"
+#include "report/postmortem_json.h"
+#include "report/postmortem_output.h"
 
 namespace gpurec::cli {
 namespace {
 
-template <class T, class ToJson>
-Json IfSet(const std::optional<T>& value, ToJson to_json) {
-  return value ? to_json(*value) : Json();
-}
-
-Json OpJson(const model::GpuOp& op) {
-  return {{"id", op.id},
-          {"name", NameJson(op.name)},
-          {"kind", OrNull(model::WordFor(op.kind))},
-          {"stream", static_cast<uint32_t>(op.stream)},
-          {"launched_ns", op.call != 0 ? Json(ToNs(op.launched)) : Json()},
-          {"end_ns", op.timed() ? Json(ToNs(op.end)) : Json()},
-          {"origin", OriginJson(op.origin)}};
-}
-
-Json CallJson(const model::Call& call) {
-  return {{"name", NameJson(call.name)},
-          {"tid", call.thread},
-          {"start_ns", ToNs(call.start)},
-          {"origin", OriginJson(call.origin)}};
-}
-
-Json StreamJson(const analysis::StreamState& stream) {
-  const std::span pending(stream.pending);
-  return {{"device", OrdinalJson(stream.device)},
-          {"stream", static_cast<uint32_t>(stream.stream)},
-          {"last_finished", IfSet(stream.last_finished, OpJson)},
-          {"running", pending.empty() ? Json() : OpJson(pending.front())},
-          {"certain", stream.certain},
-          {"stalled_ns", stream.stalled ? Json(stream.stalled->count()) : Json()},
-          {"queued", ArrayOf(pending.subspan(pending.empty() ? 0 : 1), OpJson)},
-          {"queued_count", std::max<uint64_t>(stream.pending_count, 1) - 1},
-          {"last_unsampled", IfSet(stream.last_unsampled, OpJson)}};
-}
-
-Json FaultJson(const analysis::Fault& fault) {
-  return {{"status", fault.reported_by.status},
-          {"certain", fault.certain},
-          {"candidates", ArrayOf(fault.candidates, OpJson)},
-          {"reported_by", CallJson(fault.reported_by)}};
-}
-
-Json ProcessJson(const analysis::ProcessState& state) {
-  const model::Process& process = *state.process;
-  const model::Ending ending = process.ending.value_or(model::Ending());
-  return {{"host", OrNull(process.run->host)},
-          {"pid", OrNull(process.pid)},
-          {"rank", OrNull(process.rank)},
-          {"command", OrNull(process.command)},
-          {"ending", OrNull(model::WordFor(ending.kind))},
-          {"code", OrNull(ending.code)},
-          {"paused", state.paused},
-          {"fault", IfSet(state.fault, FaultJson)},
-          {"open_calls", ArrayOf(state.open_calls, CallJson)},
-          {"last_call", IfSet(state.last_call, CallJson)},
-          {"streams", ArrayOf(state.streams, StreamJson)}};
-}
-
-Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
-  const auto owner_json = [](const analysis::Owner& owner) {
-    return WithPool(*owner.pool, OwnerJson(owner));
-  };
-  return WithPool(*failure.request.pool,
-                  {{"time_ns", ToNs(failure.request.time)},
-                   {"bytes", failure.request.bytes != 0 ? Json(failure.request.bytes) : Json()},
-                   {"origin", OriginJson(failure.request.origin)},
-                   {"failures", failure.failures},
-                   {"went_on", failure.went_on},
-                   {"device_used_bytes",
-                    failure.device_use ? Json(failure.device_use->memory_used_bytes) : Json()},
-                   {"owners", ArrayOf(failure.owners, owner_json)}});
-}
-
 class Examine final : public Verb {
  public:
   void Declare(Flags flags) override {
-    input_.Declare(flags);
+    DeclareInput(flags, input_);
     flags.Json(json_);
   }
 
@@ -95,9 +20,9 @@ class Examine final : public Verb {
     const model::Catalog catalog = input_.Read(examiner);
     const analysis::Postmortem postmortem = examiner.Finish(catalog, now);
     if (json_) {
-      PrintJson(PostmortemJson(postmortem, catalog));
+      PrintJson(report::PostmortemJson(postmortem, catalog));
     } else {
-      Print(PostmortemText(postmortem, catalog));
+      Print(report::PostmortemText(postmortem, catalog));
     }
     return 0;
   }
@@ -112,7 +37,7 @@ class Examine final : public Verb {
     }
   }
 
-  Input input_;
+  report::Input input_;
   bool json_ = false;
 };
 
@@ -121,22 +46,5 @@ const Listing listing("postmortem",
                       Instance<Examine>);
 
 }  // namespace
-
-Json PostmortemJson(const analysis::Postmortem& postmortem, const model::Catalog& catalog) {
-  const auto rendezvous_json = [&](const analysis::Rendezvous& rendezvous) -> Json {
-    const auto rank_of = [&](size_t index) {
-      return OrNull(postmortem.processes[index].process->rank);
-    };
-    return {{"name", NameJson(rendezvous.collective)},
-            {"waiting", rendezvous.waiting},
-            {"absent", ArrayOf(rendezvous.absent, rank_of)},
-            {"unrecorded", rendezvous.unrecorded}};
-  };
-  return {{"verdict", Verdict(postmortem)},
-          {"out_of_memory", IfSet(postmortem.out_of_memory, OutOfMemoryJson)},
-          {"collective", IfSet(postmortem.rendezvous, rendezvous_json)},
-          {"processes", ArrayOf(postmortem.processes, ProcessJson)},
-          {"notes", analysis::GatherNotes(catalog)}};
-}
 
 }  // namespace gpurec::cli

@@ -4,11 +4,12 @@
 
 #include "analysis/health.h"
 #include "base/number.h"
-#include "base/quantity.h"
 #include "base/text.h"
-#include "cli/input.h"
-#include "cli/json.h"
+#include "cli/input_flags.h"
+#include "cli/terminal.h"
 #include "cli/verb.h"
+#include "report/json.h"
+#include "report/text_table.h"
 
 namespace gpurec::cli {
 namespace {
@@ -65,24 +66,18 @@ void PrintCsv(sqlite::Query& query, const model::Catalog& catalog) {
 }
 
 void PrintJsonRows(sqlite::Query& query, const model::Catalog& catalog) {
-  // Two columns of one name, as in a join, must not become one key.
-  std::vector<std::string> keys;
-  for (const std::string& name : query.ColumnNames()) {
-    std::string key = name;
-    for (int n = 2; std::ranges::count(keys, key) > 0; ++n) key = fmt::format("{}:{}", name, n);
-    keys.push_back(key);
-  }
+  const std::vector<std::string> keys = query.DistinctNames();
   Output output;
   bool first = true;
   query.Run(catalog, [&](Row cells) {
-    Json object = Json::object();
+    report::Json object = report::Json::object();
     for (size_t index = 0; index < cells.size(); ++index) {
-      Json& value = object[keys[index]];
+      report::Json& value = object[keys[index]];
       if (const auto* integer = std::get_if<int64_t>(&cells[index])) value = *integer;
       if (const auto* real = std::get_if<double>(&cells[index])) value = *real;
       if (std::holds_alternative<std::string_view>(cells[index])) value = TextOf(cells[index]);
     }
-    output.Add((std::exchange(first, false) ? "[\n" : ",\n") + Dump(object, -1));
+    output.Add((std::exchange(first, false) ? "[\n" : ",\n") + report::Dump(object, -1));
   });
   output.Add(first ? "[]\n" : "\n]\n");
   output.Flush();
@@ -95,18 +90,18 @@ std::string Fit(const std::string& text) {
 }
 
 void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
-  std::vector<TextTable::Column> columns;
+  std::vector<report::TextTable::Column> columns;
   for (const std::string& name : query.ColumnNames()) columns.push_back({name});
   std::vector<std::vector<std::string>> rows;
   query.Run(catalog, [&](Row cells) {
     std::vector<std::string>& row = rows.emplace_back();
     for (size_t index = 0; index < cells.size(); ++index) {
       const bool is_text = std::holds_alternative<std::string_view>(cells[index]);
-      if (is_text) columns[index].align = TextTable::Align::kLeft;
+      if (is_text) columns[index].align = report::TextTable::Align::kLeft;
       row.push_back(Fit(TextOf(cells[index])));
     }
   });
-  TextTable table(columns);
+  report::TextTable table(columns);
   for (std::vector<std::string>& row : rows) table.AddRow(std::move(row));
   Print(table.Render());
 }
@@ -114,7 +109,7 @@ void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
 class Query final : public Verb {
  public:
   void Declare(Flags flags) override {
-    input_.Declare(flags, "A trace, or a folder of them; the last word is the SQL");
+    DeclareInput(flags, input_, "A trace, or a folder of them; the last word is the SQL");
     flags.Json(json_);
   }
 
@@ -129,15 +124,12 @@ class Query final : public Verb {
     } else {
       StdoutIsTerminal() ? PrintTable(query, catalog) : PrintCsv(query, catalog);
     }
-    for (const std::string& note : analysis::GatherNotes(catalog)) Say(note);
-    if (const uint64_t lost = analysis::CountLost(catalog); lost > 0) {
-      Say(Counted(lost, "event") + " lost; see the table losses");
-    }
+    for (const std::string& line : analysis::Caveats(catalog)) Say(line);
     return 0;
   }
 
  private:
-  Input input_;
+  report::Input input_;
   bool json_ = false;
 };
 

@@ -8,9 +8,9 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/hang_watch.h"
-#include "cli/postmortem_output.h"
-#include "cli/summary_output.h"
 #include "cli/terminal.h"
+#include "report/postmortem_output.h"
+#include "report/summary_output.h"
 #include "source/trace_source.h"
 
 namespace gpurec::cli {
@@ -123,7 +123,8 @@ void Receipt::WatchForHang() {
     try {
       reading.Finish();
       for (const std::string& line :
-           Split(PostmortemText(reading.examiner.Finish(reading.catalog, now), reading.catalog),
+           Split(report::PostmortemText(reading.examiner.Finish(reading.catalog, now),
+                                        reading.catalog),
                  '\n')) {
         Say(line);
       }
@@ -137,7 +138,7 @@ void Receipt::WatchForHang() {
 
 void Receipt::SayVerdict() {
   if (recording_.manifest().program_status == 0) return;
-  for (const std::string& line : Verdict(reading_->examiner.Finish(reading_->catalog))) {
+  for (const std::string& line : report::Verdict(reading_->examiner.Finish(reading_->catalog))) {
     Say(line);
     has_verdict_ = true;
   }
@@ -145,7 +146,7 @@ void Receipt::SayVerdict() {
 
 void Receipt::SayHeadline() {
   const analysis::Summary summary = reading_->summarizer.Finish(reading_->catalog);
-  if (!said_.contains(summary.why_empty)) Say(Headline(summary));
+  if (!said_.contains(summary.why_empty)) Say(report::Headline(summary));
 }
 
 bool Receipt::SayTrouble() {

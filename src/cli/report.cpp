@@ -1,8 +1,9 @@
 #include "base/quantity.h"
 #include "cli/output_file.h"
-#include "cli/report_page.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
+#include "report/html.h"
+#include "cli/input_flags.h"
 
 namespace gpurec::cli {
 namespace {
@@ -10,14 +11,14 @@ namespace {
 class Report final : public Verb {
  public:
   void Declare(Flags flags) override {
-    input_.Declare(flags);
+    DeclareInput(flags, input_);
     flags.Option("-o,--output", "FILE", output_, "The HTML file to write; - for stdout");
   }
 
   int Run() override {
     if (output_.empty()) throw UsageError("name the file to write, as in -o run.html");
     OutputFile file(output_, input_.paths());
-    file.Write(ReportPage(input_));
+    file.Write(report::ReportPage(input_));
     const uint64_t size = file.Commit();
     if (output_ != "-")
       Say("wrote " + output_ + " (" + FormatBytes(size) + "); open it in a browser");
@@ -25,7 +26,7 @@ class Report final : public Verb {
   }
 
  private:
-  Input input_;
+  report::Input input_;
   std::string output_;
 };
 

@@ -45,11 +45,11 @@ ring::Stacks ParseStacks(const std::string& text) {
 }  // namespace
 
 void RunFlags::Declare(Flags flags) {
-  flags.Option("--stacks", "KIND", stacks_,
-               "python (the default), native for C and C++ frames too, or none");
+  flags.Choice("--stacks", {"python", "native", "none"}, stacks_,
+               "python is the default; native has C and C++ frames too");
   flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their input shapes");
-  flags.Option("--memory", "LEVEL", memory_,
-               "backing (the default), or pools for PyTorch's tensors and the SDK's pools too");
+  flags.Choice("--memory", {"backing", "pools"}, memory_,
+               "backing is the default; pools has PyTorch's tensors and the SDK's pools too");
   flags.Option("--overhead", "SHARE", overhead_,
                "Time only as much of the work as costs this, such as 1%");
   flags.Option("--keep", "TIME|SIZE", keep_,

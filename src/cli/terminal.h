@@ -2,18 +2,13 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/error.h"
-#include "base/units.h"
+#include "report/json.h"
+#include "report/text_limits.h"
 
 // What the verbs print with. Data goes to stdout and status to stderr.
 namespace gpurec::cli {
-
-class UsageError : public Error {
- public:
-  using Error::Error;
-};
 
 // One line of status, with nothing in it that could steer a terminal.
 void Say(std::string_view text);
@@ -21,39 +16,17 @@ void Say(std::string_view text);
 // Writes to stdout as it is. Throws Error if that fails.
 void Print(std::string_view text);
 
+inline void PrintJson(const report::Json& json) { Print(report::Dump(json, 2) + "\n"); }
+
 bool StdoutIsTerminal();
 size_t TerminalWidth();
 
+// For the value of --top.
+inline report::TextLimits LimitsFor(size_t top) {
+  return {.rows = top > 0 ? top : SIZE_MAX, .width = TerminalWidth()};
+}
+
 // If we were started without stdin, stdout or stderr, keeps our files from taking their numbers.
 void ReserveStandardDescriptors();
-
-// "+1.20 ms", "-300 µs".
-std::string FormatSigned(Duration duration);
-
-// The last `width` characters of valid UTF-8, of which the first is an ellipsis if there are more.
-std::string EllipsizeStart(std::string_view text, size_t width);
-
-// Columns that line up. Cells are made printable.
-class TextTable {
- public:
-  enum class Align : uint8_t { kLeft, kRight };
-
-  struct Column {
-    std::string title;
-    Align align = Align::kRight;
-  };
-
-  explicit TextTable(std::vector<Column> columns);
-
-  void AddRow(std::vector<std::string> cells);
-  std::string Render() const;
-
- private:
-  std::vector<Align> aligns_;
-  std::vector<size_t> widths_;
-  std::vector<std::vector<std::string>> rows_;
-};
-
-constexpr auto kLeft = TextTable::Align::kLeft;
 
 }  // namespace gpurec::cli

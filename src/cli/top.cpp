@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
-#include "cli/top_output.h"
 #include "cli/verb.h"
+#include "report/top_output.h"
 #include "source/read.h"
 #include "view/replacement.h"
 
@@ -81,13 +81,13 @@ class Top final : public Verb {
     }
   }
 
-  void Show(const TopFrame& frame, const model::Catalog& catalog, bool is_last) {
+  void Show(const report::TopFrame& frame, const model::Catalog& catalog, bool is_last) {
     const bool is_only = !std::exchange(has_shown_, true) && is_last;
     if (json_) {
-      Print(TopJson(frame, catalog));
+      Print(report::TopJson(frame, catalog));
       return;
     }
-    const std::string text = TopText(frame, catalog, TerminalWidth());
+    const std::string text = report::TopText(frame, catalog, TerminalWidth());
     Print(StdoutIsTerminal() && !is_only ? OverScreen(text) : text + (is_last ? "" : "\n"));
   }
 

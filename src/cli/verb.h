@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,12 +28,18 @@ class Flags {
   // As Option, but the flag alone sets `value` to `alone`.
   void OptionOrSwitch(const std::string& names, const std::string& placeholder, std::string& value,
                       const std::string& alone, const std::string& help);
+  // An Option that takes one of a few words. They are for help and completion: the verb checks.
+  void Choice(const std::string& names, const std::vector<std::string>& words, std::string& value,
+              const std::string& help);
   void Count(const std::string& names, size_t& value, const std::string& help);
   void Operands(const std::string& name, std::vector<std::string>& values, const std::string& help,
                 bool required = true);
 
   // The flags that every reporting verb has.
   void Json(bool& value) { Switch("--json", value, "Print JSON, with whole names"); }
+  void Top(size_t& rows) {
+    Count("--top", rows, "Rows in each table of the text (default 10; 0 for all)");
+  }
 
  private:
   CLI::App& app_;
@@ -50,6 +56,9 @@ class Verb {
 
   // Returns the exit code. Throws Error for bad input and UsageError for bad usage.
   virtual int Run() = 0;
+
+  // Words that its operands may be, besides files.
+  virtual std::vector<std::string> words() const { return {}; }
 
   // If not null, takes the words after the flags exactly as they were given.
   virtual std::vector<std::string>* command() { return nullptr; }
@@ -70,6 +79,19 @@ struct Listing {
   Verb& (*verb)();
   const Listing* next;
 };
+
+// By name.
+std::map<std::string, const Listing*> Verbs();
+
+// A flag as a shell's completion knows it.
+struct FlagInfo {
+  std::vector<std::string> names;  // With their dashes.
+  std::string help;
+  bool takes_value = false;
+  std::vector<std::string> words;  // If it takes one of a few.
+};
+
+std::vector<FlagInfo> FlagsOf(const Listing& entry);
 
 template <class SomeVerb>
 Verb& Instance() {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "base/process.h"
-#include "cli/summary_output.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
+#include "report/summary_output.h"
 #include "view/viewer.h"
 
 namespace gpurec::cli {
@@ -26,14 +26,14 @@ class View final : public Verb {
 
   int Run() override {
     if (port_ > UINT16_MAX) throw UsageError("a port is at most 65535");
-    auto shown = std::make_unique<Viewer>(paths_, Headline);
+    auto shown = std::make_unique<Viewer>(paths_, report::Headline);
     view::Server server(static_cast<uint16_t>(port_),
                         [&](const view::Request& request) { return shown->Answer(request); });
     Announce(server);
     while (true) {
       const bool is_done = CatchUp(*shown, server) == Viewer::State::kDone;
       if (shown->IsOutdated()) {
-        auto next = std::make_unique<Viewer>(paths_, Headline);
+        auto next = std::make_unique<Viewer>(paths_, report::Headline);
         CatchUp(*next, server);
         shown = std::move(next);
       } else if (is_done) {

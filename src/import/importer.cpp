@@ -26,13 +26,6 @@ bool IsJson(std::string_view head) {
   return start != std::string_view::npos && (head[start] == '{' || head[start] == '[');
 }
 
-bool IsNamedLikeATrace(std::string_view name) {
-  constexpr auto kEndings =
-      std::to_array<std::string_view>({".gz", ".zst", ".tar", ".tgz", ".sqlite", ".db", ".rpd",
-                                       "trace.json", "results.json", "trace.csv"});
-  return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
-}
-
 // For files that are known, but not read.
 std::string AdviceFor(const std::string& name, std::string_view head) {
   if (head.starts_with("NVIDIA Tegra Profiler Report") || name.ends_with(".nsys-rep") ||
@@ -70,6 +63,13 @@ void Naming(const std::string& name, const Capture& capture, const std::function
 }
 
 }  // namespace
+
+bool IsNamedLikeATrace(std::string_view name) {
+  constexpr auto kEndings =
+      std::to_array<std::string_view>({".gpurec", ".gz", ".zst", ".tar", ".tgz", ".sqlite", ".db",
+                                       ".rpd", "trace.json", "results.json", "trace.csv"});
+  return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
+}
 
 Importer::Importer(Progress progress) : progress_(std::move(progress)) {}
 Importer::~Importer() = default;

@@ -11,6 +11,9 @@
 
 namespace gpurec::imports {
 
+// Whether a file of this name that turns out to be no trace is worth a word.
+bool IsNamedLikeATrace(std::string_view name);
+
 class Capture;
 class Content;
 

@@ -17,11 +17,13 @@ namespace gpurec::launch {
 
 bool IsABackend(std::string_view path) { return BaseName(path).starts_with("libgpurec_"); }
 
-std::optional<std::string> BackendPath(const std::string& name) {
+std::string InstallPrefix() {
   std::error_code error;
-  const auto prefix =
-      std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path();
-  std::string path = prefix / "lib/gpurec" / ("libgpurec_" + name + ".so");
+  return std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path();
+}
+
+std::optional<std::string> BackendPath(const std::string& name) {
+  std::string path = JoinPath(InstallPrefix(), "lib/gpurec/libgpurec_" + name + ".so");
   if (access(path.c_str(), R_OK) != 0) return std::nullopt;
   return path;
 }

@@ -14,6 +14,9 @@ constexpr const char* kOpenClVariable = "OPENCL_LAYERS";
 // Under an outer gpurec run, the variables already name backends, which ours replace.
 bool IsABackend(std::string_view path);
 
+// The folder that has our bin and lib.
+std::string InstallPrefix();
+
 // The library of a backend in this install, if it was built.
 std::optional<std::string> BackendPath(const std::string& name);
 

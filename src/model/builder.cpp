@@ -41,10 +41,9 @@ Pool& Builder::AddPool(Pool pool) {
 }
 
 Duration Builder::AlignClock(Time time, uint64_t unix_ns) {
-  constexpr int64_t kLimit = int64_t{1} << 60;  // Keeps a damaged pair from overflowing a time.
-  const Duration epoch(static_cast<int64_t>(std::min<uint64_t>(unix_ns, 4 * kLimit)) - ToNs(time));
-  if (!first_epoch_) first_epoch_ = epoch;
-  return std::clamp(epoch - *first_epoch_, Duration(-kLimit), Duration(kLimit));
+  constexpr uint64_t kLatest = uint64_t{1} << 62;
+  const Duration epoch(static_cast<int64_t>(std::min(unix_ns, kLatest)) - ToNs(time));
+  return catalog_.ShiftFrom(epoch);
 }
 
 void Builder::Settle(Time time) {

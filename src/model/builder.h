@@ -63,7 +63,6 @@ class Builder {
   Catalog& catalog_;
   Consumer& consumer_;
   std::map<std::string, Device*> devices_;
-  std::optional<Duration> first_epoch_;
   LargeTables<std::tuple, Pending> pending_;
   Id events_made_ = 0;
   Id ops_made_ = 0;

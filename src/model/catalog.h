@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <span>
 #include <variant>
@@ -22,6 +23,14 @@ struct Catalog {
   Catalog& operator=(const Catalog&) = delete;
   ~Catalog() = default;
 
+  // What to add to the times of a clock with that epoch. The first clock to ask is kept.
+  Duration ShiftFrom(Duration its_epoch) {
+    constexpr Duration kLimit{int64_t{1} << 60};  // Keeps a damaged one from overflowing a time.
+    if (!epoch) epoch = its_epoch;
+    return std::clamp(its_epoch - *epoch, -kLimit, kLimit);
+  }
+
+  std::optional<Duration> epoch;  // What to add to a time to have it since 1970.
   Names names;
   Paths paths;
   std::deque<Run> runs;

@@ -29,6 +29,7 @@ struct Ending {
 
 struct Run {
   Id id = 0;
+  uint64_t identity = 0;  // The same in every copy of its trace; 0 if unknown.
   std::string path;
   std::string host;
   std::string command;

@@ -128,6 +128,7 @@ void RunReplay::ResolveEndings() {
 }
 
 void RunReplay::operator()(const event::RunStart& start) {
+  run_.identity = start.id;
   run_.host = texts_.Text(start.host);
   run_.command = texts_.Text(start.command);
   run_.version = texts_.Text(start.version);

@@ -6,4 +6,4 @@ target_include_directories(gpurec PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(gpurec PRIVATE gpurec_recorder gpurec_counters gpurec_backend_support gpurec_collector)
 gpurec_build_quickly(common_headers gpurec)
 gpurec_make_guest(gpurec ../recorder/exports.map)
-include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)
+install(TARGETS gpurec EXPORT gpurec LIBRARY DESTINATION lib)

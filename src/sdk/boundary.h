@@ -2,28 +2,16 @@
 
 #include <gpurec/gpurec.h>
 
-#include <algorithm>
-#include <cstring>
-#include <string>
-
-#include "base/error.h"
+#include "c_abi/structs.h"
 #include "recorder/process_recorder.h"
 
 // What every function of the C ABI does on its way in and out.
 namespace gpurec::sdk {
 
+using c_abi::Failure;
+using c_abi::Load;
+using c_abi::Store;
 using recorder::ProcessRecorder;
-
-// An Error with the status that the caller gets for it.
-class Failure : public Error {
- public:
-  Failure(gpurec_status status, const std::string& text) : Error(text), status_(status) {}
-
-  gpurec_status status() const { return status_; }
-
- private:
-  gpurec_status status_;
-};
 
 // Keeps `text` for gpurec_last_error, and returns `status`.
 gpurec_status Fail(gpurec_status status, const char* text) noexcept;
@@ -38,25 +26,6 @@ gpurec_status Catching(Work&& work) noexcept {
   } catch (const std::exception& error) {
     return Fail(GPUREC_ERROR_SYSTEM, error.what());
   }
-}
-
-// A copy of a caller's struct, which may be from an older or a newer header. Throws Failure.
-template <class Struct>
-Struct Load(const Struct* given) {
-  if (given == nullptr || given->size <= sizeof(given->size)) {
-    throw Failure(GPUREC_ERROR_ARGUMENT,
-                  "a struct is null or has no size; set it up with GPUREC_INIT");
-  }
-  Struct copy{};
-  std::memcpy(&copy, given, std::min(given->size, sizeof(copy)));
-  return copy;
-}
-
-// Writes as much of `value` as the caller's struct has room for. Throws Failure.
-template <class Struct>
-void Store(Struct value, Struct* given) {
-  value.size = Load(given).size;
-  std::memcpy(given, &value, std::min(value.size, sizeof(value)));
 }
 
 // Defines a site on its first use.

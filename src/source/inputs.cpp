@@ -119,15 +119,20 @@ std::vector<File> DropRepeats(std::vector<File> files, std::map<uint64_t, size_t
   return kept;
 }
 
+[[noreturn]] void Refuse(const File& file, const std::string& why) {
+  if (imports::IsNamedLikeATrace(file.path())) throw Error(file.path() + why);
+  throw Unrelated(file.path() + why);
+}
+
 void ImportNamed(imports::Importer& importer, const File& file) {
-  if (file.Size() == 0) throw Error(file.path() + " is empty; if it is a copy, copy it again");
+  if (file.Size() == 0) Refuse(file, " is empty; if it is a copy, copy it again");
   try {
     importer.Add(file);
   } catch (const imports::NotATrace& refusal) {
     if (*refusal.what() != '\0') throw Error(file.path() + " " + refusal.what());
-    throw Error(file.path() +
-                " is not a gpurec trace; record one with: gpurec run -- COMMAND, or name a file "
-                "from PyTorch, Chrome, Nsight Systems, rocprofv3 or rocmProfileData");
+    Refuse(file,
+           " is not a gpurec trace; record one with: gpurec run -- COMMAND, or name a file from "
+           "PyTorch, Chrome, Nsight Systems, rocprofv3 or rocmProfileData");
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "import/imported.h"
 #include "source/read.h"
@@ -24,6 +25,12 @@ struct Inputs {
   uint64_t bytes_read = 0;
   uint64_t bytes_in_all = 0;
   uint64_t bytes_per_import = 0;
+};
+
+// A file that is no trace and is not named like one. In a folder it is passed over in silence.
+class Unrelated : public Error {
+ public:
+  using Error::Error;
 };
 
 // Opens our traces and imports the other files. Throws Error.

@@ -1,12 +1,18 @@
 // Writes the trace of a made-up training job, for the viewer's tests and benchmark.
 //
 //   sample_trace FILE [steps=N] [ranks=N] [names=N] [slower=PERCENT] [mishaps=1]
+//   sample_trace FOLDER per_host=N [slow_host=N] ...
 //
 // In a step, each rank waits for its data, copies it in, runs 240 kernels of `names` kinds and one
 // all-reduce. With mishaps, names are markup, step 3 is slow, and the job has a loss, a pause, a
 // failed allocation and scratch, and is killed with a kernel stuck.
+//
+// With per_host, each rank has a file in the folder and says that it is synthetic, and only the
+// kernels of the slow host are slower.
 
 #include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <iostream>
 #include <map>
@@ -31,13 +37,19 @@ constexpr uint32_t kKernelsPerPass = 120;
 
 using Settings = std::map<std::string, uint32_t>;
 
+bool IsSlower(const Settings& settings, uint32_t rank) {
+  const uint32_t per_host = settings.at("per_host");
+  return per_host == 0 || rank / per_host == settings.at("slow_host");
+}
+
 class Rank {
  public:
   Rank(collector::TraceWriter& writer, const Settings& settings, uint32_t rank)
       : writer_(writer),
         rank_(rank),
         mishaps_(settings.at("mishaps") != 0),
-        percent_(100 + settings.at("slower")),
+        percent_(100 + (IsSlower(settings, rank) ? settings.at("slower") : 0)),
+        late_(rank == 1 && settings.at("per_host") == 0),
         random_(rank + 1) {
     Select();
     const std::string suffix = mishaps_ ? kMarkup : "";
@@ -75,7 +87,7 @@ class Rank {
   Time Compute(uint32_t step) {
     Select();
     writer_.Add(ZoneBegin{.time = host_, .id = ZoneId{++serial_}, .site = step_});
-    host_ += mishaps_ && step == 3 ? 20ms : 1ms + (rank_ == 1 ? 1ms : 0ms);
+    host_ += mishaps_ && step == 3 ? 20ms : 1ms + (late_ ? 1ms : 0ms);
     zones_ = in_step_;
     Transfer copy{.bytes = 4 * kMiB, .kind = OpKind::kCopy};
     Run(copy, Intern("Memcpy HtoD"), kCompute, 200us, {});
@@ -95,7 +107,8 @@ class Rank {
         Kernel kernel{
             .grid_x = 132, .grid_y = 1, .grid_z = 1, .block_x = 256, .block_y = 1, .block_z = 1};
         Run(kernel, kernels_[kind].first, kCompute,
-            (5us + (static_cast<int>(kind % 6) * 9us)) * percent_ / 100, kernels_[kind].second);
+            Duration(5us + (static_cast<int>(kind % 6) * 9us)) * percent_ / 100,
+            kernels_[kind].second);
         writer_.Add(kernel);
       }
       writer_.Add(Free{.time = host_, .id = block});
@@ -199,6 +212,7 @@ class Rank {
   uint32_t rank_;
   bool mishaps_;
   int64_t percent_;
+  bool late_;
   std::minstd_rand random_;
   std::map<std::string, NameId> names_;
   NameId launch_{};
@@ -216,31 +230,59 @@ class Rank {
   Time device_ = kStart;
 };
 
+struct Output {
+  Output(const std::string& path, const std::string& host)
+      : file(File::Open(path, O_RDWR | O_CREAT | O_TRUNC, 0644)) {
+    RunStart start{.time = kStart, .id = std::hash<std::string>()(path)};
+    if (!host.empty()) {
+      writer.Add(Name{.id = start.host = NameId{1}, .text = host});
+      writer.Add(Name{.id = start.command = NameId{2}, .text = "a synthetic job"});
+    }
+    writer.Add(start);
+    writer.Add(Device{.id = kDevice});
+  }
+
+  template <class Event>
+  void Store(const Event& event) {
+    writer.Select(format::kRunItself);
+    writer.Add(event);
+    writer.FinishChunk();
+    writer.Drain();
+  }
+
+  File file;
+  collector::FileSink sink{file, 0};
+  collector::TraceWriter writer{sink, {}};
+};
+
 void Write(const std::string& path, const Settings& settings) {
-  const File file = File::Open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
-  collector::FileSink sink(file, 0);
-  collector::TraceWriter writer(sink, {});
-  writer.Add(RunStart{.time = kStart, .id = std::hash<std::string>()(path)});
-  writer.Add(Device{.id = kDevice});
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  const uint32_t per_host = settings.at("per_host");
+  std::deque<Output> outputs;
   std::deque<Rank> ranks;
-  for (uint32_t rank = 0; rank < settings.at("ranks"); ++rank)
-    ranks.emplace_back(writer, settings, rank);
+  if (per_host == 0) outputs.emplace_back(path, "");
+  for (uint32_t rank = 0; rank < settings.at("ranks"); ++rank) {
+    if (per_host > 0) {
+      outputs.emplace_back(fmt::format("{}/rank-{:05}.gpurec", path, rank),
+                           fmt::format("synthetic-{}", rank / per_host));
+    }
+    ranks.emplace_back(outputs.back().writer, settings, rank);
+  }
   Time now = kStart;
   for (uint32_t step = 1; step <= settings.at("steps"); ++step) {
     for (Rank& rank : ranks) now = std::max(now, rank.Compute(step));
     for (Rank& rank : ranks) rank.Reduce(now);
-    writer.Select(format::kRunItself);
-    writer.Add(
-        DeviceSample{.time = now, .device = kDevice, .power_mw = 300'000 + (step % 5 * 40'000)});
-    writer.FinishChunk();
-    writer.Drain();
-    writer.StartSegmentIfDue();
+    for (Output& output : outputs) {
+      output.Store(
+          DeviceSample{.time = now, .device = kDevice, .power_mw = 300'000 + (step % 5 * 40'000)});
+      output.writer.StartSegmentIfDue();
+    }
   }
   for (Rank& rank : ranks) now = std::max(now, rank.End());
-  writer.Select(format::kRunItself);
-  writer.Add(RunEnd{now});
-  writer.FinishChunk();
-  writer.Drain();
+  for (Output& output : outputs) output.Store(RunEnd{now});
 }
 
 }  // namespace
@@ -250,8 +292,8 @@ int main(int argc, char** argv) {
   try {
     const std::span<char*> words(argv, static_cast<size_t>(argc));
     if (argc < 2) throw std::runtime_error("name the file to write");
-    gpurec::Settings settings{
-        {"steps", 12}, {"ranks", 1}, {"names", 12}, {"slower", 0}, {"mishaps", 0}};
+    gpurec::Settings settings{{"steps", 12},  {"ranks", 1},    {"names", 12},   {"slower", 0},
+                              {"mishaps", 0}, {"per_host", 0}, {"slow_host", 0}};
     for (const std::string word : words.subspan(2)) {
       const size_t equals = word.find('=');
       settings.at(word.substr(0, equals)) =

@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -43,6 +45,32 @@ std::vector<std::string> Query::ColumnNames() const {
   std::vector<std::string> names(static_cast<size_t>(sqlite3_column_count(query_.get())));
   for (int index = 0; std::string& name : names) name = sqlite3_column_name(query_.get(), index++);
   return names;
+}
+
+std::vector<std::string> Query::DistinctNames() const {
+  std::vector<std::string> names;
+  for (const std::string& stem : ColumnNames()) {
+    std::string name = stem;
+    for (int n = 2; std::ranges::count(names, name) > 0; ++n) name = stem + ":" + std::to_string(n);
+    names.push_back(name);
+  }
+  return names;
+}
+
+std::optional<model::ColumnType> Query::DeclaredType(size_t column) const {
+  const char* declared = sqlite3_column_decltype(query_.get(), static_cast<int>(column));
+  const std::string_view type = declared != nullptr ? declared : "";
+  if (type == "INTEGER") return model::ColumnType::kInteger;
+  if (type == "REAL") return model::ColumnType::kReal;
+  if (type == "TEXT") return model::ColumnType::kText;
+  return std::nullopt;
+}
+
+void Query::GiveUpWhen(bool (*wanted)()) {
+  constexpr int kInstructionsBetween = 100'000;
+  const auto ask = [](void* function) { return int{reinterpret_cast<bool (*)()>(function)()}; };
+  sqlite3_progress_handler(database_.handle(), kInstructionsBetween, ask,
+                           reinterpret_cast<void*>(wanted));
 }
 
 void Query::Run(const model::Catalog& catalog,

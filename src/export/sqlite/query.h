@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,15 @@ class Query final : public model::Consumer {
   void OnRows(model::Batch batch) override { database_.OnRows(batch); }
 
   std::vector<std::string> ColumnNames() const;
+
+  // The same, where two columns of one name, as in a join, are "id" and "id:2".
+  std::vector<std::string> DistinctNames() const;
+
+  // Nothing for a column that is an expression, whose values may be of any types.
+  std::optional<model::ColumnType> DeclaredType(size_t column) const;
+
+  // Run fails soon after this returns true. It must not throw.
+  void GiveUpWhen(bool (*wanted)());
 
   // Loads the small tables and runs the query. A row is valid for one call of `visit`.
   void Run(const model::Catalog& catalog, const std::function<void(std::span<const Cell>)>& visit);

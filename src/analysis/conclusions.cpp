@@ -1,0 +1,89 @@
+// The part of a summary that follows from its devices and from the small tables.
+
+#include <algorithm>
+
+#include "analysis/health.h"
+#include "analysis/summary.h"
+#include "analysis/totals.h"
+
+namespace gpurec::analysis {
+namespace {
+
+// Steps that the program names come before those that we find.
+const Steps& BestSteps(const Summary& summary) {
+  const auto merit = [](const Steps& steps) { return std::pair(steps.source, steps.count); };
+  const Steps* best = &summary.steps;
+  for (const auto* rows : {&summary.devices, &summary.hosts}) {
+    for (const DeviceSummary& row : *rows) {
+      if (merit(row.steps) > merit(*best)) best = &row.steps;
+    }
+  }
+  return *best;
+}
+
+void AddThePast(const model::Catalog& catalog, Summary& summary) {
+  for (const model::Run& run : catalog.runs) {
+    summary.kept_from = std::max(summary.kept_from, run.kept_from);
+  }
+  if (!summary.kept_from) return;
+  summary.start_up.reset();
+  std::vector<Totals> kernels;
+  for (const Totals& row : summary.kernels) RowOf(kernels, row.name) = row;
+  for (const model::EarlierKernel& row : catalog.earlier_kernels) {
+    Count(kernels, row.name, {.count = row.count, .total = row.total});
+  }
+  summary.whole_run_kernels = ByTime(kernels);
+}
+
+std::vector<std::string> NotesFor(const Summary& summary, const model::Catalog& catalog,
+                                  const std::string& step_name) {
+  std::vector<std::string> notes = GatherNotes(catalog);
+  if (!std::ranges::all_of(summary.devices, &DeviceSummary::exact)) {
+    notes.emplace_back(
+        "some work was reported too far out of order to be placed, so busy times are lower bounds; "
+        "gpu_ops has its exact times");
+  }
+  if (!step_name.empty() && summary.steps.source < StepSource::kZone) {
+    notes.push_back("no zone or mark is called " + step_name +
+                    "; gpurec summary --by zone lists the zones");
+  }
+  return notes;
+}
+
+std::vector<LossTotal> LossesByKind(const model::Catalog& catalog) {
+  std::map<event::LossKind, uint64_t> counts;
+  for (const model::Loss& loss : catalog.losses) Accumulate(counts[loss.kind], loss.count);
+  std::vector<LossTotal> losses;
+  losses.reserve(counts.size());
+  for (const auto& [kind, count] : counts) losses.push_back({kind, count});
+  return losses;
+}
+
+}  // namespace
+
+Time StartOf(const model::Catalog& catalog) {
+  std::optional<Time> start;
+  for (const model::Run& run : catalog.runs) {
+    if (run.start && (!start || run.start < start)) start = run.start;
+  }
+  return start.value_or(Time());
+}
+
+void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOptions& options) {
+  summary.complete = IsComplete(catalog);
+  summary.lost = CountLost(catalog);
+  summary.losses = LossesByKind(catalog);
+  summary.start = StartOf(catalog);
+  summary.steps = BestSteps(summary);
+  if (!options.narrowed) {
+    if (summary.steps.count > 0) {
+      summary.start_up = std::max(summary.steps.steady_start - summary.start, Duration());
+    }
+    AddThePast(catalog, summary);
+  }
+  summary.ranks = CompareRanks(summary.devices, catalog);
+  if (summary.knows_idle) summary.findings = Diagnose(summary.devices, summary.ranks);
+  summary.notes = NotesFor(summary, catalog, options.step_name);
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/verb.h"
+#include "report/input.h"
+
+namespace gpurec::cli {
+
+// Declares the traces that a verb reads and the flags that narrow them, and has the reading show
+// its progress on a terminal.
+void DeclareInput(Flags flags, report::Input& input,
+                  const std::string& help = "A trace, or a folder of them");
+
+// The two of those flags that leave nothing out.
+void DeclareWords(Flags flags, report::Narrowing& narrowing);
+
+}  // namespace gpurec::cli

@@ -1,0 +1,105 @@
+#include "reader/scan.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace gpurec::reader {
+namespace {
+
+// With many ranks, their batches are cut before any is full.
+constexpr size_t kMaxOpenBytes = 16 * Batch::kFullBytes;
+
+std::vector<TableShape> MakeShapes() {
+  std::vector<TableShape> shapes;
+  const auto add = [&]<class Rows>(const Rows& /*none*/) {
+    const auto& table = model::TableOf<typename Rows::value_type>();
+    TableShape& shape = shapes.emplace_back(TableShape{.name = std::string(table.name)});
+    for (const auto& column : table.columns) {
+      shape.fields.push_back({std::string(column.name), column.type});
+    }
+  };
+  model::ForEachLargeTable(add);
+  model::ForEachSmallTable(model::Catalog(), add);
+  return shapes;
+}
+
+// The column that has the id of a row's process, or the end.
+template <class Row>
+auto ProcessColumnOf(const model::Table<Row>& table) {
+  const std::string_view name = std::is_same_v<Row, model::Process> ? "id" : "process_id";
+  return std::ranges::find(table.columns, name, &model::Table<Row>::Column::name);
+}
+
+}  // namespace
+
+const std::vector<TableShape>& TableShapes() {
+  static const std::vector<TableShape> shapes = MakeShapes();
+  return shapes;
+}
+
+const TableShape& ShapeOf(std::string_view name) {
+  const auto found = std::ranges::find(TableShapes(), name, &TableShape::name);
+  if (found != TableShapes().end()) return *found;
+  std::string names;
+  for (const TableShape& shape : TableShapes()) names += (names.empty() ? "" : ", ") + shape.name;
+  throw Error("no such table: " + std::string(name) + "; the tables are " + names);
+}
+
+Scan::Scan(report::Input input, const TableShape* only)
+    : input_(std::move(input)),
+      only_(only),
+      narrower_(input_.Selection(), *this),
+      reader_(input_.paths(), input_.narrows() ? narrower_ : static_cast<Consumer&>(*this),
+              input_.OptionsFor(narrower_)) {}
+
+std::optional<Scan::Piece> Scan::Next() {
+  while (ready_.empty() && !done_) {
+    if (reader_.Step() == source::Reader::State::kReading) continue;
+    done_ = true;
+    model::ForEachSmallTable(catalog(), [this](const auto& rows) { Add(rows); });
+    CutAll();
+  }
+  if (ready_.empty()) return std::nullopt;
+  Piece piece = std::move(ready_.front());
+  ready_.pop_front();
+  return piece;
+}
+
+void Scan::OnRows(model::Batch batch) {
+  std::visit([this](auto rows) { Add(rows); }, batch);
+}
+
+template <class Rows>
+void Scan::Add(const Rows& rows) {
+  const auto& table = model::TableOf<typename Rows::value_type>();
+  const TableShape* shape = &ShapeOf(table.name);
+  if (only_ != nullptr && only_ != shape) return;
+  const auto process = only_ == nullptr ? ProcessColumnOf(table) : table.columns.end();
+  for (const auto& row : rows) {
+    const auto rank = process != table.columns.end() ? RankOf(process->get(row)) : std::nullopt;
+    const auto open = open_.try_emplace({shape, rank}, shape->fields).first;
+    Batch& batch = open->second;
+    open_bytes_ -= batch.bytes();
+    for (const auto& column : table.columns) batch.Add(column.get(row));
+    if (batch.full()) {
+      ready_.push_back({shape, rank, std::move(batch)});
+      open_.erase(open);
+    } else if ((open_bytes_ += batch.bytes()) > kMaxOpenBytes) {
+      CutAll();
+    }
+  }
+}
+
+std::optional<uint32_t> Scan::RankOf(const model::Value& process) const {
+  const auto* id = std::get_if<int64_t>(&process);
+  return id != nullptr ? catalog().processes.at(static_cast<size_t>(*id) - 1).rank : std::nullopt;
+}
+
+void Scan::CutAll() {
+  for (auto& [key, batch] : open_) ready_.push_back({key.first, key.second, std::move(batch)});
+  open_.clear();
+  open_bytes_ = 0;
+}
+
+}  // namespace gpurec::reader

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "reader/arrow.h"
+#include "report/input.h"
+
+namespace gpurec::reader {
+
+struct TableShape {
+  std::string name;
+  std::vector<Field> fields;
+};
+
+// Every table of the model. They never move.
+const std::vector<TableShape>& TableShapes();
+
+// Throws Error, which lists them, if there is none of that name.
+const TableShape& ShapeOf(std::string_view name);
+
+// One reading of some traces, which gives their rows in batches as they are asked for. Memory is
+// bounded. Failures throw Error.
+// Threads: one at a time.
+class Scan final : private model::Consumer {
+ public:
+  struct Piece {
+    const TableShape* table = nullptr;
+    std::optional<uint32_t> rank;
+    Batch batch;
+  };
+
+  // Of one table, or if that is null, of all, with each rank's rows apart.
+  Scan(report::Input input, const TableShape* only);
+
+  std::optional<Piece> Next();
+
+  // As far as it has been read.
+  const model::Catalog& catalog() const { return *catalog_; }
+
+ private:
+  void OnRows(model::Batch batch) override;
+  template <class Rows>
+  void Add(const Rows& rows);
+  std::optional<uint32_t> RankOf(const model::Value& process) const;
+  void CutAll();
+
+  report::Input input_;
+  const TableShape* only_;
+  analysis::Narrower narrower_;
+  source::Reader reader_;
+  const model::Catalog* catalog_ = &reader_.catalog();
+  bool done_ = false;
+  std::map<std::pair<const TableShape*, std::optional<uint32_t>>, Batch> open_;
+  size_t open_bytes_ = 0;
+  std::deque<Piece> ready_;
+};
+
+}  // namespace gpurec::reader

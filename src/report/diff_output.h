@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/diff.h"
+#include "report/json.h"
+#include "report/summary_output.h"
+
+namespace gpurec::report {
+
+Json DiffJson(const analysis::Diff& diff);
+std::string DiffText(const analysis::Diff& diff, TextLimits limits);
+std::string DiffMarkdown(const analysis::Diff& diff, TextLimits limits);
+
+// "slower: the median step went from 30.2 ms to 33.0 ms (+9.3%, p = 0.002)"
+std::string VerdictLine(const analysis::Diff& diff);
+
+}  // namespace gpurec::report

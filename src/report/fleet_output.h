@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "analysis/digest.h"
+#include "report/json.h"
+#include "report/summary_output.h"
+
+// What `gpurec fleet` prints: all that `summary` does, and how the ranks and hosts differ.
+namespace gpurec::report {
+
+// A file that gave nothing.
+struct Unread {
+  std::string path;
+  std::string why;
+};
+
+Json FleetJson(const analysis::Fleet& fleet, std::span<const Unread> unread);
+std::string FleetText(const analysis::Fleet& fleet, std::span<const Unread> unread,
+                      TextLimits limits);
+
+}  // namespace gpurec::report

@@ -1,0 +1,258 @@
+#include "report/html.h"
+
+#include <algorithm>
+
+#include "base/json_writer.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "export/folded/stacks.h"
+#include "report/diff_output.h"
+#include "report/memory_json.h"
+#include "report/postmortem_output.h"
+#include "report/summary_json.h"
+#include "report/summary_output.h"
+#include "view/excerpt.h"
+#include "view/page.h"
+
+namespace gpurec::report {
+namespace {
+
+// With the page's own code, these come to less than 5 MB.
+constexpr size_t kTablesBytes = 1'100'000;
+constexpr size_t kMemoryBytes = 300'000;
+constexpr size_t kPostmortemBytes = 200'000;
+constexpr size_t kFlameBytes = 700'000;
+constexpr size_t kExcerptBytes = 1'200'000;  // Each of two.
+
+using view::kNameWidth;
+
+constexpr size_t kMaxStepBars = 240;
+
+class Tee final : public model::Consumer {
+ public:
+  explicit Tee(std::vector<model::Consumer*> consumers) : consumers_(std::move(consumers)) {}
+
+  void OnRows(model::Batch batch) override {
+    for (model::Consumer* consumer : consumers_) consumer->OnRows(batch);
+  }
+  void OnSettled(Time time) override {
+    for (model::Consumer* consumer : consumers_) consumer->OnSettled(time);
+  }
+
+ private:
+  std::vector<model::Consumer*> consumers_;
+};
+
+// Writes `value` with at most `limit` items in an array and characters in a text. Beside a list
+// that is cut, "<key>_cut" says by how many.
+void WriteCut(JsonWriter& json, const Json& value, size_t limit) {  // NOLINT(misc-no-recursion)
+  if (value.is_string()) {
+    json.Value(Ellipsize(ValidUtf8(value.get_ref<const std::string&>()), limit));
+  } else if (value.is_array()) {
+    json.BeginArray();
+    for (size_t at = 0; at < std::min(value.size(), limit); ++at) WriteCut(json, value[at], limit);
+    json.EndArray();
+  } else if (value.is_object()) {
+    json.BeginObject();
+    for (const auto& [key, member] : value.items()) {
+      WriteCut(json.Key(key), member, limit);
+      if (member.is_array() && member.size() > limit)
+        json.Field(key + "_cut", member.size() - limit);
+    }
+    json.EndObject();
+  } else {
+    json.Raw(value.dump());
+  }
+}
+
+std::string CutToFit(const Json& value, size_t max_bytes) {
+  for (size_t limit = 2048;; limit = limit * 3 / 4) {
+    JsonWriter json;
+    WriteCut(json, value, limit);
+    if (json.size() <= max_bytes || limit == 1) return json.Take();
+  }
+}
+
+// Gives a kernel with a long name the key "short".
+Json WithShortNames(Json json) {
+  for (Json& kernel : json["kernels"]) {
+    if (!kernel["name"].is_string()) continue;
+    const std::string name = kernel["name"];
+    const std::string gist = model::ShortName(name, kNameWidth);
+    if (gist != name) kernel["short"] = gist;
+  }
+  return json;
+}
+
+// With many steps, a bar is the slowest of several.
+Json StepBars(const analysis::Steps& steps) {
+  const std::span list(steps.list);
+  const size_t each = (list.size() + kMaxStepBars - 1) / kMaxStepBars;
+  Json bars = Json::array();
+  for (size_t first = 0; first < list.size(); first += each) {
+    const auto group = list.subspan(first, std::min(each, list.size() - first));
+    const analysis::Step& step = *std::ranges::max_element(group, {}, &analysis::Step::length);
+    bars.push_back({step.number, step.length().count(), step.busy.count(), step.steady});
+  }
+  return bars;
+}
+
+Json RunJson(const std::string& title, const analysis::Summary& summary,
+             const model::Catalog& catalog) {
+  Json json = WithShortNames(SummaryJson(summary, catalog));
+  for (const char* unused : {"calls", "host_zones", "gpu_zones", "untraced_processes"}) {
+    json.erase(unused);
+  }
+  json["title"] = title;
+  json["headline"] = Headline(summary);
+  json["step_bars"] = StepBars(summary.steps);
+  json["version"] = GPUREC_VERSION;
+  return json;
+}
+
+Json PostmortemLines(const analysis::Postmortem& postmortem, const model::Catalog& catalog) {
+  return {{"verdict", Verdict(postmortem)},
+          {"whole", Split(PostmortemText(postmortem, catalog), '\n')}};
+}
+
+Json MemoryIfAny(const Input& input, const model::Catalog& catalog) {
+  if (catalog.pools.empty()) return {};
+  const auto read = [&](model::Consumer& consumer) { return input.Read(consumer); };
+  const analysis::MemoryReport report = analysis::AnalyseMemory(read, {}, input.SummaryOptions());
+  return report.pools.empty() && report.scratch.empty() ? Json() : MemoryJson(report);
+}
+
+Duration TimeOf(std::span<const folded::Stack> stacks) {
+  Duration time{};
+  for (const folded::Stack& stack : stacks) Accumulate(time, stack.gpu_time);
+  return time;
+}
+
+std::string_view KindOf(const folded::Stack& stack, size_t depth) {
+  if (depth + 1 < stack.frames.size()) return depth < stack.zones ? "zone" : "frame";
+  const bool is_comm = analysis::ClassOfKernel(stack.frames.back()) == analysis::WorkClass::kComm;
+  return is_comm ? "comm" : "kernel";
+}
+
+// Each box is [depth, start, time, name, kind], the outer ones first.
+void WriteBoxes(JsonWriter& json, std::span<const folded::Stack> stacks, Duration least) {
+  struct Group {
+    std::span<const folded::Stack> stacks;
+    size_t depth = 0;
+    Duration start{};
+  };
+  std::vector<Group> open{{stacks}};
+  while (!open.empty()) {
+    auto [rest, depth, start] = open.back();
+    open.pop_back();
+    while (!rest.empty()) {
+      const std::vector<std::string_view>& frames = rest.front().frames;
+      const bool is_work = frames.size() == depth + 1;
+      const std::string_view frame = frames[depth];
+      const auto differs = [&, at = depth](const folded::Stack& other) {
+        return other.frames[at] != frame;
+      };
+      const auto group =
+          is_work ? rest.first(1) : std::span(rest.begin(), std::ranges::find_if(rest, differs));
+      const Duration time = TimeOf(group);
+      if (time >= least) {
+        json.BeginArray().Values(depth, start.count(), time.count());
+        json.Values(
+            is_work ? model::ShortName(frame, kNameWidth) : Ellipsize(frame, 2 * kNameWidth),
+            KindOf(rest.front(), depth));
+        json.EndArray();
+        if (!is_work) open.push_back({group, depth + 1, start});
+      }
+      Accumulate(start, time);
+      rest = rest.subspan(group.size());
+    }
+  }
+}
+
+std::string Flame(std::span<const folded::Stack> stacks) {
+  const Duration total = TimeOf(stacks);
+  for (int64_t parts = int64_t{1} << 15;; parts /= 2) {
+    const Duration least = std::max(total / parts, Duration(1));
+    JsonWriter json;
+    json.BeginObject().Field("total_ns", total.count()).Field("least_ns", least.count());
+    WriteBoxes(json.Key("boxes").BeginArray(), parts > 1 ? stacks : stacks.first(0), least);
+    if (json.EndArray().EndObject().size() <= kFlameBytes) return json.Take();
+  }
+}
+
+struct Passage {
+  std::string title;
+  view::Window window;
+};
+
+// A typical step and the slowest. None if there are no steps.
+std::vector<Passage> ChoosePassages(const analysis::Steps& steps) {
+  if (steps.list.empty()) return {};
+  const auto passage = [](const std::string& title, const analysis::Step& step) {
+    return Passage{
+        title + ": step " + FormatCount(step.number) + ", " + FormatDuration(step.length()),
+        {step.start, step.end}};
+  };
+  const analysis::Step& typical = *std::ranges::min_element(steps.list, {}, [&](const auto& step) {
+    return std::tuple(!step.steady, step.ops == 0, std::chrono::abs(step.length() - steps.median),
+                      step.length());
+  });
+  if (steps.slowest.number == 0 || steps.slowest.number == typical.number) {
+    return {passage("Timeline", typical)};
+  }
+  return {passage("Typical", typical), passage("Slowest", steps.slowest)};
+}
+
+void WriteTimelines(JsonWriter& json, const Input& input, const analysis::Summary& summary) {
+  std::vector<Passage> passages = ChoosePassages(summary.steps);
+  std::vector<view::Window> windows(passages.size());
+  std::ranges::transform(passages, windows.begin(), &Passage::window);
+  view::Index index(windows);
+  const model::Catalog catalog = input.Read(index);
+  index.AddLosses(catalog);
+  if (const auto& extent = index.extent(); extent && passages.empty()) {
+    passages.push_back({"Timeline of the whole run", *extent});
+  }
+  json.BeginArray();
+  for (const auto& [title, window] : passages) {
+    json.BeginObject().Field("title", title).Key("excerpt");
+    json.Raw(view::Excerpt(index, catalog, summary.start, window, kExcerptBytes)).EndObject();
+  }
+  json.EndArray();
+}
+
+}  // namespace
+
+std::string ReportPage(const Input& input) {
+  analysis::Summarizer summarizer(input.SummaryOptions());
+  folded::Stacks stacks;
+  analysis::Examiner examiner(input.SummaryOptions().comm_words);
+  Tee tee({&summarizer, &stacks, &examiner});
+  const model::Catalog catalog = input.Read(tee);
+  const analysis::Summary summary = summarizer.Finish(catalog);
+
+  JsonWriter json;
+  json.BeginObject().Key("run");
+  json.Raw(CutToFit(RunJson(view::TitleOf(input.paths()), summary, catalog), kTablesBytes));
+  json.Key("postmortem")
+      .Raw(CutToFit(PostmortemLines(examiner.Finish(catalog), catalog), kPostmortemBytes));
+  json.Key("memory").Raw(CutToFit(MemoryIfAny(input, catalog), kMemoryBytes));
+  json.Key("flame").Raw(Flame(stacks.Finish()));
+  WriteTimelines(json.Key("timelines"), input, summary);
+  return view::Html(view::Page::kReport, json.EndObject().Take());
+}
+
+std::string DiffPage(std::span<const std::string> inputs, const analysis::Diff& diff,
+                     const analysis::Compared& before, const analysis::Compared& after) {
+  const auto side = [&](size_t index, const analysis::Compared& run) {
+    Json json = RunJson(ValidUtf8(inputs[index]), run.summary, run.catalog);
+    json["kernels"] = Json::array();  // The diff has them.
+    return CutToFit(json, kTablesBytes);
+  };
+  JsonWriter json;
+  json.BeginObject().Key("diff").Raw(CutToFit(WithShortNames(DiffJson(diff)), kTablesBytes));
+  json.Key("before").Raw(side(0, before)).Key("after").Raw(side(1, after)).EndObject();
+  return view::Html(view::Page::kReport, json.Take());
+}
+
+}  // namespace gpurec::report

@@ -1,0 +1,136 @@
+#include "report/input.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "source/inputs.h"
+
+namespace gpurec::report {
+namespace {
+
+std::string Lower(std::string text) {
+  std::ranges::transform(text, text.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return text;
+}
+
+std::optional<Duration> TimeFlag(const std::string& flag, const std::string& text) {
+  constexpr Duration kLongest{int64_t{1} << 60};
+  if (text.empty()) return std::nullopt;
+  const std::optional<Duration> time = ParseDuration(text == "0" ? "0s" : text);
+  if (time) return std::min(*time, kLongest);
+  throw UsageError(flag + " takes a time since the start, such as 1.5s or 200ms, and not " + text);
+}
+
+std::vector<analysis::Range> ListFlag(const std::string& flag, const std::string& text) {
+  std::vector<analysis::Range> ranges;
+  const std::vector<std::string> pieces = Split(text, ',');
+  for (const std::string& piece : pieces) {
+    if (const auto range = analysis::ParseRange(piece)) ranges.push_back(*range);
+  }
+  if (ranges.size() == pieces.size() && ranges.empty() == text.empty()) return ranges;
+  throw UsageError(flag + " takes numbers, such as 3 or 0,4-7, and not " + text);
+}
+
+}  // namespace
+
+void Input::Prepare() const {
+  source::OpenInputs(paths_, ProgressOf("reading"), &cache_);
+  Selection();
+}
+
+source::Progress Input::ProgressOf(const char* activity) const {
+  return watcher_ ? watcher_(activity) : nullptr;
+}
+
+bool Input::narrows() const { return narrowing_.align || leaves_out(); }
+
+bool Input::leaves_out() const {
+  const Narrowing& by = narrowing_;
+  return !(by.from + by.to + by.steps + by.ranks + by.devices + by.name).empty();
+}
+
+analysis::SummaryOptions Input::SummaryOptions() const {
+  analysis::SummaryOptions options{.step_name = narrowing_.step_zone,
+                                   .comm_words = Split(Lower(narrowing_.comm), ','),
+                                   .narrowed = leaves_out(),
+                                   .all_work = narrowing_.name.empty()};
+  if (narrowing_.steps.empty() || !narrowing_.from.empty()) return options;
+  options.first_step = Selection().first_step;
+  options.start_of_steps = [chosen = Selection()](const auto& process, const auto* device) {
+    return chosen.StepsOf(&process, device).device.start;
+  };
+  return options;
+}
+
+model::Catalog Input::Read(model::Consumer& consumer) const {
+  if (!narrows()) return ReadAll(consumer, "reading");
+  analysis::Narrower narrower(Selection(), consumer);
+  return ReadAll(narrower, "reading", OptionsFor(narrower));
+}
+
+Input Input::With(const std::string& path) const {
+  Input other = *this;
+  other.paths_ = {path};
+  other.cache_ = {};
+  other.selection_.reset();
+  return other;
+}
+
+analysis::Selection Input::Selection() const {
+  if (!selection_) selection_ = Select();
+  return *selection_;
+}
+
+analysis::Selection Input::Select() const {
+  analysis::Selection selection{.from = TimeFlag("--from", narrowing_.from),
+                                .to = TimeFlag("--to", narrowing_.to),
+                                .ranks = ListFlag("--rank", narrowing_.ranks),
+                                .devices = ListFlag("--device", narrowing_.devices),
+                                .name = Lower(narrowing_.name)};
+  if (selection.to && *selection.to <= selection.from.value_or(Duration())) {
+    throw UsageError("--to must be later than --from");
+  }
+  const std::optional<analysis::Range> numbers = analysis::ParseRange(narrowing_.steps);
+  if (!narrowing_.steps.empty() && (!numbers || numbers->first == 0)) {
+    throw UsageError("--steps counts from 1 and takes 7, 10-20 or 10-, and not " +
+                     narrowing_.steps);
+  }
+  // Each of these passes sees the clocks as the one before has left them.
+  const auto look = [&](const char* activity, size_t max_steps, const auto& use) {
+    analysis::Summarizer summarizer({.step_name = narrowing_.step_zone,
+                                     .comm_words = Split(Lower(narrowing_.comm), ','),
+                                     .max_steps = max_steps});
+    analysis::Narrower narrower({.ranks = selection.ranks, .run_offsets = selection.run_offsets},
+                                summarizer);
+    const model::Catalog catalog = ReadAll(narrower, activity);
+    use(summarizer.Finish(catalog));
+  };
+  if (narrowing_.align)
+    look("aligning", 1, [&](const auto& summary) { selection.Align(summary.ranks); });
+  if (numbers) {
+    look("finding steps", SIZE_MAX,
+         [&](const auto& summary) { selection.ChooseSteps(summary, *numbers); });
+  }
+  return selection;
+}
+
+source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
+  return {.from = narrowing_.align ? std::nullopt : narrower.selection().from,
+          .to = narrowing_.align ? std::nullopt : narrower.selection().to,
+          .progress = ProgressOf("reading"),
+          .opened = [&narrower](const model::Catalog& catalog) { narrower.Open(catalog); },
+          .cache = &cache_};
+}
+
+model::Catalog Input::ReadAll(model::Consumer& consumer, const char* activity,
+                              source::ReadOptions options) const {
+  options.progress = ProgressOf(activity);
+  options.cache = &cache_;
+  return source::ReadTraces(paths_, consumer, options);
+}
+
+}  // namespace gpurec::report

@@ -1,0 +1,69 @@
+#include "report/memory_json.h"
+
+#include "analysis/health.h"
+#include "report/origin_json.h"
+
+namespace gpurec::report {
+namespace {
+
+Json PoolJson(const analysis::PoolUse& use) {
+  return WithPool(*use.pool, {{"allocations", use.allocations},
+                              {"peak_bytes", use.peak_bytes},
+                              {"peak_ns", ToNs(use.peak_time)},
+                              {"end_bytes", use.end_bytes},
+                              {"unfreed_bytes", use.unfreed_bytes},
+                              {"reserved_bytes", OrNull(use.reserved_bytes)},
+                              {"bound", WordFor(use.bound)},
+                              {"owners", ArrayOf(use.owners, OwnerJson)}});
+}
+
+Json GrowthJson(const analysis::Growth& growth) {
+  Json json = WithPool(*growth.owner.pool, OwnerJson(growth.owner));
+  json.update({{"grown_bytes", growth.grown_bytes},
+               {"steps", growth.steps != 0 ? Json(growth.steps) : Json()},
+               {"over_ns", growth.time.count()}});
+  return json;
+}
+
+Json ScratchJson(const analysis::ScratchUse& use) {
+  return {{"device", OrdinalJson(use.device)},
+          {"kernel", NameJson(use.kernel)},
+          {"origin", PlaceJson(use.place)},
+          {"largest_bytes", use.largest_bytes},
+          {"allocs", use.allocs},
+          {"use_once", use.use_once},
+          {"launches", use.launches},
+          {"on_every_launch", use.on_every_launch()},
+          {"stall_ns", use.stall.count()}};
+}
+
+Json DeviceJson(const analysis::DeviceUse& use) {
+  return {{"host", OrNull(use.device->host)},
+          {"device", use.device->ordinal},
+          {"time_ns", ToNs(use.time)},
+          {"used_bytes", use.used_bytes},
+          {"backing_bytes", use.backing_bytes},
+          {"scratch_bytes", use.scratch_bytes},
+          {"unaccounted_bytes", use.unaccounted_bytes()}};
+}
+
+Json FailureJson(const model::AllocFailure& failure) {
+  return WithPool(*failure.pool, {{"time_ns", ToNs(failure.time)},
+                                  {"bytes", failure.bytes != 0 ? Json(failure.bytes) : Json()},
+                                  {"origin", OriginJson(failure.origin)}});
+}
+
+}  // namespace
+
+Json MemoryJson(const analysis::MemoryReport& report) {
+  return {{"start_ns", ToNs(report.start)},
+          {"pools", ArrayOf(report.pools, PoolJson)},
+          {"growth", ArrayOf(report.growth, GrowthJson)},
+          {"scratch", ArrayOf(report.scratch, ScratchJson)},
+          {"devices", ArrayOf(report.devices, DeviceJson)},
+          {"failure_count", report.failure_count},
+          {"failures", ArrayOf(report.failures, FailureJson)},
+          {"notes", analysis::GatherNotes(report.catalog)}};
+}
+
+}  // namespace gpurec::report

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "model/sdk_rows.h"
+
+// How reports on memory and endings name things.
+namespace gpurec::report {
+
+// "train.py:42 in step", with the file's path from the current folder if it lies below it.
+std::string PlaceText(const model::Path* place);
+
+// " at train.py:42 in step, in zone decode". Empty if nothing is known.
+std::string OriginText(const model::Origin& origin);
+
+// "rank 3", or "process 4711".
+std::string ProcessText(const model::Process& process);
+
+std::string DeviceText(const model::Device* device);
+
+std::string PoolText(const model::Pool& pool);
+
+}  // namespace gpurec::report

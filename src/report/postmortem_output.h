@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/postmortem.h"
+
+namespace gpurec::report {
+
+// A few lines on what went wrong. None if nothing did.
+std::vector<std::string> Verdict(const analysis::Postmortem& postmortem);
+
+// The verdict, and then every process and stream.
+std::string PostmortemText(const analysis::Postmortem& postmortem, const model::Catalog& catalog);
+
+}  // namespace gpurec::report

@@ -1,0 +1,249 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/health.h"
+#include "analysis/ranks.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "model/words.h"
+#include "report/origin_output.h"
+#include "report/postmortem_output.h"
+
+namespace gpurec::report {
+namespace {
+
+using analysis::Postmortem;
+using analysis::ProcessState;
+using analysis::StreamState;
+using Lines = std::vector<std::string>;
+
+constexpr size_t kVerdictNameWidth = 60;
+constexpr size_t kOwnersInVerdict = 3;
+constexpr size_t kOwnersInFull = 10;
+constexpr size_t kProcessesInVerdict = 4;
+constexpr size_t kQueuedInFull = 4;
+constexpr size_t kIdleStreamsInFull = 4;
+
+std::string Short(const model::Name* name) {
+  return name != nullptr ? model::ShortName(name->text, kVerdictNameWidth) : "(no name)";
+}
+
+std::string Describe(const model::GpuOp& op) {
+  return Short(op.name) + (op.origin.known() && !op.origin.captured ? ", launched" : "") +
+         OriginText(op.origin);
+}
+
+std::string Describe(const model::Call& call) { return Short(call.name) + OriginText(call.origin); }
+
+std::string StreamText(const model::Device* device, event::StreamId stream) {
+  return fmt::format("stream {} of {}", static_cast<uint32_t>(stream), DeviceText(device));
+}
+
+std::string Ranks(const std::vector<uint32_t>& ranks) {
+  return (ranks.size() == 1 ? "rank " : "ranks ") + analysis::FormatRanges(ranks);
+}
+
+std::string EndingOf(const model::Process& process) {
+  if (process.ending) return model::Describe(*process.ending);
+  return process.run->imported_from.empty() ? "had not ended" : "has no ending on record";
+}
+
+void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) {
+  std::vector<const model::Pool*> pools;
+  for (const analysis::Owner& owner : failure.owners) {
+    if (std::ranges::count(pools, owner.pool) == 0 && pools.size() < most)
+      pools.push_back(owner.pool);
+  }
+  // A pool inside others knows its owners better.
+  std::ranges::stable_sort(pools, std::greater(), &model::Pool::level);
+  for (const model::Pool* pool : pools) {
+    std::vector<analysis::Owner> owners = failure.owners;
+    std::erase_if(owners, [&](const analysis::Owner& owner) { return owner.pool != pool; });
+    uint64_t total = 0;
+    for (const analysis::Owner& owner : owners) Accumulate(total, owner.bytes);
+    lines.push_back(fmt::format("  {} of {} held {} ({} level)", PoolText(*pool),
+                                ProcessText(*pool->process), FormatBytes(total),
+                                model::WordFor(pool->level)));
+    owners.resize(std::min(owners.size(), most));
+    for (const analysis::Owner& owner : owners) {
+      lines.push_back(fmt::format("    {:>8} in {}: {}", FormatBytes(owner.bytes),
+                                  FormatCount(owner.count), PlaceText(owner.place)));
+    }
+  }
+}
+
+void AddOutOfMemory(const analysis::OutOfMemory& failure, size_t owners, Lines& lines) {
+  const model::Pool& pool = *failure.request.pool;
+  lines.push_back(fmt::format(
+      "out of memory: {} asked {} for {}{}{}", ProcessText(*pool.process), PoolText(pool),
+      failure.request.bytes != 0 ? FormatBytes(failure.request.bytes) : "more",
+      OriginText(failure.request.origin), failure.went_on ? ", and then went on" : ""));
+  if (pool.device != nullptr && pool.device->memory_bytes != 0) {
+    lines.push_back(fmt::format(
+        "  {} has {}{}", DeviceText(pool.device), FormatBytes(pool.device->memory_bytes),
+        failure.device_use ? "; at the nearest sample, all programs used " +
+                                 FormatBytes(failure.device_use->memory_used_bytes)
+                           : ""));
+  }
+  AddOwners(failure, owners, lines);
+}
+
+void AddFault(const model::Process& process, const analysis::Fault& fault, Lines& lines) {
+  const std::string lead =
+      fmt::format("GPU fault in {} (error {})", ProcessText(process), fault.reported_by.status);
+  if (fault.certain) {
+    lines.push_back(lead + ": " + Describe(fault.candidates.front()));
+  } else if (fault.candidates.empty()) {
+    lines.push_back(
+        lead +
+        ", in work that was not timed; record again with no pause and no --overhead to name it");
+  } else {
+    lines.push_back(lead + "; the trace cannot tell which work it was, and these are candidates:");
+    for (const model::GpuOp& op : fault.candidates)
+      lines.push_back("  " + Describe(op) + ", on " + StreamText(op.device, op.stream));
+    if (process.run->budget_ppm != 0)
+      lines.emplace_back("  and any launch before these that --overhead left untimed");
+  }
+  lines.push_back("  it was reported later, by " + Describe(fault.reported_by));
+}
+
+std::string Doing(const ProcessState& state) {
+  const std::string text = state.process->ending ? EndingOf(*state.process) : "is alive";
+  if (const model::GpuOp* op = state.FirstPending())
+    return text + ", with its GPU at " + Describe(*op);
+  if (!state.open_calls.empty()) return text + ", in " + Describe(state.open_calls.back());
+  return text + (state.last_call ? ", and its last GPU call was " + Describe(*state.last_call)
+                                 : ", and has made no GPU call");
+}
+
+void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& rendezvous,
+                   Lines& lines) {
+  const std::string waiting =
+      fmt::format("{} {} in {}", Ranks(rendezvous.waiting),
+                  rendezvous.waiting.size() == 1 ? "waits" : "wait", Short(rendezvous.collective));
+  std::vector<uint32_t> absent;
+  absent.reserve(rendezvous.absent.size());
+  for (const size_t index : rendezvous.absent)
+    absent.push_back(postmortem.processes[index].process->rank.value_or(0));
+  if (!absent.empty()) {
+    lines.push_back(fmt::format("{}, which {} did not reach", waiting, Ranks(absent)));
+  } else {
+    lines.push_back(
+        waiting +
+        (rendezvous.unrecorded.empty()
+             ? ", and no rank is missing; look at the network, or for calls that do not match"
+             : ""));
+  }
+  for (size_t shown = 0; shown < std::min(absent.size(), kProcessesInVerdict); ++shown) {
+    const ProcessState& state = postmortem.processes[rendezvous.absent[shown]];
+    lines.push_back("  " + ProcessText(*state.process) + " " + Doing(state));
+  }
+  if (!rendezvous.unrecorded.empty()) {
+    lines.push_back("  nothing was recorded of " + Ranks(rendezvous.unrecorded) +
+                    "; add the traces of other hosts, if there are any");
+  }
+}
+
+void AddUnfinished(const ProcessState& state, Lines& lines) {
+  const std::string who = ProcessText(*state.process);
+  for (const StreamState& stream : state.streams) {
+    if (stream.pending.empty()) break;
+    const char* tense = state.process->ending ? "was" : "is";
+    std::string line =
+        fmt::format("{} {} running {}", who, stream.certain ? tense : "may have been",
+                    Describe(stream.pending.front()));
+    if (stream.stalled && stream.certain) line += ", for " + FormatDuration(*stream.stalled);
+    if (stream.pending_count > 1)
+      line += fmt::format(", with {} more queued", FormatCount(stream.pending_count - 1));
+    lines.push_back(line);
+  }
+}
+
+Lines Verdict(const Postmortem& postmortem, size_t owners) {
+  Lines lines;
+  size_t faults = 0;
+  for (const ProcessState& state : postmortem.processes) {
+    if (state.fault && faults++ < kProcessesInVerdict)
+      AddFault(*state.process, *state.fault, lines);
+  }
+  if (postmortem.out_of_memory) AddOutOfMemory(*postmortem.out_of_memory, owners, lines);
+  if (postmortem.rendezvous) AddRendezvous(postmortem, *postmortem.rendezvous, lines);
+  size_t unfinished = 0;
+  for (const ProcessState& state : postmortem.processes) {
+    if (postmortem.rendezvous || state.fault || state.FirstPending() == nullptr) continue;
+    if (unfinished++ < kProcessesInVerdict) AddUnfinished(state, lines);
+  }
+  return lines;
+}
+
+void AddStream(const StreamState& stream, Time start, Lines& lines) {
+  const auto add = [&](std::string_view label, const std::string& text) {
+    lines.push_back(fmt::format("    {:<15}{}", label, text));
+  };
+  lines.push_back("  " + StreamText(stream.device, stream.stream));
+  if (stream.last_finished) {
+    add("last finished",
+        Describe(*stream.last_finished) + ", " +
+            FormatDuration(std::max(stream.last_finished->end - start, Duration())) +
+            " into the run");
+  }
+  const size_t listed = std::min(stream.pending.size(), 1 + kQueuedInFull);
+  for (size_t index = 0; index < listed; ++index) {
+    const char* first = stream.certain ? "running" : "maybe running";
+    add(index == 0 ? first : "queued", Describe(stream.pending[index]));
+  }
+  if (stream.pending_count > listed)
+    add("", fmt::format("and {} more", FormatCount(stream.pending_count - listed)));
+  if (stream.last_unsampled)
+    add("last launched",
+        Describe(*stream.last_unsampled) + "; not timed, so it may not have ended");
+}
+
+void AddProcess(const ProcessState& state, Time start, Lines& lines) {
+  const model::Process& process = *state.process;
+  lines.emplace_back();
+  lines.push_back(fmt::format("{} {}: {}", ProcessText(process), EndingOf(process),
+                              Ellipsize(process.command, kVerdictNameWidth)));
+  for (const model::Call& call : state.open_calls)
+    lines.push_back(fmt::format("  thread {} is in {}", call.thread, Describe(call)));
+  size_t idle = 0;
+  for (const StreamState& stream : state.streams) {
+    if (!stream.pending.empty() || idle++ < kIdleStreamsInFull) AddStream(stream, start, lines);
+  }
+  if (idle > kIdleStreamsInFull)
+    lines.push_back("  and " + Counted(idle - kIdleStreamsInFull, "more idle stream"));
+  if (state.paused)
+    lines.emplace_back("  the recording was paused, so its last GPU work is not in the trace");
+}
+
+}  // namespace
+
+Lines Verdict(const Postmortem& postmortem) { return Verdict(postmortem, kOwnersInVerdict); }
+
+std::string PostmortemText(const Postmortem& postmortem, const model::Catalog& catalog) {
+  Lines lines = Verdict(postmortem, kOwnersInFull);
+  if (lines.empty()) {
+    lines.push_back(postmortem.processes.empty()
+                        ? analysis::WhyEmpty(catalog)
+                        : "the trace shows no GPU fault, failed allocation or unfinished work");
+  }
+  for (const model::Run& run : catalog.runs) {
+    if (run.ending && catalog.runs.size() == 1)
+      lines.push_back("the program " + model::Describe(*run.ending));
+  }
+  if (std::ranges::any_of(catalog.runs, &model::Run::budget_ppm)) {
+    lines.emplace_back(
+        "--overhead timed only some of the work, so what was running is known only as candidates");
+  }
+  for (const ProcessState& state : postmortem.processes) AddProcess(state, postmortem.start, lines);
+  const Lines notes = analysis::GatherNotes(catalog);
+  if (!notes.empty()) lines.emplace_back();
+  for (const std::string& note : notes) lines.push_back("note: " + note);
+
+  std::string text;
+  for (const std::string& line : lines) text += Printable(line) + "\n";
+  return text;
+}
+
+}  // namespace gpurec::report

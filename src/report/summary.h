@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "report/input.h"
+#include "report/summary_output.h"
+
+namespace gpurec::report {
+
+// The flags of `gpurec summary`.
+struct SummaryRequest {
+  bool json = false;
+  TextLimits limits;
+  std::string by;
+  bool libraries = false;
+  bool shapes = false;
+};
+
+// Reads the traces, and returns all that the verb prints. Throws Error.
+std::string Summarize(const Input& input, const SummaryRequest& request);
+
+}  // namespace gpurec::report

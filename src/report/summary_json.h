@@ -1,0 +1,15 @@
+#pragma once
+
+#include "analysis/summary.h"
+#include "report/json.h"
+
+namespace gpurec::report {
+
+// What `summary --json` prints.
+Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog);
+
+// What `--by` adds to it, as "rows".
+Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOptions& options);
+Json StepListJson(const analysis::Steps& steps);
+
+}  // namespace gpurec::report

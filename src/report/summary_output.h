@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/summary.h"
+#include "report/text_limits.h"
+
+namespace gpurec::report {
+
+std::string SummaryText(const analysis::Summary& summary, const model::Catalog& catalog,
+                        TextLimits limits);
+
+// These two have one table in place of all the others.
+std::string BreakdownText(const analysis::Summary& summary, const model::Catalog& catalog,
+                          const analysis::BreakdownOptions& options, TextLimits limits);
+std::string StepsText(const analysis::Summary& summary, const model::Catalog& catalog,
+                      TextLimits limits);
+
+// "8,120 kernels in 3.40 s, GPU busy 58%, nothing lost"
+std::string Headline(const analysis::Summary& summary);
+
+}  // namespace gpurec::report

@@ -1,0 +1,221 @@
+#include "report/summary_page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace gpurec::report {
+namespace {
+
+using analysis::DeviceSummary;
+using analysis::Summary;
+using Cells = SummaryPage::Cells;
+
+constexpr const char* kNoName = "(no name)";
+
+// What the columns of numbers take, and the least that is left for a name.
+constexpr size_t kNumbersWidth = 48;
+constexpr size_t kNarrowestName = 32;
+
+std::string DeviceName(const DeviceSummary& row) {
+  if (row.device == nullptr) return "(unknown)";
+  return fmt::format("{}{}{}", row.device->ordinal, row.device->name.empty() ? "" : ": ",
+                     row.device->name);
+}
+
+// A table whose rows end with the rank and the name of a device.
+template <class Rows, class DeviceOf, class MakeCells>
+void DeviceTable(std::vector<TextTable::Column> columns, const Rows& rows, DeviceOf device_of,
+                 MakeCells make_cells, SummaryPage& page) {
+  const bool ranks =
+      std::ranges::any_of(rows, [&](const auto& row) { return device_of(row).rank.has_value(); });
+  if (ranks) columns.push_back({"rank"});
+  columns.push_back({"device", kLeft});
+  page.Table(columns, rows, [&](const auto& row) {
+    const DeviceSummary& device = device_of(row);
+    Cells cells = make_cells(row);
+    if (ranks) cells.push_back(device.rank ? std::to_string(*device.rank) : "");
+    cells.push_back(page.Fit(DeviceName(device)));
+    return cells;
+  });
+}
+
+void AddIdle(const Summary& summary, SummaryPage& page) {
+  std::vector<TextTable::Column> columns{{"idle"}};
+  std::vector<Duration analysis::IdleTimes::*> causes;
+  for (const analysis::IdleCause& cause : analysis::kIdleCauses) {
+    const auto has = [&](const DeviceSummary& row) { return row.idle.*cause.time > Duration(); };
+    if (std::ranges::none_of(summary.devices, has)) continue;
+    causes.push_back(cause.time);
+    std::ranges::replace(columns.emplace_back(std::string(cause.word)).title, '_', ' ');
+  }
+  if (causes.empty()) return;
+  const auto cells_of = [&](const DeviceSummary& row) {
+    Cells cells{FormatDuration(row.idle.total())};
+    for (const auto cause : causes) cells.push_back(FormatDuration(row.idle.*cause));
+    return cells;
+  };
+  DeviceTable(columns, summary.devices, std::identity(), cells_of, page);
+}
+
+// As --from and --to take it.
+std::string Since(Time start, Time time, bool round_up) {
+  using std::chrono::microseconds;
+  const Duration since = std::max(time - start, Duration());
+  const int64_t count = (round_up ? ceil<microseconds>(since) : floor<microseconds>(since)).count();
+  return fmt::format("{}.{:06}s", count / 1'000'000, count % 1'000'000);
+}
+
+std::string WhereStepsAreFrom(const analysis::Steps& steps) {
+  if (steps.source == analysis::StepSource::kSequence) return "found from the repeating kernels";
+  return fmt::format("from the {} {}", WordFor(steps.source),
+                     steps.name != nullptr ? analysis::WithoutSerial(steps.name->text) : kNoName);
+}
+
+}  // namespace
+
+SummaryPage::SummaryPage(TextLimits limits)
+    : rows_(limits.rows),
+      name_width_(std::max(limits.width, kNumbersWidth + kNarrowestName) - kNumbersWidth),
+      width_(name_width_ + kNumbersWidth) {}
+
+void SummaryPage::Line(std::string_view line) { text_ += Printable(line) + "\n"; }
+
+void SummaryPage::Paragraph(std::string_view lead, std::string_view text) {
+  std::string line(lead);
+  bool has_words = false;
+  for (const std::string& word : Split(Printable(text), ' ')) {
+    if (has_words && CountCharacters(line) + CountCharacters(word) >= width_) {
+      Line(std::exchange(line, std::string(CountCharacters(lead), ' ')));
+      has_words = false;
+    }
+    line += (std::exchange(has_words, true) ? " " : "") + word;
+  }
+  Line(line);
+}
+
+void SummaryPage::AddTable(const TextTable& table, size_t rows) {
+  text_ += "\n" + table.Render();
+  if (rows > rows_) Line(fmt::format("and {} more; --top 0 shows all", FormatCount(rows - rows_)));
+}
+
+std::string SummaryPage::Short(const model::Name* name) const {
+  return name != nullptr ? model::ShortName(name->text, name_width_) : kNoName;
+}
+
+std::string SummaryPage::Fit(const model::Name* name) const {
+  return Fit(name != nullptr ? name->text : kNoName);
+}
+
+std::string SummaryPage::Fit(std::string_view text) const { return Ellipsize(text, name_width_); }
+
+std::string SummaryPage::FitEnd(std::string_view text) const {
+  return EllipsizeStart(text, name_width_);
+}
+
+void AddDevices(const Summary& summary, SummaryPage& page) {
+  const auto any = [&](auto has) { return std::ranges::any_of(summary.devices, has); };
+  const bool comm = any([](const auto& row) { return row.times.comm > Duration::zero(); });
+  const bool untimed = any([](const auto& row) { return row.untimed > Duration::zero(); });
+  std::vector<TextTable::Column> columns{{"kernels"}, {"span"}};
+  if (untimed) columns.push_back({"not timed"});
+  columns.insert(columns.end(), {{"busy"}, {"compute"}, {"copy only"}});
+  if (comm) columns.insert(columns.end(), {{"comm"}, {"comm only"}});
+
+  const auto cells_of = [&](const DeviceSummary& row) {
+    const analysis::BusyTimes& times = row.times;
+    const auto share = [&](Duration part) { return FormatShare(part, row.span - row.untimed); };
+    Cells cells{FormatCount(row.kernels), FormatDuration(row.span)};
+    if (untimed) cells.push_back(FormatDuration(row.untimed));
+    cells.insert(cells.end(),
+                 {share(times.busy), share(times.compute), share(times.exposed_copy())});
+    if (comm) cells.insert(cells.end(), {share(times.comm), share(times.exposed_comm())});
+    return cells;
+  };
+  DeviceTable(columns, summary.devices, std::identity(), cells_of, page);
+  if (summary.knows_idle) AddIdle(summary, page);
+}
+
+void AddSteps(const Summary& summary, SummaryPage& page) {
+  const analysis::Steps& steps = summary.steps;
+  if (steps.count == 0) return;
+  page.Gap();
+  const std::string figures = steps.count == 1
+                                  ? FormatDuration(steps.median)
+                                  : fmt::format("median {}, p99 {}", FormatDuration(steps.median),
+                                                FormatDuration(steps.p99));
+  page.Paragraph("", fmt::format("{} {}: {}", Counted(steps.count, "step"),
+                                 WhereStepsAreFrom(steps), figures));
+  if (summary.start_up && *summary.start_up > steps.median / 2) {
+    page.Line(fmt::format("start-up took {}{}, and is left out of these figures and the findings",
+                          FormatDuration(*summary.start_up),
+                          steps.warm_up > 0 ? " with " + Counted(steps.warm_up, "slow step") : ""));
+  }
+  if (steps.slowest.length() <= steps.median) return;
+  page.Paragraph(
+      "", fmt::format("the slowest is step {}, at {}{}{}", steps.slowest.number,
+                      FormatDuration(steps.slowest.length()),
+                      steps.slowest_excess.empty() ? "" : ": ", Describe(steps.slowest_excess)));
+}
+
+void AddRanks(const Summary& summary, SummaryPage& page) {
+  const analysis::Ranks& ranks = summary.ranks;
+  if (ranks.matched > 0) {
+    const auto device_of = [](const analysis::RankShare& row) -> auto& { return *row.device; };
+    const auto cells_of = [](const analysis::RankShare& row) -> Cells {
+      return {FormatDuration(row.waiting),    FormatDuration(row.transfer),
+              FormatCount(row.times_last),    FormatDuration(row.delay),
+              FormatSigned(row.clock_offset), "±" + FormatDuration(row.clock_error)};
+    };
+    DeviceTable({{"waiting"}, {"transfer"}, {"came last"}, {"held up"}, {"clock"}, {"error"}},
+                ranks.shares, device_of, cells_of, page);
+    page.Table({{"waiting"}, {"transfer"}, {"count"}, {"collective, on the mean rank", kLeft}},
+               ranks.collectives, [&](const analysis::CollectiveTotals& row) -> Cells {
+                 return {FormatDuration(row.waiting), FormatDuration(row.transfer),
+                         FormatCount(row.count), page.Short(row.name)};
+               });
+  }
+  if (ranks.unmatched > 0 || !ranks.missing.empty()) page.Gap();
+  if (ranks.unmatched > 0) {
+    page.Line(Counted(ranks.unmatched, "collective") + " could not be matched on every rank");
+  }
+  if (!ranks.missing.empty()) {
+    page.Paragraph(
+        "", fmt::format("{} of the job {} missing: {}", Counted(ranks.missing.size(), "rank"),
+                        ranks.missing.size() == 1 ? "is" : "are",
+                        analysis::FormatRanges(ranks.missing)));
+  }
+}
+
+void AddFindings(const Summary& summary, SummaryPage& page) {
+  if (summary.devices.empty()) return;
+  if (summary.findings.empty()) {
+    page.Gap();
+    page.Line(summary.knows_idle ? "no findings" : "no idle time or findings with --name");
+  }
+  size_t number = 0;
+  for (const analysis::Finding& finding : summary.findings) {
+    std::string where;
+    if (summary.devices.size() > 1) {
+      const DeviceSummary& device = *finding.device;
+      where = device.rank ? fmt::format(" on rank {}", *device.rank)
+                          : " on device " + DeviceName(device);
+      if (finding.devices > 1) where += fmt::format(", the worst of {}", finding.devices);
+    }
+    page.Gap();
+    page.Line(fmt::format("{}. {} costs {} ({:.0f}%){}", ++number, finding.id,
+                          FormatDuration(finding.cost), 100 * finding.share, where));
+    page.Paragraph("   ", finding.text);
+    if (!finding.origin.empty()) page.Paragraph("   origin: ", finding.origin);
+    page.Line(fmt::format("   worst:  --from {} --to {}",
+                          Since(summary.start, finding.start, false),
+                          Since(summary.start, finding.end, true)));
+    page.Paragraph("   remedy: ", finding.remedy);
+  }
+}
+
+}  // namespace gpurec::report

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/summary_output.h"
+#include "report/text_table.h"
+
+namespace gpurec::report {
+
+// Builds the text of a summary one section at a time.
+class SummaryPage {
+ public:
+  using Cells = std::vector<std::string>;
+
+  explicit SummaryPage(TextLimits limits);
+
+  void Line(std::string_view line);
+  void Gap() { text_ += "\n"; }
+
+  // Breaks `text` into lines that fit, and indents all but the first as far as `lead` is long.
+  void Paragraph(std::string_view lead, std::string_view text);
+
+  // `cells(row)` gives one row of the table. An empty table is left out.
+  template <class Rows, class MakeCells>
+  void Table(std::vector<TextTable::Column> columns, const Rows& rows, MakeCells cells) {
+    if (rows.empty()) return;
+    TextTable table(std::move(columns));
+    for (size_t index = 0; index < std::min(rows.size(), rows_); ++index) {
+      table.AddRow(cells(rows[index]));
+    }
+    AddTable(table, rows.size());
+  }
+
+  void WholeTable(const TextTable& table) { AddTable(table, 0); }
+
+  // For the name of a C++ function, for any other name, and for a place, whose end says the most.
+  std::string Short(const model::Name* name) const;
+  std::string Fit(const model::Name* name) const;
+  std::string Fit(std::string_view text) const;
+  std::string FitEnd(std::string_view text) const;
+
+  const std::string& text() const { return text_; }
+
+ private:
+  void AddTable(const TextTable& table, size_t rows);
+
+  size_t rows_;
+  size_t name_width_;
+  size_t width_;
+  std::string text_;
+};
+
+// The sections about time. Each is left out if it has nothing to say.
+void AddDevices(const analysis::Summary& summary, SummaryPage& page);
+void AddSteps(const analysis::Summary& summary, SummaryPage& page);
+void AddRanks(const analysis::Summary& summary, SummaryPage& page);
+void AddFindings(const analysis::Summary& summary, SummaryPage& page);
+
+}  // namespace gpurec::report

@@ -1,0 +1,328 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "model/words.h"
+#include "report/summary_page.h"
+
+namespace gpurec::report {
+namespace {
+
+using namespace std::chrono_literals;
+using analysis::Grouping;
+using analysis::Summary;
+using analysis::Totals;
+using Cells = SummaryPage::Cells;
+
+std::string NumberOrBlank(const auto& number) { return number ? std::to_string(*number) : ""; }
+
+Duration Mean(const Totals& row) { return row.total / static_cast<int64_t>(row.count); }
+
+void AddRun(const model::Catalog& catalog, SummaryPage& page) {
+  if (catalog.runs.size() != 1) {
+    std::set<std::string_view> hosts;
+    for (const model::Run& run : catalog.runs) hosts.insert(run.host);
+    page.Line(Counted(catalog.runs.size(), "trace") +
+              (hosts.contains("") ? "" : " from " + Counted(hosts.size(), "host")));
+    return;
+  }
+  const model::Run& run = catalog.runs.front();
+  std::string line = run.command.empty() ? run.path : page.Fit(run.command) + " on " + run.host;
+  if (run.ending) line += " " + model::Describe(*run.ending);
+  if (run.start && run.end) line += " after " + FormatDuration(*run.end - *run.start);
+  page.Line(line);
+}
+
+void AddTotals(const char* title, const std::vector<Totals>& rows, SummaryPage& page) {
+  page.Table({{"total"}, {"count"}, {"mean"}, {"longest"}, {title, kLeft}}, rows,
+             [&](const Totals& row) -> Cells {
+               return {FormatDuration(row.total), FormatCount(row.count), FormatDuration(Mean(row)),
+                       FormatDuration(row.longest), page.Fit(row.name)};
+             });
+}
+
+void AddHostZones(const Summary& summary, SummaryPage& page) {
+  const char* title = "zone on the host";
+  if (std::ranges::all_of(summary.host_zones,
+                          [](auto& row) { return row.gpu_time == Duration(); })) {
+    AddTotals(title, summary.host_zones, page);
+    return;
+  }
+  page.Table({{"total"}, {"count"}, {"mean"}, {"on the GPU"}, {title, kLeft}}, summary.host_zones,
+             [&](const Totals& row) -> Cells {
+               return {FormatDuration(row.total), FormatCount(row.count), FormatDuration(Mean(row)),
+                       FormatDuration(row.gpu_time), page.Fit(row.name)};
+             });
+}
+
+// "(inherited)", or "(40% inherited)" if not all of it is.
+std::string HowKnown(const analysis::Share& row) {
+  std::string words;
+  for (const auto& [part, word] : {std::pair(row.inherited, "inherited"),
+                                   {row.captured, "captured"},
+                                   {row.uncertain, "uncertain"}}) {
+    if (part == Duration::zero()) continue;
+    words += fmt::format("{}{}{}", words.empty() ? "" : ", ",
+                         part < row.total ? FormatShare(part, row.total) + " " : "", word);
+  }
+  return words.empty() ? words : " (" + words + ")";
+}
+
+void AddOrigins(const Summary& summary, SummaryPage& page) {
+  const analysis::Share& known = summary.with_origin;
+  if (known.count == 0) return;
+  page.Gap();
+  page.Line(fmt::format("{} of the GPU time has an origin{}",
+                        FormatShare(known.total, summary.all_work.total), HowKnown(known)));
+}
+
+std::string NameOf(const analysis::Share& row, Grouping by, const SummaryPage& page) {
+  if (by == Grouping::kKernel) return page.Short(row.site.name);
+  if (by == Grouping::kZone || by == Grouping::kOperator) {
+    return row.name.empty() ? "(none)" : page.Fit(row.name) + HowKnown(row);
+  }
+  if (row.name.empty()) return "(no stack)";
+  model::Site site = row.site;
+  const model::Name function{.text = site.function != nullptr ? page.Short(site.function) : ""};
+  if (site.function != nullptr) site.function = &function;
+  return page.FitEnd(model::Describe(site) + HowKnown(row));
+}
+
+std::string_view HowToGet(Grouping by) {
+  switch (by) {
+    case Grouping::kZone: return "the trace has no zones; add NVTX ranges, or zones of the SDK";
+    case Grouping::kOperator: return "the trace has no operators; record with --torch-ops";
+    case Grouping::kKernel: return "the trace has no named work";
+    default:
+      return "the trace has no stacks; record with --stacks native, or under torch.profiler with "
+             "with_stack=True";
+  }
+}
+
+void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& options,
+                  SummaryPage& page) {
+  const Grouping by = options.by;
+  const auto rows = BreakDown(summary.work.entries, summary.host_zones, options);
+  const bool host = std::ranges::any_of(rows, [](const auto& row) { return row.host_count > 0; });
+  std::vector<TextTable::Column> columns{{"on the GPU"}, {"share"}, {"count"}};
+  if (by == Grouping::kZone) columns.push_back({"self"});
+  if (host) columns.push_back({"on the host"});
+  columns.push_back({std::string(analysis::kGroupingWords.at(static_cast<size_t>(by))), kLeft});
+  page.Table(columns, rows, [&](const analysis::Share& row) {
+    Cells cells{FormatDuration(row.total), FormatShare(row.total, summary.all_work.total),
+                FormatCount(row.count)};
+    if (by == Grouping::kZone) cells.push_back(FormatDuration(row.self));
+    if (host) cells.push_back(row.host_count > 0 ? FormatDuration(row.host_time) : "");
+    cells.push_back(NameOf(row, by, page));
+    return cells;
+  });
+  if (by == Grouping::kZone) AddTotals("zone on a stream", summary.gpu_zones, page);
+  if (rows.size() == 1 && rows[0].name.empty()) {
+    page.Gap();
+    page.Line(HowToGet(by));
+  } else if (by != Grouping::kKernel) {
+    AddOrigins(summary, page);
+  }
+}
+
+void AddStepList(const Summary& summary, SummaryPage& page) {
+  if (summary.steps.count == 0) {
+    page.Gap();
+    page.Line("no steps were found; mark them with GPUREC_STEP, or name a zone with --step-zone");
+  }
+  page.Table({{"step"}, {"at"}, {"length"}, {"busy"}, {"operations"}, {"", kLeft}},
+             summary.steps.list, [&](const analysis::Step& step) -> Cells {
+               const char* unsteady =
+                   step.number <= summary.steps.warm_up ? "warm-up" : "wind-down";
+               return {std::to_string(step.number),
+                       FormatDuration(std::max(step.start - summary.start, Duration())),
+                       FormatDuration(step.length()),
+                       step.ops > 0 ? FormatShare(step.busy, step.length()) : "",
+                       FormatCount(step.ops),
+                       step.steady ? "" : unsteady};
+             });
+}
+
+void AddKernels(const Summary& summary, SummaryPage& page) {
+  Duration all{};
+  for (const Totals& row : summary.kernels) Accumulate(all, row.total);
+  std::vector<TextTable::Column> columns{{"total"}, {"share"},   {"count"},
+                                         {"mean"},  {"longest"}, {"kernel", kLeft}};
+  if (summary.estimated) columns.insert(columns.begin() + 1, {"error"});
+  page.Table(columns, summary.kernels, [&](const Totals& row) {
+    Cells cells{FormatDuration(row.total), FormatShare(row.total, all), FormatCount(row.count),
+                FormatDuration(Mean(row)), FormatDuration(row.longest), page.Short(row.name)};
+    if (row.work_class != analysis::WorkClass::kCompute) {
+      cells.back().insert(0, fmt::format("[{}] ", WordFor(row.work_class)));
+    }
+    if (summary.estimated) cells.insert(cells.begin() + 1, "±" + FormatShare(row.error, row.total));
+    return cells;
+  });
+  page.Table({{"total"}, {"count"}, {"mean"}, {"kernel, in the whole run", kLeft}},
+             summary.whole_run_kernels, [&](const Totals& row) -> Cells {
+               return {FormatDuration(row.total), FormatCount(row.count), FormatDuration(Mean(row)),
+                       page.Short(row.name)};
+             });
+}
+
+void AddWork(const Summary& summary, SummaryPage& page) {
+  AddKernels(summary, page);
+  page.Table(
+      {{"total"}, {"count"}, {"bytes"}, {"rate"}, {"copy or fill", kLeft}}, summary.transfers,
+      [&](const Totals& row) -> Cells {
+        const double seconds = std::chrono::duration<double>(row.total).count();
+        const bool sized = row.bytes > 0 && seconds > 0;
+        const double rate = sized ? std::min(static_cast<double>(row.bytes) / seconds, 1e18) : 0;
+        return {FormatDuration(row.total), FormatCount(row.count),
+                sized ? FormatBytes(row.bytes) : "",
+                sized ? FormatBytes(static_cast<uint64_t>(rate)) + "/s" : "", page.Short(row.name)};
+      });
+  AddTotals("zone on a stream", summary.gpu_zones, page);
+  AddHostZones(summary, page);
+  AddTotals("call on the host", summary.calls, page);
+  page.Table({{"state", kLeft}, {"count"}, {"work with no times", kLeft}}, summary.untimed,
+             [&](const analysis::Untimed& row) -> Cells {
+               return {std::string(model::WordFor(row.state)), FormatCount(row.count),
+                       page.Short(row.name)};
+             });
+}
+
+// One traced process that ended well needs no table: the first line has said it all.
+void AddProcesses(const Summary& summary, const model::Catalog& catalog, SummaryPage& page) {
+  if (catalog.processes.size() + catalog.untraced.size() <= 1 &&
+      (summary.complete || catalog.processes.empty())) {
+    return;
+  }
+  // Other profilers do not say how a process ended.
+  if (std::ranges::none_of(catalog.runs, [](auto& run) { return run.imported_from.empty(); }))
+    return;
+  std::vector<Cells> rows;
+  rows.reserve(catalog.processes.size() + catalog.untraced.size());
+  for (const model::Process& process : catalog.processes) {
+    rows.push_back({NumberOrBlank(process.pid), NumberOrBlank(process.rank),
+                    process.ending ? model::Describe(*process.ending) : "has not ended",
+                    page.Fit(process.command)});
+  }
+  for (const model::UntracedProcess& process : catalog.untraced) {
+    rows.push_back(
+        {std::to_string(process.pid), "", "recorded nothing", page.Fit(process.command)});
+  }
+  page.Table({{"pid"}, {"rank"}, {"state", kLeft}, {"process", kLeft}}, rows, std::identity());
+}
+
+std::string Percent(double share) { return FormatShare(analysis::Scaled(1h, share), 1h); }
+
+std::string CostLine(const analysis::RecorderCost& cost) {
+  std::string line = fmt::format("recording cost an estimated {} ({})", FormatDuration(cost.time),
+                                 Percent(cost.share));
+  if (!cost.budget) return line;
+  const std::string budget = fmt::format("budget of {:g}%", 100 * *cost.budget);
+  if (!cost.over_budget()) return line + ", against a " + budget;
+  return line + ", so the " + budget + " was not met: " +
+         (cost.unsampled_share > cost.share / 2
+              ? "eager launches keep a cost while they are not timed; replay them as a graph"
+              : "the run was too short to spread the cost of its first samples");
+}
+
+void AddCaveats(const Summary& summary, SummaryPage& page) {
+  std::vector<std::string> lines;
+  if (summary.recorder_cost) lines.push_back(CostLine(*summary.recorder_cost));
+  for (const analysis::LossTotal& loss : summary.losses) {
+    const model::LossWords words = model::WordsFor(loss.kind);
+    lines.push_back(fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.source,
+                                words.explanation));
+  }
+  for (const std::string& note : summary.notes) {
+    if (note != summary.why_empty) lines.push_back("note: " + note);
+  }
+  if (!lines.empty()) page.Gap();
+  for (const std::string& line : lines) page.Line(line);
+}
+
+SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
+  SummaryPage page(limits);
+  AddRun(catalog, page);
+  page.Line(Headline(summary));
+  if (summary.kept_from) {
+    page.Line("the trace keeps only what came after its first " +
+              FormatDuration(std::max(*summary.kept_from - summary.start, Duration())));
+  }
+  if (summary.estimated) {
+    page.Line("the totals of kernels, copies and fills are estimates, scaled up from samples");
+  }
+  return page;
+}
+
+}  // namespace
+
+std::string Headline(const Summary& summary) {
+  if (!summary.why_empty.empty()) return "no GPU work: " + summary.why_empty;
+  uint64_t kernels = 0;
+  Duration longest{};
+  Duration spans{};
+  Duration busy{};
+  for (const analysis::DeviceSummary& row : summary.devices) {
+    kernels += row.kernels;
+    longest = std::max(longest, row.span);
+    Accumulate(spans, row.span - row.untimed);
+    Accumulate(busy, row.times.busy);
+  }
+  std::string line = Counted(kernels, "kernel") + (summary.unsampled > 0 ? " timed" : "");
+  if (longest > Duration::zero()) {
+    line += fmt::format(" in {}, GPU busy {}", FormatDuration(longest), FormatShare(busy, spans));
+  }
+  if (summary.unsampled > 0) {
+    line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";
+  }
+  if (const auto& cost = summary.recorder_cost; cost && cost->over_budget()) {
+    line += ", over budget at an estimated " + Percent(cost->share);
+  }
+  uint64_t zones = 0;
+  for (const auto* rows : {&summary.host_zones, &summary.gpu_zones}) {
+    for (const Totals& row : *rows) zones += row.count;
+  }
+  if (zones > 0) line += ", " + Counted(zones, "zone");
+  for (const model::OpState state : {model::OpState::kUnfinished, model::OpState::kUntimed}) {
+    uint64_t count = 0;
+    for (const analysis::Untimed& row : summary.untimed) {
+      count += row.state == state ? row.count : 0;
+    }
+    if (count > 0) line += fmt::format(", {} {}", FormatCount(count), model::WordFor(state));
+  }
+  return line +
+         (summary.lost == 0 ? ", nothing lost" : ", " + Counted(summary.lost, "event") + " lost");
+}
+
+std::string SummaryText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
+  SummaryPage page = StartPage(summary, catalog, limits);
+  AddDevices(summary, page);
+  AddSteps(summary, page);
+  AddRanks(summary, page);
+  AddWork(summary, page);
+  AddOrigins(summary, page);
+  AddProcesses(summary, catalog, page);
+  AddCaveats(summary, page);
+  AddFindings(summary, page);
+  return page.text();
+}
+
+std::string BreakdownText(const Summary& summary, const model::Catalog& catalog,
+                          const analysis::BreakdownOptions& options, TextLimits limits) {
+  SummaryPage page = StartPage(summary, catalog, limits);
+  AddBreakdown(summary, options, page);
+  AddCaveats(summary, page);
+  return page.text();
+}
+
+std::string StepsText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
+  SummaryPage page = StartPage(summary, catalog, limits);
+  AddSteps(summary, page);
+  AddStepList(summary, page);
+  AddCaveats(summary, page);
+  return page.text();
+}
+
+}  // namespace gpurec::report

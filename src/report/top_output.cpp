@@ -1,0 +1,174 @@
+#include "report/top_output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/health.h"
+#include "base/json_writer.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "model/timeline.h"
+#include "model/words.h"
+#include "report/text_table.h"
+
+namespace gpurec::report {
+namespace {
+
+using view::Snapshot;
+
+constexpr auto kLongQuiet = std::chrono::seconds(3);
+
+std::string TextOf(const model::Name* name) { return name != nullptr ? name->text : "(unnamed)"; }
+std::string TextOf(const model::Site* site) { return model::Describe(*site); }
+
+template <class Row>
+std::span<const Row> FirstOf(const std::vector<Row>& rows, size_t count) {
+  return std::span(rows).first(std::min(rows.size(), count));
+}
+
+// The fullest first.
+std::vector<const model::Pool*> UsedPools(const model::Catalog& catalog) {
+  std::vector<const model::Pool*> pools;
+  for (const model::Pool& pool : catalog.pools) {
+    if (pool.peak_bytes > 0) pools.push_back(&pool);
+  }
+  std::ranges::sort(pools, std::greater(),
+                    [](const model::Pool* pool) { return std::pair(pool->live_bytes, -pool->id); });
+  return pools;
+}
+
+std::string Meter(Duration part, Duration whole) {
+  constexpr int kCells = 20;
+  const int64_t filled = whole > Duration::zero() ? ((part * kCells) + (whole / 2)) / whole : 0;
+  std::string meter;
+  for (int cell = 0; cell < kCells; ++cell) meter += cell < filled ? "█" : "·";
+  return meter;
+}
+
+std::string Heading(const TopFrame& frame, const model::Catalog& catalog) {
+  const Snapshot& snapshot = frame.snapshot;
+  const uint64_t lost = analysis::CountLost(catalog);
+  std::string text = frame.live ? "Recording" : "Ended";
+  if (!snapshot.devices.empty()) text += ", the last " + FormatDuration(snapshot.window);
+  text += lost > 0 ? ", " + Counted(lost, "event") + " lost in all\n" : ", nothing lost\n";
+  if (snapshot.devices.empty()) {
+    return text +
+           (frame.live ? "No GPU work yet"
+                       : "No GPU work: " + Printable(analysis::WhyEmpty(catalog))) +
+           "\n";
+  }
+  if (frame.live && frame.quiet >= kLongQuiet) {
+    text += "Nothing new for " + FormatDuration(frame.quiet) +
+            "; if it hangs, see: gpurec postmortem\n";
+  }
+  if (snapshot.partly_timed)
+    text += "Paused or sampling in this time, so the GPU did more than is shown\n";
+  if (const auto& steps = snapshot.steps) {
+    text += fmt::format("Step: median {}, p99 {}, of {}\n", FormatDuration(steps->median),
+                        FormatDuration(steps->p99), FormatCount(steps->count));
+  }
+  return text;
+}
+
+std::string DeviceTable(const Snapshot& snapshot) {
+  std::vector<TextTable::Column> columns{{"Device", kLeft}, {"", kLeft}, {"Busy"}};
+  if (std::ranges::any_of(snapshot.devices,
+                          [](const auto& row) { return row.sample.has_value(); })) {
+    columns.insert(columns.end(), {{"Memory"}, {"Power"}});
+  }
+  TextTable table(columns);
+  for (const auto& [device, rank, ops, busy, sample] : snapshot.devices) {
+    const model::DeviceSample known = sample.value_or(model::DeviceSample());
+    table.AddRow({(rank ? fmt::format("rank {} · ", *rank) : "") +
+                      (device != nullptr ? Ellipsize(TitleOf(*device), 30) : "GPU"),
+                  Meter(busy, snapshot.window), FormatShare(busy, snapshot.window),
+                  known.memory_used_bytes > 0 ? FormatBytes(known.memory_used_bytes) : "",
+                  known.power_mw > 0 ? fmt::format("{} W", known.power_mw / 1000) : ""});
+  }
+  return "\n" + table.Render();
+}
+
+template <class What>
+std::string TotalsTable(const char* title, const std::vector<Snapshot::Total<What>>& totals,
+                        const TopFrame& frame, size_t width) {
+  if (totals.empty()) return {};
+  Duration all{};
+  for (const auto& total : frame.snapshot.kernels) Accumulate(all, total.time);
+  TextTable table({{"Share"}, {"Time"}, {"Count"}, {title, kLeft}});
+  const size_t room = std::max<size_t>(width, 50) - 30;
+  for (const auto& [what, count, time] : FirstOf(totals, frame.rows)) {
+    table.AddRow({FormatShare(time, all), FormatDuration(time), FormatCount(count),
+                  model::ShortName(TextOf(what), room)});
+  }
+  return "\n" + table.Render();
+}
+
+std::string PoolTable(const model::Catalog& catalog, size_t rows) {
+  const std::vector<const model::Pool*> pools = UsedPools(catalog);
+  TextTable table({{"Live"}, {"Peak"}, {"Pid"}, {"Memory", kLeft}});
+  for (const model::Pool* pool : FirstOf(pools, rows)) {
+    const std::optional<uint32_t> pid = pool->process->pid;
+    table.AddRow({FormatBytes(pool->live_bytes), FormatBytes(pool->peak_bytes),
+                  pid ? std::to_string(*pid) : "", TextOf(pool->name)});
+  }
+  return pools.empty() ? "" : "\n" + table.Render();
+}
+
+template <class What>
+void WriteTotals(JsonWriter& json, std::span<const Snapshot::Total<What>> totals) {
+  json.BeginArray();
+  for (const auto& [what, count, time] : totals) {
+    json.BeginObject().Field("name", TextOf(what)).Field("count", count);
+    json.Field("total_ns", time.count()).EndObject();
+  }
+  json.EndArray();
+}
+
+template <class T>
+std::optional<T> IfKnown(T value) {
+  return value != 0 ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+std::string TopText(const TopFrame& frame, const model::Catalog& catalog, size_t width) {
+  const Snapshot& snapshot = frame.snapshot;
+  return Heading(frame, catalog) + (snapshot.devices.empty() ? "" : DeviceTable(snapshot)) +
+         TotalsTable("Kernel", snapshot.kernels, frame, width) +
+         TotalsTable("Line", snapshot.lines, frame, width) + PoolTable(catalog, frame.rows);
+}
+
+std::string TopJson(const TopFrame& frame, const model::Catalog& catalog) {
+  const Snapshot& snapshot = frame.snapshot;
+  JsonWriter json;
+  json.BeginObject().Field("live", frame.live).Field("lost", analysis::CountLost(catalog));
+  json.Field("window_ns", snapshot.window.count()).Field("quiet_ns", frame.quiet.count());
+  json.Field("partly_timed", snapshot.partly_timed).Key("steps");
+  if (const auto& steps = snapshot.steps) {
+    json.BeginObject().Field("count", steps->count).Field("median_ns", steps->median.count());
+    json.Field("p99_ns", steps->p99.count()).EndObject();
+  } else {
+    json.Raw("null");
+  }
+  json.Key("devices").BeginArray();
+  for (const auto& [device, rank, ops, busy, sample] : snapshot.devices) {
+    const model::DeviceSample known = sample.value_or(model::DeviceSample());
+    json.BeginObject().Field("rank", rank);
+    json.Field("device", device != nullptr ? std::optional(device->ordinal) : std::nullopt);
+    json.Field("ops", ops).Field("busy_ns", busy.count());
+    json.Field("memory_used_bytes", IfKnown(known.memory_used_bytes));
+    json.Field("power_mw", IfKnown(known.power_mw)).EndObject();
+  }
+  WriteTotals(json.EndArray().Key("kernels"), FirstOf(snapshot.kernels, frame.rows));
+  WriteTotals(json.Key("lines"), FirstOf(snapshot.lines, frame.rows));
+  json.Key("pools").BeginArray();
+  const std::vector<const model::Pool*> pools = UsedPools(catalog);
+  for (const model::Pool* pool : FirstOf(pools, frame.rows)) {
+    json.BeginObject().Field("name", TextOf(pool->name)).Field("pid", pool->process->pid);
+    json.Field("live_bytes", pool->live_bytes).Field("peak_bytes", pool->peak_bytes).EndObject();
+  }
+  return json.EndArray().EndObject().Take() + '\n';
+}
+
+}  // namespace gpurec::report
