@@ -1,5 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
-project(gpurec VERSION 0.1.0 DESCRIPTION "A flight recorder for GPU programs" LANGUAGES CXX)
+
+file(STRINGS python/gpurec/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+
+# pip starts here, where make has not installed what the build needs.
+if(SKBUILD)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH GPUREC_NO_SUDO=1
+                          ${CMAKE_CURRENT_SOURCE_DIR}/scripts/setup COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+project(gpurec VERSION ${version} DESCRIPTION "A flight recorder for GPU programs" LANGUAGES CXX)
 
 option(GPUREC_TESTS "Build the tests and benchmarks" OFF)
 option(GPUREC_STRICT "Fail on a warning, and on a backend that cannot be built" OFF)
@@ -15,9 +25,12 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  unset(CMAKE_CXX_COMPILER_LAUNCHER CACHE)
+# With these, a wheel or another checkout reuses what has been compiled.
+find_program(GPUREC_CCACHE ccache)
+if(GPUREC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime ${GPUREC_CCACHE})
+  add_compile_options(-fpch-preprocess)
 endif()
 
 # Designated initializers leave members out on purpose.
@@ -43,7 +56,10 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 add_subdirectory(src)
 add_subdirectory(compiler)
-add_subdirectory(examples)
+include(cmake/package.cmake)
+if(NOT SKBUILD)
+  add_subdirectory(examples)
+endif()
 if(GPUREC_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -2,8 +2,10 @@
 # STRICT=ON, as in CI, makes a warning or a backend that cannot be built a failure.
 
 STRICT ?= OFF
+export GPUREC_STRICT := $(STRICT)
 JOBS ?= $(shell nproc)
 VENV := build/deps/venv/bin
+WITH_PACKAGE := PYTHONPATH=$(CURDIR)/build/dist/lib/gpurec/python GPUREC_PYTHON=$(VENV)/python
 CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --test-dir
 
 # $(call configure,PRESET,FLAGS)
@@ -14,7 +16,7 @@ define install
 	cmake --install build/release >/dev/null
 endef
 
-.PHONY: all demo kit test sanitize lint format bench clean
+.PHONY: all demo wheel deb kit test sanitize lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -26,6 +28,15 @@ demo: all
 	scripts/setup demo
 	scripts/demo
 
+wheel:
+	scripts/setup
+	rm -rf build/wheel
+	$(VENV)/pip wheel --disable-pip-version-check --no-deps --wheel-dir build/wheel .
+
+deb: all
+	scripts/setup deb
+	cpack --config build/release/CPackConfig.cmake -B build/deb
+
 kit:
 	scripts/setup test
 	$(call configure,release,-DGPUREC_TESTS=ON)
@@ -34,7 +45,7 @@ kit:
 
 test: kit
 	$(CTEST) build/release
-	$(VENV)/pytest -q --numprocesses $$((2 * $(JOBS)))
+	$(VENV)/pytest -q --numprocesses $$((2 * $(JOBS))) --dist loadgroup
 
 sanitize: kit
 	scripts/setup test sanitize
@@ -60,6 +71,8 @@ bench: kit
 	$(VENV)/python bench/footprint.py
 	$(VENV)/python bench/import_speed.py
 	$(VENV)/python bench/view.py
+	$(WITH_PACKAGE) $(VENV)/python bench/python_api.py
+	$(WITH_PACKAGE) $(VENV)/python bench/fleet.py
 	LD_LIBRARY_PATH=build/kit/hsa WORKLOAD_KERNELS=build/kit/hsa/gfx90a.co \
 	  build/dist/bin/gpurec run --force -o build/hsa.gpurec -- build/kit/hsa_dispatch
 

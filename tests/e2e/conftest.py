@@ -1,8 +1,12 @@
 import os
 import signal
+import sys
 
 import pytest
-from harness import KIT, Backend, Session
+from harness import KIT, PACKAGE, Backend, Session
+
+sys.path.insert(0, str(PACKAGE))
+os.environ["GPUREC_PYTHON"] = sys.executable
 
 
 def pytest_addoption(parser):

@@ -14,6 +14,7 @@ BUILD = Path(os.environ.get("GPUREC_BUILD", ROOT / "build"))
 DIST = BUILD / "dist"
 KIT = BUILD / "kit"
 GPUREC = DIST / "bin/gpurec"
+PACKAGE = DIST / "lib/gpurec/python"
 DEADLINE = 180
 
 

@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from harness import PACKAGE
 
 PROGRAMS = Path(__file__).parent / "programs"
 SYSTEM_PYTHON = "/usr/bin/python3"  # The one that has the system's pyopencl.
@@ -32,12 +33,18 @@ class Script:
         packages.mkdir(exist_ok=True)
         for module in PROGRAMS.glob("on_*.py"):
             (packages / module.name).write_text(module.read_text())
-        self.env = backend.env | {"PYTHONPATH": str(packages), "PYOPENCL_NO_CACHE": "1"}
+        self.env = backend.env | {"PYTHONPATH": f"{packages}:{PACKAGE}", "PYOPENCL_NO_CACHE": "1"}
         usual = sys.executable if backend.name == "cuda" else SYSTEM_PYTHON
         self.command = [python or usual, self.path]
 
     def line(self, tag):
         return line_of(self.path, tag)
+
+    def run(self, code=0):
+        """With no launcher."""
+        done = self.session.run(*self.command, env=self.env)
+        assert done.returncode == code, done.stderr
+        return done
 
     def record(self, *flags, code=0):
         done = self.session.record(self.command, flags, env=self.env)

@@ -1,0 +1,44 @@
+"""A flight recorder for GPU programs.
+
+    with gpurec.record("run.gpurec"):
+        with gpurec.zone("forward"):
+            ...
+    print(gpurec.open("run.gpurec").summary())
+
+The reading library is loaded by the first call that reads, and pyarrow and Dask by the first that
+needs them.
+"""
+
+from gpurec._annotate import Pool, counter, mark, pool, step, zone
+from gpurec._errors import Error, TraceWarning, UsageError
+from gpurec._fleet import fleet
+from gpurec._install import prefix
+from gpurec._record import pause, record, recording, resume, snapshot
+from gpurec._summary import Summary
+from gpurec._table import Table
+from gpurec._trace import Trace, open
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Error",
+    "Pool",
+    "Summary",
+    "Table",
+    "Trace",
+    "TraceWarning",
+    "UsageError",
+    "counter",
+    "fleet",
+    "mark",
+    "open",
+    "pause",
+    "pool",
+    "prefix",
+    "record",
+    "recording",
+    "resume",
+    "snapshot",
+    "step",
+    "zone",
+]

@@ -1,0 +1,47 @@
+"""The tasks of `gpurec fleet`. They run on the workers, and all their work is the C++ analysis."""
+
+import array
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gpurec import _reader
+from gpurec._errors import Error, UnrelatedFileError
+from gpurec._reader import Bytes
+from gpurec._trace import Trace
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """What became of the files of one run."""
+
+    digest: bytes = b""
+    runs: tuple[int, ...] = ()  # The same in every copy.
+    file_bytes: int = 0
+    has_digest: bool = False
+    error: str = ""  # Empty too for a file that is no trace, such as a log.
+
+
+def reduce(paths: Sequence[str], parts: int, step_zone: str, comm: str) -> Reduced:
+    digest, runs = Bytes(), Bytes()
+    try:
+        trace = Trace(paths, step_zone=step_zone, comm=comm)
+        _reader.call("trace_digest", trace._handle, parts, digest, runs)
+        file_bytes = sum(map(os.path.getsize, paths))
+    except UnrelatedFileError:
+        return Reduced()
+    except (Error, OSError) as error:
+        return Reduced(error=str(error))
+    return Reduced(digest.take(), tuple(array.array("Q", runs.take())), file_bytes, True)
+
+
+def describe(reduced: Reduced) -> Reduced:
+    """For the client, while the digest stays where it is."""
+    return replace(reduced, digest=b"")
+
+
+def merge(*parts: Reduced) -> Reduced:
+    digests = (Bytes * len(parts))(*(Bytes.over(part.digest) for part in parts))
+    merged = Bytes()
+    _reader.call("digest_merge", digests, len(parts), merged)
+    return Reduced(merged.take(), has_digest=True)

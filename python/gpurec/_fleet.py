@@ -1,0 +1,147 @@
+"""The summary of a job that is too large for one machine."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpurec import _cluster, _digest, _reader
+from gpurec._digest import Reduced
+from gpurec._errors import Error, UsageError
+from gpurec._install import StrPath, encode_path, encode_text
+from gpurec._summary import Summary
+
+_MERGED_AT_ONCE = 32
+
+# rocprofv3 writes one run as several CSV files, which start as this one does.
+_CSV_ANCHOR = "agent_info.csv"
+
+
+@dataclass(frozen=True)
+class Job:
+    """The digest of all that could be read, and why each of the other files could not."""
+
+    digest: bytes
+    unread: dict[str, str]
+    step_zone: str
+
+    def render(self, options: _reader.PrintOptions) -> bytes:
+        unread = [
+            _reader.Unread(encode_path(path), encode_text(why)) for path, why in self.unread.items()
+        ]
+        fleet_options = _reader.FleetOptions(
+            print=ctypes.pointer(options),
+            step_zone=encode_text(self.step_zone),
+            unread=(_reader.Unread * len(unread))(*unread),
+            unread_count=len(unread),
+        )
+        text = _reader.Bytes()
+        _reader.call("digest_print", _reader.Bytes.over(self.digest), fleet_options, text)
+        return text.take()
+
+
+def _files_in(path: StrPath) -> list[str]:
+    """Workers have other current folders, so the paths are absolute."""
+    try:
+        with os.scandir(os.path.abspath(path)) as entries:
+            return sorted(entry.path for entry in entries if not entry.is_dir())
+    except NotADirectoryError:
+        return [os.path.abspath(path)]
+    except OSError as error:
+        raise Error(
+            f"cannot open {path}: {error.strerror}; name the folder of a job's traces"
+        ) from None
+
+
+def _runs_in(paths: Iterable[StrPath]) -> list[list[str]]:
+    """The files of each run. Ours come first, so that the clock is that of `summary`."""
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    starts = {file.removesuffix(_CSV_ANCHOR) for file in files if file.endswith(_CSV_ANCHOR)}
+
+    def run_of(file: str) -> str:
+        ends = range(len(file), 0, -1) if file.endswith(".csv") else ()
+        return next((file[:end] for end in ends if file[:end] in starts), file)
+
+    runs: dict[str, list[str]] = {}
+    for file in sorted(files, key=lambda file: not file.endswith(".gpurec")):
+        runs.setdefault(run_of(file), []).append(file)
+    return list(runs.values())
+
+
+def _outcome(described: Any, files: list[str]) -> Reduced:
+    try:
+        return _result(described)
+    except Error as error:
+        if not isinstance(error.__cause__, _cluster.distributed().KilledWorker):
+            raise
+        return Reduced(error=f"{files[0]} ended each worker that read it; give them more memory")
+
+
+def _result(future: Any) -> Reduced:
+    try:
+        reduced: Reduced = future.result()
+    except Error:
+        raise
+    except Exception as failure:
+        raise Error(
+            f"Dask failed: {failure!r}; see that the scheduler runs, and that it and every worker "
+            "have this same gpurec"
+        ) from failure
+    return reduced
+
+
+def _without_repeats(outcomes: Sequence[Reduced]) -> list[int]:
+    """The indices of those with a digest. Of several copies of a run, the longest has the most."""
+    seen: set[int] = set()
+    kept = []
+    for index in sorted(range(len(outcomes)), key=lambda index: -outcomes[index].file_bytes):
+        outcome = outcomes[index]
+        if outcome.has_digest and not (outcome.runs and seen.issuperset(outcome.runs)):
+            seen.update(outcome.runs)
+            kept.append(index)
+    return sorted(kept)
+
+
+def reduce_job(
+    paths: Sequence[StrPath], scheduler: Any, workers: int, step_zone: str, comm: str
+) -> Job:
+    if not paths or workers < 0:
+        raise UsageError("name the folder of a job's traces, and no fewer than 0 workers")
+    runs = _runs_in(paths)
+    nothing = f"{os.fspath(paths[0])} holds no traces; "
+    if not runs:
+        raise Error(nothing + "name the folder that the profiler wrote to")
+    workers = workers or min(len(runs), len(os.sched_getaffinity(0)))
+    with _cluster.client_of(scheduler, workers) as client:
+        reduce = functools.partial(_digest.reduce, parts=len(runs), step_zone=step_zone, comm=comm)
+        parts = client.map(reduce, runs, pure=False)
+        outcomes = list(map(_outcome, client.map(_digest.describe, parts, pure=False), runs))
+        unread = {run[0]: got.error for run, got in zip(runs, outcomes, strict=True) if got.error}
+        parts = [parts[index] for index in _without_repeats(outcomes)]
+        if not parts:
+            advice = "name the folder that the profiler wrote to"
+            raise Error(nothing + next(iter(unread.values()), advice))
+        while len(parts) > 1:
+            parts = [
+                client.submit(_digest.merge, *parts[first : first + _MERGED_AT_ONCE], pure=False)
+                for first in range(0, len(parts), _MERGED_AT_ONCE)
+            ]
+        return Job(_result(parts[0]).digest, unread, step_zone)
+
+
+def fleet(
+    *paths: StrPath,
+    scheduler: Any = None,
+    workers: int = 0,
+    step_zone: str = "",
+    comm: str | Iterable[str] = "",
+) -> Summary:
+    """Sums up a job on Dask, as `gpurec fleet` does.
+
+    `scheduler` is an address, a scheduler file or a distributed.Client. With none, a cluster of
+    `workers` processes is started here, so a script needs `if __name__ == "__main__"`.
+    """
+    words = comm if isinstance(comm, str) else ",".join(comm)
+    return Summary(reduce_job(paths, scheduler, workers, step_zone, words).render)

@@ -1,0 +1,125 @@
+"""Recording from inside a program, and steering a recording."""
+
+import contextlib
+import ctypes
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from gpurec import _sdk
+from gpurec._errors import Error, TraceWarning, UsageError
+from gpurec._install import StrPath, encode_path, prefix
+
+# These take a tool only when they start: the runtime, its library, our backend and its variable.
+_STARTING_TOOLS = (
+    ("OpenCL", "libOpenCL.so.1", "opencl", "OPENCL_LAYERS"),
+    ("ROCm", "libhsa-runtime64.so.1", "hsa", "HSA_TOOLS_LIB"),
+    ("NVTX", None, "cuda", "NVTX_INJECTION64_PATH"),
+)
+
+
+def _backend(name: str) -> Path:
+    return prefix() / f"lib/gpurec/libgpurec_{name}.so"
+
+
+def _is_loaded(library: StrPath) -> bool:
+    try:
+        ctypes.CDLL(os.fspath(library), os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _offering_backends() -> Iterator[None]:
+    """To the runtimes that start in the block. Another tool's variable is left as it is."""
+    offered = {
+        variable: str(_backend(name))
+        for _, _, name, variable in _STARTING_TOOLS
+        if variable not in os.environ and _backend(name).exists()
+    }
+    if "HSA_TOOLS_LIB" in offered:
+        offered["HSA_TOOLS_LIB"] = offered["HSA_TOOLS_LIB"].replace(" ", "\\ ")
+        if "HSA_TOOLS_ROCPROFILER_V1_TOOLS" not in os.environ:
+            offered["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1"
+    os.environ.update(offered)
+    try:
+        yield
+    finally:
+        for variable in offered:
+            os.environ.pop(variable, None)
+
+
+def _warn_of_unseen_runtimes() -> None:
+    for runtime, library, name, _ in _STARTING_TOOLS:
+        if library and _is_loaded(library) and not _is_loaded(_backend(name)):
+            warnings.warn(
+                f"{runtime} was not recorded, as it did not start inside the block; start it in "
+                "the first gpurec.record, or use: gpurec run -- COMMAND",
+                TraceWarning,
+                stacklevel=4,
+            )
+
+
+@contextlib.contextmanager
+def record(
+    path: StrPath,
+    *,
+    force: bool = False,
+    gpu: bool = True,
+    memory: Literal["backing", "pools"] = "backing",
+) -> Iterator[None]:
+    """Records this process into `path` for the length of a `with`.
+
+    `force` replaces a finished trace. With `gpu=False`, only zones, counters and pools are
+    recorded. With `memory="pools"`, so are pools of the level "pool".
+    """
+    if memory not in ("backing", "pools"):
+        raise UsageError(f'memory is "backing" or "pools", and not {memory!r}')
+    flags = (
+        _sdk.SESSION_REPLACE * force
+        | _sdk.SESSION_BACKENDS * gpu
+        | _sdk.SESSION_POOL_LEVEL * (memory == "pools")
+    )
+    size = ctypes.sizeof(_sdk.SessionOptions)
+    _sdk.check(_sdk.session_start(_sdk.SessionOptions(size, encode_path(path), flags=flags)))
+    owner = os.getpid()
+    try:
+        with _offering_backends() if gpu else contextlib.nullcontext():
+            yield
+    finally:
+        if os.getpid() == owner:  # A forked child has no session.
+            _stop()
+    if gpu:
+        _warn_of_unseen_runtimes()
+
+
+def _stop() -> None:
+    try:
+        _sdk.check(_sdk.session_stop())
+    except Error as error:
+        _sdk.session_abandon()  # The block is over, so nobody can try again.
+        cause = str(error).partition("; ")[0]
+        raise Error(f"{cause}; the trace is cut short, so make room and record again") from None
+
+
+def recording() -> bool:
+    """Whether `gpurec run` or `gpurec.record` is recording this process, paused or not."""
+    return bool(_sdk.switches.value)
+
+
+def pause() -> None:
+    """Stops recording GPU work. Under `gpurec run`, every process pauses."""
+    _sdk.pause()
+
+
+def resume() -> None:
+    _sdk.resume()
+
+
+def snapshot(path: StrPath, *, force: bool = False) -> bool:
+    """Saves the recording so far as a trace of its own. False if there is no recording."""
+    status = _sdk.snapshot(encode_path(path), _sdk.SESSION_REPLACE * force)
+    return _sdk.check(status) != _sdk.NOT_RECORDING

@@ -1,0 +1,56 @@
+"""Rows, through Arrow's C interface."""
+
+import ctypes
+from ctypes import c_char_p, c_size_t, c_void_p, py_object
+from typing import Any
+
+from gpurec import _reader
+from gpurec._errors import require
+
+# A capsule keeps the pointer to its name, so these must stay.
+_SCHEMA = b"arrow_schema"
+_STREAM = b"arrow_array_stream"
+
+_new_capsule = ctypes.PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+_allocate = ctypes.PYFUNCTYPE(c_void_p, c_size_t, c_size_t)(("PyMem_RawCalloc", ctypes.pythonapi))
+
+
+class Table:
+    """A stream of Arrow batches, which can be read any number of times.
+
+    Hand it to pyarrow.table, polars.DataFrame, pandas.DataFrame.from_arrow or a query of DuckDB's.
+    """
+
+    __module__ = "gpurec"
+
+    def __init__(self, handle: _reader.Handle, title: str) -> None:
+        self._handle = handle
+        self._title = title
+
+    def __arrow_c_schema__(self) -> object:
+        return self._capsule("table_schema", _SCHEMA, _reader.ARROW_SCHEMA_WORDS)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._capsule("table_stream", _STREAM, _reader.ARROW_STREAM_WORDS)
+
+    def to_arrow(self) -> Any:
+        """All the rows, as a pyarrow.Table."""
+        return require("pyarrow", "pyarrow").table(self)
+
+    def to_pandas(self) -> Any:
+        """All the rows, with Arrow's types: as floats, times with a gap would lose their ends."""
+        return self.to_arrow().to_pandas(types_mapper=require("pandas", "pandas").ArrowDtype)
+
+    def __repr__(self) -> str:
+        return f"<gpurec.Table {self._title}>"
+
+    def _capsule(self, fill: str, name: bytes, words: int) -> object:
+        struct = _allocate(words, ctypes.sizeof(c_void_p))
+        if not struct:
+            raise MemoryError
+        destroy = ctypes.cast(_reader.function("python_destroy_capsule"), c_void_p)
+        capsule = _new_capsule(struct, name, destroy)
+        _reader.call(fill, self._handle, struct)
+        return capsule

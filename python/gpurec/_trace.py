@@ -1,0 +1,158 @@
+"""Reading traces."""
+
+import html
+import itertools
+import os
+import warnings
+from collections.abc import Iterable
+from ctypes import c_char_p
+from typing import Literal
+
+from gpurec import _reader
+from gpurec._errors import Error, TraceWarning, UsageError
+from gpurec._install import StrPath, encode_path, encode_text
+from gpurec._reader import Bytes, Handle, PrintOptions
+from gpurec._summary import Summary
+from gpurec._table import Table
+
+Numbers = int | str | Iterable[int]
+
+
+class Trace:
+    """One or more runs on one clock, from `gpurec.open`."""
+
+    __module__ = "gpurec"
+
+    def __init__(self, paths: Iterable[StrPath], align: bool = False, **narrowing: str) -> None:
+        self._given = [os.fspath(path) for path in paths]
+        self._absolute = [_absolute(path) for path in self._given]
+        self._align = align
+        self._narrowing = narrowing
+        self._opened = self._open(self._given)  # So that errors name what the user did.
+
+    def _open(self, paths: list[str]) -> Handle:
+        options = _reader.TraceOptions(
+            paths=(c_char_p * len(paths))(*map(encode_path, paths)),
+            path_count=len(paths),
+            flags=_reader.TRACE_ALIGN * self._align,
+            **{flag: encode_text(value) for flag, value in self._narrowing.items()},
+        )
+        handle = Handle("trace")
+        _reader.call_interruptibly("trace_open", options, handle)
+        return handle
+
+    @property
+    def _handle(self) -> Handle:
+        if [_absolute(path) for path in self._given] != self._absolute:  # After a chdir.
+            self._opened = self._open(self._absolute)
+            self._given = self._absolute
+        return self._opened
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` and `sql` know."""
+        names = map(_reader.function("table_name"), itertools.count())
+        return [name.decode() for name in itertools.takewhile(bool, names)]
+
+    def summary(
+        self,
+        by: Literal["kernel", "line", "function", "zone", "op", "step"] | None = None,
+        *,
+        libraries: bool = False,
+        shapes: bool = False,
+    ) -> Summary:
+        """Where the GPU's time went, and what to do about it. The arguments are the verb's."""
+
+        def render(options: PrintOptions) -> bytes:
+            options.by = encode_text(by or "")
+            options.flags |= _reader.PRINT_LIBRARIES * libraries | _reader.PRINT_SHAPES * shapes
+            text = Bytes()
+            _reader.call_interruptibly("trace_summary", self._handle, options, text)
+            return text.take()
+
+        return Summary(render)
+
+    def table(self, name: str) -> Table:
+        """One whole table. It is read as its batches are asked for, in bounded memory."""
+        handle = Handle("table")
+        _reader.call("trace_table", self._handle, encode_text(name), handle)
+        return Table(handle, name)
+
+    def sql(self, query: str) -> Table:
+        """Runs a query of SQLite's now. Its result is held in memory."""
+        handle, caveats = Handle("table"), Bytes()
+        _reader.call_interruptibly("trace_sql", self._handle, encode_text(query), handle, caveats)
+        for line in caveats.take().decode().splitlines():
+            warnings.warn(line, TraceWarning, stacklevel=2)
+        return Table(handle, " ".join(query.split()))
+
+    def report(self) -> str:
+        """The page of `gpurec report`, which is what Jupyter shows for a trace."""
+        page = Bytes()
+        _reader.call_interruptibly("trace_report", self._handle, page)
+        return page.take().decode()
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's style and script apart from the notebook's.
+        return (
+            '<iframe sandbox="allow-scripts" title="gpurec report" '
+            'style="width: 100%; height: 720px; border: 0; resize: vertical" '
+            f'srcdoc="{html.escape(self.report())}"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<gpurec.Trace {', '.join(self._given)}>"
+
+
+def _absolute(path: str) -> str:
+    try:
+        return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+    except FileNotFoundError:
+        raise Error(f"cannot open {path}: the current folder is gone; leave it") from None
+
+
+def _time(value: float | str | None) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return f"{value:.9f}s"
+
+
+def _numbers(value: Numbers | None) -> str:
+    if value is None or isinstance(value, int | str):
+        return "" if value is None else str(value)
+    if isinstance(value, range) and value and value.step == 1:
+        return f"{value.start}-{value.stop - 1}"
+    if listed := ",".join(map(str, value)):
+        return listed
+    raise UsageError("an empty list selects nothing; pass None for all")
+
+
+def open(
+    *paths: StrPath,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    steps: int | str | range | None = None,
+    rank: Numbers | None = None,
+    device: Numbers | None = None,
+    name: str = "",
+    align: bool = False,
+    step_zone: str = "",
+    comm: str | Iterable[str] = "",
+) -> Trace:
+    """Opens traces, other profilers' files and folders of either.
+
+    The keywords are the command line's flags. `start` and `end` are --from and --to, as seconds or
+    as text such as "200ms".
+    """
+    return Trace(
+        paths,
+        align,
+        start=_time(start),
+        end=_time(end),
+        steps=_numbers(steps),
+        rank=_numbers(rank),
+        device=_numbers(device),
+        name=name,
+        step_zone=step_zone,
+        comm=comm if isinstance(comm, str) else ",".join(comm),
+    )

@@ -1,0 +1,65 @@
+"""The verbs whose libraries are Python's. The command line checks their flags, and comes here with
+VERB KEY=VALUE... -- PATH...
+"""
+
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+from gpurec import _parquet
+from gpurec._errors import Error, UsageError
+from gpurec._fleet import reduce_job
+from gpurec._reader import PRINT_JSON, PrintOptions
+from gpurec._trace import Trace
+
+_BAD_INPUT = 1
+_BAD_USAGE = 2
+
+
+def _say(text: str) -> None:
+    """With nothing in it that could steer a terminal."""
+    safe = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    print(f"gpurec: {safe}", file=sys.stderr)
+
+
+def _export(paths: list[str], output: str, align: str = "", **narrowing: str) -> None:
+    for line in _parquet.export(Trace(paths, bool(align), **narrowing), Path(output)):
+        _say(line)
+    _say(f"wrote {shlex.quote(output)}, with a folder for each table")
+
+
+def _fleet(
+    paths: list[str],
+    workers: str,
+    top: str,
+    width: str,
+    scheduler: str | None = None,
+    json: str = "",
+    step_zone: str = "",
+    comm: str = "",
+) -> None:
+    job = reduce_job(paths, scheduler, int(workers), step_zone, comm)
+    text = job.render(PrintOptions(top=int(top), width=int(width), flags=PRINT_JSON * bool(json)))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Only now that Dask's sockets are closed.
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            stdout.write(text)
+    except OSError as error:
+        raise Error(f"cannot write the output: {error.strerror}") from error
+
+
+def main(words: list[str]) -> int:
+    verb, dashes = words[0], words.index("--")
+    values = dict(word.split("=", 1) for word in words[1:dashes])
+    try:
+        (_export if verb == "export" else _fleet)(words[dashes + 1 :], **values)
+    except UsageError as error:
+        _say(f"{error}; see: gpurec {verb} --help")
+        return _BAD_USAGE
+    except Error as error:
+        _say(str(error))
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
