@@ -14,9 +14,18 @@ using std::chrono::milliseconds;
 // A ring this full is emptied at once. Until then records wait, since large chunks pack better.
 constexpr double kUrgentBacklog = 1.0 / 8;
 
-constexpr auto kIdlePoll = milliseconds(20);
 constexpr auto kBusyPoll = milliseconds(2);
+constexpr auto kUsualPoll = milliseconds(20);
+
+// Waking is most of what an idle collector costs. Its rings are empty, and one of the default size
+// then takes 500,000 events a second for 100 ms.
+constexpr auto kIdlePoll = milliseconds(40);
+constexpr auto kIdleAfter = std::chrono::seconds(1);
+
 constexpr auto kCensusPeriod = milliseconds(100);
+
+// A ring that takes longer than this to make is found by a census.
+constexpr auto kRingMakingTime = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -40,7 +49,7 @@ void Collector::Poll(Flush flush) {
   const bool everything = flush == Flush::kEverything;
   const bool census = everything || now >= next_census_;
   if (census) next_census_ = now + kCensusPeriod;
-  AdoptNewRings(now);
+  if (ExpectsARing(now) || census) AdoptNewRings(now);
   writer_.Drain();
 
   backlog_ = 0;
@@ -58,6 +67,7 @@ void Collector::Poll(Flush flush) {
     if (ended) Retire(number, process);
     writer_.Drain();
   }
+  if (backlog_ > 0) last_active_ = now;
 
   if (finished_) return;
   log_.Update();
@@ -68,7 +78,8 @@ void Collector::Poll(Flush flush) {
 }
 
 Duration Collector::Patience() const {
-  return backlog_ >= kUrgentBacklog / 2 ? kBusyPoll : kIdlePoll;
+  if (backlog_ >= kUrgentBacklog / 2) return kBusyPoll;
+  return clock_.Now() - last_active_ < kIdleAfter ? kUsualPoll : kIdlePoll;
 }
 
 void Collector::Finish() {
@@ -77,6 +88,13 @@ void Collector::Finish() {
   log_.End();
   writer_.FinishChunk([this] { directory_.Remove(); });
   writer_.Drain();
+}
+
+// Listing the directory costs more than the rest of a poll, and a process takes a number first.
+bool Collector::ExpectsARing(Time now) {
+  const uint32_t taken = directory_.manifest().processes;
+  if (std::exchange(numbers_taken_, taken) != taken) last_active_ = number_taken_ = now;
+  return now - number_taken_ < kRingMakingTime;
 }
 
 void Collector::AdoptNewRings(Time now) {

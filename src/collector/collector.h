@@ -64,6 +64,7 @@ class Collector {
     Time last_seen;
   };
 
+  bool ExpectsARing(Time now);
   void AdoptNewRings(Time now);
   void Collect(uint32_t number, Process& process);
   bool AddRecords(uint32_t number, Process& process, const ring::Extent& extent);
@@ -79,6 +80,9 @@ class Collector {
   std::map<uint32_t, Process> processes_;
   Symbolizer symbolizer_;
   Time next_census_;
+  uint32_t numbers_taken_ = 0;  // By processes, as last seen,
+  Time number_taken_;           // and when that last rose.
+  Time last_active_;
   double backlog_ = 0;
   bool finished_ = false;
   Bytes records_;

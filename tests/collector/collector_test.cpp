@@ -194,6 +194,16 @@ TEST(Collector, KeepsUpWithAWriterOnAnotherThread) {
   scene.ExpectAllOnce();
 }
 
+TEST(Collector, FindsANewRingAtItsNextPoll) {
+  const Scene scene;
+  FileSink sink(scene.trace, scene.trace.Size());
+  Collector collector(scene.directory, sink, FindResumePoint(scene.trace));
+  collector.Poll(Collector::Flush::kWhenDue);
+  const ring::MappedRing second = scene.directory.CreateRing();
+  collector.Poll(Collector::Flush::kWhenDue);
+  EXPECT_EQ(collector.live_processes(), 2);
+}
+
 TEST(Collector, LeavesALiveRunsRingsToReadersWhoMergeThemOnce) {
   Scene scene;
   const std::optional<File> lock = scene.directory.TryLock();

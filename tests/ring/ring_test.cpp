@@ -111,6 +111,18 @@ TEST(Ring, KeepsRoomForEachFamilyThroughAFloodOfAnother) {
   EXPECT_TRUE(definitions.Append(event::Name{.text = "still room"}));
 }
 
+// An idle collector counts on this when it sleeps longer.
+TEST(Ring, OfTheDefaultSizeHoldsAWholeBurstWithNoCollector) {
+  const Mapping memory = Mapping::Anonymous(kDefaultRingBytes);
+  const Ring ring = Ring::Format(memory.bytes());
+  RingWriter calls(ring, Family::kCalls, 1);
+  RingWriter ops(ring, Family::kOps, 2);
+  for (int kernel = 0; kernel < 50'000; ++kernel) {
+    ASSERT_TRUE(calls.Open<CallEnd>(event::Launch()) && ops.Append(event::Kernel())) << kernel;
+    calls.Close(CallEnd());
+  }
+}
+
 TEST(Ring, HasRoomAgainOnceItIsDrained) {
   const Fixture f;
   RingWriter writer(f.ring, Family::kCalls, 1);
