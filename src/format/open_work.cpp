@@ -20,20 +20,8 @@ void OpenWork::Begin(uint32_t thread, const Launch& launch, uint64_t tag) {
   open.launch = launch.id;
   open.thread = thread;
   open.tag = tag;
-  PendingLaunch& pending = Place(launch.id);
-  pending.thread = thread;
-  pending.received = 0;
-  pending.tag = tag;
-  pending.launch = launch;
   open.call.origin = launch.origin;
-}
-
-PendingLaunch& OpenWork::Place(event::LaunchId id) {
-  if (spare_.empty()) return launches_[id];
-  spare_.back().key() = id;
-  PendingLaunch& pending = launches_.insert(launches_.end(), std::move(spare_.back()))->second;
-  spare_.pop_back();
-  return pending;
+  launches_.Add(launch, thread, tag);
 }
 
 std::optional<OpenCall> OpenWork::End(uint32_t thread, const event::CallEnd& end) {
@@ -41,42 +29,43 @@ std::optional<OpenCall> OpenWork::End(uint32_t thread, const event::CallEnd& end
   if (found == calls_.rend()) return std::nullopt;
   const OpenCall call = *found;
   calls_.erase(std::next(found).base());
-  if (!event::WillReport(end.outcome)) launches_.erase(call.launch);
+  if (!event::WillReport(end.outcome)) launches_.Erase(call.launch);
   return call;
 }
 
 const PendingLaunch* OpenWork::Match(const event::Op& op) {
   if (op.launch == event::LaunchId::kNone) return nullptr;
-  const auto found = launches_.find(op.launch);
-  if (found == launches_.end()) {
-    // A driver may split one copy into several, which then arrive together.
-    const bool split = !last_finished_.empty() && op.launch == last_finished_.key();
-    return split ? &last_finished_.mapped() : nullptr;
-  }
-  PendingLaunch& pending = found->second;
-  ++pending.received;
-  const Launch& launch = pending.launch;
-  const bool uncounted = launch.ops == Launch::kUncounted;
-  if (!uncounted && pending.received >= launch.ops) {
-    if (!last_finished_.empty()) spare_.push_back(std::move(last_finished_));
-    last_finished_ = launches_.extract(found);
-  }
+  PendingLaunch* pending = launches_.Find(op.launch);
+  // A driver may split one copy into several, which then arrive together.
+  if (pending == nullptr) return op.launch == last_finished_.launch.id ? &last_finished_ : nullptr;
 
+  const uint32_t ops = pending->launch.ops;
+  const bool finished = pending->received + 1 >= ops && ops != Launch::kUncounted;
+  if (finished) {
+    last_finished_ = *pending;
+    pending = &last_finished_;
+    launches_.Erase(op.launch);
+  }
+  ++pending->received;
   if (launches_.empty()) {
     if (!streams_.empty()) ForgetStreams();
   } else if (op.state != event::OpState::kUnfinished) {
-    if (last_stream_ == nullptr || last_stream_->first != StreamKey(launch)) {
-      last_stream_ = &*streams_.try_emplace(StreamKey(launch)).first;
-    }
-    StreamProgress& stream = last_stream_->second;
-    stream.latest_ended = std::max(stream.latest_ended, launch.time);
-    // The only sign that an uncounted launch is over is that the next on its stream has begun.
-    if (stream.uncounted != launch.id) {
-      if (stream.uncounted != event::LaunchId::kNone) launches_.erase(stream.uncounted);
-      stream.uncounted = uncounted ? launch.id : event::LaunchId::kNone;
-    }
+    NoteProgress(pending->launch);
   }
-  return &pending;
+  return finished ? pending : launches_.Find(op.launch);
+}
+
+void OpenWork::NoteProgress(const Launch& launch) {
+  if (last_stream_ == nullptr || last_stream_->first != StreamKey(launch)) {
+    last_stream_ = &*streams_.try_emplace(StreamKey(launch)).first;
+  }
+  StreamProgress& stream = last_stream_->second;
+  stream.latest_ended = std::max(stream.latest_ended, launch.time);
+  // The only sign that an uncounted launch is over is that the next on its stream has begun.
+  if (stream.uncounted == launch.id) return;
+  const event::LaunchId over = std::exchange(
+      stream.uncounted, launch.ops == Launch::kUncounted ? launch.id : event::LaunchId::kNone);
+  if (over != event::LaunchId::kNone) launches_.Erase(over);
 }
 
 const PendingLaunch* OpenWork::BeingMade(uint32_t thread) const {
@@ -84,17 +73,14 @@ const PendingLaunch* OpenWork::BeingMade(uint32_t thread) const {
   return found != calls_.rend() ? Find(found->launch) : nullptr;
 }
 
-const PendingLaunch* OpenWork::Find(event::LaunchId launch) const {
-  const auto found = launches_.find(launch);
-  return found != launches_.end() ? &found->second : nullptr;
-}
+const PendingLaunch* OpenWork::Find(event::LaunchId launch) const { return launches_.Find(launch); }
 
 std::vector<OpenCall> OpenWork::TakeCalls() { return std::exchange(calls_, {}); }
 
 std::vector<PendingLaunch> OpenWork::Launches() const {
   std::vector<PendingLaunch> launches;
   launches.reserve(launches_.size());
-  for (const auto& [id, pending] : launches_) {
+  for (const PendingLaunch& pending : launches_) {
     const auto stream = streams_.find(StreamKey(pending.launch));
     launches.push_back(pending);
     launches.back().overtaken = pending.launch.ordering == event::Ordering::kInOrder &&
@@ -109,7 +95,7 @@ std::vector<PendingLaunch> OpenWork::Launches() const {
 
 std::optional<Time> OpenWork::OldestLaunch() const {
   std::optional<Time> oldest;
-  for (const auto& [id, pending] : launches_) {
+  for (const PendingLaunch& pending : launches_) {
     oldest = std::min(oldest.value_or(Time::max()), pending.launch.time);
   }
   return oldest;
@@ -127,7 +113,7 @@ std::vector<PendingLaunch> OpenWork::ShedLaunches() {
   if (launches_.size() <= kMaxPendingLaunches) return {};
   std::vector<PendingLaunch> shed = Launches();
   shed.resize(shed.size() - (kMaxPendingLaunches * 3 / 4));
-  for (const PendingLaunch& pending : shed) launches_.erase(pending.launch.id);
+  for (const PendingLaunch& pending : shed) launches_.Erase(pending.launch.id);
   if (streams_.size() > kMaxPendingLaunches) ForgetStreams();
   return shed;
 }

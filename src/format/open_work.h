@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "event/events.h"
+#include "format/launch_table.h"
 
 namespace gpurec::format {
 
@@ -13,14 +13,6 @@ struct OpenCall {
   event::LaunchId launch{};
   uint32_t thread = 0;
   uint64_t tag = 0;
-};
-
-struct PendingLaunch {
-  event::Launch launch;
-  uint32_t thread = 0;
-  uint32_t received = 0;  // How many of its operations have reported back.
-  uint64_t tag = 0;
-  bool overtaken = false;  // Later work on its stream has ended, so it is not still running.
 };
 
 // The calls that have not returned and the launches that have not reported back, at one point in
@@ -69,18 +61,15 @@ class OpenWork {
     event::LaunchId uncounted{};
   };
 
-  using LaunchMap = std::unordered_map<event::LaunchId, PendingLaunch>;
-
-  PendingLaunch& Place(event::LaunchId id);
+  void NoteProgress(const event::Launch& launch);
   void ForgetStreams();
   static uint64_t StreamKey(const event::Launch& launch);
 
   std::vector<OpenCall> calls_;
-  LaunchMap launches_;
+  LaunchTable launches_;
   std::unordered_map<uint64_t, StreamProgress> streams_;
   std::pair<const uint64_t, StreamProgress>* last_stream_ = nullptr;
-  LaunchMap::node_type last_finished_;
-  std::vector<LaunchMap::node_type> spare_;  // So that a launch costs no allocation.
+  PendingLaunch last_finished_;
 };
 
 }  // namespace gpurec::format
