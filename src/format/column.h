@@ -15,12 +15,13 @@ class MalformedChunk : public Error {
   using Error::Error;
 };
 
+constexpr size_t kLongestNumber = 10;
+
 // Ownership: owns its bytes, and keeps their memory across Clear.
 class ColumnWriter {
  public:
   void Put(uint64_t value) {
-    constexpr size_t kLongest = 10;
-    uint8_t* at = Room(kLongest);
+    uint8_t* at = Room(kLongestNumber);
     for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80);
     *at++ = static_cast<uint8_t>(value);
     size_ = static_cast<size_t>(at - bytes_.data());
@@ -54,6 +55,8 @@ class ColumnWriter {
   size_t size_ = 0;
 };
 
+[[noreturn, gnu::cold]] inline void ThrowMalformed(const char* why) { throw MalformedChunk(why); }
+
 // Throws MalformedChunk rather than read past its end.
 // Ownership: borrows the bytes.
 class ColumnReader {
@@ -72,6 +75,27 @@ class ColumnReader {
       if (byte < 0x80) return value;
     }
     ThrowMalformed("a number runs past the end of its column");
+  }
+
+  // For several numbers with one CheckEnd after them. Each may read kLongestNumber bytes past the
+  // end, so those must be there.
+  uint64_t GetUnchecked() {
+    uint64_t value = *at_++;
+    if (value < 0x80) [[likely]] {
+      return value;
+    }
+    value &= 0x7f;
+    if (*at_ < 0x80) return value | (uint64_t{*at_++} << 7);
+    for (int shift = 7; shift < 64; shift += 7) {
+      const uint8_t byte = *at_++;
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    ThrowMalformed("a number is too long");
+  }
+
+  void CheckEnd() const {
+    if (at_ > end_) ThrowMalformed("a number runs past the end of its column");
   }
 
   uint64_t GetAtMost(uint64_t limit) {
@@ -99,8 +123,6 @@ class ColumnReader {
   ByteView rest() const { return {at_, end_}; }
 
  private:
-  [[noreturn, gnu::cold]] static void ThrowMalformed(const char* why) { throw MalformedChunk(why); }
-
   const uint8_t* at_ = nullptr;
   const uint8_t* end_ = nullptr;
 };

@@ -1,16 +1,34 @@
 #include "format/decoder.h"
 
+#include <algorithm>
+
 #include "format/compression.h"
 
 namespace gpurec::format {
+namespace {
+
+// As far as the numbers of one event can run past the end of their column.
+constexpr size_t kOverrunBytes = kMaxFields * kLongestNumber;
+
+template <class Event>
+bool AreCodingsOf(Event event, const std::vector<Coding>& codings) {
+  bool same = true;
+  const size_t count = ForEachField(event, [&]<class Field>(size_t index, Field&) {
+    same = same && index < codings.size() && codings[index] == kCodingOf<Field>;
+  });
+  return same && count == codings.size();
+}
+
+}  // namespace
 
 void Decoder::Load(ByteView payload) {
   Expand(payload, expanded_);
-  ColumnReader in(expanded_);
+  const size_t size = expanded_.size();
+  expanded_.resize(size + kOverrunBytes);
+  ColumnReader in(ByteView(expanded_).first(size));
   strands_ = ColumnReader(in.GetBytes());
   types_ = ColumnReader(in.GetBytes());
-  tables_.clear();
-  by_type_ = {};
+  for (const auto& [type, table] : tables_) by_type_[type] = nullptr;
   previous_ns_ = 0;
   while (!in.rest().empty()) LoadTable(in);
 }
@@ -18,10 +36,12 @@ void Decoder::Load(ByteView payload) {
 void Decoder::LoadTable(ColumnReader& in) {
   const auto type = static_cast<uint8_t>(in.GetAtMost(UINT8_MAX));
   if (type >= kFirstRequiredType) throw NewerTrace("event type " + std::to_string(type));
-  if (by_type_[type] != 0) throw MalformedChunk("an event type is described twice");
-  Table& table = tables_.emplace_back();
-  by_type_[type] = static_cast<uint16_t>(tables_.size());
-  table.type = type;
+  if (by_type_[type] != nullptr) throw MalformedChunk("an event type is described twice");
+  Table& table = *(by_type_[type] = &tables_[type]);
+  // Deltas start from zero, and so stay the fields that this chunk lacks.
+  std::fill_n(table.numbers.begin(), table.codings.size(), 0);
+  std::fill_n(table.texts.begin(), table.codings.size(), std::string_view());
+  table.times.clear();
   table.codings.resize(in.GetAtMost(kMaxFields));
   for (Coding& coding : table.codings) {
     coding = static_cast<Coding>(in.GetAtMost(static_cast<uint8_t>(Coding::kText)));
@@ -30,11 +50,7 @@ void Decoder::LoadTable(ColumnReader& in) {
   for (const Coding coding : table.codings) {
     if (coding == Coding::kTime) table.times.emplace_back(in);
   }
-  Frequent::WithType(type, [&](auto event) {
-    std::vector<Coding> ours;
-    ForEachField(event, [&]<class Field>(size_t, Field&) { ours.push_back(kCodingOf<Field>); });
-    table.is_ours = table.codings == ours;
-  });
+  Frequent::WithType(type, [&](auto event) { table.is_ours = AreCodingsOf(event, table.codings); });
 }
 
 uint64_t Decoder::NextStrand(Strand& strand) {
@@ -54,11 +70,12 @@ template <class Event>
     if constexpr (kCodingOf<Field> == Coding::kTime) {
       field = FromNumber<Field>(previous_ns_ += (times++)->Get());
     } else if constexpr (kCodingOf<Field> == Coding::kDelta) {
-      field = FromNumber<Field>(table.numbers[index] += UnZigZag(values.Get()));
+      field = FromNumber<Field>(table.numbers[index] += UnZigZag(values.GetUnchecked()));
     } else {
-      field = FromNumber<Field>(values.Get());
+      field = FromNumber<Field>(values.GetUnchecked());
     }
   });
+  values.CheckEnd();
   table.values = values;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -25,27 +27,26 @@ class Decoder {
   template <class Visit>
   void Decode(ByteView payload, Visit&& visit) {
     Load(payload);
+    ColumnReader types = types_;  // A copy, so that it can stay in registers.
     Strand strand;
     while (!strands_.rest().empty()) {
       const uint64_t count = NextStrand(strand);
       visit(std::as_const(strand));
-      for (uint64_t index = 0; index < count; ++index) {
-        Table& table = NextTable();
-        const auto deliver = [&](auto event) {
-          Read(table, event);
+      for (uint64_t left = count; left > 0; --left) {
+        const auto type = static_cast<uint8_t>(types.GetAtMost(UINT8_MAX));
+        Table& table = TableOf(type);
+        const auto deliver = [&]<class Event>(const Event& /*blank*/) {
+          auto& event = std::get<Event>(frequent_);
+          ReadOurs(table, event);
           visit(std::as_const(event));
         };
-        if (!event::Recorded::WithType(table.type, deliver) &&
-            !event::Collected::WithType(table.type, deliver)) {
-          ReadAny(table);
-        }
+        if (!table.is_ours || !Frequent::WithType(type, deliver)) DeliverAny(type, table, visit);
       }
     }
   }
 
  private:
   struct Table {
-    uint8_t type = 0;
     bool is_ours = false;  // Of a frequent type, with just the fields that this build knows.
     std::vector<Coding> codings;
     ColumnReader values;
@@ -54,30 +55,26 @@ class Decoder {
     std::array<std::string_view, kMaxFields> texts{};
   };
 
-  using Frequent = event::List<event::Launch, event::CallEnd, event::Kernel, event::Call,
-                               event::ZoneBegin, event::ZoneEnd>;
+  template <template <class...> class Holder>
+  using FrequentIn = Holder<event::Launch, event::CallEnd, event::Kernel, event::Call,
+                            event::ZoneBegin, event::ZoneEnd>;
+  using Frequent = FrequentIn<event::List>;
 
-  template <class Event, class... Events>
-  static constexpr bool IsIn(event::List<Events...> /*list*/) {
-    return (std::is_same_v<Event, Events> || ...);
-  }
-
-  template <class Event>
-  void Read(Table& table, Event& event) {
-    if constexpr (IsIn<Event>(Frequent())) {
-      if (table.is_ours) [[likely]] {
-        ReadOurs(table, event);
-        return;
-      }
-    }
+  // Kept out of the loop above, which would otherwise pay for every type's registers and stack.
+  template <class Visit>
+  [[gnu::noinline]] void DeliverAny(uint8_t type, Table& table, Visit& visit) {
     ReadAny(table);
-    ForEachField(event, [&]<class Field>(size_t index, Field& field) {
-      if constexpr (kCodingOf<Field> == Coding::kText) {
-        field = table.texts[index];
-      } else {
-        field = FromNumber<Field>(table.numbers[index]);
-      }
-    });
+    const auto deliver = [&](auto event) {
+      ForEachField(event, [&]<class Field>(size_t index, Field& field) {
+        if constexpr (kCodingOf<Field> == Coding::kText) {
+          field = table.texts[index];
+        } else {
+          field = FromNumber<Field>(table.numbers[index]);
+        }
+      });
+      visit(std::as_const(event));
+    };
+    if (!event::Recorded::WithType(type, deliver)) event::Collected::WithType(type, deliver);
   }
 
   void Load(ByteView payload);
@@ -89,18 +86,18 @@ class Decoder {
   template <class Event>
   void ReadOurs(Table& table, Event& event);
 
-  Table& NextTable() {
-    const size_t position = by_type_[types_.GetAtMost(UINT8_MAX)];
-    if (position == 0) throw MalformedChunk("an event type is not described");
-    return tables_[position - 1];
+  Table& TableOf(uint8_t type) {
+    if (by_type_[type] == nullptr) ThrowMalformed("an event type is not described");
+    return *by_type_[type];
   }
 
   Bytes expanded_;
   ColumnReader strands_;
   ColumnReader types_;
-  std::vector<Table> tables_;
-  std::array<uint16_t, 256> by_type_{};  // One more than the index in `tables_`.
+  std::map<uint8_t, Table> tables_;    // They keep their memory from chunk to chunk.
+  std::array<Table*, 256> by_type_{};  // Those that this chunk has.
   uint64_t previous_ns_ = 0;
+  FrequentIn<std::tuple> frequent_;  // Written over each time, since clearing one is slow.
 };
 
 }  // namespace gpurec::format

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -73,31 +74,56 @@ class TimeColumnReader {
       return Magnitude(symbol);
     }
     if (symbol == kNegativeSymbol) return 0 - Magnitude(symbols_.GetRaw<uint8_t>());
-    const uint64_t low = GetBits(32);
+    const uint64_t low = GetBits(32) & UINT32_MAX;
     return low | (GetBits(32) << 32);
   }
 
  private:
-  uint64_t Magnitude(unsigned symbol) {
-    const unsigned low_bits = std::max(symbol >> 3, 1U) - 1;
-    return (uint64_t{symbol - (low_bits << 3)} << low_bits) | GetBits(low_bits);
+  struct Meaning {
+    uint64_t high_bits;
+    uint32_t low_mask;
+    uint32_t low_count;
+  };
+
+  static constexpr std::array<Meaning, 256> kMeanings = [] {
+    std::array<Meaning, 256> meanings{};
+    for (unsigned symbol = 0; symbol < meanings.size(); ++symbol) {
+      const unsigned count = std::max(symbol >> 3, 1U) - 1;
+      meanings[symbol] = {uint64_t{symbol - (count << 3)} << count, (1U << count) - 1, count};
+    }
+    return meanings;
+  }();
+
+  uint64_t Magnitude(uint8_t symbol) {
+    const Meaning& meaning = kMeanings[symbol];
+    return meaning.high_bits | (GetBits(meaning.low_count) & meaning.low_mask);
   }
 
+  // Only the lowest `count` of the result are meant. The words are little-endian, so their bits are
+  // in the order of the bytes.
   uint64_t GetBits(unsigned count) {
-    if (pending_count_ < count) {
-      pending_ |= uint64_t{bits_.GetRaw<uint32_t>()} << pending_count_;
-      pending_count_ += 32;
+    const size_t byte = bits_read_ / 8;
+    uint64_t word = 0;
+    if (byte + sizeof(word) <= bits_.size()) [[likely]] {
+      std::memcpy(&word, &bits_[byte], sizeof(word));
+    } else {
+      word = LastWord(count);
     }
-    const uint64_t value = pending_ & ((uint64_t{1} << count) - 1);
-    pending_ >>= count;
-    pending_count_ -= count;
-    return value;
+    word >>= bits_read_ % 8;
+    bits_read_ += count;
+    return word;
+  }
+
+  [[gnu::noinline]] uint64_t LastWord(unsigned count) const {
+    if (bits_read_ + count > 8 * bits_.size()) ThrowMalformed("a column ends early");
+    uint64_t word = 0;
+    for (size_t byte = bits_.size(); byte-- > bits_read_ / 8;) word = (word << 8) | bits_[byte];
+    return word;
   }
 
   ColumnReader symbols_;
-  ColumnReader bits_;
-  uint64_t pending_ = 0;
-  unsigned pending_count_ = 0;
+  ByteView bits_;
+  size_t bits_read_ = 0;
 };
 
 }  // namespace gpurec::format
