@@ -13,6 +13,10 @@ namespace {
 
 constexpr int kLevel = 1;
 
+// A program's loop makes its columns repeat from far back. The usual search settles for the event
+// before, in many short matches, which take more room and are slow to expand.
+constexpr int kShortestFarMatch = 32;
+
 // A shorter column cannot pay for a table of its own.
 constexpr size_t kShortestBlock = 128;
 
@@ -33,6 +37,8 @@ Bytes Compress(ByteView bytes, std::span<const size_t> breaks) {
   auto* context = ThreadContext<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>();
   Check(ZSTD_CCtx_reset(context, ZSTD_reset_session_only));
   Check(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, kLevel));
+  Check(ZSTD_CCtx_setParameter(context, ZSTD_c_enableLongDistanceMatching, breaks.empty() ? 0 : 1));
+  Check(ZSTD_CCtx_setParameter(context, ZSTD_c_ldmMinMatch, kShortestFarMatch));
   Check(ZSTD_CCtx_setPledgedSrcSize(context, bytes.size()));
 
   constexpr size_t kBlockHeaderBytes = 3;
