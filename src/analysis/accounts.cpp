@@ -80,6 +80,12 @@ void Ledger::Add(const Statement& statement) {
   for (const Entry& entry : statement.entries) Post(entry);
 }
 
+Entry& Ledger::NewEntry(const Account* account) {
+  if (account->index >= places_.size()) places_.resize(account->index + 1);
+  places_[account->index] = static_cast<uint32_t>(statement_.entries.size());
+  return statement_.entries.emplace_back(Entry{.account = account});
+}
+
 void Ledger::Clear() {
   statement_.times = {};
   statement_.entries.clear();

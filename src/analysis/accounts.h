@@ -94,6 +94,15 @@ class Accounts {
     return account;
   }
 
+  // The account with no name and no origin.
+  const Account* Find(Charge charge) {
+    const Account*& bare = bare_[static_cast<size_t>(charge)];
+    if (bare == nullptr) [[unlikely]] {
+      bare = Open({.charge = charge});
+    }
+    return bare;
+  }
+
   // The account with the same name and origin, for another charge.
   const Account* Derive(const Account& account, Charge charge) {
     if (account.derived == nullptr || account.derived->charge != charge) [[unlikely]] {
@@ -121,6 +130,7 @@ class Accounts {
   std::deque<Account> accounts_;
   std::unordered_map<AccountKey, const Account*, Hash> by_key_;
   std::vector<const Account*> recent_{size_t{1} << kRecentBits};
+  std::array<const Account*, static_cast<size_t>(Charge::kUntimed) + 1> bare_{};
 };
 
 // Saturates, as a damaged file must not make a time wrap.
@@ -216,14 +226,14 @@ class Ledger {
  private:
   Entry& EntryOf(const Account* account) {
     std::vector<Entry>& entries = statement_.entries;
-    if (account->index >= places_.size()) [[unlikely]] {
-      places_.resize(account->index + 1);
+    if (account->index < places_.size()) [[likely]] {
+      const uint32_t place = places_[account->index];
+      if (place < entries.size() && entries[place].account == account) return entries[place];
     }
-    uint32_t& place = places_[account->index];
-    if (place < entries.size() && entries[place].account == account) return entries[place];
-    place = static_cast<uint32_t>(entries.size());
-    return entries.emplace_back(Entry{.account = account});
+    return NewEntry(account);
   }
+
+  [[gnu::noinline]] Entry& NewEntry(const Account* account);
 
   Statement statement_;
   std::vector<uint32_t> places_;  // In the entries, by account. Clear leaves stale ones behind.

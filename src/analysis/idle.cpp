@@ -18,11 +18,11 @@ constexpr Duration kLongestLaunch = 500us;
 constexpr Duration kShortestStepGap = 200us;
 
 constexpr size_t kMaxRows = size_t{1} << 20;
-constexpr size_t kRowsNeverTrimmed = 4096;
 constexpr size_t kMaxSearched = 4096;
 
-void DropEndedBy(std::deque<HostSpan>& spans, Time time, size_t keep = 0) {
-  while (spans.size() > keep && spans.front().end <= time) spans.pop_front();
+inline void DropEndedBy(std::deque<HostSpan>& spans, Time time, size_t keep = 0) {
+  // The size of a deque is slow to work out, so that comes last.
+  while (!spans.empty() && spans.front().end <= time && spans.size() > keep) spans.pop_front();
 }
 
 template <class Rows, class Projection = std::identity>
@@ -93,7 +93,7 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
   DropEndedBy(waits_, gap.start);
   Time at = gap.start;
   const auto blame_until = [&](Time end, const Account* account) {
-    if (end > at) parts.push_back({std::exchange(at, end), end, account});
+    if (end > at) parts.emplace_back() = {std::exchange(at, end), end, account};
   };
   // The host answers for the time that a launch usually takes, too, but not for a long wait after.
   Time late_until = next.start - next.launched <= kLongestLaunch ? next.start : next.launched;
@@ -118,11 +118,11 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
   blame_rest_until(next.start);
 }
 
-const Account* HostLog::Queued(const Gap& gap, const Work& next) {
-  if (!next.launch_known) return accounts_->Find({.charge = Charge::kUnexplained});
+inline const Account* HostLog::Queued(const Gap& gap, const Work& next) {
+  if (!next.launch_known) return accounts_->Find(Charge::kUnexplained);
   // The nodes of a graph run on streams of the driver's choice.
   const bool same = next.stream == gap.stream || next.account->in_graph;
-  return accounts_->Find({.charge = same ? Charge::kQueued : Charge::kOtherStream});
+  return accounts_->Find(same ? Charge::kQueued : Charge::kOtherStream);
 }
 
 const Account* HostLog::Late(const Gap& gap, const Work& next) {

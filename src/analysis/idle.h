@@ -39,6 +39,8 @@ class HostLog {
   static constexpr Duration kShortestZone = std::chrono::microseconds(100);
   static constexpr Duration kShortestBlocking = std::chrono::microseconds(25);
 
+  static constexpr size_t kRowsNeverTrimmed = 4096;
+
   struct Gap {
     Time start;
     event::StreamId stream{};  // Of the work that ended then.

@@ -76,15 +76,19 @@ void Lane::Fold(Time before, size_t keep) {
   if (count > 0) folded_until_ = std::max(folded_until_, held_[count - 1].start);
   held_.erase(held_.begin(), end);
 
+  if (host_.size() > HostLog::kRowsNeverTrimmed || limits_.size() > kSmallestFold) TrimHost(before);
+  const size_t rows = held_.size() + host_.size() + limits_.size();
+  next_fold_ = rows + std::max(rows / 2, kSmallestFold);  // So that the work stays linear overall.
+  if (NeedsCycle()) next_fold_ = std::max(next_fold_, kSearchWindow);
+}
+
+void Lane::TrimHost(Time before) {
   Time horizon = before;
   for (const Work& work : held_) horizon = std::min(horizon, work.launched);
   host_.Trim(horizon);
   while (limits_.size() > kSmallestFold && limits_.front().time < horizon) {
     PassLimit(occupancy_.covered());
   }
-  const size_t rows = held_.size() + host_.size() + limits_.size();
-  next_fold_ = rows + std::max(rows / 2, kSmallestFold);  // So that the work stays linear overall.
-  if (NeedsCycle()) next_fold_ = std::max(next_fold_, kSearchWindow);
 }
 
 void Lane::Sweep(size_t index) {

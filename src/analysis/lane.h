@@ -63,11 +63,15 @@ class Lane {
         host_(accounts),
         log_(options.max_steps, options.first_step) {}
 
-  void Add(const Work& work) {
-    exact_ &= work.start >= folded_until_;
-    in_order_ &= held_.empty() || held_.back().start <= work.start;
-    held_.push_back(work);
+  // The caller fills in the rest at once: a struct that is built and then copied stalls on its own
+  // narrow stores.
+  Work& AddWork(Time start) {
     if (held_.size() >= kMaxHeld) Fold(Time::max(), kMaxHeld / 2);
+    exact_ &= start >= folded_until_;
+    in_order_ &= held_.empty() || held_.back().start <= start;
+    Work& work = held_.emplace_back();
+    work.start = start;
+    return work;
   }
 
   // These must come in order. Those of a lesser source than the best so far are ignored.
@@ -94,6 +98,7 @@ class Lane {
   bool NeedsCycle() const;
   void Search();
   void Fold(Time before, size_t keep);
+  void TrimHost(Time before);
   void Sweep(size_t index);
   bool BeginsRound(size_t index);
   void BeginRound(const Work& work, Time device_done, bool after_untimed);

@@ -69,16 +69,16 @@ void Summarizer::Add(const GpuOp& op) {
   }
   const Account* account = accounts_->Find(key);
   if (op.sample != 0) extrapolation_.Add(op, account);
-  lane.Add(Work{.start = op.start,
-                .end = op.end,
-                .launched = launch_known ? std::min(op.launched, op.start) : op.start,
-                .account = account,
-                .process = static_cast<uint32_t>(op.process->id),
-                .stream = op.stream,
-                .unused_share = account->work_class == WorkClass::kCompute ? UnusedShare(op) : 0,
-                .launch_known = launch_known,
-                .continues_replay = key.in_graph && launch_known &&
-                                    std::exchange(last_lane_->last_replay, op.call) == op.call});
+  Work& work = lane.AddWork(op.start);
+  work.end = op.end;
+  work.launched = launch_known ? std::min(op.launched, op.start) : op.start;
+  work.account = account;
+  work.process = static_cast<uint32_t>(op.process->id);
+  work.stream = op.stream;
+  work.unused_share = account->work_class == WorkClass::kCompute ? UnusedShare(op) : 0;
+  work.launch_known = launch_known;
+  work.continues_replay =
+      key.in_graph && launch_known && std::exchange(last_lane_->last_replay, op.call) == op.call;
 }
 
 // A graph that is timed as a whole is among these, since nothing says when its nodes ran.
@@ -214,10 +214,14 @@ Summarizer::LaneKey Summarizer::KeyOf(const model::Process& process, const model
   return {process.rank, device->ordinal, device->id};
 }
 
-Lane& Summarizer::LaneOf(const GpuOp& op) {
+inline Lane& Summarizer::LaneOf(const GpuOp& op) {
   if (last_process_ == op.process && last_lane_->device == op.device) [[likely]] {
     return last_lane_->lane;
   }
+  return ChangeLane(op);
+}
+
+Lane& Summarizer::ChangeLane(const GpuOp& op) {
   const LaneKey key = KeyOf(*op.process, op.device);
   auto found = lanes_.find(key);
   if (found == lanes_.end()) {

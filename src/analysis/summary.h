@@ -137,6 +137,7 @@ class Summarizer final : public model::Consumer {
 
   Lane NewLane(const model::Process& process, const model::Device* device) const;
   Lane& LaneOf(const model::GpuOp& op);
+  Lane& ChangeLane(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
   void AddSpan(const model::Process& process, HostSpan span);
   void AddLimit(const model::Process& process, const StepLimit& limit);

@@ -10,7 +10,7 @@
 namespace gpurec::analysis {
 
 template <class Row>
-Row& RowOf(std::vector<Row>& by_name, const model::Name* name) {
+inline Row& RowOf(std::vector<Row>& by_name, const model::Name* name) {
   const size_t slot = SlotOf(name);
   if (slot >= by_name.size()) [[unlikely]] {
     by_name.resize(slot + 1);
