@@ -39,30 +39,48 @@ ChunkReader::ChunkReader(const File& file) : file_(file) {
 }
 
 std::optional<Chunk> ChunkReader::Next() {
+  bool afresh = false;
   while (const std::optional<ChunkHeader> header = NextHeader()) {
     Chunk chunk{.header = *header, .payload = Bytes(header->payload_bytes)};
-    file_.ReadAt(offset_ - chunk.payload.size(), chunk.payload);
+    Read(offset_ - chunk.payload.size(), chunk.payload);
     if (HasIntactPayload(chunk)) return chunk;
-    damaged_bytes_ += sizeof(ChunkHeader) + chunk.payload.size();
+    const size_t bytes = sizeof(ChunkHeader) + chunk.payload.size();
+    if (std::exchange(afresh, true)) {
+      damaged_bytes_ += bytes;
+    } else {
+      offset_ -= bytes;  // It may have been cut off since the file was measured.
+    }
+    Forget();
   }
   return std::nullopt;
 }
 
 std::optional<ChunkHeader> ChunkReader::NextHeader() {
-  // Measured first, so that bytes which arrive while we look are not taken for damage.
-  const uint64_t size = file_.Size();
-  if (offset_ + sizeof(ChunkHeader) > size) return std::nullopt;
-  std::optional<ChunkHeader> header = HeaderAt(offset_);
-  if (!header) {
-    const std::optional<uint64_t> found = FindHeader(offset_ + 1);
-    if (!found) return std::nullopt;
-    damaged_bytes_ += *found - offset_;
-    offset_ = *found;
-    header = HeaderAt(offset_);
-  }
-  if (!header || offset_ + sizeof(ChunkHeader) + header->payload_bytes > size) return std::nullopt;
+  std::optional<ChunkHeader> header = offset_ < size_ ? HeaderAt(offset_) : std::nullopt;
+  if (!Fits(header)) header = LookAfresh();
+  if (!header || !Fits(header)) return std::nullopt;
   offset_ += sizeof(ChunkHeader) + header->payload_bytes;
   return header;
+}
+
+// A segment's time is the latest before it, so the times of segments rise and can be bisected.
+void ChunkReader::SeekSegmentBefore(int64_t ns) {
+  ChunkReader scout = *this;
+  for (uint64_t low = offset_, high = file_.Size(); low < high;) {
+    const uint64_t middle = low + ((high - low) / 2);
+    scout.Seek(middle);
+    std::optional<ChunkHeader> header = scout.NextHeader();
+    while (header && header->type != ChunkType::kSegment && header->last_ns < ns &&
+           scout.offset() < high) {
+      header = scout.NextHeader();
+    }
+    if (header && header->type == ChunkType::kSegment && header->last_ns < ns) {
+      offset_ = scout.offset() - header->payload_bytes - sizeof(ChunkHeader);
+      low = scout.offset();
+    } else {
+      high = middle;
+    }
+  }
 }
 
 bool ChunkReader::EndsInDamage() const {
@@ -70,10 +88,43 @@ bool ChunkReader::EndsInDamage() const {
   return header && !IsIntact(*header);
 }
 
-std::optional<ChunkHeader> ChunkReader::HeaderAt(uint64_t offset) const {
-  const auto header = ReadHeader<ChunkHeader>(file_, offset);
-  return header && IsIntact(*header) ? header : std::nullopt;
+size_t ChunkReader::Read(uint64_t offset, std::span<uint8_t> into) {
+  if (into.size() > glimpse_.size()) return file_.ReadAt(offset, into);
+  if (offset < glimpse_offset_ || offset + into.size() > glimpse_offset_ + glimpse_bytes_) {
+    glimpse_bytes_ = file_.ReadAt(offset, glimpse_);
+    glimpse_offset_ = offset;
+  }
+  const size_t skipped = offset - glimpse_offset_;
+  const size_t size = std::min(into.size(), glimpse_bytes_ - skipped);
+  std::copy_n(glimpse_.data() + skipped, size, into.data());
+  return size;
 }
+
+std::optional<ChunkHeader> ChunkReader::HeaderAt(uint64_t offset) {
+  ChunkHeader header;
+  const size_t size = Read(offset, {reinterpret_cast<uint8_t*>(&header), sizeof(header)});
+  return size == sizeof(header) && IsIntact(header) ? std::optional(header) : std::nullopt;
+}
+
+bool ChunkReader::Fits(const std::optional<ChunkHeader>& header) const {
+  return header && offset_ + sizeof(ChunkHeader) + header->payload_bytes <= size_;
+}
+
+// The next intact header in the file as it is now.
+std::optional<ChunkHeader> ChunkReader::LookAfresh() {
+  Forget();
+  // Measured first, so that bytes which arrive while we look are not taken for damage.
+  size_ = file_.Size();
+  if (offset_ + sizeof(ChunkHeader) > size_) return std::nullopt;
+  if (const std::optional<ChunkHeader> header = HeaderAt(offset_)) return header;
+  const std::optional<uint64_t> found = FindHeader(offset_ + 1);
+  if (!found) return std::nullopt;
+  damaged_bytes_ += *found - offset_;
+  offset_ = *found;
+  return HeaderAt(offset_);
+}
+
+void ChunkReader::Forget() { size_ = glimpse_bytes_ = 0; }
 
 std::optional<uint64_t> ChunkReader::FindHeader(uint64_t from) const {
   Bytes window(4 * kKiB);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -29,6 +30,10 @@ class ChunkReader {
   uint64_t offset() const { return offset_; }
   void Seek(uint64_t offset) { offset_ = offset; }
 
+  // Moves on to the last segment that has nothing at or after `ns` before it, if there is one.
+  // It reads little of what it passes over, and counts none of that as damage.
+  void SeekSegmentBefore(int64_t ns);
+
   // How many bytes were passed over since the last call, for being no part of an intact chunk.
   uint64_t TakeDamagedBytes() { return std::exchange(damaged_bytes_, 0); }
 
@@ -36,12 +41,23 @@ class ChunkReader {
   bool EndsInDamage() const;
 
  private:
-  std::optional<ChunkHeader> HeaderAt(uint64_t offset) const;
+  size_t Read(uint64_t offset, std::span<uint8_t> into);
+  std::optional<ChunkHeader> HeaderAt(uint64_t offset);
+  bool Fits(const std::optional<ChunkHeader>& header) const;
+  std::optional<ChunkHeader> LookAfresh();
+  void Forget();
   std::optional<uint64_t> FindHeader(uint64_t from) const;
 
   const File& file_;
   uint64_t offset_ = sizeof(FileHeader);
   uint64_t damaged_bytes_ = 0;
+
+  // What was last seen of the file, which spares most system calls where chunks are small. The end
+  // of a trace can be cut off and written again, so no damage is ever concluded from it.
+  uint64_t size_ = 0;
+  uint64_t glimpse_offset_ = 0;
+  size_t glimpse_bytes_ = 0;
+  std::array<uint8_t, 256> glimpse_{};
 };
 
 }  // namespace gpurec::format

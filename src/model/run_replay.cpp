@@ -89,6 +89,14 @@ std::vector<Awaited> RunReplay::ListAwaited() const {
   return list;
 }
 
+std::set<uint32_t> RunReplay::LiveProcesses() const {
+  std::set<uint32_t> numbers;
+  for (const auto& [number, replay] : processes_) {
+    if (!replay.process().ending) numbers.insert(number);
+  }
+  return numbers;
+}
+
 void RunReplay::StopMakingRows() {
   stopped_ = true;
   for (ProcessReplay* process : live_) process->StopEarly();

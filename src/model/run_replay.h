@@ -39,6 +39,9 @@ class RunReplay {
   // In the live processes. Under a budget, a call may be all that shows of stuck work.
   std::vector<Awaited> ListAwaited() const;
 
+  // The numbers of those that have not ended.
+  std::set<uint32_t> LiveProcesses() const;
+
   // From here on, chunks give only endings and notes, and may be left out.
   void StopMakingRows();
 

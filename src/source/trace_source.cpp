@@ -57,7 +57,9 @@ void TraceSource::IncludeRings() {
 bool TraceSource::Step() {
   // After the run's first events, which set its clock. By now every other trace has had its own.
   if (from_ && steps_ == 2) {
-    if (const std::optional<Time> origin = EarliestStart(catalog_)) SkipTo(*origin + *from_);
+    if (const std::optional<Time> origin = EarliestStart(catalog_)) {
+      chunks_.SeekSegmentBefore(ToNs(*origin + *from_ - replay_.shift()));
+    }
   }
   const std::optional<format::Chunk> chunk = chunks_.Next();
   replay_.NoteDamage(chunks_.TakeDamagedBytes());
@@ -73,18 +75,10 @@ bool TraceSource::Step() {
   return true;
 }
 
-// To the last segment that has nothing at or after `time` before it.
-void TraceSource::SkipTo(Time time) {
-  format::ChunkReader scout = chunks_;
-  while (const std::optional<format::ChunkHeader> header = scout.NextHeader()) {
-    if (header->last_ns >= ToNs(time - replay_.shift())) return;
-    if (header->type == format::ChunkType::kSegment) chunks_.Seek(scout.offset() - sizeof(*header));
-  }
-}
-
 void TraceSource::SkipTheRest() {
   replay_.StopMakingRows();
   leftovers_.reset();
+  SkipToLastCheckpoint();
   for (format::ChunkReader scout = chunks_; const auto header = scout.NextHeader();) {
     if ((header->flags & format::kChunkNotable) != 0) {
       chunks_.Seek(scout.offset() - header->payload_bytes - sizeof(*header));
@@ -93,6 +87,28 @@ void TraceSource::SkipTheRest() {
     chunks_.Seek(scout.offset());
   }
   to_.reset();
+}
+
+// It restates the notes of the run and of each live process. So if it is whole and has every one of
+// ours, nothing before it is wanted.
+void TraceSource::SkipToLastCheckpoint() {
+  format::ChunkReader scout = chunks_;
+  scout.SeekSegmentBefore(INT64_MAX);
+  const uint64_t start = scout.offset();
+  std::optional<format::Chunk> chunk = scout.Next();
+  if (!chunk || chunk->header.type != format::ChunkType::kSegment) return;
+  std::set<uint32_t> missing = replay_.LiveProcesses();
+  size_t count = 0;
+  do {
+    missing.erase(chunk->header.process);
+    ++count;
+    chunk = scout.Next();
+  } while (chunk && chunk->header.type == format::ChunkType::kCheckpoint);
+  if (!chunk || !missing.empty() || scout.TakeDamagedBytes() > 0) return;
+
+  for (chunks_.Seek(start); count > 0; --count) {
+    if (const std::optional<format::Chunk> restated = chunks_.Next()) replay_.Feed(*restated);
+  }
 }
 
 void TraceSource::Finish() {

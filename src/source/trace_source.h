@@ -41,8 +41,8 @@ class TraceSource final : public model::Source {
 
  private:
   void IncludeRings();
-  void SkipTo(Time time);
   void SkipTheRest();
+  void SkipToLastCheckpoint();
 
   const model::Catalog& catalog_;
   std::optional<Duration> from_;

@@ -1,9 +1,12 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "format/chunk_reader.h"
 #include "format/compression.h"
 #include "format/decoder.h"
 #include "format/encoder.h"
+#include "format/launch_table.h"
+#include "source/read.h"
 #include "support/harness.h"
 
 namespace gpurec::format {
@@ -110,6 +113,10 @@ struct ShorterCallEnd : event::CallEnd {
   static constexpr std::tuple kFields{&CallEnd::time};
 };
 
+struct ShorterCall : event::Call {
+  static constexpr std::tuple kFields{&Call::time};
+};
+
 TEST(Format, SkipsUnknownTypesAndFieldsAndZeroesMissingOnes) {
   Encoder encoder;
   encoder.Add(Longer<100>{{TimeFromNs(5)}, TimeFromNs(900)});
@@ -117,6 +124,56 @@ TEST(Format, SkipsUnknownTypesAndFieldsAndZeroesMissingOnes) {
   encoder.Add(ShorterCallEnd{{TimeFromNs(20), 7}});
   EXPECT_THAT(Decode(encoder.Finish(ChunkType::kEvents, 1)),
               ElementsAre(Show(Strand()), "5 10 3 0 0 0 0 0", "7 20 0 0"));
+}
+
+TEST(Format, CarriesNothingOverFromTheChunkBefore) {
+  Decoder decoder;
+  const auto pass = [&](const auto& event) {
+    Encoder encoder;
+    encoder.Add(event);
+    std::string last;
+    decoder.Decode(encoder.Finish(ChunkType::kEvents, 1).payload,
+                   [&](const auto& item) { last = Show(item); });
+    return last;
+  };
+  EXPECT_EQ(pass(Longer<event::Call::kType>{{TimeFromNs(10), event::NameId{3}}}),
+            "5 10 3 0 0 0 0 0");
+  EXPECT_EQ(pass(ShorterCall{{TimeFromNs(20), event::NameId{3}}}), "5 20 0 0 0 0 0 0");
+  const event::Launch launch{.id = event::LaunchId{7}};
+  EXPECT_EQ(pass(launch), Show(launch));
+  EXPECT_EQ(pass(launch), Show(launch));
+}
+
+TEST(Format, RefusesAnEventWhoseNumbersRunPastTheirColumn) {
+  const auto with_values = [](const Bytes& values) {
+    ColumnWriter out;
+    out.Put(Bytes{1, 0, 0, 0, 0});
+    out.Put(Bytes{event::CallEnd::kType});
+    for (const unsigned number : {unsigned{event::CallEnd::kType}, 3U, 2U, 0U, 0U}) out.Put(number);
+    for (const Bytes& column : {values, Bytes{9}, Bytes()}) out.Put(column);
+    return Chunk{.payload = Compress(out.bytes(), {})};
+  };
+  EXPECT_THAT(Decode(with_values({1, 0x80, 1})), ElementsAre(Show(Strand()), "7 9 1 128"));
+  for (const Bytes& values : {Bytes(), Bytes{1}, Bytes{1, 0x80}, Bytes(30, 0x80)}) {
+    EXPECT_THROW(Decode(with_values(values)), MalformedChunk);
+  }
+}
+
+RC_GTEST_PROP(LaunchTable, HoldsWhatAMapWould, (const std::vector<uint8_t>& moves)) {
+  LaunchTable table;
+  std::map<event::LaunchId, uint64_t> tags;
+  for (uint64_t tag = 0; const uint8_t move : moves) {
+    const event::LaunchId id{uint64_t{move / 4U} * 89};  // Near the hash's period, to collide.
+    if (move % 4 == 0) {
+      table.Erase(id);
+      tags.erase(id);
+      RC_ASSERT(table.Find(id) == nullptr);
+    } else {
+      table.Add({.id = id}, 0, tags[id] = ++tag);
+    }
+  }
+  RC_ASSERT(table.size() == tags.size());
+  for (const auto& [id, tag] : tags) RC_ASSERT(table.Find(id)->tag == tag);
 }
 
 Bytes WithChunk(const Chunk& chunk) {
@@ -140,6 +197,18 @@ TEST(Format, StopsAtARequiredEventThatItDoesNotKnow) {
   encoder.Add(Longer<kFirstRequiredType>());
   EXPECT_THAT([&] { testing::Read(WithChunk(encoder.Finish(ChunkType::kEvents, 1))); },
               ThrowsMessage<Error>(HasSubstr("needs event type 128")));
+}
+
+TEST(Format, StoresALoopInLittleMoreRoomThanOneRoundOfIt) {
+  const auto bytes_of = [](uint32_t rounds) {
+    Encoder encoder;
+    for (uint32_t launch = 0; launch < rounds * 12; ++launch) {
+      encoder.Add(event::Launch{.name = event::NameId{launch % 12},
+                                .origin = {.stack = event::PathId{launch % 12}}});
+    }
+    return encoder.Finish(ChunkType::kEvents, 1).payload.size();
+  };
+  EXPECT_LT(bytes_of(100), 2 * bytes_of(1));
 }
 
 TEST(Format, RefusesSizesOverItsLimits) {
@@ -191,6 +260,49 @@ TEST(Format, LosesOnlyTheChunkInWhichAnyByteIsChanged) {
   }
 }
 
+TEST(ChunkReader, FindsNoDamageInAnEndThatIsCutOffAndWrittenAgain) {
+  const auto chunk_of = [](size_t bytes, uint8_t fill) {
+    return Serialize(Chunk{.payload = Bytes(bytes, fill)});
+  };
+  for (const size_t bytes : {size_t{10}, size_t{1000}}) {
+    const File file = testing::FileWith(Serialize(FileHeader()));
+    for (const Bytes& chunk : {chunk_of(10, 1), chunk_of(2000, 2)})
+      file.WriteAt(file.Size(), chunk);
+    ChunkReader reader(file);
+    ASSERT_TRUE(reader.Next());
+    file.Truncate(reader.offset());
+    EXPECT_FALSE(ChunkReader(reader).Next());
+    file.WriteAt(reader.offset(), chunk_of(bytes, 3));
+    EXPECT_EQ(reader.Next().value_or(Chunk()).payload, Bytes(bytes, 3));
+    EXPECT_EQ(reader.TakeDamagedBytes(), 0);
+  }
+}
+
+TEST(ChunkReader, SeeksTheSegmentThatAWalkWouldFindInATraceCutAnywhere) {
+  Bytes trace = Serialize(FileHeader());
+  std::map<int64_t, size_t> segments;  // Where each begins, by its time.
+  const auto append = [&](const Chunk& chunk) {
+    std::ranges::copy(Serialize(chunk), std::back_inserter(trace));
+  };
+  for (int64_t ns = 0; ns < 40; ++ns) {
+    if (ns % 7 < 2) {
+      segments[ns] = trace.size();
+      append({.header = {.type = ChunkType::kSegment, .first_ns = ns, .last_ns = ns}});
+    }
+    append({.header = {.last_ns = ns + 1}, .payload = Bytes(static_cast<size_t>(ns * 37 % 100))});
+  }
+  for (size_t size = trace.size(); size > 200; size -= 97) {
+    const File file = testing::FileWith(ByteView(trace).first(size));
+    std::erase_if(segments, [&](auto each) { return each.second + sizeof(ChunkHeader) > size; });
+    for (int64_t ns = 1; ns < 42; ++ns) {
+      ChunkReader reader(file);
+      reader.SeekSegmentBefore(ns);
+      EXPECT_EQ(reader.offset(), std::prev(segments.lower_bound(ns))->second) << size << " " << ns;
+      EXPECT_EQ(reader.TakeDamagedBytes(), 0);
+    }
+  }
+}
+
 Bytes WithoutFirstSegment(Bytes trace) {
   const auto chunks = testing::ChunksOf(trace);
   const auto second = std::ranges::find(chunks.begin() + 1, chunks.end(), ChunkType::kSegment,
@@ -229,6 +341,43 @@ TEST(Format, DoublesNothingWhenTheStartOfASegmentIsDamaged) {
   EXPECT_GT(tables.catalog.runs[0].damaged_bytes, 0);
   ASSERT_EQ(tables.calls().size(), 1);
   EXPECT_EQ(tables.ops().at(0).call, tables.calls()[0].id);
+}
+
+// Its first second, of a run of 200 in many segments. The first process has a note at 50 s.
+model::Catalog ReadStartOfRunWhoseProcessEndsAt(int end_second) {
+  const File file = testing::FileWith({});
+  collector::FileSink sink(file, 0);
+  collector::TraceWriter writer(sink, {}, 1);
+  writer.Add(event::RunStart{.time = testing::At(0s)});
+  for (int second = 0; second <= 200; ++second) {
+    const Time now = testing::At(std::chrono::seconds(second));
+    writer.Select(second <= end_second ? 1 : 2);
+    writer.Add(event::Mark{.time = now});
+    if (second == 50) {
+      writer.Add(event::Name{.id = event::NameId{1}, .text = "late"});
+      writer.Add(event::Note{.text = event::NameId{1}});
+    }
+    if (second == end_second) {
+      writer.Add(event::ProcessEnd{.time = now, .ending = event::Ending::kExit, .code = 3});
+      writer.Forget(1);
+    }
+    writer.FinishChunk();
+    writer.Drain();
+    if (second < 200) writer.StartSegmentIfDue();
+  }
+  analysis::Summarizer summarizer;
+  return source::ReadTraces({&file.path(), 1}, summarizer, {.to = 1s});
+}
+
+TEST(Format, GivesAReaderOfItsStartTheLaterNotesAndEndings) {
+  for (const int end_second : {100, 200}) {
+    const model::Catalog catalog = ReadStartOfRunWhoseProcessEndsAt(end_second);
+    ASSERT_EQ(catalog.notes.size(), 1);
+    EXPECT_EQ(catalog.notes[0].text, "late");
+    ASSERT_EQ(catalog.processes.size(), 1);
+    EXPECT_EQ(catalog.processes[0].ending.value_or(model::Ending()).code, 3);
+    EXPECT_EQ(catalog.runs[0].damaged_bytes, 0);
+  }
 }
 
 TEST(Format, CarriesOpenZonesAndLiveAllocationsIntoTheNextSegment) {
