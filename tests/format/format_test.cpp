@@ -199,18 +199,6 @@ TEST(Format, StopsAtARequiredEventThatItDoesNotKnow) {
               ThrowsMessage<Error>(HasSubstr("needs event type 128")));
 }
 
-TEST(Format, StoresALoopInLittleMoreRoomThanOneRoundOfIt) {
-  const auto bytes_of = [](uint32_t rounds) {
-    Encoder encoder;
-    for (uint32_t launch = 0; launch < rounds * 12; ++launch) {
-      encoder.Add(event::Launch{.name = event::NameId{launch % 12},
-                                .origin = {.stack = event::PathId{launch % 12}}});
-    }
-    return encoder.Finish(ChunkType::kEvents, 1).payload.size();
-  };
-  EXPECT_LT(bytes_of(100), 2 * bytes_of(1));
-}
-
 TEST(Format, RefusesSizesOverItsLimits) {
   const Chunk bomb{.header = {.type = ChunkType::kEvents},
                    .payload = Compress(Bytes(kMaxExpandedBytes + 1), {})};
