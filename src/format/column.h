@@ -20,7 +20,7 @@ constexpr size_t kLongestNumber = 10;
 // Ownership: owns its bytes, and keeps their memory across Clear.
 class ColumnWriter {
  public:
-  void Put(uint64_t value) {
+  [[gnu::always_inline]] void Put(uint64_t value) {
     uint8_t* at = Room(kLongestNumber);
     for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80);
     *at++ = static_cast<uint8_t>(value);
@@ -46,10 +46,12 @@ class ColumnWriter {
  private:
   uint8_t* Room(size_t count) {
     if (size_ + count > bytes_.size()) [[unlikely]] {
-      bytes_.resize(2 * (size_ + count));
+      Grow(count);
     }
     return &bytes_[size_];
   }
+
+  [[gnu::noinline]] void Grow(size_t count) { bytes_.resize(2 * (size_ + count)); }
 
   Bytes bytes_;
   size_t size_ = 0;

@@ -67,10 +67,18 @@ class LaunchTable {
     Index next;  // In its bucket.
   };
 
+  // Neighbouring ids get neighbouring buckets, or a deep queue would miss the cache at each launch.
+  // Only the bits above those are scattered.
+  size_t BucketOf(event::LaunchId id) const {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    const auto number = static_cast<uint64_t>(id);
+    const uint64_t offset = ((number >> (64 - shift_)) * kGoldenRatio) >> shift_;
+    return (number + offset) & (buckets_.size() - 1);
+  }
+
   // What leads to the entry of `id`, or else the end of its bucket.
   static auto LinkTo(auto& table, event::LaunchId id) -> decltype(table.buckets_[0]) {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    auto* link = &table.buckets_[(static_cast<uint64_t>(id) * kGoldenRatio) >> table.shift_];
+    auto* link = &table.buckets_[table.BucketOf(id)];
     while (*link != kNone && table.entries_[*link].launch.id != id) {
       link = &table.entries_[*link].next;
     }

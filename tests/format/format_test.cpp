@@ -163,7 +163,7 @@ RC_GTEST_PROP(LaunchTable, HoldsWhatAMapWould, (const std::vector<uint8_t>& move
   LaunchTable table;
   std::map<event::LaunchId, uint64_t> tags;
   for (uint64_t tag = 0; const uint8_t move : moves) {
-    const event::LaunchId id{uint64_t{move / 4U} * 89};  // Near the hash's period, to collide.
+    const event::LaunchId id{uint64_t{move / 4U} * 89};
     if (move % 4 == 0) {
       table.Erase(id);
       tags.erase(id);
