@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/occupancy.h"
+#include "base/hash.h"
 #include "model/rows.h"
 
 // Every stretch of a device's time is charged to an account, which says what took the time and
@@ -119,7 +120,7 @@ class Accounts {
   struct Hash {
     uint64_t operator()(const AccountKey& key) const {
       const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
-      return ((bits(key.name) + static_cast<uint64_t>(key.charge)) * 0x9e3779b97f4a7c15) ^
+      return ((bits(key.name) + static_cast<uint64_t>(key.charge)) * kGoldenRatio) ^
              (bits(key.stack) * 0xc2b2ae3d27d4eb4f) ^ (bits(key.zones) * 0x165667b19e3779f9);
     }
   };

@@ -1,5 +1,7 @@
 #include "analysis/collectives.h"
 
+#include "base/hash.h"
+
 namespace gpurec::analysis {
 
 void CollectiveLog::Add(const Work& work) {
@@ -19,7 +21,7 @@ void CollectiveLog::Thin(size_t most) {
 
 // Scattered, so that the sample does not lock onto the program's own period.
 bool CollectiveLog::IsKept(uint64_t serial, uint64_t stride) {
-  return ((((serial + 1) * 0x9e3779b97f4a7c15) >> 24) & (stride - 1)) == 0;
+  return ((((serial + 1) * kGoldenRatio) >> 24) & (stride - 1)) == 0;
 }
 
 }  // namespace gpurec::analysis

@@ -23,9 +23,7 @@ constexpr size_t kNameWidth = 72;
 constexpr uint64_t kFewestLateLaunches = 20;
 constexpr size_t kFewestSteps = 5;
 
-std::string Short(const model::Name* name) {
-  return name != nullptr ? model::ShortName(name->text, kNameWidth) : "(no name)";
-}
+std::string Short(const model::Name* name) { return model::ShortName(name, kNameWidth); }
 
 // The name of a zone is not C++.
 std::string InZone(const model::Name* zone) {

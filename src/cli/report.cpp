@@ -1,9 +1,9 @@
 #include "base/quantity.h"
+#include "cli/input_flags.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "report/html.h"
-#include "cli/input_flags.h"
 
 namespace gpurec::cli {
 namespace {

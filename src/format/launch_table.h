@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/hash.h"
 #include "event/events.h"
 
 namespace gpurec::format {
@@ -70,7 +71,6 @@ class LaunchTable {
   // Neighbouring ids get neighbouring buckets, or a deep queue would miss the cache at each launch.
   // Only the bits above those are scattered.
   size_t BucketOf(event::LaunchId id) const {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     const auto number = static_cast<uint64_t>(id);
     const uint64_t offset = ((number >> (64 - shift_)) * kGoldenRatio) >> shift_;
     return (number + offset) & (buckets_.size() - 1);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash.h"
 #include "import/dictionary.h"
 #include "import/sorter.h"
 #include "import/timebase.h"
@@ -130,7 +131,6 @@ constexpr uint64_t ScopedLink(ProcessId process, std::optional<int64_t> correlat
 
 // Spreads the bits of two numbers over one.
 constexpr uint64_t Mix(uint64_t one, uint64_t other) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const uint64_t mixed =
       (((one * kGoldenRatio) >> 32) ^ (one * kGoldenRatio) ^ other) * kGoldenRatio;
   return mixed ^ (mixed >> 29);

@@ -27,4 +27,11 @@ std::string Demangle(std::string_view name);
 // template arguments as fit in `width` characters. Other names are only cut to fit.
 std::string ShortName(std::string_view name, size_t width);
 
+// What people read in place of a name that the trace lacks.
+constexpr const char* kNoName = "(no name)";
+
+inline std::string ShortName(const Name* name, size_t width) {
+  return name != nullptr ? ShortName(name->text, width) : kNoName;
+}
+
 }  // namespace gpurec::model

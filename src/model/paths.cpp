@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "base/hash.h"
+
 namespace gpurec::model {
 
 size_t Paths::Hash::operator()(const Key& key) const {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const auto& [outer, site] = key;
   uint64_t hash = site.line;
   for (const void* part :

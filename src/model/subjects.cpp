@@ -1,5 +1,6 @@
 #include "model/subjects.h"
 
+#include "base/hash.h"
 #include "model/words.h"
 
 namespace gpurec::model {
@@ -55,14 +56,13 @@ std::vector<Fact> FactsOf(const Subject& subject) {
 }
 
 size_t Subjects::Hash::operator()(const Subject& subject) const {
-  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
   const auto [x, y, z] = subject.grid;
   uint64_t hash = AddressOf(subject.name.data());
   for (const uint64_t part :
        {AddressOf(subject.stack) + subject.line, AddressOf(subject.zones) + subject.graph,
         AddressOf(subject.detail) + subject.amount + static_cast<uint64_t>(subject.shared_bytes),
         x + (uint64_t{y} << 24) + (uint64_t{z} << 40) + (uint64_t{subject.block[0]} << 52)}) {
-    hash = (hash * kOddMultiplier) + part;
+    hash = (hash * kGoldenRatio) + part;
   }
   return hash;
 }

@@ -4,11 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/hash.h"
+
 namespace gpurec::recorder {
 
 // Folds one more word into a key, well enough that two keys never meet in practice.
 inline uint64_t Mix(uint64_t key, uint64_t word) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const __uint128_t product =
       static_cast<__uint128_t>(key ^ word ^ (kGoldenRatio >> 1)) * kGoldenRatio;
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/hash.h"
 #include "recorder/recorder.h"
 
 namespace gpurec::recorder {
@@ -37,7 +38,6 @@ class NameCache {
   };
 
   static size_t Slot(const void* bearer) {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     return (reinterpret_cast<uintptr_t>(bearer) * kGoldenRatio) >> (64 - kSlotBits);
   }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "analysis/memory_owners.h"
+#include "model/names.h"
 #include "model/words.h"
 
 namespace gpurec::report {
@@ -34,7 +35,7 @@ std::string DeviceText(const model::Device* device) {
 }
 
 std::string PoolText(const model::Pool& pool) {
-  return pool.name != nullptr ? pool.name->text : "(no name)";
+  return pool.name != nullptr ? pool.name->text : model::kNoName;
 }
 
 }  // namespace gpurec::report

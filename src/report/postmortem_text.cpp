@@ -25,9 +25,7 @@ constexpr size_t kProcessesInVerdict = 4;
 constexpr size_t kQueuedInFull = 4;
 constexpr size_t kIdleStreamsInFull = 4;
 
-std::string Short(const model::Name* name) {
-  return name != nullptr ? model::ShortName(name->text, kVerdictNameWidth) : "(no name)";
-}
+std::string Short(const model::Name* name) { return model::ShortName(name, kVerdictNameWidth); }
 
 std::string Describe(const model::GpuOp& op) {
   return Short(op.name) + (op.origin.known() && !op.origin.captured ? ", launched" : "") +

@@ -15,7 +15,7 @@ using analysis::DeviceSummary;
 using analysis::Summary;
 using Cells = SummaryPage::Cells;
 
-constexpr const char* kNoName = "(no name)";
+using model::kNoName;
 
 // What the columns of numbers take, and the least that is left for a name.
 constexpr size_t kNumbersWidth = 48;
@@ -104,7 +104,7 @@ void SummaryPage::AddTable(const TextTable& table, size_t rows) {
 }
 
 std::string SummaryPage::Short(const model::Name* name) const {
-  return name != nullptr ? model::ShortName(name->text, name_width_) : kNoName;
+  return model::ShortName(name, name_width_);
 }
 
 std::string SummaryPage::Fit(const model::Name* name) const {

@@ -155,7 +155,8 @@ void Describer::AddLook(uint32_t number) {
   // An operator such as aten::mm would lose half its name.
   const bool is_kernel = look.kind == "kernel" || look.kind == "comm";
   json_.BeginObject().Field("id", number);
-  json_.Field("name", (is_kernel ? model::ShortName : Ellipsize)(look.name, kNameWidth));
+  json_.Field("name", is_kernel ? model::ShortName(look.name, kNameWidth)
+                                : Ellipsize(look.name, kNameWidth));
   json_.Field("kind", look.kind);
   const std::string_view state = model::WordFor(look.state);
   json_.Field("state", state.empty() ? "cut off" : state).EndObject();

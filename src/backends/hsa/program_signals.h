@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backends/hsa/timebase.h"
+#include "base/hash.h"
 
 namespace gpurec::hsa {
 
@@ -44,7 +45,6 @@ class ProgramSignals {
 
   // Null if it is not there, or finds no room.
   Entry* Find(hsa_signal_t signal, IfAbsent if_absent = IfAbsent::kNothing) {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     if (signal.handle == 0) return nullptr;
     const size_t home = (signal.handle * kGoldenRatio) >> (64 - kSlotBits);
     for (size_t probe = 0; probe < kMostProbes; ++probe) {
