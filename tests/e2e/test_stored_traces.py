@@ -1,4 +1,7 @@
-"""A trace that a release has stored opens whole in every later one."""
+"""A trace that a release has stored opens whole in every later one.
+
+The samples were recorded on PoCL and the stand-ins, and between them have rows in every table.
+"""
 
 import hashlib
 import json
@@ -15,12 +18,14 @@ def checksum(rows):
     return hashlib.sha256("\n".join(sorted(map(json.dumps, rows))).encode()).hexdigest()
 
 
-def test_format_1_gives_every_row_that_it_gave(session):
-    trace = Trace(session, SAMPLES / "format-1.gpurec")
-    expected = json.loads((SAMPLES / "format-1.json").read_text())
-    for name, table in expected["tables"].items():
-        rows = trace.rows(f"SELECT {table['columns']} FROM {name}")
-        assert (len(rows), checksum(rows)) == (table["rows"], table["sha256"]), name
+@pytest.mark.parametrize("name", ["format-1", "format-1-flight"])
+def test_it_gives_every_row_that_it_gave(session, name):
+    trace = Trace(session, SAMPLES / f"{name}.gpurec")
+    expected = json.loads((SAMPLES / f"{name}.json").read_text())
+    for table, stored in expected["tables"].items():
+        rows = trace.rows(f"SELECT {stored['columns']} FROM {table}")
+        assert (len(rows), checksum(rows)) == (stored["rows"], stored["sha256"]), table
     assert trace.rows("SELECT closed, damaged_bytes FROM runs") == [(1, 0)]
-    (profile,) = json.loads(trace.read("counters", "--json"))["profiles"]
-    assert {row["name"]: row["calls"] for row in profile["functions"]} == expected["device_calls"]
+    if expected["device_calls"]:
+        (profile,) = json.loads(trace.read("counters", "--json"))["profiles"]
+        assert {f["name"]: f["calls"] for f in profile["functions"]} == expected["device_calls"]
