@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -17,21 +18,46 @@ class MalformedChunk : public Error {
 
 constexpr size_t kLongestNumber = 10;
 
-// Ownership: owns its bytes, and keeps their memory across Clear.
-class ColumnWriter {
+// Writes into room that has been made for all that it is given.
+class ColumnCursor {
  public:
-  [[gnu::always_inline]] void Put(uint64_t value) {
-    uint8_t* at = Room(kLongestNumber);
-    for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80);
-    *at++ = static_cast<uint8_t>(value);
-    size_ = static_cast<size_t>(at - bytes_.data());
+  explicit ColumnCursor(uint8_t* at) : at_(at) {}
+
+  void Put(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) *at_++ = static_cast<uint8_t>(value | 0x80);
+    *at_++ = static_cast<uint8_t>(value);
   }
 
   // The length, then the bytes.
   void Put(ByteView bytes) {
     Put(bytes.size());
-    if (!bytes.empty()) std::memcpy(Room(bytes.size()), bytes.data(), bytes.size());
-    size_ += bytes.size();
+    at_ = std::copy(bytes.begin(), bytes.end(), at_);
+  }
+
+  const uint8_t* at() const { return at_; }
+
+ private:
+  uint8_t* at_;
+};
+
+// Ownership: owns its bytes, and keeps their memory across Clear.
+class ColumnWriter {
+ public:
+  // `write` puts at most `most` bytes through a cursor. For several numbers this is much quicker
+  // than a Put for each, since a store of a byte makes the compiler load every member again.
+  template <class Write>
+  [[gnu::always_inline]] void PutUpTo(size_t most, Write write) {
+    ColumnCursor cursor(Room(most));
+    write(cursor);
+    size_ = static_cast<size_t>(cursor.at() - bytes_.data());
+  }
+
+  void Put(uint64_t value) {
+    PutUpTo(kLongestNumber, [&](ColumnCursor& cursor) { cursor.Put(value); });
+  }
+
+  void Put(ByteView bytes) {
+    PutUpTo(kLongestNumber + bytes.size(), [&](ColumnCursor& cursor) { cursor.Put(bytes); });
   }
 
   template <class Number>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "format/chunk.h"
@@ -17,29 +18,22 @@ namespace gpurec::format {
 class Encoder {
  public:
   // The events that follow belong to `strand`. Until this is called they belong to a blank one.
-  void StartStrand(const Strand& strand);
+  [[gnu::noinline]] void StartStrand(const Strand& strand);
 
   template <class Event>
-  void Add(const Event& event) {
+  [[gnu::flatten, gnu::noinline]] void Add(const Event& event) {
     Table& table = TableFor(event);
     if (strands_.empty()) [[unlikely]] {
       StartStrand({});
     }
     ++strands_.back().count;
     types_.Put(Event::kType);
-    size_t times = 0;
-    ForEachField(event, [&]<class Field>(size_t index, const Field& field) {
-      if constexpr (kCodingOf<Field> == Coding::kText) {
-        table.values.Put({reinterpret_cast<const uint8_t*>(field.data()), field.size()});
-      } else if constexpr (kCodingOf<Field> == Coding::kTime) {
-        PutTime(table.times[times++], ToNumber(field));
-      } else if constexpr (kCodingOf<Field> == Coding::kDelta) {
-        table.values.Put(ZigZag(ToNumber(field) - table.previous[index]));
-        table.previous[index] = ToNumber(field);
-      } else {
-        table.values.Put(ToNumber(field));
-      }
+    size_t most = 0;
+    ForEachField(event, [&]<class Field>(size_t, const Field& field) {
+      most += kLongestNumber;
+      if constexpr (kCodingOf<Field> == Coding::kText) most += field.size();
     });
+    table.values.PutUpTo(most, [&](ColumnCursor& values) { PutFields(event, table, values); });
   }
 
   bool empty() const { return strands_.empty(); }
@@ -69,15 +63,37 @@ class Encoder {
   template <class Event>
   Table& TableFor(const Event& event) {
     if (by_type_[Event::kType] == nullptr) [[unlikely]] {
-      std::vector<Coding> codings;
-      ForEachField(event,
-                   [&]<class Field>(size_t, const Field&) { codings.push_back(kCodingOf<Field>); });
-      AddTable(Event::kType, std::move(codings));
+      Describe(event);
     }
     return *by_type_[Event::kType];
   }
 
-  void PutTime(TimeColumnWriter& column, uint64_t ns) {
+  template <class Event>
+  [[gnu::noinline, gnu::cold]] void Describe(const Event& event) {
+    std::vector<Coding> codings;
+    ForEachField(event,
+                 [&]<class Field>(size_t, const Field&) { codings.push_back(kCodingOf<Field>); });
+    AddTable(Event::kType, std::move(codings));
+  }
+
+  template <class Event>
+  void PutFields(const Event& event, Table& table, ColumnCursor& values) {
+    TimeColumnWriter* times = table.times.data();
+    uint64_t* previous = table.previous.data();
+    ForEachField(event, [&]<class Field>(size_t index, const Field& field) {
+      if constexpr (kCodingOf<Field> == Coding::kText) {
+        values.Put({reinterpret_cast<const uint8_t*>(field.data()), field.size()});
+      } else if constexpr (kCodingOf<Field> == Coding::kTime) {
+        PutTime(*times++, ToNumber(field));
+      } else if constexpr (kCodingOf<Field> == Coding::kDelta) {
+        values.Put(ZigZag(ToNumber(field) - std::exchange(previous[index], ToNumber(field))));
+      } else {
+        values.Put(ToNumber(field));
+      }
+    });
+  }
+
+  [[gnu::noinline]] void PutTime(TimeColumnWriter& column, uint64_t ns) {
     column.Put(ns - previous_ns_);
     previous_ns_ = ns;
     if (ns == 0) return;
