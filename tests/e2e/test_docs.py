@@ -24,7 +24,6 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 RUN_ELSEWHERE = {
     "make demo": (".ci/run", "make demo"),
     "make test": (".ci/run", "make test"),
-    "scripts/setup": (".ci/run", "scripts/setup"),
     "pip install .": ("tests/e2e/test_install.py", "pip_install(session, ROOT)"),
 }
 
