@@ -138,8 +138,8 @@ def call_interruptibly(name: str, *arguments: object) -> None:
             failures.append(failure)
 
     worker = threading.Thread(target=work, name="gpurec-read")
-    worker.start()
     try:
+        worker.start()
         worker.join()
     finally:
         cancelled.value = 1

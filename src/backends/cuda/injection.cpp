@@ -26,7 +26,9 @@ constexpr auto kHarvestPeriod = std::chrono::milliseconds(50);
 constexpr auto kPatienceAtFault = std::chrono::milliseconds(250);
 
 constexpr auto kPatienceForATick = std::chrono::seconds(1);
-constexpr auto kSettlePoll = kHarvestPeriod;
+
+// The program may go on to start another tool, which fails unless we have left.
+constexpr auto kPatienceToLeave = std::chrono::seconds(3);
 
 // While we are away, CUPTI may be another tool's, and we make no call to it.
 enum class Presence : uint8_t { kAway, kHere, kLeaving };
@@ -193,7 +195,7 @@ void gpurec_backend_settle(int64_t patience_ns) noexcept {
   ticker->TickNow(kPatienceForATick);
   while (!backend->buffers.IsDoneWith(round) && !backend->ledger.blind() &&
          clock.Now() < deadline) {
-    std::this_thread::sleep_for(kSettlePoll);
+    std::this_thread::sleep_for(kHarvestPeriod);  // Stalls are counted in ticks.
     ticker->TickNow(kPatienceForATick);
   }
 }
@@ -202,6 +204,6 @@ void gpurec_backend_detach() noexcept {
   using namespace gpurec::cuda;
   if (Ticker* ticker = TickerIfHere()) {
     backend->presence = Presence::kLeaving;
-    ticker->TickNow(kPatienceForATick);
+    ticker->TickNow(kPatienceToLeave);
   }
 }
