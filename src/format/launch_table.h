@@ -93,7 +93,7 @@ class LaunchTable {
   [[gnu::cold]] void Grow() {
     buckets_.assign(2 * buckets_.size(), kNone);
     --shift_;
-    for (Index index = 0; Entry & entry : entries_) {
+    for (Index index = 0; Entry& entry : entries_) {
       entry.next = kNone;
       LinkTo(*this, entry.launch.id) = index++;
     }

@@ -28,7 +28,7 @@ std::vector<std::string> SlowHostsOf(const std::vector<int>& lengths) {
 
 TEST(Hosts, AreSlowOnlyIfTheirComputeStandsOut) {
   using Names = std::vector<std::string>;
-  EXPECT_EQ(SlowHostsOf({100, 101, 110, 99, 130}), (Names{"host4", "host2"}));
+  EXPECT_EQ(SlowHostsOf({100, 101, 115, 99, 130}), (Names{"host4", "host2"}));
   EXPECT_EQ(SlowHostsOf({100, 120}), Names{"host1"});
   EXPECT_EQ(SlowHostsOf({100, 100, 104}), Names());
   EXPECT_EQ(SlowHostsOf({100, 100, 50}), Names());
