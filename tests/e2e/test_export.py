@@ -189,7 +189,7 @@ def test_a_failure_spoils_nothing(session, trace, format_):
 def test_bad_usage_says_what_to_give(session):
     for words, remedy in {
         ("-o", "x"): "--format",
-        ("--format", "svg", "-o", "x"): "perfetto, chrome, sqlite or folded",
+        ("--format", "svg", "-o", "x"): "perfetto, chrome, sqlite, folded or parquet",
         ("--format", "chrome"): "-o",
         ("--format", "sqlite", "-o", "-"): "needs a file",
     }.items():
