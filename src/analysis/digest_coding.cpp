@@ -13,6 +13,8 @@ namespace {
 // Raise the number with any change to what is carried.
 constexpr std::string_view kDigestMagic = "gpurec digest 1 " GPUREC_VERSION "\n";
 
+// NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
+
 // ---- What travels of each struct. `io` writes or reads each member that it is given.
 
 void Carry(auto& io, model::Name& r) { io(r.text); }
@@ -104,7 +106,6 @@ uint32_t ChecksumOf(ByteView bytes) {
 }
 
 // A pointer is the number of what it points to, from 1, and is followed by that the first time.
-// NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 class DigestWriter {
  public:
   void operator()(auto&... values) { (Put(values), ...); }

@@ -31,7 +31,7 @@ class ColumnCursor {
   // The length, then the bytes.
   void Put(ByteView bytes) {
     Put(bytes.size());
-    at_ = std::copy(bytes.begin(), bytes.end(), at_);
+    at_ = std::ranges::copy(bytes, at_).out;
   }
 
   const uint8_t* at() const { return at_; }

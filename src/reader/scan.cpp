@@ -85,9 +85,10 @@ void Scan::Add(const Rows& rows) {
     if (batch.full()) {
       ready_.push_back({shape, rank, std::move(batch)});
       open_.erase(open);
-    } else if ((open_bytes_ += batch.bytes()) > kMaxOpenBytes) {
-      CutAll();
+      continue;
     }
+    open_bytes_ += batch.bytes();
+    if (open_bytes_ > kMaxOpenBytes) CutAll();
   }
 }
 
