@@ -10,8 +10,8 @@ namespace {
 
 constexpr size_t kMaxCapacity = size_t{1} << 24;
 
-// How long a drain waits for a collector that frees no room.
-constexpr auto kDrainPatience = std::chrono::milliseconds(100);
+// How long a drain waits for a collector that frees no room. One that is alive does so within this.
+constexpr auto kDrainPatience = std::chrono::seconds(1);
 
 template <class Public>
 struct FamilyOf;
