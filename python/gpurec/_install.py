@@ -1,5 +1,6 @@
 """Where the native half of the package is."""
 
+import ctypes
 import functools
 import os
 from pathlib import Path
@@ -17,6 +18,14 @@ def prefix() -> Path:
         if (folder / "lib/libgpurec.so").exists():
             return folder
     raise Error(f"no folder above {package} has lib/libgpurec.so; install gpurec with pip")
+
+
+def is_loaded(library: StrPath) -> bool:
+    try:
+        ctypes.CDLL(os.fspath(library), os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
 
 
 def encode_path(path: StrPath) -> bytes:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from gpurec import _sdk
 from gpurec._errors import Error, TraceWarning, UsageError
-from gpurec._install import StrPath, encode_path, prefix
+from gpurec._install import StrPath, encode_path, is_loaded, prefix
 
 # These take a tool only when they start: the runtime, its library, our backend and its variable.
 _STARTING_TOOLS = (
@@ -22,14 +22,6 @@ _STARTING_TOOLS = (
 
 def _backend(name: str) -> Path:
     return prefix() / f"lib/gpurec/libgpurec_{name}.so"
-
-
-def _is_loaded(library: StrPath) -> bool:
-    try:
-        ctypes.CDLL(os.fspath(library), os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    return True
 
 
 @contextlib.contextmanager
@@ -54,7 +46,7 @@ def _offering_backends() -> Iterator[None]:
 
 def _warn_of_unseen_runtimes() -> None:
     for runtime, library, name, _ in _STARTING_TOOLS:
-        if library and _is_loaded(library) and not _is_loaded(_backend(name)):
+        if library and is_loaded(library) and not is_loaded(_backend(name)):
             warnings.warn(
                 f"{runtime} was not recorded, as it did not start inside the block; start it in "
                 "the first gpurec.record, or use: gpurec run -- COMMAND",

@@ -1,12 +1,11 @@
 """The C ABI of <gpurec/gpurec.h>."""
 
 import ctypes
-import os
 from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 from gpurec._errors import Error, UsageError
-from gpurec._install import prefix
+from gpurec._install import is_loaded, prefix
 
 NOT_RECORDING = 1
 ERROR_ARGUMENT = -1
@@ -36,18 +35,12 @@ class SessionOptions(ctypes.Structure):
     )
 
 
-def _library_path() -> str:
-    """One recorder serves a process, so one that is loaded already comes before our own."""
-    try:
-        ctypes.CDLL("libgpurec.so", os.RTLD_NOLOAD)
-    except OSError:
-        return str(prefix() / "lib/libgpurec.so")
-    return "libgpurec.so"
-
+# One recorder serves a process, so one that is loaded already comes before our own.
+_path = "libgpurec.so" if is_loaded("libgpurec.so") else str(prefix() / "lib/libgpurec.so")
 
 # Short calls keep the GIL: getting it back from another thread can take milliseconds.
-_short = ctypes.PyDLL(_library_path())
-_long = ctypes.CDLL(_library_path())
+_short = ctypes.PyDLL(_path)
+_long = ctypes.CDLL(_path)
 
 
 def bind(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
