@@ -9,6 +9,7 @@ namespace gpurec::analysis {
 namespace {
 
 constexpr size_t kFewestRounds = 3;
+constexpr size_t kFewestBursts = 5;
 constexpr size_t kFewestOperations = 8;
 constexpr size_t kRoundsSampled = 64;
 constexpr Duration kShortestPause = std::chrono::microseconds(200);
@@ -129,7 +130,9 @@ size_t LeadOf(std::span<const Work> work, const Candidate& candidate) {
   return lead;
 }
 
-// A few kernels over and over, in bursts of one length, are steps of a burst each.
+// A few kernels over and over, in bursts of one length, are steps of a burst each. A busy host
+// pauses a program at about equal intervals too, but only a loop does so after just as many kernels
+// time and again.
 std::optional<Cycle> FindBursts(std::span<const Work> work, size_t inner_length) {
   std::vector<Duration> gaps;
   for (size_t index = 1; index < work.size(); ++index) {
@@ -138,13 +141,20 @@ std::optional<Cycle> FindBursts(std::span<const Work> work, size_t inner_length)
   std::vector<Duration> sorted = gaps;
   std::ranges::nth_element(sorted, sorted.begin() + (std::ssize(sorted) / 4));
   const Duration pause = std::max(kShortestPause, Scaled(sorted[sorted.size() / 4], 10));
-  Candidate bursts{.cycle = {.pause = pause}, .places = {0}};
-  for (size_t index = 1; index < work.size(); ++index) {
-    if (gaps[index - 1] >= pause) bursts.places.push_back(index);
+  std::map<size_t, size_t> bursts;  // How many there are of each length.
+  for (size_t begin = 0, end = 1; end <= work.size(); ++end) {
+    if (end < work.size() && gaps[end - 1] < pause) continue;
+    ++bursts[end - begin];
+    begin = end;
   }
-  Measure(bursts, work.size());
-  if (bursts.regularity < kLeastRegularity || bursts.cycle.length <= inner_length) return {};
-  return bursts.cycle;
+  const double most = kLeastRegularity * static_cast<double>(work.size());
+  for (const auto& [length, count] : bursts) {
+    if (length > inner_length && count >= kFewestBursts &&
+        static_cast<double>(length * count) >= most) {
+      return Cycle{.pause = pause, .length = length};
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include <bitset>
+#include <numeric>
 #include <random>
 
 #include "analysis/scene.h"
@@ -228,6 +229,19 @@ TEST(Steps, AreBurstsWhenOneKernelComesInBursts) {
   for (int step = 0; step < 9; ++step) at = Spell(scene, "aaaaa", at + 1ms);
   EXPECT_EQ(scene.summary().steps.count, 9);
   EXPECT_EQ(scene.summary().steps.median, 1050us);
+}
+
+TEST(Steps, AreNotTheTimeSlicesOfABusyHost) {
+  for (const std::vector<int>& slices :
+       {std::vector{14, 14, 12}, {3, 11, 11, 11, 4}, {40, 41, 39, 40, 42, 41, 40, 39}}) {
+    Scene scene;
+    Duration at{};
+    for (const int steps : slices) {
+      for (int step = 0; step < steps; ++step) at = Spell(scene, "ab", at);
+      at += 3ms;
+    }
+    EXPECT_EQ(scene.summary().steps.count, std::reduce(slices.begin(), slices.end()));
+  }
 }
 
 TEST(Steps, AreNotFoundInKernelsThatDoNotRepeat) {
