@@ -164,6 +164,17 @@ def test_scratch_growth_is_charged_to_its_kernel(session, cuda, request):
     ) == [("alloc", use["largest_bytes"], "deep"), ("reclaim", use["largest_bytes"], None)]
 
 
+@pytest.mark.host
+def test_watching_scratch_spoils_no_capture(session, cuda):
+    text = """
+        beside = new_stream()
+        replay(instantiate(capture(lambda: [launch(), launch("deep", beside)])))
+        sync(), sync(beside)
+    """
+    Script(session, cuda, text).record()
+    assert session.trace.rows("SELECT op FROM scratch") == [("alloc",)]
+
+
 def test_memory_that_nobody_accounts_for_shows(session, cuda, request):
     on_gpu = request.config.getoption("--gpu")
     if not on_gpu:

@@ -78,6 +78,16 @@ uint64_t Driver::ResidentThreads() const {
   return static_cast<uint64_t>(multiprocessors) * static_cast<uint64_t>(threads);
 }
 
+// CUDA does not list the calls that a capture forbids, so this one is taken to be among them.
+std::optional<size_t> Driver::StackBytes() const {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  if (exchange_capture_mode(&mode) != CUDA_SUCCESS) return std::nullopt;
+  size_t bytes = 0;
+  const CUresult status = get_limit(&bytes, CU_LIMIT_STACK_SIZE);
+  exchange_capture_mode(&mode);
+  return status == CUDA_SUCCESS ? std::optional(bytes) : std::nullopt;
+}
+
 GraphShape Driver::ShapeOf(CUgraph graph) const {
   GraphShape shape{.topology = 0};
   for (std::vector<CUgraph> graphs{graph}; !graphs.empty();) {

@@ -31,6 +31,9 @@ struct Driver {
   // How many threads the current context's device can hold at once; 0 if it does not say.
   uint64_t ResidentThreads() const;
 
+  // Of each thread in the current context. Asking spoils no graph that is being captured.
+  std::optional<size_t> StackBytes() const;
+
   void* library;
   GPUREC_VENDOR_FUNCTION(get_version, cuDriverGetVersion);
   GPUREC_VENDOR_FUNCTION(get_name, cuDeviceGetName);
@@ -39,6 +42,7 @@ struct Driver {
   GPUREC_VENDOR_FUNCTION(get_attribute, cuDeviceGetAttribute);
   GPUREC_VENDOR_FUNCTION(get_device, cuCtxGetDevice);
   GPUREC_VENDOR_FUNCTION(get_limit, cuCtxGetLimit);
+  GPUREC_VENDOR_FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
   GPUREC_VENDOR_FUNCTION(get_nodes, cuGraphGetNodes);
   GPUREC_VENDOR_FUNCTION(get_node_type, cuGraphNodeGetType);
   GPUREC_VENDOR_FUNCTION(get_child_graph, cuGraphChildGraphNodeGetGraph);

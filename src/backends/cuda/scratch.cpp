@@ -6,15 +6,16 @@
 namespace gpurec::cuda {
 
 void Scratch::Check(CUcontext context, event::Scratch call) {
-  size_t stack_bytes = 0;
-  if (driver_.get_limit(&stack_bytes, CU_LIMIT_STACK_SIZE) != CUDA_SUCCESS) return;
+  const std::optional<size_t> stack_bytes = driver_.StackBytes();
+  if (!stack_bytes) return;
   const uint64_t threads = driver_.ResidentThreads();
   const std::scoped_lock lock(mutex_);
   Context& known = contexts_[context];
   known.threads = threads;
   known.device = call.device;
-  call.op = stack_bytes > known.stack_bytes ? event::ScratchOp::kAlloc : event::ScratchOp::kReclaim;
-  Resize(known, stack_bytes, call);
+  call.op =
+      *stack_bytes > known.stack_bytes ? event::ScratchOp::kAlloc : event::ScratchOp::kReclaim;
+  Resize(known, *stack_bytes, call);
 }
 
 void Scratch::OnContextEnd(CUcontext context) {

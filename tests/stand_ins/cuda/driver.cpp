@@ -145,7 +145,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) { return Give(device, 0); }
-CUresult cuCtxGetLimit(size_t* value, CUlimit /*limit*/) { return Give(value, stack_limit.load()); }
+CUresult cuCtxGetLimit(size_t* value, CUlimit /*limit*/) {
+  NoteCallThatCapturesForbid();
+  return Give(value, stack_limit.load());
+}
 
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuCtxSetLimit, cuCtxSetLimit_params{limit, value}, nullptr,

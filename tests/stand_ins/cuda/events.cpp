@@ -9,7 +9,6 @@ using stand_in::Now;
 
 CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext* context) { return Give(context, {}); }
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* /*mode*/) { return CUDA_SUCCESS; }
 CUresult cuStreamGetCtx(CUstream /*stream*/, CUcontext* context) {
   return cuDevicePrimaryCtxRetain(context, 0);
 }

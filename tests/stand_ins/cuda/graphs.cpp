@@ -80,17 +80,32 @@ CUresult Replay(CUgraphExec exec, CUstream stream) {
   return CUDA_SUCCESS;
 }
 
+thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+thread_local bool forbidden_call_made = false;
+
 }  // namespace
+
+void NoteCallThatCapturesForbid() {
+  forbidden_call_made |= thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+}
+
 }  // namespace stand_in
 
 using namespace stand_in;
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, thread_mode);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  forbidden_call_made = false;
   return Give(&stream->capture, new CUgraph_st());
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return Give(graph, std::exchange(stream->capture, nullptr));
+  *graph = std::exchange(stream->capture, nullptr);
+  return forbidden_call_made ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
 }
 
 CUresult cuGraphClone(CUgraph* clone, CUgraph original) { return Give(clone, Clone(original)); }

@@ -49,6 +49,7 @@ void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 void NotifyOfNode(CUpti_CallbackId id, CUgraphNode node, CUgraphNode original = nullptr);
 CUgraphNode AddNode(CUgraph graph, const CUgraphNode_st& node);
 CUresult Submit(CUstream stream, Work work);
+void NoteCallThatCapturesForbid();
 
 // Runs `body` between the two callbacks of a driver call, unless a kernel has faulted.
 CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
