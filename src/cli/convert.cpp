@@ -1,7 +1,7 @@
 #include "source/convert.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/quantity.h"
+#include "cli/draft.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
@@ -102,12 +103,9 @@ class Convert final : public Verb {
 
   void Write(const imports::Imported& trace, const std::string& path) const {
     const File file = collector::CreateTrace(path, force_);
-    try {
-      source::Convert(trace, file);
-    } catch (const Error&) {
-      unlink(path.c_str());  // Or it would pass for the whole run, cut short.
-      throw;
-    }
+    Draft draft(path);  // A part would pass for the whole run, cut short.
+    source::Convert(trace, file);
+    draft.Keep();
     for (const std::string& note : trace.notes) Say("note: " + note);
     Say(fmt::format("wrote {} ({}) from {} ({})", path, FormatBytes(file.Size()), trace.path,
                     trace.format));
@@ -118,7 +116,8 @@ class Convert final : public Verb {
   bool force_ = false;
 };
 
-const Listing listing("convert", "Store another profiler's file as a trace", Instance<Convert>);
+const Listing convert_listing("convert", "Store another profiler's file as a trace",
+                              Instance<Convert>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -41,13 +41,12 @@ OutputFile::OutputFile(std::string path, std::span<const std::string> inputs)
     return;
   }
   const std::string draft = fs::absolute(path_).string() + "." + std::to_string(getpid()) + ".part";
+  draft_.emplace(draft);  // First, so that no signal finds the file unlisted.
   file_ = File(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), path_);
-  if (file_.descriptor() < 0) throw SystemError("create " + path_, errno);
-  draft_path_ = draft;
-}
-
-OutputFile::~OutputFile() {
-  if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  if (file_.descriptor() < 0) {
+    draft_->Keep();  // Whatever has that name is not ours.
+    throw SystemError("create " + path_, errno);
+  }
 }
 
 void OutputFile::Write(std::string_view bytes) {
@@ -60,11 +59,11 @@ void OutputFile::Write(std::string_view bytes) {
 }
 
 uint64_t OutputFile::Commit() {
-  if (draft_path_.empty()) return written_;
-  if (std::rename(draft_path_.c_str(), path_.c_str()) != 0) {
+  if (!draft_) return written_;
+  if (std::rename(draft_->path().c_str(), path_.c_str()) != 0) {
     throw SystemError("create " + path_, errno);
   }
-  draft_path_.clear();
+  draft_->Keep();
   return file_.Size();
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/file.h"
+#include "cli/draft.h"
 
 namespace gpurec::cli {
 
@@ -15,21 +17,18 @@ class OutputFile {
  public:
   // Refuses to replace a recording, or one of `inputs`.
   OutputFile(std::string path, std::span<const std::string> inputs);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   void Write(std::string_view bytes);
 
   // For a library that opens the file itself. Empty if the output is a pipe or a device.
-  const std::string& draft_path() const { return draft_path_; }
+  std::string draft_path() const { return draft_ ? draft_->path() : ""; }
 
   // Returns the size.
   uint64_t Commit();
 
  private:
   std::string path_;
-  std::string draft_path_;
+  std::optional<Draft> draft_;
   File file_;
   uint64_t written_ = 0;
 };

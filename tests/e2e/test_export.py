@@ -1,12 +1,13 @@
 import json
 import os
+import signal
 import sqlite3
 from collections import Counter
 from decimal import Decimal
 
 import pytest
 from browser import chromium, trace_processor  # noqa: F401
-from harness import Trace
+from harness import GPUREC, Trace, wait_for
 from samples import MARKUP, made_up, public
 
 pytestmark = pytest.mark.host
@@ -184,6 +185,21 @@ def test_a_failure_spoils_nothing(session, trace, format_):
     assert (session.folder / "old").read_text() == "kept"
     assert session.path.read_bytes() == before
     assert sorted(os.listdir(session.folder)) == ["old", "run.gpurec"]
+
+
+@pytest.mark.parametrize(
+    ("format_", "number"),
+    [("sqlite", signal.SIGINT), ("chrome", signal.SIGHUP), ("parquet", signal.SIGTERM)],
+)
+def test_a_signal_leaves_no_draft(session, format_, number):
+    made_up(session, steps=20_000)
+    words = [GPUREC, "export", "job.gpurec", "--format", format_, "-o", "out"]
+    process = session.start("env", "--default-signal", *words)
+    drafts = "*.part/draft" if format_ == "parquet" else "*.part"
+    wait_for(lambda: list(session.folder.glob(drafts)))
+    process.send_signal(number)
+    assert session.finish(process).returncode in (-number, 128 + number)
+    assert os.listdir(session.folder) == ["job.gpurec"]
 
 
 def test_bad_usage_says_what_to_give(session):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from browser import chromium, expect, visit  # noqa: F401
 from samples import MARKUP, made_up, public
@@ -80,6 +82,16 @@ def test_it_stays_under_5_mb_and_says_what_it_left_out(session, browser):
     with visit(browser, file.as_uri()) as page:
         expect(page.locator("#kernels")).to_contain_text("more kernels are left out")
         expect(page.locator("#typical")).to_contain_text("more lanes are left out")
+
+
+def test_json_names_the_file(session):
+    receipt = json.loads(made_up(session).read("report", "-o", 'a "b".html', "--json"))
+    assert receipt == {
+        "path": 'a "b".html',
+        "bytes": (session.folder / 'a "b".html').stat().st_size,
+    }
+    done = session.gpurec("report", "job.gpurec", "-o", "-", "--json")
+    assert (done.returncode, done.stdout) == (2, "")
 
 
 def test_a_real_trace_and_an_empty_one(session, browser):
