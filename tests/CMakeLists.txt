@@ -18,6 +18,10 @@ function(gpurec_test name)
   target_link_libraries(${name} PRIVATE gpurec_test_support ${arg_USES} GTest::gmock_main
                         dependency::rapidcheck)
   target_compile_options(${name} PRIVATE -O0)  # They build in half the time.
+  if(GPUREC_SANITIZE MATCHES fuzzer)  # No fuzzer runs this code.
+    target_compile_options(${name} PRIVATE
+      -fno-sanitize-coverage=indirect-calls,inline-8bit-counters,pc-table,stack-depth,trace-cmp)
+  endif()
   gpurec_build_quickly(test_headers ${name})
   add_dependencies(unit ${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)

@@ -4,4 +4,3 @@ target_link_libraries(gpurec_cli PRIVATE gpurec_launch gpurec_report CLI11::CLI1
 set_target_properties(gpurec_cli PROPERTIES OUTPUT_NAME gpurec INSTALL_RPATH "$ORIGIN/../lib/gpurec")
 install(TARGETS gpurec_cli RUNTIME DESTINATION bin)
 gpurec_build_quickly(json_headers gpurec_cli)
-set_target_properties(gpurec_cli PROPERTIES UNITY_BUILD OFF)  # Verbs name their parts alike.

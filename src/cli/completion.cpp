@@ -111,8 +111,9 @@ class Completion final : public Verb {
   std::vector<std::string> shells_;
 };
 
-const Listing listing("completion", "Print the script with which a shell completes gpurec",
-                      Instance<Completion>);
+const Listing completion_listing("completion",
+                                 "Print the script with which a shell completes gpurec",
+                                 Instance<Completion>);
 
 }  // namespace
 }  // namespace gpurec::cli

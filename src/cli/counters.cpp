@@ -144,7 +144,8 @@ class Counters final : public Verb {
   bool cflags_ = false;
 };
 
-const Listing listing("counters", "How often each line of device code ran", Instance<Counters>);
+const Listing counters_listing("counters", "How often each line of device code ran",
+                               Instance<Counters>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -75,8 +75,8 @@ class Steer final : public Verb {
   bool force_ = false;
 };
 
-const Listing listing("ctl", "Steer a live recording: ctl TRACE pause|resume|snapshot",
-                      Instance<Steer>);
+const Listing ctl_listing("ctl", "Steer a live recording: ctl TRACE pause|resume|snapshot",
+                          Instance<Steer>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -90,7 +90,7 @@ class Diff final : public Verb {
   size_t top_ = 10;
 };
 
-const Listing listing("diff", "What changed between two runs, with a verdict", Instance<Diff>);
+const Listing diff_listing("diff", "What changed between two runs, with a verdict", Instance<Diff>);
 
 }  // namespace
 }  // namespace gpurec::cli

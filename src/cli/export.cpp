@@ -132,7 +132,7 @@ class Export final : public Verb {
   std::vector<std::string> receipts_;
 };
 
-const Listing listing("export", "Write a trace in another tool's format", Instance<Export>);
+const Listing export_listing("export", "Write a trace in another tool's format", Instance<Export>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -39,8 +39,8 @@ class Fleet final : public Verb {
   size_t top_ = 10;
 };
 
-const Listing listing("fleet", "Sum up thousands of ranks on Dask, and find the slow hosts",
-                      Instance<Fleet>);
+const Listing fleet_listing("fleet", "Sum up thousands of ranks on Dask, and find the slow hosts",
+                            Instance<Fleet>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -46,7 +46,7 @@ class Memory final : public Verb {
   size_t top_ = 10;
 };
 
-const Listing listing("memory", "Peaks, owners, leaks and scratch", Instance<Memory>);
+const Listing memory_listing("memory", "Peaks, owners, leaks and scratch", Instance<Memory>);
 
 }  // namespace
 

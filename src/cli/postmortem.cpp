@@ -41,9 +41,9 @@ class Examine final : public Verb {
   bool json_ = false;
 };
 
-const Listing listing("postmortem",
-                      "How the run ended: what was running, queued and holding memory",
-                      Instance<Examine>);
+const Listing postmortem_listing("postmortem",
+                                 "How the run ended: what was running, queued and holding memory",
+                                 Instance<Examine>);
 
 }  // namespace
 

@@ -46,7 +46,10 @@ class Output {
     pending_ += text;
     if (pending_.size() >= 64 * kKiB) Flush();
   }
-  void Flush() { Print(std::exchange(pending_, {})); }
+  void Flush() {
+    Print(pending_);
+    pending_.clear();
+  }
 
  private:
   std::string pending_;
@@ -133,7 +136,7 @@ class Query final : public Verb {
   bool json_ = false;
 };
 
-const Listing listing("query", "Run SQL over the tables of a trace", Instance<Query>);
+const Listing query_listing("query", "Run SQL over the tables of a trace", Instance<Query>);
 
 }  // namespace
 }  // namespace gpurec::cli

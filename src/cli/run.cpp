@@ -86,9 +86,9 @@ class Record final : public Verb {
   bool force_ = false;
 };
 
-const Listing listing("run",
-                      "Record a program and every process it starts: run [FLAGS] -- COMMAND...",
-                      Instance<Record>);
+const Listing run_listing("run",
+                          "Record a program and every process it starts: run [FLAGS] -- COMMAND...",
+                          Instance<Record>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -32,8 +32,8 @@ class Summary final : public Verb {
   size_t top_ = 10;
 };
 
-const Listing listing("summary", "Where the GPU's time went, and what to do about it",
-                      Instance<Summary>);
+const Listing summary_listing("summary", "Where the GPU's time went, and what to do about it",
+                              Instance<Summary>);
 
 }  // namespace
 }  // namespace gpurec::cli

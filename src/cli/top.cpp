@@ -98,7 +98,7 @@ class Top final : public Verb {
   bool has_shown_ = false;
 };
 
-const Listing listing("top", "Watch a recording as it is made", Instance<Top>);
+const Listing top_listing("top", "Watch a recording as it is made", Instance<Top>);
 
 }  // namespace
 }  // namespace gpurec::cli

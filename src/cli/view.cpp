@@ -69,7 +69,7 @@ class View final : public Verb {
   bool json_ = false;
 };
 
-const Listing listing("view", "See the timeline in a browser", Instance<View>);
+const Listing view_listing("view", "See the timeline in a browser", Instance<View>);
 
 }  // namespace
 }  // namespace gpurec::cli

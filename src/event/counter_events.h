@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <string_view>
-#include <tuple>
 
 #include "base/units.h"
+#include "event/fields.h"
 #include "event/values.h"
 
 // How often device code ran. events.h has the rules for these.
@@ -27,7 +27,7 @@ struct CounterSection {
 
   using E = CounterSection;
   static constexpr uint8_t kType = 50;
-  static constexpr std::tuple kFields{&E::set, &E::section, &E::bytes};
+  using Stored = Fields<&E::set, &E::section, &E::bytes>;
 };
 
 // A function that has `count` of a set's counters, from `first`.
@@ -40,7 +40,7 @@ struct CounterFunction {
 
   using E = CounterFunction;
   static constexpr uint8_t kType = 51;
-  static constexpr std::tuple kFields{&E::set, &E::name_hash, &E::hash, &E::first, &E::count};
+  using Stored = Fields<&E::set, &E::name_hash, &E::hash, &E::first, &E::count>;
 };
 
 // The counters of one load of a code object on one device. It follows the set's sections and
@@ -58,9 +58,8 @@ struct CounterSet {
 
   using E = CounterSet;
   static constexpr uint8_t kType = 52;
-  static constexpr std::tuple kFields{&E::id,      &E::device,        &E::architecture,
-                                      &E::version, &E::section_bytes, &E::functions,
-                                      &E::has_full};
+  using Stored = Fields<&E::id, &E::device, &E::architecture, &E::version, &E::section_bytes,
+                        &E::functions, &E::has_full>;
 };
 
 // What one counter gained since the drain before.
@@ -73,7 +72,7 @@ struct CounterGain {
 
   using E = CounterGain;
   static constexpr uint8_t kType = 53;
-  static constexpr std::tuple kFields{&E::time, &E::set, &E::index, &E::count, &E::full};
+  using Stored = Fields<&E::time, &E::set, &E::index, &E::count, &E::full>;
 };
 
 // What one machine instruction gained since the drain before. It belongs to no set.
@@ -91,9 +90,8 @@ struct InstructionGain {
 
   using E = InstructionGain;
   static constexpr uint8_t kType = 54;
-  static constexpr std::tuple kFields{&E::time,     &E::device, &E::architecture, &E::code,
-                                      &E::function, &E::offset, &E::file,         &E::line,
-                                      &E::warps,    &E::threads};
+  using Stored = Fields<&E::time, &E::device, &E::architecture, &E::code, &E::function, &E::offset,
+                        &E::file, &E::line, &E::warps, &E::threads>;
 };
 
 static_assert(sizeof(CounterFunction) == 32 && sizeof(CounterSet) == 40 &&

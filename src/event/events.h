@@ -2,15 +2,16 @@
 
 #include <cstdint>
 #include <string_view>
-#include <tuple>
 
 #include "base/units.h"
 #include "event/counter_events.h"
+#include "event/fields.h"
 #include "event/sdk_events.h"
 #include "event/values.h"
 
 // What a recording is made of. A ring holds these structs as they are. A trace holds each one's
-// kType and its kFields in order, so a type is never reused and fields are only ever appended.
+// kType and its Stored fields in order, so a type is never reused and fields are only ever
+// appended.
 namespace gpurec::event {
 
 // ---- Definitions, which later events refer to.
@@ -27,7 +28,7 @@ struct Name {
   std::string_view text;
 
   static constexpr uint8_t kType = 1;
-  static constexpr std::tuple kFields{&Name::id, &Name::offset, &Name::text};
+  using Stored = Fields<&Name::id, &Name::offset, &Name::text>;
 };
 
 struct ProcessStart {
@@ -41,8 +42,8 @@ struct ProcessStart {
 
   using E = ProcessStart;
   static constexpr uint8_t kType = 2;
-  static constexpr std::tuple kFields{&E::time, &E::birth,   &E::pid,       &E::parent_pid,
-                                      &E::rank, &E::command, &E::world_size};
+  using Stored =
+      Fields<&E::time, &E::birth, &E::pid, &E::parent_pid, &E::rank, &E::command, &E::world_size>;
 };
 
 struct Device {
@@ -58,8 +59,8 @@ struct Device {
 
   using E = Device;
   static constexpr uint8_t kType = 3;
-  static constexpr std::tuple kFields{&E::id,   &E::api,          &E::ordinal,        &E::name,
-                                      &E::uuid, &E::memory_bytes, &E::multiprocessors};
+  using Stored = Fields<&E::id, &E::api, &E::ordinal, &E::name, &E::uuid, &E::memory_bytes,
+                        &E::multiprocessors>;
 };
 
 // Something that is wrong with the recording, with its remedy.
@@ -68,7 +69,7 @@ struct Note {
   NoteKind kind = NoteKind::kGap;
 
   static constexpr uint8_t kType = 4;
-  static constexpr std::tuple kFields{&Note::text, &Note::kind};
+  using Stored = Fields<&Note::text, &Note::kind>;
 };
 
 // ---- Calls. Each begins with a Call or a Launch and ends with the thread's next CallEnd.
@@ -80,7 +81,7 @@ struct Call {
   Origin origin;
 
   static constexpr uint8_t kType = 5;
-  static constexpr std::tuple kFields{&Call::time, &Call::call, &Call::stream, &Call::origin};
+  using Stored = Fields<&Call::time, &Call::call, &Call::stream, &Call::origin>;
 };
 
 // A call that gives the GPU work. It says enough to name the work if that never ends.
@@ -103,9 +104,8 @@ struct Launch {
 
   using E = Launch;
   static constexpr uint8_t kType = 6;
-  static constexpr std::tuple kFields{&E::time,   &E::id,     &E::call,     &E::kind, &E::name,
-                                      &E::device, &E::stream, &E::ordering, &E::ops,  &E::bytes,
-                                      &E::origin, &E::weight, &E::sample};
+  using Stored = Fields<&E::time, &E::id, &E::call, &E::kind, &E::name, &E::device, &E::stream,
+                        &E::ordering, &E::ops, &E::bytes, &E::origin, &E::weight, &E::sample>;
 };
 
 struct CallEnd {
@@ -114,7 +114,7 @@ struct CallEnd {
   Outcome outcome{};
 
   static constexpr uint8_t kType = 7;
-  static constexpr std::tuple kFields{&CallEnd::time, &CallEnd::outcome, &CallEnd::status};
+  using Stored = Fields<&CallEnd::time, &CallEnd::outcome, &CallEnd::status>;
 };
 
 // ---- Results of work on a GPU.
@@ -132,9 +132,8 @@ struct Op {
   OpState state{};
   Origin origin;  // Blank unless it is not that of the launch.
 
-  static constexpr std::tuple kFields{&Op::start, &Op::end,    &Op::launch, &Op::state,
-                                      &Op::name,  &Op::device, &Op::stream, &Op::graph,
-                                      &Op::node,  &Op::origin};
+  using Stored = Fields<&Op::start, &Op::end, &Op::launch, &Op::state, &Op::name, &Op::device,
+                        &Op::stream, &Op::graph, &Op::node, &Op::origin>;
 };
 
 struct Kernel : Op {
@@ -147,10 +146,9 @@ struct Kernel : Op {
 
   using E = Kernel;
   static constexpr uint8_t kType = 8;
-  static constexpr auto kFields = std::tuple_cat(
-      Op::kFields,
-      std::tuple{&E::grid_x, &E::grid_y, &E::grid_z, &E::block_x, &E::block_y, &E::block_z,
-                 &E::registers, &E::shared_bytes, &E::local_bytes, &E::local_total_bytes});
+  using Stored =
+      Op::Stored::And<&E::grid_x, &E::grid_y, &E::grid_z, &E::block_x, &E::block_y, &E::block_z,
+                      &E::registers, &E::shared_bytes, &E::local_bytes, &E::local_total_bytes>;
 };
 
 // A copy, a fill, or a graph that is timed as a whole.
@@ -162,8 +160,7 @@ struct Transfer : Op {
 
   using E = Transfer;
   static constexpr uint8_t kType = 9;
-  static constexpr auto kFields =
-      std::tuple_cat(Op::kFields, std::tuple{&E::kind, &E::bytes, &E::source, &E::destination});
+  using Stored = Op::Stored::And<&E::kind, &E::bytes, &E::source, &E::destination>;
 };
 
 // How far the device's times may be from the host's, over the stretch that ends at `time`.
@@ -174,7 +171,7 @@ struct ClockError {
 
   using E = ClockError;
   static constexpr uint8_t kType = 10;
-  static constexpr std::tuple kFields{&E::time, &E::device, &E::error_ns};
+  using Stored = Fields<&E::time, &E::device, &E::error_ns>;
 };
 
 // A stretch of time in which the process's GPU work was not timed. It is stated with no end when it
@@ -185,7 +182,7 @@ struct Gap {
   GapKind kind{};
 
   static constexpr uint8_t kType = 34;
-  static constexpr std::tuple kFields{&Gap::start, &Gap::end, &Gap::kind};
+  using Stored = Fields<&Gap::start, &Gap::end, &Gap::kind>;
 };
 
 // ---- What the collector says about a process.
@@ -197,7 +194,7 @@ struct Loss {
   LossKind kind{};
 
   static constexpr uint8_t kType = 11;
-  static constexpr std::tuple kFields{&Loss::start, &Loss::end, &Loss::kind, &Loss::total};
+  using Stored = Fields<&Loss::start, &Loss::end, &Loss::kind, &Loss::total>;
 };
 
 // The last event of a process. Among the run's own events, it tells how the program ended.
@@ -208,7 +205,7 @@ struct ProcessEnd {
 
   using E = ProcessEnd;
   static constexpr uint8_t kType = 12;
-  static constexpr std::tuple kFields{&E::time, &E::ending, &E::code};
+  using Stored = Fields<&E::time, &E::ending, &E::code>;
 };
 
 // ---- The run's own events.
@@ -225,9 +222,8 @@ struct RunStart {
 
   using E = RunStart;
   static constexpr uint8_t kType = 13;
-  static constexpr std::tuple kFields{&E::time,          &E::id,        &E::host,
-                                      &E::command,       &E::version,   &E::ring_directory,
-                                      &E::imported_from, &E::budget_ppm};
+  using Stored = Fields<&E::time, &E::id, &E::host, &E::command, &E::version, &E::ring_directory,
+                        &E::imported_from, &E::budget_ppm>;
 };
 
 // One instant on both clocks, by which hosts are aligned.
@@ -236,7 +232,7 @@ struct WallClock {
   uint64_t unix_ns = 0;
 
   static constexpr uint8_t kType = 14;
-  static constexpr std::tuple kFields{&WallClock::time, &WallClock::unix_ns};
+  using Stored = Fields<&WallClock::time, &WallClock::unix_ns>;
 };
 
 // A process that was seen among the program and its descendants, whether or not it was traced.
@@ -247,7 +243,7 @@ struct Sighting {
 
   using E = Sighting;
   static constexpr uint8_t kType = 15;
-  static constexpr std::tuple kFields{&E::pid, &E::parent_pid, &E::command};
+  using Stored = Fields<&E::pid, &E::parent_pid, &E::command>;
 };
 
 // The state of a whole device, whoever uses it. Among the run's events, a Device defines `device`.
@@ -263,9 +259,8 @@ struct DeviceSample {
 
   using E = DeviceSample;
   static constexpr uint8_t kType = 35;
-  static constexpr std::tuple kFields{&E::time,     &E::device,   &E::memory_used_bytes,
-                                      &E::power_mw, &E::core_mhz, &E::memory_mhz,
-                                      &E::celsius,  &E::throttle};
+  using Stored = Fields<&E::time, &E::device, &E::memory_used_bytes, &E::power_mw, &E::core_mhz,
+                        &E::memory_mhz, &E::celsius, &E::throttle>;
 };
 
 // In a checkpoint of a trace that keeps only a window: a kernel's totals up to this segment.
@@ -276,7 +271,7 @@ struct KernelTotal {
 
   using E = KernelTotal;
   static constexpr uint8_t kType = 38;
-  static constexpr std::tuple kFields{&E::name, &E::count, &E::total_ns};
+  using Stored = Fields<&E::name, &E::count, &E::total_ns>;
 };
 
 // Every process has ended and all that they recorded is in the trace.
@@ -284,7 +279,7 @@ struct RunEnd {
   Time time;
 
   static constexpr uint8_t kType = 16;
-  static constexpr std::tuple kFields{&RunEnd::time};
+  using Stored = Fields<&RunEnd::time>;
 };
 
 template <class... Events>

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <string_view>
-#include <tuple>
 
+#include "event/fields.h"
 #include "event/values.h"
 
 // The events that say where work came from. events.h has the rules for them.
@@ -23,8 +23,7 @@ struct Site {
 
   using E = Site;
   static constexpr uint8_t kType = 17;
-  static constexpr std::tuple kFields{&E::id,   &E::name,   &E::function, &E::file,
-                                      &E::line, &E::detail, &E::kind};
+  using Stored = Fields<&E::id, &E::name, &E::function, &E::file, &E::line, &E::detail, &E::kind>;
 };
 
 // A site and all that lie outside it: a stack, or a nest of zones.
@@ -36,7 +35,7 @@ struct Path {
   SiteId site{};
 
   static constexpr uint8_t kType = 30;
-  static constexpr std::tuple kFields{&Path::id, &Path::outer, &Path::site};
+  using Stored = Fields<&Path::id, &Path::outer, &Path::site>;
 };
 
 // What the collector found at a kAddress. Inlined code gives several, the outermost first.
@@ -51,7 +50,7 @@ struct Symbol {
 
   using E = Symbol;
   static constexpr uint8_t kType = 31;
-  static constexpr std::tuple kFields{&E::site, &E::inlined, &E::line, &E::function, &E::file};
+  using Stored = Fields<&E::site, &E::inlined, &E::line, &E::function, &E::file>;
 };
 
 // Part of several events, so it can never have more fields than these.
@@ -67,7 +66,7 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 
   using E = Origin;
-  static constexpr std::tuple kFields{&E::zone, &E::zones, &E::stack, &E::flags};
+  using Stored = Fields<&E::zone, &E::zones, &E::stack, &E::flags>;
 };
 
 // What the program calls one of its threads, or else one of its streams.
@@ -79,7 +78,7 @@ struct Label {
   StreamId stream{};
 
   static constexpr uint8_t kType = 32;
-  static constexpr std::tuple kFields{&Label::name, &Label::thread, &Label::stream};
+  using Stored = Fields<&Label::name, &Label::thread, &Label::stream>;
 };
 
 }  // namespace gpurec::event

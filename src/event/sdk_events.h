@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <tuple>
 
 #include "base/units.h"
+#include "event/fields.h"
 #include "event/origin_events.h"
 #include "event/values.h"
 
@@ -23,7 +23,7 @@ struct Pool {
 
   using E = Pool;
   static constexpr uint8_t kType = 18;
-  static constexpr std::tuple kFields{&E::id, &E::name, &E::device, &E::level, &E::memory};
+  using Stored = Fields<&E::id, &E::name, &E::device, &E::level, &E::memory>;
 };
 
 // ---- On a host thread. A zone ends with the thread's matching ZoneEnd.
@@ -34,14 +34,14 @@ struct ZoneBegin {
   SiteId site{};
 
   static constexpr uint8_t kType = 19;
-  static constexpr std::tuple kFields{&ZoneBegin::time, &ZoneBegin::id, &ZoneBegin::site};
+  using Stored = Fields<&ZoneBegin::time, &ZoneBegin::id, &ZoneBegin::site>;
 };
 
 struct ZoneEnd {
   Time time;
 
   static constexpr uint8_t kType = 20;
-  static constexpr std::tuple kFields{&ZoneEnd::time};
+  using Stored = Fields<&ZoneEnd::time>;
 };
 
 struct Mark {
@@ -50,7 +50,7 @@ struct Mark {
   MarkKind kind{};
 
   static constexpr uint8_t kType = 21;
-  static constexpr std::tuple kFields{&Mark::time, &Mark::site, &Mark::kind};
+  using Stored = Fields<&Mark::time, &Mark::site, &Mark::kind>;
 };
 
 struct CounterValue {
@@ -60,7 +60,7 @@ struct CounterValue {
 
   using E = CounterValue;
   static constexpr uint8_t kType = 22;
-  static constexpr std::tuple kFields{&E::time, &E::site, &E::value};
+  using Stored = Fields<&E::time, &E::site, &E::value>;
 };
 
 // ---- Zones that need not nest, and may end on any thread. A process has these in one order.
@@ -73,7 +73,7 @@ struct RangeBegin {
 
   using E = RangeBegin;
   static constexpr uint8_t kType = 36;
-  static constexpr std::tuple kFields{&E::time, &E::id, &E::site, &E::thread};
+  using Stored = Fields<&E::time, &E::id, &E::site, &E::thread>;
 };
 
 struct RangeEnd {
@@ -81,7 +81,7 @@ struct RangeEnd {
   ZoneId id{};
 
   static constexpr uint8_t kType = 37;
-  static constexpr std::tuple kFields{&RangeEnd::time, &RangeEnd::id};
+  using Stored = Fields<&RangeEnd::time, &RangeEnd::id>;
 };
 
 // ---- On a stream. Like a kernel, a zone is named when it is made and timed later.
@@ -95,7 +95,7 @@ struct GpuZoneBegin {
 
   using E = GpuZoneBegin;
   static constexpr uint8_t kType = 23;
-  static constexpr std::tuple kFields{&E::id, &E::parent, &E::site, &E::stream, &E::stream_name};
+  using Stored = Fields<&E::id, &E::parent, &E::site, &E::stream, &E::stream_name>;
 };
 
 struct GpuZoneEnd {
@@ -106,7 +106,7 @@ struct GpuZoneEnd {
 
   using E = GpuZoneEnd;
   static constexpr uint8_t kType = 24;
-  static constexpr std::tuple kFields{&E::start, &E::end, &E::id, &E::state};
+  using Stored = Fields<&E::start, &E::end, &E::id, &E::state>;
 };
 
 // ---- Memory. A process has these in one order, whichever threads make them.
@@ -121,8 +121,7 @@ struct Alloc {
 
   using E = Alloc;
   static constexpr uint8_t kType = 25;
-  static constexpr std::tuple kFields{&E::time,    &E::id,    &E::pool,
-                                      &E::address, &E::bytes, &E::origin};
+  using Stored = Fields<&E::time, &E::id, &E::pool, &E::address, &E::bytes, &E::origin>;
 };
 
 struct Free {
@@ -130,7 +129,7 @@ struct Free {
   AllocationId id{};
 
   static constexpr uint8_t kType = 26;
-  static constexpr std::tuple kFields{&Free::time, &Free::id};
+  using Stored = Fields<&Free::time, &Free::id>;
 };
 
 struct AllocFailure {
@@ -141,7 +140,7 @@ struct AllocFailure {
 
   using E = AllocFailure;
   static constexpr uint8_t kType = 33;
-  static constexpr std::tuple kFields{&E::time, &E::pool, &E::bytes, &E::origin};
+  using Stored = Fields<&E::time, &E::pool, &E::bytes, &E::origin>;
 };
 
 struct Scratch {
@@ -161,8 +160,8 @@ struct Scratch {
 
   using E = Scratch;
   static constexpr uint8_t kType = 27;
-  static constexpr std::tuple kFields{&E::start,  &E::end,      &E::op,    &E::flags, &E::device,
-                                      &E::stream, &E::dispatch, &E::bytes, &E::slots, &E::launch};
+  using Stored = Fields<&E::start, &E::end, &E::op, &E::flags, &E::device, &E::stream, &E::dispatch,
+                        &E::bytes, &E::slots, &E::launch>;
 };
 
 // ---- A runtime's own account of itself.
@@ -179,8 +178,8 @@ struct QueueEvent {
 
   using E = QueueEvent;
   static constexpr uint8_t kType = 28;
-  static constexpr std::tuple kFields{&E::time,   &E::number, &E::session, &E::op,
-                                      &E::stream, &E::waits,  &E::signals, &E::bytes};
+  using Stored = Fields<&E::time, &E::number, &E::session, &E::op, &E::stream, &E::waits,
+                        &E::signals, &E::bytes>;
 };
 
 struct MemoryEvent {
@@ -194,8 +193,8 @@ struct MemoryEvent {
 
   using E = MemoryEvent;
   static constexpr uint8_t kType = 29;
-  static constexpr std::tuple kFields{&E::time, &E::number,     &E::session, &E::op,
-                                      &E::pool, &E::allocation, &E::bytes};
+  using Stored =
+      Fields<&E::time, &E::number, &E::session, &E::op, &E::pool, &E::allocation, &E::bytes>;
 };
 
 }  // namespace gpurec::event

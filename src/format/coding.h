@@ -3,7 +3,6 @@
 #include <bit>
 #include <cstdint>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
 
 #include "base/units.h"
@@ -76,13 +75,13 @@ constexpr Field FromNumber(uint64_t number) {
 template <class Event, class Visit>
 constexpr size_t ForEachField(Event& event, Visit&& visit, size_t index = 0) {
   const auto step = [&]<class Field>(Field& field) {
-    if constexpr (requires { Field::kFields; }) {
+    if constexpr (requires { typename Field::Stored; }) {
       index = ForEachField(field, visit, index);
     } else {
       visit(index++, field);
     }
   };
-  std::apply([&](auto... members) { (step(event.*members), ...); }, Event::kFields);
+  Event::Stored::ForEach(event, step);
   return index;
 }
 

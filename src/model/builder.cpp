@@ -53,7 +53,7 @@ void Builder::Settle(Time time) {
 
 void Builder::Flush() {
   const auto flush = [this]<class Row>(Pending<Row>& rows) {
-    if (!rows.empty()) consumer_.OnRows(Rows<Row>(rows));
+    if (!rows.empty()) consumer_.OnRows(Batch(std::in_place_type<Rows<Row>>, rows));
     rows.clear();
   };
   std::apply([&](auto&... tables) { (flush(tables), ...); }, pending_);

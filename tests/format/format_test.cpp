@@ -105,16 +105,15 @@ struct Longer : event::Call {
   std::string_view extra_text = "new";
 
   static constexpr uint8_t kType = kAs;
-  static constexpr auto kFields =
-      std::tuple_cat(Call::kFields, std::tuple{&Longer::extra_time, &Longer::extra_text});
+  using Stored = Call::Stored::And<&Longer::extra_time, &Longer::extra_text>;
 };
 
 struct ShorterCallEnd : event::CallEnd {
-  static constexpr std::tuple kFields{&CallEnd::time};
+  using Stored = event::Fields<&CallEnd::time>;
 };
 
 struct ShorterCall : event::Call {
-  static constexpr std::tuple kFields{&Call::time};
+  using Stored = event::Fields<&Call::time>;
 };
 
 TEST(Format, SkipsUnknownTypesAndFieldsAndZeroesMissingOnes) {
