@@ -61,6 +61,10 @@ endif()
 
 add_library(workload_script OBJECT workloads/script.cpp)
 
+# These build the tests' device code.
+find_program(GPUREC_CLANG clang++-22)
+find_program(GPUREC_LLD ld.lld-22)
+
 # Folders that need more than that say so themselves.
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(file ${folders})

@@ -8,8 +8,6 @@ add_executable(counters_sdk counters/sdk_loader.cpp)
 target_link_libraries(counters_sdk PRIVATE gpurec)
 gpurec_add_to_kit(counters_sdk)
 
-find_program(GPUREC_CLANG clang++-22)
-find_program(GPUREC_LLD ld.lld-22)
 if(NOT GPUREC_CLANG OR NOT GPUREC_LLD)
   gpurec_skip("the tests of device counters" "they need clang-22 and lld-22")
   return()

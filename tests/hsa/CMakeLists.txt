@@ -3,8 +3,6 @@ if(NOT TARGET gpurec_hsa OR GPUREC_SANITIZE MATCHES address)
   return()
 endif()
 
-find_program(GPUREC_CLANG clang++-22)
-find_program(GPUREC_LLD ld.lld-22)
 if(NOT GPUREC_CLANG OR NOT GPUREC_LLD)
   gpurec_skip("the tests of the HSA backend" "they need clang-22 and lld-22")
   return()
