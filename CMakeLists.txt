@@ -13,7 +13,7 @@ project(gpurec VERSION ${version} DESCRIPTION "A flight recorder for GPU program
 
 option(GPUREC_TESTS "Build the tests and benchmarks" OFF)
 option(GPUREC_STRICT "Fail on a warning, and on a backend that cannot be built" OFF)
-option(GPUREC_UNITY "Compile several files as one, which halves a full build" ON)
+option(GPUREC_UNITY "Compile the files of a layer as one, which halves a full build" ON)
 set(GPUREC_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -21,9 +21,9 @@ function(gpurec_precompile name)
   add_dependencies(precompiled ${name})
 endfunction()
 
-# gpurec_build_quickly(name targets...) builds them with that set, and several files at a time.
+# gpurec_build_quickly(name targets...) builds them with that set, and each as one unit.
 function(gpurec_build_quickly name)
-  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ${GPUREC_UNITY} UNITY_BUILD_BATCH_SIZE 12)
+  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ${GPUREC_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   foreach(target ${ARGN})
     target_precompile_headers(${target} REUSE_FROM ${name})
     target_compile_options(${target} PRIVATE -fPIC)  # As the headers were, in a program too.
