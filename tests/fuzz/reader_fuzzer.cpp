@@ -43,10 +43,11 @@ Number Take(ByteView& input) {
 Bytes AsEvents(ByteView input) {
   Bytes chunks;
   format::Encoder encoder;
-  std::string text;
+  std::array<std::string, format::kMaxFields> texts;
   const auto add = [&](auto event) {
-    format::ForEachField(event, [&]<class Field>(size_t /*index*/, Field& field) {
+    format::ForEachField(event, [&]<class Field>(size_t index, Field& field) {
       if constexpr (format::kCodingOf<Field> == format::Coding::kText) {
+        std::string& text = texts.at(index);
         text.resize(Take<uint8_t>(input));
         for (char& c : text) c = Take<char>(input);
         field = text;
