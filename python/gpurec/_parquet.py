@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,19 @@ from gpurec._trace import Trace
 _NO_RANK = "__HIVE_DEFAULT_PARTITION__"
 
 
+def _remove_at_a_signal(draft: str) -> None:
+    """Not by an exception, which Python drops if the signal finds it in a destructor."""
+
+    def remove_and_die(number: int, _frame: object) -> None:
+        shutil.rmtree(draft, ignore_errors=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, remove_and_die)
+
+
 @contextlib.contextmanager
 def _new_folder(folder: Path) -> Iterator[Path]:
     """It takes its name only once it is whole, and never replaces anything."""
@@ -28,6 +42,7 @@ def _new_folder(folder: Path) -> Iterator[Path]:
         whole = folder.resolve()
         holder = tempfile.mkdtemp(".part", f"{whole.name}.", whole.parent)
         try:
+            _remove_at_a_signal(holder)
             (draft := Path(holder, "draft")).mkdir()  # With the user's usual permissions.
             yield draft
             os.rename(draft, whole)

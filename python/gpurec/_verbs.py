@@ -24,9 +24,6 @@ def _say(text: str) -> None:
 
 
 def _export(paths: list[str], output: str, align: str = "", **narrowing: str) -> None:
-    for number in (signal.SIGHUP, signal.SIGTERM):  # So that the draft is removed, as at Ctrl-C.
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     for line in _parquet.export(Trace(paths, bool(align), **narrowing), Path(output)):
         _say(line)
     _say(f"wrote {shlex.quote(output)}, with a folder for each table")

@@ -192,13 +192,13 @@ def test_a_failure_spoils_nothing(session, trace, format_):
     [("sqlite", signal.SIGINT), ("chrome", signal.SIGHUP), ("parquet", signal.SIGTERM)],
 )
 def test_a_signal_leaves_no_draft(session, format_, number):
-    made_up(session, steps=20_000)
+    made_up(session, steps=8000)
     words = [GPUREC, "export", "job.gpurec", "--format", format_, "-o", "out"]
     process = session.start("env", "--default-signal", *words)
     drafts = "*.part/draft" if format_ == "parquet" else "*.part"
     wait_for(lambda: list(session.folder.glob(drafts)))
     process.send_signal(number)
-    assert session.finish(process).returncode in (-number, 128 + number)
+    assert session.finish(process).returncode == -number
     assert os.listdir(session.folder) == ["job.gpurec"]
 
 
