@@ -24,7 +24,7 @@ function(gpurec_test name)
   endif()
   gpurec_build_quickly(test_headers ${name})
   add_dependencies(unit ${name})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()
 
 gpurec_test(threaded_tests SOURCES collector/collector_test.cpp ring/ring_test.cpp)

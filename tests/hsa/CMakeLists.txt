@@ -39,7 +39,7 @@ function(hsa_test modes scratch)
   add_test(NAME HsaTool.${modes} COMMAND hsa_tests)
   set(environment STAND_IN_HSA=${modes} SCRATCH_PER_QUEUE=${scratch} WORKLOAD_KERNELS=${kernels}
       "HSA_TOOLS_LIB=${ARGN}../../src/backends/$<TARGET_FILE_NAME:gpurec_hsa>")
-  set_tests_properties(HsaTool.${modes} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
+  set_tests_properties(HsaTool.${modes} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 120)
 endfunction()
 
 hsa_test(5.7 0 "./libearlier_tool.so ")
