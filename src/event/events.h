@@ -79,9 +79,10 @@ struct Call {
   NameId call{};
   StreamId stream{};
   Origin origin;
+  uint64_t event = 0;  // The handle of the API's event that it records or waits for.
 
   static constexpr uint8_t kType = 5;
-  using Stored = Fields<&Call::time, &Call::call, &Call::stream, &Call::origin>;
+  using Stored = Fields<&Call::time, &Call::call, &Call::stream, &Call::origin, &Call::event>;
 };
 
 // A call that gives the GPU work. It says enough to name the work if that never ends.
