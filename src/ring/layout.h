@@ -22,7 +22,7 @@ constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 
 // Covers every struct here and every event::Recorded. Rings do not outlive a boot, so only the
 // build that wrote one needs to read it.
-constexpr uint32_t kRingVersion = 4;
+constexpr uint32_t kRingVersion = 5;
 
 constexpr size_t kBlockBytes = 8 * kKiB;
 constexpr size_t kMinRingBytes = 512 * kKiB;
@@ -99,7 +99,7 @@ struct RingHeader {
 static_assert(sizeof(RecordHeader) == 8 && sizeof(NameHead) == 8);
 static_assert(sizeof(Block) == kBlockBytes && offsetof(Block, records) == 32);
 static_assert(sizeof(RingHeader) == 64 + (kLossCounters * 64));
-static_assert(sizeof(event::Call) == 40 && sizeof(event::Launch) == 80 &&
+static_assert(sizeof(event::Call) == 48 && sizeof(event::Launch) == 80 &&
               sizeof(event::CallEnd) == 16 && sizeof(event::Kernel) == 120 &&
               sizeof(event::Transfer) == 88 && sizeof(event::ClockError) == 24 &&
               sizeof(event::ProcessStart) == 40 && sizeof(event::Device) == 32 &&
