@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from gpurec import _sdk
+from gpurec import _sdk, _torch_profiler
 from gpurec._errors import Error, TraceWarning, UsageError
 from gpurec._install import StrPath, encode_path, is_loaded, prefix
 
@@ -70,6 +70,8 @@ def record(
     """
     if memory not in ("backing", "pools"):
         raise UsageError(f'memory is "backing" or "pools", and not {memory!r}')
+    if gpu:
+        _torch_profiler.refuse_if_out_of_reach()
     flags = (
         _sdk.SESSION_REPLACE * force
         | _sdk.SESSION_BACKENDS * gpu

@@ -1,5 +1,6 @@
 if(TARGET dependency::cuda_headers)
   gpurec_backend(cuda USES gpurec_counters dependency::cuda_headers)
+  target_sources(gpurec_cuda PRIVATE ../recorder/loaded.cpp)  # That of libgpurec.so is hidden.
 endif()
 
 if(TARGET dependency::opencl_headers)

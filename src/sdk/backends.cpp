@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "recorder/guest.h"
+#include "recorder/share.h"
 #include "sdk/boundary.h"
 
 namespace gpurec::sdk {
@@ -53,3 +54,16 @@ void DetachBackends() noexcept {
 }
 
 }  // namespace gpurec::sdk
+
+bool gpurec_backends_share() noexcept {
+  using namespace gpurec::sdk;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  // A run shares by itself. Otherwise the first thread that connects sets the clock.
+  if (recorder.launched() || ProcessRecorder::Thread() == nullptr) return false;
+  try {
+    auto* share = GPUREC_BACKEND_ENTRY(gpurec_backend_share, 0);
+    return share != nullptr && share(&recorder.clock());
+  } catch (const std::exception&) {
+    return false;  // A session meets the same failure, and can report it.
+  }
+}

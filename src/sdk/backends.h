@@ -15,3 +15,6 @@ void SettleBackends(Duration patience) noexcept;
 void DetachBackends() noexcept;
 
 }  // namespace gpurec::sdk
+
+// For the Python package, and no part of the C ABI: see gpurec_backend_share. Any thread may call.
+extern "C" [[gnu::visibility("default")]] bool gpurec_backends_share() noexcept;

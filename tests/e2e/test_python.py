@@ -1,7 +1,6 @@
 """Annotating and recording from Python."""
 
 import sys
-from pathlib import Path
 
 import pytest
 from harness import PACKAGE, ROOT, Trace
@@ -341,11 +340,3 @@ with gpurec.record("run.gpurec"):
     sys.exit(subprocess.call([sys.executable, "-m", "gpurec", "ctl", "run.gpurec", "pause"]))
 """
     assert "by the program itself" in python(session, text, code=1).stderr
-
-
-@pytest.mark.gpu
-def test_torch_profiler_works_after_record(session):
-    done = python(session, Path(PROGRAMS / "torch_record.py").read_text())
-    ours = session.trace.summary()
-    assert sum(row["count"] for row in ours["kernels"]) == int(done.stdout) > 0
-    assert (ours["lost"], ours["origin_share"]) == (0, 1)

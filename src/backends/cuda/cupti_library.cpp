@@ -38,7 +38,7 @@ std::string RemedyFor(CUptiResult result) {
   switch (result) {
     case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
     case CUPTI_ERROR_MAX_LIMIT_REACHED:
-      return "another profiler (Nsight, torch.profiler) is using CUPTI, so run one at a time";
+      return "another profiler (such as Nsight) is using CUPTI, so run one at a time";
     case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
       return "ask the administrator to allow GPU profiling for this user";
@@ -54,7 +54,9 @@ Cupti Cupti::Load(int driver_version) {
     throw Error(fmt::format("the driver is for CUDA {}; upgrade it to {} or later", driver_major,
                             kOldestMajor));
   }
-  const std::vector<std::string> candidates = CuptiCandidates(LoadedLibraries(), driver_major);
+  const std::vector<std::string> loaded = LoadedLibraries();
+  const std::vector<std::string> candidates =
+      CuptiCandidates(loaded, PackageFolders(loaded), driver_major);
   std::string cause;
   for (const std::string& path : candidates) {
     try {

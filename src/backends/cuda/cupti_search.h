@@ -10,9 +10,15 @@ constexpr int kOldestMajor = 12;
 constexpr int kNewestMajor = 13;
 
 // Where to look for CUPTI, the best fit first; a name with no slash is for the loader to find.
-// `loaded` has the paths of the libraries that the program has loaded.
-std::vector<std::string> CuptiCandidates(const std::vector<std::string>& loaded, int driver_major);
+// `loaded` has the paths of the libraries that the program has loaded, and `wheels` the folders
+// that it may import NVIDIA's wheels from.
+std::vector<std::string> CuptiCandidates(const std::vector<std::string>& loaded,
+                                         const std::vector<std::string>& wheels, int driver_major);
 
 std::vector<std::string> LoadedLibraries();
+
+// The folders that this process imports Python packages from, as far as they can be told without
+// the interpreter's lock. Empty if it is no Python.
+std::vector<std::string> PackageFolders(const std::vector<std::string>& loaded);
 
 }  // namespace gpurec::cuda

@@ -11,7 +11,10 @@
 #include "backends/cuda/activity.h"
 #include "backends/cuda/calls.h"
 #include "backends/cuda/counters.h"
+#include "backends/cuda/cupti_search.h"
+#include "backends/cuda/kineto.h"
 #include "recorder/guest.h"
+#include "recorder/share.h"
 #include "recorder/ticker.h"
 
 namespace gpurec::cuda {
@@ -30,14 +33,18 @@ constexpr auto kPatienceForATick = std::chrono::seconds(1);
 // The program may go on to start another tool, which fails unless we have left.
 constexpr auto kPatienceToLeave = std::chrono::seconds(3);
 
-// While we are away, CUPTI may be another tool's, and we make no call to it.
+// While we are away, CUPTI may be another tool's, and we make no call to it of our own.
 enum class Presence : uint8_t { kAway, kHere, kLeaving };
+
+void CUPTIAPI OnCallback(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void* data);
 
 // Ownership: never destroyed, and CUPTI is never finalised: other threads may be inside either.
 struct Backend {
   recorder::Recorder& recorder;
   Driver driver = Driver::Attach();
-  Cupti cupti = Cupti::Load(driver.Version());
+  Sharing& sharing = Sharing::Of(Cupti::Load(driver.Version()), recorder.clock(), OnCallback);
+  Cupti cupti = sharing.ViewFor(Sharing::kUs);
   Devices devices{driver, recorder};
   Ledger ledger{};
   Buffers buffers{};
@@ -53,45 +60,66 @@ struct Backend {
                }}};
 };
 
-// CUPTI's buffer and clock callbacks take no argument of ours.
 constinit Backend* backend = nullptr;
 
-// CUDA cannot be used after a fork, but a child may try, and it runs our exit handler.
-constinit std::atomic<bool> forked = false;
-
-void CUPTIAPI OnCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                         const void* data) {
-  if (forked.load(std::memory_order_relaxed)) return;
+[[gnu::always_inline]] inline void RecordCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                                  const void* data) {
   if (Counters* counters = backend->counters) [[unlikely]] {
     recorder::Guarded(backend->recorder, [&] { counters->OnCallback(domain, id, data); });
   }
   recorder::Guarded(backend->recorder, [&] { backend->calls.OnCallback(domain, id, data); });
 }
 
-// It cannot be taken back, so for the next tool it is CUPTI's own clock.
-uint64_t CUPTIAPI ReadClock() {
-  const bool ours = backend->presence.load(std::memory_order_relaxed) != Presence::kAway;
-  const Duration now = ours ? backend->recorder.clock().Now().time_since_epoch()
-                            : std::chrono::system_clock::now().time_since_epoch();
-  return static_cast<uint64_t>(now.count());
+[[gnu::noinline]] void ShareCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                     const void* data) {
+  if (Sharing::IsForked()) return;
+  Sharing& sharing = Sharing::Get();
+  if (sharing.IsOurs(domain, id)) {
+    RecordCallback(domain, id, data);
+    // In a pause, or outside the sample, work must have no result even if CUPTI times it.
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && sharing.TimesOnlyForThem()) {
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      if (call.callbackSite == CUPTI_API_ENTER) backend->ledger.Drop(call.correlationId);
+    }
+  }
+  sharing.Forward(domain, id, data);
 }
 
-void CUPTIAPI LendBuffer(uint8_t** memory, size_t* size, size_t* max_records) {
-  const std::span<uint8_t> buffer = forked ? std::span<uint8_t>() : backend->buffers.Lend();
-  *memory = buffer.data();
-  *size = buffer.size();
-  *max_records = 0;
+void CUPTIAPI OnCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void* data) {
+  if (Sharing::Diverts()) [[unlikely]] {
+    ShareCallback(domain, id, data);
+  } else {
+    RecordCallback(domain, id, data);
+  }
 }
 
-void CUPTIAPI TakeBufferBack(CUcontext /*unused*/, uint32_t /*unused*/, uint8_t* memory,
-                             size_t /*size*/, size_t filled) {
-  if (!forked) backend->buffers.TakeBack(memory, filled);
+void LookForKineto() {
+  if (ServeKineto(backend->sharing)) return;
+  backend->recorder.Note("PyTorch has another CUPTI than " + backend->cupti.path +
+                         ", so torch.profiler cannot run beside gpurec; set GPUREC_CUPTI to "
+                         "PyTorch's libcupti.so");
+}
+
+void Subscribe() {
+  const auto subscribe = [] {
+    return backend->cupti.subscribe(&backend->subscriber, OnCallback, nullptr);
+  };
+  if (subscribe() == CUPTI_SUCCESS) return;
+  MoveKinetosSubscription(backend->sharing);
+  backend->cupti.Check(subscribe(), "be subscribed to");
+}
+
+void Unsubscribe() {
+  backend->cupti.unsubscribe(backend->subscriber);
+  backend->timing.Stop();
+  backend->sharing.Depart();
 }
 
 void Leave() {
-  backend->cupti.unsubscribe(backend->subscriber);
-  backend->timing.Stop();
+  Unsubscribe();
   recorder::Guarded(backend->recorder, [] { backend->activity.HarvestAtExit(); });
+  backend->sharing.ReleaseClock();
   backend->presence = Presence::kAway;
 }
 
@@ -102,13 +130,15 @@ void Tick(Ticker::Tick tick) {
   recorder::Guarded(backend->recorder, [&] {
     tick == Ticker::Tick::kLast ? backend->activity.HarvestAtExit() : backend->activity.Harvest();
   });
+  // PyTorch may be imported after CUDA has started, and that takes many ticks.
+  if (tick == Ticker::Tick::kRegular) recorder::Guarded(backend->recorder, LookForKineto);
 }
 
 void StartTicker() {
   backend->ticker.emplace("gpurec-cuda", kHarvestPeriod, Tick);
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  pthread_atfork(nullptr, nullptr, Sharing::NoteFork);
   std::atexit([] {
-    if (!forked && backend->ticker) backend->ticker->Stop();
+    if (!Sharing::IsForked() && backend->ticker) backend->ticker->Stop();
   });
 }
 
@@ -121,21 +151,20 @@ void Start(recorder::Recorder& recorder, bool timed) {
   backend->activity.Restart();
   Places::Forget(nullptr);
 
-  // First, since this is the step that tells us whether CUPTI is free.
-  CUpti_SubscriberHandle& subscriber = backend->subscriber;
-  cupti.Check(cupti.subscribe(&subscriber, OnCallback, nullptr), "be subscribed to");
+  LookForKineto();
+  Subscribe();  // Before any other call, since it tells us whether CUPTI is free.
+  CUpti_SubscriberHandle subscriber = backend->subscriber;
   backend->presence = Presence::kHere;
   try {
-    cupti.Check(cupti.register_clock(ReadClock), "take our clock");
-    cupti.Check(cupti.register_buffers(LendBuffer, TakeBufferBack), "take our buffers");
+    backend->sharing.Arrive(backend->buffers, recorder);
     backend->timing.Start(timed);
     backend->calls.Enable(subscriber);
     backend->counters =
         Counters::Start(cupti, subscriber, backend->driver, backend->devices, recorder);
     if (!backend->ticker) StartTicker();
   } catch (const std::exception&) {
-    cupti.unsubscribe(subscriber);
-    backend->timing.Stop();
+    Unsubscribe();
+    backend->sharing.ReleaseClock();
     backend->presence = Presence::kAway;
     throw;
   }
@@ -144,7 +173,8 @@ void Start(recorder::Recorder& recorder, bool timed) {
 
 // Null unless we are subscribed in this process.
 Ticker* TickerIfHere() {
-  const bool here = !forked && backend != nullptr && backend->presence == Presence::kHere;
+  const bool here =
+      !Sharing::IsForked() && backend != nullptr && backend->presence == Presence::kHere;
   return here && backend->ticker ? &*backend->ticker : nullptr;
 }
 
@@ -174,13 +204,26 @@ const char* gpurec_backend_attach() noexcept {
   recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
   if (recorder == nullptr) return "its backend is of another version; install gpurec again";
   // Loading the driver does not start it. After a fork there is no CUDA.
-  if (cuda::forked || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) return nullptr;
+  if (cuda::Sharing::IsForked() || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr)
+    return nullptr;
   try {
     cuda::Start(*recorder, true);
     return nullptr;
   } catch (const std::exception& error) {
     cause[std::string_view(error.what()).copy(cause.data(), cause.size() - 1)] = '\0';
     return cause.data();
+  }
+}
+
+bool gpurec_backend_share(const gpurec::Clock* clock) noexcept {
+  using namespace gpurec::cuda;
+  try {
+    if (Sharing::IsForked() || !HasKineto()) return false;
+    // Whether the driver fits is asked when a recording starts, which also reports any failure.
+    const Sharing& sharing = Sharing::Of(Cupti::Load(kNewestMajor * 1000), *clock, OnCallback);
+    return ServeKineto(sharing) && !sharing.has_served();
+  } catch (const std::exception&) {
+    return false;
   }
 }
 
