@@ -6,7 +6,14 @@ import sys
 from gpurec import _sdk
 from gpurec._errors import Error
 
-_share = _sdk.bind(_sdk._long, "backends_share", ctypes.c_bool)
+
+def _share() -> bool:
+    """True if PyTorch uses CUPTI, and its profiler has not started since the first such call."""
+    try:
+        share = _sdk.bind(_sdk._long, "backends_share", ctypes.c_bool)
+    except AttributeError:  # The program has loaded the library of an earlier release.
+        return False
+    return bool(share())
 
 
 class _TorchWatch:

@@ -99,6 +99,23 @@ def test_under_a_budget_it_gets_every_kernel_and_we_get_each_once(session, cuda)
     assert session.trace.summary()["lost"] == 0
 
 
+def test_another_threads_work_is_ours_whole_while_profiles_come_and_go(session, cuda):
+    text = """
+    import threading
+    other = new_stream()
+    def keep_busy():
+        for _ in range(10_000): launch("tock", other), sync(other)
+    thread = threading.Thread(target=keep_busy)
+    thread.start()
+    for _ in range(20):
+        with kineto.Profile() as profile: work(10)
+        assert profile.kernels["tick"] == 10
+    thread.join()
+    """
+    script(session, cuda, text).record()
+    assert_whole(session.trace, tick=200, tock=10_000)
+
+
 def test_its_last_flush_leaves_running_work_to_us_and_that_is_said(session, cuda):
     text = """
     with kineto.Profile() as profile: work(2), hang()

@@ -7,7 +7,6 @@ namespace gpurec::cuda {
 
 std::span<uint8_t> Buffers::Lend() noexcept {
   const std::scoped_lock lock(mutex_);
-  ++requests_;
   if (lent_.size() >= kMaxLent) return {};
   try {
     if (spare_.empty()) spare_.push_back({.memory = Mapping::Anonymous(kBufferBytes)});
@@ -37,11 +36,6 @@ std::vector<Buffers::Loan> Buffers::Survey() {
 uint64_t Buffers::round() {
   const std::scoped_lock lock(mutex_);
   return round_;
-}
-
-uint64_t Buffers::requests() {
-  const std::scoped_lock lock(mutex_);
-  return requests_;
 }
 
 bool Buffers::IsDoneWith(uint64_t round) {

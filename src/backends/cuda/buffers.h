@@ -44,9 +44,6 @@ class Buffers {
   uint64_t round();
   bool IsDoneWith(uint64_t round);
 
-  // How often CUPTI has asked for one. After a flush, the next launch that it times makes it ask.
-  uint64_t requests();
-
  private:
   // CUPTI keeps a buffer for as long as anything in it is unfinished. Only touched pages count.
   static constexpr size_t kMaxLent = 8192;
@@ -56,7 +53,6 @@ class Buffers {
   std::list<Buffer> lent_;
   std::list<Buffer> spare_;
   uint64_t round_ = 0;
-  uint64_t requests_ = 0;
 };
 
 }  // namespace gpurec::cuda

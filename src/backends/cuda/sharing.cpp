@@ -232,31 +232,43 @@ CUptiResult Sharing::SwitchKind(Client client, CUpti_ActivityKind kind, bool on)
   return result;
 }
 
+// The flushes make later records go into other buffers, which is how the relay tells them apart.
+CUptiResult Sharing::SwitchTheirKind(CUpti_ActivityKind kind, bool on) {
+  const auto tell_relay = [&](bool wanted) {
+    relay_.Want(kind, wanted);
+    if (!here_) return;
+    relay_.HoldBuffer();
+    real_.flush(0);
+  };
+  if (on) tell_relay(true);
+  const CUptiResult result = SwitchKind(kThem, kind, on);
+  if (!on || result != CUPTI_SUCCESS) tell_relay(false);
+  return result;
+}
+
 CUptiResult Sharing::EnableActivity(Client client, CUpti_ActivityKind kind) {
-  if (client == kThem) {
-    // Kineto reads copies between devices, and asks only for copies.
-    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY) EnableActivity(client, CUPTI_ACTIVITY_KIND_MEMCPY2);
-    relay_.Want(kind, true);
-    if (here_) {
-      relay_.HoldBuffer();
-      real_.flush(0);  // Later records then go into other buffers.
-    }
+  if (client == kUs) return SwitchKind(kUs, kind, true);
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && here_ &&
+      recorder_.load()->settings().counters == ring::Counters::kSass) {
+    recorder_.load()->Note(
+        "torch.profiler got no kernels, since CUPTI cannot time them while it counts their "
+        "instructions; profile in a run without --counters sass");
+    return CUPTI_ERROR_NOT_COMPATIBLE;
   }
-  return SwitchKind(client, kind, true);
+  // Kineto reads copies between devices, and asks only for copies.
+  if (kind == CUPTI_ACTIVITY_KIND_MEMCPY) SwitchTheirKind(CUPTI_ACTIVITY_KIND_MEMCPY2, true);
+  return SwitchTheirKind(kind, true);
 }
 
 CUptiResult Sharing::DisableActivity(Client client, CUpti_ActivityKind kind) {
-  const CUptiResult result = SwitchKind(client, kind, false);
-  if (client == kUs) return result;
-  if (kind == CUPTI_ACTIVITY_KIND_MEMCPY) DisableActivity(client, CUPTI_ACTIVITY_KIND_MEMCPY2);
-  relay_.Want(kind, false);
-  if (here_) real_.flush(0);
+  if (client == kUs) return SwitchKind(kUs, kind, false);
   if (here_ && !has_served_) {
     recorder_.load()->Note(
         "torch.profiler was collecting before gpurec was loaded, so its profile lacks GPU work and "
         "times in this trace may be wrong; import gpurec before the profiler starts");
   }
-  return result;
+  if (kind == CUPTI_ACTIVITY_KIND_MEMCPY) SwitchTheirKind(CUPTI_ACTIVITY_KIND_MEMCPY2, false);
+  return SwitchTheirKind(kind, false);
 }
 
 bool Sharing::TimesOnlyForThem() const {

@@ -15,7 +15,7 @@ namespace gpurec::cuda {
 // CUPTI has one subscriber, one clock and one pair of buffer callbacks. This owns them, and serves
 // two clients as if each were alone: our backend, and a profiler whose calls are sent here.
 // Ownership: one to a process, never destroyed.
-// Threads: any. Switches take a lock, and callbacks take none.
+// Threads: any. Switches take a lock, and the callbacks of calls take none.
 class Sharing {
  public:
   enum Client : uint8_t { kUs, kThem };
@@ -109,6 +109,7 @@ class Sharing {
   CUptiResult SwitchCallback(Client client, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                              bool on);
   CUptiResult SwitchKind(Client client, CUpti_ActivityKind kind, bool on);
+  CUptiResult SwitchTheirKind(CUpti_ActivityKind kind, bool on);
   std::span<uint8_t> FindBuffer();
   void SetDiverts();
   void AwaitTheirRecords();
