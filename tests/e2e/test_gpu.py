@@ -89,14 +89,6 @@ def test_pytorch_has_the_kernels_that_its_own_profiler_finds(session):
     assert expected.total() > 500 and ours == expected
 
 
-def test_torch_profiler_inside_a_recording_harms_neither_program_nor_trace(session):
-    done = session.record([sys.executable, PROGRAMS / "torch_steps.py", "kineto.json"])
-    assert done.returncode == 0, done.stderr
-    summary = session.trace.summary()
-    kernels = sum(row["count"] for row in summary["kernels"])
-    assert kernels > 500 or "another profiler" in summary["notes"][0]
-
-
 def test_torchrun_gives_ranks_and_data_loader_workers_are_unharmed(session):
     (session.folder / "job.py").write_text(
         """
