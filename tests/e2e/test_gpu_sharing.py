@@ -11,11 +11,11 @@ from scripts import PROGRAMS
 
 pytestmark = pytest.mark.gpu
 
+# By time, since a graph's nodes are charged to the zones that they were captured in.
 PROFILED = """
-    WITH RECURSIVE inside(id) AS (SELECT id FROM zones WHERE name = 'profiled'
-        UNION SELECT z.id FROM zones z JOIN inside ON z.parent_id = inside.id)
-    SELECT start_ns, end_ns - start_ns FROM gpu_ops
-    WHERE kind = 'kernel' AND zone_id IN inside ORDER BY 1"""
+    SELECT o.start_ns, o.end_ns - o.start_ns FROM gpu_ops o JOIN calls c ON c.id = o.call_id
+    JOIN zones z ON z.name = 'profiled' AND c.start_ns BETWEEN z.start_ns AND z.end_ns
+    WHERE o.kind = 'kernel' ORDER BY 1"""
 
 
 def play(session, way, **env):
