@@ -16,7 +16,7 @@ define install
 	cmake --install build/release >/dev/null
 endef
 
-.PHONY: all demo wheel deb kit test sanitize lint format bench clean
+.PHONY: all demo wheel deb kit gpu-pack test sanitize lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -42,6 +42,10 @@ kit:
 	$(call configure,release,-DGPUREC_TESTS=ON)
 	$(install)
 	cmake --install build/release --component kit --prefix build/kit >/dev/null
+
+gpu-pack: kit wheel
+	git ls-files -z | tar --create --gzip --file build/gpurec-gpu.tar.gz --transform 's,^,gpurec-gpu/,S' \
+	  build/dist build/kit build/wheel --null --files-from -
 
 test: kit
 	$(CTEST) build/release

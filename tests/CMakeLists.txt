@@ -132,6 +132,14 @@ if(TARGET gpurec_cuda)
   target_include_directories(cuda12_layout PRIVATE ../src)
   target_include_directories(cuda12_layout SYSTEM PRIVATE ${cuda12}/cuda_cupti/include
                              ${cuda12}/cuda_runtime/include ${cuda12}/cuda_nvcc/include)
+
+  set(newest ${PROJECT_SOURCE_DIR}/build/deps/cuda-newest/nvidia/cu13/include)
+  add_library(cuda_newest_layout OBJECT backends/cuda_newest_layout.cpp)
+  target_include_directories(cuda_newest_layout PRIVATE ../src)
+  target_include_directories(cuda_newest_layout SYSTEM PRIVATE ${newest})
+  gpurec_test(api_table_tests SOURCES backends/api_table_test.cpp ../src/backends/cuda/api_table.cpp
+              USES dependency::cuda_headers)
+  target_compile_definitions(api_table_tests PRIVATE GPUREC_NEWEST_CALLS="${newest}/cupti_driver_cbid.h")
 endif()
 
 if(TARGET gpurec_opencl)

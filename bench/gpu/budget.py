@@ -1,74 +1,74 @@
-"""What `--overhead 1%` and `--memory pools` cost on an NVIDIA GPU, and how good the estimates are.
+"""What default flags and `--overhead 1%` cost on an NVIDIA GPU, against what `summary` estimates.
 
-Sampling makes a few turns slow, so this takes means where overhead.py takes medians.
+Each worker runs one long turn, since a budget is spent over seconds, and only that turn is read.
 """
 
 import json
-import random
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from overhead import GPUREC, WORKLOADS, Worker, build_launcher
 
-FLAGS = {"full": [], "budget": ["--overhead", "1%"], "pools": ["--memory", "pools"]}
-ROUNDS = 10
-UNITS_IN_A_ROUND = {"train": 5, "graph": 30, "eager": 5}  # Turns in a row: about a second.
+FLAGS = {"default flags": [], "--overhead 1%": ["--overhead", "1%"]}
+STEPS = {"graph": 4000, "eager": 400, "train": 50}
 
 
-def slowdown(ours: list[float], floor: list[float]) -> str:
-    ratios = [a / b - 1 for a, b in zip(ours, floor, strict=True)]
-    error = 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
-    return f"{sum(ours) / sum(floor) - 1:+.2%} ± {error:.2%}"
+def read(*words: object) -> Any:
+    return json.loads(subprocess.check_output([GPUREC, *map(str, words), "--json"]))
 
 
-def kernel_totals(trace: Path) -> dict[str, int]:
-    summary = json.loads(subprocess.check_output([GPUREC, "summary", "--json", trace]))
-    return {row["name"]: row["total_ns"] for row in summary["kernels"]}
+def summarize_last(trace: Path, seconds: float) -> Any:
+    end = (
+        "SELECT max(end_ns) - (SELECT start_ns FROM runs) AS ns FROM calls WHERE name LIKE '%Sync%'"
+    )
+    end_ns = read("query", trace, end)[0]["ns"]
+    return read(
+        "summary", trace, "--from", f"{end_ns - int(seconds * 1e9)}ns", "--to", f"{end_ns}ns"
+    )
 
 
-def compare(workload: str, tracers: list[str], launcher: Path) -> dict[str, list[float]]:
-    workers = [Worker("none", [], launcher, workload)] if "budget" in tracers else []
-    for tracer in tracers:
-        record = [
-            GPUREC,
-            "run",
-            "--force",
-            "-o",
-            f"{launcher.parent}/{tracer}",
-            *FLAGS[tracer],
-            "--",
-        ]
-        workers.append(Worker(tracer, record, launcher, workload))
-    for worker in workers:
-        worker.answer()
-    times: dict[str, list[float]] = {worker.tracer: [] for worker in workers}
-    for _ in range(ROUNDS):
-        for worker in random.sample(workers, len(workers)):
-            turns = range(UNITS_IN_A_ROUND[workload])
-            times[worker.tracer].append(sum(worker.measure(workload) for _ in turns))
-    for worker in workers:
+def compare(workload: str, alone: Worker, recorded: dict[Path, Worker]) -> None:
+    steps = STEPS[workload]
+    floor = alone.measure(workload, steps) * steps
+    alone.stop()
+    totals = []
+    for trace, worker in recorded.items():
+        seconds = worker.measure(workload, steps) * steps
         worker.stop()
-    return times
+        summary = summarize_last(trace, seconds)
+        totals.append({row["name"]: row["total_ns"] for row in summary["kernels"]})
+        estimate = summary["recorder_cost"]["ns"] / 1e9
+        print(
+            f"{WORKLOADS[workload]}, {worker.tracer}: {seconds / floor - 1:+.1%}, "
+            f"estimated as {estimate / floor:+.1%}"
+        )
+    full, sampled = totals
+    worst = max(abs(sampled.get(kernel, 0) / full[kernel] - 1) for kernel in list(full)[:10])
+    print(
+        f"  The budget's kernel time is {sum(sampled.values()) / sum(full.values()) - 1:+.1%} off, "
+        f"and that of its worst of the top ten kernels {worst:.1%}"
+    )
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         launcher = build_launcher(Path(name))
-        for workload in ("train", "graph"):
-            times = compare(workload, ["full", "budget"], launcher)
-            full, sampled = (kernel_totals(Path(name, tracer)) for tracer in ("full", "budget"))
-            worst = max(
-                abs(sampled.get(kernel, 0) / full[kernel] - 1) for kernel in list(full)[:10]
-            )
-            print(
-                f"{WORKLOADS[workload]}: {slowdown(times['budget'], times['none'])} on a budget, "
-                f"{slowdown(times['full'], times['none'])} without; "
-                f"the top ten kernels' totals are within {worst:.1%}"
-            )
-        times = compare("eager", ["full", "pools"], launcher)
-        print(f"{WORKLOADS['eager']}: pools add {slowdown(times['pools'], times['full'])}")
+        teams = {}
+        for workload in STEPS:
+            recorded = {}
+            for index, (title, flags) in enumerate(FLAGS.items()):
+                trace = Path(name, f"{workload}{index}.gpurec")
+                command = [GPUREC, "run", "-o", str(trace), *flags, "--"]
+                recorded[trace] = Worker(title, command, launcher)
+            teams[workload] = Worker("none", [], launcher), recorded
+        for alone, recorded in teams.values():
+            for worker in (alone, *recorded.values()):
+                worker.answer()
+                worker.measure("train")
+        for workload, team in teams.items():
+            compare(workload, *team)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from math import nan
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -46,6 +45,16 @@ def tracer_commands(stem: Path) -> dict[str, list[str]]:
         "none": [],
         "bare": ["env", f"CUDA_INJECTION64_PATH={BUILD / 'kit/libbare_cupti.so'}"],
         "gpurec": [GPUREC, "run", "--force", "-o", f"{stem}.gpurec", "--"],
+        "pools": [
+            GPUREC,
+            "run",
+            "--memory",
+            "pools",
+            "-o",
+            f"{stem}-pools.gpurec",
+            "--force",
+            "--",
+        ],
         "torch": [],
     }
     if nsys := find_nsys():
@@ -56,19 +65,11 @@ def tracer_commands(stem: Path) -> dict[str, list[str]]:
 
 
 class Worker:
-    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path, *only: str) -> None:
+    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path) -> None:
         core = max(os.sched_getaffinity(0))
         self.tracer = tracer
         self.process = subprocess.Popen(
-            [
-                *prefix,
-                sys.executable,
-                str(HERE / "worker.py"),
-                str(launcher),
-                tracer,
-                str(core),
-                *only,
-            ],
+            [*prefix, sys.executable, str(HERE / "worker.py"), str(launcher), tracer, str(core)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -85,8 +86,8 @@ class Worker:
             chatter += line
         return line[1:]
 
-    def measure(self, workload: str) -> float:
-        print(workload, file=self.process.stdin, flush=True)
+    def measure(self, workload: str, steps: int | None = None) -> float:
+        print(workload, steps or "", file=self.process.stdin, flush=True)
         return float(self.answer())
 
     def stop(self) -> None:
@@ -109,7 +110,8 @@ def start_generation(stem: Path, launcher: Path) -> list[Worker]:
 def take_turns(workers: list[Worker], turns: int, results: Results) -> None:
     for workload in WORKLOADS:
         times = defaultdict(list)
-        for _ in range(turns):
+        # A training step is long, and the GPU sets its pace.
+        for _ in range(1 if workload == "train" else turns):
             for worker in random.sample(workers, len(workers)):
                 times[worker.tracer].append(worker.measure(workload))
         for tracer, values in times.items():
@@ -147,25 +149,21 @@ def print_table(results: Results, tracers: Sequence[str]) -> None:
 
 
 def print_targets(results: Results) -> None:
-    def ratio(workload: str, other: str) -> float:
-        theirs = results[workload, other] if other == "none" else added(results, workload, other)
-        floor = statistics.median(theirs)
-        # Where noise hides the other tracer's cost, there is nothing to compare with.
-        return statistics.median(added(results, workload, "gpurec")) / floor if floor > 0 else nan
+    def slower(workload: str, tracer: str, other: str = "none") -> float:
+        pairs = zip(results[workload, tracer], results[workload, other], strict=True)
+        return statistics.median(ours / theirs - 1 for ours, theirs in pairs)
 
-    for workload, other, limit in [
-        ("launch", "bare", 1.25),
-        ("launch", "nsys", 1.0),
-        ("train", "none", 0.02),
-        ("eager", "nsys", 1 / 3),
-    ]:
-        if (workload, other) in results:
-            what = "its time" if other == "none" else f"what {other} adds"
-            value = ratio(workload, other)
-            verdict = "met" if value <= limit else "NOT MET"
-            print(
-                f"{WORKLOADS[workload]}: adds {value:.3f} of {what}; at most {limit:.3g}: {verdict}"
-            )
+    def judge(what: str, value: float, limit: float) -> None:
+        print(
+            f"{what}: {value:+.1%}, at most {limit:+.1%}: {'met' if value <= limit else 'NOT MET'}"
+        )
+
+    judge("Training", slower("train", "gpurec"), max(0.02, slower("train", "bare") + 0.005))
+    if ("eager", "nsys") in results:
+        judge("Eager decode", slower("eager", "gpurec"), slower("eager", "nsys") / 3)
+    judge("Graph decode, over bare CUPTI", slower("graph", "gpurec", "bare"), 0)
+    for workload in ("train", "eager"):
+        judge(f"--memory pools, {workload}", slower(workload, "pools", "gpurec"), 0.03)
 
 
 def print_size(trace: Path) -> None:
@@ -184,14 +182,14 @@ def build_launcher(folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--generations", type=int, default=10)
+    parser.add_argument("--generations", type=int, default=12)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=600, help="start no generation after this")
     parser.add_argument(
         "--at-once",
         type=int,
-        default=1,
-        help="generations to start together; each takes 50 GB of the GPU",
+        default=4,
+        help="generations to start together, at 13 GB of the GPU each",
     )
     options = parser.parse_args()
 

@@ -51,6 +51,7 @@ def main() -> None:
         f"{timed:,} of {PARTS * rounds * KERNELS_IN_A_ROUND:,} kernels have times, "
         f"the longest {longest / 1e3:.0f} µs; {summary['lost']} lost; untimed: {summary['untimed']}"
     )
+    sys.exit(timed != PARTS * rounds * KERNELS_IN_A_ROUND or summary["lost"] > 0)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Runs a workload each time its name comes on stdin, and prints the seconds that one unit took."""
+"""Runs a workload each time its name comes on stdin, and prints the seconds that one unit took.
+
+A number after the name says how many steps to run. The host waits for the GPU after every step.
+"""
 
 import contextlib
 import ctypes
@@ -16,6 +19,7 @@ class Workload:
     run: Callable[[], object]
     repeats: int
     units: int = 1  # In one run.
+    roomy: bool = False  # It gives its memory back after a turn, so that many workers fit.
 
 
 def transformer(layers: int, width: int) -> torch.nn.Module:
@@ -47,33 +51,40 @@ def make_workloads(launcher: str) -> dict[str, Workload]:
     with torch.cuda.graph(graph):
         decode()
     return {
-        "launch": Workload(lambda: launch_empty(20_000), repeats=1, units=20_000),
-        "train": Workload(train, repeats=3),
-        "eager": Workload(decode, repeats=25),
+        "launch": Workload(lambda: launch_empty(5000), repeats=1, units=5000),
+        "train": Workload(train, repeats=2, roomy=True),
+        "eager": Workload(decode, repeats=20),
         "graph": Workload(graph.replay, repeats=50),
     }
 
 
-def measure(workload: Workload) -> float:
+def measure(workload: Workload, repeats: int) -> float:
+    workload.run()  # Another worker has had the caches and the GPU.
     torch.cuda.synchronize()
     start = time.perf_counter()
-    for _ in range(workload.repeats):
+    for _ in range(repeats):
         workload.run()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) / (workload.repeats * workload.units)
+        torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    if workload.roomy:
+        torch.cuda.empty_cache()
+    return seconds / (repeats * workload.units)
 
 
 def main() -> None:
-    launcher, tracer, core, *only = sys.argv[1:]
+    launcher, tracer, core = sys.argv[1:]
     workloads = make_workloads(launcher)
     with torch.profiler.profile() if tracer == "torch" else contextlib.nullcontext():
-        for name in only or workloads:
-            measure(workloads[name])
+        for workload in workloads.values():
+            if not workload.roomy:
+                measure(workload, workload.repeats)
         # Only this thread, and only now, so that a tracer's own threads keep every core.
         os.sched_setaffinity(0, {int(core)})
         print("=ready", flush=True)
-        for name in sys.stdin:
-            print(f"={measure(workloads[name.strip()])}", flush=True)
+        for line in sys.stdin:
+            name, *steps = line.split()
+            workload = workloads[name]
+            print(f"={measure(workload, int(steps[0]) if steps else workload.repeats)}", flush=True)
         if tracer == "torch":
             os._exit(0)  # Stopping it takes minutes, and is not what is measured.
 

@@ -3,6 +3,13 @@
 #include "event/cost.h"
 
 namespace gpurec::analysis {
+namespace {
+
+double Nanoseconds(Duration each, uint64_t count = 1) {
+  return static_cast<double>(each.count()) * static_cast<double>(count);
+}
+
+}  // namespace
 
 void Extrapolation::Add(const model::GpuOp& op, const Account* account) {
   const Duration length = op.end - op.start;
@@ -39,6 +46,53 @@ std::vector<Duration> Extrapolation::TakeErrors() {
   return errors;
 }
 
+void Replays::AddNode(const model::GpuOp& op) {
+  if (op.call != last_call_) {
+    awaited_ += uint64_t{LastWasAwaited()};
+    ++timed_;
+    last_call_ = op.call;
+    last_nodes_ = 0;
+    last_lag_ = Duration::max();
+  }
+  ++nodes_;
+  ++last_nodes_;
+  last_lag_ = std::min(last_lag_, op.start - op.launched);
+}
+
+void Replays::AddCall(Duration length) {
+  ++calls_;
+  call_time_ += length;
+}
+
+// If it started later than its launch can have taken, it stood in a queue.
+bool Replays::LastWasAwaited() const {
+  constexpr Duration kSlack = std::chrono::microseconds(50);
+  return timed_ > 0 && Nanoseconds(last_lag_) - Nanoseconds(kSlack) <=
+                           Nanoseconds(event::cost::kMostForANode, last_nodes_);
+}
+
+std::pair<double, double> Replays::Cost() const {
+  if (timed_ == 0) return {};
+  const auto timed = static_cast<double>(timed_);
+  const double awaited = static_cast<double>(awaited_ + uint64_t{LastWasAwaited()}) / timed;
+  const double nodes_each = static_cast<double>(nodes_) / timed;
+  const double in_calls =
+      std::clamp(Nanoseconds(call_time_) - Nanoseconds(event::cost::kPlainReplay, calls_), 0.0,
+                 nodes_each * Nanoseconds(event::cost::kMostForANode, calls_));
+  const double untimed = nodes_each * Nanoseconds(event::cost::kUnsampledNode, calls_);
+  return {(awaited * in_calls) + ((1 - awaited) * Nanoseconds(event::cost::kTimedNode, nodes_)),
+          awaited * std::min(untimed, in_calls)};
+}
+
+void Recorded::AddTimed(const model::GpuOp& op) {
+  if (op.graph != 0 && op.call != 0 && op.device != nullptr &&
+      op.device->api == event::Api::kCuda) {
+    replays.AddNode(op);
+  } else {
+    ++timed_ops;
+  }
+}
+
 std::optional<RecorderCost> EstimateCost(const model::Process& process, const Recorded& recorded,
                                          const DeviceSummary* device) {
   Duration span = device != nullptr ? device->span : Duration();
@@ -50,20 +104,22 @@ std::optional<RecorderCost> EstimateCost(const model::Process& process, const Re
   }
   if (!process.run->imported_from.empty() || span <= Duration::zero()) return std::nullopt;
 
-  const auto ns = [](Duration each, uint64_t count = 1) {
-    return static_cast<double>(each.count()) * static_cast<double>(count);
-  };
-  const double idle_share = timed > Duration::zero() ? 1 - (ns(device->times.busy) / ns(timed)) : 1;
-  const double unsampled =
-      idle_share *
-      (ns(event::cost::kUnsampledLaunch, recorded.unsampled_launches) +
-       ns(event::cost::kAllocation, recorded.allocations) + ns(event::cost::kZone, recorded.zones));
-  const double all = unsampled + ns(event::cost::kTimedOp, recorded.timed_ops) +
-                     ns(event::cost::kSample, recorded.samples);
+  namespace cost = event::cost;
+  const double idle_share =
+      timed > Duration::zero() ? 1 - (Nanoseconds(device->times.busy) / Nanoseconds(timed)) : 1;
+  const double on_host =
+      idle_share * (Nanoseconds(cost::kUnsampledLaunch, recorded.unsampled_launches) +
+                    Nanoseconds(cost::kAllocation, recorded.allocations) +
+                    Nanoseconds(cost::kZone, recorded.zones));
+  const auto [replays, untimed_replays] = recorded.replays.Cost();
+  const double unsampled = on_host + untimed_replays;
+  const double all = on_host + replays + Nanoseconds(cost::kTimedOp, recorded.timed_ops) +
+                     (idle_share * Nanoseconds(cost::kTimedLaunch, recorded.timed_ops)) +
+                     Nanoseconds(cost::kSample, recorded.samples);
   const uint32_t ppm = process.run->budget_ppm;
   return RecorderCost{.time = Scaled(Duration(1), all),
-                      .share = std::min(all / ns(span), 1.0),
-                      .unsampled_share = std::min(unsampled / ns(span), 1.0),
+                      .share = std::min(all / Nanoseconds(span), 1.0),
+                      .unsampled_share = std::min(unsampled / Nanoseconds(span), 1.0),
                       .budget = ppm > 0 ? std::optional(ppm / 1e6) : std::nullopt};
 }
 

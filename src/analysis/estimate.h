@@ -41,13 +41,40 @@ class Extrapolation {
   std::vector<double> variances_;
 };
 
+// The replays of one process's CUDA graphs. Nearly all that they cost is in the calls that launch
+// them, which are measured, and it counts only while the GPU is waiting for those calls.
+class Replays {
+ public:
+  // The timed operations of one replay must come together.
+  void AddNode(const model::GpuOp& op);
+  void AddCall(Duration length);
+
+  // In nanoseconds: all of it, and the part that stays while nothing is timed.
+  std::pair<double, double> Cost() const;
+
+ private:
+  bool LastWasAwaited() const;
+
+  uint64_t calls_ = 0;
+  Duration call_time_{};
+  uint64_t timed_ = 0;
+  uint64_t nodes_ = 0;
+  uint64_t awaited_ = 0;  // Of the timed replays before the last.
+  model::Id last_call_ = 0;
+  uint64_t last_nodes_ = 0;
+  Duration last_lag_{};
+};
+
 // How much of each thing one process recorded.
 struct Recorded {
-  uint64_t timed_ops = 0;
+  void AddTimed(const model::GpuOp& op);
+
+  uint64_t timed_ops = 0;  // But for the nodes in `replays`.
   uint64_t unsampled_launches = 0;
   uint64_t samples = 0;  // That follow a gap.
   uint64_t allocations = 0;
   uint64_t zones = 0;
+  Replays replays;
 };
 
 // What recording added to one process's time.

@@ -6,15 +6,22 @@
 // estimate with them. docs/performance.md says where each was measured.
 namespace gpurec::event::cost {
 
-// On the GPU or on the launching thread, whichever holds the program back.
+// On the GPU, for an operation that was launched by itself, and for a node of a graph.
 constexpr Duration kTimedOp{1100};
+constexpr Duration kTimedNode{250};
 
 // On the launching thread only, so a GPU with work in its queue hides them.
-constexpr Duration kUnsampledLaunch{900};
+constexpr Duration kTimedLaunch{2200};
+constexpr Duration kUnsampledLaunch{1500};
+constexpr Duration kUnsampledNode{250};
 constexpr Duration kAllocation{500};
 constexpr Duration kZone{30};
 
+// The launch of a graph takes this long with no tool. With one, it takes at most so much a node.
+constexpr Duration kPlainReplay = std::chrono::microseconds(5);
+constexpr Duration kMostForANode = std::chrono::microseconds(4);
+
 // Turning CUDA's kernel timing on and off again.
-constexpr Duration kSample = std::chrono::microseconds(60);
+constexpr Duration kSample = std::chrono::microseconds(25);
 
 }  // namespace gpurec::event::cost

@@ -18,7 +18,7 @@ constexpr Duration kLongestCounted = std::chrono::milliseconds(100);
 
 }  // namespace
 
-void Sampler::Advance(Time now) noexcept {
+void Sampler::Advance(bool is_replay, Time now) noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   Choice choice = choice_.load(std::memory_order_relaxed);
@@ -30,7 +30,7 @@ void Sampler::Advance(Time now) noexcept {
     mean_ns_ += step * (static_cast<double>(length.count()) - mean_ns_);
   }
   if (left_ == 0) {
-    left_ = PlanWeight();
+    left_ = PlanWeight(is_replay);
     drawn_ = std::uniform_int_distribution<uint32_t>(1, left_)(random_);
     choice.weight = static_cast<uint16_t>(left_);
   }
@@ -39,11 +39,13 @@ void Sampler::Advance(Time now) noexcept {
   choice_.store(choice, std::memory_order_relaxed);
 }
 
-uint32_t Sampler::PlanWeight() const {
+uint32_t Sampler::PlanWeight(bool is_replay) const {
   const double allowed_ns = kShareForTiming * budget_ * mean_ns_;
   const double timing_ns = mean_ops_ * event::cost::kTimedOp.count();
   if (timing_ns <= allowed_ns) return 1;
-  const double weight = std::ceil((timing_ns + event::cost::kSample.count()) / allowed_ns);
+  // The replay after a timed one is timed as well, to keep the first from being overwritten.
+  const double sample_ns = ((is_replay ? 2 : 1) * timing_ns) + event::cost::kSample.count();
+  const double weight = std::ceil(sample_ns / allowed_ns);
   return static_cast<uint32_t>(std::min<double>(weight, kMaxWeight));
 }
 

@@ -32,14 +32,15 @@ class Sampler {
     if (budget_ == 0) [[likely]] {
       return {};
     }
-    if (is_replay || now - start_.load(std::memory_order_relaxed) >= kLongestStretch) Advance(now);
+    if (is_replay || now - start_.load(std::memory_order_relaxed) >= kLongestStretch)
+      Advance(is_replay, now);
     ops_.fetch_add(ops, std::memory_order_relaxed);
     return choice_.load(std::memory_order_relaxed);
   }
 
  private:
-  void Advance(Time now) noexcept;
-  uint32_t PlanWeight() const;
+  void Advance(bool is_replay, Time now) noexcept;
+  uint32_t PlanWeight(bool is_replay) const;
 
   double budget_;
   std::atomic<Time> start_{Time()};

@@ -20,7 +20,8 @@ struct Replays {
     for (int done = 0; done < count; ++done) {
       const Sampler::Choice choice = sampler.Choose(true, ops, now += period);
       if (!choice.timed) continue;
-      cost += (ops * event::cost::kTimedOp) + (choice.weight > 1 ? event::cost::kSample : 0us);
+      const Duration one = ops * event::cost::kTimedOp;
+      cost += choice.weight > 1 ? (2 * one) + event::cost::kSample : one;
       by_phase[static_cast<size_t>(done) % by_phase.size()] += choice.weight;
     }
     return std::chrono::duration<double>(cost) / (count * period);
@@ -52,10 +53,10 @@ TEST(Sampler, OpensUpAndBacksOffAsTheWorkChanges) {
   EXPECT_LT(replays.Run(20'000, 1000, 1ms), 0.01);
 }
 
-// One replay in 44 is timed here, so a fixed choice would see only one phase of the four.
+// One replay in 64 is timed here, so a fixed choice would see only one phase of the four.
 TEST(Sampler, DoesNotLockOntoTheProgramsPeriod) {
   Replays replays;
-  replays.Run(400'000, 85, 500us);
+  replays.Run(400'000, 90, 500us);
   for (const double estimate : replays.by_phase) EXPECT_NEAR(estimate, 100'000, 5000);
 }
 

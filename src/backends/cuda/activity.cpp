@@ -44,16 +44,20 @@ const char* CopyName(unsigned kind) {
 }  // namespace
 
 void Activity::Harvest() {
-  if (ledger_.blind()) return;
-  const bool launched = ledger_.TakeLaunched();
+  const uint64_t launched = ledger_.TakeLaunched();
+  due_ += static_cast<int64_t>(launched);
+  if (ledger_.blind()) {
+    // Only CUPTI's own request for a buffer says that it is ours again.
+    if (std::ranges::all_of(buffers_.Survey(), &Buffers::Loan::overdue)) return LoseWhatIsDue();
+    ledger_.SetBlind(false);
+  }
   cupti_.flush(0);
   if (ReadBuffers(Pass::kReturned)) {
     silent_rounds_ = 0;
-    if (IsOverdue() || (launched && ++blocked_rounds_ == kBlockedRoundsOfStall)) {
-      cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-      ReadBuffers(Pass::kUnblock);
+    if (IsOverdue() || (launched > 0 && ++blocked_rounds_ == kBlockedRoundsOfStall)) {
+      Force(Pass::kUnblock);
     }
-  } else if (launched && ++silent_rounds_ == kSilentRoundsOfTakeover) {
+  } else if (launched > 0 && ++silent_rounds_ == kSilentRoundsOfTakeover) {
     NoteTakeover();
   }
   if (ledger_.TakeFault()) TakeTheRest();
@@ -78,14 +82,23 @@ void Activity::HarvestAtExit() {
 void Activity::Restart() {
   ledger_.SetBlind(false);
   ledger_.TakeLaunched();
+  due_ = 0;
   latest_read_ = std::max(latest_read_, ledger_.finished());
   silent_rounds_ = blocked_rounds_ = overdue_rounds_ = 0;
 }
 
 void Activity::TakeTheRest() {
-  cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  ReadBuffers(Pass::kExit);
+  Force(Pass::kExit);
   ReportLeftovers();
+}
+
+// A forced flush hands over every buffer, so one that does not come back has gone to another tool.
+void Activity::Force(Pass pass) {
+  const uint64_t round = buffers_.round();
+  cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  ReadBuffers(pass);
+  blocked_rounds_ = 0;
+  if (round > 0 && !buffers_.IsDoneWith(round - 1)) NoteTakeover();
 }
 
 // False if CUPTI had none of our buffers.
@@ -103,6 +116,7 @@ bool Activity::ReadBuffers(Pass returned) {
   size_t dropped = 0;
   if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped > 0) {
     recorder_.Lose(event::LossKind::kDriverDropped, dropped);
+    due_ -= static_cast<int64_t>(dropped);
   }
   ever_lent_ |= !loans.empty();
   return !loans.empty() || dropped > 0;
@@ -128,26 +142,34 @@ bool Activity::ReadRecord(const CUpti_Activity& record, Pass pass) {
       return Report(reinterpret_cast<const PeerCopyRecord&>(record), pass);
     case CUPTI_ACTIVITY_KIND_MEMSET:
       return Report(reinterpret_cast<const FillRecord&>(record), pass);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return ReportMigration(reinterpret_cast<const MigrationRecord&>(record), pass);
     default: return pass != Pass::kPeek;  // Another user of CUPTI asked for it.
   }
+}
+
+bool Activity::CanBeTrue(Time start, Time end) const {
+  return start > Time() && end >= start && end <= recorder_.clock().Now() + std::chrono::seconds(1);
 }
 
 template <class Record>
 bool Activity::Report(const Record& record, Pass pass) {
   const Time start = TimeFromNs(static_cast<int64_t>(record.start));
   const Time end = TimeFromNs(static_cast<int64_t>(record.end));
-  const bool timed =
-      start > Time() && end >= start && end <= recorder_.clock().Now() + std::chrono::seconds(1);
+  const bool timed = CanBeTrue(start, end);
   if (!timed && pass == Pass::kPeek) return false;
   latest_read_ = std::max(latest_read_, record.correlationId);
-  if (ledger_.IsDropped(record.correlationId) || (!timed && pass == Pass::kUnblock)) return true;
+  if (ledger_.IsDropped(record.correlationId)) return true;
+  --due_;
+  if (!timed && pass == Pass::kUnblock) return true;
 
   auto op = Describe(record);
-  if (timed) {
+  op.state = OpState::kUntimed;
+  if (timed && !ledger_.IsSpoilt(record.correlationId)) {
     op.start = start;
     op.end = end;
+    op.state = OpState::kDone;
   }
-  op.state = timed ? OpState::kDone : OpState::kUntimed;
   op.launch = event::MakeLaunchId(event::Api::kCuda, record.correlationId);
   op.device = devices_.Find(record.deviceId);
   op.stream = event::StreamId{record.streamId};
@@ -160,6 +182,35 @@ bool Activity::Report(const Record& record, Pass pass) {
   }
   if (pass == Pass::kExit) latest_[op.stream] = std::max(latest_[op.stream], op.launch);
   recorder_.Report(op);
+  return true;
+}
+
+// The driver moves managed memory when a page is touched, so there is no launch and no stream.
+bool Activity::ReportMigration(const MigrationRecord& record, Pass pass) {
+  event::Transfer move{.bytes = record.value,
+                       .kind = event::OpKind::kCopy,
+                       .source = Memory::kDevice,
+                       .destination = Memory::kDevice};
+  move.start = TimeFromNs(static_cast<int64_t>(record.start));
+  move.end = TimeFromNs(static_cast<int64_t>(record.end));
+  if (!CanBeTrue(move.start, move.end)) return pass != Pass::kPeek;
+  const char* name = "Migration DtoD";
+  switch (record.counterKind) {
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+      name = "Migration HtoD";
+      move.source = Memory::kHost;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+      name = "Migration DtoH";
+      move.destination = Memory::kHost;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD: break;
+    default: return true;
+  }
+  move.name = names_.Intern(recorder_, name);
+  move.device = devices_.Find(move.destination == Memory::kHost ? record.srcId : record.dstId);
+  move.state = OpState::kDone;
+  if (recorder_.Admits()) recorder_.Report(move);
   return true;
 }
 
@@ -213,6 +264,12 @@ void Activity::NoteTakeover() {
   recorder_.Note(
       "another profiler in the program took over CUPTI's records, so later GPU work has no times; "
       "run one profiler at a time");
+  LoseWhatIsDue();
+}
+
+void Activity::LoseWhatIsDue() {
+  if (due_ > 0) recorder_.Lose(event::LossKind::kDriverDropped, static_cast<uint64_t>(due_));
+  due_ = 0;
 }
 
 }  // namespace gpurec::cuda

@@ -45,11 +45,14 @@ class Activity {
     kExit,      // Forced. Work with no times is reported.
   };
 
+  void Force(Pass pass);
   bool ReadBuffers(Pass returned);
   void ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass);
   bool ReadRecord(const CUpti_Activity& record, Pass pass);
   template <class Record>
   bool Report(const Record& record, Pass pass);
+  bool ReportMigration(const MigrationRecord& record, Pass pass);
+  bool CanBeTrue(Time start, Time end) const;
   event::Kernel Describe(const KernelRecord& record);
   event::Transfer Describe(const FillRecord& record);
   template <class Copy>
@@ -58,6 +61,7 @@ class Activity {
   void TakeTheRest();
   void ReportLeftovers();
   void NoteTakeover();
+  void LoseWhatIsDue();
 
   const Cupti& cupti_;
   recorder::Recorder& recorder_;
@@ -67,6 +71,7 @@ class Activity {
   Ledger& ledger_;
   recorder::NameCache names_;
   bool ever_lent_ = false;
+  int64_t due_ = 0;  // Results that launches have promised, less those that came.
   int silent_rounds_ = 0;
   int blocked_rounds_ = 0;
   int overdue_rounds_ = 0;

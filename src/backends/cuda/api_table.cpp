@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "backends/cuda/later_calls.h"
+
 namespace gpurec::cuda {
 namespace {
 
@@ -27,6 +29,7 @@ Arguments Read(const void* parameters) {
   Arguments arguments;
   const auto& p = *static_cast<const Parameters*>(parameters);
   if constexpr (requires { p.hStream; }) arguments.stream = p.hStream;
+  if constexpr (requires { p.hEvent; }) arguments.event = p.hEvent;
   if constexpr (requires { p.config; }) {
     if (p.config != nullptr) arguments.stream = p.config->hStream;
   }
@@ -43,6 +46,10 @@ Arguments Read(const void* parameters) {
   } else if constexpr (requires { p.hGraphExec; }) {
     arguments.exec = p.hGraphExec;
     if constexpr (requires { p.hGraph; }) arguments.graph = p.hGraph;
+    if constexpr (requires { p.childGraph; }) {
+      arguments.graph = p.childGraph;
+      arguments.node = p.hNode;
+    }
   } else if constexpr (requires { p.hGraph; }) {
     arguments.exec = p.hGraph;
   }
@@ -66,7 +73,12 @@ Arguments ReadNothing(const void* /*parameters*/) { return {}; }
         &Read<call##version##per_thread##_params>                                 \
   }
 
-constexpr std::array kTable{
+#define LATER(role, call, id, Parameters)                                             \
+  ApiEntry{later::id, #call, Role::role, false, &Read<later::Parameters>}, ApiEntry { \
+    later::id##PerThread, #call, Role::role, true, &Read<later::Parameters>           \
+  }
+
+constexpr auto kTable = std::to_array<ApiEntry>({
     BOTH(kKernel, cuLaunchKernel, , _ptsz),
     BOTH(kKernel, cuLaunchKernelEx, , _ptsz),
     BOTH(kKernel, cuLaunchCooperativeKernel, , _ptsz),
@@ -96,6 +108,8 @@ constexpr std::array kTable{
     BOTH(kCopy, cuMemcpy2DAsync, _v2, _ptsz),
     BOTH(kCopy, cuMemcpy3DAsync, _v2, _ptsz),
     BOTH(kCopy, cuMemcpy3DPeerAsync, , _ptsz),
+    LATER(kCopy, cuMemcpyWithAttributesAsync, kMemcpyWithAttributes, MemcpyWithAttributes),
+    LATER(kCopy, cuMemcpy3DWithAttributesAsync, kMemcpy3DWithAttributes, Memcpy3DWithAttributes),
     BOTH(kCopyBatch, cuMemcpyBatchAsync, , _ptsz),
     BOTH(kCopyBatch, cuMemcpyBatchAsync, _v2, _ptsz),
     BOTH(kCopyBatch, cuMemcpy3DBatchAsync, , _ptsz),
@@ -119,6 +133,12 @@ constexpr std::array kTable{
     ONE(kWait, cuEventSynchronize, ),
     UNREAD(kWait, cuCtxSynchronize, ),
     ONE(kWait, cuCtxSynchronize, _v2),
+    ONE(kWait, cuCtxWaitEvent, ),
+    ONE(kWait, cuGreenCtxWaitEvent, ),
+    BOTH(kRecordEvent, cuEventRecord, , _ptsz),
+    BOTH(kRecordEvent, cuEventRecordWithFlags, , _ptsz),
+    ONE(kRecordEvent, cuCtxRecordEvent, ),
+    ONE(kRecordEvent, cuGreenCtxRecordEvent, ),
 
     ONE(kInstantiate, cuGraphInstantiate, ),
     ONE(kInstantiate, cuGraphInstantiate, _v2),
@@ -128,38 +148,100 @@ constexpr std::array kTable{
     ONE(kDestroyExec, cuGraphExecDestroy, ),
     ONE(kUpdateExec, cuGraphExecUpdate, ),
     ONE(kUpdateExec, cuGraphExecUpdate, _v2),
-    ONE(kUpdateExec, cuGraphExecChildGraphNodeSetParams, ),
+    ONE(kUpdateChild, cuGraphExecChildGraphNodeSetParams, ),
     UNREAD(kAddNode, cuGraphAddKernelNode, ),
     UNREAD(kAddNode, cuGraphAddKernelNode, _v2),
     UNREAD(kAddNode, cuGraphAddMemcpyNode, ),
     UNREAD(kAddNode, cuGraphAddMemsetNode, ),
     UNREAD(kAddNode, cuGraphAddNode, ),
     UNREAD(kAddNode, cuGraphAddNode, _v2),
+    ApiEntry{later::kGraphAddNode, "cuGraphAddNode", Role::kAddNode, false, &ReadNothing},
 
     UNREAD(kMemory, cuMemAlloc, _v2),
     UNREAD(kMemory, cuMemAllocPitch, _v2),
     UNREAD(kMemory, cuMemAllocManaged, ),
     UNREAD(kMemory, cuMemAllocHost, _v2),
     UNREAD(kMemory, cuMemHostAlloc, ),
-    UNREAD(kMemory, cuMemAllocAsync, ),
-    UNREAD(kMemory, cuMemAllocAsync, _ptsz),
-    UNREAD(kMemory, cuMemAllocFromPoolAsync, ),
-    UNREAD(kMemory, cuMemAllocFromPoolAsync, _ptsz),
+    BOTH(kMemory, cuMemAllocAsync, , _ptsz),
+    BOTH(kMemory, cuMemAllocFromPoolAsync, , _ptsz),
     UNREAD(kMemory, cuMemFree, _v2),
     UNREAD(kMemory, cuMemFreeHost, ),
-    UNREAD(kMemory, cuMemFreeAsync, ),
-    UNREAD(kMemory, cuMemFreeAsync, _ptsz),
+    BOTH(kMemory, cuMemFreeAsync, , _ptsz),
+    UNREAD(kMemory, cuMemPoolTrimTo, ),
+    UNREAD(kMemory, cuMemPoolDestroy, ),
     UNREAD(kMemory, cuMemCreate, ),
     UNREAD(kMemory, cuMemRelease, ),
     UNREAD(kMemory, cuMemRetainAllocationHandle, ),
     UNREAD(kMemory, cuMemMap, ),
     UNREAD(kMemory, cuMemUnmap, ),
 
+    UNREAD(kOtherBlocking, cuMemHostRegister, _v2),
+    UNREAD(kOtherBlocking, cuMemHostUnregister, ),
+    UNREAD(kOtherBlocking, cuMemSetAccess, ),
+    UNREAD(kOtherBlocking, cuMemImportFromShareableHandle, ),
+    UNREAD(kOtherBlocking, cuIpcOpenMemHandle, _v2),
+    UNREAD(kOtherBlocking, cuIpcCloseMemHandle, ),
+    UNREAD(kOtherBlocking, cuArrayCreate, _v2),
+    UNREAD(kOtherBlocking, cuArray3DCreate, _v2),
+    UNREAD(kOtherBlocking, cuArrayDestroy, ),
+    UNREAD(kOtherBlocking, cuMipmappedArrayCreate, ),
+    UNREAD(kOtherBlocking, cuMipmappedArrayDestroy, ),
+    UNREAD(kOtherBlocking, cuDeviceGraphMemTrim, ),
+    UNREAD(kOtherBlocking, cuModuleLoad, ),
+    UNREAD(kOtherBlocking, cuModuleLoadData, ),
+    UNREAD(kOtherBlocking, cuModuleLoadDataEx, ),
+    UNREAD(kOtherBlocking, cuModuleLoadFatBinary, ),
+    UNREAD(kOtherBlocking, cuModuleUnload, ),
+    UNREAD(kOtherBlocking, cuLibraryLoadData, ),
+    UNREAD(kOtherBlocking, cuLibraryLoadFromFile, ),
+    UNREAD(kOtherBlocking, cuLibraryUnload, ),
+    UNREAD(kOtherBlocking, cuFuncLoad, ),
+    UNREAD(kOtherBlocking, cuLinkAddData, _v2),
+    UNREAD(kOtherBlocking, cuLinkAddFile, _v2),
+    UNREAD(kOtherBlocking, cuLinkComplete, ),
+    UNREAD(kOtherBlocking, cuCtxCreate, _v2),
+    UNREAD(kOtherBlocking, cuCtxCreate, _v3),
+    UNREAD(kOtherBlocking, cuCtxCreate, _v4),
+    UNREAD(kOtherBlocking, cuCtxDestroy, _v2),
+    UNREAD(kOtherBlocking, cuDevicePrimaryCtxReset, _v2),
+    UNREAD(kOtherBlocking, cuCtxEnablePeerAccess, ),
+
+    UNREAD(kUseManaged, cuLibraryGetManaged, ),
+    UNREAD(kUseManaged, cuMemAdvise, ),
+    UNREAD(kUseManaged, cuMemAdvise, _v2),
+    BOTH(kUseManaged, cuMemPrefetchAsync, , _ptsz),
+    BOTH(kUseManaged, cuMemPrefetchAsync, _v2, _ptsz),
+    BOTH(kUseManaged, cuMemPrefetchBatchAsync, , _ptsz),
+
     UNREAD(kSetLimit, cuCtxSetLimit, ),
     UNREAD(kStartProfiler, cuProfilerStart, ),
     UNREAD(kStopProfiler, cuProfilerStop, ),
-};
 
+    UNREAD(kIgnored, cuInit, ),
+    UNREAD(kIgnored, cuDriverGetVersion, ),
+    UNREAD(kIgnored, cuGetProcAddress, ),
+    UNREAD(kIgnored, cuGetProcAddress, _v2),
+    UNREAD(kIgnored, cuGetExportTable, ),
+    UNREAD(kIgnored, cuGetErrorName, ),
+    UNREAD(kIgnored, cuGetErrorString, ),
+    UNREAD(kIgnored, cuDeviceGet, ),
+    UNREAD(kIgnored, cuDeviceGetCount, ),
+    UNREAD(kIgnored, cuDeviceGetName, ),
+    UNREAD(kIgnored, cuDeviceGetUuid, _v2),
+    UNREAD(kIgnored, cuDeviceTotalMem, _v2),
+    UNREAD(kIgnored, cuDeviceGetAttribute, ),
+    UNREAD(kIgnored, cuDevicePrimaryCtxGetState, ),
+    UNREAD(kIgnored, cuCtxGetCurrent, ),
+    UNREAD(kIgnored, cuCtxSetCurrent, ),
+    UNREAD(kIgnored, cuCtxPushCurrent, _v2),
+    UNREAD(kIgnored, cuCtxPopCurrent, _v2),
+    UNREAD(kIgnored, cuCtxGetDevice, ),
+    UNREAD(kIgnored, cuCtxGetDevice, _v2),
+    UNREAD(kIgnored, cuKernelGetAttribute, ),
+    UNREAD(kIgnored, cuThreadExchangeStreamCaptureMode, ),
+});
+
+#undef LATER
 #undef BOTH
 #undef UNREAD
 #undef ONE

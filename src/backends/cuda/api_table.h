@@ -13,18 +13,28 @@ enum class Role : uint8_t {
   kCopyBatch,
   kFill,
   kGraphLaunch,
+  // These can block the host, or tie streams together, and are always recorded.
   kWait,
-  // These are watched, and recorded as calls only if they report a fault.
-  kAddNode,
+  kRecordEvent,
+  kMemory,
   kInstantiate,
   kUpdateExec,
-  kToggleNode,
   kDestroyExec,
-  kMemory,
   kSetLimit,
+  kOtherBlocking,
+  // These are watched, and recorded only if they were slow or report a fault.
+  kAddNode,
+  kUpdateChild,
+  kToggleNode,
+  kUseManaged,
   kStartProfiler,
   kStopProfiler,
+  kUnlisted,
+  // These only read what the driver holds, and come several times for each launch.
+  kIgnored,
 };
+
+constexpr bool IsAlwaysRecorded(Role role) { return role <= Role::kOtherBlocking; }
 
 // What we need of a call's arguments.
 struct Arguments {
@@ -33,6 +43,8 @@ struct Arguments {
   CUgraphExec exec = nullptr;
   CUgraphExec* new_exec = nullptr;
   CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  CUevent event = nullptr;
 };
 
 struct ApiEntry {
@@ -43,7 +55,11 @@ struct ApiEntry {
   Arguments (*read)(const void* parameters);
 };
 
-// The driver calls that we follow. The runtime API and every library end in these.
+// Above the number of any driver call, with room for many later releases.
+constexpr CUpti_CallbackId kCallIdLimit = 2048;
+
+// The driver calls that we know. The runtime API and every library end in the driver's calls. Any
+// that is not here, such as one of a later release, is kUnlisted.
 std::span<const ApiEntry> ApiTable();
 
 }  // namespace gpurec::cuda

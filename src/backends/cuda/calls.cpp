@@ -17,16 +17,32 @@ constexpr std::array kResourceCallbacks{
 // What the sampler takes a launch for if its operations cannot be counted.
 constexpr uint32_t kGuessedOps = 100;
 
-bool IsRecorded(Role role) { return role <= Role::kWait; }
+// A watched call that takes this long has blocked the host, as when it loads code on first use.
+constexpr auto kShortestBlock = std::chrono::microseconds(100);
 
 // Other calls make nodes too, as copies, which must not seem to have been captured there.
 bool MakesOwnNodes(Role role) { return role < Role::kGraphLaunch || role == Role::kAddNode; }
 
 // After one of these the context is dead, and every call on it fails in the same way.
 bool IsFault(CUresult status) {
-  return status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_LAUNCH_TIMEOUT ||
-         status == CUDA_ERROR_ASSERT || status == CUDA_ERROR_ECC_UNCORRECTABLE ||
-         (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED);
+  switch (status) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE: return true;
+    default: return false;
+  }
 }
 
 std::pair<OpKind, const char*> Describe(Role role, const char* symbol) {
@@ -50,9 +66,12 @@ void Calls::Enable(CUpti_SubscriberHandle subscriber) const {
     cupti.Check(cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id),
                 "watch streams and graphs");
   }
-  // An older CUPTI refuses the calls that came after it, which its programs do not make.
-  for (const ApiEntry& entry : ApiTable()) {
-    cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.id);
+  // CUPTI counts no instruction of a kernel that it times, and times none once it has counted.
+  if (recorder_.settings().counters == ring::Counters::kSass) parts_.timing.Forbid();
+  // CUPTI refuses the numbers that it has no call for.
+  for (CUpti_CallbackId id = 1; id < kCallIdLimit; ++id) {
+    if (apis_[id].role() == Role::kIgnored) continue;
+    cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
 
@@ -63,14 +82,17 @@ void Calls::OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const v
   }
   if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= apis_.size()) return;
   Api& api = apis_[id];
-  if (api.entry == nullptr) return;
+  if (api.role() == Role::kIgnored) return;
 
+  // A call that was under way when we came has an end with no start, and holds anything here.
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  const uint64_t tag = uint64_t{call.correlationId} << 32;
   if (call.callbackSite == CUPTI_API_ENTER) {
-    *call.correlationData = static_cast<uint64_t>(Begun::kNothing);  // In case Enter throws.
-    *call.correlationData = static_cast<uint64_t>(Enter(api, call));
+    *call.correlationData = 0;  // In case Enter throws.
+    *call.correlationData = tag | static_cast<uint64_t>(Enter(api, call));
   } else {
-    Exit(api, call, static_cast<Begun>(*call.correlationData));
+    const uint64_t left = *call.correlationData ^ tag;
+    Exit(api, call, left <= UINT8_MAX ? static_cast<Begun>(left) : Begun::kUnseen);
   }
 }
 
@@ -89,7 +111,9 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
                               thread.role == Role::kInstantiate ? &thread.clones : nullptr);
       break;
     case CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING:
-      if (graph != nullptr) parts_.graphs.DestroyNode(graph->node);
+      if (graph == nullptr) break;
+      thread.clones.erase(graph->node);
+      parts_.graphs.DestroyNode(graph->node);
       break;
     case CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING:
       Places::Forget(data.resourceHandle.stream);
@@ -103,50 +127,76 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
-event::NameId Calls::NameOf(Api& api) {
+event::NameId Calls::NameOf(Api& api, const CUpti_CallbackData& data) {
   const event::NameId name = api.name.load(std::memory_order_relaxed);
-  return name != event::NameId::kNone ? name : api.name = recorder_.Intern(api.entry->name);
+  if (name != event::NameId::kNone) [[likely]] {
+    return name;
+  }
+  const char* given = api.entry != nullptr ? api.entry->name : data.functionName;
+  const std::string_view text = given != nullptr ? given : "(a driver call)";
+  return api.name = recorder_.Intern(text.substr(0, text.find('_')));
 }
 
 Calls::Begun Calls::Enter(Api& api, const CUpti_CallbackData& data) {
-  const ApiEntry& entry = *api.entry;
   ThreadState& thread = threads_.Get();
-  thread.role = entry.role;
+  thread.role = api.role();
   thread.captured = false;
-  if (!IsRecorded(entry.role)) [[unlikely]] {
+  thread.place = nullptr;
+  if (!IsAlwaysRecorded(thread.role)) {
     thread.began = recorder_.clock().Now();
-    if (entry.role == Role::kMemory) memory_.OnEnter(entry.id, data);
     return Begun::kNothing;
   }
 
+  const ApiEntry& entry = *api.entry;
   const Arguments arguments = entry.read(data.functionParams);
-  const std::optional<uint32_t> ops = OpsOf(entry, arguments);
-  thread.place = nullptr;
+  const std::optional<uint32_t> ops = CountOps(thread, arguments);
   if (ops != 0 || arguments.stream) {
     CUstream handle = arguments.stream.value_or(nullptr);
     if (handle == nullptr && entry.per_thread_stream) handle = CU_STREAM_PER_THREAD;
     thread.place = &places_.Find(thread.places, data.context, handle);
   }
-  if (ops != 0) {
+  if (ops != 0) [[likely]] {
     return EnterLaunch(thread, data,
                        {.bytes = arguments.bytes.value_or(0),
-                        .call = NameOf(api),
+                        .call = NameOf(api, data),
                         .ops = ops.value_or(event::Launch::kUncounted)});
   }
+  if (entry.role == Role::kMemory) memory_.OnEnter(entry.id, data);
+  if (entry.role == Role::kInstantiate) thread.clones.clear();
+  thread.began = recorder_.clock().Now();
   if (!recorder_.Admits()) return Begun::kNothing;
-  event::Call call{.call = NameOf(api), .origin = recorder_.Here()};
+  event::Call call{.time = thread.began,
+                   .call = NameOf(api, data),
+                   .origin = recorder_.Here(),
+                   .event = reinterpret_cast<uintptr_t>(arguments.event)};
   if (thread.place != nullptr) call.stream = thread.place->stream;
-  call.time = recorder_.clock().Now();
   return recorder_.Begin(call) ? Begun::kCall : Begun::kNothing;
+}
+
+// How many operations the call gives the GPU, if that is known.
+std::optional<uint32_t> Calls::CountOps(ThreadState& thread, const Arguments& arguments) {
+  thread.exec = nullptr;
+  thread.exposed.reset();
+  if (thread.role == Role::kKernel) [[likely]] {
+    return 1;
+  }
+  if (thread.role > Role::kGraphLaunch || arguments.bytes == 0) return 0;
+  if (thread.role == Role::kCopyBatch) return std::nullopt;
+  if (thread.role != Role::kGraphLaunch) return 1;
+  const Graphs::Replay replay = parts_.graphs.Find(arguments.exec);
+  thread.exec = arguments.exec;
+  thread.exposed = replay.exposed;
+  return replay.ops;
 }
 
 Calls::Begun Calls::EnterLaunch(ThreadState& thread, const CUpti_CallbackData& data,
                                 event::Launch launch) {
-  parts_.ledger.Keep(data.correlationId);
+  Ledger& ledger = parts_.ledger;
+  ledger.Keep(data.correlationId);
   launch.time = thread.began = recorder_.clock().Now();
   if (!recorder_.Admits()) [[unlikely]] {
-    thread.timing = parts_.timing.Want(false);
-    if (!Timing::IsOff(thread.timing)) parts_.ledger.Drop(data.correlationId);
+    WantTiming(thread, false);
+    if (!Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
     return Begun::kUnrecordedLaunch;
   }
 
@@ -154,7 +204,9 @@ Calls::Begun Calls::EnterLaunch(ThreadState& thread, const CUpti_CallbackData& d
   const bool uncounted = launch.ops == event::Launch::kUncounted;
   const auto choice =
       sampler_.Choose(kind == OpKind::kGraph, uncounted ? kGuessedOps : launch.ops, launch.time);
-  thread.timing = parts_.timing.Want(choice.timed);
+  WantTiming(thread, choice.timed);
+  if (!choice.timed && !Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
+  thread.ops = uncounted ? 1 : launch.ops;
   launch.id = event::MakeLaunchId(event::Api::kCuda, data.correlationId);
   launch.name = thread.names.Intern(recorder_, name);
   launch.device = thread.place->device;
@@ -168,8 +220,18 @@ Calls::Begun Calls::EnterLaunch(ThreadState& thread, const CUpti_CallbackData& d
     return Begun::kLaunch;
   }
   // The operations of a graph or a batch are more than the one loss that was counted, so they stay.
-  if (kind != OpKind::kGraph && launch.ops == 1) parts_.ledger.Drop(data.correlationId);
+  if (kind != OpKind::kGraph && launch.ops == 1) ledger.Drop(data.correlationId);
   return Begun::kUnrecordedLaunch;
+}
+
+// A replay after an exposed one is timed too, and dropped, so that it is the one to be overwritten.
+void Calls::WantTiming(ThreadState& thread, bool kept) {
+  thread.kept = kept;
+  thread.timing = parts_.timing.BeginLaunch(kept || thread.exposed);
+  thread.launching = true;
+  if (thread.exposed && !Timing::IsOn(thread.timing)) [[unlikely]] {
+    parts_.ledger.Spoil(*thread.exposed);
+  }
 }
 
 void Calls::Exit(Api& api, const CUpti_CallbackData& data, Begun begun) {
@@ -177,31 +239,43 @@ void Calls::Exit(Api& api, const CUpti_CallbackData& data, Begun begun) {
   const Time now = recorder_.clock().Now();
   ThreadState& thread = threads_.Get();
   thread.role = Role::kWait;
+  if (begun == Begun::kUnseen) [[unlikely]] {
+    thread.began = now;
+    thread.place = nullptr;
+    thread.launching = false;
+  }
+
+  const bool steady =
+      std::exchange(thread.launching, false) && parts_.timing.EndLaunch() == thread.timing;
 
   Outcome outcome = Outcome::kOk;
-  if (api.entry->role == Role::kMemory) [[unlikely]] {
-    memory_.OnExit(api.entry->id, data, thread.captured);
+  if (api.role() == Role::kMemory) [[unlikely]] {
+    memory_.OnExit(api.entry->id, data, thread.captured, thread.place);
+    if (api.entry->id == CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged) FollowMigrations();
   }
   if (status != CUDA_SUCCESS) [[unlikely]] {
     outcome = IsFault(status) ? Outcome::kFaulted : Outcome::kFailed;
+    if (status == CUDA_ERROR_NOT_READY) outcome = Outcome::kOk;  // That is a query's answer.
   } else if (begun == Begun::kLaunch || begun == Begun::kUnrecordedLaunch) {
-    outcome = ExitLaunch(thread, data, begun, now);
-  } else {
-    ExitWatched(thread, *api.entry, data);
+    outcome = ExitLaunch(thread, data, begun, steady, now);
+  } else if (api.entry != nullptr) {
+    ExitOther(thread, *api.entry, data);
   }
 
   bool recorded = begun == Begun::kCall || begun == Begun::kLaunch;
   const bool first_fault = outcome == Outcome::kFaulted && parts_.ledger.NoteFault();
-  if (first_fault && !recorded) {
-    recorded =
-        recorder_.Begin(event::Call{.time = now, .call = NameOf(api), .origin = recorder_.Here()});
+  const bool blocked =
+      !IsAlwaysRecorded(api.role()) && now - thread.began >= kShortestBlock && recorder_.Admits();
+  if ((first_fault || blocked) && !recorded) [[unlikely]] {
+    recorded = recorder_.Begin(
+        event::Call{.time = thread.began, .call = NameOf(api, data), .origin = recorder_.Here()});
   }
   if (recorded) recorder_.End({.time = now, .status = status, .outcome = outcome});
   if (first_fault) parts_.harvest_now();  // Programs often abort on it.
 }
 
 Outcome Calls::ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, Begun begun,
-                          Time now) {
+                          bool steady, Time now) {
   if (thread.captured) return Outcome::kCaptured;
   if (thread.place == nullptr)
     return Outcome::kOk;  // The driver made another call inside this one.
@@ -214,24 +288,25 @@ Outcome Calls::ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, B
                     .launch = event::MakeLaunchId(event::Api::kCuda, data.correlationId)});
   }
   Ledger& ledger = parts_.ledger;
-  const bool steady = parts_.timing.state() == thread.timing;
-  if (!steady || !Timing::IsOn(thread.timing)) [[unlikely]] {
+  const bool timed = steady && Timing::IsOn(thread.timing);
+  const bool kept = timed && thread.kept;
+  if (thread.exec != nullptr) {
+    if (thread.exposed && !timed) ledger.Spoil(*thread.exposed);
+    parts_.graphs.SetExposed(thread.exec, kept ? std::optional(data.correlationId) : std::nullopt);
+  }
+  if (!kept) [[unlikely]] {
     if (!steady || !Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
     return Outcome::kUnsampled;
   }
   if (begun == Begun::kLaunch) {
     thread.place->last_timed = data.correlationId;
-    ledger.NoteLaunch();
-    if (ledger.blind()) [[unlikely]] {
-      recorder_.Lose(event::LossKind::kDriverDropped, 1);
-    }
+    ledger.NoteLaunch(thread.ops);
   }
   return Outcome::kOk;
 }
 
 // For a call that succeeded and launched nothing.
-void Calls::ExitWatched(ThreadState& thread, const ApiEntry& entry,
-                        const CUpti_CallbackData& data) {
+void Calls::ExitOther(ThreadState& thread, const ApiEntry& entry, const CUpti_CallbackData& data) {
   const Arguments arguments = entry.read(data.functionParams);
   const auto check_scratch = [&] {
     scratch_.Check(data.context, {.start = thread.began,
@@ -246,31 +321,32 @@ void Calls::ExitWatched(ThreadState& thread, const ApiEntry& entry,
            entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz)) {
         parts_.ledger.NoteFinished(thread.place->last_timed);
       }
+      memory_.AfterWait();
       break;
     case Role::kInstantiate:
       graphs.Instantiate(*arguments.new_exec, arguments.graph, std::exchange(thread.clones, {}));
       check_scratch();
       break;
     case Role::kUpdateExec:
-      graphs.Update(arguments.exec, arguments.graph, data.correlationId);
+    case Role::kUpdateChild:
+      graphs.Update(arguments.exec, arguments.node, arguments.graph, data.correlationId);
       break;
     case Role::kToggleNode: graphs.LoseCount(arguments.exec); break;
     case Role::kDestroyExec: graphs.Destroy(arguments.exec); break;
     case Role::kSetLimit: check_scratch(); break;
+    case Role::kUseManaged: FollowMigrations(); break;
     case Role::kStartProfiler: recorder_.SetProfiling(true); break;
     case Role::kStopProfiler: recorder_.SetProfiling(false); break;
     default: break;
   }
 }
 
-// How many operations the call gives the GPU, if that is known.
-std::optional<uint32_t> Calls::OpsOf(const ApiEntry& entry, const Arguments& arguments) const {
-  if (entry.role == Role::kKernel) [[likely]] {
-    return 1;
+void Calls::FollowMigrations() {
+  try {
+    parts_.timing.FollowMigrations();
+  } catch (const Error& error) {
+    recorder_.Note(std::string("migrations of managed memory are missing: ") + error.what());
   }
-  if (entry.role == Role::kWait || arguments.bytes == 0) return 0;
-  if (entry.role == Role::kCopyBatch) return std::nullopt;
-  return entry.role == Role::kGraphLaunch ? parts_.graphs.OpsOf(arguments.exec) : 1;
 }
 
 }  // namespace gpurec::cuda

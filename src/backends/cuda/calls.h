@@ -44,8 +44,10 @@ class Calls {
 
  private:
   struct Api {
-    const ApiEntry* entry = nullptr;
+    const ApiEntry* entry = nullptr;  // Null if it is not listed.
     std::atomic<event::NameId> name{};
+
+    Role role() const { return entry != nullptr ? entry->role : Role::kUnlisted; }
   };
 
   // Of the call under way, but for the two caches.
@@ -54,6 +56,11 @@ class Calls {
     bool captured = false;  // It has added a node to a graph.
     Timing::State timing{};
     Time began;
+    uint32_t ops = 0;
+    CUgraphExec exec = nullptr;
+    std::optional<uint32_t> exposed;  // As in Graphs::Replay.
+    bool launching = false;           // Timing has counted it.
+    bool kept = false;                // The trace wants its times.
     Place* place = nullptr;
     Graphs::Clones clones;
     Places::Cache places;
@@ -61,26 +68,28 @@ class Calls {
   };
 
   // What the start of a call leaves for its end.
-  enum class Begun : uint8_t { kNothing, kCall, kLaunch, kUnrecordedLaunch };
+  enum class Begun : uint8_t { kUnseen, kNothing, kCall, kLaunch, kUnrecordedLaunch };
 
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data);
-  event::NameId NameOf(Api& api);
+  event::NameId NameOf(Api& api, const CUpti_CallbackData& data);
   Begun Enter(Api& api, const CUpti_CallbackData& data);
+  std::optional<uint32_t> CountOps(ThreadState& thread, const Arguments& arguments);
   Begun EnterLaunch(ThreadState& thread, const CUpti_CallbackData& data, event::Launch launch);
+  void WantTiming(ThreadState& thread, bool kept);
   void Exit(Api& api, const CUpti_CallbackData& data, Begun begun);
   event::Outcome ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, Begun begun,
-                            Time now);
-  void ExitWatched(ThreadState& thread, const ApiEntry& entry, const CUpti_CallbackData& data);
-  std::optional<uint32_t> OpsOf(const ApiEntry& entry, const Arguments& arguments) const;
+                            bool steady, Time now);
+  void ExitOther(ThreadState& thread, const ApiEntry& entry, const CUpti_CallbackData& data);
+  void FollowMigrations();
 
   Parts parts_;
   recorder::Recorder& recorder_ = parts_.recorder;
-  Places places_{parts_.cupti, recorder_, parts_.devices};
-  MemoryCalls memory_{recorder_, parts_.devices, places_};
+  Places places_{parts_.cupti, parts_.driver, recorder_, parts_.devices};
+  MemoryCalls memory_{parts_.driver, recorder_, parts_.devices, places_};
   Scratch scratch_{parts_.driver, recorder_};
   recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
   recorder::PerThread<ThreadState> threads_;
-  std::array<Api, CUPTI_DRIVER_TRACE_CBID_SIZE> apis_;
+  std::array<Api, kCallIdLimit> apis_;
 };
 
 }  // namespace gpurec::cuda

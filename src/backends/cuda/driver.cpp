@@ -31,6 +31,52 @@ std::optional<uint64_t> MixEdges(const Driver& driver, CUgraph graph, std::span<
   return key;
 }
 
+// Appends the operations of `graph`, which `holder` holds. False if the driver would not say.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its graphs.
+bool AddPart(const Driver& driver, CUgraphNode holder, CUgraph graph, GraphShape& shape) {
+  size_t count = 0;
+  if (driver.get_nodes(graph, nullptr, &count) != CUDA_SUCCESS) return false;
+  std::vector<CUgraphNode> nodes(count);
+  if (count > 0 && driver.get_nodes(graph, nodes.data(), &count) != CUDA_SUCCESS) return false;
+  GraphShape::Part part{.first = shape.ops.size(), .topology = MixEdges(driver, graph, nodes, 0)};
+  const auto mix = [&](std::optional<uint64_t> word) {
+    part.topology =
+        part.topology && word ? std::optional(recorder::Mix(*part.topology, *word)) : std::nullopt;
+  };
+  for (CUgraphNode node : nodes) {
+    CUgraphNodeType type{};
+    if (driver.get_node_type(node, &type) != CUDA_SUCCESS ||
+        type >= CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+      return false;
+    }
+    mix(type);
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
+      CUgraph child = nullptr;
+      if (driver.get_child_graph(node, &child) != CUDA_SUCCESS ||
+          !AddPart(driver, node, child, shape)) {
+        return false;
+      }
+      mix(shape.parts[node].topology);
+    } else if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+               type == CU_GRAPH_NODE_TYPE_MEMSET) {
+      shape.ops.push_back(node);
+    }
+  }
+  part.count = shape.ops.size() - part.first;
+  shape.parts[holder] = part;
+  return true;
+}
+
+// CUDA does not list the calls that a capture forbids, so `ask` is taken to be among them.
+template <class Ask>
+bool AskBesideCaptures(const Driver& driver, Ask ask) {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  if (driver.exchange_capture_mode(&mode) != CUDA_SUCCESS) return false;
+  const CUresult status = ask();
+  driver.exchange_capture_mode(&mode);
+  return status == CUDA_SUCCESS;
+}
+
 }  // namespace
 
 Driver Driver::Attach() {
@@ -78,41 +124,55 @@ uint64_t Driver::ResidentThreads() const {
   return static_cast<uint64_t>(multiprocessors) * static_cast<uint64_t>(threads);
 }
 
-// CUDA does not list the calls that a capture forbids, so this one is taken to be among them.
 std::optional<size_t> Driver::StackBytes() const {
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  if (exchange_capture_mode(&mode) != CUDA_SUCCESS) return std::nullopt;
   size_t bytes = 0;
-  const CUresult status = get_limit(&bytes, CU_LIMIT_STACK_SIZE);
-  exchange_capture_mode(&mode);
-  return status == CUDA_SUCCESS ? std::optional(bytes) : std::nullopt;
+  const auto ask = [&] { return get_limit(&bytes, CU_LIMIT_STACK_SIZE); };
+  return AskBesideCaptures(*this, ask) ? std::optional(bytes) : std::nullopt;
+}
+
+std::optional<CUcontext> Driver::ContextOf(CUstream stream) const {
+  if (stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
+    return std::nullopt;
+  }
+  CUcontext context = nullptr;
+  const auto ask = [&] { return get_stream_context(stream, &context); };
+  return AskBesideCaptures(*this, ask) ? std::optional(context) : std::nullopt;
+}
+
+std::optional<PoolMemory> Driver::PoolAt(CUdeviceptr address) const {
+  std::array names{CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                   CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  PoolMemory found;
+  unsigned type = 0;
+  unsigned managed = 0;
+  std::array<void*, names.size()> values{static_cast<void*>(&found.pool), &found.ordinal, &type,
+                                         &managed};
+  const auto ask = [&] {
+    return get_pointer_attributes(names.size(), names.data(), values.data(), address);
+  };
+  if (!AskBesideCaptures(*this, ask) || found.pool == nullptr) return std::nullopt;
+  found.memory = type == CU_MEMORYTYPE_HOST ? event::Memory::kPinned : event::Memory::kDevice;
+  if (managed != 0) found.memory = event::Memory::kManaged;
+  return found;
+}
+
+std::optional<uint64_t> Driver::ReservedBytes(CUmemoryPool pool) const {
+  cuuint64_t bytes = 0;
+  const auto ask = [&] {
+    return get_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+  };
+  return AskBesideCaptures(*this, ask) ? std::optional<uint64_t>(bytes) : std::nullopt;
+}
+
+bool Driver::IsLaunchedByKernels(CUgraphExec exec) const {
+  cuuint64_t flags = 0;
+  return get_exec_flags(exec, &flags) == CUDA_SUCCESS &&
+         (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0;
 }
 
 GraphShape Driver::ShapeOf(CUgraph graph) const {
-  GraphShape shape{.topology = 0};
-  for (std::vector<CUgraph> graphs{graph}; !graphs.empty();) {
-    CUgraph next = graphs.back();
-    graphs.pop_back();
-    size_t count = 0;
-    if (get_nodes(next, nullptr, &count) != CUDA_SUCCESS) return {.exact = false};
-    std::vector<CUgraphNode> nodes(count);
-    if (count > 0 && get_nodes(next, nodes.data(), &count) != CUDA_SUCCESS) return {.exact = false};
-    for (CUgraphNode node : nodes) {
-      CUgraphNodeType type{};
-      if (get_node_type(node, &type) != CUDA_SUCCESS || type >= CU_GRAPH_NODE_TYPE_CONDITIONAL ||
-          (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-           get_child_graph(node, &graphs.emplace_back()) != CUDA_SUCCESS)) {
-        return {.exact = false};
-      }
-      if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
-          type == CU_GRAPH_NODE_TYPE_MEMSET) {
-        shape.ops.push_back(node);
-      }
-      if (shape.topology) shape.topology = recorder::Mix(*shape.topology, type);
-    }
-    if (shape.topology) shape.topology = MixEdges(*this, next, nodes, *shape.topology);
-  }
-  return shape;
+  GraphShape shape;
+  return AddPart(*this, nullptr, graph, shape) ? shape : GraphShape{.exact = false};
 }
 
 }  // namespace gpurec::cuda

@@ -54,8 +54,9 @@ void Graphs::CloneNode(CUgraphNode original, CUgraphNode clone, Clones* clones) 
   const std::optional<NodeId> to = IdOf(clone);
   if (!from || !to) return;
   if (clones != nullptr) {
-    const auto earlier = clones->find(*from);
-    clones->insert_or_assign(*to, NodeId{earlier != clones->end() ? earlier->second : *from});
+    const auto earlier = clones->find(original);
+    clones->insert_or_assign(clone, NodeId{earlier != clones->end() ? earlier->second : *from});
+    return;
   }
   const std::scoped_lock lock(mutex_);
   Set(*to, Latest(*from));
@@ -69,15 +70,26 @@ void Graphs::DestroyNode(CUgraphNode node) {
   }
 }
 
+// The driver moves the clones of a child's nodes up into the executable graph, which gives them new
+// ids with no callback. So they are asked for again.
 void Graphs::Instantiate(CUgraphExec exec, CUgraph graph, const Clones& clones) {
-  const GraphShape shape = driver_.ShapeOf(graph);
-  Exec made{.topology = shape.topology};
-  if (shape.exact) made.ops = static_cast<uint32_t>(shape.ops.size());
+  GraphShape shape = driver_.ShapeOf(graph);
+  Exec made{.parts = std::move(shape.parts)};
+  if (shape.exact) made.replay.ops = static_cast<uint32_t>(shape.ops.size());
   std::unordered_map<NodeId, size_t> positions;
   for (const NodeId id : IdsOf(shape)) positions.emplace(id, positions.size());
   for (const auto& [clone, original] : clones) {
+    const std::optional<NodeId> id = IdOf(clone);
+    if (!id) continue;
     const auto found = positions.find(original);
-    made.nodes.emplace_back(clone, found != positions.end() ? found->second : SIZE_MAX);
+    made.nodes.emplace_back(*id, found != positions.end() ? found->second : SIZE_MAX);
+    const std::scoped_lock lock(mutex_);
+    Set(*id, Latest(original));
+  }
+  if (driver_.IsLaunchedByKernels(exec)) {
+    recorder_.Note(
+        "the program has a graph that kernels can launch, and CUPTI does not report such "
+        "launches, so the GPU may seem idle while they run; launch it from the host to see them");
   }
   const std::scoped_lock lock(mutex_);
   execs_[exec] = std::move(made);
@@ -85,15 +97,20 @@ void Graphs::Instantiate(CUgraphExec exec, CUgraph graph, const Clones& clones) 
 
 // CUDA pairs the old nodes with the new by their edges. If those are listed alike, so are the
 // nodes.
-void Graphs::Update(CUgraphExec exec, CUgraph graph, uint32_t correlation) {
-  const GraphShape shape = graph != nullptr ? driver_.ShapeOf(graph) : GraphShape();
+void Graphs::Update(CUgraphExec exec, CUgraphNode holder, CUgraph graph, uint32_t correlation) {
+  GraphShape shape = driver_.ShapeOf(graph);
   const std::vector<NodeId> ids = IdsOf(shape);
   const std::scoped_lock lock(mutex_);
   const auto found = execs_.find(exec);
   if (found == execs_.end()) return;
-  const bool alike = shape.topology && shape.topology == found->second.topology;
+  const auto known = found->second.parts.find(holder);
+  const bool placed = known != found->second.parts.end();
+  const GraphShape::Part part = placed ? known->second : GraphShape::Part();
+  const bool alike = part.topology && part.topology == shape.parts[nullptr].topology;
   for (const auto& [id, position] : found->second.nodes) {
-    const Origin origin = alike && position < ids.size() ? Latest(ids[position]) : Origin();
+    const size_t index = position - part.first;
+    if (placed && holder != nullptr && index >= part.count) continue;
+    const Origin origin = alike && index < ids.size() ? Latest(ids[index]) : Origin();
     if (origin == Latest(id)) continue;
     std::vector<Version>& versions = nodes_[id].versions;
     if (versions.size() == kMaxVersions) versions.erase(versions.begin());
@@ -103,7 +120,7 @@ void Graphs::Update(CUgraphExec exec, CUgraph graph, uint32_t correlation) {
 
 void Graphs::LoseCount(CUgraphExec exec) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = execs_.find(exec); found != execs_.end()) found->second.ops.reset();
+  execs_[exec].replay.ops.reset();
 }
 
 void Graphs::ForgetExecs() {
@@ -120,10 +137,14 @@ void Graphs::Destroy(CUgraphExec exec) {
   }
 }
 
-std::optional<uint32_t> Graphs::OpsOf(CUgraphExec exec) {
+Graphs::Replay Graphs::Find(CUgraphExec exec) {
   const std::scoped_lock lock(mutex_);
-  const auto found = execs_.find(exec);
-  return found != execs_.end() ? found->second.ops : std::nullopt;
+  return execs_[exec].replay;
+}
+
+void Graphs::SetExposed(CUgraphExec exec, std::optional<uint32_t> correlation) {
+  const std::scoped_lock lock(mutex_);
+  execs_[exec].replay.exposed = correlation;
 }
 
 Origin Graphs::OriginOf(NodeId id, uint32_t correlation) {

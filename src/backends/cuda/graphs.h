@@ -18,20 +18,32 @@ class Graphs {
  public:
   using NodeId = uint64_t;
 
-  // The clones that one call made, each with the node of the program's that it comes from.
-  using Clones = std::unordered_map<NodeId, NodeId>;
+  // The clones that one call made and kept, each with the node of the program's that it comes from.
+  using Clones = std::unordered_map<CUgraphNode, NodeId>;
+
+  // What a launch must know of an executable graph.
+  struct Replay {
+    std::optional<uint32_t> ops;  // How many kernels, copies and fills it runs, if that is known.
+    // The correlation id of its last replay, if that was timed for the trace. A graph goes on
+    // storing its times in the same place until it is timed again, so an untimed replay would
+    // overwrite them.
+    std::optional<uint32_t> exposed;
+  };
 
   Graphs(const Cupti& cupti, const Driver& driver, recorder::Recorder& recorder)
       : cupti_(cupti), driver_(driver), recorder_(recorder) {}
 
   void AddNode(CUgraphNode node, event::Origin origin);
+
+  // With `clones`, it is for an executable graph, and is only added to those.
   void CloneNode(CUgraphNode original, CUgraphNode clone, Clones* clones);
   void DestroyNode(CUgraphNode node);
 
   void Instantiate(CUgraphExec exec, CUgraph graph, const Clones& clones);
 
-  // Launches after the call `correlation` run the nodes of `graph`, or of who knows what if null.
-  void Update(CUgraphExec exec, CUgraph graph, uint32_t correlation);
+  // Launches after the call `correlation` run the nodes of `graph`, in place of the child that
+  // `holder` holds, or of all if that is null.
+  void Update(CUgraphExec exec, CUgraphNode holder, CUgraph graph, uint32_t correlation);
 
   void LoseCount(CUgraphExec exec);
   void Destroy(CUgraphExec exec);
@@ -39,8 +51,8 @@ class Graphs {
   // For when calls have gone unseen, so that a handle may mean another graph.
   void ForgetExecs();
 
-  // How many kernels, copies and fills a replay runs, if that is known.
-  std::optional<uint32_t> OpsOf(CUgraphExec exec);
+  Replay Find(CUgraphExec exec);
+  void SetExposed(CUgraphExec exec, std::optional<uint32_t> correlation);
 
   // Blank if it is not certain. `correlation` is that of the replay.
   event::Origin OriginOf(NodeId id, uint32_t correlation);
@@ -60,8 +72,8 @@ class Graphs {
   };
 
   struct Exec {
-    std::optional<uint32_t> ops;
-    std::optional<uint64_t> topology;
+    Replay replay;
+    std::map<CUgraphNode, GraphShape::Part> parts;
     std::vector<std::pair<NodeId, size_t>> nodes;  // With the position in the GraphShape.
   };
 

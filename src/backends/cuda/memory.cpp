@@ -32,11 +32,15 @@ void MemoryCalls::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
       handles_.ReleaseIfKnown(As<cuMemRelease_params>(call).handle);
       break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemUnmap: Unmap(As<cuMemUnmap_params>(call)); break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy:
+      stream_pools_.Forget(As<cuMemPoolDestroy_params>(call).pool);
+      break;
     default: recorder_.LookForFrameworks(); break;  // Before its allocator gets its first memory.
   }
 }
 
-void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured) {
+void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured,
+                         const Place* stream) {
   const bool ok = StatusOf(call) == CUDA_SUCCESS;
   if (!ok && StatusOf(call) != CUDA_ERROR_OUT_OF_MEMORY) return;
   // Each of these structs starts with where the address goes, and then the size.
@@ -60,7 +64,7 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
         const std::scoped_lock lock(mutex_);
         of_graphs_.insert(*plain.dptr);
       } else {
-        Allocate(call, Kind::kAsync, plain.dptr, plain.bytesize);
+        Allocate(call, Kind::kAsync, plain.dptr, plain.bytesize, stream);
       }
       break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemAllocPitch_v2: {
@@ -69,6 +73,7 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
                (ok ? *rows.pPitch : rows.WidthInBytes) * rows.Height);
       break;
     }
+    case CUPTI_DRIVER_TRACE_CBID_cuMemPoolTrimTo: stream_pools_.Settle(); break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemCreate: Create(call); break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemMap:
       if (ok) Map(As<cuMemMap_params>(call));
@@ -81,26 +86,33 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
 }
 
 void MemoryCalls::Allocate(const CUpti_CallbackData& call, Kind kind, const void* result,
-                           uint64_t bytes) {
+                           uint64_t bytes, const Place* stream) {
   using Is = event::Memory;
   static constexpr auto kPools =
       std::to_array<std::pair<const char*, Is>>({{"CUDA device", Is::kDevice},
-                                                 {"CUDA async", Is::kDevice},
+                                                 {"CUDA async reserve", Is::kDevice},
                                                  {"CUDA managed", Is::kManaged},
                                                  {"CUDA pinned", Is::kPinned}});
-  const auto [name, memory] = kPools[static_cast<size_t>(kind)];
-  const event::PoolId pool = pools_.Find(
-      name, kind != Kind::kPinned ? places_.DeviceOf(call.context) : event::DeviceId::kNone,
-      memory);
+  const auto plain_pool = [&] {
+    const auto [name, memory] = kPools[static_cast<size_t>(kind)];
+    if (kind == Kind::kPinned) return pools_.Find(name, event::DeviceId::kNone, memory);
+    return pools_.Find(name, stream != nullptr ? stream->device : places_.DeviceOf(call.context),
+                       memory);
+  };
   FreeWhatEndedContextsHeld();
   if (StatusOf(call) != CUDA_SUCCESS) {
-    recorder_.FailToAllocate(pool, bytes);
+    recorder_.FailToAllocate(plain_pool(), bytes);
     return;
   }
   uint64_t address = 0;
   std::memcpy(&address, result, sizeof(address));
-  if (address != 0)
-    addresses_.Add(pool, address, bytes, kind != Kind::kAsync ? call.context : nullptr);
+  if (address == 0) return;
+  if (kind != Kind::kAsync) {
+    addresses_.Add(plain_pool(), address, bytes, call.context);
+    return;
+  }
+  const std::optional<event::PoolId> pool = stream_pools_.Take(address);
+  addresses_.Add(pool ? *pool : plain_pool(), address, bytes);
 }
 
 void MemoryCalls::Create(const CUpti_CallbackData& call) {

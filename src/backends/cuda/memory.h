@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/cuda/places.h"
+#include "backends/cuda/stream_pools.h"
 #include "recorder/allocations.h"
 #include "recorder/pools.h"
 
@@ -15,21 +16,28 @@ namespace gpurec::cuda {
 // Threads: those of the program. May throw std::bad_alloc.
 class MemoryCalls {
  public:
-  MemoryCalls(recorder::Recorder& recorder, Devices& devices, Places& places)
-      : recorder_(recorder), devices_(devices), places_(places) {}
+  MemoryCalls(const Driver& driver, recorder::Recorder& recorder, Devices& devices, Places& places)
+      : recorder_(recorder),
+        devices_(devices),
+        places_(places),
+        stream_pools_(driver, recorder, devices) {}
 
   // Frees are taken here, before another thread can be given the address.
   void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
 
-  // `captured` if the call only added a node to a graph.
-  void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured);
+  // `captured` if the call only added a node to a graph. `stream` is null if it takes none.
+  void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured,
+              const Place* stream);
+
+  void AfterWait() { stream_pools_.Settle(); }
 
   void OnContextEnd(CUcontext context);
 
  private:
   enum class Kind : uint8_t { kDevice, kAsync, kManaged, kPinned };
 
-  void Allocate(const CUpti_CallbackData& call, Kind kind, const void* result, uint64_t bytes);
+  void Allocate(const CUpti_CallbackData& call, Kind kind, const void* result, uint64_t bytes,
+                const Place* stream = nullptr);
   void Create(const CUpti_CallbackData& call);
   void Map(const cuMemMap_params& map);
   void Unmap(const cuMemUnmap_params& unmap);
@@ -39,6 +47,7 @@ class MemoryCalls {
   recorder::Recorder& recorder_;
   Devices& devices_;
   Places& places_;
+  StreamPools stream_pools_;
   recorder::Pools pools_{recorder_};
   recorder::Allocations addresses_{recorder_};
   recorder::Allocations handles_{recorder_};  // Of virtual memory. Each mapping holds a reference.

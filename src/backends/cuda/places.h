@@ -9,7 +9,7 @@
 
 namespace gpurec::cuda {
 
-// The device and the stream that a context and a handle stand for.
+// The device and the stream that a handle stands for while a context is current.
 struct Place {
   CUcontext context = nullptr;
   CUstream handle = nullptr;
@@ -26,8 +26,8 @@ class Places {
  public:
   using Cache = std::array<Place, 64>;
 
-  Places(const Cupti& cupti, recorder::Recorder& recorder, Devices& devices)
-      : cupti_(cupti), recorder_(recorder), devices_(devices) {}
+  Places(const Cupti& cupti, const Driver& driver, recorder::Recorder& recorder, Devices& devices)
+      : cupti_(cupti), driver_(driver), recorder_(recorder), devices_(devices) {}
 
   // These two may come before CUDA has started. A handle may mean another stream after Forget.
   static void Name(CUstream handle, std::string_view name);
@@ -52,6 +52,7 @@ class Places {
   static inline constinit std::atomic<uint32_t> epoch = 1;
 
   const Cupti& cupti_;
+  const Driver& driver_;
   recorder::Recorder& recorder_;
   Devices& devices_;
 };

@@ -11,9 +11,11 @@ namespace gpurec::cuda {
 #if CUPTI_API_VERSION >= 130000
 using KernelRecord = CUpti_ActivityKernel10;
 using CopyRecord = CUpti_ActivityMemcpy6;
+using MigrationRecord = CUpti_ActivityUnifiedMemoryCounter3;
 #else
 using KernelRecord = CUpti_ActivityKernel9;
 using CopyRecord = CUpti_ActivityMemcpy5;
+using MigrationRecord = CUpti_ActivityUnifiedMemoryCounter2;
 #endif
 using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;
 using FillRecord = CUpti_ActivityMemset4;
@@ -46,6 +48,10 @@ GPUREC_PINNED(FillRecord, correlationId, 44);
 GPUREC_PINNED(FillRecord, memoryKind, 50);
 GPUREC_PINNED(FillRecord, graphNodeId, 64);
 GPUREC_PINNED(FillRecord, graphId, 72);
+
+GPUREC_PINNED(MigrationRecord, value, 8);
+GPUREC_PINNED(MigrationRecord, start, 16);
+GPUREC_PINNED(MigrationRecord, srcId, 40);
 
 #undef GPUREC_PINNED
 

@@ -1,9 +1,12 @@
 // A stand-in for libcupti.so. A record goes into the launching thread's buffer at once, marked as
 // incomplete. A flush retires every buffer, completes records in launch order up to the first that
 // has not ended, and hands over, on another thread, the buffers that are all complete.
+// A graph's untimed replays overwrite the ends of its last timed one until that is completed. A
+// thread that is inside a launch when records are switched off never has another.
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <list>
@@ -45,6 +48,8 @@ struct State {
   std::list<Buffer> buffers;
   std::map<std::thread::id, Buffer*> current;
   std::deque<Unfinished> unfinished;
+  std::set<std::thread::id> launching;
+  std::set<std::thread::id> silenced;
   size_t submitted = 0;
   size_t dropped = 0;
   bool comes_zeroed = false;
@@ -65,6 +70,8 @@ size_t Stride(uint32_t kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(CUpti_ActivityKernel10) + growth;
     case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(CUpti_ActivityMemcpy6) + growth;
     case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4) + growth;
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return sizeof(CUpti_ActivityUnifiedMemoryCounter3) + growth;
     default: return 0;
   }
 }
@@ -87,10 +94,13 @@ void Append(Work work, Record record) {
     return;
   }
   if (KindAt(buffer->memory + buffer->used) != 0) std::abort();  // It was said to be zeroed.
-  record.streamId = work.stream;
-  record.correlationId = work.correlation;
-  record.graphId = work.graph;
-  record.graphNodeId = (uint64_t{work.graph} << 32) | work.node;
+  if constexpr (requires { record.correlationId; }) {
+    record.deviceId = work.device;
+    record.streamId = work.stream;
+    record.correlationId = work.correlation;
+    record.graphId = work.graph;
+    record.graphNodeId = (uint64_t{work.graph} << 32) | work.node;
+  }
   uint8_t* at = buffer->memory + buffer->used;
   const uint32_t kind = work.kind | kIncomplete;
   std::memcpy(at, &record, sizeof(record));
@@ -103,14 +113,35 @@ void Append(Work work, Record record) {
                               reinterpret_cast<uint64_t*>(at + offsetof(Record, end))});
 }
 
+void Overwrite(const Work& replayed) {
+  const auto last = std::find_if(
+      state.unfinished.rbegin(), state.unfinished.rend(), [&](const Unfinished& timed) {
+        return timed.work.graph == replayed.graph && timed.work.node == replayed.node;
+      });
+  if (last != state.unfinished.rend()) last->work.end = replayed.end;
+}
+
+void Launching(bool inside) {
+  const std::scoped_lock lock(state.mutex);
+  state.launching.erase(std::this_thread::get_id());
+  if (inside) state.launching.insert(std::this_thread::get_id());
+}
+
 void Submitted(const Work& work) {
   const std::scoped_lock lock(state.mutex);
   const bool taken_over = Mode("takeover") && state.submitted >= 10;
   ++state.submitted;
-  if (!state.kinds.contains(work.kind) || taken_over) return;
+  if (!state.kinds.contains(work.kind)) return work.graph != 0 ? Overwrite(work) : void();
+  if (taken_over || state.silenced.contains(std::this_thread::get_id())) return;
   if (Mode("silent_node") && work.graph != 0 && work.node == 1) return;
-  if (work.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-    const bool in = work.direction == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+  const bool in = work.direction == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+  if (work.kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+    Append(work,
+           CUpti_ActivityUnifiedMemoryCounter3{
+               .counterKind = in ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD
+                                 : CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+               .value = work.bytes});
+  } else if (work.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     constexpr uint8_t kHost = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
     constexpr uint8_t kDevice = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
     Append(work, CUpti_ActivityMemcpy6{.copyKind = static_cast<uint8_t>(work.direction),
@@ -193,7 +224,9 @@ CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*su
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetDeviceId(CUcontext /*context*/, uint32_t* id) { return Give(id, 0U); }
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
+  return Give(id, DeviceOf(context));
+}
 
 CUptiResult cuptiGetStreamIdEx(CUcontext /*context*/, CUstream stream, uint8_t /*perThreadStream*/,
                                uint32_t* id) {
@@ -221,13 +254,24 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (Mode("refuses")) return CUPTI_ERROR_UNKNOWN;
   const std::scoped_lock lock(state.mutex);
   state.kinds.insert(kind);
+  TheHooks().times_kernels |= kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  TheHooks().launching = Launching;
   return Give(&TheHooks().submitted, &Submitted);
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(state.mutex);
   state.kinds.erase(kind);
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    TheHooks().times_kernels = false;
+    state.silenced.insert(state.launching.begin(), state.launching.end());
+  }
   return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(
+    CUpti_ActivityUnifiedMemoryCounterConfig* /*config*/, uint32_t /*count*/) {
+  return Mode("no_migrations") ? CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) { return Give(id, NodeId(node)); }

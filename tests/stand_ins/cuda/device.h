@@ -25,6 +25,7 @@ struct Work {
   size_t bytes = 0;
   CUpti_ActivityMemcpyKind direction{};
   uint32_t correlation = 0;
+  uint32_t device = 0;
   uint32_t stream = 0;
   uint32_t graph = 0;
   uint32_t node = 0;
@@ -36,11 +37,14 @@ struct Work {
 struct Hooks {
   void (*callback)(CUpti_CallbackDomain, CUpti_CallbackId, const void*) = nullptr;
   void (*submitted)(const Work&) = nullptr;
+  void (*launching)(bool) = nullptr;  // Round the driver's own part of a launch.
   uint64_t (*clock)() = nullptr;
+  bool times_kernels = false;
 };
 
 Hooks& TheHooks();
 uint64_t Now();
+uint32_t DeviceOf(CUcontext context);
 uint32_t StreamNumber(CUstream stream);
 uint64_t NodeId(CUgraphNode node);
 uint32_t NextGraphId();

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstring>
@@ -40,7 +41,8 @@ namespace {
 
 constexpr size_t kDeepStack = 32768;
 
-CUctx_st the_context;
+std::array<CUctx_st, 2> contexts;  // One for each device.
+thread_local CUcontext current_context = contexts.data();
 std::atomic<uint32_t> correlations = 0;
 thread_local uint32_t correlation = 0;
 std::atomic<bool> doomed = false;   // A kernel that will fault has been launched,
@@ -51,9 +53,23 @@ bool IsNamed(const Work& work, std::string_view start) {
   return work.name != nullptr && std::string_view(work.name).starts_with(start);
 }
 
+CUresult FaultStatus() {
+  const char* number = std::getenv("STAND_IN_FAULT");
+  return number != nullptr ? static_cast<CUresult>(std::stoi(number)) : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
 }  // namespace
 
-CUcontext TheContext() { return &the_context; }
+CUcontext TheContext() { return current_context; }
+uint32_t DeviceOf(CUcontext context) { return context == &contexts[1] ? 1 : 0; }
+
+CUresult Query(uint64_t time) {
+  if (time <= Now()) return CUDA_SUCCESS;
+  if (!doomed || time != kNever) return CUDA_ERROR_NOT_READY;
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  faulted = true;
+  return FaultStatus();
+}
 
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (TheHooks().callback != nullptr) TheHooks().callback(domain, id, data);
@@ -65,14 +81,19 @@ CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
   CUresult result = CUDA_ERROR_UNKNOWN;
   correlation = correlations += 3;  // Calls that nobody watches use numbers too.
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
+                          .functionName = symbol,
                           .functionParams = parameters,
                           .functionReturnValue = &result,
                           .symbolName = symbol,
-                          .context = &the_context,
+                          .context = current_context,
                           .correlationData = &scratch,
                           .correlationId = correlation};
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-  result = faulted ? CUDA_ERROR_ILLEGAL_ADDRESS : body();
+  const auto launching =
+      id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ? TheHooks().launching : nullptr;
+  if (launching != nullptr) launching(true);
+  result = faulted ? FaultStatus() : body();
+  if (launching != nullptr) launching(false);
   data.callbackSite = CUPTI_API_EXIT;
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   return result;
@@ -89,6 +110,7 @@ CUresult Submit(CUstream stream, Work work) {
   if (IsNamed(work, "fault")) doomed = true;
   const bool spins = doomed || IsNamed(work, "spin") || IsNamed(work, "nccl");
   work.correlation = correlation;
+  work.device = DeviceOf(stream->context);
   work.stream = stream->number;
   work.start = std::max(Now() + 2000, FreeAt(stream));
   work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + 1000;
@@ -128,12 +150,16 @@ CUresult cuDriverGetVersion(int* version) {
 }
 CUresult cuDeviceGetCount(int* count) { return Give(count, 1); }
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*dev*/) { return Give(bytes, size_t{1} << 30); }
-CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice /*dev*/) { return Give(uuid, {{1, 2, 3}}); }
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*dev*/) {
-  return Give(context, &the_context);
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return Give(uuid, {{1, 2, static_cast<char>(3 + device)}});
 }
-CUresult cuCtxSetCurrent(CUcontext /*ctx*/) { return CUDA_SUCCESS; }
-CUresult cuModuleLoadData(CUmodule* module, const void* /*image*/) { return Give(module, {}); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return Give(context, &contexts.at(static_cast<size_t>(device)));
+}
+CUresult cuCtxSetCurrent(CUcontext context) { return Give(&current_context, context); }
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return TRACED(cuModuleLoadData, Give(module, {}), module, image);
+}
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice /*dev*/) {
   std::strncpy(name, "Stand-in GPU", static_cast<size_t>(length));
@@ -168,40 +194,45 @@ extern "C" CUresult cuProfilerStop() {
               [] { return CUDA_SUCCESS; });
 }
 
-// A function is its name.
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*hmod*/, const char* name) {
+// A function is its name. Its code is loaded when it is first asked for.
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   static std::mutex mutex;
   static auto& names = *new std::set<std::string>();
   const std::scoped_lock lock(mutex);
-  return Give(function,
-              reinterpret_cast<CUfunction>(const_cast<char*>(names.insert(name).first->c_str())));
+  const auto [kept, first] = names.insert(name);
+  *function = reinterpret_cast<CUfunction>(const_cast<char*>(kept->c_str()));
+  if (!first || !Mode("slow_loads")) return CUDA_SUCCESS;
+  return TRACED(cuModuleGetFunction,
+                (std::this_thread::sleep_for(std::chrono::milliseconds(1)), CUDA_SUCCESS), function,
+                module, name);
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*Flags*/) {
   static std::atomic<uint32_t> numbers = 12;
-  return Give(stream, new CUstream_st{.number = ++numbers});
+  return Give(stream, new CUstream_st{.context = current_context, .number = ++numbers});
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
-  const CUpti_ResourceData data{.context = &the_context, .resourceHandle = {stream}};
+  const CUpti_ResourceData data{.context = current_context, .resourceHandle = {stream}};
   Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, &data);
   delete stream;
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamQuery(CUstream stream) {
+  return TRACED(cuStreamQuery, Query(FreeAt(stream)), stream);
+}
+
 CUresult cuStreamSynchronize(CUstream stream) {
-  return Api(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, cuStreamSynchronize_params{stream},
-             nullptr, [&] {
-               while (Now() < FreeAt(stream)) {
-                 if (doomed && stream->free_at == kNever) {
-                   std::this_thread::sleep_for(std::chrono::milliseconds(1));
-                   faulted = true;
-                   return CUDA_ERROR_ILLEGAL_ADDRESS;
-                 }
-                 std::this_thread::sleep_for(std::chrono::microseconds(50));
-               }
-               return CUDA_SUCCESS;
-             });
+  const auto wait = [&] {
+    CUresult status{};
+    while ((status = Query(FreeAt(stream))) == CUDA_ERROR_NOT_READY) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    TrimPools();
+    return status;
+  };
+  return TRACED(cuStreamSynchronize, wait(), stream);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned /*gridDimY*/,

@@ -5,12 +5,16 @@
 
 #include "stand_ins/cuda/handles.h"
 
-using stand_in::Now;
+using namespace stand_in;
+
+void stand_in::RecordEvent(CUevent event, CUstream stream) {
+  event->time = stream->free_at = std::max(Now() + 2000, stream->free_at);
+}
 
 CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext* context) { return Give(context, {}); }
-CUresult cuStreamGetCtx(CUstream /*stream*/, CUcontext* context) {
-  return cuDevicePrimaryCtxRetain(context, 0);
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return Give(context, stream->context);
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
   return Give<unsigned long long>(id, stream->number);
@@ -29,16 +33,22 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   if (stream->capture != nullptr) return CUDA_ERROR_CAPTURED_EVENT;
-  return Give(&event->time, stream->free_at = std::max(Now() + 2000, stream->free_at));
+  return TRACED(cuEventRecord, (RecordEvent(event, stream), CUDA_SUCCESS), event, stream);
 }
 
-CUresult cuEventQuery(CUevent event) {
-  return event->time <= Now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
-}
+CUresult cuEventQuery(CUevent event) { return TRACED(cuEventQuery, Query(event->time), event); }
 
 CUresult cuEventSynchronize(CUevent event) {
-  while (cuEventQuery(event) != CUDA_SUCCESS) std::this_thread::yield();
-  return CUDA_SUCCESS;
+  const auto wait = [&] {
+    while (Query(event->time) == CUDA_ERROR_NOT_READY) std::this_thread::yield();
+    return Query(event->time);
+  };
+  return TRACED(cuEventSynchronize, wait(), event);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  return TRACED(cuStreamWaitEvent, Give(&stream->free_at, std::max(stream->free_at, event->time)),
+                stream, event, flags);
 }
 
 CUresult cuEventElapsedTime(float* ms, CUevent from, CUevent to) {

@@ -1,6 +1,6 @@
-// The graphs of the stand-in for libcuda.so.1. Each is a chain. As CUPTI documents, a copy of a
-// node is announced as created and then as cloned, and results bear the ids of an executable's
-// copies.
+// The graphs of the stand-in for libcuda.so.1. Each is a chain. A copy of a node is announced as
+// created and then as cloned, and results bear the ids of an executable's copies. Those of a
+// child's nodes get these ids only afterwards.
 
 #include <atomic>
 #include <utility>
@@ -42,34 +42,38 @@ CUgraph Clone(CUgraph original) {
   return clone;
 }
 
-void Flatten(CUgraph graph, std::vector<CUgraphNode>& leaves) {
+void Flatten(CUgraphExec exec, CUgraph graph, std::vector<CUgraphNode>& leaves) {
   for (CUgraphNode_st& node : graph->nodes) {
-    node.child != nullptr ? Flatten(node.child, leaves) : leaves.push_back(&node);
+    CUgraph child = exec->children.contains(&node) ? exec->children[&node] : node.child;
+    child != nullptr ? Flatten(exec, child, leaves) : leaves.push_back(&node);
   }
 }
 // NOLINTEND(misc-no-recursion)
 
-std::vector<CUgraphNode> LeavesOf(CUgraph graph) {
+std::vector<CUgraphNode> LeavesOf(CUgraphExec exec) {
   std::vector<CUgraphNode> leaves;
-  Flatten(graph, leaves);
+  Flatten(exec, exec->graph, leaves);
   return leaves;
 }
 
-CUgraphExec Instantiate(CUgraph graph) {
-  auto* exec = new CUgraphExec_st{graph};
-  for (uint64_t position = 0; CUgraphNode leaf : LeavesOf(graph)) {
+CUgraphExec Instantiate(CUgraph graph, unsigned long long flags) {
+  auto* exec = new CUgraphExec_st{graph, flags};
+  for (CUgraphNode leaf : LeavesOf(exec)) {
     if (leaf->event != nullptr) continue;
-    CUgraphNode_st copy{.id = (uint64_t{exec->id} << 32) | position++};
+    const uint64_t id = (uint64_t{exec->id} << 32) | exec->clones.size();
+    CUgraphNode_st& copy = exec->clones.emplace_back();
+    copy.id = leaf->id >> 32 == graph->id ? id : uint64_t{NextGraphId()} << 32;
     NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &copy);
     if (!Mode("no_clones")) NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &copy, leaf);
+    copy.id = id;
   }
   return exec;
 }
 
 CUresult Replay(CUgraphExec exec, CUstream stream) {
-  for (uint32_t position = 0; CUgraphNode leaf : LeavesOf(exec->graph)) {
+  for (uint32_t position = 0; CUgraphNode leaf : LeavesOf(exec)) {
     if (leaf->event != nullptr) {
-      cuEventRecord(leaf->event, stream);
+      RecordEvent(leaf->event, stream);
       continue;
     }
     Work work = leaf->work;
@@ -118,7 +122,16 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgrap
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
              cuGraphInstantiateWithFlags_params{exec, graph, flags}, nullptr,
-             [&] { return Give(exec, Instantiate(graph)); });
+             [&] { return Give(exec, Instantiate(graph, flags)); });
+}
+
+CUresult cuGraphExecGetFlags(CUgraphExec exec, cuuint64_t* flags) {
+  return Give<cuuint64_t>(flags, exec->flags);
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec exec, CUgraphNode node, CUgraph child) {
+  return TRACED(cuGraphExecChildGraphNodeSetParams, Give(&exec->children[node], child), exec, node,
+                child);
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* result) {

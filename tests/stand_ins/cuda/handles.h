@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "stand_ins/cuda/device.h"
@@ -24,9 +25,13 @@ struct CUgraph_st {
 };
 struct CUgraphExec_st {
   CUgraph graph;
+  unsigned long long flags;
   uint32_t id = stand_in::NextGraphId();
+  std::deque<CUgraphNode_st> clones;
+  std::map<CUgraphNode, CUgraph> children;  // Those that have been replaced.
 };
 struct CUstream_st {
+  CUcontext context = nullptr;
   uint32_t number = 0;
   uint64_t free_at = 0;
   CUgraph capture = nullptr;
@@ -50,8 +55,14 @@ void NotifyOfNode(CUpti_CallbackId id, CUgraphNode node, CUgraphNode original = 
 CUgraphNode AddNode(CUgraph graph, const CUgraphNode_st& node);
 CUresult Submit(CUstream stream, Work work);
 void NoteCallThatCapturesForbid();
+void RecordEvent(CUevent event, CUstream stream);
+void TrimPools();
 
-// Runs `body` between the two callbacks of a driver call, unless a kernel has faulted.
+// Whether the device has got as far as `time`. That is how a program learns of a fault.
+CUresult Query(uint64_t time);
+
+// Runs `body` between the two callbacks of a driver call, unless a kernel has faulted. `symbol` is
+// the name of the kernel that it launches, or else may be its own.
 CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
               const std::function<CUresult()>& body);
 
@@ -61,3 +72,7 @@ CUresult Api(CUpti_CallbackId id, const Parameters& parameters, const char* symb
 }
 
 }  // namespace stand_in
+
+// The first argument is the call with its version, and the second what it does.
+#define TRACED(call, result, ...) \
+  Api(CUPTI_DRIVER_TRACE_CBID_##call, call##_params{__VA_ARGS__}, #call, [&] { return result; })

@@ -2,10 +2,19 @@
 // more than the device has.
 
 #include <bit>
+#include <list>
+#include <mutex>
 
 #include "stand_ins/cuda/handles.h"
 
 using namespace stand_in;
+
+// NOLINTNEXTLINE(readability-identifier-naming): cuda.h names it.
+struct CUmemPoolHandle_st {
+  bool on_host = false;
+  uint64_t used = 0;
+  uint64_t reserved = 0;
+};
 
 namespace {
 
@@ -26,11 +35,83 @@ CUresult Free(Address address) {
   return CUDA_SUCCESS;
 }
 
+struct Pools {
+  std::mutex mutex;
+  std::list<CUmemPoolHandle_st> all{1};  // The device's own is the first.
+  std::map<CUdeviceptr, std::pair<CUmemoryPool, size_t>> taken;
+};
+
+Pools& pools = *new Pools();  // NOLINT(bugprone-throwing-static-initialization)
+
+void Reserve(CUmemPoolHandle_st& pool, uint64_t at_least) {
+  constexpr uint64_t kGranule = 32 << 20;
+  pool.reserved = std::max(at_least, (pool.used + kGranule - 1) / kGranule * kGranule);
+}
+
+CUresult Take(CUmemoryPool pool, CUdeviceptr* address, size_t bytes) {
+  if (Allocate(address, bytes) != CUDA_SUCCESS) return CUDA_ERROR_OUT_OF_MEMORY;
+  const std::scoped_lock lock(pools.mutex);
+  pools.taken[*address] = {pool, bytes};
+  pool->used += bytes;
+  Reserve(*pool, pool->reserved);
+  return CUDA_SUCCESS;
+}
+
+CUresult PutBack(CUdeviceptr address) {
+  const std::scoped_lock lock(pools.mutex);
+  if (const auto taken = pools.taken.extract(address)) {
+    taken.mapped().first->used -= taken.mapped().second;
+  }
+  return Free(address);
+}
+
 }  // namespace
 
-// The first argument is the call with its version, and the second what it does.
-#define TRACED(call, result, ...) \
-  Api(CUPTI_DRIVER_TRACE_CBID_##call, call##_params{__VA_ARGS__}, nullptr, [&] { return result; })
+void stand_in::TrimPools() {
+  const std::scoped_lock lock(pools.mutex);
+  for (CUmemPoolHandle_st& pool : pools.all) Reserve(pool, 0);
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
+  const std::scoped_lock lock(pools.mutex);
+  pools.all.push_back({.on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE});
+  return Give(pool, &pools.all.back());
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute /*attr*/, void* value) {
+  const std::scoped_lock lock(pools.mutex);
+  return Give(static_cast<uint64_t*>(value), pool->reserved);
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** data,
+                                CUdeviceptr address) {
+  const std::scoped_lock lock(pools.mutex);
+  CUmemoryPool pool = pools.taken.at(address).first;
+  for (unsigned index = 0; index < count; ++index) {
+    if (attributes[index] == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) {
+      Give(static_cast<CUmemoryPool*>(data[index]), pool);
+    } else if (attributes[index] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+      Give(static_cast<CUmemorytype*>(data[index]),
+           pool->on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    }
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool,
+                                 CUstream stream) {
+  return TRACED(cuMemAllocFromPoolAsync, Take(pool, address, bytes), address, bytes, pool, stream);
+}
+
+CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUmemLocation to, unsigned flags,
+                            CUstream stream) {
+  const Work move{.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+                  .bytes = bytes,
+                  .direction = to.type == CU_MEM_LOCATION_TYPE_DEVICE
+                                   ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
+                                   : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH};
+  return TRACED(cuMemPrefetchAsync_v2, Submit(stream, move), address, bytes, to, flags, stream);
+}
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return TRACED(cuMemAlloc_v2, Allocate(address, bytes), address, bytes);
@@ -45,14 +126,14 @@ CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
-  return TRACED(cuMemAllocAsync, Allocate(address, bytes), address, bytes, stream);
+  return TRACED(cuMemAllocAsync, Take(&pools.all.front(), address, bytes), address, bytes, stream);
 }
 
 CUresult cuMemFree(CUdeviceptr address) { return TRACED(cuMemFree_v2, Free(address), address); }
 CUresult cuMemFreeHost(void* address) { return TRACED(cuMemFreeHost, Free(address), address); }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  return TRACED(cuMemFreeAsync, Free(address), address, stream);
+  return TRACED(cuMemFreeAsync, PutBack(address), address, stream);
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,

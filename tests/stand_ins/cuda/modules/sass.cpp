@@ -48,7 +48,9 @@ CUptiResult Require(bool holds) { return holds ? CUPTI_SUCCESS : CUPTI_ERROR_INV
 void stand_in::CountInstructions(const std::string& cubin, const std::string& kernel,
                                  unsigned threads) {
   const auto found = state.enabled.find(Current());
-  if (found != state.enabled.end()) found->second[{CrcOf(cubin), kernel}] += threads / 32;
+  if (found == state.enabled.end()) return;
+  // A kernel that is timed runs without the patches, and its counts stay 0.
+  found->second[{CrcOf(cubin), kernel}] += TheHooks().times_kernels ? 0 : threads / 32;
 }
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*pParams*/) {

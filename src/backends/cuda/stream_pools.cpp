@@ -1,0 +1,61 @@
+#include "backends/cuda/stream_pools.h"
+
+#include <string>
+
+namespace gpurec::cuda {
+
+std::optional<event::PoolId> StreamPools::Take(CUdeviceptr address) {
+  const std::optional<PoolMemory> found = driver_.PoolAt(address);
+  if (!found) return std::nullopt;
+  any_ = true;
+  const std::scoped_lock lock(mutex_);
+  Pool& pool = pools_[found->pool];
+  if (pool.used == event::PoolId::kNone) pool = Define(*found);
+  Resize(pool, driver_.ReservedBytes(found->pool).value_or(pool.reserved));
+  return pool.used;
+}
+
+void StreamPools::Settle() {
+  if (!any_.load(std::memory_order_relaxed)) return;
+  const std::scoped_lock lock(mutex_);
+  for (auto& [handle, pool] : pools_) {
+    if (pool.reserved > 0) Resize(pool, driver_.ReservedBytes(handle).value_or(pool.reserved));
+  }
+}
+
+void StreamPools::Forget(CUmemoryPool handle) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto gone = pools_.extract(handle)) Resize(gone.mapped(), 0);
+}
+
+StreamPools::Pool StreamPools::Define(const PoolMemory& found) {
+  using event::Memory;
+  const event::DeviceId device =
+      found.memory == Memory::kPinned ? event::DeviceId::kNone : devices_.Find(found.ordinal);
+  std::string name = "CUDA async";
+  if (found.memory == Memory::kPinned) name += " pinned";
+  if (found.memory == Memory::kManaged) name += " managed";
+  if (const int number = ++namesakes_[{found.memory, device}]; number > 1) {
+    name += " " + std::to_string(number);
+  }
+  const auto add = [&](const std::string& text, event::Level level) {
+    return recorder_.AddPool(
+        {.name = recorder_.Intern(text), .device = device, .level = level, .memory = found.memory});
+  };
+  return {.used = add(name, event::Level::kPool),
+          .backing = add(name + " reserve", event::Level::kBacking)};
+}
+
+// The driver does not say which blocks it gave back, so the newest are taken to be those.
+void StreamPools::Resize(Pool& pool, uint64_t reserved) {
+  for (; pool.reserved > reserved; pool.blocks.pop_back()) {
+    recorder_.Free(pool.blocks.back().id);
+    pool.reserved -= pool.blocks.back().bytes;
+  }
+  if (const uint64_t more = reserved - pool.reserved; more > 0) {
+    pool.blocks.push_back({.id = recorder_.Allocate(pool.backing, 0, more), .bytes = more});
+    pool.reserved = reserved;
+  }
+}
+
+}  // namespace gpurec::cuda
