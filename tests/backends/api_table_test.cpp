@@ -13,7 +13,7 @@ namespace {
 constexpr std::array kRuledOut{
     // Questions and settings.
     "Get|Query|IsCapturing|IsLoaded|Occupancy|Enumerate|CanAccess|Capability|FindIn|Set|"
-    "Attributes$",
+    "CopyAttributes",
     "^cu(TexRef|TexObject|SurfObject|TensorMap|Logs|Coredump|Profiler|UserObject|DevResource|"
     "DevSm)",
     "AsyncNotification|PrimaryCtxRe(tain|lease)|DisablePeer|L2Cache|^cuLink(Create|Destroy)",

@@ -130,8 +130,8 @@ def test_stream_ordered_pools_are_booked_as_the_driver_holds_them(session, cuda)
 MIGRATE = """
     managed = make("cuMemAllocManaged", c_size_t(1 << 20), 1)
     ctypes.memset(managed, 1, 1 << 20)
-    for device_or_host in (1, 2):
-        call("cuMemPrefetchAsync_v2", managed, c_size_t(1 << 20), c_uint64(device_or_host), 0, stream)
+    for device_or_host in map(c_uint64, (1, 2)):
+        call("cuMemPrefetchAsync_v2", managed, c_size_t(1 << 20), device_or_host, 0, stream)
         sync()
 """
 

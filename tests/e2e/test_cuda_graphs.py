@@ -6,7 +6,8 @@ from scripts import Script
 
 # The replays that ran past the return of the wait that followed them.
 OVERLONG = """SELECT count(*) FROM gpu_ops o WHERE o.end_ns > 20000 + (
-    SELECT end_ns FROM calls WHERE id > o.call_id AND name = 'cuStreamSynchronize' ORDER BY id LIMIT 1)"""
+    SELECT end_ns FROM calls WHERE id > o.call_id AND name = 'cuStreamSynchronize'
+    ORDER BY id LIMIT 1)"""
 
 
 def test_replacing_a_child_changes_the_origin_of_its_nodes_only(session, cuda):
