@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "recorder/guest.h"
+
 namespace gpurec::cuda {
 namespace {
 
@@ -60,7 +62,8 @@ Calls::Calls(Parts parts) : parts_(std::move(parts)) {
   for (const ApiEntry& entry : ApiTable()) apis_[entry.id].entry = &entry;
 }
 
-void Calls::Enable(CUpti_SubscriberHandle subscriber) const {
+void Calls::Enable(CUpti_SubscriberHandle subscriber) {
+  ++subscription_;
   const Cupti& cupti = parts_.cupti;
   for (const CUpti_CallbackId id : kResourceCallbacks) {
     cupti.Check(cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id),
@@ -84,16 +87,26 @@ void Calls::OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const v
   Api& api = apis_[id];
   if (api.role() == Role::kIgnored) return;
 
-  // A call that was under way when we came has an end with no start, and holds anything here.
+  // The driver makes no call inside another, so such a call is a question of our own.
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  const uint64_t tag = uint64_t{call.correlationId} << 32;
-  if (call.callbackSite == CUPTI_API_ENTER) {
-    *call.correlationData = 0;  // In case Enter throws.
-    *call.correlationData = tag | static_cast<uint64_t>(Enter(api, call));
-  } else {
-    const uint64_t left = *call.correlationData ^ tag;
-    Exit(api, call, left <= UINT8_MAX ? static_cast<Begun>(left) : Begun::kUnseen);
+  ThreadState& thread = threads_.Get();
+  const uint32_t subscription = subscription_.load(std::memory_order_relaxed);
+  const bool inside = thread.subscription == subscription;
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  if (inside && (entering || call.correlationId != thread.correlation || id != thread.id)) return;
+  // An end with no start is that of a call which was under way when we came.
+  if (!inside) {
+    static_cast<OpenCall&>(thread) = {.subscription = subscription,
+                                      .correlation = call.correlationId,
+                                      .id = id,
+                                      .role = api.role()};
   }
+  if (entering) {
+    thread.begun = Enter(thread, api, call);
+    return;
+  }
+  recorder::Guarded(recorder_, [&] { Exit(thread, api, call); });
+  static_cast<OpenCall&>(thread) = {};
 }
 
 void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
@@ -137,11 +150,7 @@ event::NameId Calls::NameOf(Api& api, const CUpti_CallbackData& data) {
   return api.name = recorder_.Intern(text.substr(0, text.find('_')));
 }
 
-Calls::Begun Calls::Enter(Api& api, const CUpti_CallbackData& data) {
-  ThreadState& thread = threads_.Get();
-  thread.role = api.role();
-  thread.captured = false;
-  thread.place = nullptr;
+Calls::Begun Calls::Enter(ThreadState& thread, Api& api, const CUpti_CallbackData& data) {
   if (!IsAlwaysRecorded(thread.role)) {
     thread.began = recorder_.clock().Now();
     return Begun::kNothing;
@@ -175,8 +184,6 @@ Calls::Begun Calls::Enter(Api& api, const CUpti_CallbackData& data) {
 
 // How many operations the call gives the GPU, if that is known.
 std::optional<uint32_t> Calls::CountOps(ThreadState& thread, const Arguments& arguments) {
-  thread.exec = nullptr;
-  thread.exposed.reset();
   if (thread.role == Role::kKernel) [[likely]] {
     return 1;
   }
@@ -226,27 +233,20 @@ Calls::Begun Calls::EnterLaunch(ThreadState& thread, const CUpti_CallbackData& d
 
 // A replay after an exposed one is timed too, and dropped, so that it is the one to be overwritten.
 void Calls::WantTiming(ThreadState& thread, bool kept) {
+  thread.launching = true;
   thread.kept = kept;
   thread.timing = parts_.timing.BeginLaunch(kept || thread.exposed);
-  thread.launching = true;
   if (thread.exposed && !Timing::IsOn(thread.timing)) [[unlikely]] {
     parts_.ledger.Spoil(*thread.exposed);
   }
 }
 
-void Calls::Exit(Api& api, const CUpti_CallbackData& data, Begun begun) {
+void Calls::Exit(ThreadState& thread, Api& api, const CUpti_CallbackData& data) {
   const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
   const Time now = recorder_.clock().Now();
-  ThreadState& thread = threads_.Get();
-  thread.role = Role::kWait;
-  if (begun == Begun::kUnseen) [[unlikely]] {
-    thread.began = now;
-    thread.place = nullptr;
-    thread.launching = false;
-  }
-
-  const bool steady =
-      std::exchange(thread.launching, false) && parts_.timing.EndLaunch() == thread.timing;
+  const Begun begun = thread.begun;
+  if (thread.began == Time()) thread.began = now;
+  const bool steady = thread.launching && parts_.timing.EndLaunch() == thread.timing;
 
   Outcome outcome = Outcome::kOk;
   if (api.role() == Role::kMemory) [[unlikely]] {
@@ -257,7 +257,7 @@ void Calls::Exit(Api& api, const CUpti_CallbackData& data, Begun begun) {
     outcome = IsFault(status) ? Outcome::kFaulted : Outcome::kFailed;
     if (status == CUDA_ERROR_NOT_READY) outcome = Outcome::kOk;  // That is a query's answer.
   } else if (begun == Begun::kLaunch || begun == Begun::kUnrecordedLaunch) {
-    outcome = ExitLaunch(thread, data, begun, steady, now);
+    outcome = ExitLaunch(thread, data, steady, now);
   } else if (api.entry != nullptr) {
     ExitOther(thread, *api.entry, data);
   }
@@ -274,11 +274,9 @@ void Calls::Exit(Api& api, const CUpti_CallbackData& data, Begun begun) {
   if (first_fault) parts_.harvest_now();  // Programs often abort on it.
 }
 
-Outcome Calls::ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, Begun begun,
-                          bool steady, Time now) {
+Outcome Calls::ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, bool steady,
+                          Time now) {
   if (thread.captured) return Outcome::kCaptured;
-  if (thread.place == nullptr)
-    return Outcome::kOk;  // The driver made another call inside this one.
   if (now - thread.began >= Scratch::kShortestStall) [[unlikely]] {
     scratch_.Check(data.context,
                    {.start = thread.began,
@@ -298,7 +296,7 @@ Outcome Calls::ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, B
     if (!steady || !Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
     return Outcome::kUnsampled;
   }
-  if (begun == Begun::kLaunch) {
+  if (thread.begun == Begun::kLaunch) {
     thread.place->last_timed = data.correlationId;
     ledger.NoteLaunch(thread.ops);
   }

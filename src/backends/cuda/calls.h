@@ -37,7 +37,7 @@ class Calls {
   explicit Calls(Parts parts);
 
   // Asks for the callbacks that OnCallback needs. Throws Error.
-  void Enable(CUpti_SubscriberHandle subscriber) const;
+  void Enable(CUpti_SubscriberHandle subscriber);
 
   // May throw std::bad_alloc.
   void OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
@@ -50,35 +50,42 @@ class Calls {
     Role role() const { return entry != nullptr ? entry->role : Role::kUnlisted; }
   };
 
-  // Of the call under way, but for the two caches.
-  struct ThreadState {
-    Role role = Role::kWait;
-    bool captured = false;  // It has added a node to a graph.
+  // How the start of a call was recorded.
+  enum class Begun : uint8_t { kNothing, kCall, kLaunch, kUnrecordedLaunch };
+
+  // What the start of a call leaves for its end.
+  struct OpenCall {
+    uint32_t subscription = 0;  // A call whose end came after we had left is of an earlier one.
+    uint32_t correlation = 0;
+    CUpti_CallbackId id = 0;
+    Role role = Role::kIgnored;
+    Begun begun = Begun::kNothing;
+    bool captured = false;   // It has added a node to a graph.
+    bool launching = false;  // Timing has counted it.
+    bool kept = false;       // The trace wants its times.
     Timing::State timing{};
-    Time began;
     uint32_t ops = 0;
+    Time began;
+    Place* place = nullptr;
     CUgraphExec exec = nullptr;
     std::optional<uint32_t> exposed;  // As in Graphs::Replay.
-    bool launching = false;           // Timing has counted it.
-    bool kept = false;                // The trace wants its times.
-    Place* place = nullptr;
+  };
+
+  struct ThreadState : OpenCall {
     Graphs::Clones clones;
     Places::Cache places;
     recorder::NameCache names;
   };
 
-  // What the start of a call leaves for its end.
-  enum class Begun : uint8_t { kUnseen, kNothing, kCall, kLaunch, kUnrecordedLaunch };
-
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   event::NameId NameOf(Api& api, const CUpti_CallbackData& data);
-  Begun Enter(Api& api, const CUpti_CallbackData& data);
+  Begun Enter(ThreadState& thread, Api& api, const CUpti_CallbackData& data);
   std::optional<uint32_t> CountOps(ThreadState& thread, const Arguments& arguments);
   Begun EnterLaunch(ThreadState& thread, const CUpti_CallbackData& data, event::Launch launch);
   void WantTiming(ThreadState& thread, bool kept);
-  void Exit(Api& api, const CUpti_CallbackData& data, Begun begun);
-  event::Outcome ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, Begun begun,
-                            bool steady, Time now);
+  void Exit(ThreadState& thread, Api& api, const CUpti_CallbackData& data);
+  event::Outcome ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, bool steady,
+                            Time now);
   void ExitOther(ThreadState& thread, const ApiEntry& entry, const CUpti_CallbackData& data);
   void FollowMigrations();
 
@@ -88,6 +95,7 @@ class Calls {
   MemoryCalls memory_{parts_.driver, recorder_, parts_.devices, places_};
   Scratch scratch_{parts_.driver, recorder_};
   recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
+  std::atomic<uint32_t> subscription_ = 0;
   recorder::PerThread<ThreadState> threads_;
   std::array<Api, kCallIdLimit> apis_;
 };

@@ -79,7 +79,7 @@ CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
               const std::function<CUresult()>& body) {
   uint64_t scratch = 0xdeadbeef;
   CUresult result = CUDA_ERROR_UNKNOWN;
-  correlation = correlations += 3;  // Calls that nobody watches use numbers too.
+  const uint32_t number = correlations += 3;  // Calls that nobody watches use numbers too.
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
                           .functionName = symbol,
                           .functionParams = parameters,
@@ -87,8 +87,9 @@ CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
                           .symbolName = symbol,
                           .context = current_context,
                           .correlationData = &scratch,
-                          .correlationId = correlation};
+                          .correlationId = number};
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  correlation = number;  // The callback may have made calls of its own.
   const auto launching =
       id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ? TheHooks().launching : nullptr;
   if (launching != nullptr) launching(true);
@@ -171,9 +172,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) { return Give(device, 0); }
-CUresult cuCtxGetLimit(size_t* value, CUlimit /*limit*/) {
+CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
   NoteCallThatCapturesForbid();
-  return Give(value, stack_limit.load());
+  return TRACED(cuCtxGetLimit, Give(value, stack_limit.load()), value, limit);
 }
 
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) {

@@ -14,7 +14,7 @@ void stand_in::RecordEvent(CUevent event, CUstream stream) {
 CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext* context) { return Give(context, {}); }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
-  return Give(context, stream->context);
+  return TRACED(cuStreamGetCtx, Give(context, stream->context), stream, context);
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
   return Give<unsigned long long>(id, stream->number);
