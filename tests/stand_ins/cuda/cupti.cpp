@@ -51,6 +51,7 @@ struct State {
   std::set<std::thread::id> launching;
   std::set<std::thread::id> silenced;
   size_t submitted = 0;
+  size_t completed = 0;
   size_t dropped = 0;
   bool comes_zeroed = false;
 };
@@ -169,7 +170,7 @@ void CompleteRecords(bool forced) {
     const auto& [work, buffer, kind, start, end] = state.unfinished.front();
     const bool ended = work.end <= Now();
     if (!ended && !forced) return;
-    if (ended && (!Mode("zero_times") || work.correlation % 2 != 0)) {
+    if (ended && (!Mode("zero_times") || ++state.completed % 2 != 0)) {
       *start = work.start - early;
       *end = work.end - early;
     }
