@@ -144,6 +144,11 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return Give(value, attribute == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR ? 2048 : 4);
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice /*dev*/, unsigned* flags, int* active) {
+  *flags = 0;
+  return Give(active, 1);
+}
+
 CUresult cuCtxGetDevice(CUdevice* device) { return Give(device, 0); }
 CUresult cuCtxGetLimit(size_t* value, CUlimit /*limit*/) {
   NoteCallThatCapturesForbid();
