@@ -93,7 +93,9 @@ uintptr_t LoadedObject::Dynamic(int64_t tag) const {
   return 0;
 }
 
-bool LoadedObject::Redirect(std::string_view symbol, void* replacement) const {
+// `visit` takes the symbol and the address of its slot.
+template <class Visit>
+void LoadedObject::ForEachImport(Visit visit) const {
   // Some loaders have added the base to these addresses, and some have not.
   const auto address_of = [this](int64_t tag) {
     const uintptr_t value = Dynamic(tag);
@@ -101,16 +103,42 @@ bool LoadedObject::Redirect(std::string_view symbol, void* replacement) const {
   };
   const auto* symbols = At<ElfW(Sym)>(address_of(DT_SYMTAB));
   const auto* names = At<char>(address_of(DT_STRTAB));
-  bool redirected = false;
   for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
     for (const ElfW(Rela) & relocation :
          std::span(At<ElfW(Rela)>(address_of(table)), Dynamic(size) / sizeof(ElfW(Rela)))) {
-      if (FillsTable(ELF64_R_TYPE(relocation.r_info)) &&
-          names + symbols[ELF64_R_SYM(relocation.r_info)].st_name == symbol) {
-        redirected |= Overwrite(base_ + relocation.r_offset, replacement);
+      if (FillsTable(ELF64_R_TYPE(relocation.r_info))) {
+        visit(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name, base_ + relocation.r_offset);
       }
     }
   }
+}
+
+void* LoadedObject::Target(const char* symbol) const {
+  void* target = Resolve(symbol);  // It also waits for a loader that is still filling the slots.
+  ForEachImport([&](std::string_view name, uintptr_t slot) {
+    if (name != symbol) return;
+    // Until a lazy call is first made, its slot points back into the object.
+    const uintptr_t bound = __atomic_load_n(At<uintptr_t>(slot), __ATOMIC_ACQUIRE);
+    if (bound != 0 && !Holds(bound)) target = At<void>(bound);
+  });
+  return target;
+}
+
+std::vector<const char*> LoadedObject::Imports(std::string_view prefix) const {
+  std::vector<const char*> found;
+  ForEachImport([&](const char* name, uintptr_t /*slot*/) {
+    if (std::string_view(name).starts_with(prefix) && std::ranges::count(found, name) == 0) {
+      found.push_back(name);
+    }
+  });
+  return found;
+}
+
+bool LoadedObject::Redirect(std::string_view symbol, void* replacement) const {
+  bool redirected = false;
+  ForEachImport([&](std::string_view name, uintptr_t slot) {
+    if (name == symbol) redirected |= Overwrite(slot, replacement);
+  });
   return redirected;
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpurec::recorder {
 
@@ -29,6 +30,13 @@ class LoadedObject {
   // The definition that the object's own calls to `symbol` reach, or null. It then stays loaded.
   void* Resolve(const char* symbol) const;
 
+  // The same, but for a call that is already bound it is where that goes now, whatever has been
+  // loaded or redirected since.
+  void* Target(const char* symbol) const;
+
+  // The symbols that it reaches through its import tables and that start in this way, each once.
+  std::vector<const char*> Imports(std::string_view prefix) const;
+
   // Sends the calls that it makes to `symbol` in another object to `replacement`. False if it
   // makes none.
   bool Redirect(std::string_view symbol, void* replacement) const;
@@ -39,6 +47,9 @@ class LoadedObject {
 
   template <class Wanted>
   static std::optional<LoadedObject> Find(Wanted wanted);
+
+  template <class Visit>
+  void ForEachImport(Visit visit) const;
 
   bool IsIn(uint32_t segment_type, uintptr_t address) const;
   uintptr_t Dynamic(int64_t tag) const;

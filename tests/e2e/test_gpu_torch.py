@@ -4,16 +4,18 @@ import json
 import sys
 
 import pytest
+import real_torch
+from harness import messages
 
 from scripts import PROGRAMS, line_of
 
 pytestmark = pytest.mark.gpu
 
 
-def record(session, text, *flags):
+def record(session, text, *flags, env=None):
     job = session.folder / "job.py"
     job.write_text(text)
-    return job, session.record([sys.executable, job], flags)
+    return job, session.record([sys.executable, job], flags, env=env)
 
 
 def read(session, *words):
@@ -48,6 +50,20 @@ weights = torch.randn(64, 32, device="cuda", requires_grad=True)
     assert set(session.trace.rows(shapes)) == {("[[8, 64], [64, 32]]",), ("[[64, 8], [8, 32]]",)}
 
 
+def test_hooks_hold_when_cuda_starts_before_pytorch_is_imported(session):
+    text = f"""import ctypes, runpy
+assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+runpy.run_path("{PROGRAMS / "torch_hooks.py"}")
+"""
+    _, done = record(session, text, "--torch-ops")
+    assert done.stdout == "twice: True\nrows: 2 2\nasked: 0\ncompiled: [15, 21]\n", done.stderr
+    assert not any("PyTorch" in line for line in messages(done))
+    assert session.trace.rows(
+        """SELECT z.detail, o.inherited, count(*) FROM gpu_ops o JOIN zones z ON z.id = o.zone_id
+           WHERE z.name = 'aten::mul' GROUP BY 1, 2"""
+    ) == [("[[64, 32], [32]]", 0, 3), ("[[64, 32], [32]]", 1, 3)]
+
+
 def test_the_peak_is_pytorchs_own_and_a_leak_is_charged_to_its_line(session):
     text = """import torch
 model = torch.nn.Linear(1024, 1024).cuda()
@@ -70,10 +86,24 @@ print(torch.cuda.max_memory_allocated())
     ]
 
 
-def test_running_out_names_the_request(session):
-    job, _ = record(
-        session, 'import torch\ntorch.empty(1 << 40, dtype=torch.uint8, device="cuda")  # @all'
-    )
+with_each_allocator = pytest.mark.parametrize(
+    "allocator", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"]
+)
+
+
+@with_each_allocator
+def test_a_request_past_pytorchs_own_limit_is_one_failure(session, allocator):
+    program = PROGRAMS / "torch_leak.py"
+    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator}
+    done = session.record([sys.executable, program], ["--memory", "pools"], env=env)
+    assert done.returncode == 0, done.stderr
+    real_torch.check_leak(session.trace, program, int(done.stdout))
+
+
+@with_each_allocator
+def test_running_out_names_the_request(session, allocator):
+    text = 'import torch\ntorch.empty(1 << 40, dtype=torch.uint8, device="cuda")  # @all'
+    job, _ = record(session, text, env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
     failure = read(session, "postmortem")["out_of_memory"]
     assert (failure["pool"], failure["bytes"]) == ("PyTorch tensors", 1 << 40)
     assert failure["origin"]["line"] == line_of(job, "all")

@@ -1,4 +1,7 @@
-"""PyTorch's engine, allocator and operators, against a stand-in for its libraries."""
+"""What no release of PyTorch can show, against a stand-in for its libraries.
+
+They are loaded after CUDA has started, as when a program imports PyTorch late.
+"""
 
 import json
 import shutil
@@ -19,22 +22,20 @@ IMPORT = """
     report.argtypes = [c_uint64, ctypes.c_int64]
 """
 TRAINING = """
-    def step(_):
-        bindings.Forward(kernels["tick"], stream)  # @forward
+    for _ in range(5):
+        launch()  # @forward
         assert bindings.Backward(kernels["tock"], stream, 0) == -1
         assert bindings.Backward(kernels["tock"], stream, 3) == 3  # @backward
-    for _ in range(5): bindings.UserScope(b"train", ctypes.CFUNCTYPE(None, c_void_p)(step))
     sync()
     print("trained")
 """
 
 
-def install(session, version="2.11.0+cu130"):
+def install(session):
     shutil.copytree(KIT / "torch", session.folder / "torch/lib")
-    (session.folder / "torch/version.py").write_text(f"__version__ = '{version}'\n")
 
 
-def test_backward_kernels_inherit_the_line_of_the_thread_that_waits(session, cuda):
+def test_backward_kernels_inherit_the_line_whatever_arguments_the_engine_takes(session, cuda):
     install(session)
     script = Script(session, cuda, IMPORT + TRAINING)
     assert script.record().stdout == "trained\n"
@@ -47,31 +48,15 @@ def test_backward_kernels_inherit_the_line_of_the_thread_that_waits(session, cud
     assert session.trace.value("SELECT count(*) FROM zones") == 0
 
 
-def test_operators_have_shapes_and_the_users_sitecustomize_still_runs(session, cuda):
+def test_a_release_without_operators_gets_one_note_and_sitecustomize_still_runs(session, cuda):
     install(session)
     script = Script(session, cuda, IMPORT + TRAINING)
     (session.folder / "site-packages/sitecustomize.py").write_text("print('customized')")
-    assert script.record("--torch-ops").stdout == "customized\ntrained\n"
-    assert session.trace.rows(
-        """SELECT z.name, z.detail, z.is_operator, count(*) FROM gpu_ops o
-           JOIN zones z ON z.id = o.zone_id GROUP BY 1, 2, 3"""
-    ) == [("MmBackward0", "[[8, 4]]", 1, 15), ("aten::mm", "[[8, 16], [], [4]]", 1, 5)]
-    by = {
-        word: json.loads(session.trace.read("summary", "--by", word, "--json"))["rows"]
-        for word in ("op", "zone")
-    }
-    assert [(row["name"], row["count"]) for row in by["op"]] == [
-        ("MmBackward0", 15),
-        ("aten::mm", 5),
-    ]
-    assert [(row["name"], row["count"]) for row in by["zone"]] == [("train", 20)]
-
-
-def test_an_unknown_version_gets_a_note_and_no_operators(session, cuda):
-    install(session, "3.0.0")
-    done = Script(session, cuda, IMPORT + TRAINING).record("--torch-ops")
-    assert "this is PyTorch 3.0.0" in messages(done)[0]
+    done = script.record("--torch-ops")
+    assert done.stdout == "customized\ntrained\n"
+    assert sum("--torch-ops finds no operators" in line for line in messages(done)) == 1
     assert session.trace.value("SELECT count(*) FROM zones") == 0
+    assert session.trace.value("SELECT sum(inherited) FROM gpu_ops") == 15
 
 
 def test_libraries_without_the_functions_get_notes(session, cuda):
@@ -123,6 +108,19 @@ def test_running_out_is_recorded_without_the_flag(session, cuda):
     failure = json.loads(session.trace.read("postmortem", "--json"))["out_of_memory"]
     assert (failure["bytes"], failure["origin"]["line"]) == (1 << 40, script.line("too-much"))
     assert session.trace.rows("SELECT DISTINCT level FROM allocations") == [("backing",)]
+
+
+def test_an_error_that_was_reported_counts_once_and_one_without_a_size_gets_a_note(session, cuda):
+    install(session)
+    text = """
+    allocator.ReportNoRoom(5000)
+    assert allocator.Refuse(b"Tried to allocate 4.88 KiB. GPU 0 has")
+    assert allocator.Refuse(b"Allocation on device 0 failed\\nRequested   : 300 bytes")
+    for _ in range(2): assert allocator.Refuse(b"Tried to allocate more than 1EB memory.")
+    """
+    done = Script(session, cuda, IMPORT + text).record()
+    assert session.trace.rows("SELECT bytes FROM allocation_failures") == [(5000,), (300,)]
+    assert sum("more than 1EB" in line for line in messages(done)) == 1
 
 
 @pytest.mark.parametrize(

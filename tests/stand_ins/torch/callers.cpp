@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <stdexcept>
+#include <string_view>
 
 #include "stand_ins/torch/torch.h"
 
@@ -22,22 +23,15 @@ void Launch(void* argument) {
 
 }  // namespace
 
-extern "C" void Forward(CUfunction function, CUstream stream) {
-  Kernel kernel{function, stream};
-  at::Observe({"aten::mm", 0, {{8, 16}, {}, {4}}}, Launch, &kernel);
-}
-
-extern "C" void UserScope(const char* name, void (*work)(void*)) {
-  at::Observe({name, 7, {}}, work, nullptr);
-}
-
 // Returns how many gradients there are, or -1 if the engine threw.
 extern "C" int Backward(CUfunction function, CUstream stream, size_t kernels) {
   Kernel kernel{function, stream};
   const std::vector<torch::autograd::Edge> roots(kernels, {Launch, &kernel});
   try {
     return static_cast<int>(
-        torch::autograd::Engine().execute(roots, {}, true, false, true, roots).size());
+        torch::autograd::Engine()
+            .execute(roots, true, 0.5, torch::autograd::kOptions, false, true, roots, -7)
+            .size());
   } catch (const std::runtime_error&) {
     return -1;
   }
@@ -47,3 +41,12 @@ extern "C" void ReportTensor(void* address, int64_t change) {
   c10::reportMemoryUsageToProfiler(address, change, 0, 0, kGpu);
 }
 extern "C" void ReportNoRoom(int64_t bytes) { c10::reportOutOfMemoryToProfiler(bytes, 0, 0, kGpu); }
+
+// Returns whether the error arrived as it was thrown.
+extern "C" bool Refuse(const char* message) {
+  try {
+    throw c10::OutOfMemoryError(message);
+  } catch (const c10::OutOfMemoryError& error) {
+    return std::string_view(error.what()) == message;
+  }
+}

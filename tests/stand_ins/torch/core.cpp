@@ -11,11 +11,6 @@ namespace {
 
 int reports = 0;
 
-std::vector<at::RecordFunctionCallback>& Callbacks() {
-  static std::vector<at::RecordFunctionCallback> callbacks;
-  return callbacks;
-}
-
 }  // namespace
 
 extern "C" int ReportsHeard() { return reports; }
@@ -29,41 +24,18 @@ void c10::reportOutOfMemoryToProfiler(int64_t /*bytes*/, size_t /*allocated*/, s
   ++reports;
 }
 
-const char* at::RecordFunction::name() const { return text; }
-bool at::RecordFunction::isAsync() const { return text == nullptr; }
-
-uint64_t at::addGlobalCallback(RecordFunctionCallback callback) {
-  Callbacks().push_back(callback);
-  return Callbacks().size();
-}
-
-void at::Observe(const RecordFunction& function, void (*work)(void*), void* argument) {
-  for (const RecordFunctionCallback& callback : Callbacks()) {
-    if (callback.scopes[function.scope]) callback.start(function);
-  }
-  work(argument);
-  for (const RecordFunctionCallback& callback : Callbacks()) {
-    if (callback.scopes[function.scope]) callback.end(function, nullptr);
-  }
-}
-
-std::vector<std::vector<int64_t>> torch::profiler::impl::inputSizes(
-    const at::RecordFunction& function, bool /*flatten*/) {
-  return function.shapes;
-}
-
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): PyTorch's is not.
-std::vector<at::Tensor> torch::autograd::Engine::execute(const std::vector<Edge>& roots,
-                                                         const std::vector<at::Tensor>& /*inputs*/,
-                                                         bool keep_graph, bool create_graph,
-                                                         bool accumulate,
-                                                         const std::vector<Edge>& outputs) {
-  if (roots.empty() || !keep_graph || create_graph || !accumulate || &outputs != &roots)
+std::vector<int> torch::autograd::Engine::execute(const std::vector<Edge>& roots, bool keep_graph,
+                                                  double scale, Options options, bool create_graph,
+                                                  bool accumulate, const std::vector<Edge>& outputs,
+                                                  int last) {
+  if (roots.empty() || !keep_graph || scale != 0.5 || options != kOptions || create_graph ||
+      !accumulate || &outputs != &roots || last != -7) {
     throw std::runtime_error("bad arguments");
+  }
   std::thread([&] {
     pthread_setname_np(pthread_self(), "pt_autograd_0");
-    for (const Edge& root : roots)
-      at::Observe({"MmBackward0", 1, {{8, 4}}}, root.work, root.argument);
+    for (const Edge& root : roots) root.work(root.argument);
   }).join();
-  return std::vector<at::Tensor>(roots.size());
+  return std::vector<int>(roots.size());
 }

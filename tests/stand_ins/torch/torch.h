@@ -2,10 +2,11 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
+#include <stdexcept>
 #include <vector>
 
-// What the recorder knows of PyTorch, declared as in 2.11, so that the names mangle alike.
+// A PyTorch of the future. Its allocator's names mangle as today's do, its engine takes arguments
+// that no release has, and it has nothing for --torch-ops. Real releases are in test_real_torch.py.
 // NOLINTBEGIN(readability-identifier-naming)
 namespace c10 {
 
@@ -18,42 +19,11 @@ void reportMemoryUsageToProfiler(void* address, int64_t change, size_t allocated
                                  Device device);
 void reportOutOfMemoryToProfiler(int64_t bytes, size_t allocated, size_t reserved, Device device);
 
+struct OutOfMemoryError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 }  // namespace c10
-
-namespace at {
-
-struct Tensor {};
-struct ObserverContext {};
-
-struct RecordFunction {
-  const char* name() const;
-  bool isAsync() const;
-
-  const char* text;
-  size_t scope = 0;
-  std::vector<std::vector<int64_t>> shapes;
-};
-
-struct RecordFunctionCallback {
-  std::unique_ptr<ObserverContext> (*start)(const RecordFunction&);
-  void (*end)(const RecordFunction&, ObserverContext*);
-  double probability;
-  std::array<bool, 10> scopes;
-  bool needs_inputs;
-  bool needs_outputs;
-  bool needs_ids;
-};
-
-uint64_t addGlobalCallback(RecordFunctionCallback callback);
-
-// Runs `work` as one operator.
-void Observe(const RecordFunction& function, void (*work)(void*), void* argument);
-
-}  // namespace at
-
-namespace torch::profiler::impl {
-std::vector<std::vector<int64_t>> inputSizes(const at::RecordFunction& function, bool flatten);
-}
 
 namespace torch::autograd {
 
@@ -62,12 +32,20 @@ struct Edge {
   void* argument;
 };
 
+struct Options {
+  std::array<int64_t, 9> values;
+
+  bool operator==(const Options&) const = default;
+};
+
+constexpr Options kOptions{{1, 2, 3, 4, 5, 6, 7, 8, 9}};
+
 struct Engine {
-  // Runs each root on a worker, and returns one tensor for each. Throws if there are none.
-  std::vector<at::Tensor> execute(const std::vector<Edge>& roots,
-                                  const std::vector<at::Tensor>& inputs, bool keep_graph,
-                                  bool create_graph, bool accumulate,
-                                  const std::vector<Edge>& outputs);
+  // Runs each root on a worker, and returns one number for each. Throws if there are none, or if an
+  // argument is not what callers.cpp passes.
+  std::vector<int> execute(const std::vector<Edge>& roots, bool keep_graph, double scale,
+                           Options options, bool create_graph, bool accumulate,
+                           const std::vector<Edge>& outputs, int last);
 };
 
 }  // namespace torch::autograd

@@ -1,0 +1,152 @@
+#include "recorder/torch_allocator.h"
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <typeinfo>
+#include <utility>
+
+#include "recorder/allocations.h"
+#include "recorder/guest.h"
+#include "recorder/process_recorder.h"
+#include "recorder/torch_symbols.h"
+
+namespace gpurec::recorder {
+namespace {
+
+struct TorchDevice {
+  static constexpr int8_t kCuda = 1;  // In builds for ROCm too.
+
+  int8_t type;
+  int8_t index;
+};
+
+void (*report_usage)(void* address, int64_t change, size_t allocated, size_t reserved,
+                     TorchDevice device) = nullptr;
+void (*report_failure)(int64_t bytes, size_t allocated, size_t reserved,
+                       TorchDevice device) = nullptr;
+void (*throw_exception)(void* thrown, const std::type_info* type, void (*destroy)(void*)) = nullptr;
+std::string (*describe_error)(const void* error, bool with_backtrace) = nullptr;
+constinit Allocations* tensors = nullptr;
+
+// The error that this thread is about to throw is already in the trace.
+constinit thread_local bool failure_recorded = false;
+
+// Two threads that race here would hold the lock of one device's allocator.
+event::PoolId PoolOf(TorchDevice device) {
+  static constinit std::array<std::atomic<event::PoolId>, 256> pools{};
+  std::atomic<event::PoolId>& pool = pools[static_cast<uint8_t>(device.index)];
+  if (pool == event::PoolId::kNone) {
+    ProcessRecorder& recorder = ProcessRecorder::Get();
+    pool = recorder.AddPool({.name = recorder.Intern("PyTorch tensors"),
+                             .device = recorder.FindGpu(static_cast<uint8_t>(device.index)),
+                             .level = event::Level::kPool,
+                             .memory = event::Memory::kDevice});
+  }
+  return pool;
+}
+
+[[gnu::noinline]] void RecordUsage(uintptr_t address, int64_t change, TorchDevice device) noexcept {
+  Guarded(ProcessRecorder::Get(), [&] {
+    if (change > 0) tensors->Add(PoolOf(device), address, static_cast<uint64_t>(change));
+    if (change < 0) tensors->Release(address);
+  });
+}
+
+void OnUsage(void* address, int64_t change, size_t allocated, size_t reserved, TorchDevice device) {
+  if (device.type == TorchDevice::kCuda)
+    RecordUsage(reinterpret_cast<uintptr_t>(address), change, device);
+  report_usage(address, change, allocated, reserved, device);
+}
+
+void OnFailure(int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
+  ProcessRecorder::Get().FailToAllocate(PoolOf(device), static_cast<uint64_t>(bytes));
+  failure_recorded = true;
+  report_failure(bytes, allocated, reserved, device);
+}
+
+// The number that follows the first of `labels` to be in `text`, which keeps what comes after it.
+template <class Number>
+std::optional<Number> TakeNumber(std::string_view& text,
+                                 std::initializer_list<std::string_view> labels) {
+  for (const std::string_view label : labels) {
+    const size_t start = text.find(label);
+    if (start == std::string_view::npos) continue;
+    text.remove_prefix(std::min(text.find_first_not_of(" :", start + label.size()), text.size()));
+    Number number{};
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    if (error != std::errc()) break;
+    text = {end, text.end()};
+    return number;
+  }
+  return std::nullopt;
+}
+
+// From "Requested : 1.50 GiB". PyTorch has rounded it to those two decimals.
+std::optional<uint64_t> RequestIn(std::string_view message) {
+  std::optional<double> size =
+      TakeNumber<double>(message, {"Requested size", "Requested", "Tried to allocate"});
+  if (!size) return std::nullopt;
+  for (const std::string_view unit : {" bytes", " KiB", " MiB", " GiB", " TiB"}) {
+    if (message.starts_with(unit)) return static_cast<uint64_t>(*size);
+    *size *= 1024;
+  }
+  return std::nullopt;
+}
+
+std::optional<int8_t> DeviceIn(std::string_view message) {
+  return TakeNumber<int8_t>(message, {"on device", "GPU"});
+}
+
+[[gnu::noinline]] void RecordError(const void* error) noexcept {
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  Guarded(recorder, [&] {
+    // what() is the last resort, as it spends a tenth of a second on a backtrace.
+    const std::string message = describe_error != nullptr
+                                    ? describe_error(error, false)
+                                    : static_cast<const std::exception*>(error)->what();
+    const std::optional<uint64_t> bytes = RequestIn(message);
+    const std::optional<int8_t> index = DeviceIn(message);
+    static constinit std::atomic<bool> noted = false;
+    if (bytes && index) {
+      recorder.FailToAllocate(PoolOf({.type = TorchDevice::kCuda, .index = *index}), *bytes);
+    } else if (!noted.exchange(true)) {
+      recorder.Note(
+          "PyTorch refused a request without naming its size and GPU, so it is not "
+          "among the failed allocations: " +
+          message.substr(0, message.find('\n')));
+    }
+  });
+}
+
+// The allocator for cudaMallocAsync reports nothing, and refuses what is past the program's own
+// limit without asking the driver. Its exception is the only sign.
+void OnThrow(void* thrown, const std::type_info* type, void (*destroy)(void*)) {
+  if (std::string_view(type->name()) == "N3c1016OutOfMemoryErrorE" &&
+      !std::exchange(failure_recorded, false)) {
+    RecordError(thrown);
+  }
+  throw_exception(thrown, type, destroy);
+}
+
+}  // namespace
+
+void FollowTorchAllocator(const LoadedObject& allocator) {
+  Bind(allocator, "_ZNK3c105Error12compute_whatB5cxx11Eb", describe_error);
+  const bool reports = Hook(allocator, "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",
+                            report_failure, OnFailure);
+  if (!Hook(allocator, "__cxa_throw", throw_exception, OnThrow)) {
+    NoteUnknownTorch(reports ? "its out-of-memory errors with cudaMallocAsync are not recorded"
+                             : "its out-of-memory errors are not recorded");
+  }
+
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (!recorder.settings().pool_level) return;
+  tensors = new Allocations(recorder);
+  if (!Hook(allocator, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", report_usage,
+            OnUsage)) {
+    NoteUnknownTorch("its tensors are not recorded");
+  }
+}
+
+}  // namespace gpurec::recorder

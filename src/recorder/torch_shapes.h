@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "recorder/torch_probe.h"
+
+namespace gpurec::recorder {
+
+// Finds where this release keeps an operator's inputs, and checks that we read them as it does.
+// TorchProbe must be prepared.
+bool LearnTorchShapes(const LoadedObject& bindings);
+
+// The shapes of the inputs, as PyTorch's profiler prints them: [[8, 512], [], [512]]. Empty if
+// there are none, if one is not known, or if they do not fit in `room`. It runs none of the
+// program's code. Only in an operator's start callback, once they have been learnt.
+std::string_view SpellTorchShapes(const TorchOperation& operation, std::span<char> room);
+
+}  // namespace gpurec::recorder

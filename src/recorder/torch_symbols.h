@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "recorder/loaded.h"
+
+// PyTorch has no C interface for what we follow, so its C++ functions are declared by their layout
+// alone. A mangled name pins a function's arguments: if they change, it is not found.
+//
+// PyTorch's exceptions pass through our hooks. A frame that one may cross must have nothing to
+// clean up, since that would run our unwinder on the state of the program's.
+namespace gpurec::recorder {
+
+template <class Thing>
+bool Bind(const LoadedObject& library, const char* symbol, Thing*& thing) {
+  thing = reinterpret_cast<Thing*>(library.Resolve(symbol));
+  return thing != nullptr;
+}
+
+// Sends the calls of `caller` to `ours`, which passes them on to `original`.
+template <class Function>
+bool Hook(const LoadedObject& caller, const char* symbol, Function*& original, Function* ours) {
+  original = reinterpret_cast<Function*>(caller.Target(symbol));
+  return original != nullptr && caller.Redirect(symbol, reinterpret_cast<void*>(ours));
+}
+
+// Says what is missing from the trace because PyTorch is not as we expect. Throws std::bad_alloc.
+void NoteUnknownTorch(const std::string& consequence);
+
+}  // namespace gpurec::recorder

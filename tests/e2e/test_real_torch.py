@@ -1,0 +1,106 @@
+"""The hooks in the oldest and the newest PyTorch, whose kernels go to the stand-in driver."""
+
+import json
+import sys
+
+import pytest
+import real_torch
+from harness import Session, messages
+
+from scripts import PROGRAMS, line_of
+
+pytestmark = pytest.mark.host
+
+HOOKS = PROGRAMS / "torch_hooks.py"
+LEAK = PROGRAMS / "torch_leak.py"
+RELEASES = [
+    pytest.param(folder, id=folder.name, marks=pytest.mark.xdist_group(folder.name))
+    for folder in real_torch.releases()
+]
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def env(request, tmp_path_factory):
+    return real_torch.environment(request.param, tmp_path_factory.mktemp("nvidia"))
+
+
+@pytest.fixture(scope="module")
+def recorded(env, tmp_path_factory):
+    """One run serves several tests, since PyTorch takes seconds to import."""
+    session = Session(tmp_path_factory.mktemp("hooks"))
+    done = session.record([sys.executable, HOOKS], ["--torch-ops", "--memory", "pools"], env=env)
+    assert session.close() == [] and done.returncode == 0, done.stderr
+    return session.trace, done
+
+
+def shapes(trace, name):
+    return {detail for (detail,) in trace.rows(f"SELECT detail FROM zones WHERE name = '{name}'")}
+
+
+def test_the_program_is_not_disturbed_and_every_hook_finds_its_target(recorded):
+    _, done = recorded
+    assert done.stdout == "twice: True\nrows: 2 2\nasked: 0\ncompiled: [15, 21]\n"
+    assert "RecordFunction" not in done.stderr and "ASSERT" not in done.stderr
+    (receipt,) = messages(done)
+    assert "nothing lost" in receipt
+
+
+def test_backward_kernels_inherit_the_line_and_the_zone_of_the_thread_that_waits(recorded):
+    trace, _ = recorded
+    assert trace.rows("SELECT DISTINCT own_line, inherited FROM gpu_ops ORDER BY 1") == [
+        (line_of(HOOKS, "forward"), 0),
+        (line_of(HOOKS, "backward"), 1),
+    ]
+    rows = json.loads(trace.read("summary", "--by", "zone", "--json"))["rows"]
+    assert {row["name"]: row["count"] for row in rows if row["count"]} == {"step": 8}
+
+
+def test_kernels_have_their_operators_with_shapes(recorded):
+    trace, _ = recorded
+    assert trace.rows(
+        """SELECT z.name, z.detail, z.is_operator, o.inherited, count(*) FROM gpu_ops o
+           JOIN zones z ON z.id = o.zone_id GROUP BY 1, 2, 3, 4"""
+    ) == [
+        ("aten::add_", "[[64, 32], [64, 32], []]", 1, 1, 2),
+        ("aten::mul", "[[64, 32], [32]]", 1, 0, 3),
+        ("aten::mul", "[[64, 32], [32]]", 1, 1, 3),
+    ]
+    assert shapes(trace, "MulBackward0") == {"[[64, 32]]"}
+    assert shapes(trace, "aten::tanh") == {"[[1, 2, 3, 4, 5, 6, 7]]"}
+    assert shapes(trace, "aten::exp") == {"[[0, 9]]"}
+    assert "[[5, 5]]" in shapes(trace, "aten::sqrt")
+
+
+def test_a_shape_that_is_not_known_is_null(recorded):
+    """The operators that do the work, on plain tensors, have theirs."""
+    trace, _ = recorded
+    assert shapes(trace, "aten::relu") == {None, "[[20]]"}
+    assert shapes(trace, "aten::sin") == {None, "[[5, 4]]"}
+    assert shapes(trace, "aten::neg") == {None}
+    assert shapes(trace, "aten::cos") == {None, "[[5, 3]]", "[[7, 3]]"}
+
+
+def test_tensors_have_owners(recorded):
+    trace, _ = recorded
+    pools = json.loads(trace.read("memory", "--json"))["pools"]
+    (tensors,) = (pool for pool in pools if pool["pool"] == "PyTorch tensors")
+    owners = {owner["origin"]["line"]: owner["bytes"] for owner in tensors["owners"]}
+    assert owners[line_of(HOOKS, "weights")] == 64 * 32 * 4
+
+
+@pytest.mark.parametrize("allocator", ["native", "cudaMallocAsync"])
+def test_a_request_past_pytorchs_own_limit_is_one_failure(session, env, allocator):
+    env = env | {"PYTORCH_CUDA_ALLOC_CONF": f"backend:{allocator}"}
+    done = session.record([sys.executable, LEAK], ["--memory", "pools"], env=env)
+    assert done.stdout == "12\n", done.stderr
+    real_torch.check_leak(session.trace, LEAK, 12)
+
+
+def test_a_release_that_fails_the_check_of_its_values_has_operators_without_shapes(session, env):
+    (session.folder / "other.c").write_text("int _ZNK3c106IValue2isERKS0_() { return 0; }")
+    assert session.run("cc", "-shared", "-fPIC", "-o", "other.so", "other.c").returncode == 0
+    env = env | {"LD_PRELOAD": f"{env['LD_PRELOAD']}:{session.folder / 'other.so'}"}
+    text = "import torch; torch.empty(4, device='cuda').neg()"
+    done = session.record([sys.executable, "-c", text], ["--torch-ops"], env=env)
+    assert sum("its operators have no shapes" in line for line in messages(done)) == 1
+    assert shapes(session.trace, "aten::neg") == {None}
