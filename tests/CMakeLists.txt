@@ -112,6 +112,8 @@ if(TARGET gpurec_cuda)
   endforeach()
   target_link_options(c10_cuda PRIVATE LINKER:-z,now LINKER:-z,relro)
   install(TARGETS c10 c10_cuda torch_python LIBRARY DESTINATION torch COMPONENT kit EXCLUDE_FROM_ALL)
+  gpurec_stand_in(stand_in_torch_runtime torch_runtime 1 torch_runtime
+                  SOURCES stand_ins/torch/runtime.cpp USES dependency::cuda_headers stand_in_cuda)
 
   add_executable(annotated workloads/annotated.cpp)
   target_compile_options(annotated PRIVATE -g)
