@@ -59,8 +59,18 @@ void OnUsage(void* address, int64_t change, size_t allocated, size_t reserved, T
   report_usage(address, change, allocated, reserved, device);
 }
 
+// A GPU may be unknown until it first gives memory. Its pool must not be made before, or every
+// later tensor would have no device.
+[[gnu::noinline]] void RecordFailure(int8_t index, uint64_t bytes) noexcept {
+  constexpr int8_t kNoGpu = -1;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  const bool known = recorder.FindGpu(static_cast<uint8_t>(index)) != event::DeviceId::kNone;
+  recorder.FailToAllocate(PoolOf({.type = TorchDevice::kCuda, .index = known ? index : kNoGpu}),
+                          bytes);
+}
+
 void OnFailure(int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
-  ProcessRecorder::Get().FailToAllocate(PoolOf(device), static_cast<uint64_t>(bytes));
+  RecordFailure(device.index, static_cast<uint64_t>(bytes));
   failure_recorded = true;
   report_failure(bytes, allocated, reserved, device);
 }
@@ -95,13 +105,16 @@ std::optional<uint64_t> RequestIn(std::string_view message) {
 }
 
 std::optional<int8_t> DeviceIn(std::string_view message) {
-  return TakeNumber<int8_t>(message, {"on device", "GPU"});
+  const std::optional<int8_t> index = TakeNumber<int8_t>(message, {"on device", "GPU"});
+  // Some releases, such as 2.8, print it as the character with that code.
+  if (!index && !message.empty() && message[0] < ' ') return static_cast<int8_t>(message[0]);
+  return index;
 }
 
 [[gnu::noinline]] void RecordError(const void* error) noexcept {
   ProcessRecorder& recorder = ProcessRecorder::Get();
   Guarded(recorder, [&] {
-    // what() is the last resort, as it spends a tenth of a second on a backtrace.
+    // what() is the last resort, as it first looks up the names in a backtrace.
     const std::string message = describe_error != nullptr
                                     ? describe_error(error, false)
                                     : static_cast<const std::exception*>(error)->what();
@@ -109,7 +122,7 @@ std::optional<int8_t> DeviceIn(std::string_view message) {
     const std::optional<int8_t> index = DeviceIn(message);
     static constinit std::atomic<bool> noted = false;
     if (bytes && index) {
-      recorder.FailToAllocate(PoolOf({.type = TorchDevice::kCuda, .index = *index}), *bytes);
+      RecordFailure(*index, *bytes);
     } else if (!noted.exchange(true)) {
       recorder.Note(
           "PyTorch refused a request without naming its size and GPU, so it is not "

@@ -41,8 +41,7 @@ def test_the_program_is_not_disturbed_and_every_hook_finds_its_target(recorded):
     _, done = recorded
     assert done.stdout == "twice: True\nrows: 2 2\nasked: 0\ncompiled: [15, 21]\n"
     assert "RecordFunction" not in done.stderr and "ASSERT" not in done.stderr
-    (receipt,) = messages(done)
-    assert "nothing lost" in receipt
+    assert "nothing lost" in done.stderr and "not known" not in done.stderr
 
 
 def test_backward_kernels_inherit_the_line_and_the_zone_of_the_thread_that_waits(recorded):
@@ -76,14 +75,15 @@ def test_a_shape_that_is_not_known_is_null(recorded):
     trace, _ = recorded
     assert shapes(trace, "aten::relu") == {None, "[[20]]"}
     assert shapes(trace, "aten::sin") == {None, "[[5, 4]]"}
-    assert shapes(trace, "aten::neg") == {None}
+    assert shapes(trace, "aten::lgamma") == {None}
     assert shapes(trace, "aten::cos") == {None, "[[5, 3]]", "[[7, 3]]"}
 
 
-def test_tensors_have_owners(recorded):
+def test_tensors_have_owners_and_a_device_though_the_first_request_failed(recorded):
     trace, _ = recorded
     pools = json.loads(trace.read("memory", "--json"))["pools"]
-    (tensors,) = (pool for pool in pools if pool["pool"] == "PyTorch tensors")
+    (tensors,) = (pool for pool in pools if pool["level"] == "pool" and pool["peak_bytes"])
+    assert tensors["pool"] == "PyTorch tensors" and tensors["reserved_bytes"] == 2 << 20
     owners = {owner["origin"]["line"]: owner["bytes"] for owner in tensors["owners"]}
     assert owners[line_of(HOOKS, "weights")] == 64 * 32 * 4
 
@@ -96,11 +96,29 @@ def test_a_request_past_pytorchs_own_limit_is_one_failure(session, env, allocato
     real_torch.check_leak(session.trace, LEAK, 12)
 
 
-def test_a_release_that_fails_the_check_of_its_values_has_operators_without_shapes(session, env):
-    (session.folder / "other.c").write_text("int _ZNK3c106IValue2isERKS0_() { return 0; }")
+@pytest.mark.parametrize(
+    ("functions", "note", "left"),
+    [
+        (["_ZNK3c106IValue2isERKS0_"], "its operators have no shapes", {None}),
+        (
+            [
+                "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE",
+                "_ZN2at14removeCallbackEm",
+            ],
+            "--torch-ops finds no operators",
+            set(),
+        ),
+    ],
+    ids=["values", "callbacks"],
+)
+def test_a_release_that_fails_a_check_gets_one_note(session, env, functions, note, left):
+    """Some of PyTorch's functions are replaced by ones that do nothing."""
+    (session.folder / "other.c").write_text(
+        "".join(f"int {f}() {{ return 0; }}" for f in functions)
+    )
     assert session.run("cc", "-shared", "-fPIC", "-o", "other.so", "other.c").returncode == 0
     env = env | {"LD_PRELOAD": f"{env['LD_PRELOAD']}:{session.folder / 'other.so'}"}
     text = "import torch; torch.empty(4, device='cuda').neg()"
     done = session.record([sys.executable, "-c", text], ["--torch-ops"], env=env)
-    assert sum("its operators have no shapes" in line for line in messages(done)) == 1
-    assert shapes(session.trace, "aten::neg") == {None}
+    assert done.returncode == 0 and sum(note in line for line in messages(done)) == 1
+    assert shapes(session.trace, "aten::neg") == left

@@ -1,5 +1,7 @@
 """Meets each of the recorder's hooks in PyTorch. No result depends on what a kernel computes."""
 
+import contextlib
+
 import torch
 
 
@@ -18,6 +20,12 @@ class Counting(torch.Tensor):
             cls.asked += 1
             return (3,)
         return torch.empty(3)
+
+
+def ask_too_much_at_first():
+    torch.cuda.set_per_process_memory_fraction(0.5)
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
+        torch.empty(1 << 40, device="cuda")
 
 
 def train():
@@ -44,7 +52,7 @@ def use_odd_tensors():
         torch.ones(1, 2, 3, 4, 5, 6, 7).tanh()
         torch.ones(0, 9).exp()
         torch.eye(5).to_sparse().sqrt()
-    Counting().neg()
+    Counting().lgamma()
     print("asked:", Counting.asked)
 
 
@@ -54,6 +62,7 @@ def compile_with_symbols():
         print("compiled:", [int(function(torch.zeros(size, 3))) for size in (5, 7)])
 
 
+ask_too_much_at_first()
 train()
 use_odd_tensors()
 compile_with_symbols()
