@@ -1,6 +1,8 @@
 #include "probe/device_watch.h"
 
 #include <algorithm>
+#include <atomic>
+#include <condition_variable>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -13,13 +15,22 @@ namespace {
 
 constexpr Duration kSamplePeriod = std::chrono::milliseconds(200);
 constexpr auto kUpdatePeriod = std::chrono::seconds(1);  // Each makes a chunk.
-constexpr int kRestPerWork = 500;
+
+// NVML can spin for milliseconds, so this is only a guard against a driver that would take a core.
+constexpr int kRestPerWork = 4;
+
+// How often, and for how long, a new process is asked which devices it uses.
+constexpr auto kLookPeriod = std::chrono::milliseconds(100);
+constexpr auto kLookFor = std::chrono::seconds(2);
+
 constexpr size_t kMaxWaiting = 1 << 16;
 
 }  // namespace
 
 struct DeviceWatch::Shared {
+  std::atomic<bool> has_nvml = false;
   std::mutex mutex;
+  std::condition_variable has_uuids;
   std::vector<std::string> uuids;
   std::vector<std::pair<std::string, event::DeviceSample>> samples;
 };
@@ -28,20 +39,38 @@ DeviceWatch::DeviceWatch(collector::Collector& collector, const Clock& clock)
     : collector_(collector), clock_(clock), shared_(std::make_shared<Shared>()) {}
 
 void DeviceWatch::Update(bool now) {
-  if (!now && !devices_.empty() && clock_.Now() < next_update_) return;
-  next_update_ = clock_.Now() + kUpdatePeriod;
-  const bool started = !devices_.empty();
+  const Time time = clock_.Now();
+  // NVML takes a while to start, so that goes on beside the program's own start.
+  if (collector_.live_processes() > 0 && !std::exchange(started_, true)) Start();
+  if (AwaitsADevice(time)) {
+    collector_.Poll(collector::Collector::Flush::kEverything);
+  } else if (!now && !devices_.empty() && time < next_update_) {
+    return;
+  }
+  next_update_ = time + kUpdatePeriod;
   const std::scoped_lock lock(shared_->mutex);
   for (const collector::DeviceText& found : collector_.Devices()) {
     if (!found.uuid.empty() && found.device.api != event::Api::kHsa &&
         devices_.emplace(found.uuid, found).second) {
       shared_->uuids.push_back(found.uuid);
+      shared_->has_uuids.notify_one();
     }
   }
   for (const auto& [uuid, sample] : std::exchange(shared_->samples, {})) {
     collector_.log().Sampled(devices_.at(uuid), sample);
   }
-  if (started || devices_.empty()) return;
+}
+
+// The collector knows of a device only from a chunk, which would otherwise wait for a second.
+bool DeviceWatch::AwaitsADevice(Time now) {
+  const size_t processes = collector_.live_processes();
+  if (processes > std::exchange(processes_, processes)) process_came_ = now;
+  if (!shared_->has_nvml || now < next_look_ || now - process_came_ > kLookFor) return false;
+  next_look_ = now + kLookPeriod;
+  return collector_.Devices().size() < processes;
+}
+
+void DeviceWatch::Start() {
   try {
     std::thread(Sample, shared_, std::cref(clock_)).detach();
   } catch (const std::system_error&) {
@@ -52,9 +81,13 @@ void DeviceWatch::Update(bool now) {
 }
 
 void DeviceWatch::Sample(const std::shared_ptr<Shared>& shared, const Clock& clock) {
-  for (const ReadDevice read = OpenNvml(); read;) {
-    const int64_t work_before = Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID);
+  const ReadDevice read = OpenNvml();
+  shared->has_nvml = static_cast<bool>(read);
+  while (read) {
     std::unique_lock lock(shared->mutex);
+    shared->has_uuids.wait(lock, [&] { return !shared->uuids.empty(); });
+    const Time due = clock.Now() + kSamplePeriod;
+    const int64_t work_before = Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID);
     for (const std::string& uuid : std::vector(shared->uuids)) {
       lock.unlock();
       std::optional<event::DeviceSample> sample = read(uuid);
@@ -65,7 +98,7 @@ void DeviceWatch::Sample(const std::shared_ptr<Shared>& shared, const Clock& clo
     }
     lock.unlock();
     const Duration work(Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID) - work_before);
-    std::this_thread::sleep_for(std::max(kSamplePeriod, work * kRestPerWork));
+    std::this_thread::sleep_for(std::max(due - clock.Now(), work * kRestPerWork));
   }
 }
 

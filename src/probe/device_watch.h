@@ -6,20 +6,23 @@
 
 namespace gpurec::probe {
 
-// Samples the memory, power and clocks of the GPUs that the run's processes use. The driver is
-// asked on a thread of its own, since it may be slow or hang, and never for more than a
-// five-hundredth of a core. Ownership: borrows `collector` and `clock`, which must last as long as
-// the process. Threads: the collector's.
+// Samples the memory, power and clocks of the GPUs that the run's processes use, five times a
+// second. The driver is asked on a thread of its own, since it may be slow or hang.
+// Ownership: borrows `collector` and `clock`, which must last as long as the process.
+// Threads: the collector's.
 class DeviceWatch {
  public:
   DeviceWatch(collector::Collector& collector, const Clock& clock);
 
-  // Looks for new devices and logs the samples so far, if that is due or `now` asks for it.
+  // Looks for new devices and logs the samples so far, if that is due or `now` asks for it. Throws
+  // as Collector::Poll does.
   void Update(bool now);
 
  private:
   struct Shared;
 
+  void Start();
+  bool AwaitsADevice(Time now);
   static void Sample(const std::shared_ptr<Shared>& shared, const Clock& clock);
 
   collector::Collector& collector_;
@@ -27,6 +30,10 @@ class DeviceWatch {
   std::shared_ptr<Shared> shared_;
   std::map<std::string, collector::DeviceText> devices_;  // By UUID.
   Time next_update_;
+  size_t processes_ = 0;  // Live ones, as last seen,
+  Time process_came_;     // and when that last rose.
+  Time next_look_;
+  bool started_ = false;
 };
 
 }  // namespace gpurec::probe

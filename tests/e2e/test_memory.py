@@ -1,6 +1,8 @@
 """What programs allocate, and what `gpurec memory` makes of it."""
 
 import json
+import statistics
+from itertools import pairwise
 
 import pytest
 from harness import KIT, wait_for
@@ -180,8 +182,12 @@ def test_memory_that_nobody_accounts_for_shows(session, cuda, request):
     if not on_gpu:
         cuda = cuda.with_env(LD_LIBRARY_PATH=f"{cuda.env['LD_LIBRARY_PATH']}:{KIT / 'nvml'}")
     process = Script(session, cuda, "allocate(100_000_000); print(flush=True); input()").begin()
-    wait_for(lambda: session.trace.value("SELECT count(*) FROM device_samples") >= 2)
+    wait_for(lambda: session.trace.value("SELECT count(*) FROM device_samples") >= 6)
     session.finish(process, "\n")
+    times = [
+        time for (time,) in session.trace.rows("SELECT time_ns FROM device_samples ORDER BY 1")
+    ]
+    assert statistics.median(b - a for a, b in pairwise(times)) == pytest.approx(200e6, rel=0.25)
     (device,) = memory(session)["devices"]
     assert device["backing_bytes"] == 100_000_000
     assert device["unaccounted_bytes"] == device["used_bytes"] - 100_000_000 > 0

@@ -3,6 +3,7 @@
 
 #include <nvml.h>
 
+#include <chrono>
 #include <string_view>
 
 namespace {
@@ -11,6 +12,13 @@ template <class T>
 nvmlReturn_t Give(T* out, std::type_identity_t<T> value) {
   *out = value;
   return NVML_SUCCESS;
+}
+
+// The real library spins while it waits for the driver.
+void Spin() {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(5);
+  while (std::chrono::steady_clock::now() < until) {
+  }
 }
 
 }  // namespace
@@ -25,6 +33,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t /*device*/, nvmlMemory_v2_t* memory) {
+  Spin();
   return memory->version == nvmlMemory_v2 ? Give(&memory->used, 900'000'000)
                                           : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
 }
