@@ -29,6 +29,7 @@ enum class Charge : uint8_t {
   kStepGap,    // A long one between steps.
   kHostGap,    // Any other.
   kAllocating,
+  kInDriver,  // Loading code, building a graph, or any other slow call.
   kScratch,
 
   // Idle, because the host was blocked.

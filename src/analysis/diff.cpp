@@ -105,6 +105,14 @@ std::vector<Change> ChangesBy(Grouping by, const Summary& before, const Summary&
 }
 
 std::vector<Change> Overview(const Summary& before, const Summary& after) {
+  // The figures of devices cover only the samples, so they can be compared only step for step.
+  if ((before.estimated || after.estimated) &&
+      (before.steps.count == 0 || after.steps.count == 0)) {
+    Change kernels{.name = "kernels"};
+    kernels.before.total = before.work.Sum(Charge::kKernel).total;
+    kernels.after.total = after.work.Sum(Charge::kKernel).total;
+    return {kernels};
+  }
   std::vector<Change> rows;
   const auto add = [&](std::string_view name, const auto& measure) {
     Change& row = rows.emplace_back(Change{.name = std::string(name)});
@@ -119,7 +127,7 @@ std::vector<Change> Overview(const Summary& before, const Summary& after) {
   add("kernels", [](const Statement& part) { return part.Sum(Charge::kKernel).total; });
   add("busy", [](const Statement& part) { return part.times.busy; });
   add("exposed_comm", [](const Statement& part) { return part.times.exposed_comm(); });
-  if (!before.knows_idle) return rows;
+  if (!before.knows_idle || !after.knows_idle) return rows;
   for (const IdleCause& cause : kIdleCauses) {
     add(fmt::format("idle_{}", cause.word),
         [&](const Statement& part) { return part.Idle().*cause.time; });
@@ -190,6 +198,10 @@ Diff Compare(const Compared& before, const Compared& after) {
             .per_step = before.summary.steps.count > 0 && after.summary.steps.count > 0,
             .overview = Overview(before.summary, after.summary),
             .peaks = Peaks(before.catalog, after.catalog)};
+  if (!before.summary.knows_idle || !after.summary.knows_idle) {
+    diff.runs.before.findings.clear();
+    diff.runs.after.findings.clear();
+  }
   Judge(diff);
   diff.kernels = ChangesBy(Grouping::kKernel, before.summary, after.summary, diff);
   diff.lines = ChangesBy(Grouping::kLine, before.summary, after.summary, diff);

@@ -23,6 +23,9 @@ constexpr size_t kNameWidth = 72;
 constexpr uint64_t kFewestLateLaunches = 20;
 constexpr size_t kFewestSteps = 5;
 
+constexpr Duration kShortestStall = std::chrono::milliseconds(10);
+constexpr int kStepsInAStall = 10;
+
 std::string Short(const model::Name* name) { return model::ShortName(name, kNameWidth); }
 
 // The name of a zone is not C++.
@@ -135,8 +138,27 @@ Finding Allocating(const DeviceSummary& device) {
       "allocation", sum,
       fmt::format("the GPU waited {} for memory calls, most of all {}", Counted(sum.count, "time"),
                   Short(sum.account->name)),
-      "keep buffers from step to step, or take them from a pool; under PyTorch, avoid "
-      "empty_cache() and try expandable_segments:True");
+      ContainsInAnyCase(Short(sum.account->name), "host")
+          ? "pinning memory is slow: pin it once, before the loop, and use it again"
+          : "keep buffers from step to step, or take them from a pool; under PyTorch, avoid "
+            "empty_cache() and try expandable_segments:True");
+}
+
+Finding InDriver(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kInDriver);
+  if (sum.count == 0) return {};
+  return FindingFor("driver_calls", sum,
+                    fmt::format("the GPU waited {} for slow calls to the driver, most of all {}",
+                                Counted(sum.count, "time"), Short(sum.account->name)),
+                    "load code, build graphs and create streams once, before the loop; warm up "
+                    "with every shape that it will meet");
+}
+
+// One call that took as long as many steps is a stall that someone saw, however long the run.
+bool Stalled(const DeviceSummary& device, Charge charge) {
+  const Duration longest = device.steady.Sum(charge).longest;
+  return device.steps.steady_count >= kFewestSteps && longest >= kShortestStall &&
+         longest / kStepsInAStall >= device.steps.median;
 }
 
 Finding Scratch(const DeviceSummary& device) {
@@ -288,8 +310,8 @@ Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
           .end = straggler.end};
 }
 
-constexpr std::array kChecks{LaunchBound, DataLoading, HostWork,  Synchronizing, Copying,
-                             Allocating,  SmallGrids,  Throttled, OutlierSteps};
+constexpr std::array kChecks{LaunchBound, DataLoading, HostWork,  Synchronizing,
+                             Copying,     SmallGrids,  Throttled, OutlierSteps};
 
 void KeepIfCostly(Finding finding, const DeviceSummary& device, double least_share,
                   std::vector<Finding>& findings) {
@@ -305,6 +327,10 @@ void KeepIfCostly(Finding finding, const DeviceSummary& device, double least_sha
 std::vector<Finding> Examine(const DeviceSummary& device) {
   std::vector<Finding> findings;
   for (const auto check : kChecks) KeepIfCostly(check(device), device, kLeastShare, findings);
+  for (const auto& [check, charge] :
+       {std::pair(&Allocating, Charge::kAllocating), {&InDriver, Charge::kInDriver}}) {
+    KeepIfCostly(check(device), device, Stalled(device, charge) ? 0 : kLeastShare, findings);
+  }
   // This one is a fault however little it costs, and says more than the stall alone.
   const Finding use_once = UseOnceScratch(device);
   KeepIfCostly(use_once.id.empty() ? Scratch(device) : use_once, device,
@@ -342,6 +368,7 @@ std::string Describe(const Account& account) {
     case Charge::kStepGap:
     case Charge::kHostGap: return "idle for the host" + InZone(account.name);
     case Charge::kAllocating:
+    case Charge::kInDriver:
     case Charge::kSync:
     case Charge::kCopyCall: return "idle in " + Short(account.name);
     case Charge::kScratch: return "idle for scratch memory";

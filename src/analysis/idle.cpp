@@ -30,6 +30,15 @@ void SortIfNeeded(Rows& rows, Projection projection = {}) {
   if (!std::ranges::is_sorted(rows, {}, projection)) std::ranges::sort(rows, {}, projection);
 }
 
+bool HasAny(std::string_view name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](auto word) { return ContainsInAnyCase(name, word); });
+}
+
+// These order work on the GPU or ask about it, and return at once.
+bool NeverWaits(std::string_view call) {
+  return HasAny(call, {"eventrecord", "streamwait", "streamwrite", "query"});
+}
+
 }  // namespace
 
 bool NamesALoader(const model::Name* zone) {
@@ -38,16 +47,28 @@ bool NamesALoader(const model::Name* zone) {
 }
 
 std::optional<Charge> ChargeForCall(std::string_view name) {
-  const auto has = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&](auto word) { return ContainsInAnyCase(name, word); });
-  };
-  if (has({"synchronize", "clfinish", "clwaitforevents", "signal_wait"})) return Charge::kSync;
-  if (has({"memcpy", "clenqueueread", "clenqueuewrite", "clenqueuemap"})) return Charge::kCopyCall;
-  if (has({"alloc", "free", "hostregister", "memcreate", "memmap", "memunmap", "memrelease",
-           "memsetaccess", "clcreatebuffer"})) {
+  // These only describe work, as cuGraphAddMemcpyNode does.
+  if (name.starts_with("cu") && HasAny(name, {"node"})) return Charge::kInDriver;
+  if (HasAny(name, {"synchronize", "clfinish", "clwaitforevents", "signal_wait"})) {
+    return Charge::kSync;
+  }
+  if (HasAny(name, {"memcpy", "clenqueueread", "clenqueuewrite", "clenqueuemap"})) {
+    return Charge::kCopyCall;
+  }
+  if (HasAny(name, {"alloc", "free", "hostregister", "hostunregister", "memcreate", "memmap",
+                    "memunmap", "memrelease", "memsetaccess", "addressreserve", "trim",
+                    "arraycreate", "array3dcreate", "arraydestroy", "clcreatebuffer"})) {
     return Charge::kAllocating;
   }
+  if (name.starts_with("cu") && !HasAny(name, {"launch", "memset"}) && !NeverWaits(name)) {
+    return Charge::kInDriver;
+  }
   return std::nullopt;
+}
+
+bool DrivesTheGpu(std::string_view call) {
+  const std::optional<Charge> charge = ChargeForCall(call);
+  return charge != Charge::kAllocating && charge != Charge::kInDriver && !NeverWaits(call);
 }
 
 void HostLog::Add(const HostSpan& span) {

@@ -10,8 +10,11 @@
 // Why a device had nothing to do.
 namespace gpurec::analysis {
 
-// How a call of this name can hold up a device: kSync, kCopyCall or kAllocating.
+// How a call of this name can hold up a device: kSync, kCopyCall, kAllocating or kInDriver.
 std::optional<Charge> ChargeForCall(std::string_view name);
+
+// Whether it gives the GPU work or waits for it, as against setting things up or tearing them down.
+bool DrivesTheGpu(std::string_view call);
 
 bool NamesALoader(const model::Name* zone);
 
@@ -38,6 +41,12 @@ class HostLog {
   // A shorter zone explains no gap, and a copy or an allocation that is quicker has not blocked.
   static constexpr Duration kShortestZone = std::chrono::microseconds(100);
   static constexpr Duration kShortestBlocking = std::chrono::microseconds(25);
+
+  // The least time that a call with this charge must take to explain a gap.
+  static constexpr Duration ShortestFor(Charge charge) {
+    if (charge == Charge::kSync) return {};
+    return charge == Charge::kInDriver ? kShortestZone : kShortestBlocking;
+  }
 
   static constexpr size_t kRowsNeverTrimmed = 4096;
 

@@ -11,6 +11,8 @@ namespace {
 using model::Id;
 
 constexpr size_t kMaxFailures = 16;
+constexpr int64_t kFewestSamples = 3;
+constexpr auto kLongestMeanSamplePeriod = std::chrono::milliseconds(500);
 
 Id IdOf(const model::Device* device) { return device != nullptr ? device->id : 0; }
 
@@ -54,6 +56,7 @@ class Ledgers final : public model::Consumer {
 
   MemoryReport Finish(model::Catalog catalog) {
     MemoryReport report{.catalog = std::move(catalog), .start = survey_.start, .moment = moment_};
+    report.cached = CachedPools(report.catalog);
     for (auto& [id, use] : pools_) {
       use.bound = BoundOf(*use.pool->process, report.catalog);
       use.owners = owners_[id].Sorted();
@@ -73,7 +76,8 @@ class Ledgers final : public model::Consumer {
       use.launches = use.kernel != nullptr ? launches_[{key.first, use.kernel}] : 0;
       report.scratch.push_back(use);
     }
-    for (const auto& [id, use] : devices_) {
+    for (auto& [id, use] : devices_) {
+      use.too_few_samples = std::cmp_less(use.samples, SamplesNeeded());
       if (use.used_bytes != 0) report.devices.push_back(use);
     }
     std::ranges::stable_sort(report.pools, std::greater(), &PoolUse::peak_bytes);
@@ -166,8 +170,19 @@ class Ledgers final : public model::Consumer {
   }
 
   void Add(const model::GpuOp& op) { ++launches_[{IdOf(op.device), op.name}]; }
-  void Add(const model::DeviceSample& sample) { Fullest(sample.device); }
+  void Add(const model::DeviceSample& sample) {
+    if (DeviceUse* use = Fullest(sample.device)) ++use->samples;
+  }
   void Add(const auto& /*other*/) {}
+
+  int64_t SamplesNeeded() const {
+    int64_t needed = kFewestSamples;
+    for (const auto& [id, process] : survey_.processes) {
+      if (process.first > process.last) continue;
+      needed = std::max(needed, (process.last - process.first) / kLongestMeanSamplePeriod);
+    }
+    return needed;
+  }
 
   DeviceUse* Fullest(const model::Device* device) {
     const auto found = survey_.fullest.find(IdOf(device));

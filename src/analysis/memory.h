@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/caching.h"
 #include "analysis/memory_owners.h"
 #include "analysis/summary.h"
 
@@ -53,13 +54,16 @@ struct ScratchUse {
   bool on_every_launch() const { return launches > 1 && use_once >= launches; }
 };
 
-// A device at its fullest, by its driver's account. The rest is contexts, code and other programs.
+// A device at its highest sample, by its driver's account. The rest is contexts, code and other
+// programs.
 struct DeviceUse {
   const model::Device* device = nullptr;
   Time time;
   uint64_t used_bytes = 0;
   uint64_t backing_bytes = 0;
   uint64_t scratch_bytes = 0;
+  uint64_t samples = 0;
+  bool too_few_samples = false;  // For the highest to be taken as a peak.
 
   uint64_t unaccounted_bytes() const {
     return used_bytes - std::min(used_bytes, backing_bytes + scratch_bytes);
@@ -79,6 +83,7 @@ struct MemoryReport {
   model::Catalog catalog;
   Time start;
   Moment moment;
+  CachedPools cached;
   std::vector<PoolUse> pools;  // The largest peak first, as with the next two.
   std::vector<Growth> growth;
   std::vector<ScratchUse> scratch;

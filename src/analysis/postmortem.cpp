@@ -6,6 +6,7 @@
 
 #include "analysis/occupancy.h"
 #include "analysis/summary.h"
+#include "analysis/totals.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -22,6 +23,8 @@ constexpr uint32_t kMaxRanks = uint32_t{1} << 20;
 constexpr auto kResultLag = std::chrono::milliseconds(250);
 
 constexpr auto kSurvival = std::chrono::seconds(1);
+
+constexpr auto kLastMoments = std::chrono::milliseconds(50);
 
 auto OrderOf(const GpuOp& op) { return std::pair(op.launched, op.id); }
 
@@ -46,6 +49,20 @@ Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams
   return fault;
 }
 
+// Not every allocator tells of a request that it refuses.
+const model::Pool* RisingPool(const model::Process& process, Time last_launch,
+                              const model::Catalog& catalog) {
+  if (!process.ending || process.ending->code.value_or(0) == 0 || last_launch == Time()) {
+    return nullptr;
+  }
+  const model::Pool* largest = nullptr;
+  for (const model::Pool& pool : catalog.pools) {
+    if (pool.process != &process || pool.memory != model::Memory::kDevice) continue;
+    if (largest == nullptr || pool.peak_bytes > largest->peak_bytes) largest = &pool;
+  }
+  return largest != nullptr && largest->peak_time >= last_launch - kLastMoments ? largest : nullptr;
+}
+
 }  // namespace
 
 const GpuOp* ProcessState::FirstPending() const {
@@ -67,6 +84,7 @@ Examiner::Process& Examiner::Of(const model::Process* process) {
 }
 
 void Examiner::Add(const GpuOp& op) {
+  if (op.migration) return;
   Process& process = Of(op.process);
   process.last_launch = std::max(process.last_launch, op.launched);
   Stream& stream = process.streams[{op.device != nullptr ? op.device->id : 0, op.stream}];
@@ -80,17 +98,25 @@ void Examiner::Add(const GpuOp& op) {
   } else if (op.state == OpState::kUnfinished) {
     ++state.pending_count;
     Enlist(state.pending, op);
-  } else if (op.state == OpState::kUntimed) {
+  } else if (op.state == OpState::kUntimed && !op.set_aside) {
     Enlist(stream.untimed, op);
   } else if (op.state == OpState::kUnsampled) {
     state.last_unsampled = op;
   }
 }
 
+bool Examiner::Drives(const model::Call& call) {
+  std::optional<bool>& drives = RowOf(drives_, call.name);
+  if (!drives) drives = call.name == nullptr || DrivesTheGpu(call.name->text);
+  return *drives;
+}
+
 void Examiner::Add(const model::Call& call) {
   Process& process = Of(call.process);
   latest_ = std::max(latest_, call.end.value_or(call.start));
-  if (!process.last_call || call.start >= process.last_call->start) process.last_call = call;
+  // What a process tears down on its way out says nothing of where it had got to.
+  const auto rank = [this](const model::Call& each) { return std::pair(Drives(each), each.start); };
+  if (!process.last_call || rank(call) >= rank(*process.last_call)) process.last_call = call;
   if (call.outcome == event::Outcome::kFaulted &&
       (!process.fault || call.end < process.fault->end)) {
     process.fault = call;
@@ -223,9 +249,13 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
             ? ProcessState{.process = &row}
             : Conclude(row, found->second,
                        row.end.value_or(row.ending ? latest_ : now.value_or(latest_))));
+    if (found != processes_.end()) {
+      postmortem.processes.back().rising = RisingPool(row, found->second.last_launch, catalog);
+    }
   }
   if (std::optional<OutOfMemory>& failure = postmortem.out_of_memory) {
     failure->owners = owners_.Sorted();
+    failure->cached = CachedPools(catalog);
     const auto process = processes_.find(failure->request.pool->process);
     failure->went_on = process != processes_.end() &&
                        process->second.last_launch > failure->request.time + kSurvival;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/caching.h"
 #include "analysis/memory_owners.h"
 #include "model/catalog.h"
 
@@ -40,9 +41,10 @@ struct ProcessState {
   const model::Process* process = nullptr;
   std::vector<StreamState> streams;  // Those with pending work first.
   std::vector<model::Call> open_calls;
-  std::optional<model::Call> last_call;
+  std::optional<model::Call> last_call;  // That gave the GPU work or waited, if any did.
   std::optional<Fault> fault;
-  bool paused = false;  // At the end, so that its last work is not in the trace.
+  const model::Pool* rising = nullptr;  // It failed, with this pool at a new peak.
+  bool paused = false;                  // At the end, so that its last work is not in the trace.
 
   // Its earliest launch that is still pending, or null.
   const model::GpuOp* FirstPending() const;
@@ -55,6 +57,7 @@ struct OutOfMemory {
   bool went_on = false;       // Its process launched more work, well after.
   std::vector<Owner> owners;  // On the same device then, in every process and pool.
   std::optional<model::DeviceSample> device_use;  // The nearest sample.
+  CachedPools cached;
 };
 
 // Some ranks wait in a collective that others have not reached.
@@ -107,6 +110,7 @@ class Examiner final : public model::Consumer {
   void Add(const model::DeviceSample& sample);
   void Add(const model::Gap& gap);
   void Add(const auto& /*other*/) {}
+  bool Drives(const model::Call& call);
   Process& Of(const model::Process* process);
   void Charge(const model::Allocation& row);
   static ProcessState Conclude(const model::Process& row, const Process& process, Time end);
@@ -115,6 +119,7 @@ class Examiner final : public model::Consumer {
   std::vector<std::string> comm_words_;
   std::map<const model::Process*, Process> processes_;
   std::pair<const model::Process*, Process*> last_{};
+  std::vector<std::optional<bool>> drives_;  // By the name of a call.
   Time latest_;
   std::optional<OutOfMemory> out_of_memory_;
   OwnerTally owners_;

@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "analysis/health.h"
@@ -37,6 +38,26 @@ float UnusedShare(const GpuOp& op) {
   return blocks > 0 && 2 * blocks < multiprocessors ? 1 - (blocks / multiprocessors) : 0;
 }
 
+// Lets the true samples of each account stand for its false ones too. A name that has only false
+// ones somewhere gets no total, since a part would be taken for the whole.
+Statement WithStandIns(Statement work, const Statement& set_aside) {
+  std::map<const Account*, uint64_t> missing;
+  for (const Entry& entry : set_aside.entries) missing[entry.account] = entry.count;
+  for (Entry& entry : work.entries) {
+    const auto found = missing.extract(entry.account);
+    if (!found) continue;
+    Accumulate(entry.total, Scaled(entry.total, static_cast<double>(found.mapped()) /
+                                                    static_cast<double>(entry.count)));
+    entry.count += found.mapped();
+  }
+  std::set<const model::Name*> unknown;
+  for (const auto& [account, count] : missing) unknown.insert(account->name);
+  std::erase_if(work.entries, [&](const Entry& entry) {
+    return IsWork(entry.account->charge) && unknown.contains(entry.account->name);
+  });
+  return work;
+}
+
 }  // namespace
 
 Summarizer::Summarizer(SummaryOptions options)
@@ -50,15 +71,9 @@ void Summarizer::OnRows(model::Batch batch) {
       batch);
 }
 
-void Summarizer::Add(const GpuOp& op) {
-  Lane& lane = LaneOf(op);
-  const bool launch_known = op.call != 0;
+// Finds the account of a piece of work, and counts its bytes.
+inline const Account* Summarizer::Book(const GpuOp& op) {
   const bool is_kernel = op.kind == OpKind::kKernel;
-  if (!op.timed() || (!is_kernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
-    AddUntimed(op, lane);
-    return;
-  }
-  ++last_host_->recorded.timed_ops;
   AccountKey key = KeyFor(is_kernel ? Charge::kKernel : Charge::kTransfer, op.name, op.origin);
   key.in_graph = op.graph != 0;
   if (!is_kernel) {
@@ -67,7 +82,23 @@ void Summarizer::Add(const GpuOp& op) {
                                    op.destination == model::Memory::kPageable);
     Accumulate(RowOf(bytes_, op.name), op.bytes * op.weight);
   }
-  const Account* account = accounts_->Find(key);
+  return accounts_->Find(key);
+}
+
+void Summarizer::Add(const GpuOp& op) {
+  Lane& lane = LaneOf(op);
+  const bool launch_known = op.call != 0;
+  if (!op.timed() ||
+      (op.kind != OpKind::kKernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
+    AddUntimed(op, lane);
+    return;
+  }
+  ++last_host_->recorded.timed_ops;
+  if (!op.occupies_gpu()) [[unlikely]] {
+    AddBesideGpu(op);
+    return;
+  }
+  const Account* account = Book(op);
   if (op.sample != 0) extrapolation_.Add(op, account);
   Work& work = lane.AddWork(op.start);
   work.end = op.end;
@@ -78,12 +109,26 @@ void Summarizer::Add(const GpuOp& op) {
   work.unused_share = account->work_class == WorkClass::kCompute ? UnusedShare(op) : 0;
   work.launch_known = launch_known;
   work.continues_replay =
-      key.in_graph && launch_known && std::exchange(last_lane_->last_replay, op.call) == op.call;
+      op.graph != 0 && launch_known && std::exchange(last_lane_->last_replay, op.call) == op.call;
+}
+
+void Summarizer::AddBesideGpu(const GpuOp& op) {
+  const Duration length = op.end - op.start;
+  Count(beside_gpu_, op.name,
+        {.count = op.weight, .total = Scaled(length, op.weight), .longest = length});
+  uint64_t& bytes = RowOf(bytes_, op.name);
+  Accumulate(bytes, op.bytes * op.weight);
+  RowOf(beside_gpu_, op.name).bytes = bytes;
 }
 
 // A graph that is timed as a whole is among these, since nothing says when its nodes ran.
 void Summarizer::AddUntimed(const GpuOp& op, Lane& lane) {
   if (op.call != 0 || op.timed()) lane.host().AddUntimed(op.call != 0 ? op.launched : op.start);
+  if (op.set_aside) {
+    ++last_host_->recorded.timed_ops;  // Timing it cost as much.
+    ++set_aside_ops_;
+    if (op.sample != 0) set_aside_.Post({.account = Book(op), .count = op.weight});
+  }
   if (op.state == model::OpState::kUnsampled) {
     ++last_host_->recorded.unsampled_launches;
   } else if (!op.timed()) {
@@ -97,7 +142,7 @@ void Summarizer::Add(const model::Call& call) {
   const Duration length = *call.end - call.start;
   NamedTotals& totals = Count(calls_, call.name, Once(length));
   if (totals.count == 1 && call.name != nullptr) totals.wait = ChargeForCall(call.name->text);
-  if (!totals.wait || (totals.wait != Charge::kSync && length < HostLog::kShortestBlocking)) return;
+  if (!totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
   AddSpan(*call.process,
           {.start = call.start,
            .end = *call.end,
@@ -254,7 +299,7 @@ void Summarizer::FinishLanes(Summary& summary, const model::Catalog& catalog) {
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
     row.use_once_scratch = use_once_scratch_[key].statement();
-    row.findings = Examine(row);
+    if (!summary.mostly_set_aside) row.findings = Examine(row);
   }
   for (auto& [id, host] : hosts_) {
     if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
@@ -268,11 +313,12 @@ void Summarizer::SumWork(Summary& summary) {
   Ledger work;
   for (const DeviceSummary& device : summary.devices) work.Add(device.whole);
   work.Add(extrapolation_.untimed());
-  summary.work = work.statement();
-  summary.estimated = !extrapolation_.untimed().entries.empty();
+  summary.work = WithStandIns(work.statement(), set_aside_.statement());
+  summary.estimated =
+      !extrapolation_.untimed().entries.empty() || !set_aside_.statement().entries.empty();
   std::vector<Duration> errors = extrapolation_.TakeErrors();
   std::vector<Totals> kernels;
-  std::vector<Totals> transfers;
+  std::vector<Totals> transfers = beside_gpu_;
   std::vector<const model::Name*> open;
   for (const Entry& entry : summary.work.entries) {
     const Account& account = *entry.account;
@@ -314,6 +360,10 @@ void Summarizer::EstimateCosts(Summary& summary, const model::Catalog& catalog) 
 Summary Summarizer::Finish(const model::Catalog& catalog) {
   Summary summary{
       .calls = ByTime(calls_), .gpu_zones = ByTime(gpu_zones_), .knows_idle = options_.all_work};
+  uint64_t timed_ops = 0;
+  for (const auto& [id, host] : hosts_) timed_ops += host.recorded.timed_ops;
+  summary.mostly_set_aside = set_aside_ops_ > timed_ops / 2;
+  summary.knows_idle &= !summary.mostly_set_aside;
   FinishLanes(summary, catalog);
   SumWork(summary);
   EstimateCosts(summary, catalog);

@@ -38,7 +38,7 @@ struct Summary {
   std::vector<DeviceSummary> devices;
   std::vector<DeviceSummary> hosts;  // The processes that have steps and use no device.
   std::vector<Totals> kernels;
-  std::vector<Totals> transfers;  // Copies and fills.
+  std::vector<Totals> transfers;  // Copies and fills, with those that do not occupy the GPU.
   std::vector<Totals> calls;
   std::vector<Totals> host_zones;
   std::vector<Totals> gpu_zones;
@@ -64,6 +64,11 @@ struct Summary {
   Share with_origin;
 
   bool knows_idle = true;  // If not, there are no findings either.
+
+  // Most times could not be true. What is left, often only start-up, does not show how busy the
+  // devices were.
+  bool mostly_set_aside = false;
+
   Ranks ranks;
   std::vector<Finding> findings;
   std::vector<std::string> notes;
@@ -126,6 +131,8 @@ class Summarizer final : public model::Consumer {
 
   void Add(const model::GpuOp& op);
   void AddUntimed(const model::GpuOp& op, Lane& lane);
+  void AddBesideGpu(const model::GpuOp& op);
+  const Account* Book(const model::GpuOp& op);
   void Add(const model::Call& call);
   void Add(const model::Zone& zone);
   void Add(const model::Mark& mark);
@@ -158,13 +165,16 @@ class Summarizer final : public model::Consumer {
   Host* last_host_ = nullptr;
   DeviceLane* last_lane_ = nullptr;
   Extrapolation extrapolation_;
+  Ledger set_aside_;             // How many operations the samples with false times stood for.
   std::vector<uint64_t> bytes_;  // These by name.
+  std::vector<Totals> beside_gpu_;
   std::vector<NamedTotals> calls_;
   std::vector<NamedTotals> host_zones_;
   std::vector<NamedTotals> gpu_zones_;
   std::map<const model::Device*, Throttling> throttling_;
   std::map<LaneKey, Ledger> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
+  uint64_t set_aside_ops_ = 0;
   bool has_sdk_rows_ = false;
   bool was_paused_ = false;
 };

@@ -75,6 +75,7 @@ void Receipt::Conclude() {
     if (SayTrouble()) return;
     if (Follow(kReadingAtExit)) {
       reading_->Finish();
+      SayNotes();
       SayHeadline();
       SayVerdict();
     } else {
@@ -105,10 +106,15 @@ bool Receipt::Follow(Duration budget) {
     if (!more) break;
     reading.builder.Settle(reading.source.Settled());
   }
+  SayNotes();
+  return !more;
+}
+
+void Receipt::SayNotes() {
+  Reading& reading = *reading_;
   while (reading.notes_said < reading.catalog.notes.size()) {
     SayOnce(reading.catalog.notes[reading.notes_said++].text);
   }
-  return !more;
 }
 
 void Receipt::WatchForHang() {

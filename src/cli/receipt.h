@@ -29,6 +29,7 @@ class Receipt {
 
   bool Follow(Duration budget);
   void WatchForHang();
+  void SayNotes();
   void SayHeadline();
   void SayVerdict();
   bool SayTrouble();

@@ -36,14 +36,13 @@ std::optional<OpenCall> OpenWork::End(uint32_t thread, const event::CallEnd& end
 const PendingLaunch* OpenWork::Match(const event::Op& op) {
   if (op.launch == event::LaunchId::kNone) return nullptr;
   PendingLaunch* pending = launches_.Find(op.launch);
-  // A driver may split one copy into several, which then arrive together.
-  if (pending == nullptr) return op.launch == last_finished_.launch.id ? &last_finished_ : nullptr;
+  // A driver may split one copy into several, and a kernel may launch others under its own id.
+  if (pending == nullptr) return FindFinished(op.launch);
 
   const uint32_t ops = pending->launch.ops;
   const bool finished = pending->received + 1 >= ops && ops != Launch::kUncounted;
   if (finished) {
-    last_finished_ = *pending;
-    pending = &last_finished_;
+    pending = &KeepFinished(*pending);
     launches_.Erase(op.launch);
   }
   ++pending->received;
@@ -53,6 +52,19 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
     NoteProgress(pending->launch);
   }
   return finished ? pending : launches_.Find(op.launch);
+}
+
+PendingLaunch& OpenWork::KeepFinished(const PendingLaunch& launch) {
+  const size_t place = finished_count_++ % kFinishedKept;
+  return place < finished_.size() ? finished_[place] = launch : finished_.emplace_back(launch);
+}
+
+const PendingLaunch* OpenWork::FindFinished(event::LaunchId launch) const {
+  for (size_t age = 1; age <= finished_.size(); ++age) {
+    const PendingLaunch& finished = finished_[(finished_count_ - age) % kFinishedKept];
+    if (finished.launch.id == launch) return &finished;
+  }
+  return nullptr;
 }
 
 void OpenWork::NoteProgress(const Launch& launch) {

@@ -56,11 +56,15 @@ class OpenWork {
   std::vector<PendingLaunch> ShedLaunches();
 
  private:
+  static constexpr size_t kFinishedKept = 64;
+
   struct StreamProgress {
     Time latest_ended;  // When the latest launch that has ended was made.
     event::LaunchId uncounted{};
   };
 
+  PendingLaunch& KeepFinished(const PendingLaunch& launch);
+  const PendingLaunch* FindFinished(event::LaunchId launch) const;
   void NoteProgress(const event::Launch& launch);
   void ForgetStreams();
   static uint64_t StreamKey(const event::Launch& launch);
@@ -69,7 +73,8 @@ class OpenWork {
   LaunchTable launches_;
   std::unordered_map<uint64_t, StreamProgress> streams_;
   std::pair<const uint64_t, StreamProgress>* last_stream_ = nullptr;
-  PendingLaunch last_finished_;
+  std::vector<PendingLaunch> finished_;  // The latest few, in a circle.
+  size_t finished_count_ = 0;
 };
 
 }  // namespace gpurec::format

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "model/range_names.h"
 
 namespace gpurec::model {
 namespace {
@@ -13,6 +14,12 @@ using event::SiteKind;
 
 SiteKind KindOfFrame(std::string_view file) {
   return IsLibraryFile(file) ? SiteKind::kLibraryFrame : SiteKind::kFrame;
+}
+
+// Inductor makes these with exec. Other code in "<string>" is the user's own, from python -c.
+bool IsGeneratedLauncher(const Site& site) {
+  return site.file->text == "<string>" && site.function != nullptr &&
+         site.function->text == "launcher";
 }
 
 }  // namespace
@@ -49,12 +56,24 @@ void ProcessContext::Define(const event::Site& site) {
                                       .detail = FindName(site.detail),
                                       .line = site.line,
                                       .kind = site.kind};
+  if (site.kind == SiteKind::kZone && row.name != nullptr) GroupByOperation(row);
   if (row.file == nullptr) return;
-  if (site.kind == SiteKind::kFrame) row.kind = KindOfFrame(row.file->text);
+  if (site.kind == SiteKind::kFrame) {
+    row.kind = IsGeneratedLauncher(row) ? SiteKind::kLibraryFrame : KindOfFrame(row.file->text);
+  }
   if (site.kind == SiteKind::kAddress) {
     const std::string place = fmt::format("{}+{:#x}", BaseName(row.file->text), site.line);
     row = {.function = builder_.catalog().names.Intern(place), .kind = SiteKind::kLibraryFrame};
   }
+}
+
+void ProcessContext::GroupByOperation(Site& site) {
+  const std::optional<std::string> operation = OperationOfRange(site.name->text);
+  if (!operation) return;
+  Names& names = builder_.catalog().names;
+  site.detail =
+      site.detail != nullptr ? names.Intern(site.detail->text + ": " + site.name->text) : site.name;
+  site.name = names.Intern(*operation);
 }
 
 void ProcessContext::Define(const event::Symbol& symbol) {

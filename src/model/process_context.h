@@ -59,12 +59,16 @@ class ProcessContext {
     return devices_[index < devices_.size() ? index : 0];
   }
 
+  // A process defines only those that it uses.
+  bool has_one_device() const { return devices_.size() == 2; }
+
  private:
   struct SiteState {
     Site site;
     std::vector<Site> symbols;  // What an address stands for, the outermost first.
   };
 
+  void GroupByOperation(Site& site);
   const Name* InternName(event::NameId id);
   const SiteState& FindSiteState(event::SiteId id) const;
 

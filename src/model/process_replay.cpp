@@ -1,6 +1,9 @@
 #include "model/process_replay.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/quantity.h"
 
 namespace gpurec::model {
 namespace {
@@ -9,6 +12,8 @@ using event::LossKind;
 
 // Results from two threads on one stream can arrive this far out of order.
 constexpr auto kReorderWindow = std::chrono::seconds(1);
+
+constexpr size_t kMaxHeldResults = size_t{1} << 16;
 
 void RaiseClockError(Device* device, Duration error) {
   if (device != nullptr) device->clock_error = std::max(device->clock_error.value_or(error), error);
@@ -62,14 +67,63 @@ void ProcessReplay::operator()(const event::CallEnd& end) {
     if (const format::PendingLaunch* pending = work_.BeingMade(thread_)) {
       AddUntimed(*pending, OpState::kUnsampled);
       gaps_.NoteUnsampled(context_.Shifted(pending->launch.time));
+      if (pending->launch.kind == OpKind::kGraph) audit_.NoteUntimedReplay(pending->launch.time);
     }
   }
   if (const std::optional<format::OpenCall> open = work_.End(thread_, end)) {
     AddCall(*open, end.outcome != event::Outcome::kEarlier ? &end : nullptr);
+    if (open->launch == event::LaunchId::kNone) NoteIfWait(*open, end);
   }
 }
 
-void ProcessReplay::operator()(const event::Kernel& kernel) {
+// A call does not say which device it is about. Other profilers' times are kept as they are.
+void ProcessReplay::NoteIfWait(const format::OpenCall& open, const event::CallEnd& end) {
+  const event::Call& call = open.call;
+  const Name* name = context_.FindName(call.call);
+  if (name == nullptr || end.outcome != event::Outcome::kOk || !context_.has_one_device() ||
+      !process_.run->imported_from.empty()) {
+    return;
+  }
+  if (name->text == "cuCtxSynchronize") {
+    audit_.NoteWait(open.thread, event::StreamId::kNone, call.time, end.time);
+  } else if (name->text == "cuStreamSynchronize" && call.stream != event::StreamId::kNone) {
+    audit_.NoteWait(open.thread, call.stream, call.time, end.time);
+  }
+}
+
+void ProcessReplay::operator()(const event::Gap& gap) {
+  gaps_.Add(gap);
+  audit_.NoteUntimedReplay(gap.start);
+}
+
+// What follows a result that is held is held too, so that rows keep their order.
+template <class Result>
+void ProcessReplay::Take(const Result& result) {
+  if (held_.empty() && (result.graph == 0 || !audit_.has_untimed_replays())) [[likely]] {
+    AddResult(result);
+    return;
+  }
+  held_.emplace_back(result);
+  if (held_.size() == kMaxHeldResults) ReleaseResults();
+}
+
+template void ProcessReplay::Take(const event::Kernel&);
+template void ProcessReplay::Take(const event::Transfer&);
+
+void ProcessReplay::ReleaseResults() {
+  const auto held = std::exchange(held_, {});
+  std::map<event::LaunchId, std::vector<const event::Op*>> replays;
+  for (const auto& result : held) {
+    const auto* op = std::visit([](const event::Op& base) { return &base; }, result);
+    if (op->graph != 0 && op->state == OpState::kDone) replays[op->launch].push_back(op);
+  }
+  for (const auto& [id, nodes] : replays) {
+    if (const format::PendingLaunch* launch = work_.Find(id)) audit_.JudgeReplay(nodes, *launch);
+  }
+  for (const auto& result : held) std::visit([this](const auto& op) { AddResult(op); }, result);
+}
+
+void ProcessReplay::AddResult(const event::Kernel& kernel) {
   GpuOp& row = AddOp(kernel);
   row.kind = OpKind::kKernel;
   row.shape = {.grid = {kernel.grid_x, kernel.grid_y, kernel.grid_z},
@@ -80,12 +134,14 @@ void ProcessReplay::operator()(const event::Kernel& kernel) {
                .local_total_bytes = kernel.local_total_bytes};
 }
 
-void ProcessReplay::operator()(const event::Transfer& transfer) {
+void ProcessReplay::AddResult(const event::Transfer& transfer) {
   GpuOp& row = AddOp(transfer);
   row.kind = transfer.kind;
   row.bytes = transfer.bytes;
   row.source = transfer.source;
   row.destination = transfer.destination;
+  row.migration = transfer.launch == event::LaunchId::kNone && row.name != nullptr &&
+                  row.name->text.starts_with("Migration ");
 }
 
 void ProcessReplay::operator()(const event::ClockError& error) {
@@ -141,6 +197,8 @@ void ProcessReplay::operator()(const event::ProcessEnd& end) {
 }
 
 void ProcessReplay::StopEarly() {
+  ReleaseResults();
+  NoteSetAside();
   sdk_.LeaveUnread();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
   work_ = {};
@@ -153,6 +211,8 @@ void ProcessReplay::AbandonScopes() {
 }
 
 void ProcessReplay::Finish() {
+  ReleaseResults();
+  NoteSetAside();
   AbandonScopes();
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
   work_ = {};
@@ -189,6 +249,7 @@ void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* 
   row.thread = open.thread;
   row.stream = open.call.stream;
   row.origin = context_.Resolve(open.call.origin);
+  row.event = open.call.event;
   if (end != nullptr) {
     row.end = context_.Shifted(std::max(end->time, open.call.time));
     row.status = end->status;
@@ -206,7 +267,10 @@ Id ProcessReplay::IdOfOp(event::LaunchId launch) {
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   const format::PendingLaunch* pending = work_.Match(op);
   ProcessContext::DeviceState& device = context_.FindDevice(op.device);
-  if (pending != nullptr && pending->launch.sample != 0 && op.state == OpState::kDone) {
+  const bool has_times = pending != nullptr && op.state == OpState::kDone;
+  const bool set_aside =
+      has_times && (audit_.WasOverwritten(op.launch) || audit_.IsTooLong(op, *pending));
+  if (has_times && !set_aside && pending->launch.sample != 0) {
     gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
                       context_.Shifted(op.end + device.advance));
   }
@@ -227,6 +291,11 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   row.graph = op.graph;
   row.node = op.node;
   row.state = op.state == OpState::kDone && op.end < op.start ? OpState::kUntimed : op.state;
+  if (set_aside) [[unlikely]] {
+    row.state = OpState::kUntimed;
+    row.set_aside = true;
+    ++set_aside_;
+  }
   if (!row.timed()) return row;
 
   // The driver's fit of its clock to ours can be off. Nothing starts before it is launched.
@@ -238,6 +307,22 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   row.start = context_.Shifted(op.start + device.advance);
   row.end = context_.Shifted(op.end + device.advance);
   return row;
+}
+
+void ProcessReplay::NoteSetAside() {
+  if (set_aside_ == 0) return;
+  std::string text = "the times of " + Counted(std::exchange(set_aside_, 0), "GPU operation");
+  if (process_.pid) text += " of process " + std::to_string(*process_.pid);
+  text += " cannot be true, and were set aside as untimed: ";
+  text += audit_.has_untimed_replays()
+              ? "graph replays that were not timed wrote over their ends; record again, or with no "
+                "--overhead and no pause"
+              : "they outlast a wait for their own stream; check for another profiler, or try a "
+                "newer driver";
+  context_.builder().catalog().notes.push_back({.run = process_.run,
+                                                .process = &process_,
+                                                .text = std::move(text),
+                                                .kind = event::NoteKind::kGap});
 }
 
 // Makes a row for a launch whose operations have not all reported back.

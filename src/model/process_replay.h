@@ -2,12 +2,14 @@
 
 #include <map>
 #include <set>
+#include <variant>
 
 #include "format/coding.h"
 #include "format/open_work.h"
 #include "model/counter_replay.h"
 #include "model/gap_replay.h"
 #include "model/sdk_replay.h"
+#include "model/time_audit.h"
 
 namespace gpurec::model {
 
@@ -24,6 +26,7 @@ class ProcessReplay {
 
   // `segment` counts the segments read so far.
   void StartChunk(bool is_checkpoint, size_t segment, Time last_time);
+  void EndChunk() { ReleaseResults(); }
 
   void operator()(const format::Strand& strand) { sdk_.SelectThread(thread_ = strand.thread); }
   void operator()(const event::ProcessStart& start);
@@ -31,10 +34,10 @@ class ProcessReplay {
   void operator()(const event::Call& call) { Begin(call); }
   void operator()(const event::Launch& launch) { Begin(launch); }
   void operator()(const event::CallEnd& end);
-  void operator()(const event::Kernel& kernel);
-  void operator()(const event::Transfer& transfer);
+  void operator()(const event::Kernel& kernel) { Take(kernel); }
+  void operator()(const event::Transfer& transfer) { Take(transfer); }
   void operator()(const event::ClockError& error);
-  void operator()(const event::Gap& gap) { gaps_.Add(gap); }
+  void operator()(const event::Gap& gap);
   void operator()(const event::Scratch& scratch);
   void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
@@ -67,7 +70,14 @@ class ProcessReplay {
   template <class Event>
   void Begin(const Event& event);
   void AddCall(const format::OpenCall& open, const event::CallEnd* end);
+  void NoteIfWait(const format::OpenCall& open, const event::CallEnd& end);
+  template <class Result>
+  void Take(const Result& result);
+  void ReleaseResults();
+  void AddResult(const event::Kernel& kernel);
+  void AddResult(const event::Transfer& transfer);
   GpuOp& AddOp(const event::Op& op);
+  void NoteSetAside();
   Id IdOfOp(event::LaunchId launch);
   void GiveUp(const format::PendingLaunch& pending);
   void AddUntimed(const format::PendingLaunch& pending, OpState state);
@@ -85,6 +95,9 @@ class ProcessReplay {
   Time latest_;
   std::set<event::NameId> notes_;
   format::OpenWork work_;
+  TimeAudit audit_;
+  std::vector<std::variant<event::Kernel, event::Transfer>> held_;  // Until they can be judged.
+  uint64_t set_aside_ = 0;
   std::map<event::LossKind, uint64_t> loss_totals_;
   uint64_t dropped_results_ = 0;  // Counted as lost, and not yet matched to a launch.
   Time last_drop_;

@@ -134,6 +134,10 @@ struct KernelShape {
   uint64_t local_total_bytes = 0;
 };
 
+constexpr bool IsOnHost(Memory memory) {
+  return memory == Memory::kHost || memory == Memory::kPageable || memory == Memory::kPinned;
+}
+
 struct GpuOp {
   Id id = 0;
   const Name* name = nullptr;
@@ -153,10 +157,18 @@ struct GpuOp {
   OpState state{};
   Memory source{};
   Memory destination{};
+  bool set_aside = false;  // It ended, and is kUntimed because its times cannot be true.
+  bool migration = false;  // The driver's own copy of unified memory, on no stream.
   KernelShape shape;
   Origin origin;
 
   bool timed() const { return state == OpState::kDone; }
+
+  // A copy that the driver makes with the CPU, although it was asked for on a stream.
+  bool on_host() const { return IsOnHost(source) && IsOnHost(destination); }
+
+  // Whether its time is the GPU's. A migration mostly lies inside the kernel that waits for it.
+  bool occupies_gpu() const { return kind != OpKind::kCopy || (!migration && !on_host()); }
 };
 
 // What one kernel came to before the window that a trace has kept.
@@ -178,6 +190,7 @@ struct Call {
   int32_t status = 0;  // Only with an end.
   event::Outcome outcome{};
   Origin origin;
+  uint64_t event = 0;  // The handle of the API's event that it records or waits for.
 };
 
 // A stretch of time in which a process's GPU work was not timed. It is not idle time.

@@ -66,6 +66,7 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
     }
     if (!stopped_ || kOutlivesRows<Item>) process(item);
   });
+  process.EndChunk();
   if (process.process().ending) live_.erase(&process);
 }
 

@@ -40,6 +40,7 @@ const Table<Mark>& TableOf() {
       INTEGER("process_id", r.process),
       INTEGER("tid", NonZero(r.thread)),
       INTEGER("time_ns", r.time),
+      TEXT("detail", TextOf(r.site.detail)),
   }};
   return table;
 }

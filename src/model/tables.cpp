@@ -119,6 +119,7 @@ const Table<Call>& TableOf() {
       TEXT("outcome", WordFor(r.outcome)),
       INTEGER("status", If(r.end.has_value(), r.status)),
       ORIGIN_COLUMNS,
+      INTEGER("event", If(r.event != 0, static_cast<int64_t>(r.event))),
   }};
   return table;
 }

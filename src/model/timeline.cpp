@@ -157,7 +157,8 @@ std::vector<uint32_t> Timeline::OrderTracks() const {
 void Timeline::Add(const GpuOp& op) {
   if (!op.timed() && op.call == 0) return;
   const TrackKind kind = op.timed() ? TrackKind::kWork : TrackKind::kUntimed;
-  Slice slice{.track = Find({kind, op.process, op.device, NumberOf(op.stream)}),
+  const Device* device = op.on_host() ? nullptr : op.device;
+  Slice slice{.track = Find({kind, op.process, device, NumberOf(op.stream)}),
               .start = op.timed() ? op.start : op.launched,
               .end = op.timed() ? op.end : op.launched,
               .launched = op.launched,
@@ -283,7 +284,7 @@ Track Timeline::Placed(Track track) const {
   if (track.kind != TrackKind::kGpuZones || track.device != nullptr) return track;
   const auto work = std::ranges::find_if(tracks_, [&](const Track& other) {
     return other.kind == TrackKind::kWork && other.process == track.process &&
-           other.number == track.number;
+           other.number == track.number && other.device != nullptr;
   });
   if (work != tracks_.end()) track.device = work->device;
   return track;

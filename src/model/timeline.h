@@ -25,7 +25,7 @@ enum class TrackKind : uint8_t {
   kPool,
   kScratchBytes,
   kCounter,
-  kDeviceMemory,
+  kDeviceMemory,  // From here on, known only at the instants of samples.
   kPower,
   kClock,
 };
@@ -38,6 +38,7 @@ struct Track {
   const Name* name = nullptr;
 
   bool is_curve() const { return kind >= TrackKind::kPool; }
+  bool is_sampled() const { return kind >= TrackKind::kDeviceMemory; }
   bool operator==(const Track&) const = default;
 };
 

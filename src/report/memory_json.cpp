@@ -44,7 +44,9 @@ Json DeviceJson(const analysis::DeviceUse& use) {
           {"used_bytes", use.used_bytes},
           {"backing_bytes", use.backing_bytes},
           {"scratch_bytes", use.scratch_bytes},
-          {"unaccounted_bytes", use.unaccounted_bytes()}};
+          {"unaccounted_bytes", use.unaccounted_bytes()},
+          {"samples", use.samples},
+          {"too_few_samples", use.too_few_samples}};
 }
 
 Json FailureJson(const model::AllocFailure& failure) {
@@ -56,9 +58,15 @@ Json FailureJson(const model::AllocFailure& failure) {
 }  // namespace
 
 Json MemoryJson(const analysis::MemoryReport& report) {
+  const auto pool_json = [&](const analysis::PoolUse& use) {
+    return WithCached(PoolJson(use), *use.pool, report.cached);
+  };
+  const auto growth_json = [&](const analysis::Growth& growth) {
+    return WithCached(GrowthJson(growth), *growth.owner.pool, report.cached);
+  };
   return {{"start_ns", ToNs(report.start)},
-          {"pools", ArrayOf(report.pools, PoolJson)},
-          {"growth", ArrayOf(report.growth, GrowthJson)},
+          {"pools", ArrayOf(report.pools, pool_json)},
+          {"growth", ArrayOf(report.growth, growth_json)},
           {"scratch", ArrayOf(report.scratch, ScratchJson)},
           {"devices", ArrayOf(report.devices, DeviceJson)},
           {"failure_count", report.failure_count},

@@ -66,30 +66,32 @@ void AddOwners(const MemoryReport& report, size_t pools, SummaryPage& page) {
   if (report.moment.kind == Kind::kTime) when = FormatDuration(report.moment.since_start);
   for (size_t index = 0; index < std::min(report.pools.size(), pools); ++index) {
     const PoolUse& use = report.pools[index];
-    page.Table(
-        {{"bytes"},
-         {"count"},
-         {fmt::format("owners of {} at {}", page.Fit(Title(report, *use.pool)), when), kLeft}},
-        use.owners, [&](const analysis::Owner& owner) -> Cells {
-          return {Figure(owner.bytes, use.bound), FormatCount(owner.count),
-                  page.FitEnd(PlaceText(owner.place))};
-        });
+    const bool cached = report.cached.Has(*use.pool);
+    const std::string title = fmt::format("{} of {} at {}", cached ? "first users" : "owners",
+                                          page.Fit(Title(report, *use.pool)), when);
+    page.Table({{"bytes"}, {"count"}, {title, kLeft}}, use.owners,
+               [&](const analysis::Owner& owner) -> Cells {
+                 return {Figure(owner.bytes, use.bound), FormatCount(owner.count),
+                         page.FitEnd(PlaceText(owner.place))};
+               });
+    if (cached && !use.owners.empty()) page.Paragraph("", WhoHolds(*use.pool, report.cached));
   }
 }
 
 void AddGrowth(const MemoryReport& report, SummaryPage& page) {
-  page.Table({{"grows by"}, {"to"}, {"pool", kLeft}, {"what keeps growing", kLeft}}, report.growth,
-             [&](const analysis::Growth& growth) -> Cells {
-               const double rounds =
-                   growth.steps != 0
-                       ? static_cast<double>(growth.steps)
-                       : std::max(std::chrono::duration<double>(growth.time).count(), 1e-3);
-               const auto rate = static_cast<uint64_t>(
-                   std::min(static_cast<double>(growth.grown_bytes) / rounds, 0x1p63));
-               return {FormatBytes(rate) + (growth.steps != 0 ? " a step" : " a second"),
-                       FormatBytes(growth.owner.bytes), page.Fit(Title(report, *growth.owner.pool)),
-                       page.FitEnd(PlaceText(growth.owner.place))};
-             });
+  page.Table(
+      {{"grows by"}, {"to"}, {"pool", kLeft}, {"what keeps growing", kLeft}}, report.growth,
+      [&](const analysis::Growth& growth) -> Cells {
+        const double rounds =
+            growth.steps != 0 ? static_cast<double>(growth.steps)
+                              : std::max(std::chrono::duration<double>(growth.time).count(), 1e-3);
+        const auto rate = static_cast<uint64_t>(
+            std::min(static_cast<double>(growth.grown_bytes) / rounds, 0x1p63));
+        return {FormatBytes(rate) + (growth.steps != 0 ? " a step" : " a second"),
+                FormatBytes(growth.owner.bytes), page.Fit(Title(report, *growth.owner.pool)),
+                report.cached.Has(*growth.owner.pool) ? "(the blocks of a caching allocator)"
+                                                      : page.FitEnd(PlaceText(growth.owner.place))};
+      });
 }
 
 void AddScratch(const MemoryReport& report, SummaryPage& page) {
@@ -114,15 +116,25 @@ void AddScratch(const MemoryReport& report, SummaryPage& page) {
 }
 
 void AddDevices(const MemoryReport& report, SummaryPage& page) {
-  page.Table({{"fullest"}, {"at"}, {"backing"}, {"scratch"}, {"unaccounted"}, {"device", kLeft}},
+  page.Table({{"highest sample"},
+              {"of"},
+              {"at"},
+              {"backing"},
+              {"scratch"},
+              {"unaccounted"},
+              {"device", kLeft}},
              report.devices, [&](const analysis::DeviceUse& use) -> Cells {
                return {FormatBytes(use.used_bytes),
+                       FormatCount(use.samples),
                        Since(report, use.time),
                        FormatBytes(use.backing_bytes),
                        FormatBytes(use.scratch_bytes),
                        FormatBytes(use.unaccounted_bytes()),
                        page.Fit(fmt::format("{}: {}", use.device->ordinal, use.device->name))};
              });
+  if (std::ranges::any_of(report.devices, &analysis::DeviceUse::too_few_samples)) {
+    page.Line("that is too few samples to show a peak: more may have been in use between them");
+  }
 }
 
 void AddFailures(const MemoryReport& report, SummaryPage& page) {
@@ -137,6 +149,15 @@ void AddFailures(const MemoryReport& report, SummaryPage& page) {
             " failed; gpurec postmortem says who held the device at the last");
 }
 
+std::string WhatGrows(const MemoryReport& report) {
+  if (report.growth.empty()) return "nothing keeps growing";
+  const auto owners = std::ranges::count_if(report.growth, [&](const analysis::Growth& growth) {
+    return !report.cached.Has(*growth.owner.pool);
+  });
+  if (owners == 0) return "what a caching allocator holds keeps growing";
+  return Counted(static_cast<uint64_t>(owners), "owner keeps", "owners keep") + " growing";
+}
+
 }  // namespace
 
 std::string MemoryText(const MemoryReport& report, TextLimits limits) {
@@ -146,13 +167,9 @@ std::string MemoryText(const MemoryReport& report, TextLimits limits) {
                                                : "no allocations were recorded");
   } else {
     const PoolUse& largest = report.pools.front();
-    page.Paragraph(
-        "", fmt::format(
-                "the largest peak is {}, in {}; {}", Figure(largest.peak_bytes, largest.bound),
-                Title(report, *largest.pool),
-                report.growth.empty()
-                    ? "nothing keeps growing"
-                    : Counted(report.growth.size(), "owner keeps", "owners keep") + " growing"));
+    page.Paragraph("", fmt::format("the largest peak is {}, in {}; {}",
+                                   Figure(largest.peak_bytes, largest.bound),
+                                   Title(report, *largest.pool), WhatGrows(report)));
   }
   if (std::ranges::any_of(report.catalog.runs,
                           [](const model::Run& run) { return run.kept_from.has_value(); })) {

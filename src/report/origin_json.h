@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/caching.h"
 #include "analysis/memory_owners.h"
 #include "report/json.h"
 
@@ -36,6 +37,11 @@ inline Json WithPool(const model::Pool& pool, const Json& more) {
             {"rank", OrNull(pool.process->rank)},
             {"device", OrdinalJson(pool.device)}};
   json.update(more);
+  return json;
+}
+
+inline Json WithCached(Json json, const model::Pool& pool, const analysis::CachedPools& cached) {
+  json["cached"] = cached.Has(pool);
   return json;
 }
 

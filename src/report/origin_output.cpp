@@ -38,4 +38,10 @@ std::string PoolText(const model::Pool& pool) {
   return pool.name != nullptr ? pool.name->text : model::kNoName;
 }
 
+std::string WhoHolds(const model::Pool& pool, const analysis::CachedPools& cached) {
+  const model::Pool* inner = cached.InnerOf(pool);
+  return "a caching allocator reuses these blocks; to know who holds them, " +
+         (inner != nullptr ? "see " + PoolText(*inner) : "record PyTorch with --memory pools");
+}
+
 }  // namespace gpurec::report

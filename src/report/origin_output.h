@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "analysis/caching.h"
 #include "model/sdk_rows.h"
 
 // How reports on memory and endings name things.
@@ -19,5 +20,8 @@ std::string ProcessText(const model::Process& process);
 std::string DeviceText(const model::Device* device);
 
 std::string PoolText(const model::Pool& pool);
+
+// For a pool that `cached` has: why its origins are not its holders, and how to learn those.
+std::string WhoHolds(const model::Pool& pool, const analysis::CachedPools& cached);
 
 }  // namespace gpurec::report

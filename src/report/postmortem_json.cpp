@@ -67,18 +67,20 @@ Json ProcessJson(const analysis::ProcessState& state) {
 }
 
 Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
-  const auto owner_json = [](const analysis::Owner& owner) {
-    return WithPool(*owner.pool, OwnerJson(owner));
+  const auto owner_json = [&](const analysis::Owner& owner) {
+    return WithCached(WithPool(*owner.pool, OwnerJson(owner)), *owner.pool, failure.cached);
   };
-  return WithPool(*failure.request.pool,
-                  {{"time_ns", ToNs(failure.request.time)},
-                   {"bytes", failure.request.bytes != 0 ? Json(failure.request.bytes) : Json()},
-                   {"origin", OriginJson(failure.request.origin)},
-                   {"failures", failure.failures},
-                   {"went_on", failure.went_on},
-                   {"device_used_bytes",
-                    failure.device_use ? Json(failure.device_use->memory_used_bytes) : Json()},
-                   {"owners", ArrayOf(failure.owners, owner_json)}});
+  return WithPool(
+      *failure.request.pool,
+      {{"time_ns", ToNs(failure.request.time)},
+       {"bytes", failure.request.bytes != 0 ? Json(failure.request.bytes) : Json()},
+       {"origin", OriginJson(failure.request.origin)},
+       {"failures", failure.failures},
+       {"went_on", failure.went_on},
+       {"device_used_bytes",
+        failure.device_use ? Json(failure.device_use->memory_used_bytes) : Json()},
+       {"device_sample_ns", failure.device_use ? Json(ToNs(failure.device_use->time)) : Json()},
+       {"owners", ArrayOf(failure.owners, owner_json)}});
 }
 
 }  // namespace

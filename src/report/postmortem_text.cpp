@@ -63,12 +63,24 @@ void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) 
     lines.push_back(fmt::format("  {} of {} held {} ({} level)", PoolText(*pool),
                                 ProcessText(*pool->process), FormatBytes(total),
                                 model::WordFor(pool->level)));
+    if (failure.cached.Has(*pool)) {
+      lines.push_back("    " + WhoHolds(*pool, failure.cached));
+      continue;
+    }
     owners.resize(std::min(owners.size(), most));
     for (const analysis::Owner& owner : owners) {
       lines.push_back(fmt::format("    {:>8} in {}: {}", FormatBytes(owner.bytes),
                                   FormatCount(owner.count), PlaceText(owner.place)));
     }
   }
+}
+
+std::string NearestSample(const analysis::OutOfMemory& failure) {
+  if (!failure.device_use) return "";
+  const Duration later = failure.device_use->time - failure.request.time;
+  return fmt::format("; at the nearest sample, {} {}, all programs used {}",
+                     FormatDuration(abs(later)), later > Duration() ? "later" : "earlier",
+                     FormatBytes(failure.device_use->memory_used_bytes));
 }
 
 void AddOutOfMemory(const analysis::OutOfMemory& failure, size_t owners, Lines& lines) {
@@ -78,11 +90,8 @@ void AddOutOfMemory(const analysis::OutOfMemory& failure, size_t owners, Lines& 
       failure.request.bytes != 0 ? FormatBytes(failure.request.bytes) : "more",
       OriginText(failure.request.origin), failure.went_on ? ", and then went on" : ""));
   if (pool.device != nullptr && pool.device->memory_bytes != 0) {
-    lines.push_back(fmt::format(
-        "  {} has {}{}", DeviceText(pool.device), FormatBytes(pool.device->memory_bytes),
-        failure.device_use ? "; at the nearest sample, all programs used " +
-                                 FormatBytes(failure.device_use->memory_used_bytes)
-                           : ""));
+    lines.push_back(fmt::format("  {} has {}{}", DeviceText(pool.device),
+                                FormatBytes(pool.device->memory_bytes), NearestSample(failure)));
   }
   AddOwners(failure, owners, lines);
 }
@@ -175,6 +184,17 @@ Lines Verdict(const Postmortem& postmortem, size_t owners) {
   return lines;
 }
 
+void AddRisingPool(const Postmortem& postmortem, Lines& lines) {
+  for (const ProcessState& state : postmortem.processes) {
+    if (state.rising == nullptr) continue;
+    lines.push_back(fmt::format(
+        "  {} of {} had just reached its peak of {}; if memory ran out, see: gpurec memory",
+        PoolText(*state.rising), ProcessText(*state.process),
+        FormatBytes(state.rising->peak_bytes)));
+    return;
+  }
+}
+
 void AddStream(const StreamState& stream, Time start, Lines& lines) {
   const auto add = [&](std::string_view label, const std::string& text) {
     lines.push_back(fmt::format("    {:<15}{}", label, text));
@@ -225,6 +245,7 @@ std::string PostmortemText(const Postmortem& postmortem, const model::Catalog& c
     lines.push_back(postmortem.processes.empty()
                         ? analysis::WhyEmpty(catalog)
                         : "the trace shows no GPU fault, failed allocation or unfinished work");
+    AddRisingPool(postmortem, lines);
   }
   for (const model::Run& run : catalog.runs) {
     if (run.ending && catalog.runs.size() == 1)

@@ -128,7 +128,9 @@ void AddDevices(const Summary& summary, SummaryPage& page) {
 
   const auto cells_of = [&](const DeviceSummary& row) {
     const analysis::BusyTimes& times = row.times;
-    const auto share = [&](Duration part) { return FormatShare(part, row.span - row.untimed); };
+    const auto share = [&](Duration part) {
+      return summary.mostly_set_aside ? "?" : FormatShare(part, row.span - row.untimed);
+    };
     Cells cells{FormatCount(row.kernels), FormatDuration(row.span)};
     if (untimed) cells.push_back(FormatDuration(row.untimed));
     cells.insert(cells.end(),
@@ -160,6 +162,13 @@ void AddSteps(const Summary& summary, SummaryPage& page) {
       "", fmt::format("the slowest is step {}, at {}{}{}", steps.slowest.number,
                       FormatDuration(steps.slowest.length()),
                       steps.slowest_excess.empty() ? "" : ": ", Describe(steps.slowest_excess)));
+  if (steps.slowest_excess.empty()) return;
+  const analysis::Account& cause = *steps.slowest_excess.front().account;
+  const bool in_a_call =
+      cause.charge == analysis::Charge::kAllocating || cause.charge == analysis::Charge::kInDriver;
+  if (in_a_call && cause.has_origin()) {
+    page.Paragraph("", page.Short(cause.name) + " was called at " + DescribeOrigin(cause));
+  }
 }
 
 void AddRanks(const Summary& summary, SummaryPage& page) {
@@ -195,7 +204,8 @@ void AddFindings(const Summary& summary, SummaryPage& page) {
   if (summary.devices.empty()) return;
   if (summary.findings.empty()) {
     page.Gap();
-    page.Line(summary.knows_idle ? "no findings" : "no idle time or findings with --name");
+    const std::string why = summary.mostly_set_aside ? "from so few true times" : "with --name";
+    page.Line(summary.knows_idle ? "no findings" : "no idle time or findings " + why);
   }
   size_t number = 0;
   for (const analysis::Finding& finding : summary.findings) {

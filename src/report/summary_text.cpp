@@ -272,7 +272,8 @@ std::string Headline(const Summary& summary) {
   }
   std::string line = Counted(kernels, "kernel") + (summary.unsampled > 0 ? " timed" : "");
   if (longest > Duration::zero()) {
-    line += fmt::format(" in {}, GPU busy {}", FormatDuration(longest), FormatShare(busy, spans));
+    line += " in " + FormatDuration(longest);
+    if (!summary.mostly_set_aside) line += ", GPU busy " + FormatShare(busy, spans);
   }
   if (summary.unsampled > 0) {
     line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";

@@ -55,7 +55,10 @@ void Describer::Scene(std::span<const uint32_t> tracks, Window window, size_t co
   std::vector<bool> looks(index_.looks().size());
   for (const uint32_t track : tracks) {
     json_.Key(std::to_string(track)).BeginObject();
-    if (const PointList* points = index_.PointsOf(track)) AddCurve(*points, window, columns);
+    if (const PointList* points = index_.PointsOf(track)) {
+      if (index_.tracks()[track].is_sampled()) json_.Field("samples", points->size());
+      AddCurve(*points, window, columns);
+    }
     if (const SliceList* slices = index_.SlicesOf(track)) {
       AddPicture(*slices, window, columns, looks);
     }

@@ -41,7 +41,7 @@ void Monitor::OnSettled(Time time) {
 }
 
 void Monitor::Add(const model::GpuOp& op) {
-  if (!op.timed() || op.kind == model::OpKind::kGraph) return;
+  if (!op.timed() || op.kind == model::OpKind::kGraph || !op.occupies_gpu()) return;
   auto device = std::ranges::find_if(devices_, [&](const Snapshot::Device& known) {
     return known.device == op.device && known.rank == op.process->rank;
   });

@@ -27,6 +27,8 @@ class PointList {
   // For the columns in which it changes. A value from before the window counts in the first.
   std::vector<CurveStep> Sample(Window window, size_t columns) const;
 
+  uint64_t size() const { return (blocks_.size() * kBlockPoints) + newest_.size(); }
+
   // These take in zero.
   double lowest() const { return lowest_; }
   double highest() const { return highest_; }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "format/open_work.h"
+#include "model/range_names.h"
 #include "support/harness.h"
 
 namespace gpurec::model {
@@ -89,6 +90,73 @@ TEST(Replay, MovesADeviceWhoseClockIsBehindAndStatesByHowMuch) {
   EXPECT_EQ(t.ops()[1].start, At(12us));
   EXPECT_EQ(t.ops()[1].end, At(15us));
   EXPECT_EQ(t.catalog.devices[0].clock_error, 3us);
+}
+
+TEST(Replay, JoinsKernelsThatTheDeviceLaunchedToTheirParentsLaunch) {
+  TraceBuilder builder;
+  builder.Launch("parent", 0us).Launch("other", 1us);
+  builder.Kernel("parent", 2us, 9us).Kernel("other", 9us, 10us).Kernel("parent", 3us, 4us);
+  const Tables t = builder.Kernel("orphan", 5us, 6us).Exit().Build();
+  EXPECT_THAT(t.Tally(),
+              ElementsAre(Pair("orphan done", 1), Pair("other done", 1), Pair("parent done", 2)));
+  EXPECT_EQ(t.ops()[2].call, t.calls()[0].id);
+  EXPECT_EQ(t.summary.lost, 0);
+}
+
+TEST(Replay, CountsLateMigrationsApartFromTheGpusTime) {
+  constexpr int kKernels = 200'000;  // Enough that the first are settled long before the end.
+  constexpr event::NameId kName{100};
+  TraceBuilder builder;
+  builder.Add(event::Name{.id = kName, .text = "Migration HtoD"});
+  for (int index = 0; index < kKernels; ++index) {
+    builder.Launch("a", index * 100us).Kernel("a", (index * 100us) + 5us, (index * 100us) + 55us);
+    if (index % 10'000 == 0) builder.EndChunk();
+  }
+  for (const Duration start : {2s + 60us, 1s + 60us}) {
+    event::Transfer migration{.bytes = 4096,
+                              .kind = OpKind::kCopy,
+                              .source = Memory::kHost,
+                              .destination = Memory::kDevice};
+    migration.start = At(start);
+    migration.end = At(start + 20us);
+    migration.name = kName;
+    migration.device = event::DeviceId{1};
+    migration.state = OpState::kDone;
+    builder.Add(migration);
+  }
+  const Tables t = builder.Exit().Build();
+  ASSERT_EQ(t.summary.transfers.size(), 1);
+  EXPECT_EQ(t.summary.transfers[0].total, 40us);
+  EXPECT_EQ(t.summary.transfers[0].bytes, 8192);
+  EXPECT_EQ(t.summary.all_work.total, kKernels * 50us);
+  EXPECT_EQ(t.summary.lost, 0);
+  EXPECT_THAT(t.summary.notes, ElementsAre());
+}
+
+TEST(Replay, KeepsTheEventOfACallThatACheckpointRestates) {
+  TraceBuilder builder(1);
+  builder.Add(event::Call{.time = At(1us), .event = 0xe7e27});
+  for (int index = 1; index < 200; ++index)
+    builder.Kernel("a", index * 1ms, index * 1ms).EndChunk();
+  Bytes bytes = builder.Add(event::CallEnd{.time = At(1s)}).bytes();
+  const auto chunks = testing::ChunksOf(bytes);
+  const auto last = std::ranges::find(chunks.rbegin(), chunks.rend(), format::ChunkType::kSegment,
+                                      [](const auto& chunk) { return chunk.second.type; });
+  ASSERT_GT(last->first, chunks.front().first);
+  bytes.erase(bytes.begin() + static_cast<ptrdiff_t>(chunks.front().first),
+              bytes.begin() + static_cast<ptrdiff_t>(last->first));
+  EXPECT_EQ(testing::Read(bytes).calls().at(0).event, 0xe7e27);
+}
+
+TEST(Replay, NamesARangeWithArgumentsByItsOperation) {
+  EXPECT_EQ(OperationOfRange("Thunk:#name=vmap(f,g)/dot,hlo_op=dot.1,id=7#"),
+            "Thunk: vmap(f,g)/dot");
+  EXPECT_EQ(OperationOfRange("Thunk:#name=,hlo_op=dot.1#"), "Thunk: dot.1");
+  EXPECT_EQ(OperationOfRange("XlaModule:#hlo_module=jit_f,program_id=3#"), "XlaModule: jit_f");
+  EXPECT_EQ(OperationOfRange("XlaPass:#name=dce,module=jit_f#"), "XlaPass");
+  for (const char* name : {"ProfilerStep#3", "a:#", "a:#b#", ":#b=c#", "a=b#"}) {
+    EXPECT_EQ(OperationOfRange(name), std::nullopt) << name;
+  }
 }
 
 TEST(Replay, GivesEveryLaunchARowPastItsLimitOnPendingOnes) {

@@ -7,6 +7,9 @@ import { caption, leftOut, metered } from "./parts.js";
 /** @import { Column } from "../shared/table.js" */
 
 const MOST_POOLS = 4;
+const CACHED =
+  "A caching allocator reuses these blocks, so they do not say who holds them. " +
+  "Under PyTorch, --memory pools records that.";
 
 /** @param {Origin | null} origin */
 function placeOf(origin) {
@@ -26,10 +29,10 @@ function poolName({ pool, rank, pid, device }) {
 
 /** @param {Memory["pools"][0]} use */
 function owners(use) {
-  const { peak_bytes, end_bytes, bound } = use;
+  const { peak_bytes, end_bytes, bound, cached } = use;
   /** @type {Column<Owner>[]} */
   const columns = [
-    { title: "Owner at the peak", value: (row) => placeOf(row.origin) },
+    { title: cached ? "First user" : "Owner at the peak", value: (row) => placeOf(row.origin) },
     { title: "Count", value: (row) => row.count, show: count },
     { title: "Bytes", value: (row) => row.bytes, show: bytes },
     {
@@ -48,6 +51,7 @@ function owners(use) {
       bound !== "exact" && "; not exact, as events were lost",
     ),
     table(columns, use.owners, 6),
+    cached && caption(CACHED),
     leftOut(use.owners_cut, "owners", "memory"),
   ]);
 }
@@ -69,7 +73,8 @@ export function memoryByOwner({ pools, pools_cut = 0, growth, scratch }) {
   const shown = pools.slice(0, MOST_POOLS);
   const growing = growth.slice(0, MOST_POOLS).map((row) => {
     const over = row.steps ? counted(row.steps, "step") : duration(row.over_ns);
-    return `${placeOf(row.origin)} grew by ${bytes(row.grown_bytes)} over ${over}, in ${poolName(row)}`;
+    const what = row.cached ? "What a caching allocator holds" : placeOf(row.origin);
+    return `${what} grew by ${bytes(row.grown_bytes)} over ${over}, in ${poolName(row)}`;
   });
   const hasLevels = new Set(shown.map(({ level }) => level)).size > 1;
   return [

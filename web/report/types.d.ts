@@ -94,6 +94,7 @@ interface OfPool extends OfDevice {
   pool: string | null;
   level: string;
   pid: number | null;
+  cached?: boolean;
 }
 
 interface Memory {

@@ -1,5 +1,5 @@
 import { prepare } from "./dom.js";
-import { amount, instant } from "./format.js";
+import { amount, counted, instant } from "./format.js";
 import { PADDING, ROW } from "./lanes.js";
 import { fillOf, theme } from "./palette.js";
 
@@ -185,7 +185,7 @@ export class Painter {
   }
 
   /** @param {Scene} scene @param {Strip} strip @param {Picture} picture */
-  #curve(scene, { lane, top, height }, { steps = [], lowest = 0, highest = 0 }) {
+  #curve(scene, { lane, top, height }, { steps = [], lowest = 0, highest = 0, samples }) {
     const pen = this.#pen;
     const y = (/** @type {number} */ value) =>
       top + height - 2 - ((value - lowest) / (highest - lowest || 1)) * (height - 6);
@@ -204,7 +204,8 @@ export class Painter {
       pen.fill(line);
       pen.globalAlpha = 1;
     }
-    const text = `peak ${amount(highest, lane.unit)}`;
+    const most = amount(highest, lane.unit);
+    const text = samples ? `highest of ${counted(samples, "sample")}: ${most}` : `peak ${most}`;
     const width = pen.measureText(text).width + 8;
     pen.fillStyle = this.#theme.page;
     pen.fillRect(this.#width - width - 3, top + height - 19, width, 15);

@@ -37,6 +37,7 @@ interface Picture {
   steps?: CurveStep[];
   lowest?: number;
   highest?: number;
+  samples?: number;
 }
 
 interface Scene extends Span {

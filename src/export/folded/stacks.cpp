@@ -24,11 +24,14 @@ void Stacks::OnRows(model::Batch batch) {
   if (ops == nullptr) return;
   for (const model::GpuOp& op : *ops) {
     // A graph's time is that of its nodes.
-    if (!op.timed() || op.kind == model::OpKind::kGraph) continue;
+    const bool counts = op.timed() || (op.set_aside && op.sample != 0);
+    if (!counts || op.kind == model::OpKind::kGraph || !op.occupies_gpu()) continue;
     const size_t name = op.name != nullptr ? op.name->index + 1 : 0;
     Total& total = totals_[{name, IdOf(op.origin.stack), IdOf(op.origin.zones)}];
     total.name = op.name;
     total.origin = op.origin;
+    (op.timed() ? total.timed : total.set_aside) += op.weight;
+    if (!op.timed()) continue;
     // A launch that was sampled stands for others.
     const Duration longest = Duration::max() / std::max(op.weight, 1U);
     Accumulate(total.gpu_time, std::min(op.end - op.start, longest) * op.weight);
@@ -38,6 +41,7 @@ void Stacks::OnRows(model::Batch batch) {
 std::vector<Stack> Stacks::Finish() {
   std::map<std::vector<std::string_view>, Stack> merged;
   for (const auto& [key, total] : totals_) {
+    if (total.timed == 0) continue;
     std::vector<const model::Path*> chain = OutermostFirst(total.origin.zones);
     const auto first_operator = std::ranges::find(chain, event::SiteKind::kOperator,
                                                   [](const auto* path) { return path->site.kind; });
@@ -52,6 +56,8 @@ std::vector<Stack> Stacks::Finish() {
     Stack& sum = merged[std::move(frames)];
     sum.zones = zones;
     Accumulate(sum.gpu_time, total.gpu_time);
+    const double more = static_cast<double>(total.gpu_time.count()) * total.set_aside / total.timed;
+    Accumulate(sum.gpu_time, Duration(static_cast<int64_t>(std::min(more, 0x1p62))));
   }
   std::vector<Stack> stacks;
   stacks.reserve(merged.size());

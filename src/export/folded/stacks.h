@@ -30,6 +30,8 @@ class Stacks final : public model::Consumer {
     const model::Name* name = nullptr;
     model::Origin origin;
     Duration gpu_time{};
+    double timed = 0;      // How many operations that is,
+    double set_aside = 0;  // and how many more were sampled with false times.
   };
 
   std::string_view TextOf(const model::Path& path);
