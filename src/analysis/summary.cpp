@@ -39,15 +39,19 @@ float UnusedShare(const GpuOp& op) {
 }
 
 // Lets the true samples of each account stand for its false ones too. A name that has only false
-// ones somewhere gets no total, since a part would be taken for the whole.
-Statement WithStandIns(Statement work, const Statement& set_aside) {
+// ones somewhere gets no total, since a part would be taken for the whole. `errors`, by name, gain
+// twice what the longest sample alone adds, as the true ones may be few.
+Statement WithStandIns(Statement work, const Statement& set_aside, std::vector<Duration>& errors) {
   std::map<const Account*, uint64_t> missing;
   for (const Entry& entry : set_aside.entries) missing[entry.account] = entry.count;
   for (Entry& entry : work.entries) {
     const auto found = missing.extract(entry.account);
     if (!found) continue;
-    Accumulate(entry.total, Scaled(entry.total, static_cast<double>(found.mapped()) /
-                                                    static_cast<double>(entry.count)));
+    const auto count = static_cast<double>(entry.count);
+    const double factor = static_cast<double>(found.mapped()) / count;
+    const Duration excess = std::max(entry.longest - Scaled(entry.total, 1 / count), Duration());
+    Accumulate(RowOf(errors, entry.account->name), Scaled(excess, 2 * factor));
+    Accumulate(entry.total, Scaled(entry.total, factor));
     entry.count += found.mapped();
   }
   std::set<const model::Name*> unknown;
@@ -313,10 +317,10 @@ void Summarizer::SumWork(Summary& summary) {
   Ledger work;
   for (const DeviceSummary& device : summary.devices) work.Add(device.whole);
   work.Add(extrapolation_.untimed());
-  summary.work = WithStandIns(work.statement(), set_aside_.statement());
+  std::vector<Duration> errors = extrapolation_.TakeErrors();
+  summary.work = WithStandIns(work.statement(), set_aside_.statement(), errors);
   summary.estimated =
       !extrapolation_.untimed().entries.empty() || !set_aside_.statement().entries.empty();
-  std::vector<Duration> errors = extrapolation_.TakeErrors();
   std::vector<Totals> kernels;
   std::vector<Totals> transfers = beside_gpu_;
   std::vector<const model::Name*> open;

@@ -19,9 +19,10 @@ constexpr auto kUpdatePeriod = std::chrono::seconds(1);  // Each makes a chunk.
 // NVML can spin for milliseconds, so this is only a guard against a driver that would take a core.
 constexpr int kRestPerWork = 4;
 
-// How often, and for how long, a new process is asked which devices it uses.
+// How often, and for how long, a new process is asked which devices it uses. On a busy GPU it
+// can take many seconds to get its context.
 constexpr auto kLookPeriod = std::chrono::milliseconds(100);
-constexpr auto kLookFor = std::chrono::seconds(2);
+constexpr auto kLookFor = std::chrono::seconds(20);
 
 constexpr size_t kMaxWaiting = 1 << 16;
 

@@ -147,6 +147,15 @@ TEST(TimeAudit, TrueSamplesStandForFalseOnesInTheTotals) {
   EXPECT_TRUE(t.summary.estimated);
 }
 
+TEST(TimeAudit, TrueSamplesThatDisagreeWidenTheError) {
+  Program program(1);
+  program.Launch(0ms, 1).Report(10us, 0us).Launch(1ms, 1).Report(1010us, 100us);
+  program.Launch(2ms, 10).Wait(2002us, 2030us).LaunchUntimed(3ms).Report(2010us, 5ms);
+  const analysis::Totals kernel = program.Build().summary.kernels.at(0);
+  EXPECT_EQ(kernel.total, 12 * 55us);
+  EXPECT_EQ(kernel.error, 500us);
+}
+
 TEST(TimeAudit, GivesNoTotalFromFalseSamplesAlone) {
   const Tables t = Program(20).Launch(1ms, 9).LaunchUntimed(2ms).Report(1010us, 5ms).Build();
   EXPECT_TRUE(t.summary.kernels.empty());
