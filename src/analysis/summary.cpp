@@ -97,7 +97,7 @@ void Summarizer::Add(const GpuOp& op) {
     AddUntimed(op, lane);
     return;
   }
-  ++last_host_->recorded.timed_ops;
+  last_host_->recorded.AddTimed(op);
   if (!op.occupies_gpu()) [[unlikely]] {
     AddBesideGpu(op);
     return;
@@ -145,7 +145,11 @@ void Summarizer::Add(const model::Call& call) {
   if (!call.end) return;
   const Duration length = *call.end - call.start;
   NamedTotals& totals = Count(calls_, call.name, Once(length));
-  if (totals.count == 1 && call.name != nullptr) totals.wait = ChargeForCall(call.name->text);
+  if (totals.count == 1 && call.name != nullptr) {
+    totals.wait = ChargeForCall(call.name->text);
+    totals.is_replay = call.name->text == "cuGraphLaunch";
+  }
+  if (totals.is_replay) HostOf(*call.process).recorded.replays.AddCall(length);
   if (!totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
   AddSpan(*call.process,
           {.start = call.start,

@@ -127,6 +127,7 @@ class Summarizer final : public model::Consumer {
   struct NamedTotals : Totals {
     std::optional<Charge> wait;
     bool is_step = false;
+    bool is_replay = false;
   };
 
   void Add(const model::GpuOp& op);

@@ -361,6 +361,7 @@ void ProcessReplay::AddUntimed(const format::PendingLaunch& pending, OpState sta
   row.bytes = launch.bytes;
   row.stream = launch.stream;
   row.kind = launch.kind;
+  row.sample = launch.sample;
   row.state = state;
 }
 

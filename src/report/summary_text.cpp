@@ -223,7 +223,7 @@ std::string CostLine(const analysis::RecorderCost& cost) {
   if (!cost.over_budget()) return line + ", against a " + budget;
   return line + ", so the " + budget + " was not met: " +
          (cost.unsampled_share > cost.share / 2
-              ? "eager launches keep a cost while they are not timed; replay them as a graph"
+              ? "launches and replays keep a cost while they are not timed, which no budget lowers"
               : "the run was too short to spread the cost of its first samples");
 }
 

@@ -91,3 +91,11 @@ def test_a_notebook_takes_turns_with_torch_profiler(session):
     done = session.run(*job("notebook"), env={"PYTHONPATH": str(PACKAGE)})
     first, second, theirs, last = done.stdout.splitlines()
     assert (first, second, last) == ("a 10", "b 10", "ok") and theirs.count("(") >= 10
+
+
+def test_kernels_that_take_turns_with_others_are_counted_at_every_launch(session):
+    flags = ["--counters", "sass", "--counters-kernels", "triton_add,numba_scale"]
+    assert session.record(job("mixed"), flags).stdout == "ok 20.0\n"
+    counted = json.loads(session.trace.read("counters", "--json"))
+    threads = sorted(row["calls"] for row in counted["profiles"][0]["functions"])
+    assert (threads, counted["notes"]) == ([20 * 1024 * 128, 20 * 4096 * 256], [])

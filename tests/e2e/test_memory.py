@@ -102,6 +102,7 @@ def test_every_kind_of_cuda_memory(session, cuda):
     assert session.trace.rows(LIVES) == [
         ("CUDA managed", 1000, 1),
         ("CUDA pinned", 2000, 1),
+        ("CUDA async reserve", 32 << 20, 0),
         ("CUDA async", 3000, 1),
         ("CUDA virtual", 2 << 20, 1),
         ("CUDA virtual", 2 << 20, 0),

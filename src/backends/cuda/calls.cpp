@@ -60,6 +60,8 @@ std::pair<OpKind, const char*> Describe(Role role, const char* symbol) {
 
 Calls::Calls(Parts parts) : parts_(std::move(parts)) {
   for (const ApiEntry& entry : ApiTable()) apis_[entry.id].entry = &entry;
+  // CUPTI counts no instruction of a kernel that it times, and times none once it has counted.
+  if (recorder_.settings().counters == ring::Counters::kSass) parts_.timing.Forbid();
 }
 
 void Calls::Enable(CUpti_SubscriberHandle subscriber) {
@@ -69,8 +71,6 @@ void Calls::Enable(CUpti_SubscriberHandle subscriber) {
     cupti.Check(cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id),
                 "watch streams and graphs");
   }
-  // CUPTI counts no instruction of a kernel that it times, and times none once it has counted.
-  if (recorder_.settings().counters == ring::Counters::kSass) parts_.timing.Forbid();
   // CUPTI refuses the numbers that it has no call for.
   for (CUpti_CallbackId id = 1; id < kCallIdLimit; ++id) {
     if (apis_[id].role() == Role::kIgnored) continue;

@@ -110,6 +110,11 @@ Counters* Counters::Start(const Cupti& cupti, CUpti_SubscriberHandle subscriber,
   for (const CUpti_CallbackId id : kModuleCallbacks) {
     cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
+  // With no launch timed and without this, CUPTI patches the first kernel and then no other.
+  if (kind == ring::Counters::kSass) {
+    cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                          CUPTI_CBID_RESOURCE_MODULE_PROFILED);
+  }
   drain->Add(*self->source_);
   owner = getpid();
   return instance = self.release();

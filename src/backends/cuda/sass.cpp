@@ -174,6 +174,12 @@ void Sass::Flush(CUcontext context, const Gpu& gpu) {
       .numOfInstances = sizes.numOfInstances,
       .pMetricsData = records.data()};
   cupti_.Check(functions_.flush(&flush), "hand over the SASS metrics");
+  // Only kernels that are launched are patched, so some instruction has run.
+  if (std::ranges::none_of(values, &CUpti_SassMetrics_InstanceValue::value)) {
+    throw Error(
+        "CUPTI counted nothing, as happens while another tool in the program times kernels; "
+        "switch that tool off");
+  }
   for (const CUpti_SassMetrics_Data& record : records) {
     if (record.functionName != nullptr) Write(record, stride, gpu);
   }

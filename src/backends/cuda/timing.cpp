@@ -40,15 +40,15 @@ void Timing::SetAttributes(bool ours) const noexcept {
 void Timing::Start(bool on) {
   SetAttributes(true);
   word_ -= LaunchesOf(word_);  // Those that were under way when we left.
-  allowed_ = true;
+  allowed_ = !forbidden_;
   // Once they have been on, every launch is a little slower for good.
-  if (!on) return;
+  if (!on || forbidden_) return;
   for (const auto kind : kKinds)
     cupti_.Check(cupti_.enable_activity(kind), "switch on kernel timing");
   word_ += 2 * kNextState;
 }
 
-void Timing::Forbid() noexcept {
+void Timing::Stop() noexcept {
   allowed_ = false;
   for (uint64_t word = word_; !IsOff(StateOf(word)); word = word_) {
     if (IsOn(StateOf(word)) && word_.compare_exchange_weak(word, word + kNextState)) {
@@ -57,10 +57,6 @@ void Timing::Forbid() noexcept {
       std::this_thread::yield();
     }
   }
-}
-
-void Timing::Stop() noexcept {
-  Forbid();
   if (migrations_.exchange(false)) cupti_.disable_activity(kMigrations);
   SetAttributes(false);  // The next tool does not zero its buffers.
 }

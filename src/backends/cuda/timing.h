@@ -22,10 +22,10 @@ class Timing {
   // Sets CUPTI up, and switches on if `on`. Throws Error.
   void Start(bool on);
 
-  // Switches off until the next Start, whatever launches ask for.
-  void Forbid() noexcept;
+  // Before Start: records are never to go on.
+  void Forbid() { forbidden_ = true; }
 
-  // That, and puts back what Start has set.
+  // Switches off until the next Start, whatever launches ask for, and puts back what Start has set.
   void Stop() noexcept;
 
   // From now until Stop. CUPTI refuses this before there is a context. Throws Error, once.
@@ -55,6 +55,7 @@ class Timing {
 
   const Cupti& cupti_;
   std::atomic<uint64_t> word_ = 0;  // The State, and how many launches are under way.
+  bool forbidden_ = false;
   std::atomic<bool> allowed_ = false;
   std::atomic<bool> migrations_ = false;
 };
