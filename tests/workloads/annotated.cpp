@@ -3,8 +3,10 @@
 
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCuda.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <unistd.h>
 
+#include <array>
 #include <iostream>
 #include <map>
 #include <thread>
@@ -60,6 +62,60 @@ void Domains() {
   Launch();
 }
 
+// As NCCL does, it ends a plain range with a payload. Others have only payloads.
+void Payloads() {
+  struct Request {
+    int rank = 0;
+    std::array<char, 8> embedded{"inside"};
+    const char* pointed = "pointed";
+    nvtxStringHandle_t registered = nullptr;
+  };
+  nvtxDomainHandle_t library = nvtxDomainCreateA("library");
+  const Request request{.registered = nvtxDomainRegisterStringA(library, "registered")};
+  const auto with = [&](nvtxPayloadSchemaEntry_t entry) {
+    const std::array<nvtxPayloadSchemaEntry_t, 3> entries{
+        {{.type = NVTX_PAYLOAD_ENTRY_TYPE_INT}, entry}};
+    const nvtxPayloadSchemaAttr_t schema{.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME |
+                                                      NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+                                                      NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES,
+                                         .name = "Request",
+                                         .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+                                         .entries = entries.data()};
+    return nvtxPayloadData_t{nvtxPayloadSchemaRegister(library, &schema), sizeof(request),
+                             &request};
+  };
+  constexpr uint64_t kMessage = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE;
+  const auto silent = with({});
+  const auto embedded = with({.flags = kMessage,
+                              .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING,
+                              .arrayOrUnionDetail = sizeof(request.embedded),
+                              .offset = offsetof(Request, embedded)});
+  const auto pointed = with({.flags = kMessage | NVTX_PAYLOAD_ENTRY_FLAG_POINTER,
+                             .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING,
+                             .offset = offsetof(Request, pointed)});
+  const auto registered = with({.flags = kMessage,
+                                .type = NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE,
+                                .offset = offsetof(Request, registered)});
+  const nvtxPayloadData_t text{NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, SIZE_MAX, "text"};
+
+  nvtxEventAttributes_t range = Saying("set_up");
+  nvtxDomainRangePushEx(library, &range);
+  nvtxRangePopPayload(library, &silent, 1);
+  for (const nvtxPayloadData_t& payload : {silent, embedded, pointed, text}) {
+    nvtxRangePushPayload(library, &payload, 1);
+    nvtxDomainRangePop(library);
+  }
+  const nvtxRangeId_t started = nvtxRangeStartPayload(library, &registered, 1);
+  Launch();
+  nvtxRangeEndPayload(library, started, nullptr, 0);
+  nvtxMarkPayload(library, &embedded, 1);
+  range.messageType = NVTX_MESSAGE_UNKNOWN;
+  range.payloadType = NVTX_PAYLOAD_TYPE_EXT;
+  range.reserved0 = 1;
+  range.payload.ullValue = reinterpret_cast<uintptr_t>(&pointed);
+  nvtxDomainMarkEx(library, &range);
+}
+
 void Threads() {
   nvtxNameOsThreadA(static_cast<uint32_t>(gettid()), "main thread");
   nvtxNameCuStreamA(stream, "main stream");
@@ -106,7 +162,7 @@ void Fault() {
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)()> parts{
       {"nested", Nested}, {"domains", Domains}, {"threads", Threads}, {"unbalanced", Unbalanced},
-      {"flood", Flood},   {"native", Native},   {"fault", Fault}};
+      {"flood", Flood},   {"native", Native},   {"fault", Fault},     {"payloads", Payloads}};
   nvtxMarkA("before CUDA");
   const workload::CudaModule module;
   tick = module.Function("tick");

@@ -1,15 +1,18 @@
-// The entry point that each copy of NVTX in a program calls, on its first use, in the library that
+// The entry points that each copy of NVTX in a program calls, on its first use, in the library that
 // NVTX_INJECTION64_PATH names. It needs neither CUDA nor CUPTI.
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 
+#include "backends/cuda/nvtx_payloads.h"
 #include "backends/cuda/places.h"
 #include "base/text.h"
 #include "recorder/guest.h"
@@ -20,6 +23,7 @@ namespace {
 using event::SiteId;
 using recorder::Annotations;
 using Attributes = const nvtxEventAttributes_t*;
+using Payloads = std::span<const nvtxPayloadData_t>;
 
 constexpr size_t kMaxDomains = 4096;
 
@@ -52,16 +56,43 @@ SiteId SiteOf(nvtxDomainHandle_t domain, const Character* message) {
 }
 
 // A registered string's handle is its site.
+SiteId SiteOf(nvtxStringHandle_t registered) {
+  return static_cast<SiteId>(reinterpret_cast<uintptr_t>(registered));
+}
+
+PayloadSchemas& Schemas() {
+  static auto* const schemas = new PayloadSchemas();
+  return *schemas;
+}
+
+SiteId SiteOf(nvtxDomainHandle_t domain, Payloads payloads) {
+  PayloadSchemas::Message message;
+  recorder::Guarded(*the_recorder, [&] { message = Schemas().MessageIn(domain, payloads); });
+  return message.registered != nullptr ? SiteOf(message.registered)
+                                       : annotations->Site(message.text, NameOf(domain));
+}
+
+Payloads PayloadsAt(const nvtxPayloadData_t* first, size_t count) {
+  return {first, first != nullptr ? count : 0};
+}
+
+Payloads PayloadsOf(const nvtxEventAttributes_t& attributes) {
+  if (attributes.payloadType != NVTX_PAYLOAD_TYPE_EXT || attributes.reserved0 < 0) return {};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): NVTX passes it so.
+  return PayloadsAt(reinterpret_cast<const nvtxPayloadData_t*>(attributes.payload.ullValue),
+                    static_cast<size_t>(attributes.reserved0));
+}
+
 SiteId SiteOf(nvtxDomainHandle_t domain, Attributes attributes) {
   const bool whole =
       attributes != nullptr &&
       attributes->size >= offsetof(nvtxEventAttributes_t, message) + sizeof(attributes->message);
-  switch (whole ? attributes->messageType : NVTX_MESSAGE_UNKNOWN) {
+  if (!whole) return SiteOf(domain, "");
+  switch (attributes->messageType) {
     case NVTX_MESSAGE_TYPE_ASCII: return SiteOf(domain, attributes->message.ascii);
     case NVTX_MESSAGE_TYPE_UNICODE: return SiteOf(domain, attributes->message.unicode);
-    case NVTX_MESSAGE_TYPE_REGISTERED:
-      return static_cast<SiteId>(reinterpret_cast<uintptr_t>(attributes->message.registered));
-    default: return SiteOf(domain, "");
+    case NVTX_MESSAGE_TYPE_REGISTERED: return SiteOf(attributes->message.registered);
+    default: return SiteOf(domain, PayloadsOf(*attributes));
   }
 }
 
@@ -109,6 +140,30 @@ int PopIn(nvtxDomainHandle_t domain) { return annotations->Pop(NestOf(domain)); 
 template <auto kFunction, class... Arguments>
 auto InDefault(Arguments... arguments) {
   return kFunction(nullptr, arguments...);
+}
+
+template <auto kFunction>
+auto WithPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, size_t count) {
+  return kFunction(domain, PayloadsAt(first, count));
+}
+
+// A range has been recorded under the name that it began with, whatever these may carry.
+int PopWithPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* /*first*/,
+                    size_t /*count*/) {
+  return PopIn(domain);
+}
+
+void EndWithPayloads(nvtxDomainHandle_t domain, nvtxRangeId_t range,
+                     const nvtxPayloadData_t* /*first*/, size_t /*count*/) {
+  EndIn(domain, range);
+}
+
+uint64_t RegisterSchema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_t* schema) {
+  uint64_t id = 0;
+  if (schema != nullptr) {
+    recorder::Guarded(*the_recorder, [&] { id = Schemas().Add(domain, *schema); });
+  }
+  return id;
 }
 
 // Many programs pass a part of pthread_self() for the thread's id.
@@ -179,19 +234,48 @@ void Inject(const NvtxExportTableCallbacks& callbacks) {
   runtime.Set(NVTX_CBID_CUDART_NameCudaStreamW, NameStream<wchar_t>);
 }
 
+void InjectPayloadCalls(const nvtxExtModuleInfo_t& module) {
+  // The versions of one series number their calls alike.
+  if (module.compatId >> 8 != NVTX_EXT_PAYLOAD_COMPATID >> 8 || module.segmentsCount == 0) return;
+  const auto set = [&segment = *module.segments](size_t id, auto* function) {
+    if (id < segment.slotCount) segment.functionSlots[id] = reinterpret_cast<intptr_t>(function);
+  };
+  set(NVTX3EXT_CBID_nvtxMarkPayload, &WithPayloads<MarkIn<Payloads>>);
+  set(NVTX3EXT_CBID_nvtxRangePushPayload, &WithPayloads<PushIn<Payloads>>);
+  set(NVTX3EXT_CBID_nvtxRangePopPayload, &PopWithPayloads);
+  set(NVTX3EXT_CBID_nvtxRangeStartPayload, &WithPayloads<StartIn<Payloads>>);
+  set(NVTX3EXT_CBID_nvtxRangeEndPayload, &EndWithPayloads);
+  // Another version may lay its schemas out otherwise.
+  if (module.compatId == NVTX_EXT_PAYLOAD_COMPATID) {
+    set(NVTX3EXT_CBID_nvtxPayloadSchemaRegister, &RegisterSchema);
+  }
+}
+
+bool FindRecorder() {
+  recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
+  if (recorder == nullptr) return false;
+  the_recorder = recorder;
+  annotations = &recorder->annotations();
+  return true;
+}
+
 }  // namespace
 }  // namespace gpurec::cuda
 
 // After 0, that copy of NVTX does nothing, as with no tool.
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t get_table) noexcept {
-  using namespace gpurec;
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
-  recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
-  if (callbacks == nullptr || recorder == nullptr) return 0;
-  cuda::the_recorder = recorder;
-  cuda::annotations = &recorder->annotations();
-  cuda::Inject(*callbacks);
+  if (callbacks == nullptr || !gpurec::cuda::FindRecorder()) return 0;
+  gpurec::cuda::Inject(*callbacks);
+  return 1;
+}
+
+// Called once for each extension that a copy uses. The calls that are not set do nothing.
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(
+    nvtxExtModuleInfo_t* module) noexcept {
+  if (module == nullptr || !gpurec::cuda::FindRecorder()) return 0;
+  if (module->moduleId == NVTX_EXT_PAYLOAD_MODULEID) gpurec::cuda::InjectPayloadCalls(*module);
   return 1;
 }
