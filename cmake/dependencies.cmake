@@ -1,5 +1,5 @@
-# Everything is linked statically or is only headers, so that an install needs nothing but the C and
-# C++ runtimes. scripts/setup installs all of it.
+# Everything is linked statically, is only headers or is shipped with gpurec, so that an install
+# needs nothing but the C and C++ runtimes. scripts/setup installs all of it.
 
 find_package(Threads REQUIRED)
 find_package(CLI11 2.1 REQUIRED)

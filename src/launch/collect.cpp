@@ -10,6 +10,7 @@
 #include "collector/window.h"
 #include "launch/census.h"
 #include "launch/child.h"
+#include "launch/installation.h"
 #include "probe/device_watch.h"
 #include "probe/symbols.h"
 
@@ -52,11 +53,8 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
   Collector collector(directory, sink, std::move(point));
   Census census(manifest, collector.log());
   probe::DeviceWatch devices(collector, manifest.clock);
-  std::optional<probe::Symbols> symbols;
-  if (manifest.settings.stacks == ring::Stacks::kNative) {
-    collector.SetSymbolizer(
-        std::bind_front(&probe::Symbols::Find, &symbols.emplace(collector.log())));
-  }
+  probe::Symbols symbols(JoinPath(InstallPrefix(), "lib/gpurec/elfutils"), collector.log());
+  collector.SetSymbolizer(std::bind_front(&probe::Symbols::Find, &symbols));
   const pid_t launcher = manifest.launcher_pid;
 
   std::optional<Time> ended;

@@ -6,10 +6,42 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <functional>
+#include <utility>
 
 #include "base/symbol.h"
 
 namespace gpurec::probe {
+
+// What lies at each stretch of addresses. elfutils would go through all of a library for each
+// address, which for a large one would hold up the rings for seconds.
+template <class Value>
+class AddressIndex {  // NOLINT(misc-use-internal-linkage): Library has members of it.
+ public:
+  void Add(Dwarf_Addr start, Dwarf_Addr end, const Value& value) {
+    // The linker moves code that it has dropped to address 0 or 1.
+    if (start > 1 && start < end) spans_.push_back({start, end, value});
+    sorted_ = false;
+  }
+
+  // Of several that start at one address, the first that was added.
+  Value* Find(Dwarf_Addr address) {
+    if (!std::exchange(sorted_, true))
+      std::ranges::stable_sort(spans_, std::greater(), &Span::start);
+    const auto at = std::ranges::lower_bound(spans_, address, std::greater(), &Span::start);
+    return at != spans_.end() && address < at->end ? &at->value : nullptr;
+  }
+
+ private:
+  struct Span {
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    Value value;
+  };
+
+  std::vector<Span> spans_;
+  bool sorted_ = false;
+};
 
 struct Symbols::Elfutils {
   void* library;
@@ -19,9 +51,11 @@ struct Symbols::Elfutils {
   GPUREC_VENDOR_FUNCTION(end_report, dwfl_report_end);
   GPUREC_VENDOR_FUNCTION(find_elf, dwfl_build_id_find_elf);
   GPUREC_VENDOR_FUNCTION(find_debug_file, dwfl_standard_find_debuginfo);
-  GPUREC_VENDOR_FUNCTION(symbol_at, dwfl_module_addrname);
+  GPUREC_VENDOR_FUNCTION(count_symbols, dwfl_module_getsymtab);
+  GPUREC_VENDOR_FUNCTION(symbol, dwfl_module_getsym_info);
   GPUREC_VENDOR_FUNCTION(next_unit, dwfl_module_nextcu);
   GPUREC_VENDOR_FUNCTION(holds, dwarf_haspc);
+  GPUREC_VENDOR_FUNCTION(next_range, dwarf_ranges);
   GPUREC_VENDOR_FUNCTION(child, dwarf_child);
   GPUREC_VENDOR_FUNCTION(sibling, dwarf_siblingof);
   GPUREC_VENDOR_FUNCTION(tag, dwarf_tag);
@@ -43,23 +77,32 @@ class Symbols::Library {
     if (!session_) return;
     module_ = dw.report(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
     dw.end_report(session_.get(), nullptr, nullptr);
+    if (module_ == nullptr) return;
+    ListSymbols();
+    // Not through the table of addresses, which clang leaves out.
+    for (Dwarf_Die* unit = nullptr; (unit = dw.next_unit(module_, unit, &bias_)) != nullptr;) {
+      AddRanges(unit, unit, units_);
+    }
   }
 
   std::vector<event::Symbol> Find(Dwarf_Addr address) {
     if (module_ == nullptr) return {};
     paths_.clear();
-    std::vector<event::Symbol> symbols{{.function = Text(dw_.symbol_at(module_, address))}};
-    // Not through the table of addresses, which clang leaves out.
-    Dwarf_Addr bias = 0;
-    for (Dwarf_Die* unit = nullptr; (unit = dw_.next_unit(module_, unit, &bias)) != nullptr;) {
-      if (dw_.holds(unit, address - bias) != 1) continue;
-      AddInlined(unit, *unit, address - bias, 0, symbols);
-      Dwarf_Line* line = dw_.line_at(unit, address - bias);
-      if (int number = 0; line != nullptr && dw_.line_number(line, &number) == 0) {
-        symbols.back().line = static_cast<uint32_t>(number);
-        symbols.back().file = PathOf(unit, dw_.line_file(line, nullptr, nullptr));
-      }
-      break;
+    const char** name = symbols_.Find(address);
+    std::vector<event::Symbol> symbols{{.function = Text(name != nullptr ? *name : nullptr)}};
+    address -= bias_;
+    Dwarf_Die** found = units_.Find(address);
+    if (found == nullptr) return symbols;
+    Dwarf_Die* unit = *found;
+    const auto [functions, is_new] = functions_.try_emplace(unit);
+    if (is_new) ListFunctions(*unit, 0, functions->second);
+    if (const Dwarf_Die* function = functions->second.Find(address)) {
+      AddInlined(unit, *function, address, 0, symbols);
+    }
+    Dwarf_Line* line = dw_.line_at(unit, address);
+    if (int number = 0; line != nullptr && dw_.line_number(line, &number) == 0) {
+      symbols.back().line = static_cast<uint32_t>(number);
+      symbols.back().file = PathOf(unit, dw_.line_file(line, nullptr, nullptr));
     }
     return symbols;
   }
@@ -71,8 +114,41 @@ class Symbols::Library {
     return std::string_view(text != nullptr ? text : "").substr(0, event::Name::kMaxBytes);
   }
 
-  // True once a scope under `parent` holds the address. Code may also lie in a class that is local
-  // to a function, such as a lambda's, so every scope is entered until then.
+  // From the end, where the global names are.
+  void ListSymbols() {
+    for (int index = dw_.count_symbols(module_) - 1; index > 0; --index) {
+      GElf_Sym symbol;
+      GElf_Addr start = 0;
+      const char* name = dw_.symbol(module_, index, &symbol, &start, nullptr, nullptr, nullptr);
+      if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
+        symbols_.Add(start, start + symbol.st_size, name);
+      }
+    }
+  }
+
+  template <class Value>
+  void AddRanges(Dwarf_Die* scope, const Value& value, AddressIndex<Value>& index) const {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    for (ptrdiff_t at = 0; (at = dw_.next_range(scope, at, &base, &start, &end)) > 0;) {
+      index.Add(start, end, value);
+    }
+  }
+
+  // A function may lie in a class that is local to another, as a lambda's does.
+  // NOLINTNEXTLINE(misc-no-recursion): to a bounded depth.
+  void ListFunctions(Dwarf_Die parent, int depth, AddressIndex<Dwarf_Die>& functions) const {
+    Dwarf_Die scope;
+    if (depth == kMaxNesting || dw_.child(&parent, &scope) != 0) return;
+    for (int more = 0; more == 0; more = dw_.sibling(&scope, &scope)) {
+      const int tag = dw_.tag(&scope);
+      if (tag == DW_TAG_subprogram) AddRanges(&scope, scope, functions);
+      if (tag != DW_TAG_inlined_subroutine) ListFunctions(scope, depth + 1, functions);
+    }
+  }
+
+  // True once a scope under `parent` holds the address. A block need not say where it is.
   // NOLINTNEXTLINE(misc-no-recursion): to a bounded depth.
   bool AddInlined(Dwarf_Die* unit, Dwarf_Die parent, Dwarf_Addr address, int depth,
                   std::vector<event::Symbol>& symbols) {
@@ -125,18 +201,27 @@ class Symbols::Library {
   const Elfutils& dw_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   Dwfl_Module* module_ = nullptr;
+  Dwarf_Addr bias_ = 0;
+  AddressIndex<const char*> symbols_;
+  AddressIndex<Dwarf_Die*> units_;
+  std::map<Dwarf_Die*, AddressIndex<Dwarf_Die>> functions_;  // Of the units looked into so far.
   std::deque<std::string> paths_;
 };
 
-Symbols::Symbols(collector::RunLog& log) {
+Symbols::Symbols(std::string folder, collector::RunLog& log)
+    : folder_(std::move(folder)), log_(log) {
   unsetenv("DEBUGINFOD_URLS");  // A download would hold up the rings.
+}
+
+void Symbols::LoadElfutils() {
   try {
-    void* library = dlopen("libdw.so.1", RTLD_LAZY | RTLD_LOCAL);
+    void* library = dlopen(JoinPath(folder_, "libelfutils.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (library == nullptr) throw Error(dlerror());
     elfutils_ = std::make_unique<Elfutils>(library);
   } catch (const Error& error) {
-    log.Note(std::string("native frames have no names, because elfutils cannot be used: ") +
-             error.what() + "; install libdw1");
+    log_.Note(
+        std::string("native frames have no names, because a part of gpurec cannot be used: ") +
+        error.what() + "; install gpurec again");
   }
 }
 
@@ -144,6 +229,7 @@ Symbols::~Symbols() = default;
 
 std::vector<event::Symbol> Symbols::Find(const std::string& library, uint32_t offset) {
   constexpr size_t kMaxOpen = 256;
+  if (!std::exchange(tried_to_load_, true)) LoadElfutils();
   struct stat status{};
   if (!elfutils_ || stat(library.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   if (libraries_.size() == kMaxOpen) libraries_.clear();

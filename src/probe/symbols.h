@@ -11,10 +11,12 @@ namespace gpurec::probe {
 
 // Looks native frames up in the files that they came from, with elfutils, so that the trace can be
 // read without those files.
+// Ownership: borrows `log`.
 // Threads: one at a time.
 class Symbols {
  public:
-  explicit Symbols(collector::RunLog& log);
+  // `folder` has the install's own copy of elfutils, which is loaded for the first frame.
+  Symbols(std::string folder, collector::RunLog& log);
   Symbols(const Symbols&) = delete;
   Symbols& operator=(const Symbols&) = delete;
   ~Symbols();
@@ -26,7 +28,12 @@ class Symbols {
   struct Elfutils;
   class Library;
 
-  std::unique_ptr<Elfutils> elfutils_;  // Null if it is not installed.
+  void LoadElfutils();
+
+  std::string folder_;
+  collector::RunLog& log_;
+  bool tried_to_load_ = false;
+  std::unique_ptr<Elfutils> elfutils_;
   std::map<std::string, std::unique_ptr<Library>> libraries_;
 };
 
