@@ -1,4 +1,4 @@
-"""What a Python stack adds to a launch, and what an NVTX range costs."""
+"""What a Python or a native stack adds to a launch, and what an NVTX range costs."""
 
 import ctypes
 import json

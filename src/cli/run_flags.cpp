@@ -36,17 +36,18 @@ uint32_t ParseBudget(const std::string& text) {
 }
 
 ring::Stacks ParseStacks(const std::string& text) {
+  if (text == "auto") return ring::Stacks::kAuto;
   if (text == "python") return ring::Stacks::kPython;
   if (text == "native") return ring::Stacks::kNative;
   if (text == "none") return ring::Stacks::kNone;
-  throw UsageError("--stacks is python, native or none");
+  throw UsageError("--stacks is auto, python, native or none");
 }
 
 }  // namespace
 
 void RunFlags::Declare(Flags flags) {
-  flags.Choice("--stacks", {"python", "native", "none"}, stacks_,
-               "python is the default; native has C and C++ frames too");
+  flags.Choice("--stacks", {"auto", "python", "native", "none"}, stacks_,
+               "auto, the default, has Python's frames or else native ones; native has both");
   flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their input shapes");
   flags.Choice("--memory", {"backing", "pools"}, memory_,
                "backing is the default; pools has PyTorch's tensors and the SDK's pools too");

@@ -22,7 +22,7 @@ class RunFlags {
   void ApplyCaptureRange(ring::Settings& settings) const;
   void ApplyCounters(ring::Settings& settings) const;
 
-  std::string stacks_ = "python";
+  std::string stacks_ = "auto";
   std::string memory_ = "backing";
   std::string overhead_;
   std::string keep_;

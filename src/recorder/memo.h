@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "base/hash.h"
 
@@ -10,33 +13,64 @@ namespace gpurec::recorder {
 
 // Folds one more word into a key, well enough that two keys never meet in practice.
 inline uint64_t Mix(uint64_t key, uint64_t word) {
-  const __uint128_t product =
-      static_cast<__uint128_t>(key ^ word ^ (kGoldenRatio >> 1)) * kGoldenRatio;
-  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  // The halves of one product. GCC would pass a variable of 128 bits through memory.
+  const uint64_t factor = key ^ word ^ (kGoldenRatio >> 1);
+  return (factor * kGoldenRatio) ^
+         static_cast<uint64_t>((__uint128_t{factor} * kGoldenRatio) >> 64);
 }
 
-// Remembers an id for each of many keys, in a fixed space; a key may push out another.
-// Threads: one at a time.
-template <class Id>
+// Remembers a small value for each of many mixed keys. A look-up reads one cache line of a table
+// that is only as large as its keys need. Once that is at its limit, a key may push out another.
+// Threads: one at a time. May throw std::bad_alloc.
+template <class Value>
 class Memo {
  public:
-  // `make()` gives the id for a key that is not there. kNone is not kept.
+  // `make()` gives the value for a key that is not there. An empty value is not kept.
   template <class Make>
-  Id Find(uint64_t key, Make make) {
-    Entry& entry = entries_[key % entries_.size()];
-    if (entry.key != key || entry.id == Id::kNone) [[unlikely]] {
-      entry = {key, make()};
+  Value Find(uint64_t key, Make make) {
+    for (const Entry& entry : SetOf(key).entries) {
+      if (entry.key == key && entry.value != Value()) return entry.value;
     }
-    return entry.id;
+    const Value value = make();
+    if (value != Value()) Add({key, value});
+    return value;
   }
 
  private:
+  static constexpr size_t kFirstSets = 16;
+  static constexpr size_t kMaxSets = 2048;
+
   struct Entry {
     uint64_t key = 0;
-    Id id{};
+    Value value{};
   };
 
-  std::array<Entry, 4096> entries_;
+  // The newest comes first.
+  struct alignas(64) Set {
+    std::array<Entry, 4> entries;
+
+    bool full() const { return entries.back().value != Value(); }
+    void Push(const Entry& entry) {
+      std::shift_right(entries.begin(), entries.end(), 1);
+      entries.front() = entry;
+    }
+  };
+  static_assert(sizeof(Set) == 64);
+
+  Set& SetOf(uint64_t key) { return sets_[key & (sets_.size() - 1)]; }
+
+  [[gnu::noinline]] void Add(const Entry& entry) {
+    while (SetOf(entry.key).full() && sets_.size() < kMaxSets) {
+      for (const Set& old : std::exchange(sets_, std::vector<Set>(sets_.size() * 2))) {
+        for (const Entry& kept : old.entries) {
+          if (kept.value != Value()) SetOf(kept.key).Push(kept);
+        }
+      }
+    }
+    SetOf(entry.key).Push(entry);
+  }
+
+  std::vector<Set> sets_ = std::vector<Set>(kFirstSets);
 };
 
 }  // namespace gpurec::recorder

@@ -16,12 +16,18 @@ namespace {
 using event::Origin;
 using event::PathId;
 
+constinit std::atomic<bool> someone_waits = false;
+constinit std::atomic<bool> workers_have_names = false;
+
 // The threads that wait for workers, each with where it is.
 class Waiters {
  public:
   static Waiters& Get() {
     static Waiters* const waiters = [] {
-      pthread_atfork(nullptr, nullptr, [] { new (&Get()) Waiters(); });
+      pthread_atfork(nullptr, nullptr, [] {
+        new (&Get()) Waiters();
+        someone_waits = false;
+      });
       return new Waiters();
     }();
     return *waiters;
@@ -34,10 +40,11 @@ class Waiters {
     } else {
       origins_.erase(thread);
     }
-    any_.store(!origins_.empty(), std::memory_order_relaxed);
+    someone_waits.store(!origins_.empty(), std::memory_order_relaxed);
   }
 
-  bool any() const { return any_.load(std::memory_order_relaxed); }
+  // Every launch asks, so it is a single load.
+  static bool any() { return someone_waits.load(std::memory_order_relaxed); }
 
   // With several, nothing tells whose work a worker is doing.
   std::optional<Origin> Only() {
@@ -48,7 +55,6 @@ class Waiters {
  private:
   std::mutex mutex_;
   std::map<const void*, Origin> origins_;
-  std::atomic<bool> any_ = false;
 };
 
 }  // namespace
@@ -57,12 +63,15 @@ Origin Origins::Here(std::span<OpenZone> zones) {
   const ProcessRecorder& recorder = ProcessRecorder::Get();
   const Python* python = recorder.python();
   Origin origin;
-  if (Waiters& waiters = Waiters::Get(); waiters.any() && !waiting_ && IsWorker(python)) {
-    origin = waiters.Only().value_or(Origin());
+  if (Waiters::any() && !waiting_ && IsWorker(python)) {
+    origin = Waiters::Get().Only().value_or(Origin());
     if (origin != Origin()) origin.flags = Origin::kInherited;
   }
   if (python != nullptr) origin.stack = stacks_.AddPythonFrames(origin.stack, *python);
-  if (recorder.settings().stacks == ring::Stacks::kNative) {
+  const ring::Stacks wanted = recorder.settings().stacks;
+  if (wanted == ring::Stacks::kNative ||
+      (wanted == ring::Stacks::kAuto && origin.stack == PathId::kNone &&
+       !recorder.refused_python() && !IsNamedWorker())) {
     origin.stack = stacks_.AddNativeFrames(origin.stack, python);
   }
   if (!zones.empty()) {
@@ -73,17 +82,23 @@ Origin Origins::Here(std::span<OpenZone> zones) {
   return origin;
 }
 
+bool Origins::IsNamedWorker() {
+  if (!named_worker_) {
+    std::array<char, 16> name{};
+    pthread_getname_np(pthread_self(), name.data(), name.size());
+    named_worker_ = std::string_view(name.data()).starts_with("pt_autograd");
+    if (*named_worker_) workers_have_names = true;
+  }
+  return *named_worker_;
+}
+
 // PyTorch has named its workers since 2.4. Before, they are known only by having no Python frames.
 bool Origins::IsWorker(const Python* python) {
-  if (role_ == Role::kUnknown) {
-    std::array<char, 16> name{};
-    std::array<RawFrame, 1> frame;
-    pthread_getname_np(pthread_self(), name.data(), name.size());
-    const bool worker = std::string_view(name.data()).starts_with("pt_autograd") ||
-                        (python != nullptr && python->Walk(frame) == 0);
-    role_ = worker ? Role::kWorker : Role::kOwn;
-  }
-  return role_ == Role::kWorker;
+  if (IsNamedWorker()) return true;
+  if (workers_have_names.load(std::memory_order_relaxed)) return false;
+  if (!began_outside_python_)
+    began_outside_python_ = python != nullptr && !python->Fingerprint(0, 1);
+  return *began_outside_python_;
 }
 
 void Origins::AddZones(Origin& origin, std::span<OpenZone> zones) {
@@ -118,7 +133,7 @@ void Origins::NoteRange(event::ZoneId id, event::SiteId site) {
 
 void Origins::BeginWait(std::span<OpenZone> zones) {
   // A worker that starts a backward pass inside another still works for the first waiter.
-  if (Waiters::Get().any() && !waiting_ && IsWorker(ProcessRecorder::Get().python())) return;
+  if (Waiters::any() && !waiting_ && IsWorker(ProcessRecorder::Get().python())) return;
   waiting_ = true;
   Waiters::Get().Set(this, Here(zones));
 }

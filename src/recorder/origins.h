@@ -13,7 +13,7 @@ namespace gpurec::recorder {
 // Says where one thread is: its stack and its zones. A worker of PyTorch's autograd engine adds its
 // own to those of the thread that waits for it.
 // Threads: the owning thread only. May throw std::bad_alloc.
-class Origins {
+class alignas(64) Origins {
  public:
   Origins() = default;
   Origins(const Origins&) = delete;
@@ -30,17 +30,17 @@ class Origins {
   void EndWait() noexcept;
 
  private:
-  enum class Role : uint8_t { kUnknown, kOwn, kWorker };
-
+  bool IsNamedWorker();
   bool IsWorker(const Python* python);
   void AddZones(event::Origin& origin, std::span<OpenZone> zones);
   void AddRange(event::Origin& origin);
 
-  Stacks stacks_;
   std::vector<OpenZone> ranges_;
-  Role role_ = Role::kUnknown;
+  std::optional<bool> named_worker_;
+  std::optional<bool> began_outside_python_;
   bool waiting_ = false;
   event::PathId outer_zones_{};  // What the paths in the open zones were built on.
+  Stacks stacks_;                // Last, so that what a launch reads of both lies together.
 };
 
 }  // namespace gpurec::recorder

@@ -221,6 +221,7 @@ void ProcessRecorder::LookForFrameworks() noexcept {
     if (first && (for_sessions_ || settings_.stacks != ring::Stacks::kNone)) {
       std::string refusal;
       python_ = Python::Find(refusal);
+      refused_python_ = !refusal.empty();
       Note(refusal);
     }
     HookTorch();

@@ -87,6 +87,9 @@ class ProcessRecorder final : public Recorder {
   // Null unless Python stacks are wanted and can be had.
   const Python* python() const { return python_.load(std::memory_order_acquire); }
 
+  // Whether there is an interpreter that cannot be read. Its native frames would tell nothing.
+  bool refused_python() const { return refused_python_.load(std::memory_order_relaxed); }
+
   // Appends an event through one of the channels' own writers. False, with nothing counted, if the
   // first channel has no room; if only the copy has none, that counts it as `loss`.
   template <class Event>
@@ -168,6 +171,7 @@ class ProcessRecorder final : public Recorder {
   std::optional<CaptureZone> capture_;
   Annotator annotator_;
   std::atomic<bool> looked_for_python_ = false;
+  std::atomic<bool> refused_python_ = false;
   std::atomic<const Python*> python_ = nullptr;
   Time gap_start_;
   uint64_t allocations_ = 0;

@@ -43,10 +43,11 @@ constexpr auto kLayouts = std::to_array<Python::Layout>({
 constexpr int kObjectType = 8;
 constexpr int kTypeSize = 32;
 constexpr int kTypeDeallocator = 48;
-constexpr uint8_t kOwnedByGenerator = 1;
 constexpr uint8_t kFirstOwnerOfShims = 3;
 constexpr uintptr_t kTagBits = 3;  // Of a reference, from 3.14.
 constexpr int kInstructionBytes = 2;
+// From 3.11 a frame mostly lies just above its caller's, so the next few can be asked for early.
+constexpr int kPrefetchBytes = 768;
 constexpr ssize_t kMaxCharacters = 4096;
 
 template <class T>
@@ -128,7 +129,9 @@ Python::Python(const Layout& layout, char* code_type) : layout_(layout), code_ty
 
 uint64_t Python::Epoch() { return code_epoch.load(); }
 
-size_t Python::Walk(std::span<RawFrame> frames) const {
+// It reads the frames and not their code, which would be twice as many cache lines.
+template <class Visit>
+[[gnu::always_inline]] inline size_t Python::ForEachFrame(size_t depth, Visit visit) const {
   // At the end, the states of daemon threads are freed under them.
   const char* thread = is_finalizing_() == 0 ? this_thread_() : nullptr;
   if (thread == nullptr) return 0;
@@ -138,35 +141,43 @@ size_t Python::Walk(std::span<RawFrame> frames) const {
     frame = Read<const char*>(frame, layout.held_frame);
 
   size_t count = 0;
-  for (; frame != nullptr && count < frames.size();
+  for (; frame != nullptr && count < depth;
        frame = Read<const char*>(frame, layout.frame_previous)) {
+    __builtin_prefetch(frame - kPrefetchBytes);
     const char* tagged = Read<const char*>(frame, layout.frame_code);
     const char* code = tagged - (reinterpret_cast<uintptr_t>(tagged) & kTagBits);
     if (layout.frame_owner < 0) {
       const int index = std::max(Read<int>(frame, layout.frame_instruction), 0);
-      frames[count++] = {code, static_cast<uintptr_t>(index) * kInstructionBytes};
-      continue;
-    }
-    const auto owner = Read<uint8_t>(frame, layout.frame_owner);
-    if (owner >= kFirstOwnerOfShims || Read<const char*>(code, kObjectType) != code_type_) continue;
-    const ptrdiff_t offset =
-        Read<const char*>(frame, layout.frame_instruction) - (code + layout.code_size);
-    const ptrdiff_t first =
-        ptrdiff_t{Read<int>(code, layout.code_first_traceable)} * kInstructionBytes;
-    if (offset >= first || owner == kOwnedByGenerator) {
-      frames[count++] = {code, static_cast<uintptr_t>(std::max<ptrdiff_t>(offset, 0))};
+      visit(count++, Frame{code, ptrdiff_t{index} * kInstructionBytes});
+    } else if (Read<uint8_t>(frame, layout.frame_owner) < kFirstOwnerOfShims) {
+      const char* instruction = Read<const char*>(frame, layout.frame_instruction);
+      visit(count++, Frame{code, instruction - (code + layout.code_size)});
     }
   }
   return count;
 }
 
-Python::Line Python::Describe(const RawFrame& frame) const {
+std::optional<uint64_t> Python::Fingerprint(uint64_t key, size_t depth) const {
+  const size_t count =
+      ForEachFrame(depth, [&](size_t /*index*/, Frame frame) { key = Mix(key, frame.Word()); });
+  return count > 0 ? std::optional(key) : std::nullopt;
+}
+
+size_t Python::Walk(std::span<Frame> frames) const {
+  return ForEachFrame(frames.size(), [&](size_t index, Frame frame) { frames[index] = frame; });
+}
+
+std::optional<Python::Line> Python::Describe(const Frame& frame) const {
   const auto [word, bit] = BitOf(frame.code);
   word |= bit;
-  const int line = line_at_(frame.code, static_cast<int>(frame.instruction));
-  return {.function = TextOf(Read<const void*>(frame.code, layout_.code_name)),
-          .file = TextOf(Read<const void*>(frame.code, layout_.code_file)),
-          .number = static_cast<uint32_t>(std::max(line, 0))};
+  if (Read<const char*>(frame.code, kObjectType) != code_type_) return std::nullopt;
+  const int first =
+      layout_.code_first_traceable < 0 ? 0 : Read<int>(frame.code, layout_.code_first_traceable);
+  if (frame.offset < ptrdiff_t{first} * kInstructionBytes) return std::nullopt;
+  const int line = line_at_(frame.code, static_cast<int>(frame.offset));
+  return Line{.function = TextOf(Read<const void*>(frame.code, layout_.code_name)),
+              .file = TextOf(Read<const void*>(frame.code, layout_.code_file)),
+              .number = static_cast<uint32_t>(std::max(line, 0))};
 }
 
 // CPython's own conversion would allocate, for which it needs the GIL.

@@ -1,16 +1,13 @@
 #pragma once
 
+#include <bit>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
 namespace gpurec::recorder {
-
-// One frame of a stack, before it has names.
-struct RawFrame {
-  const void* code = nullptr;  // Null in a native frame.
-  uintptr_t instruction = 0;
-};
 
 // Reads the calling thread's own Python stack without the GIL. That is safe because nobody else
 // changes the frames of a thread that is not running Python, and they keep their code alive.
@@ -19,6 +16,16 @@ struct RawFrame {
 class Python {
  public:
   struct Layout;
+
+  // One frame of a stack, before it has names.
+  struct Frame {
+    const char* code = nullptr;
+    ptrdiff_t offset = 0;  // In its instructions.
+
+    uint64_t Word() const {
+      return reinterpret_cast<uintptr_t>(code) ^ std::rotl(static_cast<uint64_t>(offset), 44);
+    }
+  };
 
   struct Line {
     std::string function;
@@ -32,11 +39,14 @@ class Python {
   // Advances when code that Describe has seen is freed, since its address may then be reused.
   static uint64_t Epoch();
 
-  // Fills `frames` from the innermost outwards, and returns how many there are.
-  size_t Walk(std::span<RawFrame> frames) const;
+  // Mixes up to `depth` frames into `key`. Empty if the thread has none.
+  std::optional<uint64_t> Fingerprint(uint64_t key, size_t depth) const;
 
-  // For a frame that is still on this thread's stack.
-  Line Describe(const RawFrame& frame) const;
+  // Fills `frames` from the innermost outwards, and returns how many there are.
+  size_t Walk(std::span<Frame> frames) const;
+
+  // For a frame that is still on this thread's stack. Empty if a traceback would leave it out.
+  std::optional<Line> Describe(const Frame& frame) const;
 
   // Somewhere in the interpreter's own binary.
   const void* address() const { return code_type_; }
@@ -44,6 +54,8 @@ class Python {
  private:
   Python(const Layout& layout, char* code_type);
 
+  template <class Visit>
+  size_t ForEachFrame(size_t depth, Visit visit) const;
   std::string TextOf(const void* string) const;
 
   const Layout& layout_;

@@ -1,11 +1,10 @@
 #include "recorder/stacks.h"
 
-#include <unwind.h>
-
-#include <bit>
+#include <algorithm>
 #include <ranges>
 
 #include "base/file.h"
+#include "recorder/guest.h"
 #include "recorder/loaded.h"
 #include "recorder/process_recorder.h"
 
@@ -19,23 +18,8 @@ using event::SiteKind;
 // For a frame that is left out.
 constexpr SiteId kHidden{UINT32_MAX};
 
-struct NativeWalk {
-  std::span<RawFrame> frames;
-  const LoadedObject* interpreter;
-  size_t count = 0;
-};
-
-_Unwind_Reason_Code TakeFrame(_Unwind_Context* context, void* argument) {
-  NativeWalk& walk = *static_cast<NativeWalk*>(argument);
-  int exact = 0;
-  const uintptr_t address = _Unwind_GetIPInfo(context, &exact);
-  if (address == 0 || (walk.interpreter != nullptr && walk.interpreter->Holds(address))) {
-    return _URC_END_OF_STACK;
-  }
-  // A return address may belong to the line after the call.
-  walk.frames[walk.count++] = {.instruction = address - uintptr_t{exact == 0}};
-  return walk.count < walk.frames.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
+uint64_t KeyOf(uint64_t seed, uintptr_t call) { return Mix(seed, call); }
+uint64_t KeyOf(uint64_t seed, const Python::Frame& frame) { return Mix(seed, frame.Word()); }
 
 SiteId DescribeAddress(uintptr_t address) {
   const std::optional<LoadedObject> object = LoadedObject::Holding(address);
@@ -57,55 +41,62 @@ PathId Stacks::Extend(PathId outer, SiteId site) {
   return paths_.Find(key, [&] { return ProcessRecorder::Get().AddPath(outer, site); });
 }
 
-// `epoch` advances when the same addresses may come to mean other code.
-template <class Describe>
-PathId Stacks::Intern(PathId outer, size_t count, uint64_t epoch, Describe describe) {
-  if (count == 0) return outer;
-  const std::span frames = std::span(frames_).first(count);
-  const auto word_of = [](const RawFrame& frame) {
-    return reinterpret_cast<uintptr_t>(frame.code) ^ std::rotl(uint64_t{frame.instruction}, 44);
-  };
-  const uint64_t seed = Mix(0, epoch);
-  uint64_t key = Mix(seed, static_cast<uint32_t>(outer));
-  for (const RawFrame& frame : frames) key = Mix(key, word_of(frame));
-
-  return stacks_.Find(key, [&] {
-    PathId path = outer;
-    if (count > kMaxDepth) {
-      path =
-          Extend(path, ProcessRecorder::Get().AddSite(
-                           {.function = "(frames past a depth of 256)", .kind = SiteKind::kCut}));
-    }
-    for (const RawFrame& frame : frames.first(std::min(count, kMaxDepth)) | std::views::reverse) {
-      const SiteId site = sites_.Find(Mix(seed, word_of(frame)), [&] { return describe(frame); });
-      if (site == kHidden) continue;
-      path = site != SiteId::kNone ? Extend(path, site) : PathId::kNone;
-      if (path == PathId::kNone) break;  // The ring is full. No stack is better than a wrong one.
-    }
-    return path;
-  });
+// `frames` go from the innermost outwards. `seed` changes when they may come to mean other code.
+template <class Frame, class Describe>
+[[gnu::noinline]] PathId Stacks::Intern(PathId outer, std::span<Frame> frames, uint64_t seed,
+                                        Describe describe) {
+  PathId path = outer;
+  if (frames.size() > kMaxDepth) {
+    frames = frames.first(kMaxDepth);
+    path = Extend(path, ProcessRecorder::Get().AddSite(
+                            {.function = "(frames past a depth of 256)", .kind = SiteKind::kCut}));
+  }
+  for (const Frame& frame : frames | std::views::reverse) {
+    const SiteId site = sites_.Find(KeyOf(seed, frame), [&] { return describe(frame); });
+    if (site == kHidden) continue;
+    path = site != SiteId::kNone ? Extend(path, site) : PathId::kNone;
+    if (path == PathId::kNone) break;  // The ring is full. No stack is better than a wrong one.
+  }
+  return path;
 }
 
 PathId Stacks::AddPythonFrames(PathId outer, const Python& python) {
-  const uint64_t epoch = Python::Epoch();
-  return Intern(outer, python.Walk(frames_), epoch, [&](const RawFrame& frame) {
-    const Python::Line line = python.Describe(frame);
-    return ProcessRecorder::Get().AddFoundSite({.function = line.function,
-                                                .file = line.file,
-                                                .line = line.number,
+  const uint64_t seed = Mix(0, Python::Epoch());
+  const std::optional<uint64_t> key =
+      python.Fingerprint(Mix(seed, static_cast<uint32_t>(outer)), frames_.size());
+  if (!key) return outer;
+  const auto describe = [&](const Python::Frame& frame) {
+    const std::optional<Python::Line> line = python.Describe(frame);
+    if (!line) return kHidden;
+    return ProcessRecorder::Get().AddFoundSite({.function = line->function,
+                                                .file = line->file,
+                                                .line = line->number,
                                                 .kind = SiteKind::kFrame});
+  };
+  return stacks_.Find(*key, [&] {
+    return Intern(outer, std::span(frames_).first(python.Walk(frames_)), seed, describe);
   });
 }
 
 PathId Stacks::AddNativeFrames(PathId outer, const Python* python) {
-  std::optional<LoadedObject> interpreter;
-  if (python != nullptr && outer != PathId::kNone) {
-    interpreter = LoadedObject::Holding(reinterpret_cast<uintptr_t>(python->address()));
+  if (!unwinder_) unwinder_.emplace();
+  const bool in_python = python != nullptr && outer != PathId::kNone;
+  if (in_python && !interpreter_) {
+    interpreter_ = LoadedObject::Holding(reinterpret_cast<uintptr_t>(python->address()));
   }
-  NativeWalk walk{.frames = frames_, .interpreter = interpreter ? &*interpreter : nullptr};
-  _Unwind_Backtrace(TakeFrame, &walk);
-  return Intern(outer, walk.count, ~LoadedObject::CountChanges().unloads,
-                [](const RawFrame& frame) { return DescribeAddress(frame.instruction); });
+  const LoadedObject* stop = in_python && interpreter_ ? &*interpreter_ : nullptr;
+  const uint64_t epoch = ~LoadedObject::CountChanges().unloads;
+  const std::optional<size_t> count = unwinder_->WalkQuickly(calls_, stop, epoch);
+  const std::span calls =
+      std::span(calls_).first(count ? *count : Unwinder::WalkFully(calls_, stop));
+
+  const uint64_t seed = Mix(0, epoch);
+  uint64_t key = Mix(seed, static_cast<uint32_t>(outer));
+  for (const uintptr_t call : calls) key = KeyOf(key, call);
+  return stacks_.Find(key, [&] {
+    const KeepErrno keep_errno;
+    return Intern(outer, calls, seed, DescribeAddress);
+  });
 }
 
 }  // namespace gpurec::recorder

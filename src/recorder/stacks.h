@@ -1,15 +1,17 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "event/values.h"
 #include "recorder/memo.h"
 #include "recorder/python.h"
+#include "recorder/unwinder.h"
 
 namespace gpurec::recorder {
 
 // Gives ids to one thread's stacks and nests of zones. One that it has seen costs a walk over the
-// frames and no lock.
+// frames and one look-up.
 // Threads: the owning thread only. May throw std::bad_alloc.
 class Stacks {
  public:
@@ -20,17 +22,21 @@ class Stacks {
   event::PathId Extend(event::PathId outer, event::SiteId site);
   event::PathId AddPythonFrames(event::PathId outer, const Python& python);
 
-  // Stops at the interpreter, if there is one, whose part the Python frames tell better.
+  // Under Python frames it stops at the interpreter, whose part they tell better.
   event::PathId AddNativeFrames(event::PathId outer, const Python* python);
 
  private:
-  template <class Describe>
-  event::PathId Intern(event::PathId outer, size_t count, uint64_t epoch, Describe describe);
+  template <class Frame, class Describe>
+  event::PathId Intern(event::PathId outer, std::span<Frame> frames, uint64_t seed,
+                       Describe describe);
 
-  std::array<RawFrame, kMaxDepth + 1> frames_;
   Memo<event::PathId> stacks_;
-  Memo<event::SiteId> sites_;
   Memo<event::PathId> paths_;
+  Memo<event::SiteId> sites_;
+  std::optional<Unwinder> unwinder_;
+  std::optional<LoadedObject> interpreter_;
+  std::array<uintptr_t, kMaxDepth + 1> calls_;
+  std::array<Python::Frame, kMaxDepth + 1> frames_;
 };
 
 }  // namespace gpurec::recorder

@@ -9,7 +9,8 @@
 
 namespace gpurec::ring {
 
-enum class Stacks : uint8_t { kNone, kPython, kNative };
+// kAuto has Python's frames where there are any, and native ones elsewhere.
+enum class Stacks : uint8_t { kNone, kPython, kNative, kAuto };
 
 // What, besides a pause, decides when a process records its GPU work.
 enum class CaptureRange : uint8_t { kAlways, kProfilerCalls, kZone };
