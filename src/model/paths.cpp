@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/hash.h"
+#include "model/native_frames.h"
 
 namespace gpurec::model {
 
@@ -27,7 +28,13 @@ const Path* Paths::Intern(const Path* outer, const Site& site) {
                                         .own = outer != nullptr ? outer->own : nullptr,
                                         .site = site,
                                         .depth = outer != nullptr ? outer->depth + 1 : 1});
-  if (site.kind == event::SiteKind::kFrame || site.kind == event::SiteKind::kZone) path.own = &path;
+  // A function with no line is of less use as an answer than a line further out.
+  const bool vaguer = site.file == nullptr && path.own != nullptr && path.own->site.file != nullptr;
+  if (site.kind == event::SiteKind::kZone || (site.kind == event::SiteKind::kFrame && !vaguer)) {
+    path.own = &path;
+  } else if (outer != nullptr && IsStubOf(site, outer->site)) {
+    path.own = outer->outer != nullptr ? outer->outer->own : nullptr;
+  }
   used_as_stack_.push_back(false);
   return known = &path;
 }

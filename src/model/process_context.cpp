@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "model/native_frames.h"
 
 namespace gpurec::model {
 namespace {
@@ -53,6 +54,7 @@ void ProcessContext::Define(const event::Site& site) {
   if (site.kind == SiteKind::kFrame) row.kind = KindOfFrame(row.file->text);
   if (site.kind == SiteKind::kAddress) {
     const std::string place = fmt::format("{}+{:#x}", BaseName(row.file->text), site.line);
+    sites_[site.id].binary = row.file;
     row = {.function = builder_.catalog().names.Intern(place), .kind = SiteKind::kLibraryFrame};
   }
 }
@@ -67,12 +69,12 @@ void ProcessContext::Define(const event::Symbol& symbol) {
   const auto intern = [&](std::string_view text) {
     return text.empty() ? nullptr : names.Intern(text.substr(0, event::Name::kMaxBytes));
   };
-  // Code with no line information is of no use as an answer, whoever wrote it.
-  found->second.symbols.push_back(
-      {.function = symbol.function.empty() ? found->second.site.function : intern(symbol.function),
-       .file = intern(symbol.file),
-       .line = symbol.line,
-       .kind = symbol.file.empty() ? SiteKind::kLibraryFrame : KindOfFrame(symbol.file)});
+  SiteState& state = found->second;
+  Site site{.function = symbol.function.empty() ? state.site.function : intern(symbol.function),
+            .file = intern(symbol.file),
+            .line = symbol.line};
+  site.kind = IsOwnNativeFrame(site, state.binary) ? SiteKind::kFrame : SiteKind::kLibraryFrame;
+  state.symbols.push_back(site);
 }
 
 void ProcessContext::Define(const event::Path& path) {

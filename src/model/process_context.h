@@ -62,7 +62,8 @@ class ProcessContext {
  private:
   struct SiteState {
     Site site;
-    std::vector<Site> symbols;  // What an address stands for, the outermost first.
+    std::vector<Site> symbols;     // What an address stands for, the outermost first.
+    const Name* binary = nullptr;  // Of a native frame.
   };
 
   const Name* InternName(event::NameId id);
