@@ -4,9 +4,9 @@ import json
 import shutil
 
 import pytest
-from harness import KIT, ROOT, messages
+from harness import DIST, KIT, ROOT, messages
 
-from scripts import Script, line_of, on_cuda_and_opencl
+from scripts import PROGRAMS, Script, line_of, on_cuda_and_opencl
 
 ANNOTATED = ROOT / "tests/workloads/annotated.cpp"
 SERIES = ["3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -134,6 +134,71 @@ def test_native_frames_have_inlined_functions_and_outlive_the_binary(session, cu
     assert not any("gpurec" in function for function, _, _ in stack_of(trace))
 
 
+def test_a_native_programs_launch_has_its_line_by_default(session, cuda):
+    assert annotated(session, cuda, "nested").rows(BY_LINE) == [(line_of(ANNOTATED, "launch"), 400)]
+
+
+def test_python_stacks_can_be_asked_for_alone(session, cuda):
+    trace = annotated(session, cuda, "native", "--stacks", "python")
+    assert trace.rows("SELECT stack_id FROM gpu_ops") == [(None,)]
+
+
+def own_functions(trace):
+    rows = json.loads(trace.read("summary", "--by", "function", "--json"))["rows"]
+    return [row["name"] for row in rows]
+
+
+def test_without_debug_information_the_origin_is_the_users_function(session, cuda):
+    assert session.run("strip", "-g", "-o", "bare", KIT / "annotated").returncode == 0
+    trace = annotated(session, cuda, "native", program="./bare")
+    assert own_functions(trace) == ["(anonymous namespace)::Native()"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("flags", ["-g", "-g -O2", "-O0", "-O2"])
+def test_a_launch_that_nvcc_built_lands_on_its_caller(session, flags):
+    source = PROGRAMS / "launches.cu"
+    assert (
+        session.run("nvcc", "-arch=native", *flags.split(), source, "-o", "built").returncode == 0
+    )
+    assert session.record(["./built"]).returncode == 0
+    assert own_functions(session.trace)[0].endswith("model::Step(int*)")
+    lines = [
+        line_of(source, tag) if "-g" in flags else None for tag in ("plain", "generic", "hidden")
+    ]
+    found = session.trace.rows("SELECT own_line FROM gpu_ops ORDER BY call_id")
+    assert [line for (line,) in found] == lines
+
+
+@pytest.mark.host
+def test_only_a_thread_with_no_python_frames_gets_native_ones(session, cuda):
+    text = """
+        launch("tick")
+        libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        libc.pthread_create(ctypes.byref(thread), None, cuda.cuStreamSynchronize, stream)
+        libc.pthread_join(thread, None)
+        sync()
+    """
+    Script(session, cuda, text).record()
+    trace = session.trace
+    assert [function for function, _, _ in stack_of(trace)] == ["call", "launch", "<module>"]
+    outside = "SELECT stack_id FROM calls WHERE tid != (SELECT pid FROM processes)"
+    frames = trace.rows(f"SELECT function, own FROM frames WHERE stack_id = ({outside})")
+    assert frames and not any(own or function == "<module>" for function, own in frames)
+
+
+@pytest.mark.host
+def test_names_come_from_the_installs_own_elfutils(session, cuda):
+    """So the system's, which is damaged here, is not needed."""
+    own = list((DIST / "lib/gpurec/elfutils").glob("lib*.so.*"))
+    assert {"libdw.so.1", "libelf.so.1"} < {library.name for library in own}
+    for library in own:
+        (session.folder / library.name).write_text("not a library")
+    path = f"{session.folder}:{cuda.env['LD_LIBRARY_PATH']}"
+    trace = annotated(session, cuda.with_env(LD_LIBRARY_PATH=path), "native")
+    assert trace.rows(BY_LINE) == [(line_of(ANNOTATED, "launch"), 1)]
+
+
 def test_native_frames_lie_inside_pythons(session, cuda):
     script = Script(session, cuda, "launch()  # @here\nsync()")
     script.record("--stacks", "native")
@@ -169,6 +234,21 @@ def test_ranges_of_two_domains_may_overlap(session, cuda):
     assert trace.rows(BY_ZONE) == [(None, 1), ("registered", 2)]
     rows = json.loads(trace.read("summary", "--by", "zone", "--json"))["rows"]
     assert {row["name"]: row["count"] for row in rows} == {"registered": 2, "own": 1, None: 1}
+
+
+def test_ranges_may_begin_and_end_with_payloads(session, cuda):
+    trace = annotated(session, cuda, "payloads")
+    assert trace.rows("SELECT name, detail, state, parent_id FROM zones ORDER BY start_ns") == [
+        (name, "library", "done", None)
+        for name in ("set_up", "Request", "inside", "pointed", "text", "registered")
+    ]
+    assert trace.rows(BY_ZONE) == [("registered", 1)]
+    assert set(trace.rows("SELECT name FROM marks")) == {
+        ("before CUDA",),
+        ("inside",),
+        ("pointed",),
+    }
+    assert trace.rows("SELECT * FROM losses") == []
 
 
 def test_a_range_may_end_on_another_thread_and_threads_and_streams_have_names(session, cuda):
