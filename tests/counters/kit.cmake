@@ -15,6 +15,10 @@ endif()
 
 add_custom_target(counters_kit ALL)
 
+# Coverage mappings name their sources by absolute paths, which stay as they are when a kit is moved.
+file(CONFIGURE OUTPUT ${built}/built_from CONTENT "${programs}")
+install(FILES ${built}/built_from DESTINATION counters COMPONENT kit EXCLUDE_FROM_ALL)
+
 # counters_file(name DEPENDS files... COMMAND words...)
 function(counters_file name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEPENDS;COMMAND")

@@ -32,6 +32,19 @@ def reference(*launches):
     return sum(launches), steps, odd
 
 
+def as_built(path):
+    """Where one of PROGRAMS was when the kit was built."""
+    return str(Path((FILES / "built_from").read_text().strip()) / path.relative_to(PROGRAMS))
+
+
+def source_map():
+    return (
+        []
+        if as_built(PROGRAMS) == str(PROGRAMS)
+        else ["--source-map", f"{as_built(PROGRAMS)}={PROGRAMS}"]
+    )
+
+
 def report(session, *flags):
     return json.loads(session.trace.read("counters", "--json", *flags))
 
@@ -48,7 +61,7 @@ def line_of(path, text):
 
 
 def row(counts, path, text):
-    (file,) = [file for file in counts["files"] if file["path"] == str(path)]
+    (file,) = [file for file in counts["files"] if file["path"] in (str(path), as_built(path))]
     return next(line for line in file["lines"] if line["line"] == line_of(path, text))
 
 
@@ -316,9 +329,12 @@ def test_divergence_and_code_that_never_ran(session, play):
         (line_of(HEADER, "if (n > ~0UL"), line_of(HEADER, "return -1") + 1),
         (line_of(HEADER, "Unused"),) * 2,
     ]
-    source = session.trace.read("counters", "--format", "source", "--file", "collatz.h")
+    source = session.trace.read(
+        "counters", "--format", "source", "--file", "collatz.h", *source_map()
+    )
     assert re.search(r"\n +80 +80% +\d+ +int steps = 0;\n", source) and "KERNEL" not in source
-    assert re.search(r"Never ran\n.*\ncollatz.h:\d+-\d+ +if \(n", session.trace.read("counters"))
+    text = session.trace.read("counters", *source_map())
+    assert re.search(r"Never ran\n.*\ncollatz.h:\d+-\d+ +if \(n", text)
 
 
 def test_the_profile_is_the_one_that_the_kit_was_rebuilt_with(session, play):
@@ -352,7 +368,9 @@ def test_llvm_cov_and_genhtml_take_the_exports(session, play):
     play("file first+ launch first 64 file second+ launch second 7 file shapes+ launch shapes 64")
     _, steps, odd = reference(64, 7)
     words = [export(session, "covmap", "device.o"), "-instr-profile", indexed(session)]
-    shown = tool(session, "llvm-cov-22", "show", "-show-branches=count", "-show-expansions", *words)
+    show = ["show", "-show-branches=count", "-show-expansions"]
+    moved = f"-path-equivalence={as_built(PROGRAMS)},{PROGRAMS}"
+    shown = tool(session, "llvm-cov-22", *show, moved, *words)
     assert f"[True: {odd}, False: {(steps - odd) // 10 / 100}k]" in shown
 
     ours = lcov_lines(export(session, "lcov", "device.info").read_text())
@@ -360,11 +378,14 @@ def test_llvm_cov_and_genhtml_take_the_exports(session, play):
     assert {path: lines for path, (lines, _) in ours.items()} == {
         path: lines for path, (lines, _) in theirs.items()
     }
+    header = as_built(HEADER)
     # Within a macro, llvm-cov adds different branches together.
     loop, macro = str(line_of(HEADER, "while")), str(line_of(HEADER, "if (IS_ODD"))
-    assert {(loop, "71"), (loop, str(steps))} < {*ours[str(HEADER)][1]} & {*theirs[str(HEADER)][1]}
-    in_macro = sorted(int(count) for line, count in ours[str(HEADER)][1] if line == macro)
+    assert {(loop, "71"), (loop, str(steps))} < {*ours[header][1]} & {*theirs[header][1]}
+    in_macro = sorted(int(count) for line, count in ours[header][1] if line == macro)
     assert in_macro == [0, odd, odd, steps - odd]
+    info = session.folder / "device.info"
+    info.write_text(info.read_text().replace(f"SF:{as_built(PROGRAMS)}", f"SF:{PROGRAMS}"))
     page = tool(session, "genhtml", "--branch-coverage", "device.info", "-o", "html")
     assert f"of {sum(len(lines) for lines, _ in ours.values())} lines" in page
 
