@@ -59,8 +59,13 @@ void Run() {
         [&] { return Batch(traced, tick, signal); }, "one that is not traced",
         [&] { return Batch(plain, tick, signal); });
   }
-  counting = true;
-  Batch(traced, tick, &done);
+  // Twice from one call, since a stack is given its id when it is first seen.
+  const volatile int rounds = 2;  // So that the loop is not unrolled.
+  for (int round = 0; round < rounds; ++round) {
+    allocations = locks = 0;
+    counting = true;
+    Batch(traced, tick, &done);
+  }
   counting = false;
   std::printf("%d dispatches and a wait: %lu allocations, %lu locks\n", kBatch, allocations, locks);
 }

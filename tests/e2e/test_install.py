@@ -114,9 +114,18 @@ def test_the_wheel(session, cuda, request):
     prefix = pip_install(session, wheel)
     assert_does_the_main_job(session, cuda, prefix, prefix / "bin/python")
     assert_serves_c(session, prefix)
-    for binary in [prefix / "bin/gpurec", *prefix.glob("lib/*.so"), *prefix.glob("lib/gpurec/*")]:
+    for binary in [
+        prefix / "bin/gpurec",
+        *prefix.glob("lib/*.so"),
+        *prefix.glob("lib/gpurec/**/*.so*"),
+    ]:
         needed = re.findall(r"NEEDED.*\[(.*)\]", succeed("readelf", "-d", binary))
-        assert needed and all(map(RUNTIMES.match, needed)), binary
+        brought = {
+            path.name
+            for path in prefix.glob("lib/gpurec/elfutils/*")
+            if path.parent == binary.parent
+        }
+        assert needed and all(RUNTIMES.match(name) or name in brought for name in needed), binary
     done = session.run(prefix / "bin/gpurec", "fleet", ".", env={"GPUREC_PYTHON": ""})
     assert f"run: {prefix}/bin/python3 -m pip install 'dask[distributed]'" in done.stderr
 

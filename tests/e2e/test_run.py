@@ -243,10 +243,17 @@ def test_the_install_can_be_moved(session, cuda):
 
 
 def test_libraries_export_only_their_entry_points_and_need_only_libc(session):
-    entry_points = {"InitializeInjection", "InitializeInjectionNvtx2", "OnLoad", "OnUnload"}
+    entry_points = {
+        "InitializeInjection",
+        "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
+        "OnLoad",
+        "OnUnload",
+    }
     entry_points |= {"clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties", "clDeinitLayer"}
-    # The compiler's plugin is never loaded into a program.
-    libraries = [path for path in DIST.glob("lib/**/*.so") if path.name != "libgpurec_llvm.so"]
+    # These are loaded into the compiler and the collector, and never into a program.
+    apart = {"libgpurec_llvm.so", "libelfutils.so"}
+    libraries = [path for path in DIST.glob("lib/**/*.so") if path.name not in apart]
     assert libraries
     for library in libraries:
         exported = session.run("nm", "-D", "--defined-only", "-j", library).stdout.split()
