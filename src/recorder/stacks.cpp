@@ -26,7 +26,10 @@ SiteId DescribeAddress(uintptr_t address) {
   if (!object || address - object->base() > UINT32_MAX) return kHidden;
   const std::string path = object->Path();
   const std::string name = BaseName(path);
-  if (name.starts_with("libgpurec") || name.starts_with("libcupti")) return kHidden;
+  // The driver's frames would say only what the call's name does, in place of who made the call.
+  for (const char* hidden : {"libgpurec", "libcupti", "libcuda.so"}) {
+    if (name.starts_with(hidden)) return kHidden;
+  }
   return ProcessRecorder::Get().AddFoundSite(
       {.file = path,
        .line = static_cast<uint32_t>(address - object->base()),

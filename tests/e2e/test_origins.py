@@ -132,6 +132,7 @@ def test_native_frames_have_inlined_functions_and_outlive_the_binary(session, cu
     ]
     assert "Launch" in own[0][0] and "Native" in own[1][0] and own[2][0] == "main"
     assert not any("gpurec" in function for function, _, _ in stack_of(trace))
+    assert stack_of(trace)[0] == own[0]
 
 
 def test_a_native_programs_launch_has_its_line_by_default(session, cuda):
