@@ -112,6 +112,8 @@ if(TARGET gpurec_cuda)
   endforeach()
   target_link_options(c10_cuda PRIVATE LINKER:-z,now LINKER:-z,relro)
   install(TARGETS c10 c10_cuda torch_python LIBRARY DESTINATION torch COMPONENT kit EXCLUDE_FROM_ALL)
+  gpurec_stand_in(stand_in_torch_runtime torch_runtime 1 torch_runtime
+                  SOURCES stand_ins/torch/runtime.cpp USES dependency::cuda_headers stand_in_cuda)
 
   add_executable(annotated workloads/annotated.cpp)
   target_compile_options(annotated PRIVATE -g)
@@ -132,6 +134,14 @@ if(TARGET gpurec_cuda)
   target_include_directories(cuda12_layout PRIVATE ../src)
   target_include_directories(cuda12_layout SYSTEM PRIVATE ${cuda12}/cuda_cupti/include
                              ${cuda12}/cuda_runtime/include ${cuda12}/cuda_nvcc/include)
+
+  set(newest ${PROJECT_SOURCE_DIR}/build/deps/cuda-newest/nvidia/cu13/include)
+  add_library(cuda_newest_layout OBJECT backends/cuda_newest_layout.cpp)
+  target_include_directories(cuda_newest_layout PRIVATE ../src)
+  target_include_directories(cuda_newest_layout SYSTEM PRIVATE ${newest})
+  gpurec_test(api_table_tests SOURCES backends/api_table_test.cpp ../src/backends/cuda/api_table.cpp
+              USES dependency::cuda_headers)
+  target_compile_definitions(api_table_tests PRIVATE GPUREC_NEWEST_CALLS="${newest}/cupti_driver_cbid.h")
 endif()
 
 if(TARGET gpurec_opencl)

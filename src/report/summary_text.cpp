@@ -223,7 +223,7 @@ std::string CostLine(const analysis::RecorderCost& cost) {
   if (!cost.over_budget()) return line + ", against a " + budget;
   return line + ", so the " + budget + " was not met: " +
          (cost.unsampled_share > cost.share / 2
-              ? "eager launches keep a cost while they are not timed; replay them as a graph"
+              ? "launches and replays keep a cost while they are not timed, which no budget lowers"
               : "the run was too short to spread the cost of its first samples");
 }
 
@@ -272,7 +272,8 @@ std::string Headline(const Summary& summary) {
   }
   std::string line = Counted(kernels, "kernel") + (summary.unsampled > 0 ? " timed" : "");
   if (longest > Duration::zero()) {
-    line += fmt::format(" in {}, GPU busy {}", FormatDuration(longest), FormatShare(busy, spans));
+    line += " in " + FormatDuration(longest);
+    if (!summary.mostly_set_aside) line += ", GPU busy " + FormatShare(busy, spans);
   }
   if (summary.unsampled > 0) {
     line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";
