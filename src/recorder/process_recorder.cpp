@@ -166,6 +166,13 @@ void ProcessRecorder::DetachSession(event::Ending ending, int code) noexcept {
   channel->mapped.mapping.Disconnect();
 }
 
+void ProcessRecorder::NoteAlive() noexcept {
+  const std::scoped_lock lock(mutex_);
+  for (const std::shared_ptr<Channel>& channel : channels_) {
+    if (channel) channel->mapped.ring.header->alive_ns.store(ToNs(clock_.Now()));
+  }
+}
+
 template <class Event>
 bool ProcessRecorder::BeginCall(const Event& event) noexcept {
   ThreadRecorder* thread = Thread();

@@ -52,6 +52,7 @@ class ProcessRecorder final : public Recorder {
   event::NameId Intern(std::string_view text) noexcept override;
   event::DeviceId AddDevice(event::Device device) noexcept override;
   void Note(std::string_view text) noexcept override;
+  void NoteAlive() noexcept override;
   bool Begin(const event::Call& call) noexcept override;
   bool Begin(const event::Launch& launch) noexcept override;
   void End(const event::CallEnd& end) noexcept override;

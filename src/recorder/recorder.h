@@ -60,6 +60,9 @@ class Recorder {
   // Tells the user, once, what is wrong and how to fix it.
   virtual void Note(std::string_view text) noexcept = 0;
 
+  // For a backend that polls for results: a death with no warning is then dated by the last poll.
+  virtual void NoteAlive() noexcept = 0;
+
   // After true, the same thread must call End, which always finds room.
   [[nodiscard]] virtual bool Begin(const event::Call& call) noexcept = 0;
   [[nodiscard]] virtual bool Begin(const event::Launch& launch) noexcept = 0;

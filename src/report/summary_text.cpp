@@ -97,7 +97,7 @@ std::string_view HowToGet(Grouping by) {
     case Grouping::kOperator: return "the trace has no operators; record with --torch-ops";
     case Grouping::kKernel: return "the trace has no named work";
     default:
-      return "the trace has no stacks; record with --stacks native, or under torch.profiler with "
+      return "the trace has no stacks; record without --stacks none, or under torch.profiler with "
              "with_stack=True";
   }
 }

@@ -90,7 +90,8 @@ struct RingHeader {
   uint32_t block_count;
   std::atomic<uint64_t> claims;
   std::atomic<uint64_t> releases;
-  std::atomic<int64_t> exit_ns;  // Not 0 once the process has ended in good order.
+  std::atomic<int64_t> exit_ns;   // Not 0 once the process has ended in good order.
+  std::atomic<int64_t> alive_ns;  // Not 0 if a backend says now and then that it still runs.
   std::atomic<int32_t> exit_code;
   std::atomic<event::Ending> ending;
   std::array<LossCounter, kLossCounters> losses;  // By event::LossKind.

@@ -101,6 +101,11 @@ std::optional<event::ProcessEnd> RingReader::Exit() const {
                            .code = ring_.header->exit_code.load(std::memory_order_relaxed)};
 }
 
+std::optional<Time> RingReader::LastAlive() const {
+  const int64_t ns = ring_.header->alive_ns.load(std::memory_order_relaxed);
+  return ns > 0 ? std::optional(TimeFromNs(ns)) : std::nullopt;
+}
+
 bool LoadRecord(ByteView bytes, event::Name& name) {
   return LoadText<event::Name, NameHead>(bytes, name);
 }

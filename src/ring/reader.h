@@ -47,6 +47,9 @@ class RingReader {
   // Set once the process has run its exit handlers or stopped its session.
   std::optional<event::ProcessEnd> Exit() const;
 
+  // When the process last said that it was running, if it says so at all.
+  std::optional<Time> LastAlive() const;
+
  private:
   void FindUnread(Family family, std::vector<Extent>& extents) const;
 

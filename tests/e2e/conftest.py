@@ -17,6 +17,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     unwanted = "host" if config.getoption("--gpu") else "gpu"
     items[:] = [item for item in items if not item.get_closest_marker(unwanted)]
+    items.sort(key=lambda item: not item.get_closest_marker("gpu"))  # They take longest.
 
 
 @pytest.fixture

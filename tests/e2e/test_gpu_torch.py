@@ -86,12 +86,9 @@ print(torch.cuda.max_memory_allocated())
     ]
 
 
-with_each_allocator = pytest.mark.parametrize(
+@pytest.mark.parametrize(
     "allocator", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"]
 )
-
-
-@with_each_allocator
 def test_a_request_past_pytorchs_own_limit_is_one_failure(session, allocator):
     program = PROGRAMS / "torch_leak.py"
     env = {"PYTORCH_CUDA_ALLOC_CONF": allocator}
@@ -100,7 +97,15 @@ def test_a_request_past_pytorchs_own_limit_is_one_failure(session, allocator):
     real_torch.check_leak(session.trace, program, int(done.stdout))
 
 
-@with_each_allocator
+@pytest.mark.parametrize(
+    "allocator",
+    [
+        "backend:native",
+        # It takes all of the GPU before it fails.
+        pytest.param("expandable_segments:True", marks=pytest.mark.alone),
+        "backend:cudaMallocAsync",
+    ],
+)
 def test_running_out_names_the_request(session, allocator):
     text = 'import torch\ntorch.empty(1 << 40, dtype=torch.uint8, device="cuda")  # @all'
     job, _ = record(session, text, env={"PYTORCH_CUDA_ALLOC_CONF": allocator})

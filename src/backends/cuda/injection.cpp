@@ -111,8 +111,8 @@ void Subscribe() {
 }
 
 void Unsubscribe() {
+  backend->timing.Stop();  // While we still see which threads are inside a launch.
   backend->cupti.unsubscribe(backend->subscriber);
-  backend->timing.Stop();
   backend->sharing.Depart();
 }
 
@@ -127,6 +127,7 @@ void Tick(Ticker::Tick tick) {
   const Presence presence = backend->presence;
   if (presence == Presence::kLeaving) Leave();
   if (presence != Presence::kHere) return;
+  backend->recorder.NoteAlive();
   recorder::Guarded(backend->recorder, [&] {
     tick == Ticker::Tick::kLast ? backend->activity.HarvestAtExit() : backend->activity.Harvest();
   });

@@ -159,8 +159,7 @@ void Sass::Flush(CUcontext context, const Gpu& gpu) {
   cupti_.Check(functions_.get_sizes(&sizes), "size the SASS metrics");
   if (sizes.numOfPatchedInstructionRecords == 0 || sizes.numOfInstances == 0) return;
 
-  // The header leaves open whether the instances are those of one metric or of all.
-  const size_t stride = sizes.numOfInstances * kMetrics;
+  const size_t stride = sizes.numOfInstances;
   std::vector<CUpti_SassMetrics_Data> records(sizes.numOfPatchedInstructionRecords);
   std::vector<CUpti_SassMetrics_InstanceValue> values(records.size() * stride);
   for (size_t index = 0; index < records.size(); ++index) {
@@ -195,10 +194,11 @@ void Sass::Write(const CUpti_SassMetrics_Data& record, size_t values, const Gpu&
     if (metric == gpu.warps_metric) gain.warps += value;
     if (metric == gpu.threads_metric) gain.threads += value;
   }
-  // One that never ran is written once, to show that it is there.
+  // Each metric comes in a record of its own. An instruction that never ran is written once, to
+  // show that it is there.
   const auto [place, fresh] =
       places_.try_emplace({record.cubinCrc, record.functionIndex, record.pcOffset});
-  if (!fresh && gain.warps == 0) return;
+  if (!fresh && gain.warps == 0 && gain.threads == 0) return;
   if (fresh) place->second = Locate(record);
   gain.function = recorder_.Intern(record.functionName);
   gain.file = place->second.file;

@@ -87,8 +87,8 @@ CUptiResult cuptiSassMetricsDisable(CUpti_SassMetricsDisable_Params* disable) {
 
 CUptiResult cuptiSassMetricsGetDataProperties(CUpti_SassMetricsGetDataProperties_Params* sizes) {
   if (!state.enabled.contains(sizes->ctx)) return CUPTI_ERROR_INVALID_OPERATION;
-  sizes->numOfPatchedInstructionRecords = state.enabled[sizes->ctx].size() * kProgram.size();
-  sizes->numOfInstances = 2;
+  sizes->numOfPatchedInstructionRecords = state.enabled[sizes->ctx].size() * kProgram.size() * 2;
+  sizes->numOfInstances = 1;
   return CUPTI_SUCCESS;
 }
 
@@ -96,12 +96,15 @@ CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params* flush) 
   if (!state.enabled.contains(flush->ctx)) return CUPTI_ERROR_INVALID_OPERATION;
   CUpti_SassMetrics_Data* record = flush->pMetricsData;
   for (const auto& [key, warps] : state.enabled[flush->ctx]) {
-    for (uint32_t index = 0; index < kProgram.size(); ++index, ++record) {
-      record->cubinCrc = key.first;
-      record->functionName = key.second.c_str();
-      record->pcOffset = index * kInstructionBytes;
-      record->pInstanceValues[0] = {kThreads, warps * kProgram[index].lane_runs};
-      record->pInstanceValues[1] = {kWarps, warps * kProgram[index].warp_runs};
+    for (const uint64_t metric : {kWarps, kThreads}) {
+      for (uint32_t index = 0; index < kProgram.size(); ++index, ++record) {
+        const Instruction& one = kProgram[index];
+        record->cubinCrc = key.first;
+        record->functionName = key.second.c_str();
+        record->pcOffset = index * kInstructionBytes;
+        *record->pInstanceValues = {metric,
+                                    warps * (metric == kWarps ? one.warp_runs : one.lane_runs)};
+      }
     }
   }
   return CUPTI_SUCCESS;
