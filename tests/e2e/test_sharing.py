@@ -213,6 +213,23 @@ def test_record_refuses_inside_a_profile_that_began_before_the_import(session, c
     assert_whole(session.trace, tick=1)
 
 
+def test_a_tool_that_is_not_served_is_a_counted_loss_and_no_hang(session, cuda):
+    text = """
+    import time
+    launch("tock")
+    # Its buffers do not come zeroed, as ours do.
+    ctypes.CDLL("libcupti.so.13").cuptiActivitySetAttribute(5, None, byref(ctypes.c_uint8(0)))
+    kineto.enable()  # The buffer that CUPTI has of ours now goes to it.
+    for _ in range(30): launch(), time.sleep(0.1)
+    """
+    job = script(session, cuda, text)
+    job.env["KINETO"] = shutil.copy(job.env["KINETO"], session.folder / "libother.so")
+    job.env["LD_LIBRARY_PATH"] += f":{KIT / 'kineto'}"
+    said = "\n".join(messages(job.record("--hang-after", "2s")))
+    assert "another profiler" in said and "pending" not in said and "nothing lost" not in said
+    assert session.trace.summary()["lost"] >= 29
+
+
 def test_a_pytorch_with_another_cupti_is_named(session, cuda):
     other = shutil.copy(KIT / "cupti/libcupti.so.13", session.folder)
     done = script(session, cuda.with_env(GPUREC_CUPTI=str(other)), "work(1)").record()
