@@ -76,6 +76,12 @@ Cupti Cupti::Load(int driver_version) {
                   major == 12 ? "nvidia-cuda-cupti-cu12" : "nvidia-cuda-cupti", major));
 }
 
+bool Cupti::HasBuffersPerThread() const {
+  uint32_t version = 0;
+  get_version(&version);
+  return MajorOf(version) >= 13;
+}
+
 void Cupti::Check(CUptiResult result, const char* action) const {
   if (result == CUPTI_SUCCESS) return;
   const char* name = "an unknown error";

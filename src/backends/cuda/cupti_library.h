@@ -17,6 +17,10 @@ struct Cupti {
   // Throws Error, with the remedy, unless `result` is success.
   void Check(CUptiResult result, const char* action) const;
 
+  // Whether each thread has buffers of its own, which every flush retires. With one for all, CUPTI
+  // writes on into it for as long as anything there is unfinished.
+  bool HasBuffersPerThread() const;
+
   void* library;
   std::string path;
   GPUREC_VENDOR_FUNCTION(get_version, cuptiGetVersion);

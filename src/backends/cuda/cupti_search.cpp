@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <sstream>
+#include <tuple>
 
 #include "base/file.h"
 #include "base/process.h"
@@ -88,9 +89,9 @@ Paths CuptiCandidates(const Paths& loaded, const Paths& wheels, int driver_major
   for (int major = std::min(driver_major, kNewestMajor); major >= kOldestMajor; --major) {
     majors.push_back(major);
   }
-  std::ranges::stable_sort(majors, std::greater(), [&](int major) {
-    return std::pair(FindLoaded(loaded, "libcudart.so." + std::to_string(major)) != nullptr,
-                     !CuptisInWheels(wheels, major).empty());
+  std::ranges::sort(majors, std::greater(), [&](int major) {
+    return std::tuple(FindLoaded(loaded, "libcudart.so." + std::to_string(major)) != nullptr,
+                      !CuptisInWheels(wheels, major).empty(), major);
   });
   Paths paths;
   for (const int major : majors) {

@@ -61,7 +61,7 @@ void Relay::SetBuffers(CUpti_BuffersCallbackRequestFunc request,
   const std::scoped_lock lock(mutex_);
   request_ = request;
   complete_ = complete;
-  if (loans_.empty()) began_ = Now();
+  if (!Awaits(loans_made_)) began_ = Now();
 }
 
 void Relay::Want(CUpti_ActivityKind kind, bool wanted) {
@@ -69,10 +69,15 @@ void Relay::Want(CUpti_ActivityKind kind, bool wanted) {
   wanted_ = With(wanted_, kind, wanted);
 }
 
+void Relay::WantFromEarlierLoans(CUpti_ActivityKind kind) {
+  const std::scoped_lock lock(mutex_);
+  for (Loan& loan : loans_) loan.wanted = With(loan.wanted, kind, true);
+}
+
 bool Relay::NoteLoan(std::span<uint8_t> buffer) noexcept {
   const std::scoped_lock lock(mutex_);
   try {
-    if (wanted_ != Kinds::kNone) loans_.push_back({buffer, loans_made_++, wanted_, false});
+    loans_.push_back({buffer, loans_made_++, wanted_, false});
     return true;
   } catch (const std::bad_alloc&) {
     return false;
@@ -113,6 +118,10 @@ uint64_t Relay::loans_made() {
 
 bool Relay::AwaitsAnyOfFirst(uint64_t loans) {
   const std::scoped_lock lock(mutex_);
+  return Awaits(loans);
+}
+
+bool Relay::Awaits(uint64_t loans) const {
   return std::ranges::any_of(
       loans_, [&](const Loan& loan) { return loan.number < loans && loan.wanted != Kinds::kNone; });
 }
@@ -128,7 +137,7 @@ void Relay::Deliver(bool last) {
     for (Loan& loan : loans_) loan.wanted = Kinds::kNone;
   }
   if (out_.empty()) return;
-  const bool more = wanted_ != Kinds::kNone || (!last && !loans_.empty());
+  const bool more = wanted_ != Kinds::kNone || (!last && Awaits(loans_made_));
   Exchange(more ? Request() : std::span<uint8_t>());
 }
 

@@ -36,6 +36,10 @@ class Relay {
                   CUpti_BuffersCallbackCompleteFunc complete);
   void Want(CUpti_ActivityKind kind, bool wanted);
 
+  // Wants it from the buffers that are out too, where a flush may not have retired them. Work that
+  // was launched earlier, and is still running, then comes as well.
+  void WantFromEarlierLoans(CUpti_ActivityKind kind);
+
   // For a buffer of ours that goes to CUPTI. False if there is no memory to remember it.
   bool NoteLoan(std::span<uint8_t> buffer) noexcept;
 
@@ -73,6 +77,7 @@ class Relay {
     uint64_t theirs = 0;
   };
 
+  bool Awaits(uint64_t loans) const;
   Instant Now() const;
   size_t SizeOf(CUpti_ActivityKind kind);
   void Translate(std::span<uint8_t> record, Instant now) const;

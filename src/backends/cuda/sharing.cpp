@@ -58,12 +58,21 @@ void Sharing::Arrive(Buffers& buffers, recorder::Recorder& recorder) {
   recorder_ = &recorder;
   on_our_clock_ = here_ = true;
   if (!has_served_ || kinds_[kThem] == Kinds::kNone) {
+    RestoreBuffersPerThread();
     real_.Check(real_.register_clock(ReadClock), "take our clock");
     real_.Check(real_.register_buffers(LendBuffer, TakeBufferBack), "take our buffers");
     return;
   }
   relay_.HoldBuffer();
   real_.flush(0);  // Or our first records would go into the buffers that were borrowed.
+}
+
+// Kineto switches them off after each profile. They may be switched only while records are off.
+void Sharing::RestoreBuffersPerThread() const {
+  if (!real_.HasBuffersPerThread()) return;
+  uint8_t on = 1;
+  size_t size = sizeof(on);
+  real_.set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &size, &on);
 }
 
 // It cannot be taken back, so for a tool that we do not serve it is CUPTI's own clock. One that we
@@ -85,7 +94,7 @@ void Sharing::LendBuffer(uint8_t** memory, size_t* size, size_t* max_records) {
 std::span<uint8_t> Sharing::FindBuffer() {
   if (has_served_ && !here_) return relay_.Borrow();
   const std::span<uint8_t> buffer = buffers_.load()->Lend();
-  if (has_served_ && !buffer.empty() && !relay_.NoteLoan(buffer)) {
+  if (!buffer.empty() && !relay_.NoteLoan(buffer)) {
     recorder_.load()->Lose(event::LossKind::kOutOfMemory, 1);
   }
   return buffer;
@@ -95,7 +104,7 @@ void Sharing::TakeBufferBack(CUcontext /*context*/, uint32_t /*stream*/, uint8_t
                              size_t /*size*/, size_t filled) {
   if (IsForked()) return;
   Sharing& self = *instance;
-  if (self.has_served_) self.relay_.TakeBack(memory, filled, self.ever_ours_);
+  self.relay_.TakeBack(memory, filled, self.ever_ours_);
   if (Buffers* buffers = self.buffers_) buffers->TakeBack(memory, filled);
 }
 
@@ -239,6 +248,7 @@ CUptiResult Sharing::SwitchTheirKind(CUpti_ActivityKind kind, bool on) {
     if (!here_) return;
     relay_.HoldBuffer();
     real_.flush(0);
+    if (wanted && !real_.HasBuffersPerThread()) relay_.WantFromEarlierLoans(kind);
   };
   if (on) tell_relay(true);
   const CUptiResult result = SwitchKind(kThem, kind, on);
@@ -287,6 +297,7 @@ CUptiResult Sharing::RegisterBuffers(Client /*client*/, CUpti_BuffersCallbackReq
   relay_.SetBuffers(request, complete);
   has_served_ = true;
   if (here_) return CUPTI_SUCCESS;
+  if (kinds_[kThem] == Kinds::kNone) RestoreBuffersPerThread();
   const CUptiResult result = real_.register_clock(ReadClock);
   return result != CUPTI_SUCCESS ? result : real_.register_buffers(LendBuffer, TakeBufferBack);
 }

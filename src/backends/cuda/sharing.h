@@ -111,6 +111,7 @@ class Sharing {
   CUptiResult SwitchKind(Client client, CUpti_ActivityKind kind, bool on);
   CUptiResult SwitchTheirKind(CUpti_ActivityKind kind, bool on);
   std::span<uint8_t> FindBuffer();
+  void RestoreBuffersPerThread() const;
   void SetDiverts();
   void AwaitTheirRecords();
 

@@ -80,6 +80,7 @@ else:
     with gpurec.record("run.gpurec") if way.startswith("record") else contextlib.nullcontext():
         for _ in range(2):
             job.step()
+            torch.cuda._sleep(100_000_000)  # It is still running when the profile begins.
             with profile():
                 job.profiled_steps()
         job.step()

@@ -81,7 +81,7 @@ void OnCallback(void* /*argument*/, CUpti_CallbackDomain domain, CUpti_CallbackI
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): these names are Kineto's.
+// NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage): Kineto exports these.
 namespace libkineto {
 
 struct CuptiCallbackApi {
@@ -110,7 +110,7 @@ bool CuptiCallbackApi::reenableCallbacks() {
 }
 
 }  // namespace libkineto
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming,misc-use-internal-linkage)
 
 extern "C" {
 
