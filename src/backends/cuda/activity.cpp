@@ -50,15 +50,19 @@ void Activity::Harvest() {
     // Only CUPTI's own request for a buffer says that it is ours again.
     if (std::ranges::all_of(buffers_.Survey(), &Buffers::Loan::overdue)) return LoseWhatIsDue();
     ledger_.SetBlind(false);
+    silent_rounds_ = 0;
   }
   cupti_.flush(0);
-  if (ReadBuffers(Pass::kReturned)) {
-    silent_rounds_ = 0;
-    if (IsOverdue() || (launched > 0 && ++blocked_rounds_ == kBlockedRoundsOfStall)) {
-      Force(Pass::kUnblock);
-    }
-  } else if (launched > 0 && ++silent_rounds_ == kSilentRoundsOfTakeover) {
+  const Loans loans = ReadBuffers(Pass::kReturned);
+  // CUPTI may have handed an old loan to the tool that took over, unless it still writes into it.
+  const bool heard =
+      loans == Loans::kNew || (loans == Loans::kOnlyOld && !cupti_.HasBuffersPerThread());
+  if (heard) silent_rounds_ = 0;
+  if (!heard && launched > 0 && ++silent_rounds_ == kSilentRoundsOfTakeover) {
     NoteTakeover();
+  } else if (loans != Loans::kNone &&
+             (IsOverdue() || (launched > 0 && ++blocked_rounds_ == kBlockedRoundsOfStall))) {
+    Force(Pass::kUnblock);
   }
   if (ledger_.TakeFault()) TakeTheRest();
 }
@@ -101,8 +105,7 @@ void Activity::Force(Pass pass) {
   if (round > 0 && !buffers_.IsDoneWith(round - 1)) NoteTakeover();
 }
 
-// False if CUPTI had none of our buffers.
-bool Activity::ReadBuffers(Pass returned) {
+Activity::Loans Activity::ReadBuffers(Pass returned) {
   const std::vector<Buffers::Loan> loans = buffers_.Survey();
   for (const Buffers::Loan& loan : loans) {
     if (loan.filled) {
@@ -119,7 +122,8 @@ bool Activity::ReadBuffers(Pass returned) {
     due_ -= static_cast<int64_t>(dropped);
   }
   ever_lent_ |= !loans.empty();
-  return !loans.empty() || dropped > 0;
+  if (dropped > 0 || !std::ranges::all_of(loans, &Buffers::Loan::overdue)) return Loans::kNew;
+  return loans.empty() ? Loans::kNone : Loans::kOnlyOld;
 }
 
 void Activity::ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass) {

@@ -46,7 +46,10 @@ class Activity {
   };
 
   void Force(Pass pass);
-  bool ReadBuffers(Pass returned);
+  // Which of our buffers CUPTI had in a round. It asked for the new ones since the last.
+  enum class Loans : uint8_t { kNone, kOnlyOld, kNew };
+
+  Loans ReadBuffers(Pass returned);
   void ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass);
   bool ReadRecord(const CUpti_Activity& record, Pass pass);
   template <class Record>
