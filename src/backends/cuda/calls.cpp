@@ -112,6 +112,7 @@ void Calls::OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const v
 void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   ThreadState& thread = threads_.Get();
   const auto* graph = static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
+  Graphs::Clones* clones = thread.role == Role::kInstantiate ? &thread.clones : nullptr;
   switch (id) {
     case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED:
       thread.captured = true;
@@ -119,14 +120,10 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
         parts_.graphs.AddNode(graph->node, recorder_.Here());
       break;
     case CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED:
-      if (graph == nullptr) break;
-      parts_.graphs.CloneNode(graph->originalNode, graph->node,
-                              thread.role == Role::kInstantiate ? &thread.clones : nullptr);
+      if (graph != nullptr) parts_.graphs.CloneNode(graph->originalNode, graph->node, clones);
       break;
     case CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING:
-      if (graph == nullptr) break;
-      thread.clones.erase(graph->node);
-      parts_.graphs.DestroyNode(graph->node);
+      if (graph != nullptr) parts_.graphs.DestroyNode(graph->node, clones);
       break;
     case CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING:
       Places::Forget(data.resourceHandle.stream);
@@ -171,7 +168,7 @@ Calls::Begun Calls::Enter(ThreadState& thread, Api& api, const CUpti_CallbackDat
                         .ops = ops.value_or(event::Launch::kUncounted)});
   }
   if (entry.role == Role::kMemory) memory_.OnEnter(entry.id, data);
-  if (entry.role == Role::kInstantiate) thread.clones.clear();
+  if (entry.role == Role::kInstantiate) thread.clones = {};
   thread.began = recorder_.clock().Now();
   if (!recorder_.Admits()) return Begun::kNothing;
   event::Call call{.time = thread.began,

@@ -54,16 +54,21 @@ void Graphs::CloneNode(CUgraphNode original, CUgraphNode clone, Clones* clones) 
   const std::optional<NodeId> to = IdOf(clone);
   if (!from || !to) return;
   if (clones != nullptr) {
-    const auto earlier = clones->find(original);
-    clones->insert_or_assign(clone, NodeId{earlier != clones->end() ? earlier->second : *from});
+    const auto earlier = clones->kept.find(original);
+    clones->kept.insert_or_assign(clone,
+                                  NodeId{earlier != clones->kept.end() ? earlier->second : *from});
     return;
   }
   const std::scoped_lock lock(mutex_);
   Set(*to, Latest(*from));
 }
 
-void Graphs::DestroyNode(CUgraphNode node) {
+void Graphs::DestroyNode(CUgraphNode node, Clones* clones) {
   const std::optional<NodeId> id = IdOf(node);
+  if (clones != nullptr) {
+    const auto gone = clones->kept.extract(node);
+    if (gone && id) clones->replaced.emplace_back(*id, gone.mapped());
+  }
   const std::scoped_lock lock(mutex_);
   if (const auto found = id ? nodes_.find(*id) : nodes_.end(); found != nodes_.end()) {
     found->second.destroyed = true;
@@ -72,19 +77,21 @@ void Graphs::DestroyNode(CUgraphNode node) {
 
 // The driver moves the clones of a child's nodes up into the executable graph, which gives them new
 // ids with no callback. So they are asked for again.
-void Graphs::Instantiate(CUgraphExec exec, CUgraph graph, const Clones& clones) {
+void Graphs::Instantiate(CUgraphExec exec, CUgraph graph, Clones clones) {
   GraphShape shape = driver_.ShapeOf(graph);
   Exec made{.parts = std::move(shape.parts)};
   if (shape.exact) made.replay.ops = static_cast<uint32_t>(shape.ops.size());
   std::unordered_map<NodeId, size_t> positions;
   for (const NodeId id : IdsOf(shape)) positions.emplace(id, positions.size());
-  for (const auto& [clone, original] : clones) {
-    const std::optional<NodeId> id = IdOf(clone);
-    if (!id) continue;
+  std::vector<std::pair<NodeId, NodeId>> pairs = std::move(clones.replaced);
+  for (const auto& [clone, original] : clones.kept) {
+    if (const std::optional<NodeId> id = IdOf(clone)) pairs.emplace_back(*id, original);
+  }
+  for (const auto& [id, original] : pairs) {
     const auto found = positions.find(original);
-    made.nodes.emplace_back(*id, found != positions.end() ? found->second : SIZE_MAX);
+    made.nodes.emplace_back(id, found != positions.end() ? found->second : SIZE_MAX);
     const std::scoped_lock lock(mutex_);
-    Set(*id, Latest(original));
+    Set(id, Latest(original));
   }
   if (driver_.IsLaunchedByKernels(exec)) {
     recorder_.Note(

@@ -18,8 +18,12 @@ class Graphs {
  public:
   using NodeId = uint64_t;
 
-  // The clones that one call made and kept, each with the node of the program's that it comes from.
-  using Clones = std::unordered_map<CUgraphNode, NodeId>;
+  // The clones that one call made, each with the node of the program's that it comes from.
+  struct Clones {
+    std::unordered_map<CUgraphNode, NodeId> kept;
+    // The driver replaces some copies with nodes of its own, which then take the clone's id.
+    std::vector<std::pair<NodeId, NodeId>> replaced;
+  };
 
   // What a launch must know of an executable graph.
   struct Replay {
@@ -37,9 +41,9 @@ class Graphs {
 
   // With `clones`, it is for an executable graph, and is only added to those.
   void CloneNode(CUgraphNode original, CUgraphNode clone, Clones* clones);
-  void DestroyNode(CUgraphNode node);
+  void DestroyNode(CUgraphNode node, Clones* clones);
 
-  void Instantiate(CUgraphExec exec, CUgraph graph, const Clones& clones);
+  void Instantiate(CUgraphExec exec, CUgraph graph, Clones clones);
 
   // Launches after the call `correlation` run the nodes of `graph`, in place of the child that
   // `holder` holds, or of all if that is null.
