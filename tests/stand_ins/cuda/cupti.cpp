@@ -1,6 +1,7 @@
 // A stand-in for libcupti.so. A record goes into the launching thread's buffer at once, marked as
 // incomplete. A flush retires every buffer, completes records in launch order up to the first that
 // has not ended, and hands over, on another thread, the buffers that are all complete.
+// A thread that ends gives up its buffer too, with no flush.
 // A graph's untimed replays overwrite the ends of its last timed one until that is completed. A
 // thread that is inside a launch when records are switched off never has another.
 
@@ -12,6 +13,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <thread>
 #include <utility>
@@ -77,7 +79,14 @@ size_t Stride(uint32_t kind) {
   }
 }
 
+struct ThreadEnd {
+  ~ThreadEnd();
+};
+
 Buffer* BufferWithRoom(size_t bytes) {
+  if (gettid() != getpid()) {
+    thread_local const ThreadEnd end;
+  }
   Buffer*& buffer = state.current[std::this_thread::get_id()];
   if (buffer != nullptr && buffer->used + bytes <= buffer->size) return buffer;
   Buffer fresh;
@@ -179,6 +188,31 @@ void CompleteRecords(bool forced) {
   }
 }
 
+// The buffers that are complete: that of one thread, or else all.
+void HandOver(bool forced, std::optional<std::thread::id> thread) {
+  static std::mutex in_turn;  // A flush returns only when what left before it has arrived.
+  const std::scoped_lock turn(in_turn);
+  std::list<Buffer> full;
+  {
+    const std::scoped_lock lock(state.mutex);
+    const Buffer* own = thread ? std::exchange(state.current[*thread], nullptr) : nullptr;
+    if (!thread) state.current.clear();
+    CompleteRecords(forced);
+    for (auto at = state.buffers.begin(); at != state.buffers.end();) {
+      const auto buffer = at++;
+      if (buffer->incomplete > 0 || (thread && &*buffer != own)) continue;
+      full.splice(full.end(), state.buffers, buffer);
+    }
+  }
+  std::thread([&] {
+    for (const Buffer& buffer : full) {
+      state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used);
+    }
+  }).join();
+}
+
+ThreadEnd::~ThreadEnd() { HandOver(false, std::this_thread::get_id()); }
+
 void Callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (state.subscriber != nullptr && state.callbacks.contains({domain, id})) {
     state.subscriber(nullptr, domain, id, data);
@@ -279,21 +313,7 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) { return Give(id
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   while (Mode("flush_hangs")) pause();
-  std::list<Buffer> full;
-  {
-    const std::scoped_lock lock(state.mutex);
-    state.current.clear();
-    CompleteRecords(flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    for (auto at = state.buffers.begin(); at != state.buffers.end();) {
-      const auto buffer = at++;
-      if (buffer->incomplete == 0) full.splice(full.end(), state.buffers, buffer);
-    }
-  }
-  std::thread([&] {
-    for (const Buffer& buffer : full) {
-      state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used);
-    }
-  }).join();
+  HandOver(flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, std::nullopt);
   return CUPTI_SUCCESS;
 }
 

@@ -44,9 +44,9 @@ constexpr size_t kDeepStack = 32768;
 std::array<CUctx_st, 2> contexts;  // One for each device.
 thread_local CUcontext current_context = contexts.data();
 std::atomic<uint32_t> correlations = 0;
-thread_local uint32_t correlation = 0;
-std::atomic<bool> doomed = false;   // A kernel that will fault has been launched,
-std::atomic<bool> faulted = false;  // and a wait has got as far as that.
+thread_local uint32_t correlation = 0;  // Of the call that this thread is in.
+std::atomic<bool> doomed = false;       // A kernel that will fault has been launched,
+std::atomic<bool> faulted = false;      // and a wait has got as far as that.
 std::atomic<size_t> stack_limit = 1024;
 
 bool IsNamed(const Work& work, std::string_view start) {
@@ -79,24 +79,26 @@ CUresult Call(CUpti_CallbackId id, const void* parameters, const char* symbol,
               const std::function<CUresult()>& body) {
   uint64_t scratch = 0xdeadbeef;
   CUresult result = CUDA_ERROR_UNKNOWN;
-  const uint32_t number = correlations += 3;  // Calls that nobody watches use numbers too.
+  // A call that a callback makes is reported too, under the number of the call that it is in.
+  const uint32_t outer = correlation;
+  if (outer == 0) correlation = correlations += 3;  // Calls that nobody watches use numbers too.
+  const bool kernel = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
-                          .functionName = symbol,
+                          .functionName = kernel ? "cuLaunchKernel" : symbol,
                           .functionParams = parameters,
                           .functionReturnValue = &result,
-                          .symbolName = symbol,
+                          .symbolName = kernel ? symbol : nullptr,
                           .context = current_context,
                           .correlationData = &scratch,
-                          .correlationId = number};
+                          .correlationId = correlation};
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-  correlation = number;  // The callback may have made calls of its own.
-  const auto launching =
-      id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ? TheHooks().launching : nullptr;
+  const auto launching = kernel ? TheHooks().launching : nullptr;
   if (launching != nullptr) launching(true);
   result = faulted ? FaultStatus() : body();
   if (launching != nullptr) launching(false);
   data.callbackSite = CUPTI_API_EXIT;
   Notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  correlation = outer;
   return result;
 }
 

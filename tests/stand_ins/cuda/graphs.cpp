@@ -1,6 +1,6 @@
 // The graphs of the stand-in for libcuda.so.1. Each is a chain. A copy of a node is announced as
 // created and then as cloned, and results bear the ids of an executable's copies. Those of a
-// child's nodes get these ids only afterwards.
+// child's nodes get these ids only afterwards. Instantiation also makes nodes that never run.
 
 #include <atomic>
 #include <utility>
@@ -35,9 +35,9 @@ namespace {
 CUgraph Clone(CUgraph original) {
   auto* clone = new CUgraph_st();
   for (CUgraphNode_st& node : original->nodes) {
-    CUgraphNode copy = AddNode(clone, node);
-    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, copy, &node);
-    if (node.child != nullptr) copy->child = Clone(node.child);
+    CUgraphNode_st copy = node;
+    if (node.child != nullptr) copy.child = Clone(node.child);
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, AddNode(clone, copy), &node);
   }
   return clone;
 }
@@ -66,6 +66,17 @@ CUgraphExec Instantiate(CUgraph graph, unsigned long long flags) {
     NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &copy);
     if (!Mode("no_clones")) NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &copy, leaf);
     copy.id = id;
+  }
+  // The clone of a node that holds a child is destroyed, and its handle is used again.
+  for (CUgraphNode_st& holder : graph->nodes) {
+    if (holder.child == nullptr) continue;
+    CUgraphNode_st& copy = exec->clones.emplace_back();
+    copy.id = (uint64_t{exec->id} << 32) | (2 * exec->clones.size());
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &copy);
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &copy, &holder);
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, &copy);
+    ++copy.id;
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &copy);
   }
   return exec;
 }
@@ -112,11 +123,14 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return forbidden_call_made ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
 }
 
-CUresult cuGraphClone(CUgraph* clone, CUgraph original) { return Give(clone, Clone(original)); }
+CUresult cuGraphClone(CUgraph* clone, CUgraph original) {
+  return TRACED(cuGraphClone, Give(clone, Clone(original)), clone, original);
+}
 
-CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*after*/,
-                                  size_t /*count*/, CUgraph child) {
-  return Give(node, AddNode(graph, {.child = Clone(child)}));
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                                  size_t count, CUgraph child) {
+  return TRACED(cuGraphAddChildGraphNode, Give(node, AddNode(graph, {.child = Clone(child)})), node,
+                graph, after, count, child);
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
@@ -164,8 +178,10 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to,
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
   if (node->child != nullptr) return Give(type, CU_GRAPH_NODE_TYPE_GRAPH);
-  return Give(type,
-              node->event != nullptr ? CU_GRAPH_NODE_TYPE_EVENT_RECORD : CU_GRAPH_NODE_TYPE_KERNEL);
+  if (node->event != nullptr) return Give(type, CU_GRAPH_NODE_TYPE_EVENT_RECORD);
+  if (node->work.kind == CUPTI_ACTIVITY_KIND_MEMCPY) return Give(type, CU_GRAPH_NODE_TYPE_MEMCPY);
+  if (node->work.kind == CUPTI_ACTIVITY_KIND_MEMSET) return Give(type, CU_GRAPH_NODE_TYPE_MEMSET);
+  return Give(type, CU_GRAPH_NODE_TYPE_KERNEL);
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* child) {
