@@ -7,13 +7,13 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <list>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <thread>
 #include <utility>
@@ -124,11 +124,11 @@ void Append(Work work, Record record) {
 }
 
 void Overwrite(const Work& replayed) {
-  const auto last = std::find_if(
-      state.unfinished.rbegin(), state.unfinished.rend(), [&](const Unfinished& timed) {
-        return timed.work.graph == replayed.graph && timed.work.node == replayed.node;
-      });
-  if (last != state.unfinished.rend()) last->work.end = replayed.end;
+  for (Unfinished& timed : std::views::reverse(state.unfinished)) {
+    if (timed.work.graph != replayed.graph || timed.work.node != replayed.node) continue;
+    timed.work.end = replayed.end;
+    return;
+  }
 }
 
 void Launching(bool inside) {
@@ -141,7 +141,10 @@ void Submitted(const Work& work) {
   const std::scoped_lock lock(state.mutex);
   const bool taken_over = Mode("takeover") && state.submitted >= 10;
   ++state.submitted;
-  if (!state.kinds.contains(work.kind)) return work.graph != 0 ? Overwrite(work) : void();
+  if (!state.kinds.contains(work.kind)) {
+    if (work.graph != 0) Overwrite(work);
+    return;
+  }
   if (taken_over || state.silenced.contains(std::this_thread::get_id())) return;
   if (Mode("silent_node") && work.graph != 0 && work.node == 1) return;
   const bool in = work.direction == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
