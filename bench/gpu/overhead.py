@@ -65,14 +65,23 @@ def tracer_commands(stem: Path) -> dict[str, list[str]]:
 
 
 class Worker:
-    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path) -> None:
+    def __init__(self, tracer: str, prefix: Sequence[str], launcher: Path, *only: str) -> None:
         core = max(os.sched_getaffinity(0))
         self.tracer = tracer
         self.process = subprocess.Popen(
-            [*prefix, sys.executable, str(HERE / "worker.py"), str(launcher), tracer, str(core)],
+            [
+                *prefix,
+                sys.executable,
+                str(HERE / "worker.py"),
+                str(launcher),
+                tracer,
+                str(core),
+                *only,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
             text=True,
             start_new_session=True,
         )
@@ -118,15 +127,29 @@ def take_turns(workers: list[Worker], turns: int, results: Results) -> None:
             results[workload, tracer].append(statistics.median(values))
 
 
-def run_generations(generations: list[list[Worker]], turns: int, results: Results) -> None:
-    """Nothing is measured while any worker starts or stops."""
+def run_generations(
+    generations: list[list[Worker]], before: list[Worker], turns: int, results: Results
+) -> list[Worker]:
+    """Those `before` stop while these start. Nothing is measured until both are done."""
+    began = time.monotonic()
+    stop(before)
     everyone = [worker for workers in generations for worker in workers]
     for worker in everyone:
         worker.answer()
+    ready = time.monotonic()
     for workers in generations:
         take_turns(workers, turns, results)
-    with ThreadPoolExecutor(len(everyone)) as pool:
-        list(pool.map(Worker.stop, everyone))
+    print(
+        f"{len(generations)} generations started in {ready - began:.0f} s, "
+        f"and took turns for {time.monotonic() - ready:.0f} s",
+        file=sys.stderr,
+    )
+    return everyone
+
+
+def stop(workers: list[Worker]) -> None:
+    with ThreadPoolExecutor(len(workers) + 1) as pool:
+        list(pool.map(Worker.stop, workers))
 
 
 def added(results: Results, workload: str, tracer: str) -> list[float]:
@@ -182,14 +205,14 @@ def build_launcher(folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--generations", type=int, default=12)
+    parser.add_argument("--generations", type=int, default=10)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=600, help="start no generation after this")
     parser.add_argument(
         "--at-once",
         type=int,
-        default=4,
-        help="generations to start together, at 13 GB of the GPU each",
+        default=5,
+        help="generations to start together, at 11 GB of the GPU each",
     )
     options = parser.parse_args()
 
@@ -199,16 +222,16 @@ def main() -> None:
         launcher = build_launcher(folder)
         deadline = time.monotonic() + options.seconds
         done = 0
+        workers: list[Worker] = []
         while done < 2 or (done < options.generations and time.monotonic() < deadline):
-            stems = [folder / str(index) for index in range(options.at_once)]
-            run_generations(
-                [start_generation(stem, launcher) for stem in stems], options.turns, results
-            )
+            stems = [folder / str(done + index) for index in range(options.at_once)]
+            generations = [start_generation(stem, launcher) for stem in stems]
+            workers = run_generations(generations, workers, options.turns, results)
             done += options.at_once
-            print(f"{done} generations are done", file=sys.stderr)
         print_table(results, [tracer for tracer in tracer_commands(folder) if tracer != "none"])
         print(f"\nMedians of {done} pairs, with their quartiles.\n")
         print_targets(results)
+        stop(workers)
         print_size(folder / "0.gpurec")
 
 

@@ -19,7 +19,9 @@ class Workload:
     run: Callable[[], object]
     repeats: int
     units: int = 1  # In one run.
-    roomy: bool = False  # It gives its memory back after a turn, so that many workers fit.
+    # For one that takes much of the GPU, and so gives it back after a turn: a small run that loads
+    # its code while other workers do the same.
+    rehearse: Callable[[], object] | None = None
 
 
 def transformer(layers: int, width: int) -> torch.nn.Module:
@@ -37,8 +39,8 @@ def make_workloads(launcher: str) -> dict[str, Workload]:
     batch = torch.randn(16, 1024, 1024, device="cuda", dtype=torch.bfloat16)
     token = batch[:1, :1].clone()
 
-    def train() -> None:
-        model(batch).float().square().mean().backward()
+    def train(sequences: int = len(batch)) -> None:
+        model(batch[:sequences]).float().square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
 
@@ -52,7 +54,7 @@ def make_workloads(launcher: str) -> dict[str, Workload]:
         decode()
     return {
         "launch": Workload(lambda: launch_empty(5000), repeats=1, units=5000),
-        "train": Workload(train, repeats=2, roomy=True),
+        "train": Workload(train, repeats=2, rehearse=lambda: train(1)),
         "eager": Workload(decode, repeats=20),
         "graph": Workload(graph.replay, repeats=50),
     }
@@ -66,18 +68,19 @@ def measure(workload: Workload, repeats: int) -> float:
         workload.run()
         torch.cuda.synchronize()
     seconds = time.perf_counter() - start
-    if workload.roomy:
+    if workload.rehearse:
         torch.cuda.empty_cache()
     return seconds / (repeats * workload.units)
 
 
 def main() -> None:
-    launcher, tracer, core = sys.argv[1:]
+    launcher, tracer, core, *only = sys.argv[1:]
     workloads = make_workloads(launcher)
     with torch.profiler.profile() if tracer == "torch" else contextlib.nullcontext():
-        for workload in workloads.values():
-            if not workload.roomy:
-                measure(workload, workload.repeats)
+        for name in only or workloads:
+            (workloads[name].rehearse or workloads[name].run)()
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
         # Only this thread, and only now, so that a tracer's own threads keep every core.
         os.sched_setaffinity(0, {int(core)})
         print("=ready", flush=True)

@@ -5,6 +5,9 @@
 namespace gpurec::analysis {
 namespace {
 
+// Work that starts later than this after its launch has stood in a queue.
+constexpr Duration kLongestLag = std::chrono::microseconds(50);
+
 double Nanoseconds(Duration each, uint64_t count = 1) {
   return static_cast<double>(each.count()) * static_cast<double>(count);
 }
@@ -64,10 +67,8 @@ void Replays::AddCall(Duration length) {
   call_time_ += length;
 }
 
-// If it started later than its launch can have taken, it stood in a queue.
 bool Replays::LastWasAwaited() const {
-  constexpr Duration kSlack = std::chrono::microseconds(50);
-  return timed_ > 0 && Nanoseconds(last_lag_) - Nanoseconds(kSlack) <=
+  return timed_ > 0 && Nanoseconds(last_lag_) - Nanoseconds(kLongestLag) <=
                            Nanoseconds(event::cost::kMostForANode, last_nodes_);
 }
 
@@ -90,13 +91,13 @@ void Recorded::AddTimed(const model::GpuOp& op) {
     replays.AddNode(op);
   } else {
     ++timed_ops;
+    awaited_ops += uint64_t{op.start - op.launched <= kLongestLag};
   }
 }
 
 std::optional<RecorderCost> EstimateCost(const model::Process& process, const Recorded& recorded,
                                          const DeviceSummary* device) {
   Duration span = device != nullptr ? device->span : Duration();
-  const Duration timed = device != nullptr ? span - device->untimed : Duration();
   // Timed work says nothing of the time after the last sample.
   if ((device == nullptr || recorded.unsampled_launches > 0) && process.start && process.end) {
     span =
@@ -105,16 +106,18 @@ std::optional<RecorderCost> EstimateCost(const model::Process& process, const Re
   if (!process.run->imported_from.empty() || span <= Duration::zero()) return std::nullopt;
 
   namespace cost = event::cost;
-  const double idle_share =
-      timed > Duration::zero() ? 1 - (Nanoseconds(device->times.busy) / Nanoseconds(timed)) : 1;
+  // The host's costs count only while the GPU is waiting for the host.
+  const double awaited = recorded.timed_ops > 0 ? static_cast<double>(recorded.awaited_ops) /
+                                                      static_cast<double>(recorded.timed_ops)
+                                                : 1;
   const double on_host =
-      idle_share * (Nanoseconds(cost::kUnsampledLaunch, recorded.unsampled_launches) +
-                    Nanoseconds(cost::kAllocation, recorded.allocations) +
-                    Nanoseconds(cost::kZone, recorded.zones));
+      awaited * (Nanoseconds(cost::kUnsampledLaunch, recorded.unsampled_launches) +
+                 Nanoseconds(cost::kAllocation, recorded.allocations) +
+                 Nanoseconds(cost::kZone, recorded.zones));
   const auto [replays, untimed_replays] = recorded.replays.Cost();
   const double unsampled = on_host + untimed_replays;
   const double all = on_host + replays + Nanoseconds(cost::kTimedOp, recorded.timed_ops) +
-                     (idle_share * Nanoseconds(cost::kTimedLaunch, recorded.timed_ops)) +
+                     (awaited * Nanoseconds(cost::kTimedLaunch, recorded.timed_ops)) +
                      Nanoseconds(cost::kSample, recorded.samples);
   const uint32_t ppm = process.run->budget_ppm;
   return RecorderCost{.time = Scaled(Duration(1), all),

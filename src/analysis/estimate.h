@@ -69,7 +69,8 @@ class Replays {
 struct Recorded {
   void AddTimed(const model::GpuOp& op);
 
-  uint64_t timed_ops = 0;  // But for the nodes in `replays`.
+  uint64_t timed_ops = 0;    // But for the nodes in `replays`.
+  uint64_t awaited_ops = 0;  // Those of them that ran as soon as they were launched.
   uint64_t unsampled_launches = 0;
   uint64_t samples = 0;  // That follow a gap.
   uint64_t allocations = 0;

@@ -155,7 +155,7 @@ const Table<Frame>& TableOf() {
       TEXT("function", TextOf(r.at->site.function)),
       TEXT("file", TextOf(r.at->site.file)),
       INTEGER("line", NonZero(r.at->site.line)),
-      INTEGER("own", r.at->own == r.at),
+      INTEGER("own", r.at->own == r.at && r.at->site.file != nullptr),
   }};
   return table;
 }

@@ -222,7 +222,7 @@ std::string CostLine(const analysis::RecorderCost& cost) {
   const std::string budget = fmt::format("budget of {:g}%", 100 * *cost.budget);
   if (!cost.over_budget()) return line + ", against a " + budget;
   return line + ", so the " + budget + " was not met: " +
-         (cost.unsampled_share > cost.share / 2
+         (cost.unsampled_share > std::min(cost.share / 2, *cost.budget)
               ? "launches and replays keep a cost while they are not timed, which no budget lowers"
               : "the run was too short to spread the cost of its first samples");
 }

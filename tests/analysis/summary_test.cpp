@@ -291,10 +291,41 @@ TEST(Estimate, ScalesSamplesAndStatesTheirErrorAndTheRecordersCost) {
   EXPECT_EQ(kernel.error, Scaled(200us, std::sqrt(90)));
   EXPECT_EQ(summary.devices.at(0).idle.total(), 0us);
   EXPECT_TRUE(summary.untimed.empty());
-  // The device was never seen idle, so only the timed kernels cost anything.
+  // Each kernel ran as soon as it was launched, so the GPU waited for all that the host did.
   const RecorderCost cost = summary.recorder_cost.value_or(RecorderCost());
+  EXPECT_EQ(cost.time, (3 * (event::cost::kTimedOp + event::cost::kTimedLaunch)) +
+                           (18 * event::cost::kUnsampledLaunch));
+  EXPECT_TRUE(cost.over_budget());
+}
+
+TEST(Estimate, LeavesOutTheHostsCostsWhileWorkIsQueued) {
+  Scene scene;
+  scene.builder().catalog().runs[0].budget_ppm = 2000;
+  for (int launch = 1; launch <= 3; ++launch) {
+    scene.Kernel("a", launch * 10us, launch * 1ms, (launch + 1) * 1ms);
+  }
+  const RecorderCost cost = scene.summary().recorder_cost.value_or(RecorderCost());
   EXPECT_EQ(cost.time, 3 * event::cost::kTimedOp);
   EXPECT_FALSE(cost.over_budget());
+}
+
+TEST(Estimate, CountsTheCallsOfReplaysOnlyIfTheGpuWaitedForThem) {
+  const auto cost_with_lag = [](Duration lag) {
+    Replays replays;
+    for (model::Id call = 1; call <= 10; ++call) {
+      replays.AddCall(event::cost::kPlainReplay + 150us);
+      model::GpuOp node;
+      node.call = call;
+      node.launched = Time(call * 1ms);
+      for (int index = 0; index < 100; ++index) {
+        node.start = node.launched + lag + (index * 4us);
+        replays.AddNode(node);
+      }
+    }
+    return Duration(std::llround(replays.Cost().first));
+  };
+  EXPECT_EQ(cost_with_lag(150us), 10 * 150us);
+  EXPECT_EQ(cost_with_lag(5ms), 1000 * event::cost::kTimedNode);
 }
 
 TEST(Estimate, AddsThePastThatAFlightHasDropped) {

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.gpu
 
 # By time, since a graph's nodes are charged to the zones that they were captured in.
 PROFILED = """
-    SELECT o.start_ns, o.end_ns - o.start_ns FROM gpu_ops o JOIN calls c ON c.id = o.call_id
+    SELECT o.start_ns, o.end_ns - o.start_ns, o.start_ns - c.start_ns
+    FROM gpu_ops o JOIN calls c ON c.id = o.call_id
     JOIN zones z ON z.name = 'profiled' AND c.start_ns BETWEEN z.start_ns AND z.end_ns
     WHERE o.kind = 'kernel' ORDER BY 1"""
 
@@ -30,7 +31,7 @@ def play(session, way, **env):
 
 
 def their_kernels(session):
-    """The start and the duration of each, in ns. All must follow a launch that names them."""
+    """The start, the duration and the lag of each, in ns. All must follow a launch of their own."""
     kernels = []
     for path in sorted(session.folder.glob("*.json")):
         events = json.loads(path.read_text())["traceEvents"]
@@ -38,15 +39,21 @@ def their_kernels(session):
         launched = {call["args"]["correlation"]: call["ts"] for call in calls}
         found = sorted((e for e in events if e.get("cat") == "kernel"), key=lambda e: e["ts"])
         lags = [kernel["ts"] - launched[kernel["args"]["correlation"]] for kernel in found]
-        assert -20 < min(lags) < 200, "its kernels and its calls are not on one clock"
+        assert min(lags) > -20
         assert any("External id" in kernel["args"] for kernel in found)
-        kernels += [(kernel["ts"] * 1000, kernel["dur"] * 1000) for kernel in found]
+        kernels += [
+            (kernel["ts"] * 1000, kernel["dur"] * 1000, lag * 1000)
+            for kernel, lag in zip(found, lags, strict=True)
+        ]
     return kernels
 
 
 def assert_same_durations(ours, theirs):
     assert len(ours) == len(theirs) > 100
     assert [row[1] for row in theirs] == pytest.approx([row[1] for row in ours], rel=2e-3, abs=5)
+    # Its launches are the runtime's calls, which begin a little before the driver's.
+    earlier = min(their[2] - our[2] for our, their in zip(ours, theirs, strict=True))
+    assert -20_000 < earlier < 200_000, "its kernels and its calls are not on one clock"
 
 
 @pytest.mark.parametrize(
