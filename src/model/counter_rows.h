@@ -12,8 +12,8 @@ namespace gpurec::model {
 
 // The note that every process with counters has.
 constexpr const char* kInstrumentedNote =
-    "timings are from an instrumented run, in which kernels are slower, and with --counters sass "
-    "there are none; for the counts, run gpurec counters";
+    "timings are from an instrumented run, in which kernels are slower; for the counts, run "
+    "gpurec counters";
 
 struct Tally {
   uint64_t count = 0;  // Threads that passed,

@@ -230,6 +230,10 @@ std::string CostLine(const analysis::RecorderCost& cost) {
 void AddCaveats(const Summary& summary, SummaryPage& page) {
   std::vector<std::string> lines;
   if (summary.recorder_cost) lines.push_back(CostLine(*summary.recorder_cost));
+  if (summary.unsampled > 0 && summary.kernels.empty()) {
+    lines.emplace_back(
+        "no kernel was timed; for times, record without --counters sass or --overhead");
+  }
   for (const analysis::LossTotal& loss : summary.losses) {
     const model::LossWords words = model::WordsFor(loss.kind);
     lines.push_back(fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.source,

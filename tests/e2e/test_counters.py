@@ -482,6 +482,7 @@ def test_instructions_become_lines(session, play):
         [spot["line"] for spot in counts[key]] for key in ("hottest", "divergent", "never_ran")
     ]
     assert spots == [[9, 7], [9], [10]]
+    assert "record without --counters sass" in session.trace.read("summary")
     assert "DA:9,480" in session.trace.read("counters", "--format", "lcov")
     refused = session.gpurec("counters", session.path, "--format", "proftext")
     assert refused.returncode == 1 and "--format lcov" in refused.stderr
