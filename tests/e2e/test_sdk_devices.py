@@ -16,7 +16,7 @@ def test_the_adapter_conforms(session, backend):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.alone  # The clocks cannot be matched this closely while programs take turns on the GPU.
+@pytest.mark.alone  # Clocks do not match this closely while programs take turns on the GPU.
 @pytest.mark.parametrize("scene", ["busy", "captured", "built"])
 def test_a_thousand_zones_each_enclose_their_own_kernel(session, cuda, scene, request):
     done = session.record([KIT / "sdk_cuda", scene], env=cuda.env)
