@@ -33,6 +33,8 @@ function(player_library name library version headers pattern error)
   file(CONFIGURE OUTPUT ${name}_rest.cpp
        CONTENT "// NOLINTBEGIN\nextern \"C\" {\nstatic int Refuse() { return ${error}; }\n${aliases};\n}\n// NOLINTEND\n")
   add_library(${name} SHARED ${name}.cpp ${CMAKE_CURRENT_BINARY_DIR}/${name}_rest.cpp)
+  # Clang does not take an alias for a use.
+  set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/${name}_rest.cpp PROPERTY COMPILE_OPTIONS -Wno-unused-function)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version})
 endfunction()
 

@@ -48,7 +48,10 @@ void Activity::Harvest() {
   due_ += static_cast<int64_t>(launched);
   if (ledger_.blind()) {
     // Only CUPTI's own request for a buffer says that it is ours again.
-    if (std::ranges::all_of(buffers_.Survey(), &Buffers::Loan::overdue)) return LoseWhatIsDue();
+    if (std::ranges::all_of(buffers_.Survey(), &Buffers::Loan::overdue)) {
+      LoseWhatIsDue();
+      return;
+    }
     ledger_.SetBlind(false);
     silent_rounds_ = 0;
   }

@@ -36,12 +36,12 @@ event::DeviceId Places::DeviceOf(CUcontext context) {
 
 Place Places::LookUp(CUcontext context, CUstream handle) {
   const uint32_t now = epoch.load(std::memory_order_relaxed);
-  CUcontext owner = driver_.ContextOf(handle).value_or(context);
-  const event::DeviceId device = DeviceOf(owner);
+  CUcontext home = driver_.ContextOf(handle).value_or(context);
+  const event::DeviceId device = DeviceOf(home);
   const bool per_thread = handle == CU_STREAM_PER_THREAD;
   uint32_t stream = 0;
-  if (owner == nullptr ||
-      cupti_.get_stream_id(owner, handle, uint8_t{per_thread}, &stream) != CUPTI_SUCCESS) {
+  if (home == nullptr ||
+      cupti_.get_stream_id(home, handle, uint8_t{per_thread}, &stream) != CUPTI_SUCCESS) {
     return {.device = device};
   }
   const std::scoped_lock lock(names_mutex);

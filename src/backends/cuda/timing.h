@@ -35,7 +35,8 @@ class Timing {
   State BeginLaunch(bool on) noexcept {
     on &= allowed_.load(std::memory_order_relaxed);
     const State now = StateOf(word_.fetch_add(1));
-    return (on ? IsOn(now) : IsOff(now)) ? now : Settle(on);
+    const bool as_wanted = on ? IsOn(now) : IsOff(now);
+    return as_wanted ? now : Settle(on);
   }
   State EndLaunch() noexcept { return StateOf(word_.fetch_sub(1)); }
 

@@ -83,6 +83,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute /*attr*/, 
   return Give(static_cast<uint64_t*>(value), pool->reserved);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): cuda.h declares it.
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** data,
                                 CUdeviceptr address) {
   const std::scoped_lock lock(pools.mutex);
