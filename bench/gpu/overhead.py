@@ -102,7 +102,7 @@ class Worker:
     def stop(self) -> None:
         """Ends it, and makes sure that its figures are those of a tracer at work."""
         try:
-            output, _ = self.process.communicate(timeout=30)
+            output, _ = self.process.communicate(timeout=120)
         except subprocess.TimeoutExpired:
             os.killpg(self.process.pid, signal.SIGKILL)
             raise
@@ -127,29 +127,17 @@ def take_turns(workers: list[Worker], turns: int, results: Results) -> None:
             results[workload, tracer].append(statistics.median(values))
 
 
-def run_generations(
-    generations: list[list[Worker]], before: list[Worker], turns: int, results: Results
-) -> list[Worker]:
-    """Those `before` stop while these start. Nothing is measured until both are done."""
+def run_generations(generations: list[list[Worker]], turns: int, results: Results) -> None:
+    """Nothing is measured while any worker starts or stops."""
     began = time.monotonic()
-    stop(before)
     everyone = [worker for workers in generations for worker in workers]
     for worker in everyone:
         worker.answer()
-    ready = time.monotonic()
     for workers in generations:
         take_turns(workers, turns, results)
-    print(
-        f"{len(generations)} generations started in {ready - began:.0f} s, "
-        f"and took turns for {time.monotonic() - ready:.0f} s",
-        file=sys.stderr,
-    )
-    return everyone
-
-
-def stop(workers: list[Worker]) -> None:
-    with ThreadPoolExecutor(len(workers) + 1) as pool:
-        list(pool.map(Worker.stop, workers))
+    with ThreadPoolExecutor(len(everyone)) as pool:
+        list(pool.map(Worker.stop, everyone))
+    print(f"{len(generations)} generations took {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 
 def added(results: Results, workload: str, tracer: str) -> list[float]:
@@ -212,7 +200,7 @@ def main() -> None:
         "--at-once",
         type=int,
         default=5,
-        help="generations to start together, at 11 GB of the GPU each",
+        help="generations to start together, at 12 GB of the GPU each",
     )
     options = parser.parse_args()
 
@@ -222,16 +210,14 @@ def main() -> None:
         launcher = build_launcher(folder)
         deadline = time.monotonic() + options.seconds
         done = 0
-        workers: list[Worker] = []
         while done < 2 or (done < options.generations and time.monotonic() < deadline):
             stems = [folder / str(done + index) for index in range(options.at_once)]
             generations = [start_generation(stem, launcher) for stem in stems]
-            workers = run_generations(generations, workers, options.turns, results)
+            run_generations(generations, options.turns, results)
             done += options.at_once
         print_table(results, [tracer for tracer in tracer_commands(folder) if tracer != "none"])
         print(f"\nMedians of {done} pairs, with their quartiles.\n")
         print_targets(results)
-        stop(workers)
         print_size(folder / "0.gpurec")
 
 

@@ -82,12 +82,14 @@ def main() -> None:
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
         # Only this thread, and only now, so that a tracer's own threads keep every core.
+        cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {int(core)})
         print("=ready", flush=True)
         for line in sys.stdin:
             name, *steps = line.split()
             workload = workloads[name]
             print(f"={measure(workload, int(steps[0]) if steps else workload.repeats)}", flush=True)
+        os.sched_setaffinity(0, cores)  # Or all the workers would exit on that one core.
         if tracer == "torch":
             os._exit(0)  # Stopping it takes minutes, and is not what is measured.
 

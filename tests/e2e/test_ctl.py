@@ -42,6 +42,7 @@ def test_a_pause_leaves_out_exactly_its_launches(session, backend):
     assert summary["lost"] == 0 and summary["devices"][0]["untimed_ns"] > 0
 
 
+@pytest.mark.alone  # Beside other programs, CUDA can take longer to start than the window lasts.
 def test_a_delay_and_a_duration_leave_the_middle(session, cuda):
     script = "tick=1 sleep=20 " * 200 + "sync"
     session.play(cuda, script, flags=["--delay", "1500ms", "--duration", "1s"])
