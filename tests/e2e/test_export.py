@@ -95,7 +95,10 @@ def test_chrome_imported_again_has_the_same_summary(request, session, source):
         json.loads(side.read("summary", "--json", "--by=line"))
         for side in (trace, Trace(session, export(trace, "chrome")))
     )
-    # What the dialect has no place for: how the run began and ended, and what recording it cost.
+    # The dialect has no place for a node's capture, so the origin is then that of the replay.
+    for share in (before["origins"], *before["rows"]):
+        share.update(captured_ns=0, uncertain_ns=share["uncertain_ns"] + share["captured_ns"])
+    # What it has no place for either: how the run began and ended, and what recording it cost.
     for key in before.keys() - {
         "processes",
         "untraced_processes",
