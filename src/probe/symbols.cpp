@@ -208,20 +208,16 @@ class Symbols::Library {
   std::deque<std::string> paths_;
 };
 
-Symbols::Symbols(std::string folder, collector::RunLog& log)
-    : folder_(std::move(folder)), log_(log) {
+// Not on first use: that comes in the middle of a process's chunk, where no note can be written.
+Symbols::Symbols(const std::string& folder, collector::RunLog& log) {
   unsetenv("DEBUGINFOD_URLS");  // A download would hold up the rings.
-}
-
-void Symbols::LoadElfutils() {
   try {
-    void* library = dlopen(JoinPath(folder_, "libelfutils.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
+    void* library = dlopen(JoinPath(folder, "libelfutils.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (library == nullptr) throw Error(dlerror());
     elfutils_ = std::make_unique<Elfutils>(library);
   } catch (const Error& error) {
-    log_.Note(
-        std::string("native frames have no names, because a part of gpurec cannot be used: ") +
-        error.what() + "; install gpurec again");
+    log.Note(std::string("native frames have no names, because a part of gpurec cannot be used: ") +
+             error.what() + "; install gpurec again");
   }
 }
 
@@ -229,7 +225,6 @@ Symbols::~Symbols() = default;
 
 std::vector<event::Symbol> Symbols::Find(const std::string& library, uint32_t offset) {
   constexpr size_t kMaxOpen = 256;
-  if (!std::exchange(tried_to_load_, true)) LoadElfutils();
   struct stat status{};
   if (!elfutils_ || stat(library.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   if (libraries_.size() == kMaxOpen) libraries_.clear();

@@ -11,12 +11,11 @@ namespace gpurec::probe {
 
 // Looks native frames up in the files that they came from, with elfutils, so that the trace can be
 // read without those files.
-// Ownership: borrows `log`.
 // Threads: one at a time.
 class Symbols {
  public:
-  // `folder` has the install's own copy of elfutils, which is loaded for the first frame.
-  Symbols(std::string folder, collector::RunLog& log);
+  // `folder` has the install's own copy of elfutils. If it cannot be used, `log` is told.
+  Symbols(const std::string& folder, collector::RunLog& log);
   Symbols(const Symbols&) = delete;
   Symbols& operator=(const Symbols&) = delete;
   ~Symbols();
@@ -28,11 +27,6 @@ class Symbols {
   struct Elfutils;
   class Library;
 
-  void LoadElfutils();
-
-  std::string folder_;
-  collector::RunLog& log_;
-  bool tried_to_load_ = false;
   std::unique_ptr<Elfutils> elfutils_;
   std::map<std::string, std::unique_ptr<Library>> libraries_;
 };

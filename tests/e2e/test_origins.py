@@ -200,6 +200,14 @@ def test_names_come_from_the_installs_own_elfutils(session, cuda):
     assert trace.rows(BY_LINE) == [(line_of(ANNOTATED, "launch"), 1)]
 
 
+@pytest.mark.host
+def test_an_install_that_has_lost_its_elfutils_loses_only_the_names(session, cuda):
+    broken = shutil.copytree(DIST, session.folder / "dist", ignore=lambda *_: ["elfutils"])
+    words = session.recording(cuda.command("tick=3 sync"))[1:]
+    done = session.run(broken / "bin/gpurec", *words, env=cuda.env)
+    assert session.trace.ops() == {("tick", "done"): 3} and "install gpurec again" in done.stderr
+
+
 def test_native_frames_lie_inside_pythons(session, cuda):
     script = Script(session, cuda, "launch()  # @here\nsync()")
     script.record("--stacks", "native")
