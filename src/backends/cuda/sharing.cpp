@@ -202,14 +202,6 @@ bool Sharing::IsOurs(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
 
 void Sharing::Forward(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (!Wants(kThem, domain, id)) return;
-  CUpti_CallbackData call{};
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-    // CUPTI's word, which lasts from a call's start to its end, is taken by us.
-    static constinit thread_local uint64_t their_word = 0;
-    call = *static_cast<const CUpti_CallbackData*>(data);
-    call.correlationData = &their_word;
-    data = &call;
-  }
   subscriptions_[kThem].callback.load()(subscriptions_[kThem].argument, domain, id, data);
 }
 
