@@ -62,3 +62,9 @@ void CatchUp(Flush flush);
 int Recall(void* out, const std::string& question);
 
 }  // namespace replay
+
+// The body of a function that answers in `out`, through the Tell of its own library.
+#define TELL(...)                                          \
+  {                                                        \
+    return Tell(out, __func__ __VA_OPT__(, ) __VA_ARGS__); \
+  }

@@ -28,11 +28,6 @@ CUptiResult Switch(CUpti_ActivityKind kind, bool on) {
 
 using namespace replay;
 
-#define TELL(...)                                          \
-  {                                                        \
-    return Tell(out, __func__ __VA_OPT__(, ) __VA_ARGS__); \
-  }
-
 CUptiResult cuptiGetVersion(uint32_t* out) TELL();
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* out) TELL(context);
 CUptiResult cuptiGetContextId(CUcontext context, uint32_t* out) TELL(context);

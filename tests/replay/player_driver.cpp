@@ -59,11 +59,6 @@ CUresult TellNodes(CUgraphNode* out, size_t* count, const char* function, CUgrap
 
 using namespace replay;
 
-#define TELL(...)                                          \
-  {                                                        \
-    return Tell(out, __func__ __VA_OPT__(, ) __VA_ARGS__); \
-  }
-
 CUresult cuDriverGetVersion(int* out) TELL();
 CUresult cuDeviceGetCount(int* out) TELL();
 CUresult cuDeviceGetMemPool(CUmemoryPool* out, CUdevice device) TELL(device);
