@@ -17,7 +17,7 @@ class Clock {
   // Measures the counter's rate, which takes a few milliseconds.
   static Clock Calibrate();
 
-  Time Now() const noexcept {
+  [[gnu::always_inline]] Time Now() const noexcept {
     if (ns_per_tick_ == 0) [[unlikely]] {
       return TimeFromNs(ReadNs(CLOCK_MONOTONIC));
     }

@@ -3,22 +3,32 @@
 namespace gpurec::recorder {
 
 void Allocations::Add(event::PoolId pool, uint64_t address, uint64_t bytes, const void* owner) {
-  std::unique_lock lock(mutex_);
-  if (const auto earlier = live_.extract(address)) [[unlikely]] {
-    recorder_.Free(earlier.mapped().id);
-    recorder_.LoseUnpaired(event::LossKind::kReusedAddress);
+  const event::Origin origin = recorder_.Here();  // First, since it may take the loader's lock.
+  Recorder::MemoryLock lock = recorder_.LockMemory();
+  if (entries_.size() >= next_sweep_) [[unlikely]] {
+    std::erase_if(entries_, [](const auto& entry) { return !entry.second.is_live(); });
+    next_sweep_ = (2 * entries_.size()) + kFirstSweep;
   }
-  lock.unlock();  // Finding the stack may take the loader's lock.
-  const event::AllocationId id = recorder_.Allocate(pool, address, bytes);
-  lock.lock();
-  live_[address] = {.id = id, .owner = owner};
+  Entry& entry = entries_[address];
+  const bool reused = entry.is_live();
+  if (reused) recorder_.Free(lock, entry.id);
+  entry = {.id = recorder_.Allocate(lock, pool, address, bytes, origin),
+           .owner = owner,
+           .references = 1};
+  lock.unlock();
+  if (reused) recorder_.LoseUnpaired(event::LossKind::kReusedAddress);
+}
+
+Allocations::Entry* Allocations::FindLive(uint64_t address) {
+  const auto found = entries_.find(address);
+  return found != entries_.end() && found->second.is_live() ? &found->second : nullptr;
 }
 
 bool Allocations::Retain(uint64_t address) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = live_.find(address);
-  if (found != live_.end()) ++found->second.references;
-  return found != live_.end();
+  const Recorder::MemoryLock lock = recorder_.LockMemory();
+  Entry* entry = FindLive(address);
+  if (entry != nullptr) ++entry->references;
+  return entry != nullptr;
 }
 
 void Allocations::Release(uint64_t address) {
@@ -26,22 +36,19 @@ void Allocations::Release(uint64_t address) {
 }
 
 bool Allocations::ReleaseIfKnown(uint64_t address) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = live_.find(address);
-  if (found == live_.end()) return false;
-  if (--found->second.references == 0) {
-    recorder_.Free(found->second.id);
-    live_.erase(found);
-  }
-  return true;
+  const Recorder::MemoryLock lock = recorder_.LockMemory();
+  Entry* entry = FindLive(address);
+  if (entry != nullptr && --entry->references == 0) recorder_.Free(lock, entry->id);
+  return entry != nullptr;
 }
 
 void Allocations::FreeAllOf(const void* owner) {
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(live_, [&](const auto& entry) {
-    if (entry.second.owner == owner) recorder_.Free(entry.second.id);
-    return entry.second.owner == owner;
-  });
+  const Recorder::MemoryLock lock = recorder_.LockMemory();
+  for (auto& [address, entry] : entries_) {
+    if (!entry.is_live() || entry.owner != owner) continue;
+    recorder_.Free(lock, entry.id);
+    entry.references = 0;
+  }
 }
 
 }  // namespace gpurec::recorder

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <unordered_map>
 
 #include "recorder/recorder.h"
@@ -10,7 +9,7 @@ namespace gpurec::recorder {
 // The live allocations of one space of addresses or handles, so that a free finds its allocation.
 // A free with none, and an address that comes again with no free, are counted.
 // Ownership: borrows `recorder`.
-// Threads: any, under a short lock. May throw std::bad_alloc.
+// Threads: any, under the recorder's lock for memory. May throw std::bad_alloc.
 class Allocations {
  public:
   explicit Allocations(Recorder& recorder) : recorder_(recorder) {}
@@ -30,15 +29,22 @@ class Allocations {
   void FreeAllOf(const void* owner);
 
  private:
-  struct Live {
+  static constexpr size_t kFirstSweep = 4096;
+
+  // It outlasts its free until the next sweep, since allocators hand the same addresses out again.
+  struct Entry {
     event::AllocationId id{};
     const void* owner = nullptr;
-    uint64_t references = 1;
+    uint64_t references = 0;
+
+    bool is_live() const { return references > 0; }
   };
 
+  Entry* FindLive(uint64_t address);
+
   Recorder& recorder_;
-  std::mutex mutex_;
-  std::unordered_map<uint64_t, Live> live_;
+  std::unordered_map<uint64_t, Entry> entries_;
+  size_t next_sweep_ = kFirstSweep;
 };
 
 }  // namespace gpurec::recorder

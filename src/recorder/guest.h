@@ -48,7 +48,7 @@ inline void DiscardSigpipe() {
 
 // Runs `work` where no exception may escape. Backends throw only for want of memory.
 template <class Work>
-void Guarded(Recorder& recorder, Work&& work) noexcept {
+[[gnu::always_inline]] inline void Guarded(Recorder& recorder, Work&& work) noexcept {
   try {
     work();
   } catch (const std::exception&) {

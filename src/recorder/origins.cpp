@@ -96,8 +96,10 @@ bool Origins::IsNamedWorker() {
 bool Origins::IsWorker(const Python* python) {
   if (IsNamedWorker()) return true;
   if (workers_have_names.load(std::memory_order_relaxed)) return false;
-  if (!began_outside_python_)
-    began_outside_python_ = python != nullptr && !python->Fingerprint(0, 1);
+  if (!began_outside_python_) {
+    std::array<Python::Frame, 1> innermost;
+    began_outside_python_ = python != nullptr && python->Walk(innermost) == 0;
+  }
   return *began_outside_python_;
 }
 

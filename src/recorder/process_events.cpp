@@ -6,20 +6,24 @@ namespace gpurec::recorder {
 
 using event::LossKind;
 
-event::AllocationId ProcessRecorder::Allocate(event::PoolId pool, uint64_t address,
-                                              uint64_t bytes) noexcept {
+Recorder::MemoryLock ProcessRecorder::LockMemory() noexcept {
+  Thread();  // A forked child has no ring before this.
+  return MemoryLock(mutex_);
+}
+
+event::AllocationId ProcessRecorder::Allocate(const MemoryLock& /*held*/, event::PoolId pool,
+                                              uint64_t address, uint64_t bytes,
+                                              event::Origin origin) noexcept {
   // The SDK numbers its own allocations from 1.
   constexpr uint64_t kFirstId = uint64_t{1} << 39;
-  event::Alloc alloc{.address = address, .bytes = bytes, .pool = pool, .origin = Here()};
-  const std::scoped_lock lock(mutex_);
-  alloc.time = clock_.Now();
+  event::Alloc alloc{
+      .time = clock_.Now(), .address = address, .bytes = bytes, .pool = pool, .origin = origin};
   alloc.id = event::AllocationId{kFirstId + allocations_++};
   return AppendOrLose(alloc, LossKind::kMemoryRingFull) ? alloc.id : event::AllocationId::kNone;
 }
 
-void ProcessRecorder::Free(event::AllocationId id) noexcept {
-  if (id == event::AllocationId::kNone || Thread() == nullptr) return;
-  const std::scoped_lock lock(mutex_);
+void ProcessRecorder::Free(const MemoryLock& /*held*/, event::AllocationId id) noexcept {
+  if (id == event::AllocationId::kNone) return;
   AppendOrLose(event::Free{.time = clock_.Now(), .id = id}, LossKind::kMemoryRingFull);
 }
 

@@ -61,10 +61,11 @@ class ProcessRecorder final : public Recorder {
   void Report(const event::ClockError& error) noexcept override;
   void Report(const event::Scratch& scratch) noexcept override;
   event::PoolId AddPool(event::Pool pool) noexcept override;
-  event::AllocationId Allocate(event::PoolId pool, uint64_t address,
-                               uint64_t bytes) noexcept override;
-  void Free(event::AllocationId id) noexcept override;
   void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept override;
+  MemoryLock LockMemory() noexcept override;
+  event::AllocationId Allocate(const MemoryLock& held, event::PoolId pool, uint64_t address,
+                               uint64_t bytes, event::Origin origin) noexcept override;
+  void Free(const MemoryLock& held, event::AllocationId id) noexcept override;
   void Lose(event::LossKind kind, uint64_t count) noexcept override;
 
   event::SiteId AddSite(const SiteText& text) noexcept;

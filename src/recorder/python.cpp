@@ -46,8 +46,6 @@ constexpr int kTypeDeallocator = 48;
 constexpr uint8_t kFirstOwnerOfShims = 3;
 constexpr uintptr_t kTagBits = 3;  // Of a reference, from 3.14.
 constexpr int kInstructionBytes = 2;
-// From 3.11 a frame mostly lies just above its caller's, so the next few can be asked for early.
-constexpr int kPrefetchBytes = 768;
 constexpr ssize_t kMaxCharacters = 4096;
 
 template <class T>
@@ -131,7 +129,9 @@ uint64_t Python::Epoch() { return code_epoch.load(); }
 
 // It reads the frames and not their code, which would be twice as many cache lines.
 template <class Visit>
-[[gnu::always_inline]] inline size_t Python::ForEachFrame(size_t depth, Visit visit) const {
+[[gnu::always_inline]] inline size_t Python::ForEachFrame(size_t depth, Trail& trail,
+                                                          Visit visit) const {
+  for (const char* frame : std::span(trail.frames).first(trail.length)) __builtin_prefetch(frame);
   // At the end, the states of daemon threads are freed under them.
   const char* thread = is_finalizing_() == 0 ? this_thread_() : nullptr;
   if (thread == nullptr) return 0;
@@ -141,9 +141,10 @@ template <class Visit>
     frame = Read<const char*>(frame, layout.held_frame);
 
   size_t count = 0;
+  size_t passed = 0;
   for (; frame != nullptr && count < depth;
        frame = Read<const char*>(frame, layout.frame_previous)) {
-    __builtin_prefetch(frame - kPrefetchBytes);
+    if (passed < trail.frames.size()) trail.frames[passed++] = frame + layout.frame_previous;
     const char* tagged = Read<const char*>(frame, layout.frame_code);
     const char* code = tagged - (reinterpret_cast<uintptr_t>(tagged) & kTagBits);
     if (layout.frame_owner < 0) {
@@ -154,17 +155,20 @@ template <class Visit>
       visit(count++, Frame{code, instruction - (code + layout.code_size)});
     }
   }
+  trail.length = passed;
   return count;
 }
 
-std::optional<uint64_t> Python::Fingerprint(uint64_t key, size_t depth) const {
-  const size_t count =
-      ForEachFrame(depth, [&](size_t /*index*/, Frame frame) { key = Mix(key, frame.Word()); });
+std::optional<uint64_t> Python::Fingerprint(uint64_t key, size_t depth, Trail& trail) const {
+  const size_t count = ForEachFrame(
+      depth, trail, [&](size_t /*index*/, Frame frame) { key = Mix(key, frame.Word()); });
   return count > 0 ? std::optional(key) : std::nullopt;
 }
 
 size_t Python::Walk(std::span<Frame> frames) const {
-  return ForEachFrame(frames.size(), [&](size_t index, Frame frame) { frames[index] = frame; });
+  Trail trail;
+  return ForEachFrame(frames.size(), trail,
+                      [&](size_t index, Frame frame) { frames[index] = frame; });
 }
 
 std::optional<Python::Line> Python::Describe(const Frame& frame) const {

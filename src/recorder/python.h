@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -27,6 +28,13 @@ class Python {
     }
   };
 
+  // Where a thread's frames lay when it last looked. The next are mostly in the same places, so all
+  // can be fetched at once, and not each after the one that points to it.
+  struct Trail {
+    size_t length = 0;
+    std::array<const char*, 64> frames;
+  };
+
   struct Line {
     std::string function;
     std::string file;
@@ -40,7 +48,7 @@ class Python {
   static uint64_t Epoch();
 
   // Mixes up to `depth` frames into `key`. Empty if the thread has none.
-  std::optional<uint64_t> Fingerprint(uint64_t key, size_t depth) const;
+  std::optional<uint64_t> Fingerprint(uint64_t key, size_t depth, Trail& trail) const;
 
   // Fills `frames` from the innermost outwards, and returns how many there are.
   size_t Walk(std::span<Frame> frames) const;
@@ -55,7 +63,7 @@ class Python {
   Python(const Layout& layout, char* code_type);
 
   template <class Visit>
-  size_t ForEachFrame(size_t depth, Visit visit) const;
+  size_t ForEachFrame(size_t depth, Trail& trail, Visit visit) const;
   std::string TextOf(const void* string) const;
 
   const Layout& layout_;

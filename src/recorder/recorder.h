@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string_view>
 
 #include "base/clock.h"
@@ -12,7 +13,7 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 4;
+constexpr uint32_t kBackendAbi = 5;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
@@ -29,7 +30,7 @@ class Recorder {
 
   // Whether a call that begins now is to be recorded. Zones and memory always are, so that the
   // trace is right when a pause is over.
-  bool Admits() noexcept {
+  [[gnu::always_inline]] bool Admits() noexcept {
     const bool open = !paused_->load(std::memory_order_relaxed) &&
                       open_captures_.load(std::memory_order_relaxed) > 0;
     if (open != admitting_.load(std::memory_order_relaxed)) [[unlikely]] {
@@ -76,12 +77,16 @@ class Recorder {
   // come between Begin and End.
   virtual void Report(const event::Scratch& scratch) noexcept = 0;
 
-  // Memory takes a short lock. Allocations, in allocations.h, finds the id for an address.
   virtual event::PoolId AddPool(event::Pool pool) noexcept = 0;
-  virtual event::AllocationId Allocate(event::PoolId pool, uint64_t address,
-                                       uint64_t bytes) noexcept = 0;
-  virtual void Free(event::AllocationId id) noexcept = 0;
   virtual void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept = 0;
+
+  // Allocations and frees are put in one order by a short lock. Its holder may keep books of its
+  // own under it, as allocations.h does, but may call only the two that take it.
+  using MemoryLock = std::unique_lock<std::mutex>;
+  virtual MemoryLock LockMemory() noexcept = 0;
+  virtual event::AllocationId Allocate(const MemoryLock& held, event::PoolId pool, uint64_t address,
+                                       uint64_t bytes, event::Origin origin) noexcept = 0;
+  virtual void Free(const MemoryLock& held, event::AllocationId id) noexcept = 0;
 
   virtual void Lose(event::LossKind kind, uint64_t count) noexcept = 0;
 

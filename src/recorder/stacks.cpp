@@ -66,7 +66,7 @@ template <class Frame, class Describe>
 PathId Stacks::AddPythonFrames(PathId outer, const Python& python) {
   const uint64_t seed = Mix(0, Python::Epoch());
   const std::optional<uint64_t> key =
-      python.Fingerprint(Mix(seed, static_cast<uint32_t>(outer)), frames_.size());
+      python.Fingerprint(Mix(seed, static_cast<uint32_t>(outer)), frames_.size(), trail_);
   if (!key) return outer;
   const auto describe = [&](const Python::Frame& frame) {
     const std::optional<Python::Line> line = python.Describe(frame);

@@ -31,6 +31,7 @@ class Stacks {
                        Describe describe);
 
   Memo<event::PathId> stacks_;
+  Python::Trail trail_;
   Memo<event::PathId> paths_;
   Memo<event::SiteId> sites_;
   std::optional<Unwinder> unwinder_;

@@ -53,6 +53,9 @@ class RingWriter {
   }
 
  private:
+  static constexpr size_t kLineBytes = 64;
+  static constexpr size_t kAheadBytes = 3 * kLineBytes;
+
   bool MakeRoom(size_t bytes) noexcept {
     if (used_ + promised_ + bytes <= Block::kCapacity) [[likely]] {
       return true;
@@ -63,7 +66,13 @@ class RingWriter {
   template <class Event>
   void Put(const Event& event) noexcept {
     static_assert(std::is_trivially_copyable_v<Event>);
-    std::memcpy(StartRecord(Event::kType, sizeof(Event)), &event, sizeof(Event));
+    uint8_t* at = StartRecord(Event::kType, sizeof(Event));
+    std::memcpy(at, &event, sizeof(Event));
+    // The collector's core had these lines last. A store that missed would hold up the program's
+    // next lock until it was through.
+    for (size_t line = 0; line < RecordBytes(sizeof(Event)); line += kLineBytes) {
+      __builtin_prefetch(at + kAheadBytes + line, /*rw=*/1);
+    }
     Commit(sizeof(Event));
   }
 

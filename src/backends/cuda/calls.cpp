@@ -137,7 +137,8 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
-event::NameId Calls::NameOf(Api& api, const CUpti_CallbackData& data) {
+[[gnu::always_inline]] inline event::NameId Calls::NameOf(Api& api,
+                                                          const CUpti_CallbackData& data) {
   const event::NameId name = api.name.load(std::memory_order_relaxed);
   if (name != event::NameId::kNone) [[likely]] {
     return name;
@@ -147,7 +148,8 @@ event::NameId Calls::NameOf(Api& api, const CUpti_CallbackData& data) {
   return api.name = recorder_.Intern(text.substr(0, text.find('_')));
 }
 
-Calls::Begun Calls::Enter(ThreadState& thread, Api& api, const CUpti_CallbackData& data) {
+[[gnu::always_inline]] inline Calls::Begun Calls::Enter(ThreadState& thread, Api& api,
+                                                        const CUpti_CallbackData& data) {
   if (!IsAlwaysRecorded(thread.role)) {
     thread.began = recorder_.clock().Now();
     return Begun::kNothing;
@@ -180,7 +182,8 @@ Calls::Begun Calls::Enter(ThreadState& thread, Api& api, const CUpti_CallbackDat
 }
 
 // How many operations the call gives the GPU, if that is known.
-std::optional<uint32_t> Calls::CountOps(ThreadState& thread, const Arguments& arguments) {
+[[gnu::always_inline]] inline std::optional<uint32_t> Calls::CountOps(ThreadState& thread,
+                                                                      const Arguments& arguments) {
   if (thread.role == Role::kKernel) [[likely]] {
     return 1;
   }
@@ -193,8 +196,9 @@ std::optional<uint32_t> Calls::CountOps(ThreadState& thread, const Arguments& ar
   return replay.ops;
 }
 
-Calls::Begun Calls::EnterLaunch(ThreadState& thread, const CUpti_CallbackData& data,
-                                event::Launch launch) {
+[[gnu::always_inline]] inline Calls::Begun Calls::EnterLaunch(ThreadState& thread,
+                                                              const CUpti_CallbackData& data,
+                                                              event::Launch launch) {
   Ledger& ledger = parts_.ledger;
   ledger.Keep(data.correlationId);
   launch.time = thread.began = recorder_.clock().Now();
@@ -229,7 +233,7 @@ Calls::Begun Calls::EnterLaunch(ThreadState& thread, const CUpti_CallbackData& d
 }
 
 // A replay after an exposed one is timed too, and dropped, so that it is the one to be overwritten.
-void Calls::WantTiming(ThreadState& thread, bool kept) {
+[[gnu::always_inline]] inline void Calls::WantTiming(ThreadState& thread, bool kept) {
   thread.launching = true;
   thread.kept = kept;
   thread.timing = parts_.timing.BeginLaunch(kept || thread.exposed);
@@ -238,7 +242,8 @@ void Calls::WantTiming(ThreadState& thread, bool kept) {
   }
 }
 
-void Calls::Exit(ThreadState& thread, Api& api, const CUpti_CallbackData& data) {
+[[gnu::always_inline]] inline void Calls::Exit(ThreadState& thread, Api& api,
+                                               const CUpti_CallbackData& data) {
   const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
   const Time now = recorder_.clock().Now();
   const Begun begun = thread.begun;
@@ -271,8 +276,9 @@ void Calls::Exit(ThreadState& thread, Api& api, const CUpti_CallbackData& data) 
   if (first_fault) parts_.harvest_now();  // Programs often abort on it.
 }
 
-Outcome Calls::ExitLaunch(ThreadState& thread, const CUpti_CallbackData& data, bool steady,
-                          Time now) {
+[[gnu::always_inline]] inline Outcome Calls::ExitLaunch(ThreadState& thread,
+                                                        const CUpti_CallbackData& data, bool steady,
+                                                        Time now) {
   if (thread.captured) return Outcome::kCaptured;
   if (now - thread.began >= Scratch::kShortestStall) [[unlikely]] {
     scratch_.Check(data.context,

@@ -49,11 +49,14 @@ StreamPools::Pool StreamPools::Define(const PoolMemory& found) {
 // The driver does not say which blocks it gave back, so the newest are taken to be those.
 void StreamPools::Resize(Pool& pool, uint64_t reserved) {
   for (; pool.reserved > reserved; pool.blocks.pop_back()) {
-    recorder_.Free(pool.blocks.back().id);
+    recorder_.Free(recorder_.LockMemory(), pool.blocks.back().id);
     pool.reserved -= pool.blocks.back().bytes;
   }
   if (const uint64_t more = reserved - pool.reserved; more > 0) {
-    pool.blocks.push_back({.id = recorder_.Allocate(pool.backing, 0, more), .bytes = more});
+    const event::Origin origin = recorder_.Here();
+    const event::AllocationId id =
+        recorder_.Allocate(recorder_.LockMemory(), pool.backing, 0, more, origin);
+    pool.blocks.push_back({.id = id, .bytes = more});
     pool.reserved = reserved;
   }
 }
