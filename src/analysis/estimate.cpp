@@ -106,19 +106,23 @@ std::optional<RecorderCost> EstimateCost(const model::Process& process, const Re
   if (!process.run->imported_from.empty() || span <= Duration::zero()) return std::nullopt;
 
   namespace cost = event::cost;
-  // The host's costs count only while the GPU is waiting for the host.
+  // The host's costs count only while the GPU is waiting for the host, and the GPU's the rest.
   const double awaited = recorded.timed_ops > 0 ? static_cast<double>(recorded.awaited_ops) /
                                                       static_cast<double>(recorded.timed_ops)
                                                 : 1;
-  const double on_host =
-      awaited * (Nanoseconds(cost::kUnsampledLaunch, recorded.unsampled_launches) +
-                 Nanoseconds(cost::kAllocation, recorded.allocations) +
-                 Nanoseconds(cost::kZone, recorded.zones));
+  const uint64_t launches = std::max<uint64_t>(recorded.timed_ops + recorded.unsampled_launches, 1);
+  const double cold = std::min(Nanoseconds(span) / Nanoseconds(cost::kCoolingTime, launches), 1.0);
+  const auto launching = [&](cost::Launch each, uint64_t count) {
+    return std::lerp(Nanoseconds(each.warm, count), Nanoseconds(each.cold, count), cold);
+  };
+  const double on_host = awaited * (launching(cost::kUnsampledLaunch, recorded.unsampled_launches) +
+                                    Nanoseconds(cost::kAllocation, recorded.allocations) +
+                                    Nanoseconds(cost::kZone, recorded.zones));
   const auto [replays, untimed_replays] = recorded.replays.Cost();
   const double unsampled = on_host + untimed_replays;
-  const double all = on_host + replays + Nanoseconds(cost::kTimedOp, recorded.timed_ops) +
-                     (awaited * Nanoseconds(cost::kTimedLaunch, recorded.timed_ops)) +
-                     Nanoseconds(cost::kSample, recorded.samples);
+  const double timed = std::lerp(Nanoseconds(cost::kTimedOp, recorded.timed_ops),
+                                 launching(cost::kTimedLaunch, recorded.timed_ops), awaited);
+  const double all = on_host + replays + timed + Nanoseconds(cost::kSample, recorded.samples);
   const uint32_t ppm = process.run->budget_ppm;
   return RecorderCost{.time = Scaled(Duration(1), all),
                       .share = std::min(all / Nanoseconds(span), 1.0),

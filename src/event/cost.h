@@ -11,8 +11,13 @@ constexpr Duration kTimedOp{1100};
 constexpr Duration kTimedNode{250};
 
 // On the launching thread only, so a GPU with work in its queue hides them.
-constexpr Duration kTimedLaunch{2200};
-constexpr Duration kUnsampledLaunch{1500};
+struct Launch {
+  Duration warm;  // In a tight loop.
+  Duration cold;  // After kCoolingTime of the program's own code, which takes over the caches.
+};
+constexpr Launch kTimedLaunch{.warm = Duration(1200), .cold = Duration(4800)};
+constexpr Launch kUnsampledLaunch{.warm = Duration(800), .cold = Duration(3600)};
+constexpr Duration kCoolingTime = std::chrono::microseconds(30);
 constexpr Duration kUnsampledNode{250};
 constexpr Duration kAllocation{500};
 constexpr Duration kZone{30};

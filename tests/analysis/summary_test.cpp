@@ -293,9 +293,20 @@ TEST(Estimate, ScalesSamplesAndStatesTheirErrorAndTheRecordersCost) {
   EXPECT_TRUE(summary.untimed.empty());
   // Each kernel ran as soon as it was launched, so the GPU waited for all that the host did.
   const RecorderCost cost = summary.recorder_cost.value_or(RecorderCost());
-  EXPECT_EQ(cost.time, (3 * (event::cost::kTimedOp + event::cost::kTimedLaunch)) +
-                           (18 * event::cost::kUnsampledLaunch));
+  EXPECT_EQ(cost.time,
+            (3 * event::cost::kTimedLaunch.cold) + (18 * event::cost::kUnsampledLaunch.cold));
   EXPECT_TRUE(cost.over_budget());
+}
+
+TEST(Estimate, ChargesLessForLaunchesThatFollowEachOtherClosely) {
+  constexpr Duration kApart = event::cost::kCoolingTime / 4;
+  Scene scene;
+  for (int launch = 0; launch < 100; ++launch) {
+    scene.Kernel("a", launch * kApart, launch * kApart, (launch + 1) * kApart);
+  }
+  const auto [warm, cold] = event::cost::kTimedLaunch;
+  EXPECT_EQ(scene.summary().recorder_cost.value_or(RecorderCost()).time,
+            100 * (warm + ((cold - warm) / 4)));
 }
 
 TEST(Estimate, LeavesOutTheHostsCostsWhileWorkIsQueued) {
