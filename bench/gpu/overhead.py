@@ -1,7 +1,8 @@
 """What recording costs on an NVIDIA GPU, beside no tracer, bare CUPTI, nsys and torch.profiler.
 
 Each generation starts one worker process for each tracer, and they take turns on one core. A
-generation gives one pair for each tracer: the median of its turns against that of no tracer.
+generation gives one pair for each tracer: the time of all its turns against that of no tracer.
+No turn is left out, since tracers stall now and then to hand over a buffer.
 """
 
 import argparse
@@ -124,7 +125,7 @@ def take_turns(workers: list[Worker], turns: int, results: Results) -> None:
             for worker in random.sample(workers, len(workers)):
                 times[worker.tracer].append(worker.measure(workload))
         for tracer, values in times.items():
-            results[workload, tracer].append(statistics.median(values))
+            results[workload, tracer].append(statistics.mean(values))
 
 
 def run_generations(generations: list[list[Worker]], turns: int, results: Results) -> None:
