@@ -49,6 +49,8 @@ class Replays {
   void AddNode(const model::GpuOp& op);
   void AddCall(Duration length);
 
+  uint64_t nodes() const { return nodes_; }
+
   // In nanoseconds: all of it, and the part that stays while nothing is timed.
   std::pair<double, double> Cost() const;
 

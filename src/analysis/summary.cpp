@@ -369,7 +369,9 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
   Summary summary{
       .calls = ByTime(calls_), .gpu_zones = ByTime(gpu_zones_), .knows_idle = options_.all_work};
   uint64_t timed_ops = 0;
-  for (const auto& [id, host] : hosts_) timed_ops += host.recorded.timed_ops;
+  for (const auto& [id, host] : hosts_) {
+    timed_ops += host.recorded.timed_ops + host.recorded.replays.nodes();
+  }
   summary.mostly_set_aside = set_aside_ops_ > timed_ops / 2;
   summary.knows_idle &= !summary.mostly_set_aside;
   FinishLanes(summary, catalog);

@@ -19,6 +19,11 @@ void RaiseClockError(Device* device, Duration error) {
   if (device != nullptr) device->clock_error = std::max(device->clock_error.value_or(error), error);
 }
 
+bool IsCudaOfOurs(const Process& process, const Device* device) {
+  return device != nullptr && device->api == event::Api::kCuda &&
+         process.run->imported_from.empty();
+}
+
 }  // namespace
 
 void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_time) {
@@ -268,8 +273,11 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   const format::PendingLaunch* pending = work_.Match(op);
   ProcessContext::DeviceState& device = context_.FindDevice(op.device);
   const bool has_times = pending != nullptr && op.state == OpState::kDone;
+  const bool false_start =
+      has_times && TimeAudit::StartsTooEarly(op, *pending) && IsCudaOfOurs(process_, device.row);
   const bool set_aside =
-      has_times && (audit_.WasOverwritten(op.launch) || audit_.IsTooLong(op, *pending));
+      false_start ||
+      (has_times && (audit_.WasOverwritten(op.launch) || audit_.IsTooLong(op, *pending)));
   if (has_times && !set_aside && pending->launch.sample != 0) {
     gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
                       context_.Shifted(op.end + device.advance));
@@ -294,7 +302,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   if (set_aside) [[unlikely]] {
     row.state = OpState::kUntimed;
     row.set_aside = true;
-    ++set_aside_;
+    ++(false_start ? false_starts_ : false_ends_);
   }
   if (!row.timed()) return row;
 
@@ -310,15 +318,24 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
 }
 
 void ProcessReplay::NoteSetAside() {
-  if (set_aside_ == 0) return;
-  std::string text = "the times of " + Counted(std::exchange(set_aside_, 0), "GPU operation");
+  NoteSetAside(
+      std::exchange(false_starts_, 0),
+      "CUPTI dated their start long before their launch; a few in a long run are usual, and "
+      "if there are many, check for another profiler");
+  NoteSetAside(std::exchange(false_ends_, 0),
+               audit_.has_untimed_replays()
+                   ? "graph replays that were not timed wrote over their ends; record again, or "
+                     "with no --overhead and no pause"
+                   : "they outlast a wait for their own stream; check for another profiler, or try "
+                     "a newer driver");
+}
+
+void ProcessReplay::NoteSetAside(uint64_t count, std::string_view cause) {
+  if (count == 0) return;
+  std::string text = "the times of " + Counted(count, "GPU operation");
   if (process_.pid) text += " of process " + std::to_string(*process_.pid);
   text += " cannot be true, and were set aside as untimed: ";
-  text += audit_.has_untimed_replays()
-              ? "graph replays that were not timed wrote over their ends; record again, or with no "
-                "--overhead and no pause"
-              : "they outlast a wait for their own stream; check for another profiler, or try a "
-                "newer driver";
+  text += cause;
   context_.builder().catalog().notes.push_back({.run = process_.run,
                                                 .process = &process_,
                                                 .text = std::move(text),

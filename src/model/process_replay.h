@@ -78,6 +78,7 @@ class ProcessReplay {
   void AddResult(const event::Transfer& transfer);
   GpuOp& AddOp(const event::Op& op);
   void NoteSetAside();
+  void NoteSetAside(uint64_t count, std::string_view cause);
   Id IdOfOp(event::LaunchId launch);
   void GiveUp(const format::PendingLaunch& pending);
   void AddUntimed(const format::PendingLaunch& pending, OpState state);
@@ -97,7 +98,8 @@ class ProcessReplay {
   format::OpenWork work_;
   TimeAudit audit_;
   std::vector<std::variant<event::Kernel, event::Transfer>> held_;  // Until they can be judged.
-  uint64_t set_aside_ = 0;
+  uint64_t false_starts_ = 0;
+  uint64_t false_ends_ = 0;
   std::map<event::LossKind, uint64_t> loss_totals_;
   uint64_t dropped_results_ = 0;  // Counted as lost, and not yet matched to a launch.
   Time last_drop_;

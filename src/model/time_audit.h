@@ -9,8 +9,8 @@
 
 namespace gpurec::model {
 
-// Finds the times of one process's CUDA work that cannot be true. It compares only lengths, or
-// times of one clock, so a device whose clock is off loses none.
+// Finds the times of one process's CUDA work that cannot be true. A device whose clock is merely
+// ahead, or a little behind, loses none.
 //
 // CUPTI leaves a graph instrumented when timing is switched off, so a replay that is not timed may
 // write its ends over those of the last that was. Such a replay is judged as a whole.
@@ -32,6 +32,12 @@ class TimeAudit {
            Exceeds(op.end - op.start, launch, stream);
   }
 
+  // Whether `op` began earlier before its launch than any fit of two clocks could explain. CUPTI
+  // now and then gives an operation that it read while it ran a start of several seconds ago.
+  static bool StartsTooEarly(const event::Op& op, const format::PendingLaunch& launch) {
+    return launch.launch.time - op.start > kWorstClockFit;
+  }
+
   // `nodes` are timed, and of one launch. The verdict holds for those that come later too.
   void JudgeReplay(std::span<const event::Op* const> nodes, const format::PendingLaunch& launch);
 
@@ -42,6 +48,7 @@ class TimeAudit {
  private:
   // For the coarseness of two clocks.
   static constexpr Duration kSlack = std::chrono::microseconds(50);
+  static constexpr Duration kWorstClockFit = std::chrono::milliseconds(100);
 
   struct Wait {
     Time start;

@@ -102,6 +102,31 @@ TEST(TimeAudit, LetsNoFalseStartMoveTheDevicesClock) {
   EXPECT_EQ(t.catalog.devices[0].clock_error, std::nullopt);
 }
 
+// As CUPTI 13.0 did on an H100: one start of 7.8 s ago among true times, with the right end.
+TEST(TimeAudit, SetsAsideAStartLongBeforeItsLaunchAlthoughNobodyWaited) {
+  Program program(1);
+  program.Launch(8s).Report(8s + 10us, 0us).Launch(9s).Report(1200ms, 7800ms + 10us);
+  const Tables t = program.Launch(10s).Report(10s + 10us, 0us).Build();
+  EXPECT_THAT(t.Tally(), ElementsAre(Pair("node done", 2), Pair("node untimed", 1)));
+  EXPECT_EQ(t.ops()[2].start, At(10s + 10us));
+  EXPECT_EQ(t.summary.kernels.at(0).longest, 5us);
+  EXPECT_THAT(t.summary.notes, ElementsAre(HasSubstr("their start long before their launch")));
+}
+
+TEST(TimeAudit, MovesAClockThatIsALittleBehind) {
+  const Tables t = Program(1).Launch(1s).Report(998ms, 50ms).Build();
+  EXPECT_EQ(t.ops()[0].start, At(1s));
+  EXPECT_EQ(t.catalog.devices[0].clock_error, 2ms);
+}
+
+TEST(TimeAudit, StillKnowsTheIdleTimeOfGraphsIfFewOfTheirNodesAreSetAside) {
+  Program program(20);
+  program.Launch(1ms).Report(1010us, 0us).Launch(2ms).Report(2010us, 0us);
+  const Tables t = program.Launch(3ms).Wait(3002us, 3220us).Report(3010us, 5ms).Build();
+  EXPECT_THAT(t.Tally(), ElementsAre(Pair("node done", 40), Pair("node untimed", 20)));
+  EXPECT_TRUE(t.summary.knows_idle);
+}
+
 TEST(TimeAudit, KeepsWorkThatOutlastsAWaitForAnotherStreamOrAnEarlierWait) {
   Program program(1);
   program.Wait(0us, 1us).Launch(2us).Wait(4us, 30us, event::StreamId{2}).Report(10us, 5ms);

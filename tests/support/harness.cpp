@@ -92,7 +92,7 @@ TraceBuilder::TraceBuilder(uint64_t segment_bytes) : writer_(*this, {}, segment_
   Add(event::RunStart{.time = At({}), .id = 1});
   writer_.Select(kProcess);
   Add(event::ProcessStart{.time = At({}), .pid = 4711});
-  Add(event::Device{.id = kDevice, .name = Intern("GPU")});
+  Add(event::Device{.id = kDevice, .name = Intern("GPU"), .api = event::Api::kCuda});
 }
 
 TraceBuilder& TraceBuilder::OnStream(uint32_t stream) {
