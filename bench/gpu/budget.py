@@ -1,6 +1,6 @@
 """What default flags and `--overhead 1%` cost on an NVIDIA GPU, against what `summary` estimates.
 
-Each worker runs one long turn, since a budget is spent over seconds.
+Each runs one long turn, since a budget is spent over seconds, between two turns with no tracer.
 """
 
 import json
@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from overhead import GPUREC, WORKLOADS, Worker, build_launcher
+from overhead import GPUREC, WORKLOADS, Worker, build_launcher, stop_all
 
 FLAGS = {"default flags": [], "--overhead 1%": ["--overhead", "1%"]}
 STEPS = {"graph": 4000, "eager": 400, "train": 50}
@@ -16,12 +16,15 @@ STEPS = {"graph": 4000, "eager": 400, "train": 50}
 
 def compare(workload: str, alone: Worker, recorded: dict[Path, Worker]) -> None:
     steps = STEPS[workload]
-    floor = alone.measure(workload, steps) * steps
-    alone.stop()
+    after = alone.measure(workload, steps // 2)
+    times = []
+    for worker in recorded.values():
+        before, step = after, worker.measure(workload, steps)
+        after = alone.measure(workload, steps // 2)
+        times.append((step * steps, (before + after) / 2 * steps))
+    stop_all([alone, *recorded.values()])
     totals = []
-    for trace, worker in recorded.items():
-        seconds = worker.measure(workload, steps) * steps
-        worker.stop()
+    for (trace, worker), (seconds, floor) in zip(recorded.items(), times, strict=True):
         summary = json.loads(subprocess.check_output([GPUREC, "summary", "--json", trace]))
         totals.append({row["name"]: row["total_ns"] for row in summary["kernels"]})
         estimate = summary["recorder_cost"]["ns"] / 1e9

@@ -113,6 +113,11 @@ class Worker:
             sys.exit(f"{self.tracer} did not record the run:\n{output}")
 
 
+def stop_all(workers: list[Worker]) -> None:
+    with ThreadPoolExecutor(len(workers)) as pool:
+        list(pool.map(Worker.stop, workers))
+
+
 def start_generation(stem: Path, launcher: Path) -> list[Worker]:
     return [Worker(tracer, prefix, launcher) for tracer, prefix in tracer_commands(stem).items()]
 
@@ -136,8 +141,7 @@ def run_generations(generations: list[list[Worker]], turns: int, results: Result
         worker.answer()
     for workers in generations:
         take_turns(workers, turns, results)
-    with ThreadPoolExecutor(len(everyone)) as pool:
-        list(pool.map(Worker.stop, everyone))
+    stop_all(everyone)
     print(f"{len(generations)} generations took {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 
@@ -195,7 +199,7 @@ def build_launcher(folder: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--generations", type=int, default=10)
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=600, help="start no generation after this")
     parser.add_argument(
         "--at-once",

@@ -53,9 +53,9 @@ def make_workloads(launcher: str) -> dict[str, Workload]:
     with torch.cuda.graph(graph):
         decode()
     return {
-        "launch": Workload(lambda: launch_empty(5000), repeats=1, units=5000),
+        "launch": Workload(lambda: launch_empty(2000), repeats=1, units=2000),
         "train": Workload(train, repeats=2, rehearse=lambda: train(1)),
-        "eager": Workload(decode, repeats=20),
+        "eager": Workload(decode, repeats=12),
         "graph": Workload(graph.replay, repeats=50),
     }
 
