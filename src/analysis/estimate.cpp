@@ -12,6 +12,12 @@ double Nanoseconds(Duration each, uint64_t count = 1) {
   return static_cast<double>(each.count()) * static_cast<double>(count);
 }
 
+// The launches of several threads come in no exact order.
+void Cool(Recorded& recorded, Time launched) {
+  const Duration apart = launched - std::exchange(recorded.last_launch, launched);
+  recorded.cooling += std::min(std::chrono::abs(apart), event::cost::kCoolingTime);
+}
+
 }  // namespace
 
 void Extrapolation::Add(const model::GpuOp& op, const Account* account) {
@@ -62,9 +68,9 @@ void Replays::AddNode(const model::GpuOp& op) {
   last_lag_ = std::min(last_lag_, op.start - op.launched);
 }
 
-void Replays::AddCall(Duration length) {
-  ++calls_;
-  call_time_ += length;
+void Replays::AddCall(Duration length, bool timed) {
+  ++(timed ? timed_calls_ : untimed_calls_);
+  if (timed) timed_call_time_ += length;
 }
 
 bool Replays::LastWasAwaited() const {
@@ -77,12 +83,14 @@ std::pair<double, double> Replays::Cost() const {
   const auto timed = static_cast<double>(timed_);
   const double awaited = static_cast<double>(awaited_ + uint64_t{LastWasAwaited()}) / timed;
   const double nodes_each = static_cast<double>(nodes_) / timed;
-  const double in_calls =
-      std::clamp(Nanoseconds(call_time_) - Nanoseconds(event::cost::kPlainReplay, calls_), 0.0,
-                 nodes_each * Nanoseconds(event::cost::kMostForANode, calls_));
-  const double untimed = nodes_each * Nanoseconds(event::cost::kUnsampledNode, calls_);
-  return {(awaited * in_calls) + ((1 - awaited) * Nanoseconds(event::cost::kTimedNode, nodes_)),
-          awaited * std::min(untimed, in_calls)};
+  const double in_timed_calls = std::clamp(
+      Nanoseconds(timed_call_time_) - Nanoseconds(event::cost::kPlainReplay, timed_calls_), 0.0,
+      nodes_each * Nanoseconds(event::cost::kMostForANode, timed_calls_));
+  const double untimed = nodes_each * Nanoseconds(event::cost::kUnsampledNode, untimed_calls_);
+  const double floor = nodes_each * Nanoseconds(event::cost::kUnsampledNode, timed_calls_);
+  return {
+      std::lerp(Nanoseconds(event::cost::kTimedNode, nodes_), in_timed_calls + untimed, awaited),
+      awaited * (untimed + std::min(floor, in_timed_calls))};
 }
 
 void Recorded::AddTimed(const model::GpuOp& op) {
@@ -92,7 +100,13 @@ void Recorded::AddTimed(const model::GpuOp& op) {
   } else {
     ++timed_ops;
     awaited_ops += uint64_t{op.start - op.launched <= kLongestLag};
+    Cool(*this, op.launched);
   }
+}
+
+void Recorded::AddUnsampled(const model::GpuOp& op) {
+  ++unsampled_launches;
+  Cool(*this, op.launched);
 }
 
 std::optional<RecorderCost> EstimateCost(const model::Process& process, const Recorded& recorded,
@@ -111,7 +125,7 @@ std::optional<RecorderCost> EstimateCost(const model::Process& process, const Re
                                                       static_cast<double>(recorded.timed_ops)
                                                 : 1;
   const uint64_t launches = std::max<uint64_t>(recorded.timed_ops + recorded.unsampled_launches, 1);
-  const double cold = std::min(Nanoseconds(span) / Nanoseconds(cost::kCoolingTime, launches), 1.0);
+  const double cold = Nanoseconds(recorded.cooling) / Nanoseconds(cost::kCoolingTime, launches);
   const auto launching = [&](cost::Launch each, uint64_t count) {
     return std::lerp(Nanoseconds(each.warm, count), Nanoseconds(each.cold, count), cold);
   };

@@ -42,12 +42,13 @@ class Extrapolation {
 };
 
 // The replays of one process's CUDA graphs. Nearly all that they cost is in the calls that launch
-// them, which are measured, and it counts only while the GPU is waiting for those calls.
+// them, which are measured if they are timed, and it counts only while the GPU is waiting for those
+// calls.
 class Replays {
  public:
   // The timed operations of one replay must come together.
   void AddNode(const model::GpuOp& op);
-  void AddCall(Duration length);
+  void AddCall(Duration length, bool timed);
 
   uint64_t nodes() const { return nodes_; }
 
@@ -57,8 +58,9 @@ class Replays {
  private:
   bool LastWasAwaited() const;
 
-  uint64_t calls_ = 0;
-  Duration call_time_{};
+  uint64_t timed_calls_ = 0;
+  uint64_t untimed_calls_ = 0;
+  Duration timed_call_time_{};
   uint64_t timed_ = 0;
   uint64_t nodes_ = 0;
   uint64_t awaited_ = 0;  // Of the timed replays before the last.
@@ -70,6 +72,7 @@ class Replays {
 // How much of each thing one process recorded.
 struct Recorded {
   void AddTimed(const model::GpuOp& op);
+  void AddUnsampled(const model::GpuOp& op);
 
   uint64_t timed_ops = 0;    // But for the nodes in `replays`.
   uint64_t awaited_ops = 0;  // Those of them that ran as soon as they were launched.
@@ -78,6 +81,9 @@ struct Recorded {
   uint64_t allocations = 0;
   uint64_t zones = 0;
   Replays replays;
+  Duration
+      cooling{};  // The times between launches, each up to the point where the caches are cold.
+  Time last_launch{};
 };
 
 // What recording added to one process's time.

@@ -134,7 +134,7 @@ void Summarizer::AddUntimed(const GpuOp& op, Lane& lane) {
     if (op.sample != 0) set_aside_.Post({.account = Book(op), .count = op.weight});
   }
   if (op.state == model::OpState::kUnsampled) {
-    ++last_host_->recorded.unsampled_launches;
+    last_host_->recorded.AddUnsampled(op);
   } else if (!op.timed()) {
     Untimed& row = untimed_[{op.state, op.kind, SlotOf(op.name)}];
     row = {.name = op.name, .kind = op.kind, .state = op.state, .count = row.count + 1};
@@ -149,7 +149,10 @@ void Summarizer::Add(const model::Call& call) {
     totals.wait = ChargeForCall(call.name->text);
     totals.is_replay = call.name->text == "cuGraphLaunch";
   }
-  if (totals.is_replay) HostOf(*call.process).recorded.replays.AddCall(length);
+  if (totals.is_replay) {
+    HostOf(*call.process)
+        .recorded.replays.AddCall(length, call.outcome != event::Outcome::kUnsampled);
+  }
   if (!totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
   AddSpan(*call.process,
           {.start = call.start,

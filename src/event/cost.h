@@ -18,7 +18,7 @@ struct Launch {
 constexpr Launch kTimedLaunch{.warm = Duration(1200), .cold = Duration(4800)};
 constexpr Launch kUnsampledLaunch{.warm = Duration(800), .cold = Duration(3600)};
 constexpr Duration kCoolingTime = std::chrono::microseconds(30);
-constexpr Duration kUnsampledNode{250};
+constexpr Duration kUnsampledNode{300};
 constexpr Duration kAllocation{500};
 constexpr Duration kZone{30};
 

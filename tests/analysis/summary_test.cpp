@@ -278,7 +278,7 @@ TEST(Estimate, ScalesSamplesAndStatesTheirErrorAndTheRecordersCost) {
   Scene scene;
   scene.builder().catalog().runs[0].budget_ppm = 1000;
   for (uint32_t launch = 0; launch <= 20; ++launch) {
-    const Duration at = launch * 1ms;
+    const Duration at = (launch + 1) * 1ms;
     model::GpuOp& op = scene.Kernel("a", at, at, at + (launch == 10 ? 300us : 200us));
     op.state = launch % 10 == 0 ? model::OpState::kDone : model::OpState::kUnsampled;
     op.sample = 1 + (launch / 10);
@@ -301,12 +301,14 @@ TEST(Estimate, ScalesSamplesAndStatesTheirErrorAndTheRecordersCost) {
 TEST(Estimate, ChargesLessForLaunchesThatFollowEachOtherClosely) {
   constexpr Duration kApart = event::cost::kCoolingTime / 4;
   Scene scene;
+  // Only the first of each burst is cold, however long the rest before it.
   for (int launch = 0; launch < 100; ++launch) {
-    scene.Kernel("a", launch * kApart, launch * kApart, (launch + 1) * kApart);
+    const Duration at = ((1 + (launch / 50)) * 1s) + (launch * kApart);
+    scene.Kernel("a", at, at, at + kApart);
   }
   const auto [warm, cold] = event::cost::kTimedLaunch;
   EXPECT_EQ(scene.summary().recorder_cost.value_or(RecorderCost()).time,
-            100 * (warm + ((cold - warm) / 4)));
+            (2 * cold) + (98 * (warm + ((cold - warm) / 4))));
 }
 
 TEST(Estimate, LeavesOutTheHostsCostsWhileWorkIsQueued) {
@@ -324,7 +326,8 @@ TEST(Estimate, CountsTheCallsOfReplaysOnlyIfTheGpuWaitedForThem) {
   const auto cost_with_lag = [](Duration lag) {
     Replays replays;
     for (model::Id call = 1; call <= 10; ++call) {
-      replays.AddCall(event::cost::kPlainReplay + 150us);
+      replays.AddCall(event::cost::kPlainReplay + 150us, true);
+      replays.AddCall(70us, false);
       model::GpuOp node;
       node.call = call;
       node.launched = Time(call * 1ms);
@@ -335,7 +338,7 @@ TEST(Estimate, CountsTheCallsOfReplaysOnlyIfTheGpuWaitedForThem) {
     }
     return Duration(std::llround(replays.Cost().first));
   };
-  EXPECT_EQ(cost_with_lag(150us), 10 * 150us);
+  EXPECT_EQ(cost_with_lag(150us), 10 * (150us + (100 * event::cost::kUnsampledNode)));
   EXPECT_EQ(cost_with_lag(5ms), 1000 * event::cost::kTimedNode);
 }
 
