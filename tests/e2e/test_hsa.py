@@ -361,7 +361,8 @@ def test_signals_fire_once_with_full_rings_and_no_collector(session, hsa):
     print(file=launcher.stdin, flush=True)
     assert launcher.stdout.readline() == "fine\n"
     os.kill(launcher.pid, signal.SIGCONT)
-    assert session.finish(launcher).returncode == 0
+    done = session.finish(launcher)
+    assert (done.returncode, session.rings()) == (0, []), done.stderr
     assert session.trace.summary()["lost"] > 0
 
 
