@@ -17,10 +17,13 @@ using model::OpState;
 constexpr size_t kRecentAllocations = size_t{1} << 14;
 constexpr size_t kRecentSamples = 64;
 constexpr size_t kMaxOpenCalls = 64;
+constexpr size_t kMaxSlowCalls = 64;
 constexpr uint32_t kMaxRanks = uint32_t{1} << 20;
 
 // The longest that a result takes to reach a ring.
 constexpr auto kResultLag = std::chrono::milliseconds(250);
+
+constexpr auto kSlowCall = kResultLag / 10;
 
 constexpr auto kSurvival = std::chrono::seconds(1);
 
@@ -121,6 +124,11 @@ void Examiner::Add(const model::Call& call) {
       (!process.fault || call.end < process.fault->end)) {
     process.fault = call;
   }
+  if (call.end && *call.end - call.start >= kSlowCall) {
+    process.slow_returns[call.id] = *call.end;
+    if (process.slow_returns.size() > kMaxSlowCalls)
+      process.slow_returns.erase(process.slow_returns.begin());
+  }
   if (call.end) return;
   if (process.open_calls.size() == kMaxOpenCalls)
     process.open_calls.erase(process.open_calls.begin());
@@ -185,8 +193,12 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
     if (added.last_unsampled && added.last_unsampled->launched < finished_launch)
       added.last_unsampled.reset();
     if (added.pending.empty()) continue;
-    const Time could_start = std::max(added.pending.front().launched,
-                                      added.last_finished ? added.last_finished->end : Time());
+    // A launch that loads code, or finds the driver busy, gives the GPU its work only at its end.
+    const GpuOp& first = added.pending.front();
+    const auto slow = process.slow_returns.find(first.call);
+    const Time could_start =
+        std::max(slow != process.slow_returns.end() ? slow->second : first.launched,
+                 added.last_finished ? added.last_finished->end : Time());
     added.stalled = std::max(end - could_start, Duration());
   }
   std::ranges::sort(state.streams, {}, [](const StreamState& stream) {

@@ -97,6 +97,7 @@ class Examiner final : public model::Consumer {
   struct Process {
     std::map<std::pair<model::Id, event::StreamId>, Stream> streams;
     std::vector<model::Call> open_calls;
+    std::map<model::Id, Time> slow_returns;  // When the latest slow calls ended.
     std::optional<model::Call> last_call;
     std::optional<model::Call> fault;
     Time last_launch;

@@ -69,5 +69,26 @@ TEST(Calls, APostmortemNamesTheLastThatDroveTheGpu) {
   EXPECT_EQ(postmortem.processes.at(0).last_call.value_or(model::Call()).name, calls[1].name);
 }
 
+TEST(Calls, TheTimeInASlowLaunchIsNoSignThatItsKernelIsStuck) {
+  Scene scene;
+  const std::array calls{model::Call{.id = 7,
+                                     .name = scene.Name("cuLaunchKernel"),
+                                     .process = scene.process(),
+                                     .start = testing::At(0ms),
+                                     .end = testing::At(900ms)}};
+  const std::array ops{model::GpuOp{.name = scene.Name("a"),
+                                    .process = scene.process(),
+                                    .device = scene.device(),
+                                    .launched = testing::At(0ms),
+                                    .call = 7,
+                                    .kind = model::OpKind::kKernel,
+                                    .state = model::OpState::kUnfinished}};
+  Examiner examiner;
+  examiner.OnRows(model::Rows<model::Call>(calls));
+  examiner.OnRows(model::Rows<model::GpuOp>(ops));
+  const Postmortem postmortem = examiner.Finish(scene.catalog(), testing::At(910ms));
+  EXPECT_EQ(postmortem.processes.at(0).streams.at(0).stalled, 10ms);
+}
+
 }  // namespace
 }  // namespace gpurec::analysis

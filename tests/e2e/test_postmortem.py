@@ -134,6 +134,7 @@ def test_a_crash_leaves_what_was_running_and_queued(session, backend):
     )
 
 
+@pytest.mark.alone  # Beside other programs, the kill can come long after the launch.
 def test_work_launched_just_before_a_kill_is_only_a_candidate(session, cuda):
     done = Script(session, cuda, "import os\nhang(); os.kill(os.getpid(), 9)").record(code=137)
     assert "may have been running spin" in done.stderr
