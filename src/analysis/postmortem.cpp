@@ -178,6 +178,12 @@ void Examiner::Add(const model::Gap& gap) {
     process.paused_until = std::max(process.paused_until, gap.end);
 }
 
+// A launch that loads code, or finds the driver busy, gives the GPU its work only at its end.
+Time Examiner::Process::HandedOver(const GpuOp& op) const {
+  const auto slow = slow_returns.find(op.call);
+  return slow != slow_returns.end() ? slow->second : op.launched;
+}
+
 ProcessState Examiner::Conclude(const model::Process& row, const Process& process, Time end) {
   ProcessState state{.process = &row,
                      .open_calls = process.open_calls,
@@ -193,12 +199,8 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
     if (added.last_unsampled && added.last_unsampled->launched < finished_launch)
       added.last_unsampled.reset();
     if (added.pending.empty()) continue;
-    // A launch that loads code, or finds the driver busy, gives the GPU its work only at its end.
-    const GpuOp& first = added.pending.front();
-    const auto slow = process.slow_returns.find(first.call);
-    const Time could_start =
-        std::max(slow != process.slow_returns.end() ? slow->second : first.launched,
-                 added.last_finished ? added.last_finished->end : Time());
+    const Time could_start = std::max(process.HandedOver(added.pending.front()),
+                                      added.last_finished ? added.last_finished->end : Time());
     added.stalled = std::max(end - could_start, Duration());
   }
   std::ranges::sort(state.streams, {}, [](const StreamState& stream) {

@@ -95,6 +95,8 @@ class Examiner final : public model::Consumer {
   };
 
   struct Process {
+    Time HandedOver(const model::GpuOp& op) const;
+
     std::map<std::pair<model::Id, event::StreamId>, Stream> streams;
     std::vector<model::Call> open_calls;
     std::map<model::Id, Time> slow_returns;  // When the latest slow calls ended.
