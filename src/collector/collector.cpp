@@ -77,6 +77,11 @@ void Collector::Poll(Flush flush) {
   writer_.Drain();
 }
 
+bool Collector::AllHaveExited() const {
+  return std::ranges::all_of(
+      processes_, [](const auto& entry) { return entry.second.reader.Exit().has_value(); });
+}
+
 Duration Collector::Patience() const {
   if (backlog_ >= kUrgentBacklog / 2) return kBusyPoll;
   return clock_.Now() - last_active_ < kIdleAfter ? kUsualPoll : kIdlePoll;

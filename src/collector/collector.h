@@ -49,6 +49,9 @@ class Collector {
   // The processes that had a ring at the last Poll.
   size_t live_processes() const { return processes_.size(); }
 
+  // Whether each of those has run its exit handlers, and only the system has yet to let go of it.
+  bool AllHaveExited() const;
+
   // Ends the trace and removes the directory. For when the program is over and no process is live.
   void Finish();
 

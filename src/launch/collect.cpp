@@ -22,6 +22,8 @@ using std::chrono::milliseconds;
 
 // Workers usually die just after the program that started them.
 constexpr auto kStragglerGrace = milliseconds(100);
+// On a busy machine a ring can stay locked for a while after its process has exited.
+constexpr auto kExitGrace = milliseconds(2000);
 constexpr auto kGracePoll = milliseconds(2);
 constexpr auto kRetryPeriod = milliseconds(200);
 
@@ -33,6 +35,10 @@ void FollowSchedule(ring::Manifest& manifest, Time now) {
     manifest.paused = paused;
     *at = 0;
   }
+}
+
+Duration GraceFor(const Collector& collector) {
+  return collector.AllHaveExited() ? kExitGrace : kStragglerGrace;
 }
 
 void KeepWindow(collector::WindowSink& window, Collector& collector) {
@@ -80,7 +86,7 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
       }
       KeepWindow(sink, collector);
       manifest.write_error = 0;
-      if (closing && now - *ended >= kStragglerGrace) {
+      if (closing && now - *ended >= GraceFor(collector)) {
         manifest.stragglers = static_cast<uint32_t>(collector.live_processes());
       }
       pause = closing ? kGracePoll : collector.Patience();

@@ -1,5 +1,6 @@
 """The trace outlives whatever happens to the program, the collector and the file."""
 
+import fcntl
 import json
 import os
 import random
@@ -186,3 +187,17 @@ def test_a_file_size_limit_does_not_kill_the_program(session, cuda):
     done = session.record(program, env=cuda.env)
     assert done.returncode == 0
     assert "ulimit -f" in session.trace.summary()["why_empty"]
+
+
+def test_a_process_that_has_exited_is_waited_for_while_its_ring_stays_locked(session, cuda):
+    launcher = session.begin(cuda, "tick=1 sync pid read")
+    (ring,) = session.ring_dir.rglob("*.ring")
+    collector = collector_of(launcher)
+    os.kill(collector, signal.SIGSTOP)
+    print(file=launcher.stdin, flush=True)
+    with ring.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)  # Given once the program has let go.
+        os.kill(collector, signal.SIGCONT)
+        time.sleep(0.4)
+    done = session.finish(launcher)
+    assert "more process" not in done.stderr and session.rings() == []
