@@ -105,3 +105,9 @@ def test_a_record_that_never_completes_does_not_hold_back_a_long_run(session, cu
 def test_a_flush_that_hangs_does_not_hold_the_exit(session, cuda):
     session.play(cuda.with_env(STAND_IN="flush_hangs"), "tick=3 sync exit=6", code=6)
     assert session.trace.ops() == {("tick", "unfinished"): 3}
+
+
+@pytest.mark.parametrize("graph", ["graph=2", ""])
+def test_a_cupti_that_leaks_beside_graphs_is_named_once_that_adds_up(session, cuda, graph):
+    done = session.play(cuda, f"{graph} sync" + " tick=50000 sync sleep=20" * 32)
+    assert ("leaks 32 bytes" in done.stderr) == bool(graph)

@@ -20,6 +20,8 @@ constexpr int kBlockedRoundsOfStall = 200;
 // Sooner, after two seconds, if what is held back is known to have finished.
 constexpr int kOverdueRoundsOfStall = 40;
 
+constexpr uint64_t kTolerableLeak = 50'000'000;
+
 Memory MemoryOf(unsigned kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: return Memory::kPageable;
@@ -245,6 +247,7 @@ event::Kernel Activity::Describe(const KernelRecord& record) {
                                                       count(record.dynamicSharedMemory)),
                        .local_bytes = event::ToMaybe(uint64_t{record.localMemoryPerThread})};
   kernel.name = names_.Intern(recorder_, record.name);
+  WatchLeak(record.graphId != 0);
   return kernel;
 }
 
@@ -264,6 +267,17 @@ event::Transfer Activity::Describe(const Copy& record) {
                        .destination = MemoryOf(record.dstKind)};
   copy.name = names_.Intern(recorder_, CopyName(record.copyKind));
   return copy;
+}
+
+void Activity::WatchLeak(bool in_graph) {
+  if (in_graph) kernels_after_graph_ = kernels_after_graph_.value_or(0);
+  if (in_graph || !kernels_after_graph_) return;
+  if (++*kernels_after_graph_ != kTolerableLeak / Cupti::kLeakedBytes) return;
+  if (!cupti_.LeaksAfterGraphs()) return;
+  recorder_.Note(
+      "in a program with graphs, this CUPTI leaks 32 bytes of host memory for each other kernel, "
+      "and that has passed 50 MB; for long runs, install CUPTI 13.5 or later (pip install -U "
+      "nvidia-cuda-cupti)");
 }
 
 void Activity::NoteTakeover() {

@@ -63,6 +63,7 @@ class Activity {
   bool IsOverdue();
   void TakeTheRest();
   void ReportLeftovers();
+  void WatchLeak(bool in_graph);
   void NoteTakeover();
   void LoseWhatIsDue();
 
@@ -74,6 +75,7 @@ class Activity {
   Ledger& ledger_;
   recorder::NameCache names_;
   bool ever_lent_ = false;
+  std::optional<uint64_t> kernels_after_graph_;  // Those in no graph, since the first that was.
   int64_t due_ = 0;  // Results that launches have promised, less those that came.
   int silent_rounds_ = 0;
   int blocked_rounds_ = 0;

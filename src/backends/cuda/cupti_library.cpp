@@ -82,6 +82,12 @@ bool Cupti::HasBuffersPerThread() const {
   return MajorOf(version) >= 13;
 }
 
+bool Cupti::LeaksAfterGraphs() const {
+  uint32_t version = 0;
+  get_version(&version);
+  return version >= 13'00'00 && version < 13'02'00;
+}
+
 void Cupti::Check(CUptiResult result, const char* action) const {
   if (result == CUPTI_SUCCESS) return;
   const char* name = "an unknown error";

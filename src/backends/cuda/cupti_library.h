@@ -21,6 +21,11 @@ struct Cupti {
   // writes on into it for as long as anything there is unfinished.
   bool HasBuffersPerThread() const;
 
+  // Whether it keeps kLeakedBytes of the host's memory for each launch, once there has been a
+  // graph.
+  bool LeaksAfterGraphs() const;
+  static constexpr uint64_t kLeakedBytes = 32;
+
   void* library;
   std::string path;
   GPUREC_VENDOR_FUNCTION(get_version, cuptiGetVersion);
