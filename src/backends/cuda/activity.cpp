@@ -276,7 +276,7 @@ void Activity::WatchLeak(bool in_graph) {
   if (!cupti_.LeaksAfterGraphs()) return;
   recorder_.Note(
       "in a program with graphs, this CUPTI leaks 32 bytes of host memory for each other kernel, "
-      "and that has passed 50 MB; for long runs, install CUPTI 13.5 or later (pip install -U "
+      "and that has passed 50 MB; for long runs, install CUPTI 13.4 or later (pip install -U "
       "nvidia-cuda-cupti)");
 }
 

@@ -85,7 +85,7 @@ bool Cupti::HasBuffersPerThread() const {
 bool Cupti::LeaksAfterGraphs() const {
   uint32_t version = 0;
   get_version(&version);
-  return version >= 13'00'00 && version < 13'02'00;
+  return version >= 13'00'00 && version < 13'04'00;
 }
 
 void Cupti::Check(CUptiResult result, const char* action) const {
