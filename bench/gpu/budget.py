@@ -33,10 +33,12 @@ def compare(workload: str, alone: Worker, recorded: dict[Path, Worker]) -> None:
             f"estimated as {estimate / floor:+.1%}"
         )
     full, sampled = totals
-    worst = max(abs(sampled.get(kernel, 0) / full[kernel] - 1) for kernel in list(full)[:10])
+    # A graph has fewer than ten, and the next are those of the start-up.
+    top = [kernel for kernel in list(full)[:10] if full[kernel] >= sum(full.values()) / 100]
+    worst = max(abs(sampled.get(kernel, 0) / full[kernel] - 1) for kernel in top)
     print(
         f"  The budget's kernel time is {sum(sampled.values()) / sum(full.values()) - 1:+.1%} off, "
-        f"and that of its worst of the top ten kernels {worst:.1%}"
+        f"and that of its worst of the top {len(top)} kernels {worst:.1%}"
     )
 
 

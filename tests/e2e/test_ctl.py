@@ -124,6 +124,7 @@ def test_under_a_budget_every_replay_is_there_and_some_are_timed(session, cuda):
     assert summary["recorder_cost"]["budget"] == 0.05
 
 
+@pytest.mark.alone  # While programs take turns on the GPU, it launches too little to break one.
 @on_cuda_and_opencl
 def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, backend):
     session.play(
