@@ -20,6 +20,21 @@ def owners(pool):
     return [(owner["origin"]["line"], owner["count"], owner["bytes"]) for owner in pool["owners"]]
 
 
+@pytest.mark.host
+def test_every_free_finds_its_allocation_among_many_that_came_and_went(session, cuda):
+    text = """
+        kept = [allocate(512) for _ in range(3000)]
+        for size in (1024, 2048, 4096):
+            for memory in [allocate(size) for _ in range(3000)]: free(memory)
+        for memory in kept: free(memory)
+    """
+    Script(session, cuda, text).record()
+    assert session.trace.rows("SELECT count(*), count(free_ns) FROM allocations") == [
+        (12000, 12000)
+    ]
+    assert session.trace.summary()["lost"] == 0
+
+
 @on_cuda_and_opencl
 def test_a_leak_is_charged_to_its_line(session, backend):
     text = """
