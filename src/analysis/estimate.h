@@ -81,8 +81,7 @@ struct Recorded {
   uint64_t allocations = 0;
   uint64_t zones = 0;
   Replays replays;
-  Duration
-      cooling{};  // The times between launches, each up to the point where the caches are cold.
+  Duration cooling{};  // The times between launches, each up to cost::kCoolingTime.
   Time last_launch{};
 };
 

@@ -149,10 +149,8 @@ void Summarizer::Add(const model::Call& call) {
     totals.wait = ChargeForCall(call.name->text);
     totals.is_replay = call.name->text == "cuGraphLaunch";
   }
-  if (totals.is_replay) {
-    HostOf(*call.process)
-        .recorded.replays.AddCall(length, call.outcome != event::Outcome::kUnsampled);
-  }
+  const bool timed = call.outcome != event::Outcome::kUnsampled;
+  if (totals.is_replay) HostOf(*call.process).recorded.replays.AddCall(length, timed);
   if (!totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
   AddSpan(*call.process,
           {.start = call.start,

@@ -21,8 +21,7 @@ struct Cupti {
   // writes on into it for as long as anything there is unfinished.
   bool HasBuffersPerThread() const;
 
-  // Whether it keeps kLeakedBytes of the host's memory for each launch, once there has been a
-  // graph.
+  // Whether each launch of a kernel leaks kLeakedBytes on the host, once there has been a graph.
   bool LeaksAfterGraphs() const;
   static constexpr uint64_t kLeakedBytes = 32;
 
