@@ -1,12 +1,16 @@
 """The CUDA backend when CUPTI is missing or misbehaves, against the stand-in."""
 
 import json
+import os
 import shutil
+import signal
 
 import pytest
-from harness import KIT, messages
+from harness import KIT, collector_of, messages
 
 pytestmark = pytest.mark.host
+
+PAST_50_MB_OF_LEAK = "tick=50000 sync " * 32
 
 
 @pytest.mark.parametrize(
@@ -109,5 +113,17 @@ def test_a_flush_that_hangs_does_not_hold_the_exit(session, cuda):
 
 @pytest.mark.parametrize("graph", ["graph=2", ""])
 def test_a_cupti_that_leaks_beside_graphs_is_named_once_that_adds_up(session, cuda, graph):
-    done = session.play(cuda, f"{graph} sync" + " tick=50000 sync sleep=20" * 32)
+    done = session.play(cuda, f"{graph} sync {PAST_50_MB_OF_LEAK}")
     assert ("leaks 32 bytes" in done.stderr) == bool(graph)
+
+
+def test_kernels_that_the_trace_lost_count_towards_the_leak(session, cuda):
+    launcher = session.begin(cuda, f"graph=2 sync say=ready read {PAST_50_MB_OF_LEAK} say=done")
+    collector = collector_of(launcher)
+    os.kill(collector, signal.SIGSTOP)
+    print(file=launcher.stdin, flush=True)
+    launcher.stdout.readline()
+    os.kill(collector, signal.SIGCONT)
+    done = session.finish(launcher)
+    assert session.trace.summary()["lost"] > 1_000_000
+    assert "leaks 32 bytes" in done.stderr

@@ -143,8 +143,12 @@ void Activity::ReadBuffer(Buffers::Buffer& buffer, size_t size, Pass pass) {
 // False to leave the record for later.
 bool Activity::ReadRecord(const CUpti_Activity& record, Pass pass) {
   switch (record.kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      return Report(reinterpret_cast<const KernelRecord&>(record), pass);
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+      const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
+      if (!Report(kernel, pass)) return false;
+      WatchLeak(kernel.graphId != 0);
+      return true;
+    }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return Report(reinterpret_cast<const CopyRecord&>(record), pass);
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
@@ -247,7 +251,6 @@ event::Kernel Activity::Describe(const KernelRecord& record) {
                                                       count(record.dynamicSharedMemory)),
                        .local_bytes = event::ToMaybe(uint64_t{record.localMemoryPerThread})};
   kernel.name = names_.Intern(recorder_, record.name);
-  WatchLeak(record.graphId != 0);
   return kernel;
 }
 
@@ -269,6 +272,7 @@ event::Transfer Activity::Describe(const Copy& record) {
   return copy;
 }
 
+// CUPTI leaks for each kernel that it records, whether or not the trace keeps it.
 void Activity::WatchLeak(bool in_graph) {
   if (in_graph) kernels_after_graph_ = kernels_after_graph_.value_or(0);
   if (in_graph || !kernels_after_graph_) return;
