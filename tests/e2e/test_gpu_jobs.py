@@ -1,13 +1,14 @@
-"""Ordinary jobs on a real GPU, recorded with default flags."""
+"""Ordinary jobs on a real GPU."""
 
 import json
 import os
+import re
 import socket
 import sys
 from pathlib import Path
 
 import pytest
-from harness import PACKAGE
+from harness import PACKAGE, Trace, wait_for
 
 from scripts import PROGRAMS
 
@@ -22,11 +23,15 @@ def job(words):
     return [sys.executable, JOBS / f"{name}.py", *arguments]
 
 
-def two_ranks(words):
+def seeded(words):
+    return [sys.executable, PROGRAMS / "seeded.py", *job(words)[1:]]
+
+
+def two_ranks(command):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     launcher = f"-m torch.distributed.run --master-addr 127.0.0.1 --master-port {port}"
-    return [sys.executable, *launcher.split(), "--nproc-per-node", "2", *job(words)[1:]]
+    return [sys.executable, *launcher.split(), "--nproc-per-node", "2", *command[1:]]
 
 
 def line_with(name, text):
@@ -35,12 +40,22 @@ def line_with(name, text):
     return number
 
 
-def record_whole(session, command):
-    done = session.record(command, env=ENV)
+def check_accounted(trace):
+    """What holds however a job ends. Returns the summary."""
+    summary = json.loads(trace.read("summary", "--by", "line", "--json"))
+    assert summary["lost"] == 0 and summary["origin_share"] >= 0.99
+    return summary
+
+
+def check_whole(trace):
+    summary = check_accounted(trace)
+    assert (summary["untimed"], summary["notes"], summary["complete"]) == ([], [], True)
+
+
+def record_whole(session, command, flags=()):
+    done = session.record(command, flags, env=ENV)
     assert done.returncode == 0, done.stderr
-    summary = json.loads(session.trace.read("summary", "--by", "line", "--json"))
-    assert (summary["lost"], summary["untimed"], summary["notes"]) == (0, [], [])
-    assert summary["complete"] and summary["origin_share"] >= 0.99
+    check_whole(session.trace)
     return done.stdout
 
 
@@ -51,6 +66,21 @@ def test_a_job_computes_what_it_does_alone(session, words):
     # XLA picks its kernels by timing them, and they round differently.
     exact = pytest.approx(float(ours), rel=0.05 if words == "jax_train" else 0)
     assert float(session.finish(alone).stdout.split()[-1]) == exact
+
+
+@pytest.mark.parametrize(
+    ("words", "ranks"), [("resnet loader", 1), ("serve", 1), ("ddp straggler", 2)]
+)
+def test_a_job_that_prints_no_result_computes_what_it_does_alone(session, words, ranks):
+    def command():
+        return two_ranks(seeded(words)) if ranks == 2 else seeded(words)
+
+    def sums(output):
+        return re.findall(r"sum=(\d\S*)", output)
+
+    alone = session.start(*command(), env=ENV)
+    ours = sums(record_whole(session, command()))
+    assert len(ours) == ranks and sums(session.finish(alone).stdout) == ours
 
 
 @pytest.mark.parametrize(
@@ -65,6 +95,11 @@ def test_training_is_recorded_whole(session, mode):
     assert record_whole(session, job(f"resnet {mode}")) == "ok\n"
 
 
+def test_training_is_recorded_whole_with_its_operators_and_tensors(session):
+    flags = ["--torch-ops", "--memory", "pools"]
+    assert record_whole(session, job("resnet loader"), flags) == "ok\n"
+
+
 def test_a_servers_stall_is_a_call_with_its_line(session):
     assert record_whole(session, job("serve")) == "ok\n"
     assert session.trace.rows(
@@ -75,8 +110,23 @@ def test_a_servers_stall_is_a_call_with_its_line(session):
 
 
 def test_two_ranks_are_recorded_whole_and_their_ranges_end(session):
-    assert record_whole(session, two_ranks("ddp straggler")).count("ok") == 2
+    assert record_whole(session, two_ranks(job("ddp straggler"))).count("ok") == 2
     assert session.trace.rows("SELECT DISTINCT state FROM zones") == [("done",)]
+
+
+def test_a_hang_names_the_rank_that_stopped(session):
+    command = session.recording(two_ranks(job("ddp hang")), ["--hang-after", "4s"])
+    log = session.folder / "log"
+    with log.open("w") as stderr:
+        launcher = session.start(*command, env=ENV, stderr=stderr)
+    try:
+        wait_for(lambda: re.search("AllReduce.*which rank 1 did not reach", log.read_text()))
+    finally:
+        launcher.terminate()  # The ranks have process groups of their own, which torchrun ends.
+        session.finish(launcher)
+    collective = json.loads(session.trace.read("postmortem", "--json"))["collective"]
+    assert (collective["waiting"], collective["absent"]) == ([0], [1])
+    check_accounted(session.trace)
 
 
 @pytest.mark.parametrize(("mode", "text"), [("index", "embed(ids)"), ("label", "cross_entropy")])
@@ -85,12 +135,35 @@ def test_an_assertion_on_the_device_is_laid_to_its_line(session, mode, text):
     assert done.returncode == 1 and "device-side assert" in done.stderr
     (process,) = json.loads(session.trace.read("postmortem", "--json"))["processes"]
     assert process["fault"]["candidates"][0]["origin"]["line"] == line_with("die", text)
+    check_accounted(session.trace)
+
+
+@pytest.mark.parametrize(
+    ("memory", "allocator"),
+    [
+        ("backing", "backend:native"),
+        ("pools", "backend:native"),
+        ("pools", "expandable_segments:True"),
+        ("pools", "backend:cudaMallocAsync"),
+    ],
+)
+def test_a_job_that_runs_out_of_memory_is_told_so(session, memory, allocator):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator}
+    done = session.record(job("die oom"), ["--memory", memory], env=env)
+    assert done.returncode == 1 and "gpurec: out of memory" in done.stderr
+    check_accounted(session.trace)
+    if memory == "pools":
+        failure = json.loads(session.trace.read("postmortem", "--json"))["out_of_memory"]
+        largest = next(owner for owner in failure["owners"] if not owner["cached"])
+        assert largest["origin"]["line"] == line_with("die", "embed(ids)")
 
 
 def test_a_notebook_takes_turns_with_torch_profiler(session):
     done = session.run(*job("notebook"), env={"PYTHONPATH": str(PACKAGE)})
     first, second, theirs, last = done.stdout.splitlines()
     assert (first, second, last) == ("a 10", "b 10", "ok") and theirs.count("(") >= 10
+    for name in "abc":
+        check_whole(Trace(session, session.folder / f"{name}.gpurec"))
 
 
 def test_kernels_that_take_turns_with_others_are_counted_at_every_launch(session):
