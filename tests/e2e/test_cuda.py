@@ -113,8 +113,9 @@ def test_a_flush_that_hangs_does_not_hold_the_exit(session, cuda):
 
 @pytest.mark.parametrize("graph", ["graph=2", ""])
 def test_a_cupti_that_leaks_beside_graphs_is_named_once_that_adds_up(session, cuda, graph):
-    done = session.play(cuda, f"{graph} sync {PAST_50_MB_OF_LEAK}")
-    assert ("leaks 32 bytes" in done.stderr) == bool(graph)
+    session.play(cuda, f"{graph} sync {PAST_50_MB_OF_LEAK}")
+    notes = session.trace.summary()["notes"]
+    assert ["leaks 32 bytes" in note for note in notes] == ([True] if graph else [])
 
 
 def test_kernels_that_the_trace_lost_count_towards_the_leak(session, cuda):
@@ -124,6 +125,7 @@ def test_kernels_that_the_trace_lost_count_towards_the_leak(session, cuda):
     print(file=launcher.stdin, flush=True)
     launcher.stdout.readline()
     os.kill(collector, signal.SIGCONT)
-    done = session.finish(launcher)
-    assert session.trace.summary()["lost"] > 1_000_000
-    assert "leaks 32 bytes" in done.stderr
+    session.finish(launcher)
+    summary = session.trace.summary()
+    (note,) = summary["notes"]
+    assert summary["lost"] > 1_000_000 and "leaks 32 bytes" in note

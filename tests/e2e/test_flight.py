@@ -27,7 +27,8 @@ JOB = """
         os.pwrite(count, b"%12d" % launched, 0)
 """
 COUNT = 'count = __import__("os").open("count", 0o101)\n'
-SMALL = ["--keep", "100kB", "--ring-size", "4MiB"]
+# The job never rests, so its ring must hold seconds of it while collectors are killed.
+SMALL = ["--keep", "100kB", "--ring-size", "64MiB"]
 
 
 def begin(session, backend, *flags):

@@ -40,13 +40,17 @@ def test_killing_program_and_collector_together_loses_nothing(session, backend):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_killing_collectors_at_random_neither_loses_nor_doubles(session, cuda, seed):
-    launcher = session.begin(cuda, "say=ready " + "tick=1000 sync sleep=10 " * 60 + "read")
+    script = "say=ready " + "tick=1000 sync sleep=10 " * 60 + "read"
+    # On a busy machine no collector may get far before its kill, so the ring holds the whole run.
+    launcher = session.begin(cuda, script, ["--ring-size", "32MiB"])
     pause = random.Random(seed)
     for _ in range(4):
         time.sleep(pause.uniform(0, 0.3))
         collector = collector_of(launcher)
         os.kill(collector, signal.SIGKILL)
         wait_for(lambda pid=collector: not is_running(pid))
+    # The receipt gives up on a backlog at exit, so it gets as long to read as a query takes.
+    wait_for(lambda: session.trace.value("SELECT count(*) FROM gpu_ops") >= 60000)
     done = session.finish(launcher, "\n")
     assert done.returncode == 0 and "60,000 kernels" in done.stderr
     assert session.trace.rows(IN_ORDER) == [(60000, 60000)]
