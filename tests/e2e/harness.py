@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -147,3 +148,12 @@ def is_running(pid):
 
 def collector_of(launcher):
     return wait_for(lambda: child_named(launcher.pid, "gpurec-collect"))
+
+
+def go_on_uncollected(launcher):
+    """Lets a script run from its `read` to its next `say`, with the collector stopped."""
+    collector = collector_of(launcher)
+    os.kill(collector, signal.SIGSTOP)
+    print(file=launcher.stdin, flush=True)
+    launcher.stdout.readline()
+    os.kill(collector, signal.SIGCONT)

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import DIST, KIT, collector_of, wait_for
+from harness import DIST, KIT, go_on_uncollected, wait_for
 
 EARLY = """SELECT count(*) FROM gpu_ops o LEFT JOIN calls c ON c.id = o.call_id
            WHERE c.id IS NULL OR o.start_ns < c.start_ns OR o.end_ns < o.start_ns"""
@@ -172,11 +172,7 @@ def test_exit_is_safe_while_other_threads_launch(session, backend):
 def test_recorded_plus_lost_is_what_was_launched(session, backend):
     script = "tick=1 sync say=ready read tick=20000 sync sleep=500 say=done read"
     launcher = session.begin(backend, script, ["--ring-size", "512KiB"])
-    collector = collector_of(launcher)
-    os.kill(collector, signal.SIGSTOP)
-    print(file=launcher.stdin, flush=True)
-    launcher.stdout.readline()
-    os.kill(collector, signal.SIGCONT)
+    go_on_uncollected(launcher)
     done = session.finish(launcher, "\n")
 
     trace = session.trace

@@ -1,12 +1,10 @@
 """The CUDA backend when CUPTI is missing or misbehaves, against the stand-in."""
 
 import json
-import os
 import shutil
-import signal
 
 import pytest
-from harness import KIT, collector_of, messages
+from harness import KIT, go_on_uncollected, messages
 
 pytestmark = pytest.mark.host
 
@@ -120,11 +118,7 @@ def test_a_cupti_that_leaks_beside_graphs_is_named_once_that_adds_up(session, cu
 
 def test_kernels_that_the_trace_lost_count_towards_the_leak(session, cuda):
     launcher = session.begin(cuda, f"graph=2 sync say=ready read {PAST_50_MB_OF_LEAK} say=done")
-    collector = collector_of(launcher)
-    os.kill(collector, signal.SIGSTOP)
-    print(file=launcher.stdin, flush=True)
-    launcher.stdout.readline()
-    os.kill(collector, signal.SIGCONT)
+    go_on_uncollected(launcher)
     session.finish(launcher)
     summary = session.trace.summary()
     (note,) = summary["notes"]
