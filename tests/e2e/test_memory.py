@@ -152,6 +152,7 @@ def test_a_free_with_no_allocation_is_counted(session, cuda):
     assert session.trace.rows("SELECT reason, count FROM losses") == [("unknown_free", 1)]
 
 
+@pytest.mark.alone  # The driver tells only what the whole GPU has free.
 def test_scratch_growth_is_charged_to_its_kernel(session, cuda, request):
     text = """
         def used():
