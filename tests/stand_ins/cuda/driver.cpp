@@ -1,4 +1,5 @@
 // A stand-in for libcuda.so.1. Work takes a microsecond of real time, in order on its stream.
+// A kernel named "lasting" takes a millisecond for each block.
 
 #include <dlfcn.h>
 
@@ -116,7 +117,8 @@ CUresult Submit(CUstream stream, Work work) {
   work.device = DeviceOf(stream->context);
   work.stream = stream->number;
   work.start = std::max(Now() + 2000, FreeAt(stream));
-  work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + 1000;
+  const uint64_t length = IsNamed(work, "lasting") ? work.grid * uint64_t{1'000'000} : 1000;
+  work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + length;
   if (TheHooks().submitted != nullptr) TheHooks().submitted(work);
   return CUDA_SUCCESS;
 }
