@@ -57,6 +57,10 @@ GPUREC_API gpurec_status gpurec_session_flush(void);
 GPUREC_API gpurec_status gpurec_session_stop(void);
 GPUREC_API gpurec_status gpurec_session_abandon(void);
 
+/* As gpurec_session_abandon, but what a file lacks stays in shared memory, and the next verb that
+ * reads the file on this machine adds it. */
+GPUREC_API gpurec_status gpurec_session_defer(void);
+
 /* As `gpurec ctl`: GPU work is not recorded in a pause, and under `gpurec run` every process
  * pauses. */
 GPUREC_API gpurec_status gpurec_pause(void);

@@ -3,13 +3,14 @@
 import contextlib
 import ctypes
 import os
+import shlex
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from gpurec import _sdk, _torch_profiler
-from gpurec._errors import Error, TraceWarning, UsageError
+from gpurec._errors import TraceWarning, UsageError
 from gpurec._install import StrPath, encode_path, is_loaded, prefix
 
 # These take a tool only when they start: the runtime, its library, our backend and its variable.
@@ -66,7 +67,8 @@ def record(
     """Records this process into `path` for the length of a `with`.
 
     `force` replaces a finished trace. With `gpu=False`, only zones, counters and pools are
-    recorded. With `memory="pools"`, so are pools of the level "pool".
+    recorded. With `memory="pools"`, so are pools of the level "pool". A wrong argument raises;
+    a lack of room only warns.
     """
     if memory not in ("backing", "pools"):
         raise UsageError(f'memory is "backing" or "pools", and not {memory!r}')
@@ -78,25 +80,34 @@ def record(
         | _sdk.SESSION_POOL_LEVEL * (memory == "pools")
     )
     size = ctypes.sizeof(_sdk.SessionOptions)
-    _sdk.check(_sdk.session_start(_sdk.SessionOptions(size, encode_path(path), flags=flags)))
+    status = _sdk.session_start(_sdk.SessionOptions(size, encode_path(path), flags=flags))
+    if status == _sdk.ERROR_SYSTEM:
+        warnings.warn(f"the block runs unrecorded: {_sdk.error_text()}", TraceWarning, stacklevel=3)
+        yield
+        return
+    _sdk.check(status)
     owner = os.getpid()
     try:
         with _offering_backends() if gpu else contextlib.nullcontext():
             yield
     finally:
         if os.getpid() == owner:  # A forked child has no session.
-            _stop()
+            _stop(path)
     if gpu:
         _warn_of_unseen_runtimes()
 
 
-def _stop() -> None:
-    try:
-        _sdk.check(_sdk.session_stop())
-    except Error as error:
-        _sdk.session_abandon()  # The block is over, so nobody can try again.
-        cause = str(error).partition("; ")[0]
-        raise Error(f"{cause}; the trace is cut short, so make room and record again") from None
+def _stop(path: StrPath) -> None:
+    if _sdk.session_stop() >= 0:
+        return
+    cause = _sdk.error_text().partition("; ")[0]
+    _sdk.session_defer()
+    warnings.warn(
+        f"{cause}; the trace is cut short until there is room and you run, on this machine: "
+        f"gpurec summary {shlex.quote(os.fsdecode(path))}",
+        TraceWarning,
+        stacklevel=4,
+    )
 
 
 def recording() -> bool:

@@ -9,6 +9,7 @@ from gpurec._install import is_loaded, prefix
 
 NOT_RECORDING = 1
 ERROR_ARGUMENT = -1
+ERROR_SYSTEM = -9
 SESSION_REPLACE = 1
 SESSION_POOL_LEVEL = 2
 SESSION_BACKENDS = 4
@@ -68,12 +69,15 @@ resume = bind(_short, "resume", c_int)
 snapshot = bind(_long, "snapshot", c_int, c_char_p, c_uint32)
 session_start = bind(_long, "session_start", c_int, POINTER(SessionOptions))
 session_stop = bind(_long, "session_stop", c_int)
-session_abandon = bind(_long, "session_abandon", c_int)
+session_defer = bind(_long, "session_defer", c_int)
+
+
+def error_text() -> str:
+    return str(last_error().decode(errors="backslashreplace"))
 
 
 def check(status: int) -> int:
     if status >= 0:
         return status
-    text = last_error().decode(errors="backslashreplace")
     kind = UsageError if status == ERROR_ARGUMENT else Error
-    raise kind(text.replace("GPUREC_SESSION_REPLACE", "force=True"))
+    raise kind(error_text().replace("GPUREC_SESSION_REPLACE", "force=True"))

@@ -16,6 +16,18 @@
 
 namespace gpurec {
 
+std::optional<FileIdentity> FileIdentity::Of(int descriptor) {
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) return std::nullopt;
+  return FileIdentity{.device = status.st_dev, .inode = status.st_ino};
+}
+
+std::optional<FileIdentity> FileIdentity::Of(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileIdentity{.device = status.st_dev, .inode = status.st_ino};
+}
+
 File File::Open(std::string path, int flags, mode_t mode) {
   const int descriptor = open(path.c_str(), flags | O_CLOEXEC, mode);
   if (descriptor < 0) {
@@ -49,6 +61,11 @@ FileIdentity File::Identity() const {
   return {.device = status.st_dev, .inode = status.st_ino};
 }
 
+// Some network file systems count no links at all.
+bool File::IsDeleted() const {
+  return Status().st_nlink == 0 && FileIdentity::Of(path_) != Identity();
+}
+
 size_t File::ReadAt(uint64_t offset, std::span<uint8_t> into) const {
   size_t done = 0;
   while (done < into.size()) {
@@ -73,7 +90,7 @@ void File::WriteAt(uint64_t offset, ByteView bytes) const {
 
 void File::Truncate(uint64_t size) const {
   if (TEMP_FAILURE_RETRY(ftruncate(descriptor_, static_cast<off_t>(size))) != 0) {
-    throw SystemError("shorten " + path_, errno);
+    throw SystemError("resize " + path_, errno);
   }
 }
 

@@ -19,6 +19,10 @@ struct FileIdentity {
   uint64_t device = 0;
   uint64_t inode = 0;
 
+  // Nothing if there is no such file.
+  static std::optional<FileIdentity> Of(int descriptor);
+  static std::optional<FileIdentity> Of(const std::string& path);
+
   bool operator==(const FileIdentity&) const = default;
 };
 
@@ -43,9 +47,13 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& path() const { return path_; }
 
+  // Forgets the descriptor, and does not close it.
+  void Disown() { descriptor_ = -1; }
+
   struct stat Status() const;
   uint64_t Size() const { return static_cast<uint64_t>(Status().st_size); }
   FileIdentity Identity() const;
+  bool IsDeleted() const;
 
   // Returns how much was read, which is less than asked only at the end of the file.
   size_t ReadAt(uint64_t offset, std::span<uint8_t> into) const;

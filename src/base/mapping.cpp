@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstring>
 #include <utility>
 
 #include "base/error.h"
@@ -37,9 +36,10 @@ Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
 
-void Mapping::Prefault() const {
-  if (madvise(bytes_.data(), bytes_.size(), MADV_POPULATE_WRITE) == 0) return;
-  std::memset(bytes_.data(), 0, bytes_.size());  // Linux before 5.14.
+void Mapping::ExpectScatteredUse() const {
+  for (const int advice : {MADV_RANDOM, MADV_NOHUGEPAGE}) {
+    madvise(bytes_.data(), bytes_.size(), advice);
+  }
 }
 
 void Mapping::Disconnect() const noexcept {

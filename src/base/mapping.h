@@ -26,8 +26,8 @@ class Mapping {
 
   std::span<uint8_t> bytes() const { return bytes_; }
 
-  // Takes every page fault now. Only for pages that hold nothing yet.
-  void Prefault() const;
+  // A fault then takes one page, and neither those after it nor a huge one.
+  void ExpectScatteredUse() const;
 
   // A forked child will not have these pages, and so will not hold the file's lock.
   void WithholdFromChildren() const;

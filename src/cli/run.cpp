@@ -1,8 +1,9 @@
+#include "cli/courier.h"
 #include "cli/receipt.h"
 #include "cli/run_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "collector/recovery.h"
+#include "collector/orphans.h"
 #include "collector/sink.h"
 #include "launch/child.h"
 #include "launch/output.h"
@@ -35,6 +36,7 @@ class Record final : public Verb {
     try {
       launch::CheckStartable(options_.command.front());  // Before --force replaces anything.
       launch::SignalRelay relay;
+      const Courier courier;
       Recording recording = Prepare(path, relay);
       recording.Start();
       return Supervise(recording, hang_after);
@@ -46,8 +48,8 @@ class Record final : public Verb {
 
  private:
   Recording Prepare(const std::string& path, launch::SignalRelay& relay) {
-    collector::RecoverOrphans(options_.ring_parent.empty() ? ring::DefaultParent()
-                                                           : options_.ring_parent);
+    collector::RecoverOrphans(
+        options_.ring_parent.empty() ? ring::DefaultParent() : options_.ring_parent, Say);
     File trace;
     try {
       trace = collector::CreateTrace(path, force_);
@@ -67,6 +69,7 @@ class Record final : public Verb {
   // A job may have waited hours for its turn. It runs, even if we cannot record it.
   [[noreturn]] void RunUnrecorded(const std::string& why, launch::SignalRelay& relay) const {
     Say("the program runs unrecorded: " + why);
+    Courier::Flush();
     relay.Dismiss();
     launch::Become(options_.command);
   }

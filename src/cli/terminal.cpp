@@ -8,11 +8,13 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "cli/courier.h"
 
 namespace gpurec::cli {
 
 void Say(std::string_view text) {
-  static_cast<void>(std::fputs(("gpurec: " + Printable(text) + "\n").c_str(), stderr));
+  const std::string line = "gpurec: " + Printable(text) + "\n";
+  if (!Courier::Take(line)) static_cast<void>(std::fputs(line.c_str(), stderr));
 }
 
 void Print(std::string_view text) {

@@ -70,6 +70,11 @@ void Checkpoint::operator()(const event::Sighting& sighting) {
   if (sighting.parent_pid == 0) program_ = sighting;
 }
 
+void Checkpoint::operator()(const event::Omission& omission) {
+  if (omission.kind == event::LossKind::kWorkOmitted) work_omitted_ = omission.count;
+  if (omission.kind == event::LossKind::kAllocationsOmitted) allocations_.Omit(omission.count);
+}
+
 void Checkpoint::MoveTotalsTo(Checkpoint& run) {
   uint32_t id = 0;
   for (const Total& recent : std::exchange(recent_totals_, {})) {
@@ -111,9 +116,14 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
   for (const auto& [id, path] : paths_) add(path);
   for (const auto& [key, label] : labels_) add(label);
   for (const auto& [id, pool] : pools_) add(pool);
-  allocations_.ForEach(add);
+  std::ranges::for_each(allocations_.Sorted(), add);
   open_.ranges.ForEach(add);
   for (const auto& [kind, loss] : losses_) encoder.Add(loss);
+  for (const event::Omission omission :
+       {event::Omission{allocations_.omitted(), event::LossKind::kAllocationsOmitted},
+        event::Omission{work_omitted_, event::LossKind::kWorkOmitted}}) {
+    if (omission.count > 0) encoder.Add(omission);
+  }
 
   for (format::PendingLaunch pending : work_.Launches()) {
     if (pending.launch.ops != event::Launch::kUncounted) pending.launch.ops -= pending.received;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "collector/live_allocations.h"
 #include "format/encoder.h"
 #include "format/name_texts.h"
 #include "format/open_scopes.h"
@@ -16,8 +17,6 @@ namespace gpurec::collector {
 // allocations. Threads: one at a time.
 class Checkpoint {
  public:
-  static constexpr size_t kMaxLiveAllocations = size_t{1} << 17;
-
   void operator()(const format::Strand& strand) { open_.zones.Select(thread_ = strand.thread); }
   void operator()(const event::Name& name) { names_.Add(name); }
   void operator()(const event::ProcessStart& start) { process_ = start; }
@@ -33,6 +32,7 @@ class Checkpoint {
   void operator()(const event::KernelTotal& total);
   void operator()(const event::Sighting& sighting);
   void operator()(const event::Loss& loss) { losses_[loss.kind] = loss; }
+  void operator()(const event::Omission& omission);
   void operator()(const event::ProcessEnd& end) { end_ = end; }
   void operator()(const event::RunStart& start) { run_ = start; }
   void operator()(const event::WallClock& pair) { wall_clock_ = pair; }
@@ -46,11 +46,11 @@ class Checkpoint {
   void operator()(const event::RangeBegin& begin) { open_.ranges.Add(begin.id, begin); }
   void operator()(const event::RangeEnd& end) { open_.ranges.Take(end.id); }
   void operator()(const event::GpuZoneBegin& begin) {
-    open_.gpu_zones.Add(begin.id, {begin, thread_});
+    work_omitted_ += open_.gpu_zones.Add(begin.id, {begin, thread_}).size();
   }
   void operator()(const event::GpuZoneEnd& end) { open_.gpu_zones.Take(end.id); }
-  void operator()(const event::Alloc& alloc) { allocations_.Add(alloc.id, alloc); }
-  void operator()(const event::Free& free) { allocations_.Take(free.id); }
+  void operator()(const event::Alloc& alloc) { allocations_.Add(alloc); }
+  void operator()(const event::Free& free) { allocations_.Remove(free.id); }
   void operator()(const auto& /*leaves_nothing_open*/) {}
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
@@ -81,8 +81,8 @@ class Checkpoint {
   template <class Event>
   void Begin(const Event& event) {
     work_.Begin(thread_, event, 0);
-    work_.ShedCalls();
-    work_.ShedLaunches();
+    if (work_.IsOverLimits())
+      work_omitted_ += work_.ShedCalls().size() + work_.ShedLaunches().size();
   }
 
   uint32_t thread_ = 0;
@@ -106,7 +106,8 @@ class Checkpoint {
   std::map<std::string, Total, std::less<>> totals_;  // Of the run.
   format::OpenWork work_;
   format::OpenScopes open_;
-  format::OpenById<event::Alloc, event::AllocationId> allocations_{kMaxLiveAllocations};
+  uint64_t work_omitted_ = 0;  // Calls, launches and zones that those two have given up on.
+  LiveAllocations allocations_;
 };
 
 }  // namespace gpurec::collector

@@ -1,9 +1,13 @@
 #include "collector/collector.h"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
+#include "collector/recovery.h"
 #include "ring/writer.h"
 
 namespace gpurec::collector {
@@ -27,11 +31,20 @@ constexpr auto kCensusPeriod = milliseconds(100);
 // A ring that takes longer than this to make is found by a census.
 constexpr auto kRingMakingTime = std::chrono::seconds(1);
 
+// Whether enough descriptors are left above this one for all else that a collector opens.
+bool CanKeep(const File& file) {
+  constexpr rlim_t kSpared = 320;
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(file.descriptor()) + kSpared < limit.rlim_cur;
+}
+
 }  // namespace
 
 Collector::Collector(const ring::RingDirectory& directory, Sink& sink, ResumePoint from,
                      uint64_t segment_bytes)
     : directory_(directory),
+      sink_(sink),
       clock_(directory.manifest().clock),
       writer_(sink, std::move(from.writer), segment_bytes),
       log_(directory, writer_),
@@ -49,14 +62,15 @@ void Collector::Poll(Flush flush) {
   const bool everything = flush == Flush::kEverything;
   const bool census = everything || now >= next_census_;
   if (census) next_census_ = now + kCensusPeriod;
-  if (ExpectsARing(now) || census) AdoptNewRings(now);
+  if (census && !finished_) LookAfterFiles();
+  if (!inside_program_ && (ExpectsARing(now) || census)) AdoptNewRings(now);
   writer_.Drain();
 
   backlog_ = 0;
   for (auto at = processes_.begin(); at != processes_.end();) {
     auto& [number, process] = *at++;
     // Asked before the records are taken, so that none can follow them.
-    const bool ended = census && !process.file.IsLockedElsewhere();
+    const bool ended = census && HasEnded(number, process);
     if (census && !ended) process.last_seen = now;
     const double backlog = process.reader.Backlog();
     backlog_ = std::max(backlog_, backlog);
@@ -77,6 +91,11 @@ void Collector::Poll(Flush flush) {
   writer_.Drain();
 }
 
+void Collector::GiveUpDescriptors() {
+  inside_program_ = true;
+  for (auto& [number, process] : processes_) process.file.reset();
+}
+
 bool Collector::AllHaveExited() const {
   return std::ranges::all_of(
       processes_, [](const auto& entry) { return entry.second.reader.Exit().has_value(); });
@@ -95,6 +114,34 @@ void Collector::Finish() {
   writer_.Drain();
 }
 
+void Collector::LookAfterFiles() {
+  ring::Manifest& manifest = directory_.manifest();
+  if (const std::optional<std::string> harm = sink_.Mend()) {
+    writer_.StartAgain();
+    log_.Note(*harm);
+    log_.Count(event::LossKind::kTraceCut, manifest.restarts + 1);
+    writer_.FinishChunk([&manifest] { ++manifest.restarts; });
+  }
+  // Its time tells a later run how long ago this one was killed.
+  const bool gone =
+      utimensat(AT_FDCWD, directory_.path().c_str(), nullptr, 0) != 0 && errno == ENOENT;
+  if (gone && !inside_program_) {
+    log_.Note(directory_.path() +
+              " was removed, so a process that began after that is not recorded; keep cleaners "
+              "such as logind's RemoveIPC away from it, or pass --ring-dir DIR");
+  }
+}
+
+bool Collector::HasEnded(uint32_t number, const Process& process) const {
+  if (inside_program_) return process.reader.Exit().has_value();
+  if (process.file) return !process.file->IsLockedElsewhere();
+  try {
+    return !directory_.OpenRing(number).IsLockedElsewhere();
+  } catch (const Error&) {
+    return process.reader.Exit() || ProgramIsOver(directory_.manifest());
+  }
+}
+
 // Listing the directory costs more than the rest of a poll, and a process takes a number first.
 bool Collector::ExpectsARing(Time now) {
   const uint32_t taken = directory_.manifest().processes;
@@ -103,28 +150,34 @@ bool Collector::ExpectsARing(Time now) {
 }
 
 void Collector::AdoptNewRings(Time now) {
-  const ring::RingDirectory::Listing listing = directory_.List();
-  for (const int code : listing.failures) log_.NoteRingFailure(code);
-  for (const uint32_t number : listing.rings) {
-    if (processes_.contains(number)) continue;
+  for (const uint32_t number : directory_.ListRings()) {
+    if (processes_.contains(number) || unreadable_.contains(number)) continue;
     try {
       File file = directory_.OpenRing(number);
       ring::MappedRing mapped = ring::RingDirectory::MapRing(file);
       const ring::RingReader reader(mapped.ring);
-      log_.NoteIfSmall(mapped.mapping.bytes().size());
-      processes_.emplace(number, Process{.file = std::move(file),
-                                         .mapped = std::move(mapped),
-                                         .reader = reader,
-                                         .earlier = std::move(resumed_[number]),
-                                         .flushed = now});
+      if (directory_.HasOverflowed(number)) log_.NoteOverflow();
+      processes_.emplace(
+          number, Process{.file = CanKeep(file) ? std::optional(std::move(file)) : std::nullopt,
+                          .mapped = std::move(mapped),
+                          .reader = reader,
+                          .earlier = std::move(resumed_[number]),
+                          .flushed = now});
     } catch (const Error& error) {
-      log_.Note(std::string("a process is missing from the trace: ") + error.what());
+      if (unreadable_.empty())
+        log_.Note(std::string("a process is missing from the trace: ") + error.what());
+      unreadable_.insert(number);
     }
   }
+  const ring::Manifest& manifest = directory_.manifest();
+  const uint32_t unrecorded = manifest.unrecorded;
+  if (unrecorded > 0) log_.NoteRingFailure(manifest.ring_error);
+  log_.Count(event::LossKind::kProcessUnrecorded, unrecorded + unreadable_.size());
   resumed_.clear();
 }
 
 void Collector::Collect(uint32_t number, Process& process) {
+  if (const int code = process.reader.Hindrance()) log_.NoteSmallRing(code);
   writer_.Select(number);
   std::vector<ring::Extent> taken;
   for (const ring::Extent& extent : process.reader.Unread()) {
@@ -146,8 +199,9 @@ bool Collector::AddRecords(uint32_t number, Process& process, const ring::Extent
   if (!process.reader.Copy(extent, records_)) return false;
   const ByteView fresh = ByteView(records_).subspan(process.earlier.Stored(extent));
   if (fresh.empty()) return true;
-  writer_.Add(StrandOf(extent));
-  return ring::ForEachRecord(fresh, [&]<class Event>(const Event& event) {
+  log_.NoteActivity(clock_.Now());
+  const auto turn = [&](uint32_t thread) { writer_.Add(StrandOf(extent, thread)); };
+  return ring::ForEachRecord(fresh, turn, [&]<class Event>(const Event& event) {
     writer_.Add(event);
     if constexpr (std::is_same_v<Event, event::Site>) AddSymbols(number, event);
   });
@@ -188,8 +242,8 @@ void Collector::Retire(uint32_t number, const Process& process) {
   const Time died = std::min(process.last_seen, process.reader.LastAlive().value_or(Time::max()));
   writer_.Add(process.reader.Exit().value_or(
       event::ProcessEnd{.time = died, .ending = event::Ending::kAbrupt}));
-  writer_.FinishChunk([this, number] {
-    directory_.RemoveRing(number);
+  writer_.FinishChunk([this, number, &process] {
+    directory_.RemoveRing(number, &process.mapped);
     writer_.Forget(number);
     processes_.erase(number);
   });

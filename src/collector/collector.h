@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -38,6 +39,10 @@ class Collector {
   // After a Poll that did not throw.
   void StartSegment() { writer_.StartSegment(); }
 
+  // For a collector inside its only process, once it has that ring. From then on it neither holds
+  // nor opens a descriptor, which the program might close and use for a file of its own.
+  void GiveUpDescriptors();
+
   void SetSymbolizer(Symbolizer symbolizer) { symbolizer_ = std::move(symbolizer); }
 
   // Of the live processes. One that several use comes several times.
@@ -59,7 +64,7 @@ class Collector {
 
  private:
   struct Process {
-    File file;
+    std::optional<File> file;  // Unless descriptors are scarce.
     ring::MappedRing mapped;
     ring::RingReader reader;
     Progress earlier;  // What a collector before us stored.
@@ -67,7 +72,9 @@ class Collector {
     Time last_seen;
   };
 
+  void LookAfterFiles();
   bool ExpectsARing(Time now);
+  bool HasEnded(uint32_t number, const Process& process) const;
   void AdoptNewRings(Time now);
   void Collect(uint32_t number, Process& process);
   bool AddRecords(uint32_t number, Process& process, const ring::Extent& extent);
@@ -76,11 +83,14 @@ class Collector {
   void StoreChunk(const Process& process, std::vector<ring::Extent> extents);
 
   const ring::RingDirectory& directory_;
+  Sink& sink_;
   Clock clock_;
   TraceWriter writer_;
   RunLog log_;
   std::map<uint32_t, Progress> resumed_;
   std::map<uint32_t, Process> processes_;
+  std::set<uint32_t> unreadable_;  // The numbers of rings.
+  bool inside_program_ = false;
   Symbolizer symbolizer_;
   Time next_census_;
   uint32_t numbers_taken_ = 0;  // By processes, as last seen,

@@ -6,7 +6,7 @@
 namespace gpurec::collector {
 
 Leftovers::Leftovers(const ring::RingDirectory& directory) {
-  for (const uint32_t number : directory.List().rings) {
+  for (const uint32_t number : directory.ListRings()) {
     try {
       processes_.emplace(number, CopyRing(directory.OpenRing(number)));
     } catch (const Error&) {
@@ -40,9 +40,10 @@ void Leftovers::Emit(const std::function<void(const format::Chunk&)>& emit) cons
   format::Encoder encoder;
   for (const auto& [number, process] : processes_) {
     for (const auto& [extent, records] : process.pieces) {
-      encoder.StartStrand({.thread = extent.thread});
-      ring::ForEachRecord(ByteView(records).subspan(process.stored.Stored(extent)),
-                          [&](const auto& event) { encoder.Add(event); });
+      ring::ForEachRecord(
+          ByteView(records).subspan(process.stored.Stored(extent)),
+          [&](uint32_t thread) { encoder.StartStrand({.thread = thread}); },
+          [&](const auto& event) { encoder.Add(event); });
       if (encoder.IsFull()) emit(encoder.Finish(format::ChunkType::kEvents, number));
     }
     for (const event::Loss& loss : process.losses) encoder.Add(loss);

@@ -30,9 +30,8 @@ class Progress {
   std::map<uint32_t, format::Strand> latest_;  // By slot.
 };
 
-inline format::Strand StrandOf(const ring::Extent& extent) {
-  return {
-      .thread = extent.thread, .slot = extent.slot, .sequence = extent.sequence, .end = extent.end};
+inline format::Strand StrandOf(const ring::Extent& extent, uint32_t thread) {
+  return {.thread = thread, .slot = extent.slot, .sequence = extent.sequence, .end = extent.end};
 }
 
 }  // namespace gpurec::collector

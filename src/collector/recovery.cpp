@@ -12,7 +12,8 @@
 namespace gpurec::collector {
 
 bool ProgramIsOver(const ring::Manifest& manifest) {
-  return manifest.program_end_ns != 0 || BirthOf(manifest.program_pid) != manifest.program_birth;
+  return manifest.program_end_ns != 0 || manifest.session_over ||
+         BirthOf(manifest.program_pid) != manifest.program_birth;
 }
 
 std::optional<RunIdentity> IdentifyRun(const File& trace) {
@@ -52,20 +53,6 @@ void Recover(const ring::RingDirectory& directory, const std::string& trace_path
   const bool over = ProgramIsOver(directory.manifest());
   collector.Poll(Collector::Flush::kEverything);
   if (over && collector.live_processes() == 0) collector.Finish();
-}
-
-std::vector<std::string> RecoverOrphans(const std::string& parent) {
-  std::vector<std::string> left;
-  for (const std::string& path : ring::RingDirectory::FindAll(parent)) {
-    try {
-      const auto directory = ring::RingDirectory::Open(path);
-      // With no program yet, its launcher is still setting up.
-      if (directory.manifest().program_pid != 0) Recover(directory, directory.TracePath());
-    } catch (const Error&) {
-      left.push_back(path);
-    }
-  }
-  return left;
 }
 
 }  // namespace gpurec::collector

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "ring/directory.h"
 
@@ -27,9 +26,5 @@ bool IsTraceOf(const ring::Manifest& manifest, const File& trace);
 // `trace_path`, and removes the directory if the run is over. It can be interrupted and repeated.
 // Throws Error if that file is not the run's trace or cannot be written.
 void Recover(const ring::RingDirectory& directory, const std::string& trace_path);
-
-// Recovers every run of this user under `parent` that has lost its collector, and returns the
-// directories that it could not.
-std::vector<std::string> RecoverOrphans(const std::string& parent);
 
 }  // namespace gpurec::collector

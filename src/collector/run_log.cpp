@@ -13,13 +13,18 @@ namespace gpurec::collector {
 namespace {
 
 constexpr auto kWallClockPeriod = std::chrono::seconds(10);
+constexpr Duration kShortestIdleness = std::chrono::seconds(5);
+constexpr int kIdlenessPerPause = 4;
 constexpr std::string_view kMoreRoom =
     "give it more room (docker run --shm-size=1g), or pass --ring-dir DIR";
 
 }  // namespace
 
 RunLog::RunLog(const ring::RingDirectory& directory, TraceWriter& writer)
-    : directory_(directory), writer_(writer) {
+    : directory_(directory),
+      writer_(writer),
+      last_activity_(directory.manifest().clock.Now()),
+      last_wall_clock_(last_activity_ - kWallClockPeriod) {
   for (const auto& [id, text] : logged().names().all()) names_.emplace(text, id);
 }
 
@@ -39,25 +44,39 @@ void RunLog::Note(std::string_view text, event::NoteKind kind) {
   if (!logged().HasNote(id)) Add(event::Note{.text = id, .kind = kind});
 }
 
+void RunLog::Count(event::LossKind kind, uint64_t total) {
+  if (total <= logged().Lost(kind)) return;
+  const Time now = directory_.manifest().clock.Now();
+  Add(event::Loss{.start = now, .end = now, .total = total, .kind = kind});
+}
+
 void RunLog::NoteRingFailure(int code) {
   const std::string parent = DirectoryOf(directory_.path());
   if (code == ENOSPC) {
-    Note(fmt::format("a process was not recorded because {} is full; {}", parent, kMoreRoom));
+    Note(fmt::format("processes were not recorded because {} is full; {}", parent, kMoreRoom));
   } else if (code == EFBIG) {
     Note(
-        "a process was not recorded because its file size limit is under 512 KiB; raise ulimit -f");
+        "processes were not recorded because their file size limit is under 512 KiB; raise "
+        "ulimit -f");
   } else {
-    Note(
-        fmt::format("a process was not recorded because it could not make its ring in {}: {}; "
-                    "pass --ring-dir DIR to use another place",
-                    parent, ErrnoText(code)));
+    Note(fmt::format(
+        "processes were not recorded because they could not make their rings in {}: {}; "
+        "pass --ring-dir DIR to use another place",
+        parent, ErrnoText(code)));
   }
 }
 
-void RunLog::NoteIfSmall(size_t ring_bytes) {
-  if (ring_bytes >= directory_.manifest().ring_bytes / 2) return;
-  Note(fmt::format("{} is short of space, so rings are small and a burst of events may be lost; {}",
-                   DirectoryOf(directory_.path()), kMoreRoom),
+void RunLog::NoteSmallRing(int code) {
+  constexpr std::string_view kEffect = "so rings are small and a burst of events may be lost";
+  Note(code == EFBIG ? fmt::format("the file size limit is low, {}; raise ulimit -f", kEffect)
+                     : fmt::format("{} is short of space, {}; {}", DirectoryOf(directory_.path()),
+                                   kEffect, kMoreRoom),
+       event::NoteKind::kAdvice);
+}
+
+void RunLog::NoteOverflow() {
+  Note(fmt::format("{} is short of space, so some rings are in {}, which may be slower; {}",
+                   DirectoryOf(directory_.path()), directory_.OverflowPath(), kMoreRoom),
        event::NoteKind::kAdvice);
 }
 
@@ -67,6 +86,7 @@ void RunLog::Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command
 
 void RunLog::Sampled(const DeviceText& device, event::DeviceSample sample) {
   const event::NameId uuid = Intern(device.uuid);
+  if (!IsDue(sample.time, last_samples_[uuid])) return;
   const auto& known = logged().devices();
   const auto found =
       std::ranges::find_if(known, [&](const auto& entry) { return entry.second.uuid == uuid; });
@@ -84,10 +104,10 @@ void RunLog::Sampled(const DeviceText& device, event::DeviceSample sample) {
 
 void RunLog::Update() {
   const ring::Manifest& manifest = directory_.manifest();
-  if (const Time now = manifest.clock.Now(); now >= next_wall_clock_) {
+  if (const Time now = manifest.clock.Now();
+      now - last_wall_clock_ >= kWallClockPeriod && IsDue(now, last_wall_clock_)) {
     Add(event::WallClock{.time = now,
                          .unix_ns = static_cast<uint64_t>(Clock::ReadNs(CLOCK_REALTIME))});
-    next_wall_clock_ = now + kWallClockPeriod;
   }
   if (const int64_t end_ns = manifest.program_end_ns; end_ns != 0 && !logged().ended()) {
     const int status = manifest.program_status;
@@ -101,6 +121,19 @@ void RunLog::Update() {
 void RunLog::End() {
   Update();
   Add(event::RunEnd{.time = directory_.manifest().clock.Now()});
+}
+
+// A window stays on what the program last did, so nothing is dropped while it is idle. What comes
+// by the clock then comes ever less often: some fifty times in a week.
+bool RunLog::IsDue(Time now, Time& last) const {
+  const ring::Settings& settings = directory_.manifest().settings;
+  const Duration idle = now - last_activity_;
+  if (settings.keeps_a_window() && idle > std::max(settings.keep_time, kShortestIdleness) &&
+      now - last < idle / kIdlenessPerPause) {
+    return false;
+  }
+  last = now;
+  return true;
 }
 
 event::NameId RunLog::Intern(std::string_view text) {

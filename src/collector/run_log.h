@@ -26,11 +26,21 @@ class RunLog {
 
   void Start(std::string_view command);
   void Note(std::string_view text, event::NoteKind kind = event::NoteKind::kGap);
+
+  // A loss of the run's own. `total` is since its start.
+  void Count(event::LossKind kind, uint64_t total);
+
+  // Each `code` is an errno.
   void NoteRingFailure(int code);
-  void NoteIfSmall(size_t ring_bytes);
+  void NoteSmallRing(int code);
+  void NoteOverflow();
+
   void Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command);
 
   void Sampled(const DeviceText& device, event::DeviceSample sample);
+
+  // A process has recorded something.
+  void NoteActivity(Time now) { last_activity_ = now; }
 
   // Keeps up the pairs with wall time, and tells how the program ended once that is known.
   void Update();
@@ -39,6 +49,7 @@ class RunLog {
 
  private:
   const Checkpoint& logged() const { return writer_.checkpoint(format::kRunItself); }
+  bool IsDue(Time now, Time& last) const;
   event::NameId Intern(std::string_view text);
 
   template <class Event>
@@ -50,7 +61,9 @@ class RunLog {
   const ring::RingDirectory& directory_;
   TraceWriter& writer_;
   std::map<std::string, event::NameId, std::less<>> names_;
-  Time next_wall_clock_;
+  Time last_activity_;
+  Time last_wall_clock_;
+  std::map<event::NameId, Time> last_samples_;  // By the device's uuid.
 };
 
 }  // namespace gpurec::collector

@@ -15,6 +15,10 @@ class Sink {
   // Stores all of `bytes`, or none and throws SystemError; they will then be offered again.
   // They tell of `dropped` events that no earlier bytes did.
   virtual void Append(ByteView bytes, uint64_t dropped) = 0;
+
+  // If something else has destroyed what was stored, gets ready for a new segment and says what
+  // happened. Throws SystemError.
+  virtual std::optional<std::string> Mend() { return std::nullopt; }
 };
 
 // An empty file for a trace, locked against other recordings. Throws SystemError if none can be had

@@ -51,6 +51,13 @@ void TraceWriter::StartSegmentIfDue() {
   }
 }
 
+void TraceWriter::StartAgain() {
+  FinishChunk();
+  for (Queued& queued : queue_) queued.bytes.clear();
+  Drain();
+  StartSegment();
+}
+
 void TraceWriter::Forget(uint32_t process) {
   if (process == process_) Select(format::kRunItself);
   if (keep_totals_)

@@ -64,6 +64,9 @@ class TraceWriter {
   void StartSegmentIfDue();
   void StartSegment();
 
+  // The same, for a sink that has lost its past. What is queued is given up with that.
+  void StartAgain();
+
   // Has checkpoints carry each kernel's totals, for a trace that will lose its past.
   void KeepTotals() { keep_totals_ = true; }
 

@@ -1,6 +1,7 @@
 #include "collector/window.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,6 +42,7 @@ WindowSink::~WindowSink() {
 }
 
 void WindowSink::Append(ByteView bytes, uint64_t dropped) {
+  was_cut_ |= trace_.Size() < size_;  // The write will hide it.
   FileSink(trace_, size_).Append(bytes, dropped);
   format::ChunkHeader header;
   if (settings_.keeps_a_window() && bytes.size() >= sizeof(header)) {
@@ -49,6 +51,44 @@ void WindowSink::Append(ByteView bytes, uint64_t dropped) {
   } else {
     size_ += bytes.size();
   }
+}
+
+std::optional<std::string> WindowSink::Mend() {
+  const bool deleted = trace_.IsDeleted();
+  const bool emptied = size_ > 0 && !HasHeader();
+  if (!deleted && !emptied && !was_cut_ && trace_.Size() >= size_) return std::nullopt;
+  Abandon();
+  const std::string path = directory_.TracePath();
+  if (deleted) {
+    const File fresh =
+        File::Open(path, O_RDWR | O_CREAT | O_EXCL, trace_.Status().st_mode & kPermissions);
+    fresh.TryLock();
+    directory_.manifest().trace = fresh.Identity();
+    trace_.Become(fresh);
+  }
+  if (deleted || emptied) {
+    trace_.Truncate(0);
+    trace_.WriteAt(0, format::Serialize(format::FileHeader()));
+    size_ = sizeof(format::FileHeader);
+    segments_.clear();
+  }
+  was_cut_ = false;
+  return fmt::format(
+      "{} was {} while it was being recorded, so it lacks what came before; to bound its size, use "
+      "--keep",
+      path, deleted ? "deleted" : "truncated");
+}
+
+bool WindowSink::HasHeader() const {
+  const Bytes header = format::Serialize(format::FileHeader());
+  Bytes found(header.size());
+  trace_.ReadAt(0, found);
+  return found == header;
+}
+
+// With the run's id in it, no file but ours has this name.
+std::string WindowSink::NextPath() const {
+  return fmt::format("{}.{:x}.next", directory_.TracePath(), directory_.manifest().run_id);
 }
 
 void WindowSink::Observe(const format::ChunkHeader& header) {
@@ -112,8 +152,8 @@ void WindowSink::Trim() {
 }
 
 void WindowSink::StartCopy(uint64_t from) {
-  File file = File::Open(NextPath(directory_), O_RDWR | O_CREAT | O_EXCL,
-                         trace_.Status().st_mode & kPermissions);
+  File file =
+      File::Open(NextPath(), O_RDWR | O_CREAT | O_EXCL, trace_.Status().st_mode & kPermissions);
   file.TryLock();
   file.WriteAt(0, format::Serialize(format::FileHeader()));
   copy_ = {.file = std::move(file), .from = from};
@@ -138,7 +178,7 @@ void WindowSink::Replace(const Copy& copy) {
 
 void WindowSink::Abandon() noexcept {
   copy_.reset();
-  unlink(NextPath(directory_).c_str());
+  unlink(NextPath().c_str());
 }
 
 }  // namespace gpurec::collector

@@ -17,7 +17,7 @@ namespace gpurec::collector {
 // Threads: one at a time.
 class WindowSink final : public Sink {
  public:
-  // `trace` ends in a whole chunk.
+  // `trace` is empty, or ends in a whole chunk.
   WindowSink(const ring::RingDirectory& directory, const File& trace);
   WindowSink(const WindowSink&) = delete;
   WindowSink& operator=(const WindowSink&) = delete;
@@ -25,15 +25,15 @@ class WindowSink final : public Sink {
 
   void Append(ByteView bytes, uint64_t dropped) override;
 
+  // A trace that was deleted or emptied is begun again under its name. Whoever did that may have
+  // wanted the room, so nothing is put back.
+  std::optional<std::string> Mend() override;
+
   // Whether the last segment is as large a part of the window as one should be.
   bool WantsSegment() const;
 
   // Does a moment's work, if there is any. Throws Error, with the remedy, and tries again later.
   void Trim();
-
-  static std::string NextPath(const ring::RingDirectory& directory) {
-    return directory.TracePath() + ".next";
-  }
 
  private:
   struct Segment {
@@ -48,6 +48,8 @@ class WindowSink final : public Sink {
     uint64_t done = 0;
   };
 
+  bool HasHeader() const;
+  std::string NextPath() const;
   void Observe(const format::ChunkHeader& header);
   std::optional<uint64_t> ChooseStart() const;
   void StartCopy(uint64_t from);
@@ -58,6 +60,7 @@ class WindowSink final : public Sink {
   const ring::Settings settings_;
   const File& trace_;
   uint64_t size_ = sizeof(format::FileHeader);
+  bool was_cut_ = false;
   Time latest_;
   std::deque<Segment> segments_;
   std::optional<Copy> copy_;

@@ -186,7 +186,7 @@ struct Gap {
   using Stored = Fields<&Gap::start, &Gap::end, &Gap::kind>;
 };
 
-// ---- What the collector says about a process.
+// ---- What the collector says about a process, or about the run.
 
 struct Loss {
   Time start;
@@ -196,6 +196,15 @@ struct Loss {
 
   static constexpr uint8_t kType = 11;
   using Stored = Fields<&Loss::start, &Loss::end, &Loss::kind, &Loss::total>;
+};
+
+// In a checkpoint: what was open and is not restated. It is lost to a reader who starts there.
+struct Omission {
+  uint64_t count = 0;
+  LossKind kind{};
+
+  static constexpr uint8_t kType = 55;
+  using Stored = Fields<&Omission::kind, &Omission::count>;
 };
 
 // The last event of a process. Among the run's own events, it tells how the program ended.
@@ -301,6 +310,6 @@ using Recorded =
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,
-                       DeviceSample, KernelTotal>;
+                       DeviceSample, KernelTotal, Omission>;
 
 }  // namespace gpurec::event

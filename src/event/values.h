@@ -130,7 +130,7 @@ enum class LossKind : uint8_t {
   kDriverDropped = 6,
   kOutOfMemory = 7,
   kNeverReported = 8,  // Found by readers: later work on the stream ended, and this did not.
-  kZoneRingFull = 9,   // Marks and counters too.
+  kZoneRingFull = 9,
   kZoneDepth = 10,
   kEventPoolFull = 11,
   kDeviceFailed = 12,
@@ -144,6 +144,19 @@ enum class LossKind : uint8_t {
   kReusedAddress = 20,
   kStrayScratch = 21,
   kCounterRingFull = 22,
+  kFreeRingFull = 23,
+  kMarkRingFull = 24,
+  kValueRingFull = 25,
+  kScratchRingFull = 26,
+  kFailureRingFull = 27,
+  kGapRingFull = 28,
+  kZoneEndRingFull = 29,  // Of a zone on a GPU, which is in the trace without its times.
+  kRangeLimit = 30,
+  kNameCut = 31,
+  kProcessUnrecorded = 32,  // This and the next are losses of the run, and of no process.
+  kTraceCut = 33,
+  kAllocationsOmitted = 34,  // This and the next come in an Omission.
+  kWorkOmitted = 35,
 };
 
 }  // namespace gpurec::event

@@ -92,6 +92,7 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
       pause = closing ? kGracePoll : collector.Patience();
     } catch (const SystemError& error) {
       manifest.write_error = error.code();
+      if (ended && trace.IsDeleted()) directory.Remove();  // Nobody could ever claim the rings.
       if (ended) return 0;
     }
     WaitForSignal(SignalSet({kWakeSignal}), pause);

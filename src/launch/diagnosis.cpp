@@ -11,7 +11,7 @@
 
 #include "base/process.h"
 #include "base/quantity.h"
-#include "collector/recovery.h"
+#include "collector/orphans.h"
 #include "format/name_texts.h"
 #include "launch/child.h"
 #include "launch/installation.h"
@@ -40,17 +40,19 @@ Function* Find(void* library, const char* name) {
 std::optional<std::string> FirstNote(const ring::RingDirectory& directory) {
   format::NameTexts texts;
   std::optional<std::string> note;
-  for (const uint32_t number : directory.List().rings) {
+  for (const uint32_t number : directory.ListRings()) {
     const ring::MappedRing mapped = ring::RingDirectory::MapRing(directory.OpenRing(number));
     const ring::RingReader reader(mapped.ring);
     Bytes records;
     for (const ring::Extent& extent : reader.Unread()) {
       reader.Copy(extent, records);
-      ring::ForEachRecord(records, [&]<class Event>(const Event& event) {
-        if constexpr (std::is_same_v<Event, event::Name>) texts.Add(event);
-        if constexpr (std::is_same_v<Event, event::Note>)
-          note = note.value_or(texts.Text(event.text));
-      });
+      ring::ForEachRecord(
+          records, [](uint32_t /*thread*/) {},
+          [&]<class Event>(const Event& event) {
+            if constexpr (std::is_same_v<Event, event::Name>) texts.Add(event);
+            if constexpr (std::is_same_v<Event, event::Note>)
+              note = note.value_or(texts.Text(event.text));
+          });
     }
   }
   return note;

@@ -24,7 +24,22 @@ constexpr int kMaxCollectors = 5;
 constexpr auto kConcludeDeadline = std::chrono::seconds(5);
 constexpr auto kConcludePoll = std::chrono::milliseconds(10);
 
-void RemoveTrace(const File& trace) { unlink(trace.path().c_str()); }
+constexpr std::string_view kRaiseFileLimit = "raise ulimit -f";
+
+// A link that the user made, or a file that has taken the name since, is not ours to remove.
+void RemoveTrace(const File& trace) {
+  std::error_code ignored;
+  if (!std::filesystem::is_symlink(trace.path(), ignored) &&
+      FileIdentity::Of(trace.path()) == trace.Identity()) {
+    unlink(trace.path().c_str());
+  }
+}
+
+std::string WithRemedy(const Error& error, std::string_view remedy) {
+  const auto* from_system = dynamic_cast<const SystemError*>(&error);
+  const bool too_large = from_system != nullptr && from_system->code() == EFBIG;
+  return std::string(error.what()).append("; ").append(too_large ? kRaiseFileLimit : remedy);
+}
 
 }  // namespace
 
@@ -44,19 +59,18 @@ Recording::Recording(RecordingOptions options, File trace, const SignalRelay& re
     OpenTrace();
   } catch (const Error& error) {
     Discard();
-    throw Error(std::string(error.what()) + "; free some space, or choose another place with -o");
+    throw Error(WithRemedy(error, "free some space, or choose another place with -o"));
   }
 }
 
 ring::RingDirectory Recording::MakeDirectory(const RecordingOptions& options, const File& trace) {
   try {
-    const std::string parent = options.ring_parent.empty()
-                                   ? ring::DefaultParent()
-                                   : std::filesystem::absolute(options.ring_parent).string();
+    const std::string parent =
+        options.ring_parent.empty() ? "" : std::filesystem::absolute(options.ring_parent).string();
     return ring::RingDirectory::Create(parent, Clock::Calibrate(), options.ring_bytes, trace);
   } catch (const Error& error) {
     RemoveTrace(trace);
-    throw Error(std::string(error.what()) + "; name a place for the rings with --ring-dir");
+    throw Error(WithRemedy(error, "name a place for the rings with --ring-dir"));
   }
 }
 
@@ -115,7 +129,7 @@ void Recording::KeepCollectorAlive() {
     collector_ = 0;
     collected_ = WIFEXITED(status) && WEXITSTATUS(status) == 0;
   }
-  if (options_.settings.keeps_a_window()) FollowReplacement();
+  if (options_.settings.keeps_a_window() || trace_.IsDeleted()) FollowReplacement();
   if (collector_ != 0 || collected_ || collectors_started_ >= kMaxCollectors) return;
   ++collectors_started_;
   try {
@@ -164,13 +178,29 @@ void Recording::Conclude() {
   }
 }
 
+std::string Recording::TracePath() const {
+  if (FileIdentity::Of(trace_.path()) == trace_.Identity()) return trace_.path();
+  std::error_code failed;
+  const std::string moved =
+      std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(trace_.descriptor()), failed);
+  return FileIdentity::Of(moved) == trace_.Identity() ? moved : trace_.path();
+}
+
 std::optional<std::string> Recording::Trouble() const {
   const ring::Manifest& manifest = directory_.manifest();
   const std::string later =
-      "what the rings hold is added by: gpurec summary " + ShellWord(trace_.path());
-  if (const int code = manifest.write_error; code != 0) {
-    return "cannot write " + trace_.path() + ": " + ErrnoText(code) +
-           "; make room there, and recording goes on; after the run, " + later;
+      "what the rings hold is added by: gpurec summary " + ShellWord(TracePath());
+  const int code = manifest.write_error;
+  if ((code != 0 || collected_) && trace_.IsDeleted()) {
+    return trace_.path() + " was deleted" +
+           (code != 0 ? " and cannot be made again: " + ErrnoText(code) : "") +
+           "; there is no trace of this run";
+  }
+  if (code != 0) {
+    const std::string remedy = code == EFBIG ? "raise ulimit -f, or bound the trace with --keep"
+                                             : "make room there, and recording goes on";
+    return "cannot write " + TracePath() + ": " + ErrnoText(code) + "; " + remedy +
+           "; after the run, " + later;
   }
   const bool gone = collector_ == 0 && !collected_ && collectors_started_ >= kMaxCollectors;
   const bool late = collector_ != 0 && manifest.program_end_ns != 0 && stragglers() == 0;

@@ -42,10 +42,15 @@ class Recording {
 
   const File& trace() const { return trace_; }
 
+  // As the user gave it, unless the trace has been moved since.
+  std::string TracePath() const;
+
   const ring::Manifest& manifest() const { return directory_.manifest(); }
 
   // Changes whenever the file may have become anything but a longer one.
-  int edition() const { return collectors_started_ + replacements_; }
+  int edition() const {
+    return collectors_started_ + replacements_ + static_cast<int>(manifest().restarts);
+  }
 
   // Why the trace cannot be written at the moment, with the remedy.
   std::optional<std::string> Trouble() const;

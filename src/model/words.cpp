@@ -97,7 +97,9 @@ LossWords WordsFor(event::LossKind kind) {
     case kDefinitionRingFull: return {"names", "ring_full", kRingFull};
     case kNameLimit:
       return {"names", "limit",
-              "a process used over 131,072 names or 16 MiB of them, so some work has no name"};
+              "a process made up more names than there is room for, so later ones are left out of "
+              "events that are otherwise whole; keep ids and counts out of the names of zones"};
+    case kNameCut: return {"names", "cut", "a name was cut to its first 64 KiB"};
     case kRingDamaged:
       return {"ring", "damaged",
               "something wrote over the ring, and more may be missing; check the program for "
@@ -113,7 +115,31 @@ LossWords WordsFor(event::LossKind kind) {
               "later work on the same stream ended and these have no result; see gpu_ops where "
               "state = 'lost'"};
     case kZoneRingFull: return {"zones", "ring_full", kRingFull};
+    case kZoneEndRingFull: return {"zone_times", "ring_full", kRingFull};
+    case kMarkRingFull: return {"marks", "ring_full", kRingFull};
+    case kValueRingFull: return {"counter_values", "ring_full", kRingFull};
     case kMemoryRingFull: return {"allocations", "ring_full", kRingFull};
+    case kFreeRingFull: return {"frees", "ring_full", kRingFull};
+    case kFailureRingFull: return {"allocation_failures", "ring_full", kRingFull};
+    case kScratchRingFull: return {"scratch", "ring_full", kRingFull};
+    case kGapRingFull: return {"gaps", "ring_full", kRingFull};
+    case kRangeLimit:
+      return {"zones", "depth",
+              "a process may have 65,536 ranges open; look for some that are never ended"};
+    case kProcessUnrecorded:
+      return {"processes", "no_ring", "nothing of theirs is in the trace; the notes say why"};
+    case kTraceCut:
+      return {"trace", "cut",
+              "the file was deleted or truncated during the run, and lacks what it had then"};
+    case kAllocationsOmitted:
+      return {"allocations", "omitted",
+              "over 131,072 were live where this reading starts, and the smallest are left out; "
+              "record without --keep, and read without --from"};
+    case kWorkOmitted:
+      return {
+          "open_work", "omitted",
+          "before this reading starts, more calls, launches or GPU zones were open at once than "
+          "are followed, and the oldest are left out; wait for the GPU more often"};
     case kZoneDepth:
       return {
           "zones", "depth",

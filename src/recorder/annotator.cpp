@@ -10,18 +10,19 @@ namespace gpurec::recorder {
 using event::LossKind;
 using event::SiteId;
 
+namespace {
+
+// Stands for a range that has been counted as lost, so that its end is not counted too.
+constexpr uint64_t kDroppedRange = UINT64_MAX;
+
+}  // namespace
+
 SiteId SiteCache::Find(std::string_view name, std::string_view detail, event::SiteKind kind) {
   const std::hash<std::string_view> hash;
-  Entry& entry = entries_[(hash(name) + (detail.empty() ? 0 : hash(detail))) % entries_.size()];
-  if (entry.id == SiteId::kNone || entry.kind != kind || entry.name != name ||
-      entry.detail != detail) {
-    entry.id = SiteId::kNone;
-    entry.name = name;
-    entry.detail = detail;
-    entry.kind = kind;
-    entry.id = ProcessRecorder::Get().AddFoundSite({.name = name, .detail = detail, .kind = kind});
-  }
-  return entry.id;
+  const uint64_t key = Mix(Mix(static_cast<uint8_t>(kind), hash(name)), hash(detail));
+  return sites_.Find(key, [&] {
+    return ProcessRecorder::Get().AddSite({.name = name, .detail = detail, .kind = kind});
+  });
 }
 
 SiteId Annotator::Site(std::string_view name, std::string_view detail,
@@ -48,28 +49,31 @@ int Annotator::Pop(Nest nest) noexcept {
 
 uint64_t Annotator::Start(SiteId site) noexcept {
   ThreadRecorder* thread = ProcessRecorder::Thread();
-  if (thread == nullptr) return UINT64_MAX;
+  if (thread == nullptr) return kDroppedRange;
   ProcessRecorder& recorder = ProcessRecorder::Get();
   const event::RangeBegin begin{.time = recorder.clock().Now(),
                                 .id = thread->NextZoneId(),
                                 .site = site,
                                 .thread = static_cast<uint32_t>(gettid())};
+  uint64_t range = kDroppedRange;
   Guarded(recorder, [&] {
     if (!recorder.BeginRange(begin)) return;
+    range = static_cast<uint64_t>(begin.id);
     thread->origins().NoteRange(begin.id, site);
   });
-  return static_cast<uint64_t>(begin.id);
+  return range;
 }
 
 void Annotator::End(uint64_t range) noexcept {
-  if (ProcessRecorder::Thread() != nullptr) ProcessRecorder::Get().EndRange(event::ZoneId{range});
+  if (range == kDroppedRange || ProcessRecorder::Thread() == nullptr) return;
+  ProcessRecorder::Get().EndRange(event::ZoneId{range});
 }
 
 void Annotator::Mark(SiteId site) noexcept {
   if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
     const event::Mark mark{
         .time = ProcessRecorder::Get().clock().Now(), .site = site, .kind = event::MarkKind::kMark};
-    thread->Append(&Lane::zones, mark, LossKind::kZoneRingFull);
+    thread->Append(&Lane::zones, mark, LossKind::kMarkRingFull);
   }
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <array>
-#include <string>
-
 #include "recorder/annotations.h"
+#include "recorder/memo.h"
 
 namespace gpurec::recorder {
 
@@ -14,14 +12,7 @@ class SiteCache {
   event::SiteId Find(std::string_view name, std::string_view detail, event::SiteKind kind);
 
  private:
-  struct Entry {
-    std::string name;
-    std::string detail;
-    event::SiteId id{};
-    event::SiteKind kind{};
-  };
-
-  std::array<Entry, 1024> entries_;
+  Memo<event::SiteId> sites_;
 };
 
 // Records annotations as the zones and marks of the ProcessRecorder.

@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 #include "ring/directory.h"
-#include "ring/writer.h"
+#include "ring/thread_writer.h"
 
 namespace gpurec::recorder {
 
-// A ring that a collector reads: that of `gpurec run`, or that of a session's own sink. Its writers
-// are for the events that a process has in one order.
-// Threads: under the ProcessRecorder's lock, except for Lose.
+// A ring that a collector reads: that of `gpurec run`, or that of a session's own sink. Its plain
+// writers are for the events that a process has in one order.
+// Threads: under the ProcessRecorder's lock, except for Lose and the shared writers.
 struct Channel {
   void Lose(event::LossKind kind, uint64_t count) const noexcept {
     ring::CountLoss(mapped.ring, kind, count, clock.Now());
@@ -18,12 +18,16 @@ struct Channel {
 
   ring::MappedRing mapped;
   Clock clock;
-  size_t defined = 0;  // How many of the process's definitions it has.
+  uint64_t serial = 0;  // No other has it, here or in the process that this was forked from.
+  size_t defined = 0;   // How many of the process's definitions it has.
   ring::RingWriter definitions{mapped.ring, ring::Family::kDefinitions, 0};
   ring::RingWriter counters{mapped.ring, ring::Family::kCounters, 0};
   ring::RingWriter memory{mapped.ring, ring::Family::kMemory, 0};
   ring::RingWriter queue_events{mapped.ring, ring::Family::kQueueEvents, 0};
   ring::RingWriter memory_events{mapped.ring, ring::Family::kMemoryEvents, 0};
+  ring::SharedWriter zones{mapped.ring, ring::Family::kZones};
+  ring::SharedWriter calls{mapped.ring, ring::Family::kCalls};
+  ring::SharedWriter results{mapped.ring, ring::Family::kOps};
 };
 
 // One thread's writers into one channel.
@@ -31,16 +35,16 @@ struct Channel {
 struct Lane {
   // A writer whose begins and ends nest.
   struct Nested {
-    ring::RingWriter writer;
+    ring::ThreadWriter writer;
     __uint128_t opened =
         0;  // In a copy: which of the open scopes found room, the innermost lowest.
   };
 
   std::shared_ptr<Channel> channel;
   uint32_t thread;
-  Nested zones{{channel->mapped.ring, ring::Family::kZones, thread}};
-  Nested calls{{channel->mapped.ring, ring::Family::kCalls, thread}};
-  Nested results{{channel->mapped.ring, ring::Family::kOps, thread}};
+  Nested zones{{channel->zones, thread}};
+  Nested calls{{channel->calls, thread}};
+  Nested results{{channel->results, thread}};
 };
 
 }  // namespace gpurec::recorder

@@ -9,6 +9,11 @@ using event::NameId;
 
 namespace {
 
+// How full the tables may be for each to add to them. Frames are as labels, and the last quarter is
+// for kernels, calls and notes.
+constexpr size_t kQuartersForZones = 2;
+constexpr size_t kQuartersForLabels = 3;
+
 uint64_t KeyOf(const event::Path& path) {
   return (uint64_t{static_cast<uint32_t>(path.outer)} << 32) | static_cast<uint32_t>(path.site);
 }
@@ -54,22 +59,27 @@ event::PathId Definitions::Add(event::Path path) {
   return path_ids_[KeyOf(path)] = path.id;
 }
 
-void Definitions::Add(event::Label label) {
-  if (labels_given_ == event::Label::kMaxCount) return;
-  if (std::exchange(labels_[{label.thread, label.stream}], label.name) == label.name) return;
+bool Definitions::Add(event::Label label) {
+  if (labels_given_ == event::Label::kMaxCount) return false;
+  if (std::exchange(labels_[{label.thread, label.stream}], label.name) == label.name) return true;
   ++labels_given_;
   entries_.emplace_back(label);
+  return true;
+}
+
+bool Definitions::NamesFillUnder(size_t quarters) const {
+  return texts_.size() * 4 < Name::kMaxCount * quarters &&
+         name_bytes_ * 4 < Name::kMaxTotalBytes * quarters;
+}
+
+bool Definitions::HasRoomFor(std::string_view label) const {
+  return NamesFillUnder(kQuartersForLabels) || Has(label);
 }
 
 bool Definitions::HasRoomFor(const SiteText& text) const {
-  const bool is_frame =
-      text.kind == event::SiteKind::kFrame || text.kind == event::SiteKind::kAddress;
-  const size_t quarters = is_frame ? 3 : 2;
-  if (sites_.size() * 4 < event::Site::kMaxCount * quarters &&
-      texts_.size() * 4 < Name::kMaxCount * quarters &&
-      name_bytes_ * 4 < Name::kMaxTotalBytes * quarters) {
+  const size_t quarters = text.is_frame() ? kQuartersForLabels : kQuartersForZones;
+  if (sites_.size() * 4 < event::Site::kMaxCount * quarters && NamesFillUnder(quarters))
     return true;
-  }
   return site_ids_.contains({FindName(text.name), FindName(text.function), FindName(text.file),
                              FindName(text.detail), text.line, text.kind});
 }
@@ -79,11 +89,10 @@ bool Definitions::HasRoomFor(const event::Path& path) const {
   return innermost_.size() < event::Path::kMaxCount / 16 * 15 || path_ids_.contains(KeyOf(path));
 }
 
-// A text that is not there gives an id that nothing has.
 NameId Definitions::FindName(std::string_view text) const {
   if (text.empty()) return NameId::kNone;
   const auto found = names_.find(text.substr(0, Name::kMaxBytes));
-  return found != names_.end() ? found->second : NameId{UINT32_MAX};
+  return found != names_.end() ? found->second : kUndefined;
 }
 
 event::DeviceId Definitions::Add(event::Device device) {

@@ -22,13 +22,16 @@ class Definitions {
   event::NameId Add(std::string_view text);
   event::SiteId Add(event::Site site);  // The same site gets the same id.
   event::PathId Add(event::Path path);  // So does the same path.
-  void Add(event::Label label);
+  bool Add(event::Label label);
   event::DeviceId Add(event::Device device);
   event::PoolId Add(event::Pool pool);
   void Add(event::Note note);
 
+  bool Has(std::string_view text) const { return FindName(text) != kUndefined; }
+
   // Whether it is there, or else fits in the share of the limits that its kind may have. A program
   // can make up ranges and code without end, and kernels must still get their names.
+  bool HasRoomFor(std::string_view label) const;
   bool HasRoomFor(const SiteText& text) const;
   bool HasRoomFor(const event::Path& path) const;
 
@@ -49,7 +52,10 @@ class Definitions {
   using SiteKey = std::tuple<event::NameId, event::NameId, event::NameId, event::NameId, uint32_t,
                              event::SiteKind>;
 
+  static constexpr event::NameId kUndefined{UINT32_MAX};
+
   event::NameId FindName(std::string_view text) const;
+  bool NamesFillUnder(size_t quarters) const;
 
   std::deque<Entry> entries_;
   std::deque<std::string> texts_;                              // By id, from 1.

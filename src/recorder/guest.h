@@ -37,13 +37,14 @@ class SignalBlock {
   sigset_t saved_{};
 };
 
-// Takes back the signal that a write of ours raised under a SignalBlock.
-inline void DiscardSigpipe() {
-  sigset_t pipe;
-  sigemptyset(&pipe);
-  sigaddset(&pipe, SIGPIPE);
+// Takes back the signal that a write of ours raised under a SignalBlock, as it failed with `code`.
+inline void DiscardSignalOfWrite(int code) {
+  if (code != EPIPE && code != EFBIG) return;
+  sigset_t raised;
+  sigemptyset(&raised);
+  sigaddset(&raised, code == EPIPE ? SIGPIPE : SIGXFSZ);
   const timespec no_wait{};
-  sigtimedwait(&pipe, nullptr, &no_wait);
+  sigtimedwait(&raised, nullptr, &no_wait);
 }
 
 // Runs `work` where no exception may escape. Backends throw only for want of memory.

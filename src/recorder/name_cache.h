@@ -1,9 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <cstring>
-#include <string>
+#include <vector>
 
 #include "base/hash.h"
 #include "recorder/recorder.h"
@@ -17,12 +16,10 @@ class NameCache {
  public:
   event::NameId Intern(Recorder& recorder, const void* bearer, const char* text) {
     if (text == nullptr) return event::NameId::kNone;
-    Entry& entry = entries_[Slot(bearer)];
-    if (entry.id == event::NameId::kNone || std::strcmp(entry.text.c_str(), text) != 0) {
-      entry.text = text;
-      entry.id = recorder.Intern(entry.text);
-    }
-    return entry.id;
+    const Entry& entry = EntryOf(bearer);
+    const bool known =
+        entry.text != nullptr && std::strncmp(entry.text, text, event::Name::kMaxBytes) == 0;
+    return known ? entry.id : Add(recorder, bearer, text);
   }
 
   event::NameId Intern(Recorder& recorder, const char* text) {
@@ -30,18 +27,31 @@ class NameCache {
   }
 
  private:
-  static constexpr int kSlotBits = 9;
+  static constexpr size_t kFirstEntries = 16;
+  static constexpr size_t kMaxEntries = 1024;
 
   struct Entry {
-    std::string text;
+    const char* text = nullptr;  // The recorder's copy.
     event::NameId id{};
   };
 
-  static size_t Slot(const void* bearer) {
-    return (reinterpret_cast<uintptr_t>(bearer) * kGoldenRatio) >> (64 - kSlotBits);
+  Entry& EntryOf(const void* bearer) {
+    static_assert(kMaxEntries == 1U << (64 - 54));
+    const uint64_t hash = (reinterpret_cast<uintptr_t>(bearer) * kGoldenRatio) >> 54;
+    return entries_[hash & (entries_.size() - 1)];
   }
 
-  std::array<Entry, size_t{1} << kSlotBits> entries_;
+  // When two meet, it starts again with more room.
+  [[gnu::noinline]] event::NameId Add(Recorder& recorder, const void* bearer, const char* text) {
+    if (EntryOf(bearer).text != nullptr && entries_.size() < kMaxEntries) {
+      entries_.assign(4 * entries_.size(), {});
+    }
+    const event::NameId id = recorder.Intern(text);
+    EntryOf(bearer) = {.text = recorder.TextOf(id), .id = id};
+    return id;
+  }
+
+  std::vector<Entry> entries_ = std::vector<Entry>(kFirstEntries);
 };
 
 }  // namespace gpurec::recorder

@@ -34,9 +34,18 @@ auto ProcessRecorder::Defining(Define define) noexcept {
 }
 
 NameId ProcessRecorder::AddName(std::string_view text) {
+  if (text.size() > event::Name::kMaxBytes && !definitions_.Has(text)) {
+    LoseLocked(LossKind::kNameCut, 1);
+  }
   const NameId id = definitions_.Add(text);
   if (id == NameId::kNone && !text.empty()) LoseLocked(LossKind::kNameLimit, 1);
   return id;
+}
+
+NameId ProcessRecorder::AddLabelName(std::string_view text) {
+  if (definitions_.HasRoomFor(text)) return AddName(text);
+  LoseLocked(LossKind::kNameLimit, 1);
+  return NameId::kNone;
 }
 
 // A name or a site that is not yet in every ring has no id, so that its user asks again.
@@ -45,6 +54,18 @@ NameId ProcessRecorder::Intern(std::string_view text) noexcept {
     const NameId id = AddName(text);
     return TellChannels() ? id : NameId::kNone;
   });
+}
+
+NameId ProcessRecorder::InternLabel(std::string_view text) noexcept {
+  return Defining([&] {
+    const NameId id = AddLabelName(text);
+    return TellChannels() ? id : NameId::kNone;
+  });
+}
+
+const char* ProcessRecorder::TextOf(NameId id) noexcept {
+  const std::scoped_lock lock(mutex_);
+  return definitions_.TextOf(id);
 }
 
 SiteId ProcessRecorder::AddSiteLocked(const SiteText& text) {
@@ -60,15 +81,13 @@ SiteId ProcessRecorder::AddSiteLocked(const SiteText& text) {
 }
 
 SiteId ProcessRecorder::AddSite(const SiteText& text) noexcept {
-  return Defining([&] { return AddSiteLocked(text); });
-}
-
-SiteId ProcessRecorder::AddFoundSite(const SiteText& text) noexcept {
   return Defining([&] {
-    if (definitions_.HasRoomFor(text)) return AddSiteLocked(text);
+    const bool is_ours =
+        text.kind == SiteKind::kCut || (capture_ && text.name == settings_.CaptureZone());
+    if (is_ours || definitions_.HasRoomFor(text)) return AddSiteLocked(text);
     LoseLocked(LossKind::kNameLimit, 1);
     constexpr std::string_view kCut = "(past the limit on names)";
-    const bool is_frame = !text.file.empty();
+    const bool is_frame = text.is_frame();
     return AddSiteLocked(
         {.name = is_frame ? "" : kCut, .function = is_frame ? kCut : "", .kind = SiteKind::kCut});
   });
@@ -90,8 +109,8 @@ PathId ProcessRecorder::AddPath(PathId outer, SiteId site) noexcept {
 
 void ProcessRecorder::AddLabel(event::Label label, std::string_view name) noexcept {
   Defining([&] {
-    label.name = AddName(name);
-    definitions_.Add(label);
+    label.name = AddLabelName(name);
+    if (!definitions_.Add(label)) LoseLocked(LossKind::kNameLimit, 1);
     TellChannels();
   });
 }
@@ -116,6 +135,7 @@ event::DeviceId ProcessRecorder::FindGpu(uint32_t ordinal) noexcept {
 event::DeviceId ProcessRecorder::AddDevice(event::Device device) noexcept {
   return Defining([&] {
     const event::DeviceId id = definitions_.Add(device);
+    if (id == event::DeviceId::kNone) LoseLocked(LossKind::kNameLimit, 1);
     TellChannels();
     return id;
   });
@@ -124,6 +144,7 @@ event::DeviceId ProcessRecorder::AddDevice(event::Device device) noexcept {
 event::PoolId ProcessRecorder::AddPool(event::Pool pool) noexcept {
   return Defining([&] {
     const event::PoolId id = definitions_.Add(pool);
+    if (id == event::PoolId::kNone) LoseLocked(LossKind::kNameLimit, 1);
     TellChannels();
     return id;
   });

@@ -24,26 +24,35 @@ event::AllocationId ProcessRecorder::Allocate(const MemoryLock& /*held*/, event:
 
 void ProcessRecorder::Free(const MemoryLock& /*held*/, event::AllocationId id) noexcept {
   if (id == event::AllocationId::kNone) return;
-  AppendOrLose(event::Free{.time = clock_.Now(), .id = id}, LossKind::kMemoryRingFull);
+  AppendOrLose(event::Free{.time = clock_.Now(), .id = id}, LossKind::kFreeRingFull);
 }
 
 void ProcessRecorder::FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept {
   event::AllocFailure failure{.bytes = bytes, .pool = pool, .origin = Here()};
   const std::scoped_lock lock(mutex_);
   failure.time = clock_.Now();
-  AppendOrLose(failure, LossKind::kMemoryRingFull);
+  AppendOrLose(failure, LossKind::kFailureRingFull);
 }
 
 bool ProcessRecorder::BeginRange(const event::RangeBegin& begin) {
   constexpr size_t kMaxOpenRanges = size_t{1} << 16;
   const std::scoped_lock lock(mutex_);
   if (ranges_.size() == kMaxOpenRanges) {
-    LoseLocked(LossKind::kZoneDepth, 1);
+    LoseLocked(LossKind::kRangeLimit, 1);
     return false;
   }
-  ranges_[begin.id] = begin.site;
+  OpenRange& range = ranges_[begin.id] = {.site = begin.site};
   if (capture_) capture_->Enter(begin.site);
-  return AppendOrLose(begin, LossKind::kZoneRingFull);
+  for (const Slot slot : {kRun, kSession}) {
+    Channel* channel = channels_[slot].get();
+    if (channel == nullptr) continue;
+    if (channel->memory.Open<event::RangeEnd>(begin)) {
+      range.channels[slot] = channel->serial;
+    } else {
+      channel->Lose(LossKind::kZoneRingFull, 1);
+    }
+  }
+  return true;
 }
 
 void ProcessRecorder::EndRange(event::ZoneId id) noexcept {
@@ -54,14 +63,19 @@ void ProcessRecorder::EndRange(event::ZoneId id) noexcept {
     LoseLocked(LossKind::kUnbalancedRange, 1);
     return;
   }
-  if (capture_) capture_->Leave(found->second);
+  const OpenRange& range = found->second;
+  if (capture_) capture_->Leave(range.site);
+  for (const Slot slot : {kRun, kSession}) {
+    Channel* channel = channels_[slot].get();
+    if (channel != nullptr && channel->serial == range.channels[slot]) channel->memory.Close(end);
+  }
   ranges_.erase(found);
-  AppendOrLose(end, LossKind::kZoneRingFull);
 }
 
 bool ProcessRecorder::IsOpen(event::ZoneId range) noexcept {
   const std::scoped_lock lock(mutex_);
-  return ranges_.contains(range);
+  const auto found = ranges_.find(range);
+  return found != ranges_.end() && found->second.channels != OpenRange().channels;
 }
 
 void ProcessRecorder::NoteGap(bool over) noexcept {
@@ -72,7 +86,7 @@ void ProcessRecorder::NoteGap(bool over) noexcept {
   if (!over) gap_start_ = now;
   AppendOrLose(
       event::Gap{.start = gap_start_, .end = over ? now : Time(), .kind = event::GapKind::kPaused},
-      LossKind::kCallRingFull);
+      LossKind::kGapRingFull);
 }
 
 }  // namespace gpurec::recorder

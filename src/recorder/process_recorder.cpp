@@ -1,5 +1,6 @@
 #include "recorder/process_recorder.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -16,12 +17,21 @@ namespace {
 
 using event::LossKind;
 
+// A process that starts a GPU's runtime will record much, so its ring gets this share of its pages
+// now, while there is room and the program is not being timed.
+constexpr size_t kWarmShare = 8;
+
+// As it was when we were loaded. A daemon may since have given the number to a file of its own.
+constinit std::optional<FileIdentity> first_stderr;
+
 // For when there is no way to the trace, where every other message goes.
 void Complain(std::string_view cause) {
+  pollfd room{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+  if (FileIdentity::Of(STDERR_FILENO) != first_stderr || poll(&room, 1, 0) <= 0) return;
   const SignalBlock no_sigpipe;
   const std::string line = "gpurec: process " + std::to_string(getpid()) +
                            " is not recorded: " + std::string(cause) + "\n";
-  if (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EPIPE) DiscardSigpipe();
+  if (write(STDERR_FILENO, line.data(), line.size()) < 0) DiscardSignalOfWrite(errno);
 }
 
 void MarkEnd(const Channel& channel, event::Ending ending, int code) {
@@ -37,6 +47,7 @@ void MarkEnd(const Channel& channel, event::Ending ending, int code) {
 // At load time, so that the exit handlers of the backends are registered later and run earlier.
 void ProcessRecorder::Install() {
   instance = new ProcessRecorder();
+  first_stderr = FileIdentity::Of(STDERR_FILENO);
   pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
                  [] { Get().AfterForkInChild(); });
   // Events may still follow, from later exit handlers.
@@ -95,11 +106,17 @@ void ProcessRecorder::StartOnce() {
       try {
         Attach(kRun, directory.CreateRing());
       } catch (const SystemError& error) {
-        directory.ReportFailure(error.code());
+        if (!FileIdentity::Of(run_path_)) throw;
+        directory.manifest().ring_error = error.code();
+        ++directory.manifest().unrecorded;
       }
     }
   } catch (const Error& error) {
-    Complain(std::string(error.what()) + "; start it under a gpurec run of its own");
+    const std::string cause =
+        FileIdentity::Of(run_path_)
+            ? error.what()
+            : "the recording has ended, or its folder " + run_path_ + " is out of reach";
+    Complain(cause + "; start it under a gpurec run of its own");
   }
   if (!std::exchange(clock_set_, true)) clock_ = Clock::Calibrate();
 }
@@ -116,7 +133,10 @@ void ProcessRecorder::Adopt(ring::Manifest& manifest) {
 bool ProcessRecorder::ConnectToRun() noexcept {
   if (!launched() || Thread() == nullptr) return false;
   const std::scoped_lock lock(mutex_);
-  return channels_[kRun] != nullptr;
+  if (!channels_[kRun]) return false;
+  const ring::Ring& ring = channels_[kRun]->mapped.ring;
+  if (ring.header->hindrance == 0) ring.Warm(ring.blocks.size() / kWarmShare);
+  return true;
 }
 
 void ProcessRecorder::AdmitBackends(bool admitted) noexcept {
@@ -135,7 +155,7 @@ void ProcessRecorder::SetPaused(bool paused) noexcept {
 }
 
 void ProcessRecorder::Attach(Slot slot, ring::MappedRing mapped) {
-  const auto channel = std::make_shared<Channel>(std::move(mapped), clock());
+  const auto channel = std::make_shared<Channel>(std::move(mapped), clock(), generation.load());
   const pid_t pid = getpid();
   const event::ProcessStart start{.time = clock().Now(),
                                   .birth = BirthOf(pid).value_or(0),
@@ -205,7 +225,7 @@ void ProcessRecorder::Report(const event::ClockError& error) noexcept {
 // In the lane of calls, so that it is read while its launch is still pending.
 void ProcessRecorder::Report(const event::Scratch& scratch) noexcept {
   if (ThreadRecorder* thread = Thread()) {
-    thread->Append(&Lane::calls, scratch, LossKind::kMemoryRingFull);
+    thread->Append(&Lane::calls, scratch, LossKind::kScratchRingFull);
   }
 }
 

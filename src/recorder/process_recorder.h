@@ -50,6 +50,7 @@ class ProcessRecorder final : public Recorder {
   Annotator& annotations() noexcept override { return annotator_; }
   void LookForFrameworks() noexcept override;
   event::NameId Intern(std::string_view text) noexcept override;
+  const char* TextOf(event::NameId id) noexcept override;
   event::DeviceId AddDevice(event::Device device) noexcept override;
   void Note(std::string_view text) noexcept override;
   void NoteAlive() noexcept override;
@@ -68,12 +69,12 @@ class ProcessRecorder final : public Recorder {
   void Free(const MemoryLock& held, event::AllocationId id) noexcept override;
   void Lose(event::LossKind kind, uint64_t count) noexcept override;
 
+  // Past its kind's share of the limits, this gives the mark of a cut.
   event::SiteId AddSite(const SiteText& text) noexcept;
   SiteText Describe(event::SiteId id);  // Each of its texts ends in a zero, or is null.
 
-  // For a site that the program did not declare. Past its kind's limit, this gives the mark of a
-  // cut.
-  event::SiteId AddFoundSite(const SiteText& text) noexcept;
+  // Intern, for a name that the program has made up. Past their share it gives kNone.
+  event::NameId InternLabel(std::string_view text) noexcept;
 
   // Likewise. kNone if the ring is full.
   event::PathId AddPath(event::PathId outer, event::SiteId site) noexcept;
@@ -81,10 +82,11 @@ class ProcessRecorder final : public Recorder {
   void AddLabel(event::Label label, std::string_view name) noexcept;
   event::DeviceId FindGpu(uint32_t ordinal) noexcept;
 
-  // Zones that need not nest. BeginRange is false if it was dropped, and may throw std::bad_alloc.
+  // Zones that need not nest. One that is recorded has room for its end, and one that is dropped is
+  // counted once. BeginRange is false if it is not to be ended, and may throw std::bad_alloc.
   bool BeginRange(const event::RangeBegin& begin);
   void EndRange(event::ZoneId id) noexcept;
-  bool IsOpen(event::ZoneId range) noexcept;
+  bool IsOpen(event::ZoneId range) noexcept;  // False of one that was dropped.
 
   // Null unless Python stacks are wanted and can be had.
   const Python* python() const { return python_.load(std::memory_order_acquire); }
@@ -109,6 +111,11 @@ class ProcessRecorder final : public Recorder {
 
  private:
   enum Slot : uint8_t { kRun, kSession };
+
+  struct OpenRange {
+    event::SiteId site{};
+    std::array<uint64_t, 2> channels{};  // The serials of those that have its begin.
+  };
 
   ProcessRecorder();
 
@@ -143,6 +150,7 @@ class ProcessRecorder final : public Recorder {
   void Attach(Slot slot, ring::MappedRing mapped);
   void AfterForkInChild() noexcept;
   event::NameId AddName(std::string_view text);
+  event::NameId AddLabelName(std::string_view text);
   bool TellChannels() noexcept;
   void LoseLocked(event::LossKind kind, uint64_t count) noexcept;
   template <class Define>
@@ -177,7 +185,7 @@ class ProcessRecorder final : public Recorder {
   std::atomic<const Python*> python_ = nullptr;
   Time gap_start_;
   uint64_t allocations_ = 0;
-  std::unordered_map<event::ZoneId, event::SiteId> ranges_;  // Those that are open.
+  std::unordered_map<event::ZoneId, OpenRange> ranges_;
   Definitions definitions_;
   std::array<std::shared_ptr<Channel>, 2> channels_;
 };

@@ -13,13 +13,13 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 5;
+constexpr uint32_t kBackendAbi = 6;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
 // Ownership: never destroyed. A forked child has it too, with the same ids and a ring of its own.
-// Threads: any. Nothing here throws, and an event that finds no room is counted as lost. Events
-// take no lock and allocate only for a thread's first; definitions take a short lock.
+// Threads: any. Nothing here throws, and an event that finds no room is counted as lost. A busy
+// thread's events take no lock, and only its first allocates; definitions take a short lock.
 class Recorder {
  public:
   Recorder(const Recorder&) = delete;
@@ -54,6 +54,9 @@ class Recorder {
 
   // kNone if the name could not be stored; asking again later may succeed.
   virtual event::NameId Intern(std::string_view text) noexcept = 0;
+
+  // What was kept of a name. It never moves.
+  virtual const char* TextOf(event::NameId id) noexcept = 0;
 
   // Gives the device its id, or kNone.
   virtual event::DeviceId AddDevice(event::Device device) noexcept = 0;

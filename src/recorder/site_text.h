@@ -14,6 +14,10 @@ struct SiteText {
   std::string_view detail;
   uint32_t line = 0;
   event::SiteKind kind{};
+
+  bool is_frame() const {
+    return kind == event::SiteKind::kFrame || kind == event::SiteKind::kAddress;
+  }
 };
 
 }  // namespace gpurec::recorder

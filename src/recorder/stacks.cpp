@@ -30,10 +30,9 @@ SiteId DescribeAddress(uintptr_t address) {
   for (const char* hidden : {"libgpurec", "libcupti", "libcuda.so"}) {
     if (name.starts_with(hidden)) return kHidden;
   }
-  return ProcessRecorder::Get().AddFoundSite(
-      {.file = path,
-       .line = static_cast<uint32_t>(address - object->base()),
-       .kind = SiteKind::kAddress});
+  return ProcessRecorder::Get().AddSite({.file = path,
+                                         .line = static_cast<uint32_t>(address - object->base()),
+                                         .kind = SiteKind::kAddress});
 }
 
 }  // namespace
@@ -71,10 +70,10 @@ PathId Stacks::AddPythonFrames(PathId outer, const Python& python) {
   const auto describe = [&](const Python::Frame& frame) {
     const std::optional<Python::Line> line = python.Describe(frame);
     if (!line) return kHidden;
-    return ProcessRecorder::Get().AddFoundSite({.function = line->function,
-                                                .file = line->file,
-                                                .line = line->number,
-                                                .kind = SiteKind::kFrame});
+    return ProcessRecorder::Get().AddSite({.function = line->function,
+                                           .file = line->file,
+                                           .line = line->number,
+                                           .kind = SiteKind::kFrame});
   };
   return stacks_.Find(*key, [&] {
     return Intern(outer, std::span(frames_).first(python.Walk(frames_)), seed, describe);

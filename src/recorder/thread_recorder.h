@@ -13,7 +13,7 @@ namespace gpurec::recorder {
 
 // Writes one thread's events to each channel, and keeps its stack of zones. What finds no room in
 // the first channel is lost to both, so that the second is a copy. Threads: the owning thread only.
-// No lock, allocation or system call, except in Connect and in the two caches.
+// It allocates only in Connect and in the two caches, and locks only as a ThreadWriter does.
 class alignas(64) ThreadRecorder {
  public:
   static constexpr size_t kMaxZoneDepth = 128;

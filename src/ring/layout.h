@@ -9,20 +9,21 @@
 
 #include "base/units.h"
 #include "event/events.h"
+#include "ring/budget.h"
 
 // The shared memory between one traced process and the collector:
 //
 //   RingHeader | one BlockState for each block | padding | Block | Block | ...
 //
-// A thread claims a block, appends records to it and seals it; the collector frees it once those
-// records are in the trace.
+// A writer claims a block, appends records to it and seals it; the collector frees it once those
+// records are in the trace. A block has no pages until it is first claimed.
 namespace gpurec::ring {
 
 constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 
 // Covers every struct here and every event::Recorded. Rings do not outlive a boot, so only the
 // build that wrote one needs to read it.
-constexpr uint32_t kRingVersion = 5;
+constexpr uint32_t kRingVersion = 6;
 
 constexpr size_t kBlockBytes = 8 * kKiB;
 constexpr size_t kMinRingBytes = 512 * kKiB;
@@ -42,11 +43,19 @@ enum class Family : uint8_t {
 };
 constexpr size_t kFamilyCount = 8;
 
-enum class BlockState : uint8_t { kFree, kClaimed, kOpen, kSealed };
+enum class BlockState : uint8_t {
+  kBlank,  // It has no pages, and a store to it could raise SIGBUS.
+  kFree,
+  kClaimed,
+  kSpare,  // Set aside for ends that a writer has promised room to.
+  kOpen,
+  kSealed
+};
 
 struct RecordHeader {
-  uint32_t type;
-  uint32_t size_bytes;  // Of the event that follows, without the padding after it.
+  uint32_t thread;
+  uint16_t type;
+  uint16_t size_bytes;  // Of the event that follows, without the padding after it.
 };
 
 constexpr size_t RecordBytes(size_t event_bytes) {
@@ -71,7 +80,6 @@ struct Block {
   std::atomic<uint64_t> sequence;   // Which claim of the ring this is, from 1.
   std::atomic<uint32_t> committed;  // Bytes of whole records.
   std::atomic<uint32_t> collected;  // Bytes that are in the trace.
-  std::atomic<uint32_t> thread;
   std::atomic<Family> family;
   alignas(32) std::array<uint8_t, kCapacity> records;
 };
@@ -82,7 +90,7 @@ struct alignas(64) LossCounter {
   std::atomic<int64_t> last_ns;
 };
 
-constexpr size_t kLossCounters = 32;
+constexpr size_t kLossCounters = 48;
 
 struct RingHeader {
   uint64_t magic;
@@ -94,6 +102,9 @@ struct RingHeader {
   std::atomic<int64_t> alive_ns;  // Not 0 if a backend says now and then that it still runs.
   std::atomic<int32_t> exit_code;
   std::atomic<event::Ending> ending;
+  std::atomic<uint8_t> hindrance;  // The errno of what keeps the ring smaller than was asked.
+  std::atomic<uint32_t> backed;    // How many blocks have pages.
+  std::atomic<uint32_t> owners;    // How many are held by one thread each.
   std::array<LossCounter, kLossCounters> losses;  // By event::LossKind.
 };
 
@@ -117,17 +128,31 @@ static_assert(sizeof(event::Note) == 8 && sizeof(event::Pool) == 16 &&
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
 // The parts of a ring. Their bounds come from the size of the memory, never from its contents.
-// Ownership: borrows the memory.
+// Ownership: borrows the memory and the budget.
 struct Ring {
-  // Lays out zeroed memory of at least kMinRingBytes.
+  // What comes before the blocks in a ring of this size.
+  static size_t HeaderBytes(size_t ring_bytes);
+
+  // Lays out zeroed memory of at least kMinRingBytes, of which only the header needs pages.
   static Ring Format(std::span<uint8_t> memory);
 
   // Nothing unless `memory` holds a ring of this version.
   static std::optional<Ring> Attach(std::span<uint8_t> memory);
 
+  // Takes the lowest block that is free or can be given pages, among `count` from `first`.
+  std::optional<size_t> Claim(size_t first, size_t count) const noexcept;
+
+  // Gives pages to the first `count` blocks now. False if there was no room for them all.
+  bool Warm(size_t count) const noexcept;
+
+  // How many blocks it can count on.
+  size_t Capacity() const noexcept;
+
   RingHeader* header;
   std::span<std::atomic<BlockState>> states;
   std::span<Block> blocks;
+  Budget* budget = nullptr;  // That new pages are charged to,
+  int64_t ceiling = 0;       // and how much of it may be taken before this ring stops growing.
 };
 
 }  // namespace gpurec::ring

@@ -41,7 +41,6 @@ void RingReader::FindUnread(Family family, std::vector<Extent>& extents) const {
 
     Extent extent{.slot = slot, .sealed = state == BlockState::kSealed};
     extent.sequence = block.sequence.load(std::memory_order_relaxed);
-    extent.thread = block.thread.load(std::memory_order_relaxed);
     extent.end =
         std::min<uint32_t>(block.committed.load(std::memory_order_acquire), Block::kCapacity);
     extent.begin = std::min(block.collected.load(std::memory_order_relaxed), extent.end);
@@ -70,7 +69,7 @@ double RingReader::Backlog() const {
   const auto sealed = std::ranges::count_if(ring_.states, [](const auto& state) {
     return state.load(std::memory_order_relaxed) == BlockState::kSealed;
   });
-  return static_cast<double>(sealed) / static_cast<double>(ring_.states.size());
+  return static_cast<double>(sealed) / static_cast<double>(ring_.Capacity());
 }
 
 std::vector<event::Loss> RingReader::Losses() const {
@@ -91,6 +90,7 @@ std::vector<event::Loss> RingReader::Losses() const {
 
 void RingReader::Acknowledge(const event::Loss& loss) const {
   ring_.header->losses[static_cast<size_t>(loss.kind)].first_ns.store(0, std::memory_order_relaxed);
+  ++ring_.header->releases;  // A writer that was refused pages then asks again.
 }
 
 std::optional<event::ProcessEnd> RingReader::Exit() const {

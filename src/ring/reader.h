@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "base/file.h"
@@ -12,7 +13,6 @@ namespace gpurec::ring {
 struct Extent {
   uint32_t slot = 0;
   uint64_t sequence = 0;
-  uint32_t thread = 0;
   uint32_t begin = 0;
   uint32_t end = 0;
   bool sealed = false;  // Nothing will follow it in the block.
@@ -44,6 +44,9 @@ class RingReader {
   // Says that `loss` is in the trace, so the next of its kind starts a new stretch of time.
   void Acknowledge(const event::Loss& loss) const;
 
+  // The errno of what keeps the ring smaller than was asked, or 0.
+  int Hindrance() const { return ring_.header->hindrance; }
+
   // Set once the process has run its exit handlers or stopped its session.
   std::optional<event::ProcessEnd> Exit() const;
 
@@ -66,14 +69,17 @@ bool LoadRecord(ByteView bytes, Event& event) {
 bool LoadRecord(ByteView bytes, event::Name& name);
 bool LoadRecord(ByteView bytes, event::CounterSection& piece);
 
-// Calls `visit` with each event in a copy of an extent. Stops, with false, at a damaged record.
-template <class Visit>
-bool ForEachRecord(ByteView records, Visit&& visit) {
+// Calls `visit` with each event in a copy of an extent, and `turn` with a thread's id before each
+// series of its events. Stops, with false, at a damaged record.
+template <class Turn, class Visit>
+bool ForEachRecord(ByteView records, Turn&& turn, Visit&& visit) {
+  std::optional<uint32_t> thread;
   while (records.size() >= sizeof(RecordHeader)) {
     RecordHeader header{};
     std::memcpy(&header, records.data(), sizeof(header));
     const size_t size = RecordBytes(header.size_bytes);
     if (size > records.size()) return false;
+    if (std::exchange(thread, header.thread) != header.thread) turn(header.thread);
     bool loaded = false;
     event::Recorded::WithType(header.type, [&](auto event) {
       loaded = LoadRecord(records.subspan(sizeof(header), header.size_bytes), event);

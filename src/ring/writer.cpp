@@ -1,12 +1,22 @@
 #include "ring/writer.h"
 
+#include <utility>
+
 namespace gpurec::ring {
 namespace {
 
 // Each family has this share of the blocks to itself, so no flood can crowd it out.
 constexpr size_t kOwnShare = 32;
 
+// No writer sets aside more than this share of them.
+constexpr size_t kSpareShare = 4;
+
 }  // namespace
+
+RingWriter::~RingWriter() {
+  Seal();
+  while (const auto slot = TakeSpare()) ring_.states[*slot] = BlockState::kFree;
+}
 
 template <class Head>
 bool RingWriter::AppendText(uint8_t type, const Head& head, std::string_view text) noexcept {
@@ -28,47 +38,73 @@ bool RingWriter::Append(const event::CounterSection& piece) noexcept {
                     piece.bytes);
 }
 
-bool RingWriter::MoveToNewBlock() noexcept {
-  const uint64_t releases = ring_.header->releases.load(std::memory_order_acquire);
-  if (releases == releases_when_full_) return false;
-
-  const size_t own = ring_.blocks.size() / kOwnShare;
-  const size_t common = ring_.blocks.size() - (own * kFamilyCount);
-  Block* block = Claim(0, common);
-  if (block == nullptr) block = Claim(common + (own * static_cast<size_t>(family_)), own);
-  if (block == nullptr) {
-    // The old block stays ours: it has the room that was promised to open calls.
-    releases_when_full_ = releases;
-    return false;
-  }
-  Seal();
-  block_ = block;
-  used_ = 0;
+bool RingWriter::Promise(size_t bytes) noexcept {
+  // With no block, it asks for one even for no bytes.
+  if (promised_ + bytes > kPromisedBySpare || !MakeRoom(bytes + 1)) return false;
+  promised_ += bytes;
   return true;
 }
 
-// Takes the lowest free block, which keeps the memory in use small and warm.
-Block* RingWriter::Claim(size_t first, size_t count) noexcept {
-  for (size_t slot = first; slot < first + count; ++slot) {
-    std::atomic<BlockState>& state = ring_.states[slot];
-    BlockState expected = BlockState::kFree;
-    if (state.load(std::memory_order_relaxed) != expected ||
-        !state.compare_exchange_strong(expected, BlockState::kClaimed, std::memory_order_acquire)) {
-      continue;
-    }
-    Block& block = ring_.blocks[slot];
-    // The new number goes first, so that a reader who sees anything else change sees it too.
-    block.sequence.store(ring_.header->claims.fetch_add(1, std::memory_order_acq_rel) + 1,
-                         std::memory_order_relaxed);
-    std::atomic_thread_fence(std::memory_order_release);
-    block.committed.store(0, std::memory_order_relaxed);
-    block.collected.store(0, std::memory_order_relaxed);
-    block.thread.store(thread_, std::memory_order_relaxed);
-    block.family.store(family_, std::memory_order_relaxed);
-    state.store(BlockState::kOpen, std::memory_order_release);
-    return &block;
+// If there is none, the old block stays ours: it has the room that was promised to open calls.
+bool RingWriter::MoveToNewBlock() noexcept {
+  const std::optional<size_t> slot = Claim();
+  if (slot) MoveTo(*slot);
+  return slot.has_value();
+}
+
+bool RingWriter::AddSpare() noexcept {
+  const auto slot = spares_ < ring_.Capacity() / kSpareShare ? Claim() : std::nullopt;
+  if (!slot) return false;
+  ring_.blocks[*slot].committed = std::exchange(last_spare_, static_cast<uint32_t>(*slot));
+  ring_.states[*slot] = BlockState::kSpare;
+  ++spares_;
+  promised_ -= kPromisedBySpare;
+  return true;
+}
+
+bool RingWriter::MoveToSpare() noexcept {
+  const std::optional<size_t> slot = TakeSpare();
+  if (!slot) return false;
+  MoveTo(*slot);
+  promised_ += kPromisedBySpare;
+  return true;
+}
+
+std::optional<size_t> RingWriter::Claim() noexcept {
+  const uint64_t releases = ring_.header->releases.load(std::memory_order_acquire);
+  if (releases == releases_when_full_) return std::nullopt;
+
+  const size_t own = ring_.blocks.size() / kOwnShare;
+  const size_t common = ring_.blocks.size() - (own * kFamilyCount);
+  std::optional<size_t> slot = ring_.Claim(0, common);
+  if (!slot) slot = ring_.Claim(common + (own * static_cast<size_t>(family_)), own);
+  if (!slot) releases_when_full_ = releases;
+  return slot;
+}
+
+std::optional<size_t> RingWriter::TakeSpare() noexcept {
+  const size_t slot = last_spare_;
+  if (spares_ == 0 || slot >= ring_.states.size() || ring_.states[slot] != BlockState::kSpare) {
+    return std::nullopt;
   }
-  return nullptr;
+  --spares_;
+  last_spare_ = ring_.blocks[slot].committed;
+  return slot;
+}
+
+void RingWriter::MoveTo(size_t slot) noexcept {
+  Block& block = ring_.blocks[slot];
+  // The new number goes first, so that a reader who sees anything else change sees it too.
+  block.sequence.store(ring_.header->claims.fetch_add(1, std::memory_order_acq_rel) + 1,
+                       std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_release);
+  block.committed.store(0, std::memory_order_relaxed);
+  block.collected.store(0, std::memory_order_relaxed);
+  block.family.store(family_, std::memory_order_relaxed);
+  ring_.states[slot].store(BlockState::kOpen, std::memory_order_release);
+  Seal();
+  block_ = &block;
+  used_ = 0;
 }
 
 void RingWriter::Seal() noexcept {

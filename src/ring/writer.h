@@ -7,19 +7,30 @@
 
 namespace gpurec::ring {
 
-// Appends the records of one family from one thread. An append that finds no room returns false
-// and writes nothing; the caller counts the loss.
+// Appends the records of one family to blocks that it has to itself. An append that finds no room
+// returns false and writes nothing; the caller counts the loss.
 // Ownership: borrows the ring, which must outlive the writer. Seals its block when destroyed.
-// Threads: one at a time. Never blocks, allocates or calls the system.
+// Threads: one at a time. Never waits or allocates, and calls the system only as the ring grows.
 class RingWriter {
  public:
   static constexpr size_t kMaxTextBytes = Block::kCapacity - RecordBytes(sizeof(NameHead));
 
   RingWriter(const Ring& ring, Family family, uint32_t thread)
-      : ring_(ring), family_(family), thread_(thread) {}
+      : thread_(thread), family_(family), ring_(ring) {}
   RingWriter(const RingWriter&) = delete;
   RingWriter& operator=(const RingWriter&) = delete;
-  ~RingWriter() { Seal(); }
+  ~RingWriter();
+
+  const Ring& ring() const { return ring_; }
+  Family family() const { return family_; }
+  bool has_block() const { return block_ != nullptr; }
+
+  // Whose the records are.
+  uint32_t thread() const { return thread_; }
+  void set_thread(uint32_t thread) { thread_ = thread; }
+
+  // The bytes of room that are kept for ends.
+  size_t promised() const { return promised_ + (spares_ * kPromisedBySpare); }
 
   template <class Event>
   [[nodiscard]] bool Append(const Event& event) noexcept {
@@ -35,6 +46,9 @@ class RingWriter {
   // Appends `begin` and keeps room for one End, so that whatever begins can also end.
   template <class End, class Begin>
   [[nodiscard]] bool Open(const Begin& begin) noexcept {
+    if (promised_ > kMostPromisedHere && !AddSpare()) [[unlikely]] {
+      return false;
+    }
     if (!MakeRoom(RecordBytes(sizeof(Begin)) + RecordBytes(sizeof(End)))) return false;
     promised_ += RecordBytes(sizeof(End));
     Put(begin);
@@ -44,17 +58,29 @@ class RingWriter {
   // Uses the room that an Open kept. False if none is kept.
   template <class End>
   bool Close(const End& end) noexcept {
-    if (promised_ < RecordBytes(sizeof(End))) [[unlikely]] {
-      return false;
-    }
-    promised_ -= RecordBytes(sizeof(End));
+    if (!Redeem(RecordBytes(sizeof(End)))) return false;
     Put(end);
+    return true;
+  }
+
+  // These two keep room and give it up with nothing written, to hand ends to another writer.
+  [[nodiscard]] bool Promise(size_t bytes) noexcept;
+  bool Redeem(size_t bytes) noexcept {
+    while (promised_ < bytes) [[unlikely]] {
+      if (!MoveToSpare()) return false;
+    }
+    promised_ -= bytes;
     return true;
   }
 
  private:
   static constexpr size_t kLineBytes = 64;
   static constexpr size_t kAheadBytes = 3 * kLineBytes;
+
+  // More ends than a block can keep room for are backed by spare blocks. The two figures differ so
+  // that a count which hovers at one of them does not use up a block at each turn.
+  static constexpr size_t kPromisedBySpare = Block::kCapacity / 2;
+  static constexpr size_t kMostPromisedHere = Block::kCapacity / 8 * 5;
 
   bool MakeRoom(size_t bytes) noexcept {
     if (used_ + promised_ + bytes <= Block::kCapacity) [[likely]] {
@@ -76,8 +102,9 @@ class RingWriter {
     Commit(sizeof(Event));
   }
 
-  uint8_t* StartRecord(uint32_t type, size_t event_bytes) noexcept {
-    const RecordHeader header{.type = type, .size_bytes = static_cast<uint32_t>(event_bytes)};
+  uint8_t* StartRecord(uint8_t type, size_t event_bytes) noexcept {
+    const RecordHeader header{
+        .thread = thread_, .type = type, .size_bytes = static_cast<uint16_t>(event_bytes)};
     std::memcpy(&block_->records[used_], &header, sizeof(header));
     return &block_->records[used_ + sizeof(header)];
   }
@@ -91,16 +118,22 @@ class RingWriter {
   template <class Head>
   bool AppendText(uint8_t type, const Head& head, std::string_view text) noexcept;
   bool MoveToNewBlock() noexcept;
-  Block* Claim(size_t first, size_t count) noexcept;
+  bool AddSpare() noexcept;
+  bool MoveToSpare() noexcept;
+  std::optional<size_t> Claim() noexcept;
+  std::optional<size_t> TakeSpare() noexcept;
+  void MoveTo(size_t slot) noexcept;
   void Seal() noexcept;
 
   Block* block_ = nullptr;
   size_t used_ = Block::kCapacity;  // With no block there is no room.
-  size_t promised_ = 0;
+  size_t promised_ = 0;             // In this block.
+  uint32_t thread_;
+  Family family_;
+  size_t spares_ = 0;
+  uint32_t last_spare_ = 0;  // Each has the slot of the one before it in `committed`.
   uint64_t releases_when_full_ = UINT64_MAX;
   Ring ring_;
-  Family family_;
-  uint32_t thread_;
 };
 
 // Any thread may call this, and it always succeeds.

@@ -9,7 +9,7 @@ using namespace gpurec::sdk;
 
 namespace {
 
-constexpr auto kRingFull = event::LossKind::kMemoryRingFull;
+using event::LossKind;
 
 bool IsRecorded(const gpurec_pool* pool, const void* pointer) {
   return pool != nullptr && pointer != nullptr &&
@@ -18,10 +18,10 @@ bool IsRecorded(const gpurec_pool* pool, const void* pointer) {
 }
 
 template <class Event>
-bool Append(const Event& event) {
+bool Append(const Event& event, LossKind loss) {
   ProcessRecorder& recorder = ProcessRecorder::Get();
-  if (recorder.AppendInOrder(&recorder::Channel::memory, event, kRingFull)) return true;
-  recorder.Lose(kRingFull, 1);
+  if (recorder.AppendInOrder(&recorder::Channel::memory, event, loss)) return true;
+  recorder.Lose(loss, 1);
   return false;
 }
 
@@ -33,11 +33,14 @@ gpurec_status Free(const State& state, gpurec_pool& pool, const void* pointer) {
   if (state.observer.free != nullptr) {
     state.observer.free(state.observer.self, pool.name.c_str(), pointer);
   }
-  return Append(event::Free{.time = Now(), .id = id}) ? GPUREC_OK : GPUREC_DROPPED;
+  // An allocation that was dropped takes its free with it.
+  const bool recorded = id != event::AllocationId::kNone &&
+                        Append(event::Free{.time = Now(), .id = id}, LossKind::kFreeRingFull);
+  return recorded ? GPUREC_OK : GPUREC_DROPPED;
 }
 
 event::NameId Intern(const char* text) {
-  return ProcessRecorder::Get().Intern(text != nullptr ? text : "");
+  return ProcessRecorder::Get().InternLabel(text != nullptr ? text : "");
 }
 
 }  // namespace
@@ -93,10 +96,11 @@ uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
   const std::scoped_lock lock(state.mutex);
   Free(state, *pool, pointer);
   const event::AllocationId id{++state.allocations};
+  event::AllocationId* kept = nullptr;
   try {
-    pool->live.emplace(pointer, id);
+    kept = &pool->live[pointer];
   } catch (const std::exception&) {
-    ProcessRecorder::Get().Lose(event::LossKind::kOutOfMemory, 1);
+    ProcessRecorder::Get().Lose(LossKind::kOutOfMemory, 1);
     return 0;
   }
   if (state.observer.alloc != nullptr) {
@@ -107,7 +111,9 @@ uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
                                             .address = reinterpret_cast<uintptr_t>(pointer),
                                             .bytes = bytes,
                                             .pool = pool->id,
-                                            .origin = origin});
+                                            .origin = origin},
+                               LossKind::kMemoryRingFull);
+  if (recorded) *kept = id;
   return recorded ? state.allocations - state.earlier_allocations : 0;
 }
 
@@ -152,7 +158,8 @@ gpurec_status gpurec_scratch_end(gpurec_scratch* scratch) {
                                  .device = event::DeviceId{copy.gpu},
                                  .stream = event::StreamId{copy.stream},
                                  .op = static_cast<event::ScratchOp>(copy.op),
-                                 .flags = static_cast<uint8_t>(copy.flags)})
+                                 .flags = static_cast<uint8_t>(copy.flags)},
+                  LossKind::kScratchRingFull)
                ? GPUREC_OK
                : GPUREC_DROPPED;
   });

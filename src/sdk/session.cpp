@@ -6,6 +6,7 @@
 
 #include "collector/sink.h"
 #include "collector/snapshot.h"
+#include "recorder/guest.h"
 #include "sdk/backends.h"
 #include "sdk/session_writer.h"
 #include "sdk/state.h"
@@ -129,6 +130,15 @@ void Start(const gpurec_session_options& options, std::unique_ptr<SessionWriter>
   state.Publish();
 }
 
+gpurec_status EndSession(void (SessionWriter::*end)()) {
+  return Controlling([&](std::unique_ptr<SessionWriter>& writer) {
+    RequireSession(writer);
+    StopRecording(event::Ending::kStopped, 0);
+    if (writer) (*writer.*end)();
+    writer.reset();
+  });
+}
+
 void DrainAll() {
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
@@ -151,9 +161,13 @@ void TakeSnapshot(SessionWriter* writer, const char* path, bool replace) {
   }
   SettleBackends({});
   DrainAll();
+  const recorder::SignalBlock no_sigxfsz;
   try {
     of_session ? writer->Snapshot(file) : collector::Snapshot(*run, run->TracePath(), file);
   } catch (const Error& error) {
+    if (const auto* failed = dynamic_cast<const SystemError*>(&error)) {
+      recorder::DiscardSignalOfWrite(failed->code());
+    }
     unlink(path);
     throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) + "; choose another place");
   }
@@ -184,23 +198,9 @@ gpurec_status gpurec_session_flush() {
   });
 }
 
-gpurec_status gpurec_session_stop() {
-  return Controlling([](Writer& writer) {
-    RequireSession(writer);
-    StopRecording(event::Ending::kStopped, 0);
-    if (writer) writer->Finish();
-    writer.reset();
-  });
-}
-
-gpurec_status gpurec_session_abandon() {
-  return Controlling([](Writer& writer) {
-    RequireSession(writer);
-    StopRecording(event::Ending::kStopped, 0);
-    if (writer) writer->Abandon();
-    writer.reset();
-  });
-}
+gpurec_status gpurec_session_stop() { return EndSession(&SessionWriter::Finish); }
+gpurec_status gpurec_session_abandon() { return EndSession(&SessionWriter::Abandon); }
+gpurec_status gpurec_session_defer() { return EndSession(&SessionWriter::Defer); }
 
 gpurec_status gpurec_pause() { return SetPaused(true); }
 gpurec_status gpurec_resume() { return SetPaused(false); }

@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "base/process.h"
-#include "collector/recovery.h"
+#include "collector/orphans.h"
 #include "collector/snapshot.h"
 #include "recorder/guest.h"
+#include "sdk/session_file.h"
 
 namespace gpurec::sdk {
 namespace {
@@ -57,41 +58,43 @@ File OpenTrace(const gpurec_session_options& options) {
   }
 }
 
-std::unique_ptr<collector::Sink> MakeSink(const gpurec_session_options& options,
-                                          const File& trace) {
-  if (options.path != nullptr) return std::make_unique<collector::FileSink>(trace, 0);
-  return std::make_unique<CallbackSink>(Load(options.sink));
-}
-
 }  // namespace
 
 struct SessionWriter::Parts {
-  Parts(const gpurec_session_options& options, const Clock& clock)
-      : trace(OpenTrace(options)),
-        sink(MakeSink(options, trace)),
-        directory(ring::RingDirectory::Create(
-            ring::DefaultParent(), clock,
-            options.ring_bytes != 0 ? options.ring_bytes : ring::kDefaultRingBytes, trace)) {}
+  Parts(const gpurec_session_options& options, const Clock& clock, const File& trace)
+      : directory(ring::RingDirectory::Create(
+            "", clock, options.ring_bytes != 0 ? options.ring_bytes : ring::kDefaultRingBytes,
+            trace)) {}
 
-  void Begin(bool recoverable) {
-    lock = directory.TryLock();
+  // Afterwards the file's is the only descriptor that is held.
+  void Begin(const gpurec_session_options& options, const File& trace) {
+    if (const std::optional<File> locked = directory.TryLock()) {
+      lock.emplace(Mapping::Shared(*locked)).WithholdFromChildren();
+    }
     ring::NameProgram(directory.manifest());
-    collector.log().Start(CommandOf(getpid()));
+    if (options.path != nullptr) {
+      file.emplace(directory, trace);
+      collector.emplace(directory, *file);
+    } else {
+      collector.emplace(directory, callbacks.emplace(Load(options.sink)));
+    }
+    collector->log().Start(CommandOf(getpid()));
     ring = directory.CreateRing();
     try {
-      collector.Poll(Collector::Flush::kEverything);
+      collector->Poll(Collector::Flush::kEverything);
     } catch (const SystemError&) {
-      if (recoverable) throw;
+      if (file) throw;
     }
+    collector->GiveUpDescriptors();
     // No reader could ever claim these rings, so they must not outlive a kill.
-    if (!recoverable) directory.Remove();
+    if (!file) directory.Remove();
   }
 
-  File trace;
-  std::unique_ptr<collector::Sink> sink;
   ring::RingDirectory directory;
-  std::optional<File> lock;
-  Collector collector{directory, *sink};
+  std::optional<Mapping> lock;  // The directory's lock lasts as long as this.
+  std::optional<SessionFile> file;
+  std::optional<CallbackSink> callbacks;
+  std::optional<Collector> collector;
   std::optional<ring::MappedRing> ring;
 };
 
@@ -103,9 +106,10 @@ SessionWriter::SessionWriter(const gpurec_session_options& options, const Clock&
   }
   try {
     Perform([&] {
-      auto parts = std::make_unique<Parts>(options, clock);
+      const File trace = OpenTrace(options);
+      auto parts = std::make_unique<Parts>(options, clock, trace);
       try {
-        parts->Begin(writes_file_);
+        parts->Begin(options, trace);
       } catch (const std::exception&) {
         parts->directory.Remove();
         throw;
@@ -126,24 +130,30 @@ ring::MappedRing SessionWriter::TakeRing() {
 }
 
 void SessionWriter::Flush() {
-  Perform([this] { parts_->collector.Poll(Collector::Flush::kEverything); });
+  Perform([this] { parts_->collector->Poll(Collector::Flush::kEverything); });
 }
 
 void SessionWriter::Snapshot(const File& to) {
   Flush();
-  collector::CopyChunks(parts_->trace, to);
+  File trace;
+  Perform([&] { trace = parts_->file->Duplicate(); });
+  collector::CopyChunks(trace, to);
 }
 
 void SessionWriter::Finish() {
   Perform([this] {
-    parts_->collector.Poll(Collector::Flush::kEverything);
-    parts_->collector.Finish();
+    parts_->collector->Poll(Collector::Flush::kEverything);
+    parts_->collector->Finish();
     parts_.reset();
   });
 }
 
 void SessionWriter::Abandon() {
   Perform([this] { std::exchange(parts_, nullptr)->directory.Remove(); });
+}
+
+void SessionWriter::Defer() {
+  Perform([this] { std::exchange(parts_, nullptr)->directory.manifest().session_over = true; });
 }
 
 void SessionWriter::Perform(std::function<void()> task) {
@@ -172,9 +182,9 @@ void SessionWriter::Run() {
       if (task_) {
         task_();
       } else if (parts_) {
-        parts_->collector.Poll(Collector::Flush::kWhenDue);
+        parts_->collector->Poll(Collector::Flush::kWhenDue);
       }
-      pause = parts_ ? parts_->collector.Patience() : kRetryPeriod;
+      pause = parts_ ? parts_->collector->Patience() : kRetryPeriod;
     } catch (const std::exception&) {
       if (task_) failure_ = std::current_exception();
       pause = kRetryPeriod;

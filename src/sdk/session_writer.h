@@ -41,6 +41,9 @@ class SessionWriter {
   // Gives up what the sink does not have yet.
   void Abandon();
 
+  // Leaves that in the rings, for the next reader of the file.
+  void Defer();
+
   // Whether the caller is a sink, which must not wait for its own thread.
   static bool OnWritersThread() { return on_writers_thread; }
 

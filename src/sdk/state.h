@@ -13,7 +13,7 @@ struct gpurec_pool {
   std::string name;
   gpurec_level level;
   gpurec::event::PoolId id;
-  std::unordered_map<const void*, gpurec::event::AllocationId> live;
+  std::unordered_map<const void*, gpurec::event::AllocationId> live;  // kNone if it was dropped.
 };
 
 namespace gpurec::sdk {

@@ -46,7 +46,7 @@ uint64_t Stream::AddList() {
 bool Stream::Open(recorder::ThreadRecorder& thread, Zone& zone, event::ZoneId parent) {
   event::NameId name = name_id_.load(std::memory_order_acquire);
   if (name == event::NameId::kNone && !name_.empty()) [[unlikely]] {
-    name_id_ = name = ProcessRecorder::Get().Intern(name_);
+    name_id_ = name = ProcessRecorder::Get().InternLabel(name_);
   }
   zone.begin_version = zone.events.begin->version.load(std::memory_order_relaxed);
   zone.end_version = zone.events.end->version.load(std::memory_order_relaxed);
@@ -186,7 +186,7 @@ void Stream::Close(const Zone& zone, const event::GpuZoneEnd& end) noexcept {
   if (recorder::ThreadRecorder* thread = Recording()) {
     // A zone counts as one, even if its end finds no room either.
     thread->Append(&recorder::Lane::results, end,
-                   zone.loss ? LossKind::kUnknown : LossKind::kZoneRingFull);
+                   zone.loss ? LossKind::kUnknown : LossKind::kZoneEndRingFull);
     if (zone.loss) thread->Lose(*zone.loss, 1);
   }
   if (!zone.borrowed) pool_.Release(zone.events);

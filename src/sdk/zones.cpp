@@ -8,14 +8,12 @@ using namespace gpurec::sdk;
 namespace {
 
 template <class Event>
-gpurec_status RecordAt(gpurec_site* site, Event event) {
+gpurec_status RecordAt(gpurec_site* site, Event event, event::LossKind loss) {
   recorder::ThreadRecorder* thread = Recording();
   if (thread == nullptr) return GPUREC_NOT_RECORDING;
   event.site = IdOf(site);
   event.time = Now();
-  return thread->Append(&recorder::Lane::zones, event, event::LossKind::kZoneRingFull)
-             ? GPUREC_OK
-             : GPUREC_DROPPED;
+  return thread->Append(&recorder::Lane::zones, event, loss) ? GPUREC_OK : GPUREC_DROPPED;
 }
 
 }  // namespace
@@ -51,13 +49,15 @@ void gpurec_range_end(gpurec_zone range) {
 }
 
 gpurec_status gpurec_mark(gpurec_site* site) {
-  return RecordAt(site, event::Mark{.kind = event::MarkKind::kMark});
+  return RecordAt(site, event::Mark{.kind = event::MarkKind::kMark},
+                  event::LossKind::kMarkRingFull);
 }
 
 gpurec_status gpurec_step(gpurec_site* site) {
-  return RecordAt(site, event::Mark{.kind = event::MarkKind::kStep});
+  return RecordAt(site, event::Mark{.kind = event::MarkKind::kStep},
+                  event::LossKind::kMarkRingFull);
 }
 
 gpurec_status gpurec_counter(gpurec_site* site, double value) {
-  return RecordAt(site, event::CounterValue{.value = value});
+  return RecordAt(site, event::CounterValue{.value = value}, event::LossKind::kValueRingFull);
 }

@@ -185,7 +185,7 @@ TEST(Collector, KeepsUpWithAWriterOnAnotherThread) {
       scene.Work(50'000);
       scene.Kill();
     });
-    while (scene.directory.List().rings.size() == 1) {
+    while (scene.directory.ListRings().size() == 1) {
       collector.Poll(Collector::Flush::kWhenDue);
       std::this_thread::yield();
     }

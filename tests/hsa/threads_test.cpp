@@ -58,13 +58,13 @@ Tally Count(const ring::RingDirectory& directory) {
       tally["joined scratch"] += int{event.launch != event::LaunchId::kNone};
     }
   };
-  for (const uint32_t number : directory.List().rings) {
+  for (const uint32_t number : directory.ListRings()) {
     const ring::MappedRing mapped = ring::RingDirectory::MapRing(directory.OpenRing(number));
     const ring::RingReader reader(mapped.ring);
     Bytes records;
     for (const ring::Extent& extent : reader.Unread()) {
       reader.Copy(extent, records);
-      ring::ForEachRecord(records, add);
+      ring::ForEachRecord(records, [](uint32_t /*thread*/) {}, add);
     }
   }
   return tally;

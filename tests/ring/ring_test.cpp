@@ -2,13 +2,14 @@
 #include <rapidcheck/gtest.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <random>
 #include <thread>
 
 #include "base/mapping.h"
 #include "ring/reader.h"
-#include "ring/writer.h"
+#include "ring/thread_writer.h"
 
 namespace gpurec::ring {
 namespace {
@@ -26,9 +27,12 @@ struct Fixture {
   bool Drain(Visit visit) const {
     bool intact = true;
     Bytes records;
+    uint32_t thread = 0;
     for (const Extent& extent : reader.Unread()) {
-      intact &= reader.Copy(extent, records) &&
-                ForEachRecord(records, [&](const auto& event) { visit(extent.thread, event); });
+      intact &=
+          reader.Copy(extent, records) && ForEachRecord(
+                                              records, [&](uint32_t next) { thread = next; },
+                                              [&](const auto& event) { visit(thread, event); });
       reader.Release(extent);
     }
     return intact;
@@ -53,15 +57,16 @@ size_t FillUp(RingWriter& writer) {
 RC_GTEST_PROP(Ring, GivesBackWhatWasAcceptedOnceAndInOrder,
               (const std::vector<std::pair<uint8_t, uint16_t>>& steps)) {
   const Fixture f;
-  std::map<uint32_t, std::unique_ptr<RingWriter>> writers;
+  SharedWriter shared(f.ring, Family::kCalls);
+  std::map<uint32_t, std::unique_ptr<ThreadWriter>> writers;
   std::map<uint32_t, std::vector<int64_t>> accepted;
   std::map<uint32_t, std::vector<int64_t>> read;
   int64_t number = 0;
   for (const auto& [choice, amount] : steps) {
-    const uint32_t thread = choice % 4U;
+    const uint32_t thread = choice % 12U;
     auto& writer = writers[thread];
     if (!writer || choice % 5 == 0) {
-      writer = std::make_unique<RingWriter>(f.ring, Family::kCalls, thread);
+      writer = std::make_unique<ThreadWriter>(shared, thread);
     }
     for (int count = amount % 4000; count > 0; --count) {
       if (writer->Append(Numbered(++number))) accepted[thread].push_back(number);
@@ -99,6 +104,59 @@ TEST(Ring, LetsEveryOpenCallEndWhenItIsFull) {
   EXPECT_TRUE(f.Drain(
       [&]<class Event>(uint32_t, const Event&) { ends += std::is_same_v<Event, CallEnd>; }));
   EXPECT_EQ(ends, 5);
+}
+
+TEST(Ring, KeepsRoomForMoreEndsThanABlockHolds) {
+  const Fixture f;
+  RingWriter writer(f.ring, Family::kCalls, 1);
+  int open = 0;
+  while (writer.Open<CallEnd>(Call())) ++open;
+  EXPECT_GT(open, 1500);
+  FillUp(writer);
+  int ends = 0;
+  while (writer.Close(CallEnd())) ++ends;
+  EXPECT_EQ(ends, open);
+  EXPECT_TRUE(f.Drain(
+      [&]<class Event>(uint32_t, const Event&) { ends -= std::is_same_v<Event, CallEnd>; }));
+  EXPECT_EQ(ends, 0);
+}
+
+// Each stops inside a call. Some have been busy enough to earn a block of their own.
+TEST(Ring, HasRoomLeftBesideThreadsThatHaveGoneQuiet) {
+  constexpr uint32_t kQuiet = 1000;
+  const Fixture f;
+  SharedWriter shared(f.ring, Family::kCalls);
+  std::deque<ThreadWriter> threads;
+  std::map<uint32_t, std::vector<int64_t>> read;
+  for (uint32_t thread = 0; thread < kQuiet; ++thread) {
+    ThreadWriter& writer = threads.emplace_back(shared, thread);
+    ASSERT_TRUE(writer.Open<CallEnd>(Call()));
+    for (int call = 0; call < (thread % 10 == 0 ? 200 : 1); ++call) {
+      ASSERT_TRUE(writer.Append(Call())) << thread;
+    }
+    f.DrainCalls(read);
+  }
+  EXPECT_EQ(read.size(), kQuiet);
+
+  ThreadWriter late(shared, kQuiet);
+  EXPECT_FALSE(late.Close(CallEnd()));
+  size_t calls = 0;
+  while (late.Append(Call())) ++calls;
+  EXPECT_GT(calls * RecordBytes(sizeof(Call)), kMinRingBytes / 3);
+  for (ThreadWriter& writer : threads) EXPECT_TRUE(writer.Close(CallEnd()));
+}
+
+TEST(Ring, GrowsOnlyAsFarAsItsBudgetAndLeavesSomeForALaterRing) {
+  Budget budget{.limit = 400 * kKiB};
+  std::array<Fixture, 2> rings;
+  for (Fixture& f : rings) {
+    f.ring.budget = &budget;
+    f.ring.ceiling = budget.limit;
+    RingWriter writer(f.ring, Family::kCalls, 1);
+    EXPECT_GT(FillUp(writer), 1000);
+    EXPECT_EQ(f.reader.Hindrance(), ENOSPC);
+  }
+  EXPECT_EQ(budget.taken, budget.limit);
 }
 
 TEST(Ring, KeepsRoomForEachFamilyThroughAFloodOfAnother) {
@@ -156,11 +214,12 @@ TEST(Ring, RecordedPlusLostIsEmittedUnderEightThreads) {
   constexpr uint32_t kThreads = 8;
   constexpr int64_t kEach = 100'000;
   const Fixture f;
+  SharedWriter shared(f.ring, Family::kCalls);
   std::atomic<uint32_t> running = kThreads;
   std::vector<std::jthread> threads(kThreads);
   for (uint32_t thread = 0; thread < kThreads; ++thread) {
     threads[thread] = std::jthread([&, thread] {
-      RingWriter writer(f.ring, Family::kCalls, thread);
+      ThreadWriter writer(shared, thread);
       for (int64_t number = 1; number <= kEach; ++number) {
         if (writer.Append(Numbered(number))) continue;
         CountLoss(f.ring, event::LossKind::kCallRingFull, 1, TimeFromNs(number));

@@ -111,6 +111,11 @@ nvtxDomainHandle_t FindDomain(std::string_view name) {
     if (domains->size() < kMaxDomains || domains->contains(name))
       domain = &*domains->emplace(name).first;
   });
+  if (domain == nullptr) {
+    the_recorder->Note(
+        "the program has over 4,096 NVTX domains, so later ones count as the default; reuse their "
+        "names");
+  }
   return reinterpret_cast<nvtxDomainHandle_t>(const_cast<std::string*>(domain));
 }
 

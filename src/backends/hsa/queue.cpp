@@ -1,6 +1,7 @@
 #include "backends/hsa/queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "recorder/guest.h"
 
@@ -138,6 +139,11 @@ Dispatch* Queue::Record(const Packet& whole) {
   auto* programs_signal =
       context_.program_signals.Find(packet.completion_signal, ProgramSignals::IfAbsent::kAdd);
   if (packet.completion_signal.handle != 0 && programs_signal == nullptr) dispatch = nullptr;
+  if (choice.timed && dispatch == nullptr && !std::exchange(told_of_limit_, true)) {
+    recorder.Note(
+        "some kernels are unsampled: a queue had over 131,072 in flight, or signals ran out; wait "
+        "for the GPU more often, and reuse signals");
+  }
   recorder.End({.time = launch.time,
                 .outcome = dispatch != nullptr ? event::Outcome::kOk : event::Outcome::kUnsampled});
   if (dispatch == nullptr) return nullptr;

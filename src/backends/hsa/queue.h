@@ -54,6 +54,7 @@ class Queue {
   recorder::Memo<event::NameId> names_;
   std::vector<Packet> rewritten_;
   bool missed_scratch_ = false;
+  bool told_of_limit_ = false;
   Dispatches dispatches_;
 };
 
