@@ -29,8 +29,8 @@ endfunction()
 
 gpurec_test(threaded_tests SOURCES collector/collector_test.cpp ring/ring_test.cpp)
 gpurec_test(sdk_tests
-  SOURCES sdk/event_clock_test.cpp sdk/fake_device.cpp sdk/memory_test.cpp sdk/session_test.cpp
-          sdk/stream_test.cpp ../src/sdk/event_clock.cpp
+  SOURCES sdk/event_clock_test.cpp sdk/fake_device.cpp sdk/flood_test.cpp sdk/memory_test.cpp
+          sdk/session_test.cpp sdk/stream_test.cpp ../src/sdk/event_clock.cpp
   USES gpurec gpurec_backend_support)
 
 find_path(GPUREC_TRACY_INCLUDE_DIR tracy/TracyC.h

@@ -23,7 +23,10 @@ event::AllocationId ProcessRecorder::Allocate(const MemoryLock& /*held*/, event:
 }
 
 void ProcessRecorder::Free(const MemoryLock& /*held*/, event::AllocationId id) noexcept {
-  if (id == event::AllocationId::kNone) return;
+  if (id == event::AllocationId::kNone) {  // With no allocation, it would be in no row.
+    LoseLocked(LossKind::kFreeRingFull, 1);
+    return;
+  }
   AppendOrLose(event::Free{.time = clock_.Now(), .id = id}, LossKind::kFreeRingFull);
 }
 

@@ -33,9 +33,11 @@ gpurec_status Free(const State& state, gpurec_pool& pool, const void* pointer) {
   if (state.observer.free != nullptr) {
     state.observer.free(state.observer.self, pool.name.c_str(), pointer);
   }
-  // An allocation that was dropped takes its free with it.
-  const bool recorded = id != event::AllocationId::kNone &&
-                        Append(event::Free{.time = Now(), .id = id}, LossKind::kFreeRingFull);
+  if (id == event::AllocationId::kNone) {  // With no allocation, it would be in no row.
+    ProcessRecorder::Get().Lose(LossKind::kFreeRingFull, 1);
+    return GPUREC_DROPPED;
+  }
+  const bool recorded = Append(event::Free{.time = Now(), .id = id}, LossKind::kFreeRingFull);
   return recorded ? GPUREC_OK : GPUREC_DROPPED;
 }
 

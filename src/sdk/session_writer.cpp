@@ -76,7 +76,8 @@ struct SessionWriter::Parts {
       file.emplace(directory, trace);
       collector.emplace(directory, *file);
     } else {
-      collector.emplace(directory, callbacks.emplace(Load(options.sink)));
+      callbacks = std::make_unique<CallbackSink>(Load(options.sink));
+      collector.emplace(directory, *callbacks);
     }
     collector->log().Start(CommandOf(getpid()));
     ring = directory.CreateRing();
@@ -93,7 +94,7 @@ struct SessionWriter::Parts {
   ring::RingDirectory directory;
   std::optional<Mapping> lock;  // The directory's lock lasts as long as this.
   std::optional<SessionFile> file;
-  std::optional<CallbackSink> callbacks;
+  std::unique_ptr<collector::Sink> callbacks;
   std::optional<Collector> collector;
   std::optional<ring::MappedRing> ring;
 };

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "collector/orphans.h"
 #include "collector/recovery.h"
 #include "ring/writer.h"
 #include "support/harness.h"
@@ -259,6 +260,34 @@ TEST(Rings, ArePrivateToTheUser) {
   const Scene scene;
   EXPECT_EQ(File::Open(scene.directory.path(), O_RDONLY).Status().st_mode & 0777, 0700);
   EXPECT_EQ(scene.directory.OpenRing(1).Status().st_mode & 0777, 0600);
+}
+
+TEST(LiveAllocations, ForgetTheSmallestAndCountThoseThatAreNotFreedSince) {
+  constexpr uint64_t kFirst = 10;
+  LiveAllocations live;
+  for (uint64_t id = kFirst; id <= kFirst + LiveAllocations::kMaxCount; ++id) {
+    live.Add({.id = event::AllocationId{id}, .bytes = id == kFirst ? kMiB : 1});
+  }
+  const uint64_t omitted = live.omitted();
+  const std::vector<event::Alloc> kept = live.Sorted();
+  EXPECT_EQ(kept.front().bytes, kMiB);
+  EXPECT_EQ(kept.size() + omitted, LiveAllocations::kMaxCount + 1);
+  for (const uint64_t id : {kFirst - 1, kFirst, kFirst + 1}) live.Remove(event::AllocationId{id});
+  EXPECT_EQ(live.omitted(), omitted - 1);
+}
+
+TEST(RunLog, KeepsEverFewerSamplesBesideAWindowThatIsIdle) {
+  const Scene scene;
+  scene.directory.manifest().settings.keep_time = std::chrono::seconds(1);
+  FileSink sink(scene.trace, scene.trace.Size());
+  Collector collector(scene.directory, sink, FindResumePoint(scene.trace));
+  const Time start = scene.directory.manifest().clock.Now();
+  for (int second = 0; second < 24 * 3600; ++second) {
+    collector.log().Sampled({.uuid = "gpu"}, {.time = start + std::chrono::seconds(second)});
+  }
+  collector.Poll(kEverything);
+  const size_t kept = testing::ReadPath(scene.trace.path()).rows<model::DeviceSample>().size();
+  EXPECT_TRUE(kept > 20 && kept < 50) << kept;
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUREC_BUILD", ROOT / "build"))
 DIST = BUILD / "dist"
@@ -87,6 +89,13 @@ class Session:
 
     def run(self, *words, given=None, **options):
         return self.finish(self.start(*words, **options), given)
+
+    def run_in_tmpfs(self, size, words, **options):
+        """Runs `words` with a private /dev/shm."""
+        mount = f'mount -t tmpfs -o size={size} none /dev/shm && exec "$@"'
+        if self.run("unshare", "-rm", "sh", "-c", mount, "-", "true").returncode != 0:
+            pytest.skip("no mount namespaces here")
+        return self.run("unshare", "-rm", "sh", "-c", mount, "-", *words, **options)
 
     def gpurec(self, *words, **options):
         return self.run(GPUREC, *words, **options)

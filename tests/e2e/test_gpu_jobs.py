@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PACKAGE, Trace, wait_for
+from harness import GPUREC, PACKAGE, Trace, wait_for
 
 from scripts import PROGRAMS
 
@@ -27,11 +27,11 @@ def seeded(words):
     return [sys.executable, PROGRAMS / "seeded.py", *job(words)[1:]]
 
 
-def two_ranks(command):
+def on_ranks(count, command):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     launcher = f"-m torch.distributed.run --master-addr 127.0.0.1 --master-port {port}"
-    return [sys.executable, *launcher.split(), "--nproc-per-node", "2", *command[1:]]
+    return [sys.executable, *launcher.split(), "--nproc-per-node", str(count), *command[1:]]
 
 
 def line_with(name, text):
@@ -73,7 +73,7 @@ def test_a_job_computes_what_it_does_alone(session, words):
 )
 def test_a_job_that_prints_no_result_computes_what_it_does_alone(session, words, ranks):
     def command():
-        return two_ranks(seeded(words)) if ranks == 2 else seeded(words)
+        return on_ranks(2, seeded(words)) if ranks == 2 else seeded(words)
 
     def sums(output):
         return re.findall(r"sum=(\d\S*)", output)
@@ -110,12 +110,26 @@ def test_a_servers_stall_is_a_call_with_its_line(session):
 
 
 def test_two_ranks_are_recorded_whole_and_their_ranges_end(session):
-    assert record_whole(session, two_ranks(job("ddp straggler"))).count("ok") == 2
+    assert record_whole(session, on_ranks(2, job("ddp straggler"))).count("ok") == 2
     assert session.trace.rows("SELECT DISTINCT state FROM zones") == [("done",)]
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize("ranks", [8, 40])
+def test_ranks_with_loaders_are_recorded_whole_in_a_containers_shared_memory(session, ranks):
+    command = on_ranks(ranks, [sys.executable, PROGRAMS / "jobs/loaders.py"])
+    done = session.run_in_tmpfs("64m", [GPUREC, "run", "-o", session.path, "--", *command], env=ENV)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(f"ok {ranks}") == ranks and "nothing lost" in done.stderr
+    assert session.trace.rows(
+        """SELECT count(DISTINCT process_id), count(DISTINCT state) FROM gpu_ops
+           WHERE name LIKE 'nccl%AllReduce%'"""
+    ) == [(ranks, 1)]
+    check_accounted(session.trace)
+
+
 def test_a_hang_names_the_rank_that_stopped(session):
-    command = session.recording(two_ranks(job("ddp hang")), ["--hang-after", "4s"])
+    command = session.recording(on_ranks(2, job("ddp hang")), ["--hang-after", "4s"])
     log = session.folder / "log"
     with log.open("w") as stderr:
         launcher = session.start(*command, env=ENV, stderr=stderr)

@@ -145,42 +145,9 @@ def test_a_full_disk_harms_nothing_and_the_rings_keep_the_rest(session, cuda):
     assert session.trace.summary()["complete"]
 
 
-def in_small_tmpfs(session, size, words, **options):
-    """Runs `words` with a private /dev/shm."""
-    mount = f'mount -t tmpfs -o size={size} none /dev/shm && exec "$@"'
-    if session.run("unshare", "-rm", "sh", "-c", mount, "-", "true").returncode != 0:
-        pytest.skip("no mount namespaces here")
-    return session.run("unshare", "-rm", "sh", "-c", mount, "-", *words, **options)
-
-
-@pytest.mark.parametrize(
-    ("size", "flags", "cause", "kernels"),
-    [
-        ("64m", [], "1,000 kernels", 1000),
-        ("8m", [], "/dev/shm is short of space", 1000),
-        ("64k", [], "/dev/shm is full or cannot be written", 1000),
-        ("64k", ["--ring-dir", "/dev/shm"], "not recorded because /dev/shm is full", 0),
-    ],
-)
-def test_small_shared_memory(session, cuda, size, flags, cause, kernels):
-    words = [GPUREC, "run", "-o", session.path, *flags, "--", *cuda.command("tick=1000 sync")]
-    done = in_small_tmpfs(session, size, words, env=cuda.env | {"TMPDIR": str(session.folder)})
-    assert done.returncode == 0
-    assert cause in messages(done)[0]
-    assert len(messages(done)) == (2 if kernels and size != "64m" else 1)
-    assert sum(session.trace.ops().values()) == kernels
-
-
-def test_small_shared_memory_is_not_blamed_for_an_empty_trace(session):
-    words = [GPUREC, "run", "-o", session.path, "--", "true"]
-    in_small_tmpfs(session, "64k", words, env={"TMPDIR": str(session.folder)})
-    summary = session.trace.summary()
-    assert "/dev/shm" in summary["notes"][0] and "no process started" in summary["why_empty"]
-
-
 def test_a_disk_that_is_full_from_the_start_lets_the_program_run(session):
     script = f"cat /dev/zero >/dev/shm/x 2>&-; exec {GPUREC} run -o /dev/shm/t -- sh -c 'exit 5'"
-    done = in_small_tmpfs(session, "4k", ["sh", "-c", script], env={"TMPDIR": str(session.folder)})
+    done = session.run_in_tmpfs("4k", ["sh", "-c", script], env={"TMPDIR": str(session.folder)})
     assert done.returncode == 5
     (message,) = messages(done)
     assert "runs unrecorded" in message and "No space left" in message

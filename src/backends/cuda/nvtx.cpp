@@ -167,6 +167,11 @@ uint64_t RegisterSchema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_t
   uint64_t id = 0;
   if (schema != nullptr) {
     recorder::Guarded(*the_recorder, [&] { id = Schemas().Add(domain, *schema); });
+    if (id == 0) {
+      the_recorder->Note(
+          "the program has over 4,096 NVTX schemas, so ranges that only a later one names have no "
+          "name; register each once");
+    }
   }
   return id;
 }
