@@ -51,15 +51,14 @@ Subject SubjectOf(const GpuOp& op) {
   return subject;
 }
 
+bool IsOfThread(const Track& track) {
+  return track.kind == TrackKind::kZones || track.kind == TrackKind::kCalls;
+}
+
 // "stream 7 zones", or "stream 7 zones (copies)" if the program named the stream.
-std::string Labelled(const Track& track, const Catalog& catalog, const char* role = "") {
-  const bool is_thread = track.kind == TrackKind::kZones || track.kind == TrackKind::kCalls;
-  const Name* name = track.name;
-  for (const Label& label : catalog.labels) {
-    if (label.process != track.process || (label.thread != 0) != is_thread) continue;
-    if ((is_thread ? label.thread : NumberOf(label.stream)) == track.number) name = label.name;
-  }
-  std::string title = is_thread ? "thread" : "stream";
+std::string Labelled(const Track& track, const Labels& labels, const char* role = "") {
+  const Name* name = labels.Of(track);
+  std::string title = IsOfThread(track) ? "thread" : "stream";
   if (track.number != 0) title += " " + std::to_string(track.number);
   if (name == nullptr || name->text == title) return title + role;
   // Kineto's names are of this form already.
@@ -77,6 +76,19 @@ std::tuple<int, uint64_t, TrackKind> PlaceOf(const Track& track) {
 
 }  // namespace
 
+Labels::Labels(const Catalog& catalog) {
+  for (const Label& label : catalog.labels) {
+    const bool is_thread = label.thread != 0;
+    names_[{IdOf(label.process), is_thread, is_thread ? label.thread : NumberOf(label.stream)}] =
+        label.name;
+  }
+}
+
+const Name* Labels::Of(const Track& track) const {
+  const auto found = names_.find({IdOf(track.process), IsOfThread(track), track.number});
+  return found != names_.end() ? found->second : track.name;
+}
+
 std::string TitleOf(const Process& process) {
   constexpr size_t kCommandWidth = 48;
   std::string title;
@@ -91,14 +103,14 @@ std::string TitleOf(const Device& device) {
   return "GPU " + std::to_string(device.ordinal) + (device.name.empty() ? "" : " · " + device.name);
 }
 
-std::string TitleOf(const Track& track, const Catalog& catalog) {
+std::string TitleOf(const Track& track, const Labels& labels) {
   switch (track.kind) {
     case TrackKind::kWork:
-    case TrackKind::kZones: return Labelled(track, catalog);
-    case TrackKind::kUntimed: return Labelled(track, catalog, " not timed");
-    case TrackKind::kGpuZones: return Labelled(track, catalog, " zones");
+    case TrackKind::kZones: return Labelled(track, labels);
+    case TrackKind::kUntimed: return Labelled(track, labels, " not timed");
+    case TrackKind::kGpuZones: return Labelled(track, labels, " zones");
     case TrackKind::kScratch: return "scratch";
-    case TrackKind::kCalls: return Labelled(track, catalog, " calls");
+    case TrackKind::kCalls: return Labelled(track, labels, " calls");
     case TrackKind::kMarks: return "marks";
     case TrackKind::kMissing: return "not recorded";
     case TrackKind::kPool: return "memory: " + std::string(TextOr(track.name, "(unnamed)"));
@@ -280,13 +292,14 @@ Time Timeline::EndOf(const Process& process, Time start) const {
 }
 
 // A zone on a GPU may know its stream, and not its device.
-Track Timeline::Placed(Track track) const {
-  if (track.kind != TrackKind::kGpuZones || track.device != nullptr) return track;
-  const auto work = std::ranges::find_if(tracks_, [&](const Track& other) {
-    return other.kind == TrackKind::kWork && other.process == track.process &&
-           other.number == track.number && other.device != nullptr;
-  });
-  if (work != tracks_.end()) track.device = work->device;
+Track Timeline::Placed(Track track) {
+  const std::pair stream(IdOf(track.process), track.number);
+  if (track.kind == TrackKind::kWork && track.device != nullptr) {
+    stream_devices_.try_emplace(stream, track.device);
+  } else if (track.kind == TrackKind::kGpuZones && track.device == nullptr) {
+    const auto work = stream_devices_.find(stream);
+    if (work != stream_devices_.end()) track.device = work->second;
+  }
   return track;
 }
 

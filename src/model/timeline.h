@@ -52,10 +52,24 @@ struct Slice {
   Subject subject;
 };
 
+// The names that the program has given its threads and streams so far.
+// Ownership: points into `catalog`.
+class Labels {
+ public:
+  Labels() = default;
+  explicit Labels(const Catalog& catalog);
+
+  // The latest that its thread or stream was given, or else the track's own. May be null.
+  const Name* Of(const Track& track) const;
+
+ private:
+  std::map<std::tuple<Id, bool, uint64_t>, const Name*> names_;  // By process, is thread, number.
+};
+
 // "rank 0 · python train.py · pid 4711", "GPU 0 · NVIDIA H100" and "stream 7".
 std::string TitleOf(const Process& process);
 std::string TitleOf(const Device& device);
-std::string TitleOf(const Track& track, const Catalog& catalog);
+std::string TitleOf(const Track& track, const Labels& labels);
 
 // Of a curve: "bytes", "W", "MHz", or nothing.
 std::string_view UnitOf(const Track& track);
@@ -96,11 +110,12 @@ class Timeline : public Consumer {
   void Add(const RuntimeEvent& /*not_drawn*/) {}
   void Emit(const Slice& slice);
   Time EndOf(const Process& process, Time start) const;
-  Track Placed(Track track) const;
+  Track Placed(Track track);
   uint32_t Find(const Track& track);
 
   std::vector<Track> tracks_;
   std::map<std::tuple<TrackKind, Id, Id, uint64_t, size_t>, uint32_t> numbers_;
+  std::map<std::pair<Id, uint64_t>, const Device*> stream_devices_;  // By process and stream.
   uint32_t last_found_ = 0;
   Time latest_ = Time::min();
   size_t losses_added_ = 0;

@@ -31,6 +31,7 @@ std::string HeadingOf(const model::Track& track) {
 }  // namespace
 
 void Describer::Sections(std::span<const uint32_t> tracks) {
+  const model::Labels labels(catalog_);
   json_.BeginArray();
   for (size_t at = 0; at < tracks.size();) {
     const model::Track& first = index_.tracks()[tracks[at]];
@@ -41,7 +42,7 @@ void Describer::Sections(std::span<const uint32_t> tracks) {
       const model::Track& track = index_.tracks()[tracks[at]];
       if (track.process != first.process || track.device != first.device) break;
       json_.BeginObject().Field("id", tracks[at]);
-      json_.Field("title", Ellipsize(TitleOf(track, catalog_), kTitleWidth));
+      json_.Field("title", Ellipsize(TitleOf(track, labels), kTitleWidth));
       json_.Field("kind", WordFor(track)).Field("unit", UnitOf(track)).EndObject();
     }
     json_.EndArray().EndObject();

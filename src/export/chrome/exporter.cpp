@@ -126,9 +126,8 @@ void Exporter::AddSteps() {
 void Exporter::OnPoint(uint32_t track, Time time, double value) {
   const model::Track& curve = tracks()[track];
   if (curve.process == nullptr && files_ == Files::kOneForEachRank) return;
-  static const model::Catalog no_labels;
   const std::string_view unit = UnitOf(curve);
-  JsonWriter& json = BeginEvent(PlaceOf(track), "C", TitleOf(curve, no_labels));
+  JsonWriter& json = BeginEvent(PlaceOf(track), "C", TitleOf(curve, model::Labels()));
   json.Key("ts").Raw(Microseconds(time.time_since_epoch()));
   json.Key("args").BeginObject().Field(unit.empty() ? "value" : unit, value).EndObject();
   json.EndObject();
@@ -167,6 +166,7 @@ void Exporter::AddNames(Document& document, const model::Catalog& catalog) {
     BeginEvent(place, "M", what).Key("args").BeginObject().Field("name", name).EndObject();
     document.json.EndObject();
   };
+  const model::Labels labels(catalog);
   std::set<int64_t> named_pids;
   std::set<std::pair<int64_t, int64_t>> named_threads;
   for (const uint32_t number : OrderTracks()) {
@@ -180,7 +180,7 @@ void Exporter::AddNames(Document& document, const model::Catalog& catalog) {
           track.device != nullptr ? rank + TitleOf(*track.device) : TitleOf(*track.process));
     }
     if (!track.is_curve() && named_threads.insert({place.pid, place.tid}).second) {
-      add(place, "thread_name", TitleOf(track, catalog));
+      add(place, "thread_name", TitleOf(track, labels));
     }
   }
 }

@@ -12,11 +12,12 @@ class Layout {
  public:
   Layout(const model::Timeline& timeline, const model::Catalog& catalog, Packets& packets)
       : packets_(packets), tracks_(timeline.tracks().size()) {
+    const model::Labels labels(catalog);
     for (int32_t rank = 0; const uint32_t number : timeline.OrderTracks()) {
       const model::Track& track = timeline.tracks()[number];
       TrackState& state = tracks_[number];
       state.description = {
-          .parent = GroupOf(track), .name = TitleOf(track, catalog), .rank = ++rank};
+          .parent = GroupOf(track), .name = TitleOf(track, labels), .rank = ++rank};
       if (track.is_curve()) state.description.unit = UnitOf(track);
       state.nests = track.kind != model::TrackKind::kWork;
       state.lanes.push_back({packets_.AddTrack(state.description)});
