@@ -72,6 +72,7 @@ bench: kit
 	build/release/bench/zones
 	$(VENV)/python bench/origins.py
 	$(VENV)/python bench/scale.py
+	$(VENV)/python bench/growth.py
 	$(VENV)/python bench/footprint.py
 	$(VENV)/python bench/import_speed.py
 	$(VENV)/python bench/view.py
