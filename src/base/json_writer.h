@@ -9,8 +9,9 @@
 
 namespace gpurec {
 
-// Writes JSON as it goes, for output that is too large or too frequent to build as a tree. It may
-// be put inside a <script> element as it is. Text must be valid UTF-8.
+// Writes JSON as it goes, for output that is too large or too frequent to build as a tree. It is
+// ASCII with no control codes, and may go to a terminal or inside a <script> element as it is. Text
+// that is not valid UTF-8 is spelled as ValidUtf8 does.
 // Threads: one at a time.
 class JsonWriter {
  public:
