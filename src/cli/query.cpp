@@ -92,11 +92,19 @@ std::string Fit(const std::string& text) {
   return CountCharacters(text) > width ? model::ShortName(text, width) : text;
 }
 
+// A long result comes in pages, each with its own heading and widths, so that it need not be held.
 void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
+  constexpr size_t kPageRows = 1000;
   std::vector<report::TextTable::Column> columns;
   for (const std::string& name : query.ColumnNames()) columns.push_back({name});
   std::vector<std::vector<std::string>> rows;
+  const auto take_page = [&] {
+    report::TextTable table(columns);
+    for (std::vector<std::string>& row : std::exchange(rows, {})) table.AddRow(std::move(row));
+    return table.Render();
+  };
   query.Run(catalog, [&](Row cells) {
+    if (rows.size() == kPageRows) Print(take_page() + '\n');
     std::vector<std::string>& row = rows.emplace_back();
     for (size_t index = 0; index < cells.size(); ++index) {
       const bool is_text = std::holds_alternative<std::string_view>(cells[index]);
@@ -104,9 +112,7 @@ void PrintTable(sqlite::Query& query, const model::Catalog& catalog) {
       row.push_back(Fit(TextOf(cells[index])));
     }
   });
-  report::TextTable table(columns);
-  for (std::vector<std::string>& row : rows) table.AddRow(std::move(row));
-  Print(table.Render());
+  Print(take_page());
 }
 
 class Query final : public Verb {
