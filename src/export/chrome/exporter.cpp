@@ -10,6 +10,10 @@ using model::TrackKind;
 
 constexpr int64_t kAboveRealPids = int64_t{1} << 22;
 
+// What waits to be written, in all the files together.
+constexpr size_t kHeldBytes = 256 * kKiB;
+constexpr size_t kSmallestWrite = 8 * kKiB;
+
 // Exact, which a double would not be.
 std::string Microseconds(Duration duration) {
   const int64_t ns = std::abs(duration.count());
@@ -136,7 +140,9 @@ void Exporter::OnPoint(uint32_t track, Time time, double value) {
 JsonWriter& Exporter::BeginEvent(const Place& place, std::string_view phase,
                                  std::string_view name) {
   JsonWriter& json = place.document->json;
-  if (json.size() >= 256 * kKiB) write_(place.document->number, json.Take());
+  if (json.size() >= std::max(kHeldBytes / documents_.size(), kSmallestWrite)) {
+    write_(place.document->number, json.Take());
+  }
   json.NewLine().BeginObject().Field("ph", phase).Field("name", name);
   return json.Field("pid", place.pid).Field("tid", place.tid);
 }
@@ -154,32 +160,33 @@ void Exporter::Finish(const model::Catalog& catalog) {
   AddLosses(catalog);
   AddSteps();
   if (documents_.empty()) Open(0);
+  AddNames(model::Labels(catalog));
   for (auto& [number, document] : documents_) {
-    AddNames(document, catalog);
     AddProperties(document);
     write_(number, document.json.EndObject().Take() + '\n');
   }
 }
 
-void Exporter::AddNames(Document& document, const model::Catalog& catalog) {
+void Exporter::AddNames(const model::Labels& labels) {
   const auto add = [&](const Place& place, std::string_view what, const std::string& name) {
     BeginEvent(place, "M", what).Key("args").BeginObject().Field("name", name).EndObject();
-    document.json.EndObject();
+    place.document->json.EndObject();
   };
-  const model::Labels labels(catalog);
-  std::set<int64_t> named_pids;
-  std::set<std::pair<int64_t, int64_t>> named_threads;
+  std::set<std::pair<uint32_t, int64_t>> named_pids;  // These two in each document.
+  std::set<std::tuple<uint32_t, int64_t, int64_t>> named_threads;
+  places_.resize(tracks().size());
   for (const uint32_t number : OrderTracks()) {
-    if (!document.tracks.contains(number)) continue;
     const model::Track& track = tracks()[number];
-    const Place place = PlaceOf(number);
-    if (named_pids.insert(place.pid).second) {
+    const Place& place = places_[number];
+    if (place.document == nullptr) continue;
+    if (named_pids.emplace(place.document->number, place.pid).second) {
       const bool has_rank = track.process != nullptr && track.process->rank;
       const std::string rank = has_rank ? fmt::format("rank {} · ", *track.process->rank) : "";
       add(place, "process_name",
           track.device != nullptr ? rank + TitleOf(*track.device) : TitleOf(*track.process));
     }
-    if (!track.is_curve() && named_threads.insert({place.pid, place.tid}).second) {
+    if (!track.is_curve() &&
+        named_threads.emplace(place.document->number, place.pid, place.tid).second) {
       add(place, "thread_name", TitleOf(track, labels));
     }
   }
@@ -228,7 +235,7 @@ Exporter::Place Exporter::PlaceOf(uint32_t track) {
   const auto& [kind, process, device, number, name] = tracks()[track];
   const bool is_split = files_ == Files::kOneForEachRank;
   Document& document = Open(is_split ? process->rank.value_or(0) : 0);
-  document.tracks.insert(track);
+  document.tracks.push_back(track);
   const bool has_own_lane = kind == TrackKind::kUntimed || kind == TrackKind::kScratch ||
                             kind == TrackKind::kMarks || kind == TrackKind::kMissing;
   const int64_t tid = has_own_lane ? kAboveRealPids + track : static_cast<int64_t>(number);
@@ -240,9 +247,11 @@ Exporter::Place Exporter::PlaceOf(uint32_t track) {
 
 // Its ordinal, unless another has that: each rank may see its own GPU as the first.
 int64_t Exporter::IdOf(Document& document, const model::Device& device) {
-  int64_t id = device.ordinal;
-  while (document.devices.try_emplace(id, &device).first->second != &device) ++id;
-  return id;
+  const auto [entry, fresh] = document.device_ids.try_emplace(device.id);
+  if (!fresh) return entry->second;
+  int64_t& next = document.next_ids.try_emplace(device.ordinal, device.ordinal).first->second;
+  while (!document.devices.try_emplace(next, &device).second) ++next;
+  return entry->second = next;
 }
 
 // Kineto's pid for a GPU is its ordinal. A second claim to a number gets one of our own.

@@ -32,7 +32,9 @@ class Exporter final : public model::Timeline {
     std::map<std::pair<model::Id, model::Id>, int64_t> pids;  // By process and device.
     std::set<int64_t> taken_pids;
     std::map<int64_t, const model::Device*> devices;  // By the id that events give.
-    std::set<uint32_t> tracks;
+    std::map<model::Id, int64_t> device_ids;
+    std::map<uint32_t, int64_t> next_ids;  // By ordinal: those from it up to this are taken.
+    std::vector<uint32_t> tracks;
   };
 
   struct Place {
@@ -50,7 +52,7 @@ class Exporter final : public model::Timeline {
   void AddSteps();
   JsonWriter& BeginEvent(const Place& place, std::string_view phase, std::string_view name);
   void AddFlow(const Place& place, const model::Slice& slice);
-  void AddNames(Document& document, const model::Catalog& catalog);
+  void AddNames(const model::Labels& labels);
   void AddProperties(Document& document);
   Place PlaceOf(uint32_t track);
   static int64_t PidOf(Document& document, const model::Process* process,

@@ -4,6 +4,8 @@
 #include <bit>
 #include <set>
 
+#include "export/perfetto/lanes.h"
+
 namespace gpurec::perfetto {
 namespace {
 
@@ -19,8 +21,9 @@ class Layout {
       state.description = {
           .parent = GroupOf(track), .name = TitleOf(track, labels), .rank = ++rank};
       if (track.is_curve()) state.description.unit = UnitOf(track);
-      state.nests = track.kind != model::TrackKind::kWork;
-      state.lanes.push_back({packets_.AddTrack(state.description)});
+      // A kernel that runs within another's time is not a part of it.
+      state.lanes = Lanes(track.kind != model::TrackKind::kWork);
+      state.ids.push_back(packets_.AddTrack(state.description));
     }
   }
 
@@ -33,50 +36,37 @@ class Layout {
       case Record::Type::kCall: Begin(record, flows_[record.call]); break;
       case Record::Type::kSlice: Begin(record, {&record.value, record.value != 0 ? 1U : 0U}); break;
       case Record::Type::kPoint:
-        packets_.Point(tracks_[record.track].lanes.front().id, NsOf(record.start),
+        packets_.Point(tracks_[record.track].ids.front(), NsOf(record.start),
                        std::bit_cast<double>(record.value));
     }
   }
 
   void Finish() {
-    for (TrackState& track : tracks_) {
-      for (Lane& lane : track.lanes) EndUntil(lane, Time::max());
-    }
+    for (TrackState& track : tracks_) EndUntil(track, Time::max());
   }
 
  private:
-  struct Lane {
-    uint64_t id = 0;
-    std::vector<Time> open;  // Their ends, the innermost last.
-  };
-
   struct TrackState {
     TrackDescription description;
-    bool nests = false;  // A kernel that runs within another's time is not a part of it.
-    std::vector<Lane> lanes;
+    Lanes lanes{false};
+    std::vector<uint64_t> ids;  // Perfetto's track for each lane.
   };
 
   void Begin(const Record& record, std::span<const uint64_t> flows) {
-    Lane& lane = LaneFor(record);
-    packets_.Begin(lane.id, NsOf(record.start), record.subject, flows);
-    lane.open.push_back(record.end);
-  }
-
-  Lane& LaneFor(const Record& record) {
     TrackState& track = tracks_[record.track];
-    for (Lane& lane : track.lanes) {
-      EndUntil(lane, record.start);
-      if (lane.open.empty() || (track.nests && record.end <= lane.open.back())) return lane;
+    EndUntil(track, record.start);
+    const size_t lane = track.lanes.Begin(record.end);
+    if (lane == track.ids.size()) {
+      TrackDescription extra = track.description;
+      extra.name += " #" + std::to_string(lane + 1);
+      track.ids.push_back(packets_.AddTrack(extra));
     }
-    TrackDescription extra = track.description;
-    extra.name += " #" + std::to_string(track.lanes.size() + 1);
-    return track.lanes.emplace_back(Lane{packets_.AddTrack(extra)});
+    packets_.Begin(track.ids[lane], NsOf(record.start), record.subject, flows);
   }
 
-  void EndUntil(Lane& lane, Time time) {
-    for (; !lane.open.empty() && lane.open.back() <= time; lane.open.pop_back()) {
-      packets_.End(lane.id, NsOf(lane.open.back()));
-    }
+  void EndUntil(TrackState& track, Time time) {
+    track.lanes.EndUntil(time,
+                         [&](size_t lane, Time end) { packets_.End(track.ids[lane], NsOf(end)); });
   }
 
   uint64_t GroupOf(const model::Track& track) {
