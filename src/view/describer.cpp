@@ -107,8 +107,9 @@ void Describer::Details(const std::optional<Found>& slice) {
   json_.EndArray();
   AddPath("zones", subject.zones);
   AddPath("stack", subject.stack);
-  json_.Key("linked").BeginArray();
-  for (const Found& linked : FindLinked(index_, found)) Slice(linked);
+  const Linked linked = FindLinked(index_, found);
+  json_.Field("linked_count", linked.count).Key("linked").BeginArray();
+  for (const Found& other : linked.first) Slice(other);
   json_.EndArray().EndObject();
 }
 

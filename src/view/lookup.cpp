@@ -65,11 +65,11 @@ std::optional<Found> FindLongest(const Index& index, uint32_t track, uint32_t lo
   return found;
 }
 
-std::vector<Found> FindLinked(const Index& index, const Found& end) {
+Linked FindLinked(const Index& index, const Found& end) {
   // A call is known by its process and its start, which saves storing an id with every slice.
   const model::Track& origin = index.tracks()[end.track];
   const bool from_call = origin.kind == TrackKind::kCalls;
-  std::vector<Found> linked;
+  Linked linked;
   if (!from_call && !end.slice.launched) return linked;
   const Time launch = end.slice.launched.value_or(end.slice.start);
   for (uint32_t number = 0; number < index.tracks().size(); ++number) {
@@ -83,7 +83,7 @@ std::vector<Found> FindLinked(const Index& index, const Found& end) {
         },
         [&](const StoredSlice& slice) {
           const bool matches = from_call ? slice.launched == launch : slice.start == launch;
-          if (matches && linked.size() < kMaxLinked) linked.push_back({number, slice});
+          if (matches && linked.count++ < kMaxLinked) linked.first.push_back({number, slice});
         });
   }
   return linked;

@@ -25,8 +25,13 @@ std::optional<Found> FindNext(const Index& index, const std::vector<bool>& looks
 // extent, that is the slice.
 std::optional<Found> FindLongest(const Index& index, uint32_t track, uint32_t look, Window window);
 
-// The call that launched an operation, or the first operations that a call launched.
-std::vector<Found> FindLinked(const Index& index, const Found& end);
+struct Linked {
+  std::vector<Found> first;
+  uint64_t count = 0;  // Of them all.
+};
+
+// The call that launched an operation, or the operations that a call launched.
+Linked FindLinked(const Index& index, const Found& end);
 
 struct LookTotal {
   uint32_t look = 0;

@@ -42,15 +42,14 @@ void Monitor::OnSettled(Time time) {
 
 void Monitor::Add(const model::GpuOp& op) {
   if (!op.timed() || op.kind == model::OpKind::kGraph || !op.occupies_gpu()) return;
-  auto device = std::ranges::find_if(devices_, [&](const Snapshot::Device& known) {
-    return known.device == op.device && known.rank == op.process->rank;
-  });
-  if (device == devices_.end()) device = devices_.insert(device, {op.device, op.process->rank});
+  const auto [entry, fresh] =
+      device_indexes_.try_emplace({op.device, op.process->rank}, devices_.size());
+  if (fresh) devices_.push_back({op.device, op.process->rank});
   ops_.push_back({.start = op.start,
                   .end = op.end,
                   .name = op.name,
                   .line = op.origin.stack != nullptr ? op.origin.stack->own : nullptr,
-                  .device = static_cast<size_t>(device - devices_.begin())});
+                  .device = entry->second});
   Advance(op.start, op.end);
   while (!ops_.empty() && (ops_.size() > kMaxOps || ops_.front().end < latest_ - window_)) {
     shed_until_ = std::max(shed_until_, ops_.front().end);

@@ -89,6 +89,7 @@ class Monitor final : public model::Consumer {
   Time untimed_until_ = Time::min();
   Time shed_until_ = Time::min();
   std::vector<Snapshot::Device> devices_;
+  std::map<std::pair<const model::Device*, std::optional<uint32_t>>, size_t> device_indexes_;
   std::map<const model::Device*, model::DeviceSample> samples_;
 
   // A summary can be taken only once, so each period has its own.

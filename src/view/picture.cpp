@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <queue>
 #include <tuple>
 
 namespace gpurec::view {
@@ -55,6 +56,13 @@ class Painter {
     Duration longest = Duration::min();
     uint32_t subject = 0;
     uint32_t covered_rows = 0;  // A bit for each row in which a bar fills it.
+
+    void Add(double share, Duration length, uint32_t of_subject) {
+      busy += share;
+      if (length <= longest) return;
+      longest = length;
+      subject = of_subject;
+    }
   };
 
   double WidthOf(Duration duration) const { return static_cast<double>(duration.count()) * scale_; }
@@ -63,20 +71,49 @@ class Painter {
     return WidthOf(std::clamp(time, window_.from, window_.to) - window_.from);
   }
 
+  // The first column that it touches, and the one past its last.
+  std::pair<size_t, size_t> ColumnsOf(Time start, Time end) const {
+    const size_t first = std::min(static_cast<size_t>(PlaceOf(start)), columns_.size() - 1);
+    return {first,
+            std::clamp(static_cast<size_t>(std::ceil(PlaceOf(end))), first + 1, columns_.size())};
+  }
+
+  double ShareOf(size_t column, Time start, Time end) const {
+    const auto edge = static_cast<double>(column);
+    return std::min(PlaceOf(end), edge + 1) - std::max(PlaceOf(start), edge);
+  }
+
+  // For what is narrow.
   void Smear(Time start, Time end, Duration busy, uint32_t subject) {
-    const double left = PlaceOf(start);
-    const double right = PlaceOf(end);
     const double density = end > start ? WidthOf(busy) / WidthOf(end - start) : 0;
-    const size_t first = std::min(static_cast<size_t>(left), columns_.size() - 1);
-    const size_t past =
-        std::clamp(static_cast<size_t>(std::ceil(right)), first + 1, columns_.size());
+    const auto [first, past] = ColumnsOf(start, end);
     for (size_t index = first; index < past; ++index) {
-      Column& column = columns_[index];
-      const auto edge = static_cast<double>(index);
-      column.busy += density * (std::min(right, edge + 1) - std::max(left, edge));
-      if (busy > column.longest) {
-        column.longest = busy;
-        column.subject = subject;
+      columns_[index].Add(density * ShareOf(index, start, end), busy, subject);
+    }
+  }
+
+  // For wide slices, in order of their starts. One that covers a column gives it its full shade, so
+  // the columns are walked once, however many do.
+  void SmearWide(std::span<const StoredSlice> slices) {
+    std::priority_queue<std::tuple<Duration, size_t, uint32_t>> covering;  // Length, last, subject.
+    for (size_t index = 0; index < columns_.size(); ++index) {
+      while (!covering.empty() && std::get<1>(covering.top()) <= index) covering.pop();
+      if (!covering.empty()) {
+        const auto& [length, last, subject] = covering.top();
+        columns_[index].Add(1, length, subject);
+      } else if (slices.empty()) {
+        return;
+      }
+      for (; !slices.empty(); slices = slices.subspan(1)) {
+        const StoredSlice& slice = slices.front();
+        const auto [first, past] = ColumnsOf(slice.start, slice.end);
+        if (first > index) break;
+        const auto add = [&](size_t edge) {
+          columns_[edge].Add(ShareOf(edge, slice.start, slice.end), slice.length(), slice.subject);
+        };
+        add(first);
+        if (past - 1 > first) add(past - 1);
+        covering.emplace(slice.length(), past - 1, slice.subject);
       }
     }
   }
@@ -88,11 +125,12 @@ class Painter {
              std::tie(b.slice.start, a.slice.end, a.arrival);
     });
     std::vector<Time> row_ends(Picture::kMaxRows, Time::min());
+    std::vector<StoredSlice> without_row;
     for (const auto& [slice, arrival] : wide_) {
       const auto free =
           std::ranges::find_if(row_ends, [start = slice.start](Time end) { return end <= start; });
       if (free == row_ends.end()) {
-        Smear(slice.start, slice.end, slice.length(), slice.subject);
+        without_row.push_back(slice);
         continue;
       }
       *free = slice.end;
@@ -106,6 +144,7 @@ class Painter {
         columns_[at].covered_rows |= uint32_t{1} << row;
       }
     }
+    SmearWide(without_row);
   }
 
   void AddBlurs(Picture& picture) const {

@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <event2/listener.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -20,6 +21,24 @@ namespace {
 
 constexpr int kPortsToTry = 100;
 constexpr int kForbidden = 403;
+
+timeval ToTimeval(Duration time) {
+  const int64_t us = std::chrono::ceil<std::chrono::microseconds>(time).count();
+  return {us / 1'000'000, us % 1'000'000};
+}
+
+// With no descriptor to spare, accepting would fail again at once. Clients wait in the kernel's
+// queue until others have gone.
+void RestFromAccepting(evconnlistener* listener, void* /*http*/) {
+  const timeval rest = ToTimeval(std::chrono::milliseconds(100));
+  const auto resume = [](evutil_socket_t /*none*/, int16_t /*events*/, void* resting) {
+    evconnlistener_enable(static_cast<evconnlistener*>(resting));
+  };
+  event_base* base = evconnlistener_get_base(listener);
+  if (event_base_once(base, -1, EV_TIMEOUT, resume, listener, &rest) == 0) {
+    evconnlistener_disable(listener);
+  }
+}
 
 // Returns the socket, and sets `port` to the one that it has.
 int Listen(uint16_t& port) {
@@ -60,7 +79,7 @@ const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 void Server::Free::operator()(event_base* base) const { event_base_free(base); }
 void Server::Free::operator()(evhttp* http) const { evhttp_free(http); }
 
-Server::Server(uint16_t port, Handler handler)
+Server::Server(uint16_t port, Handler handler, Duration patience)
     : handler_(std::move(handler)),
       root_("/" + RandomToken() + "/"),
       port_(port),
@@ -71,13 +90,15 @@ Server::Server(uint16_t port, Handler handler)
   evhttp_set_allowed_methods(http_.get(), UINT16_MAX);  // To refuse them in our own words.
   evhttp_set_max_headers_size(http_.get(), kMiB);
   evhttp_set_max_body_size(http_.get(), kKiB);
+  const timeval timeout = ToTimeval(patience);
+  evhttp_set_timeout_tv(http_.get(), &timeout);
   evhttp_set_gencb(
       http_.get(),
       [](evhttp_request* request, void* self) { static_cast<Server*>(self)->Answer(request); },
       this);
-  if (evhttp_accept_socket(http_.get(), Listen(port_)) != 0) {
-    throw SystemError("start a server", errno);
-  }
+  evhttp_bound_socket* bound = evhttp_accept_socket_with_handle(http_.get(), Listen(port_));
+  if (bound == nullptr) throw SystemError("start a server", errno);
+  evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), RestFromAccepting);
 }
 
 void Server::Serve(Duration time) {
@@ -85,8 +106,7 @@ void Server::Serve(Duration time) {
     event_base_loop(base_.get(), EVLOOP_NONBLOCK);
     return;
   }
-  const int64_t us = std::chrono::ceil<std::chrono::microseconds>(time).count();
-  const timeval limit{us / 1'000'000, us % 1'000'000};
+  const timeval limit = ToTimeval(time);
   event_base_loopexit(base_.get(), &limit);
   event_base_dispatch(base_.get());
 }

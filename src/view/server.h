@@ -42,8 +42,9 @@ class Server {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  // Takes the first free port from `port` on, or any for 0. Throws Error.
-  Server(uint16_t port, Handler handler);
+  // Takes the first free port from `port` on, or any for 0. It hangs up on a client that neither
+  // sends nor takes anything for as long as `patience`. Throws Error.
+  Server(uint16_t port, Handler handler, Duration patience = std::chrono::seconds(10));
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server() = default;

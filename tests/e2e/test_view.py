@@ -2,11 +2,14 @@ import http.client
 import json
 import os
 import re
+import resource
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from browser import chromium, expect, visit  # noqa: F401
+from foreign import events, span, write
 from harness import GPUREC, wait_for
 from samples import MARKUP, made_up
 
@@ -258,6 +261,34 @@ def test_a_bad_request_gets_a_4xx_and_the_server_goes_on(session):
     for host in ("example.test", "localhost.example.test:80", ""):
         assert get(url, good, Host=host)[0] == 403
     assert get(url, good, Host="localhost:9000")[0] == 200
+
+
+def test_out_of_descriptors_it_waits_in_silence_and_then_answers(session):
+    url = serve(made_up(session, steps=1))
+    overview_when(url, "done")
+    server = session.started[-1]
+    resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (32, 32))
+    clients = [socket.create_connection(("127.0.0.1", urlsplit(url).port)) for _ in range(40)]
+    wait_for(lambda: len(os.listdir(f"/proc/{server.pid}/fd")) == 32)
+    wait_for(lambda: ") S " in Path(f"/proc/{server.pid}/stat").read_text())
+    os.set_blocking(server.stderr.fileno(), False)
+    assert os.read(server.stderr.fileno(), 4096).endswith(b"serving until Ctrl-C\n")
+    for client in clients:
+        client.close()
+    assert ask(url, "overview")["state"] == "done"
+
+
+def test_a_launch_of_more_than_it_links_has_their_count(session):
+    kernels = [span("kernel", "node", 10 + at, correlation=1) for at in range(250)]
+    url = serve(
+        write(session, events(span("cuda_runtime", "cudaGraphLaunch", 1, correlation=1), *kernels))
+    )
+    overview = overview_when(url, "done")
+    lanes = {lane["kind"]: lane["id"] for part in overview["sections"] for lane in part["lanes"]}
+    (look,) = ask(url, "matches?text=cudaGraphLaunch")["looks"]
+    window = "from={from}&to={to}".format(**overview["extent"])
+    details = ask(url, f"details?lane={lanes['calls']}&look={look}&{window}")
+    assert (len(details["linked"]), details["linked_count"]) == (200, 250)
 
 
 def test_a_taken_port_gives_way_and_a_remote_user_is_told_how_to_connect(session):

@@ -1,15 +1,19 @@
 // The structures behind the viewer and the Perfetto export, at sizes that reach their files.
 
 #include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <random>
 
 #include "base/json_writer.h"
+#include "export/perfetto/lanes.h"
 #include "export/perfetto/record_sorter.h"
 #include "model/subjects.h"
 #include "view/picture.h"
 #include "view/point_list.h"
+#include "view/server.h"
 
 namespace gpurec::view {
 namespace {
@@ -91,6 +95,65 @@ TEST(Picture, HasBoundedRowsHoweverMuchOverlaps) {
   EXPECT_EQ(picture.rows, Picture::kMaxRows + 1);
 }
 
+TEST(Picture, ShadesWhatHasNoRowAndNamesItByTheLongest) {
+  SpillFile file;
+  SliceList list(file);
+  for (uint32_t row = 0; row < Picture::kMaxRows; ++row) list.Add(Slice(0, 1000));
+  for (const auto& slice : {Slice(105, 300, 1), Slice(200, 600, 2), Slice(250, 280, 3),
+                            Slice(550, 700, 4), Slice(900, 1000, 5)}) {
+    list.Add(slice);
+  }
+  std::vector<std::array<size_t, 4>> blurs;
+  for (const Picture::Blur& blur : Draw(list, Between(0, 1000), 100).blurs) {
+    blurs.push_back({blur.column, blur.columns, blur.shade, blur.subject});
+  }
+  EXPECT_EQ(blurs,
+            (decltype(blurs){
+                {10, 1, 4, 1}, {11, 9, 8, 1}, {20, 40, 8, 2}, {60, 10, 8, 4}, {90, 10, 8, 5}}));
+}
+
+TEST(Lanes, GiveEachSliceTheFirstThatCanTakeIt) {
+  for (const bool nests : {false, true}) {
+    perfetto::Lanes lanes(nests);
+    std::minstd_rand random = Random();
+    std::vector<std::vector<Time>> open(2000);
+    for (int64_t ns = 0; ns < std::ssize(open); ++ns) {
+      const Time start = TimeFromNs(ns);
+      const Time end = start + Duration(random() % 200);
+      lanes.EndUntil(start, [&](size_t lane, Time time) {
+        EXPECT_TRUE(time == open[lane].back() && time <= start);
+        open[lane].pop_back();
+      });
+      const auto first = std::ranges::find_if(open, [&](const std::vector<Time>& ends) {
+        EXPECT_TRUE(ends.empty() || ends.back() > start);
+        return ends.empty() || (nests && end <= ends.back());
+      });
+      ASSERT_EQ(lanes.Begin(end), static_cast<size_t>(first - open.begin()));
+      first->push_back(end);
+    }
+  }
+}
+
+TEST(Server, HangsUpOnAClientThatGoesQuiet) {
+  using namespace std::chrono_literals;
+  Server server(0, [](const Request&) { return Response(); }, 20ms);
+  const File client(socket(AF_INET, SOCK_STREAM, 0), "a client");
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(server.port()),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  ASSERT_EQ(
+      connect(client.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
+      0);
+  ASSERT_EQ(send(client.descriptor(), "GET /", 5, 0), 5);
+  ssize_t received = -1;
+  for (int turn = 0; turn < 200 && received != 0; ++turn) {
+    server.Serve(20ms);
+    std::array<char, 1024> answer{};
+    received = recv(client.descriptor(), answer.data(), answer.size(), MSG_DONTWAIT);
+  }
+  EXPECT_EQ(received, 0);
+}
+
 TEST(PointList, KeepsASpikeAndTheValueFromBeforeTheWindow) {
   SpillFile file;
   PointList points(file);
@@ -138,6 +201,12 @@ TEST(JsonWriter, LeavesNothingThatCouldEndAScript) {
       .Values("</script><!--a<b\"\\\n", HUGE_VAL, std::optional<int>(), true)
       .EndArray();
   EXPECT_EQ(json.Take(), R"(["\u003c/script>\u003c!--a<b\"\\\u000a",null,null,true])");
+}
+
+TEST(JsonWriter, WritesOnlyPrintableAscii) {
+  JsonWriter json;
+  json.Value("a\x7f\xc2\x9b\xc3\xa9-\xf0\x9f\x98\x80\xff");
+  EXPECT_EQ(json.Take(), R"("a\u007f\u009b\u00e9-\ud83d\ude00\u005c\u0078\u0066\u0066")");
 }
 
 }  // namespace

@@ -3,6 +3,7 @@ import { findingRow, notes } from "../shared/findings.js";
 import { bytes, count, counted, duration, instant, share } from "../shared/format.js";
 import { named, table } from "../shared/table.js";
 
+const MOST_LINKS = 3;
 const KEYS = [
   ["Wheel, W, S", "zoom"],
   ["Drag, A, D", "pan"],
@@ -132,9 +133,13 @@ function factList({ slice, facts, linked, stack, ...all }, onLink) {
   if (launched !== null && look.state === "done") {
     rows.push(["Since launch", duration(start - launched)]);
   }
-  for (const other of linked.slice(0, 3)) {
+  for (const other of linked.slice(0, MOST_LINKS)) {
     const link = h("button", { className: "link", onclick: () => onLink(other) }, other.look.name);
     rows.push([launched === null ? "Launched" : "Launched by", link]);
+  }
+  if (all.linked_count > MOST_LINKS) {
+    const drawn = all.linked_count > linked.length ? `; ${linked.length} have arrows` : "";
+    rows.push(["Launched in all", `${count(all.linked_count)}${drawn}`]);
   }
   for (const [key, value] of facts) {
     if (key === "line" && stack.length > 0) continue;

@@ -24,7 +24,9 @@ interface Details {
   facts: [string, number | string][];
   zones: { text: string; own: boolean }[];
   stack: { text: string; own: boolean }[];
+  /** The first few of `linked_count`. */
   linked: Slice[];
+  linked_count: number;
 }
 
 interface Totals {
