@@ -104,6 +104,7 @@ typedef struct gpurec_piece {
   const char* table; /* Null after the last piece. */
   int64_t rank;      /* -1 for rows that have none. */
   struct ArrowArray rows;
+  int64_t last; /* 1 if no more rows of this table and rank follow. */
 } gpurec_piece;
 
 GPUREC_API gpurec_status gpurec_scan_open(const gpurec_trace* trace, gpurec_scan** scan);

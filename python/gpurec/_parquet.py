@@ -64,18 +64,24 @@ def export(trace: Trace, folder: Path) -> list[str]:
         ranks = trace.table("processes").to_arrow()["rank"]
         has_ranks = ranks.null_count < len(ranks)
 
-        def write(table: str, rank: int, rows: Any) -> None:
+        @files.callback
+        def close_the_rest() -> None:
+            for writer in writers.values():
+                writer.close()
+
+        def write(table: str, rank: int, rows: Any, last: bool) -> None:
             path = draft / table
             if has_ranks and (table == "processes" or "process_id" in rows.schema.names):
                 path /= f"rank={rank if rank >= 0 else _NO_RANK}"
                 rows = rows.select([name for name in rows.schema.names if name != "rank"])
             if path not in writers:
                 path.mkdir(parents=True)
-                writer = parquet.ParquetWriter(
+                writers[path] = parquet.ParquetWriter(
                     path / "part-0.parquet", rows.schema, compression="zstd"
                 )
-                writers[path] = files.enter_context(writer)
             writers[path].write(rows)
+            if last:  # A job may have more ranks than we may have files open.
+                writers.pop(path).close()
 
         scan, piece, caveats = _reader.Handle("scan"), _reader.Piece(), _reader.Bytes()
         _reader.call("scan_open", trace._handle, scan)
@@ -83,10 +89,11 @@ def export(trace: Trace, folder: Path) -> list[str]:
         while piece.table:
             table = piece.table.decode()
             rows = arrow.RecordBatch._import_from_c(ctypes.addressof(piece.rows), schemas[table])
-            write(table, piece.rank, rows)
+            write(table, piece.rank, rows, bool(piece.last))
             _reader.call("scan_next", scan, piece)
         for table, schema in schemas.items():
             if not (draft / table).exists():  # So that a query of it finds its columns.
-                write(table, min(ranks.drop_null().to_pylist(), default=-1), schema.empty_table())
+                rank = min(ranks.drop_null().to_pylist(), default=-1)
+                write(table, rank, schema.empty_table(), last=True)
         _reader.call("scan_caveats", scan, caveats)
     return caveats.take().decode().splitlines()

@@ -63,7 +63,12 @@ class PrintOptions(Sized):
 
 
 class Piece(Sized):
-    _fields_ = (("table", c_char_p), ("rank", c_int64), ("rows", c_void_p * ARROW_ARRAY_WORDS))
+    _fields_ = (
+        ("table", c_char_p),
+        ("rank", c_int64),
+        ("rows", c_void_p * ARROW_ARRAY_WORDS),
+        ("last", c_int64),
+    )
 
 
 class Unread(ctypes.Structure):

@@ -7,8 +7,7 @@
 namespace gpurec::reader {
 namespace {
 
-// With many ranks, their batches are cut before any is full.
-constexpr size_t kMaxOpenBytes = 16 * Batch::kFullBytes;
+constexpr size_t kMaxHeldBytes = 8 * Batch::kFullBytes;
 
 std::vector<TableShape> MakeShapes() {
   std::vector<TableShape> shapes;
@@ -58,9 +57,8 @@ std::optional<Scan::Piece> Scan::Next() {
     if (reader_.Step() == source::Reader::State::kReading) continue;
     done_ = true;
     model::ForEachSmallTable(catalog(), [this](const auto& rows) { Add(rows); });
-    CutAll();
   }
-  if (ready_.empty()) return std::nullopt;
+  if (ready_.empty()) return waiting_.empty() ? std::nullopt : std::optional(TakeWaiting());
   Piece piece = std::move(ready_.front());
   ready_.pop_front();
   return piece;
@@ -78,17 +76,20 @@ void Scan::Add(const Rows& rows) {
   const auto process = only_ == nullptr ? ProcessColumnOf(table) : table.columns.end();
   for (const auto& row : rows) {
     const auto rank = process != table.columns.end() ? RankOf(process->get(row)) : std::nullopt;
-    const auto open = open_.try_emplace({shape, rank}, shape->fields).first;
-    Batch& batch = open->second;
-    open_bytes_ -= batch.bytes();
-    for (const auto& column : table.columns) batch.Add(column.get(row));
-    if (batch.full()) {
-      ready_.push_back({shape, rank, std::move(batch)});
-      open_.erase(open);
-      continue;
+    Waiting& waiting = waiting_.try_emplace({shape, rank}, *shape).first->second;
+    Batch& batch = waiting.newest;
+    if (batch.full() && is_shelving_) {
+      Shelve(*shape, waiting);
+    } else if (batch.full()) {
+      held_bytes_ -= batch.bytes();
+      ready_.push_back({shape, rank, std::exchange(batch, Batch(shape->fields))});
     }
-    open_bytes_ += batch.bytes();
-    if (open_bytes_ > kMaxOpenBytes) CutAll();
+    held_bytes_ -= batch.bytes();
+    for (const auto& column : table.columns) batch.Add(column.get(row));
+    held_bytes_ += batch.bytes();
+    if (held_bytes_ <= kMaxHeldBytes) continue;
+    is_shelving_ = true;
+    for (auto& [key, other] : waiting_) Shelve(*key.first, other);
   }
 }
 
@@ -97,10 +98,26 @@ std::optional<uint32_t> Scan::RankOf(const model::Value& process) const {
   return id != nullptr ? catalog().processes.at(static_cast<size_t>(*id) - 1).rank : std::nullopt;
 }
 
-void Scan::CutAll() {
-  for (auto& [key, batch] : open_) ready_.push_back({key.first, key.second, std::move(batch)});
-  open_.clear();
-  open_bytes_ = 0;
+void Scan::Shelve(const TableShape& table, Waiting& waiting) {
+  if (waiting.newest.bytes() == 0) return;
+  held_bytes_ -= waiting.newest.bytes();
+  waiting.shelved.push_back(shelf_.Put(std::exchange(waiting.newest, Batch(table.fields))));
+}
+
+Scan::Piece Scan::TakeWaiting() {
+  auto& [key, waiting] = *waiting_.begin();
+  Piece piece{key.first, key.second, Batch(key.first->fields)};
+  if (waiting.shelved.empty()) {
+    piece.batch = std::move(waiting.newest);
+  } else {
+    Shelve(*key.first, waiting);
+  }
+  while (waiting.fetched < waiting.shelved.size() && !piece.batch.full()) {
+    shelf_.Fetch(waiting.shelved[waiting.fetched++], piece.batch);
+  }
+  piece.last = waiting.fetched == waiting.shelved.size();
+  if (piece.last) waiting_.erase(waiting_.begin());
+  return piece;
 }
 
 }  // namespace gpurec::reader

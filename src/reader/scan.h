@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "reader/arrow.h"
+#include "reader/shelf.h"
 #include "report/input.h"
 
 namespace gpurec::reader {
@@ -21,7 +22,9 @@ const std::vector<TableShape>& TableShapes();
 const TableShape& ShapeOf(std::string_view name);
 
 // One reading of some traces, which gives their rows in batches as they are asked for. Memory is
-// bounded. Failures throw Error.
+// bounded: if too many ranks have rows waiting, the rest are shelved, and come at the end, rank
+// after rank.
+// Failures throw Error.
 // Threads: one at a time.
 class Scan final : private model::Consumer {
  public:
@@ -29,6 +32,7 @@ class Scan final : private model::Consumer {
     const TableShape* table = nullptr;
     std::optional<uint32_t> rank;
     Batch batch;
+    bool last = false;  // Of its table and rank.
   };
 
   // Of one table, or if that is null, of all, with each rank's rows apart.
@@ -40,11 +44,23 @@ class Scan final : private model::Consumer {
   const model::Catalog& catalog() const { return *catalog_; }
 
  private:
+  using Key = std::pair<const TableShape*, std::optional<uint32_t>>;
+
+  // The rows of one table and rank that have not been given out.
+  struct Waiting {
+    explicit Waiting(const TableShape& table) : newest(table.fields) {}
+
+    std::vector<Shelf::Place> shelved;
+    size_t fetched = 0;
+    Batch newest;
+  };
+
   void OnRows(model::Batch batch) override;
   template <class Rows>
   void Add(const Rows& rows);
   std::optional<uint32_t> RankOf(const model::Value& process) const;
-  void CutAll();
+  void Shelve(const TableShape& table, Waiting& waiting);
+  Piece TakeWaiting();
 
   report::Input input_;
   const TableShape* only_;
@@ -52,8 +68,10 @@ class Scan final : private model::Consumer {
   source::Reader reader_;
   const model::Catalog* catalog_ = &reader_.catalog();
   bool done_ = false;
-  std::map<std::pair<const TableShape*, std::optional<uint32_t>>, Batch> open_;
-  size_t open_bytes_ = 0;
+  std::map<Key, Waiting> waiting_;
+  size_t held_bytes_ = 0;  // Of their newest.
+  Shelf shelf_;
+  bool is_shelving_ = false;
   std::deque<Piece> ready_;
 };
 

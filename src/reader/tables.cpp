@@ -80,6 +80,7 @@ gpurec_status gpurec_scan_next(gpurec_scan* scan, gpurec_piece* piece) {
     if (std::optional<Scan::Piece> next = Given(scan).scan.Next()) {
       filled.table = next->table->name.c_str();
       if (next->rank) filled.rank = *next->rank;
+      filled.last = next->last ? 1 : 0;
       std::move(next->batch).MoveTo(filled.rows);
     }
     c_abi::Store(filled, piece);

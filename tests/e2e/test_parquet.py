@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 
 import pytest
 from harness import ROOT, messages
@@ -36,6 +37,15 @@ def test_every_table_is_there_whole_and_by_rank(session):
     sql = "SELECT rank, count(*), sum(end_ns - start_ns) FROM {} GROUP BY 1 ORDER BY 1"
     files = f"'{out}/gpu_ops/*/*.parquet'"
     assert duckdb.sql(sql.format(files)).fetchall() == trace.rows(sql.format("gpu_ops"))
+
+
+def test_many_ranks_need_few_open_files_and_each_has_whole_row_groups(session):
+    trace = made_up(session, ranks=20, steps=40)
+    export(trace, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+    out = session.folder / "out"
+    assert parquet.read_metadata(out / "gpu_ops/rank=7/part-0.parquet").num_row_groups == 1
+    rows = json.loads(trace.read("query", "SELECT * FROM gpu_ops", "--json", "--rank=7"))
+    assert parquet.read_table(out / "gpu_ops", filters=[("rank", "=", 7)]).to_pylist() == rows
 
 
 def test_with_no_ranks_there_are_no_partitions(session):
