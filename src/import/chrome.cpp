@@ -73,6 +73,9 @@ constexpr Flaw kOtherPhase{
     "samples, object snapshots and other kinds of event that have no table were skipped"};
 constexpr Flaw kNoAddress{
     Harm::kLeftOut, "memory events were skipped, as this version of PyTorch gives no addresses"};
+constexpr Flaw kManySeries{
+    Harm::kLeftOut,
+    "values of counters were skipped, past 1,024 in one event or with a key of more than 1 KiB"};
 constexpr Flaw kWasLossy{Harm::kLeftOut, "the trace that it was exported from had losses or gaps"};
 
 }  // namespace
@@ -302,6 +305,7 @@ void ChromeReader::TakeMemory(Record record) {
 }
 
 void ChromeReader::TakeCounter() {
+  if (event_.is.series_skipped > 0) capture_.remarks.Count(kManySeries, event_.is.series_skipped);
   for (const auto& [series, value] : event_.series) {
     std::string name = event_.name;
     if (!event_.id_text.empty()) name += "[" + event_.id_text + "]";

@@ -126,8 +126,14 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
 // Returns a copy of `key` that outlasts the glance.
 std::string_view ChromeEvent::NoteSeries(Json& json, std::string_view key) {
   series_name_ = key.substr(0, kMaxSeriesName);
-  const std::optional<double> value = ParseNumber<double>(json.Glance());
-  if (value && series.size() < kMaxSeries) series.emplace_back(series_name_, *value);
+  const bool is_cut = key.size() > kMaxSeriesName;
+  if (const std::optional<double> value = ParseNumber<double>(json.Glance())) {
+    if (is_cut || series.size() == kMaxSeries) {
+      ++is.series_skipped;
+    } else {
+      series.emplace_back(series_name_, *value);
+    }
+  }
   return series_name_;
 }
 

@@ -29,6 +29,7 @@ struct ChromeEvent {
     // From its args.
     std::optional<int64_t> device, stream, correlation, bytes, process, rank, world_size;
     std::optional<int64_t> address, device_type, total_allocated;
+    uint64_t series_skipped = 0;
     bool tells_of_loss = false;
     Shape shape;
     event::OpState state = event::OpState::kDone;

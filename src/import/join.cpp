@@ -18,6 +18,9 @@ constexpr Sorter::Key kAtTheStart{kBeforeAll, 0};
 
 constexpr Flaw kUntimed{Harm::kLeftOut,
                         "GPU operations have no valid time, and are kept as untimed"};
+constexpr Flaw kSharedId{
+    Harm::kLeftOut,
+    "GPU operations are kept with no launch, since more than 65,536 calls have their id"};
 constexpr Flaw kStrayEnd{Harm::kLeftOut, "ends of zones that never began were skipped"};
 constexpr Flaw kNoFree{Harm::kMended,
                        "allocations have no free, and end when their address is used again"};
@@ -42,6 +45,7 @@ class Launches {
   void Flush() {
     for (const Record& call : calls_) capture_.by_time.Add(TimeKey(call), call);
     calls_.clear();
+    unheld_from_.reset();
   }
 
   Duration longest_delay() const { return Duration(longest_delay_); }
@@ -58,6 +62,7 @@ class Launches {
     const bool nested =
         !calls_.empty() && call.thread == calls_.back().thread && call.start < calls_.back().end;
     if (id_ == 0 || nested || calls_.size() == kMaxHeld) {
+      if (id_ != 0 && !nested && !unheld_from_) unheld_from_ = call.start;
       capture_.by_time.Add(TimeKey(call), call);
     } else {
       calls_.push_back(call);
@@ -73,6 +78,7 @@ class Launches {
     const bool timed = op.state == OpState::kDone;
     Sorter::Key key = timed ? TimeKey(op) : kAtTheStart;
     op.link = 0;
+    if (MayFollowUnheld(op.start)) capture_.remarks.Count(kSharedId);
     Record* call = CallBefore(op.start);
     if (call != nullptr && (!timed || call->start - op.start <= kMaxSkewNs)) {
       if (call->amount++ == 0) {
@@ -89,9 +95,11 @@ class Launches {
     capture_.by_time.Add(key, op);
   }
 
+  bool MayFollowUnheld(Stamp time) const { return unheld_from_ && time >= *unheld_from_; }
+
   // Ids repeat where files were put together.
   Record* CallBefore(Stamp time) {
-    if (calls_.empty()) return nullptr;
+    if (calls_.empty() || MayFollowUnheld(time)) return nullptr;
     return &*std::prev(
         std::ranges::upper_bound(calls_.begin() + 1, calls_.end(), time, {}, &Record::start));
   }
@@ -100,6 +108,7 @@ class Launches {
   const Timebase& timebase_;
   uint64_t id_ = 0;
   std::vector<Record> calls_;
+  std::optional<Stamp> unheld_from_;  // When the first call began for which `calls_` had no room.
   uint64_t launches_ = 0;
   int64_t longest_delay_ = 0;
 };
@@ -120,8 +129,13 @@ class Pairs {
     } else if (record.kind == Kind::kFree) {
       TakeFree(record);
     } else if (record.kind != Kind::kEnd) {
-      if (open_.size() == kMaxHeld) Close(kNever);
       open_.push_back(record);
+      if (open_.size() > kMaxHeld) {
+        Close(kNever);
+        ++unheld_;
+      }
+    } else if (unheld_ > 0) {
+      --unheld_;
     } else if (!open_.empty()) {
       Close(record.start);
     } else {
@@ -144,6 +158,7 @@ class Pairs {
  private:
   void Flush() {
     while (!open_.empty()) Close(kNever);
+    unheld_ = 0;
     live_ = 0;
     used_ = false;
   }
@@ -194,8 +209,9 @@ class Pairs {
   const Timebase& timebase_;
   int64_t track_ = 0;
   std::vector<Record> open_;
-  uint64_t live_ = 0;  // The allocation at this address.
-  bool used_ = false;  // The address has had an event.
+  uint64_t unheld_ = 0;  // Zones inside those, which are stored as unfinished.
+  uint64_t live_ = 0;    // The allocation at this address.
+  bool used_ = false;    // The address has had an event.
   uint64_t allocations_ = 0;
   std::vector<uint64_t> older_bytes_;  // By pool: freed in the trace, and allocated before it.
 };

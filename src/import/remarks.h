@@ -29,7 +29,7 @@ class Remarks {
     uint64_t count = 0;  // 0 if it is not a thing to count.
   };
 
-  void Count(const Flaw& flaw) { ++Find(flaw.harm, flaw.text).count; }
+  void Count(const Flaw& flaw, uint64_t times = 1) { Find(flaw.harm, flaw.text).count += times; }
   void Say(Harm harm, std::string_view text) { Find(harm, text); }
   void Add(const Remarks& others);
 

@@ -6,15 +6,16 @@ namespace gpurec::imports {
 
 using event::PathId;
 
-void Scopes::Enter(const Record& record, event::ZoneId id) {
+bool Scopes::Enter(const Record& record, event::ZoneId id) {
   Nest& nest = record.kind == Kind::kFrame ? frames_ : zones_;
   Leave(nest, record.start);
-  if (nest.size() == kMaxDepth) return;
+  if (nest.size() == kMaxDepth) return false;
   const PathId outer_stack = nest.empty() ? PathId::kNone : nest.back().stack;
   nest.push_back({.end = record.end,
                   .id = id,
                   .site = event::SiteId{record.subject},
                   .stack = record.extra != 0 ? PathId{record.extra} : outer_stack});
+  return true;
 }
 
 event::Origin Scopes::OriginAt(Stamp time, Dictionary& dictionary) {

@@ -15,8 +15,8 @@ class Scopes {
   // Any deeper have no part in an origin.
   static constexpr size_t kMaxDepth = 1000;
 
-  // For a kZone or a kFrame. Only a zone has an id.
-  void Enter(const Record& record, event::ZoneId id);
+  // For a kZone or a kFrame. Only a zone has an id. False if it is too deep.
+  [[nodiscard]] bool Enter(const Record& record, event::ZoneId id);
 
   // Of what happens at `time`. Times must not go back.
   event::Origin OriginAt(Stamp time, Dictionary& dictionary);

@@ -19,11 +19,17 @@ using event::SiteId;
 
 constexpr uint64_t kRecordsPerChunk = 16384;
 
+// A chunk has a fixed cost, so the more processes take turns, the longer their records wait.
+constexpr uint64_t kFewRecords = 2048;
+constexpr uint64_t kMostWaiting = uint64_t{1} << 20;
+
 // No process's chunks may lag another's by more than readers allow a collector.
 constexpr int64_t kMaxLagNs = 1'000'000'000;
 
 constexpr Flaw kNoEnd{Harm::kLeftOut,
                       "zones and calls have no valid end, and are kept as unfinished"};
+constexpr Flaw kTooDeep{
+    Harm::kLeftOut, "zones and frames past 1,000 open on a thread are not in the origins of work"};
 
 class Transcriber {
  public:
@@ -44,9 +50,15 @@ class Transcriber {
   struct Process {
     ProcessWriter writer;
     uint64_t zones = 0;
+    uint64_t waiting = 0;  // Records that are in no chunk yet.
     Stamp last = 0;
     ThreadId main_thread{};
     bool unflushed = false;
+
+    void Flush() {
+      writer.Flush();
+      waiting = 0;
+    }
   };
 
   struct Thread {
@@ -96,7 +108,7 @@ class Transcriber {
   std::unordered_map<uint64_t, uint64_t> replayed_ops_;  // Still to come, by the launch of a graph.
   Stamp now_ = 0;
   Stamp flushed_ = 0;
-  uint64_t records_ = 0;
+  uint64_t records_ = 0;  // Since `flushed_`.
 };
 
 void Transcriber::WriteRunStart() {
@@ -121,8 +133,8 @@ void Transcriber::Take(Stamp at, Record record) {
   }
   now_ = std::max(now_, at);
   EndZonesUpTo(now_);
-  if (++records_ % kRecordsPerChunk == 0 || (processes_.size() > 1 && now_ - flushed_ > kMaxLagNs))
-    Flush();
+  const uint64_t due = std::clamp(kFewRecords * unflushed_.size(), kRecordsPerChunk, kMostWaiting);
+  if (++records_ >= due || (processes_.size() > 1 && now_ - flushed_ > kMaxLagNs)) Flush();
 
   const bool lasts = record.kind <= Kind::kCall || record.kind == Kind::kScratch;
   if (lasts && (!timebase_.Holds(record.end) || record.end < record.start)) {
@@ -131,6 +143,7 @@ void Transcriber::Take(Stamp at, Record record) {
   }
   if (record.thread == ThreadId::kUnknown) record.thread = capture_.MainThread();
   Thread& thread = Select(record.thread);
+  if (++thread.process->waiting > kRecordsPerChunk) thread.process->Flush();
   const bool has_end = lasts ? record.end != kNever
                              : record.kind == Kind::kOp && record.state == event::OpState::kDone;
   thread.process->last = std::max({thread.process->last, now_, has_end ? record.end : now_});
@@ -145,7 +158,9 @@ void Transcriber::Write(const Record& record, Thread& thread) {
   switch (record.kind) {
     case Kind::kZone:
     case Kind::kRange: WriteZone(record, thread); break;
-    case Kind::kFrame: thread.scopes.Enter(record, {}); break;
+    case Kind::kFrame:
+      if (!thread.scopes.Enter(record, {})) capture_.remarks.Count(kTooDeep);
+      break;
     case Kind::kCall: WriteCall(record, thread); break;
     case Kind::kOp: WriteOp(record, writer); break;
     case Kind::kGpuZone: {
@@ -193,7 +208,9 @@ void Transcriber::WriteZone(const Record& record, Thread& thread) {
   ProcessWriter& writer = thread.process->writer;
   const event::ZoneId id{++thread.process->zones};
   const SiteId site = writer.Use(SiteId{record.subject});
-  if (record.kind == Kind::kZone) thread.scopes.Enter(record, id);
+  if (record.kind == Kind::kZone && !thread.scopes.Enter(record, id)) {
+    capture_.remarks.Count(kTooDeep);
+  }
   if (record.kind == Kind::kZone && thread.Nests(record.end)) {
     writer.Add(event::ZoneBegin{timebase_(now_), id, site});
     thread.ends.push_back(record.end);
@@ -312,11 +329,12 @@ void Transcriber::EndZonesUpTo(Stamp time) {
 
 void Transcriber::Flush() {
   for (Process* process : unflushed_) {
-    process->writer.Flush();
+    process->Flush();
     process->unflushed = false;
   }
   unflushed_.clear();
   flushed_ = now_;
+  records_ = 0;
   out_.pieces.back().settled = timebase_(now_) - delay_;
 }
 

@@ -186,6 +186,34 @@ def test_names_past_the_limit_go_to_kernels_first(session):
     assert "more distinct names than a trace holds" in notes(trace)
 
 
+def test_series_and_scopes_past_their_limits_are_counted(session):
+    values = {f"key {at}": at for at in range(1030)} | {"k" * 1025: 1}
+    counter = {"ph": "C", "name": "many", "pid": 1, "ts": 1, "args": values}
+    nest = [span("", "deep", at, 5000 - 2 * at) for at in range(1003)]
+    trace = write(session, events(counter, *nest))
+    assert trace.rows("SELECT count(*), (SELECT count(*) FROM counter_values) FROM zones") == [
+        (1003, 1024)
+    ]
+    assert "more than 1 KiB (7)" in notes(trace) and "in the origins of work (3)" in notes(trace)
+
+
+def test_zones_past_the_limit_take_no_other_s_end(session):
+    depth = 65_536 + 2
+    halves = [{"ph": "BE"[at >= depth], "pid": 1, "ts": at} for at in range(2 * depth)]
+    trace = write(session, events(*halves))
+    middles = "SELECT start_ns + end_ns, count(*) FROM zones GROUP BY 1 ORDER BY 1"
+    assert trace.rows(middles) == [(None, 2), ((2 * depth - 1) * 1000, 65_536)]
+    assert "kept as unfinished (2)" in notes(trace) and "never began" not in notes(trace)
+
+
+def test_work_is_not_given_to_an_earlier_call_when_too_many_share_its_id(session):
+    calls = [span("cuda_runtime", "launch", 2 * at, correlation=1) for at in range(65_537)]
+    kernels = [span("kernel", "k", 2 * at + 1, correlation=1) for at in (65_535, 65_536)]
+    trace = write(session, events(*calls, *kernels))
+    assert trace.rows("SELECT call_id IS NULL FROM gpu_ops ORDER BY start_ns") == [(0,), (1,)]
+    assert "calls have their id (1)" in notes(trace)
+
+
 # ---- Databases.
 
 
