@@ -1,8 +1,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
@@ -25,9 +27,12 @@ std::string OverScreen(std::string_view text) {
   winsize size{};
   size_t room = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row : 24;
   std::string screen = "\x1b[H";
-  for (size_t end = 0; --room > 0 && (end = text.find('\n')) != std::string_view::npos;) {
-    screen += "\x1b[K" + Ellipsize(text.substr(0, end), TerminalWidth()) + '\n';
-    text.remove_prefix(end + 1);
+  for (auto left = static_cast<size_t>(std::ranges::count(text, '\n')); --room > 0 && left > 0;
+       --left) {
+    std::string line(text.substr(0, text.find('\n')));
+    text.remove_prefix(line.size() + 1);
+    if (room == 1 && left > 1) line = "and " + Counted(left, "more line") + " than fit";
+    screen += "\x1b[K" + Ellipsize(line, TerminalWidth()) + '\n';
   }
   return screen + "\x1b[J";
 }

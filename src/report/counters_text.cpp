@@ -21,12 +21,13 @@ using Lines = std::vector<std::string>;
 
 constexpr size_t kMaxSourceBytes = 64 * kMiB;
 
-// Empty if it cannot be read. A trace may name any path, and opening a pipe would never return.
+// Empty if it cannot be read, or is too large to be source. A trace may name any path, and opening
+// a pipe would never return.
 Lines ReadSource(const std::string& path) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return {};
-  const uintmax_t size =
-      std::min<uintmax_t>(std::filesystem::file_size(path, error), kMaxSourceBytes);
+  const uintmax_t size = std::filesystem::file_size(path, error);
+  if (size > kMaxSourceBytes) return {};
   Lines lines(1);
   for (const char byte : ReadSmallFile(path, size).value_or("")) {
     if (byte == '\n') {

@@ -153,6 +153,10 @@ void AddSlowHosts(const Fleet& fleet, size_t most, SummaryPage& page) {
                    "check its clocks, power limit and cooling, and what else runs on it; if its "
                    "ranks are not meant to have more work, take it out of the job");
   }
+  const auto slow = static_cast<size_t>(std::ranges::count(fleet.hosts, true, &HostShare::slow));
+  if (slow <= most) return;
+  page.Gap();
+  page.Line(fmt::format("and {}; --top 0 shows all", Counted(slow - most, "more slow host")));
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ std::string Title(const MemoryReport& report, const model::Pool& pool) {
   return title;
 }
 
-void AddPools(const MemoryReport& report, SummaryPage& page) {
+void AddPools(const MemoryReport& report, size_t in_detail, SummaryPage& page) {
   page.Table({{"peak"}, {"at"}, {"at the end"}, {"never freed"}, {"level", kLeft}, {"pool", kLeft}},
              report.pools, [&](const PoolUse& use) -> Cells {
                return {Figure(use.peak_bytes, use.bound),
@@ -52,7 +52,7 @@ void AddPools(const MemoryReport& report, SummaryPage& page) {
   }
   size_t shown = 0;
   for (const PoolUse& use : report.pools) {
-    if (!use.reserved_bytes || shown++ >= kPoolsWithOwners) continue;
+    if (!use.reserved_bytes || shown++ >= in_detail) continue;
     page.Paragraph("",
                    fmt::format("at its peak, {} used {} of the {} that its process had reserved",
                                Title(report, *use.pool), FormatBytes(use.peak_bytes),
@@ -76,6 +76,10 @@ void AddOwners(const MemoryReport& report, size_t pools, SummaryPage& page) {
                });
     if (cached && !use.owners.empty()) page.Paragraph("", WhoHolds(*use.pool, report.cached));
   }
+  if (report.pools.size() <= pools) return;
+  page.Gap();
+  page.Line(fmt::format("and the owners of {}; --top 0 shows all",
+                        Counted(report.pools.size() - pools, "more pool")));
 }
 
 void AddGrowth(const MemoryReport& report, SummaryPage& page) {
@@ -175,8 +179,9 @@ std::string MemoryText(const MemoryReport& report, TextLimits limits) {
                           [](const model::Run& run) { return run.kept_from.has_value(); })) {
     page.Line("peaks are those of the window that the trace has kept");
   }
-  AddPools(report, page);
-  AddOwners(report, limits.rows == SIZE_MAX ? SIZE_MAX : kPoolsWithOwners, page);
+  const size_t in_detail = limits.rows == SIZE_MAX ? SIZE_MAX : kPoolsWithOwners;
+  AddPools(report, in_detail, page);
+  AddOwners(report, in_detail, page);
   AddGrowth(report, page);
   AddScratch(report, page);
   AddDevices(report, page);

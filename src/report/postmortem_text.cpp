@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/health.h"
 #include "analysis/ranks.h"
@@ -47,11 +48,19 @@ std::string EndingOf(const model::Process& process) {
   return process.run->imported_from.empty() ? "had not ended" : "has no ending on record";
 }
 
+// Says so if there are more than were shown.
+void AddRest(size_t all, size_t shown, std::string_view indent, std::string_view one,
+             std::string_view many, Lines& lines) {
+  if (all <= shown) return;
+  lines.push_back(fmt::format("{}and {}; see: gpurec postmortem --json", indent,
+                              Counted(all - shown, one, many)));
+}
+
 void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) {
   std::vector<const model::Pool*> pools;
+  std::set<const model::Pool*> all_pools;
   for (const analysis::Owner& owner : failure.owners) {
-    if (std::ranges::count(pools, owner.pool) == 0 && pools.size() < most)
-      pools.push_back(owner.pool);
+    if (all_pools.insert(owner.pool).second && pools.size() < most) pools.push_back(owner.pool);
   }
   // A pool inside others knows its owners better.
   std::ranges::stable_sort(pools, std::greater(), &model::Pool::level);
@@ -67,12 +76,13 @@ void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) 
       lines.push_back("    " + WhoHolds(*pool, failure.cached));
       continue;
     }
-    owners.resize(std::min(owners.size(), most));
-    for (const analysis::Owner& owner : owners) {
+    for (const analysis::Owner& owner : std::span(owners).first(std::min(owners.size(), most))) {
       lines.push_back(fmt::format("    {:>8} in {}: {}", FormatBytes(owner.bytes),
                                   FormatCount(owner.count), PlaceText(owner.place)));
     }
+    AddRest(owners.size(), most, "    ", "more owner", "more owners", lines);
   }
+  AddRest(all_pools.size(), most, "  ", "more pool", "more pools", lines);
 }
 
 std::string NearestSample(const analysis::OutOfMemory& failure) {
@@ -174,6 +184,8 @@ Lines Verdict(const Postmortem& postmortem, size_t owners) {
     if (state.fault && faults++ < kProcessesInVerdict)
       AddFault(*state.process, *state.fault, lines);
   }
+  AddRest(faults, kProcessesInVerdict, "", "more process with a GPU fault",
+          "more processes with a GPU fault", lines);
   if (postmortem.out_of_memory) AddOutOfMemory(*postmortem.out_of_memory, owners, lines);
   if (postmortem.rendezvous) AddRendezvous(postmortem, *postmortem.rendezvous, lines);
   size_t unfinished = 0;
@@ -181,6 +193,8 @@ Lines Verdict(const Postmortem& postmortem, size_t owners) {
     if (postmortem.rendezvous || state.fault || state.FirstPending() == nullptr) continue;
     if (unfinished++ < kProcessesInVerdict) AddUnfinished(state, lines);
   }
+  AddRest(unfinished, kProcessesInVerdict, "", "more process with unfinished work",
+          "more processes with unfinished work", lines);
   return lines;
 }
 
@@ -256,7 +270,7 @@ std::string PostmortemText(const Postmortem& postmortem, const model::Catalog& c
         "--overhead timed only some of the work, so what was running is known only as candidates");
   }
   for (const ProcessState& state : postmortem.processes) AddProcess(state, postmortem.start, lines);
-  const Lines notes = analysis::GatherNotes(catalog);
+  const Lines notes = analysis::Caveats(catalog);
   if (!notes.empty()) lines.emplace_back();
   for (const std::string& note : notes) lines.push_back("note: " + note);
 

@@ -27,6 +27,12 @@ std::span<const Row> FirstOf(const std::vector<Row>& rows, size_t count) {
   return std::span(rows).first(std::min(rows.size(), count));
 }
 
+size_t CutOf(size_t all, size_t shown) { return all - std::min(all, shown); }
+
+std::string Rendered(const TextTable& table, size_t cut) {
+  return "\n" + table.Render() + (cut > 0 ? "and " + FormatCount(cut) + " more\n" : "");
+}
+
 // The fullest first.
 std::vector<const model::Pool*> UsedPools(const model::Catalog& catalog) {
   std::vector<const model::Pool*> pools;
@@ -101,7 +107,7 @@ std::string TotalsTable(const char* title, const std::vector<Snapshot::Total<Wha
     table.AddRow({FormatShare(time, all), FormatDuration(time), FormatCount(count),
                   model::ShortName(TextOf(what), room)});
   }
-  return "\n" + table.Render();
+  return Rendered(table, CutOf(totals.size(), frame.rows));
 }
 
 std::string PoolTable(const model::Catalog& catalog, size_t rows) {
@@ -112,7 +118,7 @@ std::string PoolTable(const model::Catalog& catalog, size_t rows) {
     table.AddRow({FormatBytes(pool->live_bytes), FormatBytes(pool->peak_bytes),
                   pid ? std::to_string(*pid) : "", TextOf(pool->name)});
   }
-  return pools.empty() ? "" : "\n" + table.Render();
+  return pools.empty() ? "" : Rendered(table, CutOf(pools.size(), rows));
 }
 
 template <class What>
@@ -168,7 +174,10 @@ std::string TopJson(const TopFrame& frame, const model::Catalog& catalog) {
     json.BeginObject().Field("name", TextOf(pool->name)).Field("pid", pool->process->pid);
     json.Field("live_bytes", pool->live_bytes).Field("peak_bytes", pool->peak_bytes).EndObject();
   }
-  return json.EndArray().EndObject().Take() + '\n';
+  json.EndArray().Field("kernels_cut", CutOf(snapshot.kernels.size(), frame.rows));
+  json.Field("lines_cut", CutOf(snapshot.lines.size(), frame.rows));
+  json.Field("pools_cut", CutOf(pools.size(), frame.rows));
+  return json.EndObject().Take() + '\n';
 }
 
 }  // namespace gpurec::report

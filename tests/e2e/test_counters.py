@@ -1,6 +1,7 @@
 """Device counters: real amdgcn objects through the SDK, the plugin, and the CUDA backend."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -212,6 +213,14 @@ def test_counters_of_the_ir_are_exported_as_such(session):
     shown = tool(session, "llvm-profdata-22", "show", indexed(session))
     assert "Instrumentation level: IR" in shown and "Maximum function count: 1696" in shown
     assert "no coverage mapping" in session.trace.read("counters")
+
+
+@host
+def test_a_source_that_is_too_large_is_not_shown_in_part(session):
+    amd(session, f"{LOAD} {RUN}")
+    os.truncate(shutil.copy(PROGRAMS / "amd_kernel.c", session.folder), (64 << 20) + 1)
+    flags = ["--format=source", "--source-map", f"{as_built(PROGRAMS)}={session.folder}"]
+    assert "amd_kernel.c cannot be read" in session.trace.read("counters", *flags)
 
 
 @host

@@ -50,6 +50,15 @@ def assert_as_summary(result, trace, *flags):
     assert in_one_order(result) == in_one_order(json.loads(trace.read("summary", "--json", *flags)))
 
 
+def test_slow_hosts_that_are_not_described_are_counted(session, cluster):
+    trace = job(session, per_host=1, slower=20)
+    (session.folder / "other").mkdir()
+    made_up(session, "other", ranks=8, per_host=1, steps=6, slow_host=1, slower=20)
+    (session.folder / "other/rank-00001.gpurec").replace(rank_file(session, 1))
+    text = trace.read("fleet", "--scheduler", cluster.address, "--top=1")
+    assert text.count("is a slow host") == 1 and "and 1 more slow host;" in text
+
+
 def test_the_slow_host_of_1024_synthetic_ranks_is_found_though_a_worker_dies(session, tmp_path):
     trace = job(session, ranks=1024, per_host=8, steps=4, slow_host=77, slower=20)
     with Cluster(tmp_path) as cluster:

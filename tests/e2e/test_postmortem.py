@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from harness import KIT, ROOT, messages, wait_for
+from samples import made_up
 
 from scripts import Script, line_of, on_cuda_and_opencl
 
@@ -212,3 +213,18 @@ def test_the_rank_that_did_not_reach_the_collective_is_named(session, opencl):
     os.killpg(process.pid, signal.SIGTERM)
     assert "which rank 1 did not reach" in session.finish(process).stderr
     wait_for(lambda: not session.rings())
+
+
+@pytest.mark.host
+def test_the_verdict_counts_what_it_leaves_out_and_losses_are_told(session):
+    text = made_up(session, ranks=6, steps=1, mishaps=1).read("postmortem")
+    assert text.count("running stuck") == 4
+    assert "\nand 2 more processes with unfinished work;" in text
+    assert "note: 102 events lost" in text
+
+
+@pytest.mark.host
+def test_owners_that_are_not_listed_are_counted(session, cuda):
+    text = "".join(f"held{n} = allocate({n + 1}000)\n" for n in range(12)) + "allocate(1 << 45)"
+    assert "and 9 more owners" in Script(session, cuda, text).record(code=1).stderr
+    assert "and 2 more owners" in session.trace.read("postmortem")

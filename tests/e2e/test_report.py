@@ -2,6 +2,7 @@ import json
 
 import pytest
 from browser import chromium, expect, visit  # noqa: F401
+from foreign import events, span, write
 from samples import MARKUP, made_up, public
 
 pytestmark = pytest.mark.host
@@ -82,6 +83,12 @@ def test_it_stays_under_5_mb_and_says_what_it_left_out(session, browser):
     with visit(browser, file.as_uri()) as page:
         expect(page.locator("#kernels")).to_contain_text("more kernels are left out")
         expect(page.locator("#typical")).to_contain_text("more lanes are left out")
+
+
+def test_copies_that_do_not_fit_are_counted(session, browser):
+    copies = [span("gpu_memcpy", f"copy {at}", 2 * at) for at in range(2050)]
+    with visit(browser, report(write(session, events(*copies))).as_uri()) as page:
+        expect(page.locator("#copies")).to_contain_text("2 more copies and fills are left out")
 
 
 def test_json_names_the_file(session):

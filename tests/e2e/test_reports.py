@@ -12,6 +12,7 @@ import sys
 
 import pytest
 from harness import GPUREC, Trace
+from samples import made_up
 
 pytestmark = pytest.mark.host
 
@@ -102,7 +103,15 @@ def test_any_bytes_in_a_name_stay_text(session, cuda):
         ["name", "id"],
         [name, "1"],
     ]
-    for words in (["summary"], ["summary", "--json"], ["query", sql], ["query", sql, "--json"]):
+    assert json.loads(session.trace.read("top", "--json"))["kernels"][0]["name"] == name
+    for words in (
+        *(
+            [*verb, *form]
+            for verb in (["summary"], ["top"], ["query", sql])
+            for form in ([], ["--json"])
+        ),
+        ["export", "--format=chrome", "-o", "-"],
+    ):
         shown = on_terminal(session, words[0], session.path, *words[1:])
         assert "2J" in shown and not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", shown)
 
@@ -121,6 +130,18 @@ def test_query_prints_csv_to_a_pipe_and_a_table_to_a_terminal(session):
         "x     12       -1.5  =1+1",
     ]
     assert session.trace.rows("SELECT 1 AS id, 2 AS id, '=1'") == [(1, 2, "=1")]
+
+
+def test_a_long_table_comes_in_pages_with_every_row(session):
+    session.record(["true"])
+    sql = (
+        "WITH RECURSIVE t(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t LIMIT 2000) SELECT n FROM t"
+    )
+    pages = on_terminal(session, "query", session.path, sql).split("\n\n")
+    assert [page.splitlines() for page in pages] == [
+        ["  n", *(f"{n:3}" for n in range(1000))],
+        ["   n", *map(str, range(1000, 2000))],
+    ]
 
 
 @pytest.mark.parametrize("source", ["GPU_OPS", "gpu_ops JOIN calls USING (process_id, id)"])
@@ -195,3 +216,9 @@ def test_doctor_tries_each_backend(session, cuda, opencl):
     assert (statuses["cuda"], statuses["opencl"]) == ("ok", "ok")
     no_platform = session.gpurec("doctor", env={"OCL_ICD_VENDORS": str(session.folder)})
     assert re.search("opencl +absent +no platform; install", no_platform.stdout)
+
+
+def test_memory_says_whose_owners_it_leaves_out(session):
+    trace = made_up(session, ranks=6, steps=1)
+    assert "and the owners of 2 more pools" in trace.read("memory")
+    assert trace.read("memory", "--top=0").count("owners of") == 6

@@ -1,6 +1,8 @@
 import json
 import os
 import pty
+import re
+import termios
 
 import pytest
 from harness import GPUREC
@@ -23,6 +25,13 @@ def test_a_short_run_has_the_figures_of_its_summary(session):
         "/src/train.py:15 in layer"
     ] == totals["kernel_5"]
     assert [row["peak_bytes"] for row in frame["pools"]] == [300 << 20] * 2
+
+
+def test_tables_say_how_many_rows_they_leave_out(session):
+    trace = made_up(session, ranks=3, steps=1)
+    frame = json.loads(trace.read("top", "--json", "--top=2"))
+    assert [frame[f"{table}_cut"] for table in ("kernels", "lines", "pools")] == [12, 10, 1]
+    assert re.findall(r"and (\d+) more", trace.read("top", "--top=2")) == ["12", "10", "1"]
 
 
 def test_a_long_run_shows_only_its_last_seconds(session):
@@ -53,6 +62,9 @@ def test_on_a_terminal_it_draws_in_place(session, cuda):
     while b"tick" not in screen:
         screen += os.read(ours, 4096)
     assert screen.startswith(b"\x1b[H\x1b[KRecording")
+    termios.tcsetwinsize(theirs, (4, 80))
+    while b"more lines than fit" not in screen:
+        screen += os.read(ours, 4096)
     session.finish(program, "\n")
     assert session.finish(top).returncode == 0
     os.close(ours)

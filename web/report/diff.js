@@ -51,7 +51,7 @@ function peakTable(peaks) {
 
 /** @param {DiffData} data */
 export function diffPage({ diff, before, after }) {
-  /** @param {(run: Run) => Node | Node[]} show */
+  /** @param {(run: Run) => import("../shared/dom.js").Child | import("../shared/dom.js").Child[]} show */
   const sideBySide = (show) =>
     h("div", { className: "sides" }, [
       h("div", {}, h("h3", {}, "Before"), show(before)),
@@ -76,6 +76,7 @@ export function diffPage({ diff, before, after }) {
     lead: [
       h("p", { className }, diff.text[0].toUpperCase() + diff.text.slice(1)),
       ...notes(diff.notes),
+      leftOut(diff.notes_cut, "notes", "diff"),
       sideBySide((run) => [h("code", {}, run.title), caption(run.headline), ...warnings(run)]),
     ],
     sections: [
@@ -90,7 +91,8 @@ export function diffPage({ diff, before, after }) {
       changes("Kernels", "Kernel", diff.kernels, diff.kernels_cut),
       changes("Lines", "Line", diff.lines, diff.lines_cut),
       changes("Zones", "Zone", diff.zones, diff.zones_cut),
-      diff.peaks.length > 0 && section("Memory", peakTable(diff.peaks)),
+      diff.peaks.length > 0 &&
+        section("Memory", peakTable(diff.peaks), leftOut(diff.peaks_cut, "pools", "diff")),
     ],
   };
 }

@@ -69,7 +69,8 @@ function scratchTable(rows) {
 }
 
 /** @param {Memory} memory */
-export function memoryByOwner({ pools, pools_cut = 0, growth, scratch }) {
+export function memoryByOwner(memory) {
+  const { pools, pools_cut = 0, growth, growth_cut = 0, scratch, scratch_cut } = memory;
   const shown = pools.slice(0, MOST_POOLS);
   const growing = growth.slice(0, MOST_POOLS).map((row) => {
     const over = row.steps ? counted(row.steps, "step") : duration(row.over_ns);
@@ -79,9 +80,11 @@ export function memoryByOwner({ pools, pools_cut = 0, growth, scratch }) {
   const hasLevels = new Set(shown.map(({ level }) => level)).size > 1;
   return [
     ...notes(growing),
+    leftOut(growth.length + growth_cut - growing.length, "growing owners", "memory"),
     ...shown.map(owners),
     hasLevels && caption("Some pools lie inside others, so their figures must not be added."),
     leftOut(pools.length + pools_cut - shown.length, "pools", "memory"),
     scratch.length > 0 && scratchTable(scratch),
+    leftOut(scratch_cut, "kernels with scratch", "memory"),
   ];
 }

@@ -8,11 +8,12 @@ import { passageSection } from "./passage.js";
 import { breakdown, heatMap, stepChart, stepScale, workTable } from "./time.js";
 
 /** What the reader must know before trusting the figures. @param {Run} run */
-export function warnings({ why_empty, estimated, kept_from_ns, losses, untimed, notes: texts }) {
+export function warnings(run) {
+  const { why_empty, estimated, kept_from_ns, losses, untimed, notes: texts } = run;
   /** @type {Map<string, number>} */
   const states = new Map();
   for (const { state, count } of untimed) states.set(state, (states.get(state) ?? 0) + count);
-  return notes([
+  const shown = notes([
     ...(why_empty ? [`No GPU work: ${why_empty}`] : []),
     ...(estimated
       ? ["Launches were sampled: totals of kernels and the flame graph are estimates."]
@@ -22,22 +23,32 @@ export function warnings({ why_empty, estimated, kept_from_ns, losses, untimed, 
       : []),
     ...losses.map(({ count, text }) => `${counted(count, "event")} lost: ${text}`),
     ...[...states].map(
-      ([state, count]) => `${counted(count, "operation")} without times: ${state}`,
+      ([state, count]) =>
+        `${run.untimed_cut ? "At least " : ""}${counted(count, "operation")} without times: ${state}`,
     ),
     ...texts.filter((text) => text !== why_empty),
   ]);
+  return [
+    ...shown,
+    leftOut(run.losses_cut, "losses", "summary"),
+    leftOut(run.notes_cut, "notes", "summary"),
+  ];
 }
 
 /** @param {Run} run */
 export const findings = (run) =>
   run.findings.length > 0
-    ? run.findings.map((finding) => findingRow(finding))
+    ? [
+        ...run.findings.map((finding) => findingRow(finding)),
+        leftOut(run.findings_cut, "findings", "summary"),
+      ]
     : [caption("Nothing stands out.")];
 
 /** @param {Postmortem} postmortem */
-function ending({ verdict, whole, whole_cut }) {
+function ending({ verdict, verdict_cut, whole, whole_cut }) {
   return [
     verdict.length > 0 && h("pre", { className: "note verdict" }, verdict.join("\n")),
+    leftOut(verdict_cut, "lines", "postmortem"),
     h("details", { open: verdict.length === 0 }, [
       h("summary", { className: "link" }, "Every process and stream"),
       h("pre", {}, whole.join("\n")),
@@ -72,7 +83,10 @@ export function reportPage({ run, postmortem, memory, flame, timelines }) {
           leftOut(run.kernels_cut, "kernels", "summary"),
         ]),
       transfers.length > 0 &&
-        section("Copies", workTable(transfers, "Copy or fill", flame.total_ns, largest)),
+        section("Copies", [
+          workTable(transfers, "Copy or fill", flame.total_ns, largest),
+          leftOut(run.transfers_cut, "copies and fills", "summary"),
+        ]),
       hasWork && section("Flame graph", flameGraph(flame)),
       memory && section("Memory", memoryByOwner(memory)),
       ...timelines.map(passageSection),

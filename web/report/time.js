@@ -54,6 +54,7 @@ export function breakdown({ devices, devices_cut = 0 }) {
     {},
     bars,
     h("div", { className: "legend" }, legend),
+    devices_cut > 0 && caption(`The shares are of the first ${counted(devices.length, "device")}.`),
     leftOut(cut, "devices", "summary"),
   );
 }
@@ -63,7 +64,7 @@ export const stepScale = ({ step_bars, steps }) =>
   1.08 * Math.max(steps?.median_ns ?? 0, ...step_bars.map(([, ns, , steady]) => (steady ? ns : 0)));
 
 /** @param {Run} run @param {number} scale */
-export function stepChart({ steps, step_bars }, scale) {
+export function stepChart({ steps, step_bars, step_bars_cut }, scale) {
   if (!steps) return caption("No steps were found.");
   const bars = step_bars.map(([number, length, busy, steady]) => {
     const title = `Step ${count(number)}: ${duration(length)}, GPU busy ${share(busy, length)}`;
@@ -90,11 +91,12 @@ export function stepChart({ steps, step_bars }, scale) {
         .filter(Boolean)
         .join(" "),
     ),
+    leftOut(step_bars_cut, "bars", "summary"),
   ]);
 }
 
 /** Each figure of each rank, coloured by how far it is from the median rank's. @param {Run} run */
-export function heatMap({ devices, ranks, straggler }) {
+export function heatMap({ devices, devices_cut, ranks, ranks_cut, straggler }) {
   const same = (/** @type {OfDevice} */ a, /** @type {OfDevice | null} */ b) =>
     a.rank === b?.rank && a.device === b.device;
   const shareOf = (/** @type {Device} */ row) => ranks.find((each) => same(row, each));
@@ -105,8 +107,11 @@ export function heatMap({ devices, ranks, straggler }) {
     ["Exposed communication", (row) => row.exposed_comm_ns],
     ["Exposed copies", (row) => row.exposed_copy_ns],
     ["Idle", (row) => row.span_ns - row.busy_ns - row.untimed_ns],
-    ["Waiting for other ranks", (row) => shareOf(row)?.waiting_ns ?? 0],
   ];
+  // A rank that was cut from its list would seem never to wait.
+  if (!ranks_cut || devices.every(shareOf)) {
+    figures.push(["Waiting for other ranks", (row) => shareOf(row)?.waiting_ns ?? 0]);
+  }
   const medianOf = (/** @type {(row: Device) => number} */ timeOf) => {
     const sorted = devices.map(timeOf).sort((a, b) => a - b);
     return (sorted[sorted.length >> 1] + sorted[(sorted.length - 1) >> 1]) / 2;
@@ -140,6 +145,7 @@ export function heatMap({ devices, ranks, straggler }) {
     caption(
       "Orange is above the median rank and blue is below. The rank that waits least arrives last.",
     ),
+    leftOut(devices_cut, "devices", "summary"),
   ]);
 }
 

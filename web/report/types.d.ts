@@ -62,6 +62,13 @@ interface Run {
   step_bars: StepBar[];
   ranks: (OfDevice & { waiting_ns: number; transfer_ns: number; times_last: number })[];
   straggler: OfDevice | null;
+  notes_cut?: number;
+  losses_cut?: number;
+  findings_cut?: number;
+  transfers_cut?: number;
+  untimed_cut?: number;
+  step_bars_cut?: number;
+  ranks_cut?: number;
 }
 
 type Box = [depth: number, start: number, time: number, name: string, kind: string];
@@ -106,6 +113,8 @@ interface Memory {
     owners_cut?: number;
   })[];
   pools_cut?: number;
+  growth_cut?: number;
+  scratch_cut?: number;
   growth: (OfPool & Owner & { grown_bytes: number; steps: number | null; over_ns: number })[];
   scratch: { kernel: string | null; allocs: number; largest_bytes: number; stall_ns: number }[];
 }
@@ -114,6 +123,7 @@ interface Memory {
 interface Postmortem {
   verdict: string[];
   whole: string[];
+  verdict_cut?: number;
   whole_cut?: number;
 }
 
@@ -152,6 +162,8 @@ interface DiffData {
     lines_cut?: number;
     zones: Change[];
     zones_cut?: number;
+    notes_cut?: number;
+    peaks_cut?: number;
     peaks: { pool: string | null; before_bytes: number | null; after_bytes: number | null }[];
   };
 }
