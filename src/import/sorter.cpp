@@ -1,14 +1,16 @@
 #include "import/sorter.h"
 
+#include <protozero/varint.hpp>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
+#include <array>
+#include <bit>
 #include <memory>
 #include <tuple>
+#include <utility>
 
 #include "base/units.h"
-#include "format/compression.h"
 
 namespace gpurec::imports {
 namespace {
@@ -28,6 +30,32 @@ void Reserve(std::vector<Item>& items, size_t count) {
   size_t size = count * sizeof(Item);
   if (std::align(kHugePageBytes, kHugePageBytes, start, size) != nullptr) {
     madvise(start, size - (size % kHugePageBytes), MADV_HUGEPAGE);
+  }
+}
+
+// Neighbours in a run are much alike, so each is stored as a bit for every word that differs from
+// the one before, and then those differences. zstd takes many times as long.
+using Words = std::array<uint64_t, 10>;
+constexpr size_t kMaxPackedBytes = (Words().size() + 1) * protozero::max_varint_length;
+
+char* Pack(const Words& words, const Words& before, char* to) {
+  uint64_t differing = 0;
+  for (size_t at = 0; at < words.size(); ++at) differing |= uint64_t{words[at] != before[at]} << at;
+  to += protozero::add_varint_to_buffer(to, differing);
+  for (; differing != 0; differing &= differing - 1) {
+    const auto at = static_cast<size_t>(std::countr_zero(differing));
+    const auto change = static_cast<int64_t>(words[at] - before[at]);
+    to += protozero::add_varint_to_buffer(to, protozero::encode_zigzag64(change));
+  }
+  return to;
+}
+
+// Turns `words` into the next.
+void Unpack(const char*& from, const char* end, Words& words) {
+  for (uint64_t differing = protozero::decode_varint(&from, end); differing != 0;
+       differing &= differing - 1) {
+    const int64_t change = protozero::decode_zigzag64(protozero::decode_varint(&from, end));
+    words.at(static_cast<size_t>(std::countr_zero(differing))) += static_cast<uint64_t>(change);
   }
 }
 
@@ -52,11 +80,7 @@ void Sorter::Add(const Key& key, const Record& record) {
 void Sorter::Drain(const std::function<void(const Key&, const Record&)>& take) {
   if (runs_.empty()) {
     Sort();
-    for (size_t at = 0; at < entries_.size(); ++at) {
-      __builtin_prefetch(
-          &records_[entries_[std::min(at + kPrefetched, entries_.size() - 1)].index]);
-      take(entries_[at].key, records_[entries_[at].index]);
-    }
+    for (size_t at = 0; at < entries_.size(); ++at) take(entries_[at].key, RecordAt(at));
   } else {
     Spill();
     entries_.shrink_to_fit();
@@ -64,6 +88,12 @@ void Sorter::Drain(const std::function<void(const Key&, const Record&)>& take) {
     Merge(take);
   }
   *this = Sorter(limit_);
+}
+
+// For a walk through the entries in their order.
+const Record& Sorter::RecordAt(size_t entry) const {
+  __builtin_prefetch(&records_[entries_[std::min(entry + kPrefetched, entries_.size() - 1)].index]);
+  return records_[entries_[entry].index];
 }
 
 // Files are made of long stretches that are in order, so it is quickest to merge those.
@@ -91,13 +121,15 @@ void Sorter::Sort() {
 void Sorter::Spill() {
   Sort();
   Run& run = runs_.emplace_back();
-  std::vector<Stored> block;
-  for (const Entry& entry : entries_) {
-    block.push_back({entry.key, records_[entry.index]});
-    if (block.size() < kBlockRecords && &entry != &entries_.back()) continue;
-    const ByteView bytes(reinterpret_cast<uint8_t*>(block.data()), block.size() * sizeof(Stored));
-    run.push_back(spool_.Append(format::Compress(bytes, {})));
-    block.clear();
+  std::vector<char> block(kBlockRecords * kMaxPackedBytes);
+  char* end = block.data();
+  Words before{};
+  for (size_t at = 0; at < entries_.size(); ++at) {
+    const auto words = std::bit_cast<Words>(Stored{entries_[at].key, RecordAt(at)});
+    end = Pack(words, std::exchange(before, words), end);
+    if ((at + 1) % kBlockRecords != 0 && at + 1 < entries_.size()) continue;
+    const auto size = static_cast<size_t>(std::exchange(end, block.data()) - block.data());
+    run.push_back(spool_.Append({reinterpret_cast<const uint8_t*>(block.data()), size}));
   }
   entries_.clear();
   records_.clear();
@@ -107,22 +139,24 @@ void Sorter::Merge(const std::function<void(const Key&, const Record&)>& take) {
   struct Cursor {
     size_t next_block = 0;
     Bytes block;
-    size_t offset = 0;
-    Stored current;
+    const char* next = nullptr;
+    const char* end = nullptr;
+    Words current{};
   };
   std::vector<Cursor> cursors(runs_.size());
   std::vector<Entry> heap;
   const auto later = [](const Entry& one, const Entry& other) { return other < one; };
   const auto advance = [&](uint32_t run) {
     Cursor& cursor = cursors[run];
-    if (cursor.offset == cursor.block.size()) {
+    if (cursor.next == cursor.end) {
       if (cursor.next_block == runs_[run].size()) return;
-      format::Expand(spool_.Read(runs_[run][cursor.next_block++]), cursor.block);
-      cursor.offset = 0;
+      cursor.block = spool_.Read(runs_[run][cursor.next_block++]);
+      cursor.next = reinterpret_cast<const char*>(cursor.block.data());
+      cursor.end = cursor.next + cursor.block.size();
     }
-    std::memcpy(&cursor.current, &cursor.block[cursor.offset], sizeof(Stored));
-    cursor.offset += sizeof(Stored);
-    heap.push_back({cursor.current.key, cursor.current.record.tie, run});
+    Unpack(cursor.next, cursor.end, cursor.current);
+    const auto [key, record] = std::bit_cast<Stored>(cursor.current);
+    heap.push_back({key, record.tie, run});
     std::ranges::push_heap(heap, later);
   };
 
@@ -131,7 +165,8 @@ void Sorter::Merge(const std::function<void(const Key&, const Record&)>& take) {
     std::ranges::pop_heap(heap, later);
     const uint32_t run = heap.back().index;
     heap.pop_back();
-    take(cursors[run].current.key, cursors[run].current.record);
+    const auto [key, record] = std::bit_cast<Stored>(cursors[run].current);
+    take(key, record);
     advance(run);
   }
 }

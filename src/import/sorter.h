@@ -45,6 +45,7 @@ class Sorter {
 
   using Run = std::vector<Spool::Place>;
 
+  const Record& RecordAt(size_t entry) const;
   void Sort();
   void Spill();
   void Merge(const std::function<void(const Key&, const Record&)>& take);

@@ -266,6 +266,13 @@ def test_convert_keeps_every_row(session, sample):
     assert tables(Trace(session, converted)) == tables(Trace(session, SAMPLES / sample))
 
 
+def test_one_busy_process_among_many_is_read_whole(session):
+    pids = [*range(2, 22), *[1] * 20_000]
+    trace = write(session, events(*(span("", "z", 2 * at, pid=pid) for at, pid in enumerate(pids))))
+    lengths = "SELECT end_ns - start_ns, count(*), count(DISTINCT start_ns) FROM zones GROUP BY 1"
+    assert trace.rows(lengths) == [(1000, len(pids), len(pids))]
+
+
 def test_convert_replaces_nothing_unasked(session):
     shutil.copy(SAMPLES / "kineto.json", session.folder)
     write(session, b"mine", "kineto.gpurec")
