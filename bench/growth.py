@@ -1,6 +1,7 @@
 """Takes each verb through each dimension of a trace, at one size and at ten times that.
 
-It fails if ten times the size takes more than twelve times the processor time.
+It fails if ten times the size takes more than twelve times the processor time. No peak of memory
+reads lower than this script's own, which its children inherit.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,6 +26,7 @@ FACTOR = 10
 TARGET = 12
 MOST_ROUNDS = 5  # Noise only ever adds time, so a miss is tried again.
 HOPELESS = 2 * TARGET
+PROCESSES_WITH_SETS = 20
 SQL = "SELECT name, count(*), sum(end_ns - start_ns) FROM gpu_ops GROUP BY 1"
 
 # Relative to the folder in which it all runs.
@@ -72,9 +75,10 @@ def rank_files(folder: Path, size: int) -> None:
 
 
 def counter_sets(trace: Path, size: int) -> None:
+    """From several processes, since all would not fit on one command line."""
     one = f"load {KIT}/counters/gfx90a.co gfx90a add __profc_collatz 0 64 remove"
-    script = f"{KIT}/load kernels=10 && exec {KIT}/counters_sdk $@"
-    record(trace, "128MiB", "sh", "-c", script, "-", *one.split() * size)
+    script = f"{KIT}/load kernels=10" + f" && {KIT}/counters_sdk $@" * PROCESSES_WITH_SETS
+    record(trace, "128MiB", "sh", "-c", script, "-", *one.split() * (size // PROCESSES_WITH_SETS))
 
 
 # The larger sizes stay within the limits of docs/limits.md, past which the work would be less.
@@ -83,15 +87,15 @@ DIMENSIONS: dict[str, tuple[int, Callable[[Path, int], None]]] = {
     "processes": (400, loaded("processes={}", ring="512KiB")),
     "ranks": (40, ranks),
     "rank_files": (40, rank_files),
-    "threads": (4_000, loaded("threads={}")),
+    "threads": (6_000, loaded("threads={}")),
     "streams": (6_000, loaded("streams={}")),
     "kernel_names": (6_000, loaded("kernel_names={}")),
     "zone_names": (6_000, loaded("zone_names={}")),
     "steps": (6_000, loaded("steps={}")),
     "allocations": (60_000, loaded("allocations={}")),
-    "ranges": (6_000, loaded("ranges={0} " * 5)),
+    "ranges": (6_000, loaded("ranges={0} " * 10)),
     "queue": (12_000, loaded("queue={0} " * 2)),
-    "counter_sets": (800, counter_sets),
+    "counter_sets": (3_000, counter_sets),
 }
 
 
@@ -164,7 +168,7 @@ def view(trace: Path) -> Cost:
         ((start, end),) = re.findall(r'"extent":{"from":(-?\d+),"to":(-?\d+)', overview)
         start_of(f"scene?lanes={lanes}&from={start}&to={end}&columns=2000")
     finally:
-        os.kill(process.pid, 15)
+        os.kill(process.pid, signal.SIGTERM)  # terminate() might reap it before we can.
         process.stdout.close()
     return cost_of(process)
 
@@ -259,7 +263,8 @@ def main() -> None:
     os.environ["PYTHONPATH"] = str(BUILD / "dist/lib/gpurec/python")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        counter_sets(COUNTED, 1)  # `counters` reads it with each trace, and so has counts to give.
+        # `counters` reads this with each trace, and so has counts to give.
+        counter_sets(COUNTED, PROCESSES_WITH_SETS)
         loaded("")(tiny := Path("tiny.gpurec"), 0)
         start_up = {
             name: min(VERBS[name](tiny).seconds for _ in range(3)) for name in options.verbs
