@@ -44,7 +44,11 @@ struct History {
 // The second reading.
 class Ledgers final : public model::Consumer {
  public:
-  Ledgers(MemorySurvey survey, Moment moment) : survey_(std::move(survey)), moment_(moment) {}
+  Ledgers(MemorySurvey survey, Moment moment) : survey_(std::move(survey)), moment_(moment) {
+    for (const auto& [id, pool] : survey_.pools) {
+      if (pool.is_inner) inner_pools_[{pool.process, pool.device}].push_back(id);
+    }
+  }
 
   void OnRows(model::Batch batch) override {
     std::visit(
@@ -130,14 +134,7 @@ class Ledgers final : public model::Consumer {
   }
 
   void AddBacking(const model::Allocation& row) {
-    const Id device = IdOf(row.pool->device);
-    const auto [inner, fresh] = inner_pools_.try_emplace({row.pool->process->id, device});
-    for (auto at = survey_.pools.begin(); fresh && at != survey_.pools.end(); ++at) {
-      const auto& [id, pool] = *at;
-      if (pool.is_inner && inner->first == std::pair(pool.process, pool.device))
-        inner->second.push_back(id);
-    }
-    for (const Id id : inner->second) {
+    for (const Id id : inner_pools_[{row.pool->process->id, IdOf(row.pool->device)}]) {
       if (IsLiveAt(row, survey_.pools.at(id).peak_time)) Accumulate(reserved_[id], row.bytes);
     }
     if (DeviceUse* use = Fullest(row.pool->device); use != nullptr && IsLiveAt(row, use->time)) {

@@ -136,9 +136,19 @@ void Selection::ChooseSteps(const Summary& summary, Range numbers) {
                           Counted(summary.steps.count, "step")));
 }
 
+Narrower::Narrower(Selection selection, model::Consumer& next)
+    : selection_(std::move(selection)), next_(next) {
+  for (const auto& [run, offset] : selection_.run_offsets) {
+    least_offset_ = std::min(least_offset_, offset);
+  }
+}
+
 void Narrower::OnRows(model::Batch batch) {
-  if (selection_.from) window_.start = StartOf(*catalog_) + *selection_.from;
-  if (selection_.to) window_.end = StartOf(*catalog_) + *selection_.to;
+  if (selection_.from || selection_.to) {
+    const Time start = catalog_->starts.empty() ? Time() : *catalog_->starts.begin();
+    if (selection_.from) window_.start = start + *selection_.from;
+    if (selection_.to) window_.end = start + *selection_.to;
+  }
   std::visit(
       [this]<class Row>(model::Rows<Row> rows) {
         if (selection_.run_offsets.empty()) {
@@ -153,9 +163,7 @@ void Narrower::OnRows(model::Batch batch) {
 }
 
 void Narrower::OnSettled(Time time) {
-  Duration least{};
-  for (const auto& [run, offset] : selection_.run_offsets) least = std::min(least, offset);
-  next_.OnSettled(std::max(time, Time::min() - least) + least);
+  next_.OnSettled(std::max(time, Time::min() - least_offset_) + least_offset_);
 }
 
 template <class Row>

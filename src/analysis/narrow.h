@@ -67,8 +67,7 @@ struct Selection {
 // are left as they are. Ownership: borrows `next`.
 class Narrower final : public model::Consumer {
  public:
-  Narrower(Selection selection, model::Consumer& next)
-      : selection_(std::move(selection)), next_(next) {}
+  Narrower(Selection selection, model::Consumer& next);
 
   // Must be called before the first row. Borrows `catalog`, which may still be empty.
   void Open(const model::Catalog& catalog) { catalog_ = &catalog; }
@@ -92,6 +91,7 @@ class Narrower final : public model::Consumer {
   model::Consumer& next_;
   const model::Catalog* catalog_ = nullptr;
   Window window_;
+  Duration least_offset_{};
   std::vector<std::optional<bool>> name_matches_;  // By name.
 };
 

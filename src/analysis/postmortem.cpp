@@ -52,18 +52,22 @@ Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams
   return fault;
 }
 
-// Not every allocator tells of a request that it refuses.
-const model::Pool* RisingPool(const model::Process& process, Time last_launch,
-                              const model::Catalog& catalog) {
-  if (!process.ending || process.ending->code.value_or(0) == 0 || last_launch == Time()) {
-    return nullptr;
-  }
-  const model::Pool* largest = nullptr;
+// Of device memory, by process.
+std::map<const model::Process*, const model::Pool*> LargestPools(const model::Catalog& catalog) {
+  std::map<const model::Process*, const model::Pool*> pools;
   for (const model::Pool& pool : catalog.pools) {
-    if (pool.process != &process || pool.memory != model::Memory::kDevice) continue;
+    if (pool.memory != model::Memory::kDevice) continue;
+    const model::Pool*& largest = pools[pool.process];
     if (largest == nullptr || pool.peak_bytes > largest->peak_bytes) largest = &pool;
   }
-  return largest != nullptr && largest->peak_time >= last_launch - kLastMoments ? largest : nullptr;
+  return pools;
+}
+
+// Not every allocator tells of a request that it refuses.
+bool WasRising(const model::Pool& pool, Time last_launch) {
+  const std::optional<model::Ending>& ending = pool.process->ending;
+  return ending && ending->code.value_or(0) != 0 && last_launch != Time() &&
+         pool.peak_time >= last_launch - kLastMoments;
 }
 
 }  // namespace
@@ -256,6 +260,7 @@ std::optional<Rendezvous> Examiner::FindRendezvous(
 
 Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> now) const {
   Postmortem postmortem{.start = StartOf(catalog), .out_of_memory = out_of_memory_};
+  const auto largest_pools = LargestPools(catalog);
   for (const model::Process& row : catalog.processes) {
     const auto found = processes_.find(&row);
     postmortem.processes.push_back(
@@ -263,8 +268,10 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
             ? ProcessState{.process = &row}
             : Conclude(row, found->second,
                        row.end.value_or(row.ending ? latest_ : now.value_or(latest_))));
-    if (found != processes_.end()) {
-      postmortem.processes.back().rising = RisingPool(row, found->second.last_launch, catalog);
+    const auto pool = largest_pools.find(&row);
+    if (found != processes_.end() && pool != largest_pools.end() &&
+        WasRising(*pool->second, found->second.last_launch)) {
+      postmortem.processes.back().rising = pool->second;
     }
   }
   if (std::optional<OutOfMemory>& failure = postmortem.out_of_memory) {

@@ -220,30 +220,51 @@ void Summarizer::Add(const model::Gap& gap) {
     // Its times are the device's. The launches say better which gap it is.
     if (host.recorded.unsampled_launches > 0) return;
   }
-  if (host.devices.empty()) host.lane.host().AddUntimed(gap.start);
-  for (DeviceLane* device : host.devices) device->lane.host().AddUntimed(gap.start);
+  if (host.devices.empty()) Touch(host).host().AddUntimed(gap.start);
+  for (DeviceLane* device : host.devices) Touch(*device).host().AddUntimed(gap.start);
 }
 
 void Summarizer::AddSpan(const model::Process& process, HostSpan span) {
   span.process = static_cast<uint32_t>(process.id);
   Host& host = HostOf(process);
-  if (host.devices.empty()) host.lane.host().Add(span);
-  for (DeviceLane* device : host.devices) device->lane.host().Add(span);
+  if (host.devices.empty()) Touch(host).host().Add(span);
+  for (DeviceLane* device : host.devices) Touch(*device).host().Add(span);
 }
 
 void Summarizer::AddLimit(const model::Process& process, const StepLimit& limit) {
   Host& host = HostOf(process);
   host.last_limit = limit;
-  host.lane.Add(limit);
+  Touch(host).Add(limit);
   for (DeviceLane* device : host.devices) {
     if (device->stepper == nullptr) device->stepper = &process;
-    if (device->stepper == &process) device->lane.Add(limit);
+    if (device->stepper == &process) Touch(*device).Add(limit);
   }
 }
 
+// A lane that has had no rows since it was last settled has nothing to fold.
 void Summarizer::OnSettled(Time time) {
-  for (auto& [key, each] : lanes_) each.lane.Settle(time, each.shared ? kSharedLaneSlack : 0);
-  for (auto& [id, host] : hosts_) host.lane.Settle(time, 0);
+  for (DeviceLane* each : unsettled_lanes_) {
+    each->unsettled = false;
+    each->lane.Settle(time, each->shared ? kSharedLaneSlack : 0);
+  }
+  for (Host* host : unsettled_hosts_) {
+    host->unsettled = false;
+    host->lane->Settle(time, 0);
+  }
+  unsettled_lanes_.clear();
+  unsettled_hosts_.clear();
+  last_process_ = nullptr;  // So that the next operation touches its lane.
+  if (hosts_with_lanes_.size() > next_release_) ReleaseLanes();
+}
+
+// Once a process has ended, its own lane is wanted only for steps that no device has.
+void Summarizer::ReleaseLanes() {
+  std::erase_if(hosts_with_lanes_, [](Host* host) {
+    if (host->process->stage == model::Process::Stage::kOpen) return false;
+    if (!host->devices.empty() || host->last_limit.source == StepSource::kNone) host->lane.reset();
+    return true;
+  });
+  next_release_ = 2 * hosts_with_lanes_.size();
 }
 
 Lane Summarizer::NewLane(const model::Process& process, const model::Device* device) const {
@@ -259,8 +280,21 @@ Lane Summarizer::NewLane(const model::Process& process, const model::Device* dev
 }
 
 Summarizer::Host& Summarizer::HostOf(const model::Process& process) {
-  if (const auto found = hosts_.find(process.id); found != hosts_.end()) return found->second;
-  return hosts_.emplace(process.id, Host{NewLane(process, nullptr)}).first->second;
+  return hosts_.try_emplace(process.id, &process).first->second;
+}
+
+Lane& Summarizer::Touch(DeviceLane& device) {
+  if (!std::exchange(device.unsettled, true)) unsettled_lanes_.push_back(&device);
+  return device.lane;
+}
+
+Lane& Summarizer::Touch(Host& host) {
+  if (!host.lane) {
+    host.lane = std::make_unique<Lane>(NewLane(*host.process, nullptr));
+    hosts_with_lanes_.push_back(&host);
+  }
+  if (!std::exchange(host.unsettled, true)) unsettled_hosts_.push_back(&host);
+  return *host.lane;
 }
 
 Summarizer::LaneKey Summarizer::KeyOf(const model::Process& process, const model::Device* device) {
@@ -289,18 +323,19 @@ Lane& Summarizer::ChangeLane(const GpuOp& op) {
     if (device.stepper == nullptr && host.last_limit.source != StepSource::kNone) {
       device.stepper = op.process;
     }
-    device.lane.host().Merge((host.devices.empty() ? host.lane : host.devices[0]->lane).host(),
-                             static_cast<uint32_t>(op.process->id));
-    if (device.stepper == op.process) device.lane.InheritSteps(host.lane);
+    if (Lane* first = host.devices.empty() ? host.lane.get() : &host.devices[0]->lane) {
+      device.lane.host().Merge(first->host(), static_cast<uint32_t>(op.process->id));
+    }
+    if (device.stepper == op.process) device.lane.InheritSteps(*host.lane);
     host.devices.push_back(&device);
   }
   last_process_ = op.process;
   last_host_ = &host;
   last_lane_ = &device;
-  return device.lane;
+  return Touch(device);
 }
 
-void Summarizer::FinishLanes(Summary& summary, const model::Catalog& catalog) {
+void Summarizer::FinishLanes(Summary& summary) {
   for (auto& [key, each] : lanes_) {
     DeviceSummary& row = summary.devices.emplace_back(each.lane.Finish());
     row.device = each.device;
@@ -312,8 +347,8 @@ void Summarizer::FinishLanes(Summary& summary, const model::Catalog& catalog) {
   }
   for (auto& [id, host] : hosts_) {
     if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
-    DeviceSummary& row = summary.hosts.emplace_back(host.lane.Finish());
-    row.process = &catalog.processes[static_cast<size_t>(id) - 1];
+    DeviceSummary& row = summary.hosts.emplace_back(host.lane->Finish());
+    row.process = host.process;
     row.rank = row.process->rank;
   }
 }
@@ -351,13 +386,13 @@ void Summarizer::SumWork(Summary& summary) {
   summary.transfers = ByTime(transfers);
 }
 
-void Summarizer::EstimateCosts(Summary& summary, const model::Catalog& catalog) const {
+void Summarizer::EstimateCosts(Summary& summary) const {
   std::map<const DeviceLane*, const DeviceSummary*> rows;
   for (const auto& [key, lane] : lanes_) rows.emplace(&lane, &summary.devices[rows.size()]);
   for (const auto& [id, host] : hosts_) {
     summary.unsampled += host.recorded.unsampled_launches;
     if (options_.narrowed) continue;
-    const auto cost = EstimateCost(catalog.processes[static_cast<size_t>(id) - 1], host.recorded,
+    const auto cost = EstimateCost(*host.process, host.recorded,
                                    host.devices.empty() ? nullptr : rows[host.devices[0]]);
     // A helper that ran for an instant must not speak for the run.
     if (cost && (!summary.recorder_cost || cost->time > summary.recorder_cost->time)) {
@@ -375,9 +410,9 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
   }
   summary.mostly_set_aside = set_aside_ops_ > timed_ops / 2;
   summary.knows_idle &= !summary.mostly_set_aside;
-  FinishLanes(summary, catalog);
+  FinishLanes(summary);
   SumWork(summary);
-  EstimateCosts(summary, catalog);
+  EstimateCosts(summary);
   summary.host_zones = ByTime(host_zones_);
   for (const auto& [key, row] : untimed_) summary.untimed.push_back(row);
   if (lanes_.empty() && !has_sdk_rows_) {

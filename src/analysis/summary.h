@@ -114,13 +114,19 @@ class Summarizer final : public model::Consumer {
     const model::Process* stepper = nullptr;  // The process whose steps it follows.
     model::Id last_replay = 0;
     bool shared = false;  // By several processes, whose chunks may lag one another.
+    bool unsettled = false;
   };
 
   struct Host {
-    Lane lane;  // With no work. It has the steps, and what a device that is used later must know.
+    const model::Process* process = nullptr;
+
+    // With no work. It has the steps, and what a device that is used later must know. Null until
+    // there is any of that, and again once nothing can need it.
+    std::unique_ptr<Lane> lane;
     std::vector<DeviceLane*> devices;
     StepLimit last_limit;
     Recorded recorded;
+    bool unsettled = false;
   };
 
   // What is learnt once from a name.
@@ -147,11 +153,14 @@ class Summarizer final : public model::Consumer {
   Lane& LaneOf(const model::GpuOp& op);
   Lane& ChangeLane(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
+  Lane& Touch(DeviceLane& device);
+  Lane& Touch(Host& host);
+  void ReleaseLanes();
   void AddSpan(const model::Process& process, HostSpan span);
   void AddLimit(const model::Process& process, const StepLimit& limit);
-  void FinishLanes(Summary& summary, const model::Catalog& catalog);
+  void FinishLanes(Summary& summary);
   void SumWork(Summary& summary);
-  void EstimateCosts(Summary& summary, const model::Catalog& catalog) const;
+  void EstimateCosts(Summary& summary) const;
 
   using LaneKey = std::tuple<std::optional<uint32_t>, uint32_t, model::Id>;
   using UntimedKey = std::tuple<model::OpState, model::OpKind, size_t>;
@@ -162,6 +171,10 @@ class Summarizer final : public model::Consumer {
   std::unique_ptr<Accounts> accounts_;
   std::map<LaneKey, DeviceLane> lanes_;
   std::map<model::Id, Host> hosts_;
+  std::vector<DeviceLane*> unsettled_lanes_;  // These two have had rows since the last settling.
+  std::vector<Host*> unsettled_hosts_;
+  std::vector<Host*> hosts_with_lanes_;  // Less those that have ended and keep theirs.
+  size_t next_release_ = 0;
   const model::Process* last_process_ = nullptr;  // These three are of the last operation.
   Host* last_host_ = nullptr;
   DeviceLane* last_lane_ = nullptr;

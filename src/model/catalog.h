@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 #include <span>
 #include <variant>
 
@@ -30,6 +31,11 @@ struct Catalog {
     return std::clamp(its_epoch - *epoch, -kLimit, kLimit);
   }
 
+  void SetStart(Run& run, Time start) {
+    if (run.start) starts.erase(starts.find(*run.start));
+    starts.insert(*(run.start = start));
+  }
+
   std::optional<Duration> epoch;  // What to add to a time to have it since 1970.
   Names names;
   Paths paths;
@@ -44,6 +50,7 @@ struct Catalog {
   std::deque<Instruction> instructions;
   std::deque<Loss> losses;
   std::deque<Note> notes;
+  std::multiset<Time> starts;  // Of the runs, for those who ask too often to walk them.
 };
 
 // The rows of the large tables.

@@ -45,6 +45,11 @@ struct Run {
 };
 
 struct Process {
+  enum class Stage : uint8_t {
+    kOpen,
+    kRead,  // It has ended, and has no more rows once the reading has next been settled.
+  };
+
   Id id = 0;
   const Run* run = nullptr;
   std::optional<uint32_t> pid;
@@ -56,6 +61,7 @@ struct Process {
   std::optional<Time> end;
   std::optional<Ending> ending;
   bool complete = false;  // It ended its stream in good order.
+  Stage stage{};
 };
 
 // A process of the run that recorded nothing.

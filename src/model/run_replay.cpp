@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/quantity.h"
+
 namespace gpurec::model {
 namespace {
 
@@ -12,6 +14,8 @@ using format::ChunkType;
 
 // Twice as long as a record waits for its chunk.
 constexpr auto kCollectorLag = std::chrono::seconds(2);
+
+constexpr size_t kMaxSightings = size_t{1} << 17;
 
 // What is still read once rows are no longer made.
 template <class Item>
@@ -49,15 +53,17 @@ void RunReplay::Feed(const format::Chunk& chunk, const StrandObserver& observer)
 
 void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& observer) {
   const uint32_t number = chunk.header.process;
-  if (stopped_ && !processes_.contains(number)) return;
-  if (processes_.size() >= kMaxProcesses && !processes_.contains(number)) {
-    throw Error(
-        fmt::format("{} has more than {} processes, the most that gpurec reads; record "
-                    "fewer in one run",
-                    run_.path, kMaxProcesses));
+  // A process's end is the last that is stored of it, so these are repeated or out of place.
+  if (HasEnded(number)) {
+    if (chunk.header.type == ChunkType::kEvents && !stopped_) {
+      run_.damaged_bytes += sizeof(chunk.header) + chunk.payload.size();
+    }
+    return;
   }
-  ProcessReplay& process = processes_.try_emplace(number, builder_, run_, shift_).first->second;
-  live_.insert(&process);
+  Live* live = Admit(number);
+  if (live == nullptr) return;
+  ProcessReplay& process = live->replay;
+  fed_since_damage_.insert(number);
   process.StartChunk(chunk.header.type == ChunkType::kCheckpoint, segments_,
                      LastTimeOf(chunk.header));
   decoder_.Decode(chunk.payload, [&]<class Item>(const Item& item) {
@@ -67,48 +73,88 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
     if (!stopped_ || kOutlivesRows<Item>) process(item);
   });
   process.EndChunk();
-  if (process.process().ending) live_.erase(&process);
+  if (process.process().ending) {
+    Retire(number);
+  } else {
+    Index(*live, process.OldestLaunch());
+  }
+}
+
+RunReplay::Live* RunReplay::Admit(uint32_t number) {
+  if (const auto found = live_.find(number); found != live_.end()) return &found->second;
+  if (stopped_ || number <= last_refused_) return nullptr;
+  if (live_.size() < kMaxLiveProcesses && live_.size() + ended_.size() < kMaxProcesses) {
+    return &live_.try_emplace(number, builder_, run_, shift_).first->second;
+  }
+  last_refused_ = number;
+  ++refused_;
+  return nullptr;
+}
+
+void RunReplay::Index(Live& process, std::optional<Time> oldest_launch) {
+  if (const auto before = std::exchange(process.oldest_launch, oldest_launch)) {
+    oldest_launches_.erase(oldest_launches_.find(*before));
+  }
+  if (oldest_launch) oldest_launches_.insert(*oldest_launch);
+}
+
+void RunReplay::Retire(uint32_t number) {
+  Live& live = live_.at(number);
+  live.replay.Finish();
+  live.replay.process().stage = Process::Stage::kRead;
+  ended_[number] = {.row = &live.replay.process(), .birth = live.replay.birth()};
+  Index(live, std::nullopt);
+  fed_since_damage_.erase(number);
+  live_.erase(number);
 }
 
 void RunReplay::NoteDamage(uint64_t bytes) {
   if (bytes == 0) return;
   run_.damaged_bytes += bytes;
-  for (auto& [number, process] : processes_) process.AbandonScopes();
+  for (const uint32_t number : std::exchange(fed_since_damage_, {})) {
+    live_.at(number).replay.AbandonScopes();
+  }
 }
 
 Time RunReplay::Settled() const {
-  Time settled = position() - kCollectorLag;
-  for (const ProcessReplay* process : live_) {
-    settled = std::min(settled, process->OldestLaunch().value_or(settled));
-  }
-  return settled;
+  const Time settled = position() - kCollectorLag;
+  return oldest_launches_.empty() ? settled : std::min(settled, *oldest_launches_.begin());
 }
 
 std::vector<Awaited> RunReplay::ListAwaited() const {
   std::vector<Awaited> list;
-  for (const ProcessReplay* process : live_) process->ListAwaited(run_.budget_ppm != 0, list);
+  for (const auto& [number, live] : live_) live.replay.ListAwaited(run_.budget_ppm != 0, list);
   return list;
 }
 
 std::set<uint32_t> RunReplay::LiveProcesses() const {
   std::set<uint32_t> numbers;
-  for (const auto& [number, replay] : processes_) {
-    if (!replay.process().ending) numbers.insert(number);
-  }
+  for (const auto& [number, live] : live_) numbers.insert(number);
   return numbers;
 }
 
 void RunReplay::StopMakingRows() {
   stopped_ = true;
-  for (ProcessReplay* process : live_) process->StopEarly();
+  for (auto& [number, live] : live_) {
+    live.replay.StopEarly();
+    Index(live, std::nullopt);
+  }
 }
 
 void RunReplay::Finish() {
-  for (auto& [number, process] : processes_) {
-    process.Finish();
-    if (const auto pid = process.process().pid) sighted_.erase(*pid);
-  }
+  while (!live_.empty()) Retire(live_.begin()->first);
   ResolveEndings();
+  if (refused_ > 0) {
+    AddNote(fmt::format(
+        "at least {} of {} are left out of every figure, since a reader follows {} at once and {} "
+        "in all; record fewer in one run",
+        Counted(refused_, "process", "processes"), run_.path, FormatCount(kMaxLiveProcesses),
+        FormatCount(kMaxProcesses)));
+  }
+  if (sightings_cut_) AddNote("only the first of the processes that recorded nothing are listed");
+  for (const auto& [number, process] : ended_) {
+    if (process.row->pid) sighted_.erase(*process.row->pid);
+  }
   for (const auto& [pid, command] : sighted_) {
     const std::string text = texts_.Text(command);
     builder_.catalog().untraced.push_back(
@@ -120,10 +166,10 @@ void RunReplay::Finish() {
 void RunReplay::ResolveEndings() {
   std::map<std::pair<uint32_t, uint64_t>, Process*> latest_image;
   Process* program = nullptr;
-  for (auto& [number, replay] : processes_) {
-    Process& process = replay.process();
+  for (const auto& [number, ended] : ended_) {
+    Process& process = *ended.row;
     if (!process.pid) continue;
-    if (Process* before = std::exchange(latest_image[{*process.pid, replay.birth()}], &process)) {
+    if (Process* before = std::exchange(latest_image[{*process.pid, ended.birth}], &process)) {
       before->ending = {.kind = event::Ending::kExec};
       before->end = process.start;
       before->complete = true;
@@ -136,22 +182,27 @@ void RunReplay::ResolveEndings() {
   }
 }
 
+void RunReplay::AddNote(std::string text) {
+  builder_.catalog().notes.push_back(
+      {.run = &run_, .text = std::move(text), .kind = event::NoteKind::kGap});
+}
+
 void RunReplay::operator()(const event::RunStart& start) {
   run_.identity = start.id;
   run_.host = texts_.Text(start.host);
   run_.command = texts_.Text(start.command);
   run_.version = texts_.Text(start.version);
   run_.imported_from = texts_.Text(start.imported_from);
-  run_.start = start.time + shift_;
+  builder_.catalog().SetStart(run_, start.time + shift_);
   run_.budget_ppm = start.budget_ppm;
   if (first_segment_time_ != Time()) run_.kept_from = first_segment_time_ + shift_;
 }
 
 void RunReplay::operator()(const event::WallClock& pair) {
   // One shift for the whole run, fixed before any process has had a row.
-  if (std::exchange(aligned_, true) || !processes_.empty()) return;
+  if (std::exchange(aligned_, true) || !live_.empty() || !ended_.empty()) return;
   shift_ = builder_.AlignClock(pair.time, pair.unix_ns);
-  if (run_.start) *run_.start += shift_;
+  if (run_.start) builder_.catalog().SetStart(run_, *run_.start + shift_);
   if (run_.kept_from) *run_.kept_from += shift_;
 }
 
@@ -191,7 +242,11 @@ void RunReplay::operator()(const event::KernelTotal& total) {
 }
 
 void RunReplay::operator()(const event::Sighting& sighting) {
-  if (sighted_.size() < kMaxProcesses) sighted_[sighting.pid] = sighting.command;
+  if (sighted_.size() < kMaxSightings) {
+    sighted_[sighting.pid] = sighting.command;
+  } else {
+    sightings_cut_ = true;
+  }
   if (sighting.parent_pid == 0) program_pid_ = sighting.pid;
 }
 

@@ -10,13 +10,15 @@
 
 namespace gpurec::model {
 
-// Turns the chunks of one trace into rows.
+// Turns the chunks of one trace into rows. A chunk takes no longer for there being many processes,
+// and of one that has ended only its row is kept.
 // Ownership: borrows `builder` and `decoder`, which several replays may share.
 // Threads: one at a time.
 class RunReplay {
  public:
-  // The most that a reader follows in one trace.
-  static constexpr size_t kMaxProcesses = size_t{1} << 17;
+  // The most that a reader follows in one trace, and at one time. A note tells of any others.
+  static constexpr size_t kMaxProcesses = size_t{1} << 22;
+  static constexpr size_t kMaxLiveProcesses = size_t{1} << 17;
 
   using StrandObserver = std::function<void(uint32_t process, const format::Strand&)>;
 
@@ -42,6 +44,8 @@ class RunReplay {
   // The numbers of those that have not ended.
   std::set<uint32_t> LiveProcesses() const;
 
+  bool HasEnded(uint32_t process) const { return ended_.contains(process); }
+
   // From here on, chunks give only endings and notes, and may be left out.
   void StopMakingRows();
 
@@ -64,8 +68,24 @@ class RunReplay {
   void operator()(const auto& /*of_a_process*/) {}
 
  private:
+  struct Live {
+    Live(Builder& builder, const Run& run, const Duration& shift) : replay(builder, run, shift) {}
+
+    ProcessReplay replay;
+    std::optional<Time> oldest_launch;  // As it stands in `oldest_launches_`.
+  };
+
+  struct Ended {
+    Process* row = nullptr;
+    uint64_t birth = 0;
+  };
+
   void FeedProcess(const format::Chunk& chunk, const StrandObserver& observer);
+  Live* Admit(uint32_t number);
+  void Index(Live& process, std::optional<Time> oldest_launch);
+  void Retire(uint32_t number);
   void ResolveEndings();
+  void AddNote(std::string text);
 
   Builder& builder_;
   format::Decoder& decoder_;
@@ -82,8 +102,13 @@ class RunReplay {
   std::map<uint32_t, event::NameId> sighted_;  // The command of each pid.
   std::map<event::DeviceId, const Device*> devices_;
   std::optional<uint32_t> program_pid_;
-  std::map<uint32_t, ProcessReplay> processes_;
-  std::set<ProcessReplay*> live_;
+  std::map<uint32_t, Live> live_;  // These three by number.
+  std::map<uint32_t, Ended> ended_;
+  std::set<uint32_t> fed_since_damage_;
+  std::multiset<Time> oldest_launches_;
+  std::optional<uint32_t> last_refused_;  // The highest number, so that none is taken up halfway.
+  uint64_t refused_ = 0;
+  bool sightings_cut_ = false;
 };
 
 }  // namespace gpurec::model

@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <ctime>
-#include <list>
+#include <set>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "source/inputs.h"
@@ -46,43 +47,49 @@ class Reader::Sources {
                                .text = ValidUtf8(note),
                                .kind = event::NoteKind::kAdvice});
     }
+    for (size_t index = 0; index < readings_.size(); ++index) {
+      ready_.emplace(Time::min(), index);
+      settled_.insert(Time::min());
+    }
     if (options_.opened) options_.opened(catalog);
   }
 
   // Always the trace that is furthest behind, so that consumers see time pass only once.
   State Step() {
-    const auto behind = std::ranges::min_element(readings_, {}, [](const Reading& reading) {
-      return std::pair(reading.waiting, reading.position);
-    });
-    if (behind == readings_.end() || behind->waiting) {
-      for (Reading& reading : readings_) reading.waiting = false;
+    if (ready_.empty()) {
+      ready_.insert(waiting_.begin(), waiting_.end());
+      waiting_.clear();
       builder_.Flush();
-      return readings_.empty() ? State::kDone : State::kWaiting;
+      return ready_.empty() ? State::kDone : State::kWaiting;
     }
+    const Place place = ready_.extract(ready_.begin()).value();
+    Reading& behind = readings_[place.second];
     // Asked first, or the last chunk could be written between the two.
     const bool may_grow =
-        behind->followed && !behind->run->closed && IsBeingWritten(*behind->followed);
-    if (StepSource(*behind->source)) {
-      behind->position = behind->source->position();
-      behind->settled = behind->source->Settled();
-      builder_.Settle(std::ranges::min_element(readings_, {}, &Reading::settled)->settled);
+        behind.followed && !behind.run->closed && IsBeingWritten(*behind.followed);
+    if (StepSource(*behind.source)) {
+      ready_.emplace(behind.source->position(), place.second);
+      settled_.erase(settled_.find(std::exchange(behind.settled, behind.source->Settled())));
+      settled_.insert(behind.settled);
+      builder_.Settle(*settled_.begin());
     } else if (may_grow) {
-      behind->waiting = true;
+      waiting_.push_back(place);
     } else {
-      behind->source->Finish();
-      readings_.erase(behind);
+      behind.source->Finish();
+      settled_.erase(settled_.find(behind.settled));
+      behind = {};
     }
     return State::kReading;
   }
 
  private:
+  using Place = std::pair<Time, size_t>;  // The position of a reading, and its index.
+
   struct Reading {
     std::unique_ptr<model::Source> source;
-    Time position = Time::min();
     Time settled = Time::min();
     const model::Run* run = nullptr;
     std::optional<File> followed;
-    bool waiting = false;
   };
 
   bool StepSource(model::Source& source) {
@@ -97,7 +104,10 @@ class Reader::Sources {
   ReadOptions options_;
   model::Builder builder_;
   format::Decoder decoder_;
-  std::list<Reading> readings_;
+  std::vector<Reading> readings_;
+  std::set<Place> ready_;  // Each reading that is not done is in one of these two.
+  std::vector<Place> waiting_;
+  std::multiset<Time> settled_;  // Of each of those.
 };
 
 Reader::Reader(std::span<const std::string> paths, model::Consumer& consumer, ReadOptions options) {

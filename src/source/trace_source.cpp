@@ -1,7 +1,5 @@
 #include "source/trace_source.h"
 
-#include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -34,7 +32,8 @@ bool TryToRecover(const ring::RingDirectory& directory, const File& trace) {
 
 // Nothing until every run has a start.
 std::optional<Time> EarliestStart(const model::Catalog& catalog) {
-  return std::ranges::min(catalog.runs | std::views::transform(&model::Run::start));
+  if (catalog.starts.size() < catalog.runs.size()) return std::nullopt;
+  return *catalog.starts.begin();
 }
 
 }  // namespace
@@ -113,7 +112,12 @@ void TraceSource::SkipToLastCheckpoint() {
 
 void TraceSource::Finish() {
   if (chunks_.EndsInDamage()) replay_.NoteDamage(file_.Size() - chunks_.offset());
-  if (leftovers_) leftovers_->Emit([this](const format::Chunk& chunk) { replay_.Feed(chunk); });
+  if (leftovers_) {
+    leftovers_->Emit([this](const format::Chunk& chunk) {
+      // The collector may have finished with a ring since it was copied.
+      if (!replay_.HasEnded(chunk.header.process)) replay_.Feed(chunk);
+    });
+  }
   replay_.Finish();
 }
 

@@ -15,7 +15,7 @@ Scene::Scene(analysis::SummaryOptions options, analysis::Selection selection)
 Scene& Scene::OnRank(uint32_t rank, const std::string& host, uint32_t world_size) {
   if (process_ == nullptr || process_->rank != rank) {
     model::Run& run = builder_.AddRun("scene");
-    run.start = At({});
+    catalog_.SetStart(run, At({}));
     run.closed = true;
     process_ = &builder_.AddProcess(run);
     device_ = &builder_.AddDevice({.ordinal = rank, .multiprocessors = 100});
