@@ -5,6 +5,7 @@
 #include "analysis/health.h"
 #include "analysis/summary.h"
 #include "analysis/totals.h"
+#include "base/quantity.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -42,6 +43,20 @@ std::vector<std::string> NotesFor(const Summary& summary, const model::Catalog& 
     notes.emplace_back(
         "some work was reported too far out of order to be placed, so busy times are lower bounds; "
         "gpu_ops has its exact times");
+  }
+  if (!std::ranges::all_of(summary.devices, &DeviceSummary::exact_causes)) {
+    notes.emplace_back(
+        "the host had more waits, zones or untimed launches at once than are kept, so some idle "
+        "time may have the wrong cause or zone, or have been time that was not timed");
+  }
+  if (summary.steps.sampled) {
+    notes.emplace_back(
+        "there are too many steps to keep, so the median, the p99 and the list of steps come from "
+        "a random sample; the count and the slowest are exact");
+  }
+  if (summary.ranks.stride > 1) {
+    notes.push_back("the figures of collectives are estimates, from one in " +
+                    FormatCount(summary.ranks.stride));
   }
   if (!step_name.empty() && summary.steps.source < StepSource::kZone) {
     notes.push_back("no zone or mark is called " + step_name +

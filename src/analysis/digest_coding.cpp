@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 namespace {
 
 // Raise the number with any change to what is carried.
-constexpr std::string_view kDigestMagic = "gpurec digest 1 " GPUREC_VERSION "\n";
+constexpr std::string_view kDigestMagic = "gpurec digest 2 " GPUREC_VERSION "\n";
 
 // NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 
@@ -80,7 +80,7 @@ void Carry(auto& io, Totals& r) {
 
 void Carry(auto& io, DeviceSummary& r) {
   io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
-     r.untimed, r.exact, r.steps, r.steady, r.collectives, r.findings);
+     r.untimed, r.exact, r.exact_causes, r.steps, r.steady, r.collectives, r.findings);
 }
 
 void Carry(auto& io, Summary& r) {

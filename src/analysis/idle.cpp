@@ -73,13 +73,21 @@ bool DrivesTheGpu(std::string_view call) {
 
 void HostLog::Add(const HostSpan& span) {
   std::deque<HostSpan>& spans = span.account != nullptr ? waits_ : zones_;
-  if (spans.size() == kMaxRows) spans.pop_front();
+  if (spans.size() == kMaxRows) {
+    spans.pop_front();
+    exact_ = false;
+  }
   spans.push_back(span);
 }
 
 void HostLog::AddUntimed(Time time) {
   // A report that comes too late must not be laid to a later gap.
-  if (time >= asked_until_ && untimed_.size() < kMaxRows) untimed_.push_back(time);
+  if (time < asked_until_) return;
+  if (untimed_.size() < kMaxRows) {
+    untimed_.push_back(time);
+  } else {
+    exact_ = false;
+  }
 }
 
 void HostLog::Merge(const HostLog& other, uint32_t process) {
@@ -166,7 +174,10 @@ const model::Name* HostLog::ZoneDuring(Time start, const Work& next) {
   for (const HostSpan& zone : zones_) {
     // One that goes on for much longer says little about this gap.
     if (zone.end - next.launched > 8 * std::min<Duration>(length, 1h)) break;
-    if (++searched > kMaxSearched) break;
+    if (++searched > kMaxSearched) {
+      exact_ = false;
+      break;
+    }
     const Duration overlap = std::min(zone.end, next.launched) - std::max(zone.start, start);
     if (zone.process != next.process || overlap < length / 2) continue;
     if (NamesALoader(zone.name)) return zone.name;

@@ -68,6 +68,9 @@ class HostLog {
 
   size_t size() const { return waits_.size() + zones_.size() + untimed_.size(); }
 
+  // False once it has had more than it can keep or search, so that a cause may be wrong.
+  bool exact() const { return exact_; }
+
   // Must be called after adding, before the functions below.
   void Sort();
 
@@ -93,6 +96,7 @@ class HostLog {
   std::deque<HostSpan> zones_;
   std::deque<Time> untimed_;
   Time asked_until_ = Time::min();
+  bool exact_ = true;
 };
 
 }  // namespace gpurec::analysis

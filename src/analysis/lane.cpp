@@ -28,11 +28,19 @@ void Lane::InheritSteps(const Lane& other) {
 }
 
 void Lane::Settle(Time time, size_t keep) {
+  keep = std::min(keep, max_held_ / 2);
   const size_t host_rows = host_.size() + limits_.size();
   if (held_.size() + host_rows < std::max(next_fold_, keep + kSmallestFold)) return;
   // Sweeping looks ahead, but a few operations must not keep the host's rows for ever.
   const size_t ahead = cycle_ ? cycle_->lead + 2 : 1;
-  Fold(time, host_rows > kMaxHeld / 2 ? 0 : std::max(keep, ahead));
+  Fold(time, host_rows > max_held_ / 2 ? 0 : std::max(keep, ahead));
+}
+
+void Lane::HoldAtMost(size_t count) {
+  max_held_ = count;
+  next_fold_ = 0;
+  if (held_.size() >= count) Fold(Time::max(), count / 2);
+  held_.shrink_to_fit();
 }
 
 bool Lane::NeedsCycle() const {
@@ -226,6 +234,7 @@ DeviceSummary Lane::Finish() {
           .idle = whole.Idle(),
           .untimed = whole.Sum(Charge::kUntimed).total,
           .exact = exact_,
+          .exact_causes = host_.exact() || !first_start_,
           .steps = std::move(steps),
           .whole = std::move(whole),
           .steady = std::move(steady),

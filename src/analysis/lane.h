@@ -26,6 +26,7 @@ struct DeviceSummary {
   IdleTimes idle;
   Duration untimed{};  // Gaps in which work may have run that has no times.
   bool exact = true;   // If not, work came too far out of order and busy times are lower bounds.
+  bool exact_causes = true;  // If not, the host did too much at once to say why all gaps came.
   Steps steps;
   Statement whole;
   Statement steady;
@@ -66,7 +67,7 @@ class Lane {
   // The caller fills in the rest at once: a struct that is built and then copied stalls on its own
   // narrow stores.
   Work& AddWork(Time start) {
-    if (held_.size() >= kMaxHeld) Fold(Time::max(), kMaxHeld / 2);
+    if (held_.size() >= max_held_) Fold(Time::max(), max_held_ / 2);
     exact_ &= start >= folded_until_;
     in_order_ &= held_.empty() || held_.back().start <= start;
     Work& work = held_.emplace_back();
@@ -85,11 +86,13 @@ class Lane {
   // Lets go of work that starts before `time`, except for the newest `keep` of all.
   void Settle(Time time, size_t keep);
 
+  // Holds no more operations than this from now on.
+  void HoldAtMost(size_t count);
+
   // Fills in only what follows from the work.
   DeviceSummary Finish();
 
  private:
-  // Beyond this many, the older half is settled whether or not it may be.
   static constexpr size_t kMaxHeld = size_t{1} << 20;
 
   // A cycle is looked for in this many operations at once.
@@ -113,6 +116,7 @@ class Lane {
   LaneOptions options_;
   HostLog host_;
   std::vector<Work> held_;
+  size_t max_held_ = kMaxHeld;  // Beyond it, the older half is settled whether or not it may be.
   bool in_order_ = true;
   bool exact_ = true;
   size_t next_fold_ = kSearchWindow;  // Counts the rows of the host, too.

@@ -61,8 +61,11 @@ class Ledgers final : public model::Consumer {
   MemoryReport Finish(model::Catalog catalog) {
     MemoryReport report{.catalog = std::move(catalog), .start = survey_.start, .moment = moment_};
     report.cached = CachedPools(report.catalog);
+    const LossIndex losses(report.catalog);
     for (auto& [id, use] : pools_) {
-      use.bound = BoundOf(*use.pool->process, report.catalog);
+      const model::Process& process = *use.pool->process;
+      use.bound =
+          BoundOf(process, losses) | (process.unmatched_free ? Bound::kAtMost : Bound::kExact);
       use.owners = owners_[id].Sorted();
       if (const auto found = reserved_.find(id); found != reserved_.end())
         use.reserved_bytes = found->second;
@@ -206,16 +209,30 @@ class Ledgers final : public model::Consumer {
 
 }  // namespace
 
+LossIndex::LossIndex(const model::Catalog& catalog) {
+  for (const model::Loss& loss : catalog.losses) rows_[loss.process].try_emplace(loss.kind, loss);
+}
+
+std::vector<model::Loss> LossIndex::Of(const model::Process& process) const {
+  std::vector<model::Loss> losses;
+  for (const model::Process* owner : std::to_array<const model::Process*>({&process, nullptr})) {
+    const auto found = rows_.find(owner);
+    if (found == rows_.end()) continue;
+    for (const auto& [kind, loss] : found->second) losses.push_back(loss);
+  }
+  return losses;
+}
+
 std::string_view WordFor(Bound bound) {
   return std::to_array<std::string_view>(
       {"exact", "at_least", "at_most", "either"})[static_cast<size_t>(bound)];
 }
 
-Bound BoundOf(const model::Process& process, const model::Catalog& catalog) {
+Bound BoundOf(const model::Process& process, const LossIndex& losses) {
   using enum event::LossKind;
   bool allocs_lost = process.run->damaged_bytes != 0;
   bool frees_lost = allocs_lost;
-  for (const model::Loss& loss : catalog.losses) {
+  for (const model::Loss& loss : losses.Of(process)) {
     if (loss.process != &process) continue;
     const bool either =
         loss.kind == kMemoryRingFull || loss.kind == kRingDamaged || loss.kind == kOutOfMemory;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -15,7 +16,25 @@ namespace gpurec::analysis {
 enum class Bound : uint8_t { kExact, kAtLeast, kAtMost, kEither };
 
 std::string_view WordFor(Bound bound);
-Bound BoundOf(const model::Process& process, const model::Catalog& catalog);
+
+// What is known when both hold.
+constexpr Bound operator|(Bound a, Bound b) {
+  return static_cast<Bound>(static_cast<uint8_t>(a) | static_cast<uint8_t>(b));
+}
+
+// A catalog's losses, so that those of one process are found without a walk through all.
+class LossIndex {
+ public:
+  explicit LossIndex(const model::Catalog& catalog);
+
+  // The first row of each kind: its own, and those that are of no process.
+  std::vector<model::Loss> Of(const model::Process& process) const;
+
+ private:
+  std::map<const model::Process*, std::map<event::LossKind, model::Loss>> rows_;
+};
+
+Bound BoundOf(const model::Process& process, const LossIndex& losses);
 
 struct PoolUse {
   const model::Pool* pool = nullptr;

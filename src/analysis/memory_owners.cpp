@@ -21,6 +21,14 @@ void OwnerTally::Add(const model::Allocation& row) {
   Accumulate(owner.bytes, row.bytes);
 }
 
+void OwnerTally::Add(const OwnerTally& other) {
+  for (const auto& [key, more] : other.owners_) {
+    Owner& owner = owners_.try_emplace(key, more.pool, more.place).first->second;
+    owner.count += more.count;
+    Accumulate(owner.bytes, more.bytes);
+  }
+}
+
 std::vector<Owner> OwnerTally::Sorted() const {
   std::vector<Owner> sorted;
   sorted.reserve(owners_.size());

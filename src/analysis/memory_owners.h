@@ -32,6 +32,12 @@ OwnerKey KeyOf(const model::Allocation& row);
 class OwnerTally {
  public:
   void Add(const model::Allocation& row);
+  void Add(const OwnerTally& other);
+
+  template <class Predicate>
+  void EraseIf(Predicate predicate) {
+    std::erase_if(owners_, [&](const auto& entry) { return predicate(*entry.second.pool); });
+  }
 
   // The largest first.
   std::vector<Owner> Sorted() const;

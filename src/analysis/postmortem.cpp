@@ -16,6 +16,7 @@ using model::OpState;
 
 constexpr size_t kRecentAllocations = size_t{1} << 14;
 constexpr size_t kRecentSamples = 64;
+constexpr size_t kRecentStreams = 1024;
 constexpr size_t kMaxOpenCalls = 64;
 constexpr size_t kMaxSlowCalls = 64;
 constexpr uint32_t kMaxRanks = uint32_t{1} << 20;
@@ -37,9 +38,8 @@ void Enlist(std::vector<GpuOp>& list, const GpuOp& op) {
   if (list.size() > StreamState::kMaxListed) list.pop_back();
 }
 
-Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams) {
+Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams, bool unsampled) {
   Fault fault{.reported_by = call};
-  bool unsampled = false;
   for (const StreamState& stream : streams) {
     unsampled |= stream.last_unsampled.has_value();
     if (!stream.pending.empty() && stream.pending.front().launched <= call.start) {
@@ -67,7 +67,7 @@ std::map<const model::Process*, const model::Pool*> LargestPools(const model::Ca
 bool WasRising(const model::Pool& pool, Time last_launch) {
   const std::optional<model::Ending>& ending = pool.process->ending;
   return ending && ending->code.value_or(0) != 0 && last_launch != Time() &&
-         pool.peak_time >= last_launch - kLastMoments;
+         !pool.process->unmatched_free && pool.peak_time >= last_launch - kLastMoments;
 }
 
 }  // namespace
@@ -94,6 +94,9 @@ void Examiner::Add(const GpuOp& op) {
   if (op.migration) return;
   Process& process = Of(op.process);
   process.last_launch = std::max(process.last_launch, op.launched);
+  if (process.streams.size() > process.next_trim + (2 * kRecentStreams)) {
+    process.ForgetIdleStreams();
+  }
   Stream& stream = process.streams[{op.device != nullptr ? op.device->id : 0, op.stream}];
   StreamState& state = stream.state;
   state.device = op.device;
@@ -109,6 +112,24 @@ void Examiner::Add(const GpuOp& op) {
     Enlist(stream.untimed, op);
   } else if (op.state == OpState::kUnsampled) {
     state.last_unsampled = op;
+  }
+}
+
+void Examiner::Process::ForgetIdleStreams() {
+  std::vector<std::pair<Time, decltype(streams)::key_type>> idle;
+  for (const auto& [key, stream] : streams) {
+    const StreamState& state = stream.state;
+    if (!state.pending.empty() || !stream.untimed.empty()) continue;
+    idle.emplace_back(std::max(state.last_finished ? state.last_finished->end : Time(),
+                               state.last_unsampled ? state.last_unsampled->launched : Time()),
+                      key);
+  }
+  std::ranges::sort(idle);
+  next_trim = 2 * (streams.size() - idle.size());
+  idle.resize(idle.size() - std::min(idle.size(), kRecentStreams));
+  for (const auto& [last_used, key] : idle) {
+    forgotten_until = std::max(forgotten_until.value_or(last_used), last_used);
+    forgot_unsampled |= streams.extract(key).mapped().state.last_unsampled.has_value();
   }
 }
 
@@ -129,11 +150,16 @@ void Examiner::Add(const model::Call& call) {
     process.fault = call;
   }
   if (call.end && *call.end - call.start >= kSlowCall) {
-    process.slow_returns[call.id] = *call.end;
-    if (process.slow_returns.size() > kMaxSlowCalls)
-      process.slow_returns.erase(process.slow_returns.begin());
+    process.slow_calls[call.id] = {*call.end, *call.end - call.start};
+    if (process.slow_calls.size() > kMaxSlowCalls) {
+      const auto oldest = process.slow_calls.extract(process.slow_calls.begin());
+      process.last_forgotten_call = std::max(process.last_forgotten_call, oldest.key());
+      process.longest_forgotten_call =
+          std::max(process.longest_forgotten_call, oldest.mapped().second);
+    }
   }
   if (call.end) return;
+  ++process.open_call_count;
   if (process.open_calls.size() == kMaxOpenCalls)
     process.open_calls.erase(process.open_calls.begin());
   process.open_calls.push_back(call);
@@ -141,8 +167,17 @@ void Examiner::Add(const model::Call& call) {
 
 void Examiner::Add(const model::Allocation& row) {
   Charge(row);
-  if (recent_.size() == kRecentAllocations) recent_.pop_front();
   recent_.push_back(row);
+  if (recent_.size() <= kRecentAllocations) return;
+  const model::Allocation& oldest = recent_.front();
+  Passed& passed = passed_[oldest.pool->device];
+  if (oldest.freed) {
+    passed.last_freed = std::max(passed.last_freed, *oldest.freed);
+  } else {
+    passed.last_unfreed = std::max(passed.last_unfreed, oldest.allocated);
+    unfreed_since_.Add(oldest);
+  }
+  recent_.pop_front();
 }
 
 void Examiner::Charge(const model::Allocation& row) {
@@ -154,8 +189,13 @@ void Examiner::Charge(const model::Allocation& row) {
 void Examiner::Add(const model::AllocFailure& failure) {
   const uint64_t failures = out_of_memory_ ? ++out_of_memory_->failures : 1;
   if (out_of_memory_ && failure.time < out_of_memory_->request.time) return;
-  out_of_memory_ = {.request = failure, .failures = failures};
+  const Passed& passed = passed_[failure.pool->device];
+  out_of_memory_ = {.request = failure,
+                    .failures = failures,
+                    .bound = (passed.last_freed > failure.time ? Bound::kAtLeast : Bound::kExact) |
+                             (passed.last_unfreed > failure.time ? Bound::kAtMost : Bound::kExact)};
   owners_ = {};
+  unfreed_.Add(std::exchange(unfreed_since_, {}));
   for (const model::Allocation& row : recent_) {
     if (row.freed.value_or(Time::max()) > failure.time) Charge(row);
   }
@@ -182,15 +222,26 @@ void Examiner::Add(const model::Gap& gap) {
     process.paused_until = std::max(process.paused_until, gap.end);
 }
 
-// A launch that loads code, or finds the driver busy, gives the GPU its work only at its end.
-Time Examiner::Process::HandedOver(const GpuOp& op) const {
-  const auto slow = slow_returns.find(op.call);
-  return slow != slow_returns.end() ? slow->second : op.launched;
+void Examiner::Process::TimeStall(StreamState& stream, Time end) const {
+  const GpuOp& op = stream.pending.front();
+  // A launch that loads code, or finds the driver busy, gives the GPU its work only at its end.
+  const auto slow = slow_calls.find(op.call);
+  const Time known = std::max(slow != slow_calls.end() ? slow->second.first : op.launched,
+                              stream.last_finished ? stream.last_finished->end : Time());
+  Time latest = known;
+  if (slow == slow_calls.end() && op.call <= last_forgotten_call) {
+    latest = std::max(latest, op.launched + longest_forgotten_call);
+  }
+  if (!stream.last_finished) latest = std::max(latest, forgotten_until.value_or(latest));
+  stream.stalled = std::max(end - latest, Duration());
+  stream.stalled_at_least = latest > known;
 }
 
 ProcessState Examiner::Conclude(const model::Process& row, const Process& process, Time end) {
   ProcessState state{.process = &row,
+                     .streams_cut = process.forgotten_until.has_value(),
                      .open_calls = process.open_calls,
+                     .open_call_count = process.open_call_count,
                      .last_call = process.last_call,
                      .paused = process.paused_until > process.last_launch};
   for (const auto& [key, stream] : process.streams) {
@@ -202,10 +253,7 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
     const Time finished_launch = added.last_finished ? added.last_finished->launched : Time();
     if (added.last_unsampled && added.last_unsampled->launched < finished_launch)
       added.last_unsampled.reset();
-    if (added.pending.empty()) continue;
-    const Time could_start = std::max(process.HandedOver(added.pending.front()),
-                                      added.last_finished ? added.last_finished->end : Time());
-    added.stalled = std::max(end - could_start, Duration());
+    if (!added.pending.empty()) process.TimeStall(added, end);
   }
   std::ranges::sort(state.streams, {}, [](const StreamState& stream) {
     const int64_t finished = stream.last_finished ? ToNs(stream.last_finished->end) : 0;
@@ -220,7 +268,8 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
     stream.certain = stream.stalled && (stream.stalled >= kResultLag || row.complete) &&
                      !may_be_hidden && stream.pending.front().sample == 0;
   }
-  if (process.fault) state.fault = NameFault(*process.fault, state.streams);
+  if (process.fault)
+    state.fault = NameFault(*process.fault, state.streams, process.forgot_unsampled);
   return state;
 }
 
@@ -241,6 +290,9 @@ std::optional<Rendezvous> Examiner::FindRendezvous(
     if (last_heard(index) > last_heard(chosen)) chosen = index;
     // A collective that is queued behind other work has not been reached.
     const GpuOp* first = processes[index].FirstPending();
+    if (first != nullptr && first->name == nullptr && process.lacks_definitions) {
+      return std::nullopt;  // It may well be waiting too.
+    }
     if (first == nullptr || first->name == nullptr ||
         ClassOfKernel(first->name->text, comm_words_) != WorkClass::kComm)
       continue;
@@ -258,10 +310,62 @@ std::optional<Rendezvous> Examiner::FindRendezvous(
   return rendezvous;
 }
 
+void Examiner::FindOwners(OutOfMemory& failure, const model::Catalog& catalog) const {
+  const Time time = failure.request.time;
+  const auto is_elsewhere = [&](const model::Pool& pool) {
+    const bool had_ended =
+        pool.process != failure.request.pool->process && pool.process->end.value_or(time) < time;
+    return pool.device != failure.request.pool->device || had_ended;
+  };
+  OwnerTally owners = owners_;
+  owners.Add(unfreed_);
+  owners.EraseIf(is_elsewhere);
+  failure.owners = owners.Sorted();
+  const LossIndex losses(catalog);
+  for (const model::Pool& pool : catalog.pools) {
+    if (pool.process == nullptr || is_elsewhere(pool)) continue;
+    failure.bound = failure.bound | BoundOf(*pool.process, losses);
+    if (pool.process->unmatched_free.value_or(Time::max()) <= time) {
+      failure.bound = failure.bound | Bound::kAtMost;
+    }
+  }
+}
+
+void Examiner::Forget(const model::Catalog& catalog, std::set<const model::Process*>& processes) {
+  std::map<uint32_t, std::pair<Time, const model::Process*>> by_rank;  // As for a rendezvous.
+  for (const model::Process& row : catalog.processes) {
+    Time last_heard;
+    if (const auto found = processes_.find(&row); found != processes_.end()) {
+      const Process& process = found->second;
+      if (process.last_call) last_heard = process.last_call->start;
+      const auto is_pending = [](const auto& each) { return !each.second.state.pending.empty(); };
+      if (process.fault || std::ranges::any_of(process.streams, is_pending)) processes.erase(&row);
+    }
+    if (!row.rank) continue;
+    auto& chosen = by_rank.try_emplace(*row.rank, last_heard, &row).first->second;
+    if (last_heard > chosen.first) chosen = {last_heard, &row};
+  }
+  for (const auto& [rank, chosen] : by_rank) processes.erase(chosen.second);
+  if (out_of_memory_) {
+    OutOfMemory failure = *out_of_memory_;
+    FindOwners(failure, catalog);
+    out_of_memory_->bound = failure.bound;
+    processes.erase(failure.request.pool->process);
+    for (const Owner& owner : failure.owners) processes.erase(owner.pool->process);
+  }
+
+  const auto is_gone = [&](const model::Pool& pool) { return processes.contains(pool.process); };
+  for (OwnerTally* tally : {&owners_, &unfreed_, &unfreed_since_}) tally->EraseIf(is_gone);
+  std::erase_if(recent_, [&](const model::Allocation& row) { return is_gone(*row.pool); });
+  for (const model::Process* process : processes) processes_.erase(process);
+  last_ = {};
+}
+
 Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> now) const {
   Postmortem postmortem{.start = StartOf(catalog), .out_of_memory = out_of_memory_};
   const auto largest_pools = LargestPools(catalog);
   for (const model::Process& row : catalog.processes) {
+    if (row.stage == model::Process::Stage::kVacant) continue;
     const auto found = processes_.find(&row);
     postmortem.processes.push_back(
         found == processes_.end()
@@ -275,7 +379,7 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
     }
   }
   if (std::optional<OutOfMemory>& failure = postmortem.out_of_memory) {
-    failure->owners = owners_.Sorted();
+    FindOwners(*failure, catalog);
     failure->cached = CachedPools(catalog);
     const auto process = processes_.find(failure->request.pool->process);
     failure->went_on = process != processes_.end() &&

@@ -3,11 +3,11 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "analysis/caching.h"
-#include "analysis/memory_owners.h"
+#include "analysis/memory.h"
 #include "model/catalog.h"
 
 // How a run ended, or where a live one stands.
@@ -26,6 +26,7 @@ struct StreamState {
   uint64_t pending_count = 0;
   bool certain = false;
   std::optional<Duration> stalled;  // Since the first could have started.
+  bool stalled_at_least = false;    // What it had to wait for is no longer known.
 
   // Launched after all of those while timing was off, so that it may or may not have run.
   std::optional<model::GpuOp> last_unsampled;
@@ -39,8 +40,10 @@ struct Fault {
 
 struct ProcessState {
   const model::Process* process = nullptr;
-  std::vector<StreamState> streams;  // Those with pending work first.
-  std::vector<model::Call> open_calls;
+  std::vector<StreamState> streams;     // Those with pending work first.
+  bool streams_cut = false;             // Idle ones that were last used long ago are left out.
+  std::vector<model::Call> open_calls;  // The latest few of `open_call_count`.
+  uint64_t open_call_count = 0;
   std::optional<model::Call> last_call;  // That gave the GPU work or waited, if any did.
   std::optional<Fault> fault;
   const model::Pool* rising = nullptr;  // It failed, with this pool at a new peak.
@@ -56,6 +59,7 @@ struct OutOfMemory {
   uint64_t failures = 0;
   bool went_on = false;       // Its process launched more work, well after.
   std::vector<Owner> owners;  // On the same device then, in every process and pool.
+  Bound bound{};              // Of their figures.
   std::optional<model::DeviceSample> device_use;  // The nearest sample.
   CachedPools cached;
 };
@@ -85,6 +89,10 @@ class Examiner final : public model::Consumer {
 
   void OnRows(model::Batch batch) override;
 
+  // Drops what it knows of these processes, which have ended, but takes out of the set those that a
+  // verdict may need.
+  void Forget(const model::Catalog& catalog, std::set<const model::Process*>& processes);
+
   // `now` is the time on the trace's clock, if it is live.
   Postmortem Finish(const model::Catalog& catalog, std::optional<Time> now = std::nullopt) const;
 
@@ -95,15 +103,28 @@ class Examiner final : public model::Consumer {
   };
 
   struct Process {
-    Time HandedOver(const model::GpuOp& op) const;
+    void ForgetIdleStreams();
+    void TimeStall(StreamState& stream, Time end) const;
 
     std::map<std::pair<model::Id, event::StreamId>, Stream> streams;
+    size_t next_trim = 0;
+    std::optional<Time> forgotten_until;  // When the last of the forgotten streams was used.
+    bool forgot_unsampled = false;
     std::vector<model::Call> open_calls;
-    std::map<model::Id, Time> slow_returns;  // When the latest slow calls ended.
+    uint64_t open_call_count = 0;
+    std::map<model::Id, std::pair<Time, Duration>> slow_calls;  // The latest: end and length.
+    model::Id last_forgotten_call = 0;
+    Duration longest_forgotten_call{};
     std::optional<model::Call> last_call;
     std::optional<model::Call> fault;
     Time last_launch;
     Time paused_until;
+  };
+
+  // Of the allocations on one device that are no longer among the recent ones.
+  struct Passed {
+    Time last_freed;
+    Time last_unfreed;  // When the latest that was never freed was made.
   };
 
   void Add(const model::GpuOp& op);
@@ -116,6 +137,7 @@ class Examiner final : public model::Consumer {
   bool Drives(const model::Call& call);
   Process& Of(const model::Process* process);
   void Charge(const model::Allocation& row);
+  void FindOwners(OutOfMemory& failure, const model::Catalog& catalog) const;
   static ProcessState Conclude(const model::Process& row, const Process& process, Time end);
   std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes) const;
 
@@ -129,6 +151,9 @@ class Examiner final : public model::Consumer {
 
   // A failure may come after the rows of memory that was freed later than it.
   std::deque<model::Allocation> recent_;
+  std::map<const model::Device*, Passed> passed_;
+  OwnerTally unfreed_;  // Those of them that were never freed, and passed before the last failure,
+  OwnerTally unfreed_since_;  // or after it, so that `owners_` has them.
   std::map<const model::Device*, std::deque<model::DeviceSample>> samples_;
 };
 

@@ -56,6 +56,7 @@ class Comparison {
 
   void Run() {
     if (ranks_.shares.empty()) return;
+    ranks_.stride = stride_;
     MatchByOrder();
     AlignClocks();
     std::map<size_t, CollectiveTotals> by_name;

@@ -47,8 +47,9 @@ struct Ranks {
   uint32_t world_size = 0;  // 0 if unknown.
   std::vector<uint32_t> missing;
   uint64_t matched = 0;
-  uint64_t unmatched = 0;                     // Of the first rank's collectives.
-  std::vector<RankShare> shares;              // In the order of the devices.
+  uint64_t stride = 1;            // The figures are scaled up from one collective in this many.
+  uint64_t unmatched = 0;         // Of the first rank's collectives.
+  std::vector<RankShare> shares;  // In the order of the devices.
   std::vector<CollectiveTotals> collectives;  // The most time first.
   std::optional<Straggler> straggler;
 

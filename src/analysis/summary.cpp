@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -15,6 +16,10 @@ using model::OpKind;
 
 // About what one ring holds, which is how far one process's chunks can lag another's.
 constexpr size_t kSharedLaneSlack = size_t{1} << 17;
+
+// How many operations the lanes of a brief summary hold between them, and the least for one.
+constexpr size_t kHeldWhenBrief = size_t{1} << 18;
+constexpr size_t kFewestHeld = 256;
 
 // More blocks would not make a shorter kernel any faster.
 constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
@@ -78,7 +83,9 @@ void Summarizer::OnRows(model::Batch batch) {
 // Finds the account of a piece of work, and counts its bytes.
 inline const Account* Summarizer::Book(const GpuOp& op) {
   const bool is_kernel = op.kind == OpKind::kKernel;
-  AccountKey key = KeyFor(is_kernel ? Charge::kKernel : Charge::kTransfer, op.name, op.origin);
+  const Charge charge = is_kernel ? Charge::kKernel : Charge::kTransfer;
+  if (options_.brief) return accounts_->Find(charge);
+  AccountKey key = KeyFor(charge, op.name, op.origin);
   key.in_graph = op.graph != 0;
   if (!is_kernel) {
     key.is_copy = op.kind == OpKind::kCopy;
@@ -103,7 +110,7 @@ void Summarizer::Add(const GpuOp& op) {
     return;
   }
   const Account* account = Book(op);
-  if (op.sample != 0) extrapolation_.Add(op, account);
+  if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, account);
   Work& work = lane.AddWork(op.start);
   work.end = op.end;
   work.launched = launch_known ? std::min(op.launched, op.start) : op.start;
@@ -136,8 +143,9 @@ void Summarizer::AddUntimed(const GpuOp& op, Lane& lane) {
   if (op.state == model::OpState::kUnsampled) {
     last_host_->recorded.AddUnsampled(op);
   } else if (!op.timed()) {
-    Untimed& row = untimed_[{op.state, op.kind, SlotOf(op.name)}];
-    row = {.name = op.name, .kind = op.kind, .state = op.state, .count = row.count + 1};
+    const model::Name* name = options_.brief ? nullptr : op.name;
+    Untimed& row = untimed_[{op.state, op.kind, SlotOf(name)}];
+    row = {.name = name, .kind = op.kind, .state = op.state, .count = row.count + 1};
   }
 }
 
@@ -151,7 +159,7 @@ void Summarizer::Add(const model::Call& call) {
   }
   const bool timed = call.outcome != event::Outcome::kUnsampled;
   if (totals.is_replay) HostOf(*call.process).recorded.replays.AddCall(length, timed);
-  if (!totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
+  if (options_.brief || !totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
   AddSpan(*call.process,
           {.start = call.start,
            .end = *call.end,
@@ -161,11 +169,12 @@ void Summarizer::Add(const model::Call& call) {
 void Summarizer::Add(const model::Zone& zone) {
   has_sdk_rows_ = true;
   if (!zone.start || !zone.end) return;
-  const model::Name* name = zone.site.name;
+  const model::Name* name = options_.brief ? nullptr : zone.site.name;
   const Duration length = *zone.end - *zone.start;
   NamedTotals& totals = Count(zone.on_gpu ? gpu_zones_ : host_zones_, name, Once(length));
   if (zone.on_gpu) return;
   ++HostOf(*zone.process).recorded.zones;
+  if (options_.brief) return;
   if (totals.count == 1) {
     totals.is_operator = zone.site.kind == event::SiteKind::kOperator;
     totals.is_step = name != nullptr && NamesAStep(name->text, options_.step_name);
@@ -185,6 +194,7 @@ void Summarizer::Add(const model::Zone& zone) {
 
 void Summarizer::Add(const model::Mark& mark) {
   has_sdk_rows_ = true;
+  if (options_.brief) return;
   const model::Name* name = mark.site.name;
   if (options_.step_name.empty() ? mark.kind != event::MarkKind::kStep
                                  : name == nullptr || !NamesAStep(name->text, options_.step_name)) {
@@ -202,6 +212,7 @@ void Summarizer::Add(const model::Mark& mark) {
 
 void Summarizer::Add(const model::Scratch& scratch) {
   has_sdk_rows_ = true;
+  if (options_.brief) return;
   const Account* account =
       accounts_->Find(KeyFor(Charge::kScratch, scratch.kernel, scratch.origin));
   if (scratch.use_once && scratch.op == event::ScratchOp::kAlloc && scratch.kernel != nullptr) {
@@ -267,10 +278,38 @@ void Summarizer::ReleaseLanes() {
   next_release_ = 2 * hosts_with_lanes_.size();
 }
 
+// The shares halve as the lanes double, so that few additions concern the others.
+void Summarizer::ShareRoom(Lane& added) {
+  const size_t share = std::max(kHeldWhenBrief / std::bit_ceil(lanes_.size()), kFewestHeld);
+  added.HoldAtMost(share);
+  if (!std::has_single_bit(lanes_.size() - 1)) return;
+  for (auto& [key, each] : lanes_) each.lane.HoldAtMost(share);
+}
+
+void Summarizer::Forget(std::set<const model::Process*>& processes) {
+  ReleaseLanes();
+  for (const auto& [key, each] : lanes_) processes.erase(each.process);
+  // Its share of the time is known only once its device's span is.
+  std::pair<Duration, const model::Process*> costliest;
+  for (const auto& [id, host] : hosts_) {
+    if (!processes.contains(host.process)) continue;
+    const auto cost = EstimateCost(*host.process, host.recorded, nullptr);
+    if (cost && cost->time > costliest.first) costliest = {cost->time, host.process};
+  }
+  processes.erase(costliest.second);
+  for (const model::Process* process : processes) {
+    const auto host = hosts_.extract(process->id);
+    if (!host) continue;
+    const Recorded& recorded = host.mapped().recorded;
+    forgotten_timed_ops_ += recorded.timed_ops + recorded.replays.nodes();
+    forgotten_unsampled_ += recorded.unsampled_launches;
+  }
+}
+
 Lane Summarizer::NewLane(const model::Process& process, const model::Device* device) const {
   LaneOptions lane{.max_steps = options_.max_steps,
                    .first_step = options_.first_step,
-                   .may_find_cycle = options_.all_work};
+                   .may_find_cycle = options_.all_work && !options_.brief};
   if (options_.start_of_steps) {
     lane.whole_from = options_.start_of_steps(process, device);
   } else if (options_.narrowed) {
@@ -315,6 +354,7 @@ Lane& Summarizer::ChangeLane(const GpuOp& op) {
   if (found == lanes_.end()) {
     found = lanes_.emplace(key, DeviceLane{NewLane(*op.process, op.device), op.device, op.process})
                 .first;
+    if (options_.brief) ShareRoom(found->second.lane);
   }
   DeviceLane& device = found->second;
   Host& host = HostOf(*op.process);
@@ -404,7 +444,8 @@ void Summarizer::EstimateCosts(Summary& summary) const {
 Summary Summarizer::Finish(const model::Catalog& catalog) {
   Summary summary{
       .calls = ByTime(calls_), .gpu_zones = ByTime(gpu_zones_), .knows_idle = options_.all_work};
-  uint64_t timed_ops = 0;
+  summary.unsampled = forgotten_unsampled_;
+  uint64_t timed_ops = forgotten_timed_ops_;
   for (const auto& [id, host] : hosts_) {
     timed_ops += host.recorded.timed_ops + host.recorded.replays.nodes();
   }

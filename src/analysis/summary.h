@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -86,6 +87,10 @@ struct SummaryOptions {
   bool narrowed = false;                // Some rows have been left out,
   bool all_work = true;                 // but none that ran in a gap between those that are left.
 
+  // Only the figures of a headline: no names, origins, steps or causes. It then takes a few
+  // megabytes, however many of those and of devices there are.
+  bool brief = false;
+
   // If they were narrowed to some steps: the number of the first, and when it starts on a device.
   uint64_t first_step = 1;
   std::function<Time(const model::Process&, const model::Device*)> start_of_steps;
@@ -102,6 +107,10 @@ class Summarizer final : public model::Consumer {
 
   void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
+
+  // Only when brief, and just settled. Keeps only sums of these processes, which have ended, and
+  // takes out of the set those whose rows it needs.
+  void Forget(std::set<const model::Process*>& processes);
 
   // May be called once.
   Summary Finish(const model::Catalog& catalog);
@@ -156,6 +165,7 @@ class Summarizer final : public model::Consumer {
   Lane& Touch(DeviceLane& device);
   Lane& Touch(Host& host);
   void ReleaseLanes();
+  void ShareRoom(Lane& added);
   void AddSpan(const model::Process& process, HostSpan span);
   void AddLimit(const model::Process& process, const StepLimit& limit);
   void FinishLanes(Summary& summary);
@@ -189,6 +199,8 @@ class Summarizer final : public model::Consumer {
   std::map<LaneKey, Ledger> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
   uint64_t set_aside_ops_ = 0;
+  uint64_t forgotten_timed_ops_ = 0;
+  uint64_t forgotten_unsampled_ = 0;
   bool has_sdk_rows_ = false;
   bool was_paused_ = false;
 };

@@ -1,13 +1,18 @@
 #include "cli/receipt.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
 
 #include "base/process.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/hang_watch.h"
+#include "cli/memory_gauge.h"
 #include "cli/terminal.h"
 #include "report/postmortem_output.h"
 #include "report/summary_output.h"
@@ -20,7 +25,30 @@ using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
 constexpr auto kReadingPerUpdate = milliseconds(20);
-constexpr auto kReadingAtExit = milliseconds(100);
+
+// The first is in CPU time, so that a busy machine gets as far as an idle one.
+constexpr auto kReadingAtExit = std::chrono::seconds(2);
+constexpr auto kWaitingAtExit = std::chrono::seconds(15);
+
+constexpr model::Allowance kAllowance{.definition_bytes = 12 * kMiB,
+                                      .live_allocations = size_t{1} << 16};
+
+// It leaves room under 64 MiB for what can come between two looks, such as a table that doubles.
+constexpr size_t kMostMemory = 48 * kMiB;
+
+constexpr size_t kEndedKept = 1024;
+
+struct Overgrown : std::exception {
+  const char* what() const noexcept override {
+    return "too much is going on at once to follow it here, in the little memory that run takes";
+  }
+};
+
+Duration CpuTime() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
 
 }  // namespace
 
@@ -34,9 +62,32 @@ struct Receipt::Reading final : model::Consumer {
   void OnRows(model::Batch batch) override {
     summarizer.OnRows(batch);
     examiner.OnRows(batch);
+    CheckMemory();
   }
 
   void OnSettled(Time time) override { summarizer.OnSettled(time); }
+
+  // False at the end of the file.
+  bool Step() {
+    if (!source.Step()) return false;
+    builder.Settle(source.Settled());
+    if (source.replay().ended_count() > next_forgetting) ForgetEnded();
+    CheckMemory();
+    return true;
+  }
+
+  void ForgetEnded() {
+    std::set<const model::Process*> processes = source.replay().ListForgettable();
+    summarizer.Forget(processes);
+    examiner.Forget(catalog, processes);
+    source.replay().Forget(processes);
+    forgotten += processes.size();
+    next_forgetting = kEndedKept + (2 * source.replay().ended_count());
+  }
+
+  void CheckMemory() {
+    if (gauge.Exceeds(kMostMemory)) throw Overgrown();
+  }
 
   void Finish() {
     source.Finish();
@@ -44,13 +95,17 @@ struct Receipt::Reading final : model::Consumer {
   }
 
   int edition;
+  MemoryGauge gauge;
   model::Catalog catalog;
-  analysis::Summarizer summarizer;
+  analysis::Summarizer summarizer{{.brief = true}};
   analysis::Examiner examiner;
-  model::Builder builder{catalog, *this};
+  model::Builder builder{catalog, *this, kAllowance};
   format::Decoder decoder;
   source::TraceSource source;
   size_t notes_said = 0;
+  std::set<std::string> notes_kept;
+  size_t next_forgetting = kEndedKept;
+  uint64_t forgotten = 0;
   std::optional<HangWatch> hangs;
 };
 
@@ -61,9 +116,15 @@ Receipt::~Receipt() = default;
 bool Receipt::Update() {
   try {
     const bool trouble = SayTrouble();
-    const bool caught_up = Follow(kReadingPerUpdate);
+    if (gave_up_) return true;
+    const bool caught_up = Follow(kReadingPerUpdate, kReadingPerUpdate);
     if (caught_up && !trouble) WatchForHang();
     return caught_up;
+  } catch (const Overgrown& error) {
+    GiveUp();
+    Say(std::string(error.what()) + "; the recording goes on, but notes" +
+        (hang_after_ ? " and hangs" : "") + " are told only by gpurec summary and postmortem");
+    return true;
   } catch (const std::exception& error) {
     SayOnce(error.what());
     return true;
@@ -73,54 +134,77 @@ bool Receipt::Update() {
 void Receipt::Conclude() {
   try {
     if (SayTrouble()) return;
-    if (Follow(kReadingAtExit)) {
-      reading_->Finish();
-      SayNotes();
-      SayHeadline();
-      SayVerdict();
-    } else {
-      Say("events came faster than they could be summed up here; the summary has any losses");
-    }
+    SumUp();
     if (const uint32_t count = recording_.stragglers(); count > 0) {
       Say("the trace grows until " + Counted(count, "more process ends", "more processes end"));
     }
     const File& trace = recording_.trace();
     Say("wrote " + trace.path() + " (" + FormatBytes(trace.Size()) + "); next: gpurec " +
-        (has_verdict_ ? "postmortem " : "summary ") + ShellWord(trace.path()));
+        (wants_postmortem_ ? "postmortem " : "summary ") + ShellWord(trace.path()));
   } catch (const std::exception& error) {
     SayOnce(error.what());
   }
 }
 
+void Receipt::SumUp() {
+  try {
+    if (!gave_up_ && Follow(kWaitingAtExit, kReadingAtExit)) {
+      reading_->Finish();
+      SayNotes();
+      SayHeadline();
+      SayVerdict();
+      return;
+    }
+    if (!gave_up_) {
+      reading_->source.SkipTheRest();
+      SayNotes();
+    }
+  } catch (const Overgrown&) {
+    GiveUp();
+  }
+  Say(std::string(gave_up_ ? "too much went on at once to be"
+                           : "events came faster than they could be") +
+      " summed up here; the summary has any losses and notes");
+  wants_postmortem_ = recording_.manifest().program_status != 0;
+}
+
+void Receipt::GiveUp() {
+  gave_up_ = true;
+  reading_.reset();
+  malloc_trim(0);
+}
+
 // True once it has caught up.
-bool Receipt::Follow(Duration budget) {
+bool Receipt::Follow(Duration time, Duration cpu_time) {
   if (!reading_ || reading_->edition != recording_.edition()) {
     reading_ = std::make_unique<Reading>(recording_);
     if (hang_after_) reading_->hangs.emplace(*hang_after_);
   }
-  Reading& reading = *reading_;
-  const auto deadline = steady_clock::now() + budget;
-  bool more = true;
-  while (steady_clock::now() < deadline) {
-    more = reading.source.Step();
-    if (!more) break;
-    reading.builder.Settle(reading.source.Settled());
+  const auto deadline = steady_clock::now() + time;
+  const Duration cpu_deadline = CpuTime() + cpu_time;
+  while (reading_->Step()) {
+    SayNotes();
+    if (steady_clock::now() >= deadline || CpuTime() >= cpu_deadline) return false;
   }
-  SayNotes();
-  return !more;
+  return true;
 }
 
 void Receipt::SayNotes() {
   Reading& reading = *reading_;
-  while (reading.notes_said < reading.catalog.notes.size()) {
-    SayOnce(reading.catalog.notes[reading.notes_said++].text);
+  std::deque<model::Note>& notes = reading.catalog.notes;
+  size_t kept = reading.notes_said;
+  for (size_t index = kept; index < notes.size(); ++index) {
+    SayOnce(notes[index].text);
+    // Every process of a run may have the same to say.
+    if (reading.notes_kept.insert(notes[index].text).second) std::swap(notes[kept++], notes[index]);
   }
+  notes.resize(reading.notes_said = kept);
 }
 
 void Receipt::WatchForHang() {
   Reading& reading = *reading_;
   const Time now = recording_.manifest().clock.Now();
-  if (!reading.hangs || !reading.hangs->Look(reading.source.ListAwaited(), now)) return;
+  if (!reading.hangs || !reading.hangs->Look(reading.source.replay().ListAwaited(), now)) return;
   Say("GPU work has been pending for " + FormatDuration(reading.hangs->limit()) +
       " and none of it has finished; the program runs on");
   // Finishing uses a reading up, so a copy of this process does that.
@@ -134,6 +218,11 @@ void Receipt::WatchForHang() {
                  '\n')) {
         Say(line);
       }
+      if (reading.forgotten > 0) {
+        Say("and " + Counted(reading.forgotten, "process", "processes") +
+            " ended earlier, with no work left unfinished");
+      }
+      SayWhatIsLeftOut();
     } catch (const std::exception& error) {
       Say(error.what());
     }
@@ -146,7 +235,15 @@ void Receipt::SayVerdict() {
   if (recording_.manifest().program_status == 0) return;
   for (const std::string& line : report::Verdict(reading_->examiner.Finish(reading_->catalog))) {
     Say(line);
-    has_verdict_ = true;
+    wants_postmortem_ = true;
+  }
+  if (wants_postmortem_) SayWhatIsLeftOut();
+}
+
+void Receipt::SayWhatIsLeftOut() {
+  if (std::ranges::any_of(reading_->catalog.processes, &model::Process::lacks_definitions)) {
+    Say("there are more names and stacks than run keeps; gpurec postmortem has any that this "
+        "lacks");
   }
 }
 

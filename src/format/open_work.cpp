@@ -49,7 +49,7 @@ const PendingLaunch* OpenWork::Match(const event::Op& op) {
   if (launches_.empty()) {
     if (!streams_.empty()) ForgetStreams();
   } else if (op.state != event::OpState::kUnfinished) {
-    NoteProgress(pending->launch);
+    NoteProgress(pending->launch, op);
   }
   return finished ? pending : launches_.Find(op.launch);
 }
@@ -67,12 +67,17 @@ const PendingLaunch* OpenWork::FindFinished(event::LaunchId launch) const {
   return nullptr;
 }
 
-void OpenWork::NoteProgress(const Launch& launch) {
+void OpenWork::NoteProgress(const Launch& launch, const event::Op& op) {
   if (last_stream_ == nullptr || last_stream_->first != StreamKey(launch)) {
+    if (streams_.size() > (2 * launches_.size()) + kIdleStreamsKept) ForgetIdleStreams();
     last_stream_ = &*streams_.try_emplace(StreamKey(launch)).first;
   }
   StreamProgress& stream = last_stream_->second;
-  stream.latest_ended = std::max(stream.latest_ended, launch.time);
+  if (launch.time > stream.latest_ended) {
+    stream.latest_ended = launch.time;
+    stream.earlier_start = stream.last_start;
+  }
+  if (op.state == event::OpState::kDone) stream.last_start = std::max(stream.last_start, op.start);
   // The only sign that an uncounted launch is over is that the next on its stream has begun.
   if (stream.uncounted == launch.id) return;
   const event::LaunchId over = std::exchange(
@@ -93,11 +98,8 @@ std::vector<PendingLaunch> OpenWork::Launches() const {
   std::vector<PendingLaunch> launches;
   launches.reserve(launches_.size());
   for (const PendingLaunch& pending : launches_) {
-    const auto stream = streams_.find(StreamKey(pending.launch));
     launches.push_back(pending);
-    launches.back().overtaken = pending.launch.ordering == event::Ordering::kInOrder &&
-                                stream != streams_.end() &&
-                                stream->second.latest_ended > pending.launch.time;
+    launches.back().overtaken = IsOvertaken(pending.launch);
   }
   std::ranges::sort(launches, {}, [](const PendingLaunch& pending) {
     return std::pair(pending.launch.time, pending.launch.id);
@@ -105,12 +107,39 @@ std::vector<PendingLaunch> OpenWork::Launches() const {
   return launches;
 }
 
-std::optional<Time> OpenWork::OldestLaunch() const {
-  std::optional<Time> oldest;
+void OpenWork::Restore(const PendingLaunch& pending) {
+  launches_.Add(pending.launch, pending.thread, pending.tag);
+  *launches_.Find(pending.launch.id) = pending;
+}
+
+// Null unless its stream runs its work in order, and some has ended.
+const OpenWork::StreamProgress* OpenWork::ProgressOf(const Launch& launch) const {
+  if (launch.ordering != event::Ordering::kInOrder) return nullptr;
+  const uint64_t key = StreamKey(launch);
+  if (last_stream_ != nullptr && last_stream_->first == key) return &last_stream_->second;
+  const auto found = streams_.find(key);
+  return found != streams_.end() ? &found->second : nullptr;
+}
+
+bool OpenWork::IsOvertaken(const Launch& launch) const {
+  const StreamProgress* stream = ProgressOf(launch);
+  return stream != nullptr && stream->latest_ended > launch.time;
+}
+
+Time OpenWork::QueuedUntil(const Launch& launch) const {
+  const StreamProgress* stream = ProgressOf(launch);
+  return stream != nullptr && stream->latest_ended <= launch.time ? stream->earlier_start
+                                                                  : Time::min();
+}
+
+std::optional<Time> OpenWork::EarliestStart() const {
+  if (launches_.empty()) return std::nullopt;
+  Time earliest = Time::max();
   for (const PendingLaunch& pending : launches_) {
-    oldest = std::min(oldest.value_or(Time::max()), pending.launch.time);
+    if (pending.launch.time >= earliest) continue;
+    earliest = std::min(earliest, std::max(pending.launch.time, QueuedUntil(pending.launch)));
   }
-  return oldest;
+  return earliest;
 }
 
 std::vector<OpenCall> OpenWork::ShedCalls() {
@@ -128,6 +157,15 @@ std::vector<PendingLaunch> OpenWork::ShedLaunches() {
   for (const PendingLaunch& pending : shed) launches_.Erase(pending.launch.id);
   if (streams_.size() > kMaxPendingLaunches) ForgetStreams();
   return shed;
+}
+
+void OpenWork::ForgetIdleStreams() {
+  decltype(streams_) busy;
+  for (const PendingLaunch& pending : launches_) {
+    busy.insert(streams_.extract(StreamKey(pending.launch)));
+  }
+  streams_ = std::move(busy);
+  last_stream_ = nullptr;
 }
 
 void OpenWork::ForgetStreams() {

@@ -44,8 +44,17 @@ class OpenWork {
   std::vector<OpenCall> TakeCalls();
   std::vector<PendingLaunch> Launches() const;
 
+  // Takes back one that was shed.
+  void Restore(const PendingLaunch& pending);
+
+  // Whether later work on its stream has ended.
+  bool IsOvertaken(const event::Launch& launch) const;
+
+  // When the work ahead of it on its stream was last known to start, or Time::min().
+  Time QueuedUntil(const event::Launch& launch) const;
+
   // No pending work can start before this.
-  std::optional<Time> OldestLaunch() const;
+  std::optional<Time> EarliestStart() const;
 
   bool IsOverLimits() const {
     return calls_.size() > kMaxOpenCalls || launches_.size() > kMaxPendingLaunches;
@@ -57,15 +66,20 @@ class OpenWork {
 
  private:
   static constexpr size_t kFinishedKept = 64;
+  static constexpr size_t kIdleStreamsKept = 4096;
 
   struct StreamProgress {
     Time latest_ended;  // When the latest launch that has ended was made.
+    Time last_start = Time::min();
+    Time earlier_start = Time::min();  // The last of the launches before that latest one.
     event::LaunchId uncounted{};
   };
 
   PendingLaunch& KeepFinished(const PendingLaunch& launch);
   const PendingLaunch* FindFinished(event::LaunchId launch) const;
-  void NoteProgress(const event::Launch& launch);
+  void NoteProgress(const event::Launch& launch, const event::Op& op);
+  const StreamProgress* ProgressOf(const event::Launch& launch) const;
+  void ForgetIdleStreams();
   void ForgetStreams();
   static uint64_t StreamKey(const event::Launch& launch);
 

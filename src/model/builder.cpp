@@ -14,6 +14,15 @@ std::string IdentityOf(const Device& device) {
   return device.host + '\0' + std::to_string(device.ordinal) + '\0' + device.name;
 }
 
+// A row that has its id.
+template <class Row>
+Row& RowFor(std::deque<Row>& table, std::vector<Row*>& vacant) {
+  if (vacant.empty()) return table.emplace_back(Row{.id = std::ssize(table) + 1});
+  Row& row = *vacant.back();
+  vacant.pop_back();
+  return row;
+}
+
 }  // namespace
 
 Run& Builder::AddRun(const std::string& path) {
@@ -22,8 +31,8 @@ Run& Builder::AddRun(const std::string& path) {
 }
 
 Process& Builder::AddProcess(const Run& run) {
-  return catalog_.processes.emplace_back(
-      Process{.id = std::ssize(catalog_.processes) + 1, .run = &run});
+  Process& row = RowFor(catalog_.processes, vacant_processes_);
+  return row = {.id = row.id, .run = &run};
 }
 
 Device& Builder::AddDevice(Device device) {
@@ -36,8 +45,23 @@ Device& Builder::AddDevice(Device device) {
 }
 
 Pool& Builder::AddPool(Pool pool) {
-  pool.id = std::ssize(catalog_.pools) + 1;
-  return catalog_.pools.emplace_back(pool);
+  Pool& row = RowFor(catalog_.pools, vacant_pools_);
+  pool.id = row.id;
+  return row = pool;
+}
+
+void Builder::Forget(const std::set<const Process*>& processes) {
+  for (Note& note : catalog_.notes) {
+    if (processes.contains(note.process)) note.process = nullptr;
+  }
+  for (Pool& pool : catalog_.pools) {
+    if (processes.contains(pool.process)) vacant_pools_.push_back(&(pool = {.id = pool.id}));
+  }
+  for (Process& row : catalog_.processes) {
+    if (!processes.contains(&row)) continue;
+    row = {.id = row.id, .run = row.run, .complete = true, .stage = Process::Stage::kVacant};
+    vacant_processes_.push_back(&row);
+  }
 }
 
 Duration Builder::AlignClock(Time time, uint64_t unix_ns) {

@@ -2,28 +2,38 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "model/allowance.h"
 #include "model/catalog.h"
 
 namespace gpurec::model {
 
 // Gathers the rows of all the traces read together: numbers them, merges devices that are the same,
 // puts the runs on one clock, and hands the large tables on in batches.
-// Ownership: borrows both arguments.
+// Ownership: borrows `catalog` and `consumer`.
 // Threads: one at a time.
 class Builder {
  public:
-  Builder(Catalog& catalog, Consumer& consumer) : catalog_(catalog), consumer_(consumer) {}
+  Builder(Catalog& catalog, Consumer& consumer, std::optional<Allowance> allowance = std::nullopt)
+      : catalog_(catalog), consumer_(consumer), allowance_(allowance) {}
 
   Catalog& catalog() { return catalog_; }
+
+  // Null if the reading keeps all that it can.
+  Allowance* allowance() { return allowance_ ? &*allowance_ : nullptr; }
 
   Run& AddRun(const std::string& path);
   Process& AddProcess(const Run& run);
   Device& AddDevice(Device device);
   Pool& AddPool(Pool pool);
+
+  // Gives the rows and the ids of these processes, and of their pools, to later ones. Nothing but
+  // a note may still refer to them.
+  void Forget(const std::set<const Process*>& processes);
 
   // What to add to the times of a run whose clock read `time` at `unix_ns`. The first run to ask
   // keeps its clock.
@@ -34,6 +44,7 @@ class Builder {
 
   Id NextOpId() { return ++ops_made_; }
   Id NextEventId() { return ++events_made_; }
+  Id ops_made() const { return ops_made_; }
 
   // The row may be filled in further until anything else is added.
   template <class Row>
@@ -62,6 +73,9 @@ class Builder {
 
   Catalog& catalog_;
   Consumer& consumer_;
+  std::optional<Allowance> allowance_;
+  std::vector<Process*> vacant_processes_;
+  std::vector<Pool*> vacant_pools_;
   std::map<std::string, Device*> devices_;
   LargeTables<std::tuple, Pending> pending_;
   Id events_made_ = 0;

@@ -10,6 +10,7 @@ CounterSet& CounterReplay::Draft(event::CounterSetId id) {
 }
 
 void CounterReplay::operator()(const event::CounterSection& piece) {
+  if (!IsWanted()) return;
   CounterSet& set = Draft(piece.set);
   const auto append = [&](std::string& section) {
     if (section.size() < event::CounterSection::kMaxBytes) section += piece.bytes;
@@ -23,6 +24,7 @@ void CounterReplay::operator()(const event::CounterSection& piece) {
 }
 
 void CounterReplay::operator()(const event::CounterFunction& function) {
+  if (!IsWanted()) return;
   auto& functions = Draft(function.set).functions;
   const uint64_t free = functions.empty() ? 0 : functions.back().first + functions.back().count;
   const uint64_t end = uint64_t{function.first} + function.count;
@@ -33,6 +35,7 @@ void CounterReplay::operator()(const event::CounterFunction& function) {
 
 void CounterReplay::operator()(const event::CounterSet& set) {
   LabelTimings();
+  if (!IsWanted()) return;
   CounterSet row = std::exchange(Draft(set.id), {});
   if (row.functions.size() != set.functions ||
       row.names.size() + row.files.size() + row.regions.size() != set.section_bytes) {
@@ -47,6 +50,7 @@ void CounterReplay::operator()(const event::CounterSet& set) {
 }
 
 void CounterReplay::operator()(const event::CounterGain& gain) {
+  if (!IsWanted()) return;
   if (const auto found = sets_.find(gain.set); found != sets_.end()) {
     Tally& tally = found->second->tallies[gain.index];
     Accumulate(tally.count, gain.count);
@@ -61,6 +65,7 @@ void CounterReplay::operator()(const event::CounterGain& gain) {
 
 void CounterReplay::operator()(const event::InstructionGain& gain) {
   LabelTimings();
+  if (!IsWanted()) return;
   Instruction*& row = instructions_[{gain.device, gain.code, gain.function, gain.offset}];
   if (row == nullptr) {
     row = &context_.builder().catalog().instructions.emplace_back(

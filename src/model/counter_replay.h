@@ -22,6 +22,7 @@ class CounterReplay {
  private:
   using InstructionKey = std::tuple<event::DeviceId, uint64_t, event::NameId, uint32_t>;
 
+  bool IsWanted() const { return context_.builder().allowance() == nullptr; }
   CounterSet& Draft(event::CounterSetId id);
   void LabelTimings();
   void AddNote(const char* text, event::NoteKind kind);

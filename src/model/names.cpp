@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kMaxMangledBytes = 16 * kKiB;
 constexpr size_t kMaxDemangledBytes = 256 * kKiB;
 
+constexpr size_t kBytesPerName = 112;  // Its row, and its place in the index.
+
 struct TooLong : std::exception {};
 
 bool IsWord(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
@@ -65,6 +67,7 @@ const Name* Names::Intern(std::string_view raw) {
   if (const auto found = by_text_.find(text); found != by_text_.end()) return found->second;
   const Name& name = names_.emplace_back(Name{.index = names_.size(), .text = std::move(text)});
   by_text_.emplace(name.text, &name);
+  bytes_ += kBytesPerName + name.text.capacity();
   return &name;
 }
 

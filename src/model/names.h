@@ -15,7 +15,11 @@ class Names {
  public:
   const Name* Intern(std::string_view raw);
 
+  // About what they take.
+  size_t bytes() const { return bytes_; }
+
  private:
+  size_t bytes_ = 0;
   std::deque<Name> names_;
   std::unordered_map<std::string_view, const Name*> by_text_;
 };

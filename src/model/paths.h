@@ -32,6 +32,9 @@ class Paths {
   std::vector<Frame> Frames() const;
   const std::deque<Path>& all() const { return paths_; }
 
+  // About what they take.
+  size_t bytes() const { return paths_.size() * (sizeof(Path) + (2 * sizeof(Key))); }
+
  private:
   using Key = std::pair<const Path*, Site>;
 

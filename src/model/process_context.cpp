@@ -13,6 +13,19 @@ namespace {
 
 using event::SiteKind;
 
+// About what a process's own tables take for one definition, beside its text.
+constexpr size_t kNameEntryBytes = 112;
+constexpr size_t kSiteEntryBytes = 128;
+constexpr size_t kPathEntryBytes = 16;
+
+constexpr size_t kPassedOverKept = 8;
+
+// Without these, times would be judged and summed up differently.
+bool DecidesAFigure(std::string_view name) {
+  return name == "cuCtxSynchronize" || name == "cuStreamSynchronize" || name == "cuGraphLaunch" ||
+         name.starts_with("Migration ");
+}
+
 SiteKind KindOfFrame(std::string_view file) {
   return IsLibraryFile(file) ? SiteKind::kLibraryFrame : SiteKind::kFrame;
 }
@@ -35,22 +48,77 @@ Device Describe(const event::Device& device, const Run& run, const format::NameT
           .multiprocessors = device.multiprocessors};
 }
 
+ProcessContext::~ProcessContext() {
+  if (Allowance* allowance = builder_.allowance()) {
+    allowance->held_definition_bytes -= charged_bytes_;
+  }
+}
+
+bool ProcessContext::IsWithin(size_t number, size_t limit) {
+  if (number > limit) overruns_.Count(Limit::kDefinitions);
+  return number <= limit;
+}
+
+// One refusal is for good, or a path could be kept without a site that it passes through.
+bool ProcessContext::Affords(size_t bytes) {
+  Allowance* allowance = builder_.allowance();
+  if (allowance == nullptr) return true;
+  const Catalog& catalog = builder_.catalog();
+  process_.lacks_definitions |=
+      catalog.names.bytes() + catalog.paths.bytes() + allowance->held_definition_bytes + bytes >
+      allowance->definition_bytes;
+  if (process_.lacks_definitions) return false;
+  allowance->held_definition_bytes += bytes;
+  charged_bytes_ += bytes;
+  return true;
+}
+
 void ProcessContext::Define(const event::Name& piece) {
-  const auto index = static_cast<size_t>(piece.id);
-  if (texts_.Add(piece) && index < names_.size()) names_[index] = nullptr;
+  const std::string* known = texts_.Find(piece.id);
+  const bool is_next = piece.offset == (known != nullptr ? known->size() : 0);
+  if (known != nullptr && !is_next) return;  // A checkpoint restates it.
+  // Half a name would be taken for the whole, so one that is begun is finished.
+  if (!Affords(kNameEntryBytes + piece.text.size()) && known == nullptr &&
+      !DecidesAFigure(piece.text)) {
+    PassOver(piece);
+  } else if (texts_.Add(piece)) {
+    if (const auto index = static_cast<size_t>(piece.id); index < names_.size()) {
+      names_[index] = nullptr;
+    }
+  } else if (is_next) {
+    overruns_.Count(Limit::kDefinitions);
+  }
+}
+
+void ProcessContext::PassOver(const event::Name& piece) {
+  if (piece.offset == 0) {
+    if (passed_over_.size() == kPassedOverKept) passed_over_.erase(passed_over_.begin());
+    passed_over_.emplace_back(piece.id, piece.text);
+  } else if (!passed_over_.empty() && passed_over_.back().first == piece.id &&
+             piece.offset < event::Name::kMaxBytes) {
+    passed_over_.back().second += piece.text;
+  }
+}
+
+void ProcessContext::Insist(event::NameId id) {
+  for (const auto& [passed, text] : passed_over_) {
+    if (passed == id) texts_.Add({.id = id, .text = text});
+  }
 }
 
 void ProcessContext::Define(const event::Device& device) {
   const auto index = static_cast<size_t>(device.id);
-  if (index == 0 || index > event::Device::kMaxCount || FindDevice(device.id).row != nullptr) {
-    return;
-  }
+  if (index == 0 || FindDevice(device.id).row != nullptr) return;
+  if (!IsWithin(index, event::Device::kMaxCount)) return;
+  Insist(device.name);
+  Insist(device.uuid);
   devices_.resize(std::max(devices_.size(), index + 1));
   devices_[index].row = &builder_.AddDevice(Describe(device, *process_.run, texts_));
 }
 
 void ProcessContext::Define(const event::Site& site) {
-  if (static_cast<size_t>(site.id) > event::Site::kMaxCount) return;
+  if (!IsWithin(static_cast<size_t>(site.id), event::Site::kMaxCount)) return;
+  if (!sites_.contains(site.id) && !Affords(kSiteEntryBytes)) return;
   Site& row = sites_[site.id].site = {.name = FindName(site.name),
                                       .function = FindName(site.function),
                                       .file = FindName(site.file),
@@ -81,7 +149,7 @@ void ProcessContext::GroupByOperation(Site& site) {
 void ProcessContext::Define(const event::Symbol& symbol) {
   const auto found = sites_.find(symbol.site);
   if (found == sites_.end() || symbol.inlined != found->second.symbols.size() ||
-      symbol.inlined >= event::Symbol::kMaxInlined) {
+      symbol.inlined >= event::Symbol::kMaxInlined || !Affords(kSiteEntryBytes)) {
     return;
   }
   Names& names = builder_.catalog().names;
@@ -98,10 +166,12 @@ void ProcessContext::Define(const event::Symbol& symbol) {
 
 void ProcessContext::Define(const event::Path& path) {
   const auto index = static_cast<size_t>(path.id);
-  if (index == 0 || index > event::Path::kMaxCount || FindPath(path.id) != nullptr) return;
+  if (index == 0 || FindPath(path.id) != nullptr) return;
+  if (!IsWithin(index, event::Path::kMaxCount) || !Affords(kPathEntryBytes)) return;
   const SiteState& state = FindSiteState(path.site);
   const Path* row = FindPath(path.outer);
   for (const Site& site : state.symbols.empty() ? std::span(&state.site, 1) : state.symbols) {
+    if (row != nullptr && row->depth == Paths::kMaxDepth) overruns_.Count(Limit::kPathDepth);
     row = builder_.catalog().paths.Intern(row, site);
   }
   paths_.resize(std::max(paths_.size(), index + 1));
@@ -109,7 +179,11 @@ void ProcessContext::Define(const event::Path& path) {
 }
 
 void ProcessContext::Define(const event::Label& label) {
-  if (labels_.size() >= event::Label::kMaxCount) return;
+  if (builder_.allowance() != nullptr) return;
+  if (!labels_.contains({label.thread, label.stream}) &&
+      !IsWithin(labels_.size() + 1, event::Label::kMaxCount)) {
+    return;
+  }
   Label*& row = labels_[{label.thread, label.stream}];
   if (row == nullptr) row = &builder_.catalog().labels.emplace_back();
   *row = {.process = &process_,

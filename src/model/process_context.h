@@ -6,6 +6,7 @@
 
 #include "format/name_texts.h"
 #include "model/builder.h"
+#include "model/overruns.h"
 
 namespace gpurec::model {
 
@@ -23,11 +24,21 @@ class ProcessContext {
 
   ProcessContext(Builder& builder, const Run& run, const Duration& shift)
       : builder_(builder), process_(builder.AddProcess(run)), shift_(shift) {}
+  ProcessContext(const ProcessContext&) = delete;
+  ProcessContext& operator=(const ProcessContext&) = delete;
+  ~ProcessContext();
 
   Builder& builder() const { return builder_; }
   Process& process() const { return process_; }
   Time Shifted(Time time) const { return time + shift_; }
   const format::NameTexts& texts() const { return texts_; }
+  Overruns& overruns() { return overruns_; }
+
+  // Whether a definition's number is within the format's limit. If not, that is counted.
+  bool IsWithin(size_t number, size_t limit);
+
+  // Keeps a name that has just been defined, even if it was past the reading's allowance.
+  void Insist(event::NameId id);
 
   void Define(const event::Name& piece);
   void Define(const event::Device& device);
@@ -69,6 +80,8 @@ class ProcessContext {
     const Name* binary = nullptr;  // Of a native frame.
   };
 
+  bool Affords(size_t bytes);
+  void PassOver(const event::Name& piece);
   void GroupByOperation(Site& site);
   const Name* InternName(event::NameId id);
   const SiteState& FindSiteState(event::SiteId id) const;
@@ -87,6 +100,9 @@ class ProcessContext {
   std::unordered_map<event::SiteId, SiteState> sites_;
   std::vector<const Path*> paths_;  // By id.
   std::map<std::pair<uint32_t, event::StreamId>, Label*> labels_;
+  Overruns overruns_;
+  size_t charged_bytes_ = 0;                                        // To the allowance.
+  std::vector<std::pair<event::NameId, std::string>> passed_over_;  // The latest few.
 };
 
 }  // namespace gpurec::model

@@ -40,11 +40,13 @@ void ProcessReplay::operator()(const event::ProcessStart& start) {
   if (start.parent_pid != 0) process_.parent_pid = start.parent_pid;
   process_.rank = event::ValueOf(start.rank);
   process_.world_size = start.world_size;
+  context_.Insist(start.command);
   process_.command = context_.texts().Text(start.command);
   process_.start = context_.Shifted(start.time);
 }
 
 void ProcessReplay::operator()(const event::Note& note) {
+  context_.Insist(note.text);
   if (context_.texts().Find(note.text) == nullptr || !notes_.insert(note.text).second) return;
   context_.builder().catalog().notes.push_back({.run = process_.run,
                                                 .process = &process_,
@@ -56,15 +58,38 @@ template <class Event>
 void ProcessReplay::Begin(const Event& event) {
   if (!follow_calls_) return;
   work_.Begin(thread_, event, static_cast<uint64_t>(context_.builder().NextCallId()));
-  if (!work_.IsOverLimits()) [[likely]] {
-    return;
+  if (work_.IsOverLimits()) [[unlikely]] {
+    Shed();
   }
-  for (const format::OpenCall& open : work_.ShedCalls()) AddCall(open, nullptr);
-  for (const format::PendingLaunch& pending : work_.ShedLaunches()) GiveUp(pending);
 }
 
 template void ProcessReplay::Begin(const event::Call&);
 template void ProcessReplay::Begin(const event::Launch&);
+
+void ProcessReplay::Shed() {
+  for (const format::OpenCall& open : work_.ShedCalls()) {
+    context_.overruns().Count(Limit::kOpenCalls);
+    AddCall(open, nullptr);
+  }
+  std::vector<format::PendingLaunch> shed = work_.ShedLaunches();
+  for (const format::PendingLaunch& pending : shed) {
+    if (pending.overtaken) GiveUp(pending);
+  }
+  std::erase_if(shed, [](const format::PendingLaunch& pending) { return pending.overtaken; });
+  if (backlog_.Add(shed)) return;
+  for (const format::PendingLaunch& pending : shed) {
+    last_given_up_ = std::max(last_given_up_, pending.launch.id);
+    GiveUp(pending);
+  }
+}
+
+// Puts a launch where its results look for it.
+inline void ProcessReplay::Recall(event::LaunchId launch) {
+  if (backlog_.empty() || work_.Find(launch) != nullptr) [[likely]] {
+    return;
+  }
+  if (const auto pending = backlog_.Take(launch)) work_.Restore(*pending);
+}
 
 void ProcessReplay::operator()(const event::CallEnd& end) {
   if (!follow_calls_) return;
@@ -123,6 +148,7 @@ void ProcessReplay::ReleaseResults() {
     if (op->graph != 0 && op->state == OpState::kDone) replays[op->launch].push_back(op);
   }
   for (const auto& [id, nodes] : replays) {
+    Recall(id);
     if (const format::PendingLaunch* launch = work_.Find(id)) audit_.JudgeReplay(nodes, *launch);
   }
   for (const auto& result : held) std::visit([this](const auto& op) { AddResult(op); }, result);
@@ -167,6 +193,7 @@ void ProcessReplay::operator()(const event::Scratch& scratch) {
       .op = scratch.op,
       .use_once = (scratch.flags & event::Scratch::kUseOnce) != 0,
       .alternate = (scratch.flags & event::Scratch::kAlternate) != 0};
+  Recall(scratch.launch);
   if (const format::PendingLaunch* cause = work_.Find(scratch.launch)) {
     const Id id = IdOfOp(scratch.launch);
     row.gpu_op = promised_ops_[scratch.launch] = id;
@@ -181,11 +208,13 @@ void ProcessReplay::operator()(const event::Loss& loss) {
   if (loss.total <= total) return;
   const uint64_t count = loss.total - total;
   total = loss.total;
-  context_.builder().catalog().losses.push_back({.process = &process_,
-                                                 .kind = loss.kind,
-                                                 .count = count,
-                                                 .start = context_.Shifted(loss.start),
-                                                 .end = context_.Shifted(loss.end)});
+  Loss*& row = loss_rows_[loss.kind];
+  if (row == nullptr || context_.builder().allowance() == nullptr) {
+    row = &context_.builder().catalog().losses.emplace_back(
+        Loss{.process = &process_, .kind = loss.kind, .start = context_.Shifted(loss.start)});
+  }
+  row->count += count;
+  row->end = context_.Shifted(loss.end);
   if (loss.kind == LossKind::kOpRingFull || loss.kind == LossKind::kDriverDropped) {
     Accumulate(dropped_results_, count);
     last_drop_ = std::max(last_drop_, loss.end);
@@ -203,10 +232,11 @@ void ProcessReplay::operator()(const event::ProcessEnd& end) {
 
 void ProcessReplay::StopEarly() {
   ReleaseResults();
-  NoteSetAside();
+  AddNotes(false);
   sdk_.LeaveUnread();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
   work_ = {};
+  backlog_ = {};
   gaps_.Finish(context_.Shifted(latest_));
 }
 
@@ -217,29 +247,47 @@ void ProcessReplay::AbandonScopes() {
 
 void ProcessReplay::Finish() {
   ReleaseResults();
-  NoteSetAside();
+  AddNotes(true);
   AbandonScopes();
+  backlog_.TakeAll([this](format::PendingLaunch pending) {
+    pending.overtaken = work_.IsOvertaken(pending.launch);
+    GiveUp(pending);
+  });
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
   work_ = {};
   gaps_.Finish(process_.end.value_or(context_.Shifted(latest_)));
   sdk_.Finish();
 }
 
-std::optional<Time> ProcessReplay::OldestLaunch() const {
-  const std::optional<Time> oldest = work_.OldestLaunch();
-  return oldest ? std::optional(context_.Shifted(*oldest)) : std::nullopt;
+std::optional<Time> ProcessReplay::EarliestStart() const {
+  std::optional<Time> earliest = work_.EarliestStart();
+  for (const auto& [stream, queue] : backlog_.queues()) {
+    if (work_.IsOvertaken(queue.newest.launch)) continue;
+    const Time start = std::max(queue.since, work_.QueuedUntil(queue.newest.launch));
+    earliest = std::min(earliest.value_or(start), start);
+  }
+  return earliest ? std::optional(context_.Shifted(*earliest)) : std::nullopt;
 }
 
 void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
   std::set<std::pair<event::DeviceId, event::StreamId>> streams;
-  for (const format::PendingLaunch& pending : work_.Launches()) {
+  const auto add = [&](const format::PendingLaunch& pending, uint32_t progress) {
     const event::Launch& launch = pending.launch;
-    const bool may_be_over = pending.overtaken || launch.time <= last_drop_ ||
+    const bool may_be_over = work_.IsOvertaken(launch) || launch.time <= last_drop_ ||
                              (launch.ops == event::Launch::kUncounted && pending.received > 0);
     if (!may_be_over && streams.emplace(launch.device, launch.stream).second) {
-      list.emplace_back(static_cast<Id>(pending.tag), pending.received);
+      list.emplace_back(static_cast<Id>(pending.tag), progress);
     }
+  };
+  const Backlog::Queues& queues = backlog_.queues();
+  for (const format::PendingLaunch& pending : work_.Launches()) {
+    const auto queue = queues.find({pending.launch.device, pending.launch.stream});
+    if (queue != queues.end() && queue->second.newest.launch.time <= pending.launch.time) {
+      add(queue->second.newest, queue->second.taken);
+    }
+    add(pending, pending.received);
   }
+  for (const auto& [stream, queue] : queues) add(queue.newest, queue.taken);
   for (const format::OpenCall& open : calls ? work_.calls() : std::vector<format::OpenCall>()) {
     list.emplace_back(static_cast<Id>(open.tag), 0);
   }
@@ -270,7 +318,11 @@ Id ProcessReplay::IdOfOp(event::LaunchId launch) {
 }
 
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
+  Recall(op.launch);
   const format::PendingLaunch* pending = work_.Match(op);
+  if (pending == nullptr && op.launch != event::LaunchId::kNone && op.launch <= last_given_up_) {
+    context_.overruns().Count(Limit::kLaunches);
+  }
   ProcessContext::DeviceState& device = context_.FindDevice(op.device);
   const bool has_times = pending != nullptr && op.state == OpState::kDone;
   const bool false_start =
@@ -317,12 +369,13 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   return row;
 }
 
-void ProcessReplay::NoteSetAside() {
+void ProcessReplay::AddNotes(bool read_all) {
+  context_.overruns().AddNotes(process_, context_.builder().catalog());
   NoteSetAside(
-      std::exchange(false_starts_, 0),
+      std::exchange(false_starts_, 0), read_all,
       "CUPTI dated their start long before their launch; a few in a long run are usual, and "
       "if there are many, check for another profiler");
-  NoteSetAside(std::exchange(false_ends_, 0),
+  NoteSetAside(std::exchange(false_ends_, 0), read_all,
                audit_.has_untimed_replays()
                    ? "graph replays that were not timed wrote over their ends; record again, or "
                      "with no --overhead and no pause"
@@ -330,9 +383,10 @@ void ProcessReplay::NoteSetAside() {
                      "a newer driver");
 }
 
-void ProcessReplay::NoteSetAside(uint64_t count, std::string_view cause) {
+void ProcessReplay::NoteSetAside(uint64_t count, bool read_all, std::string_view cause) {
   if (count == 0) return;
-  std::string text = "the times of " + Counted(count, "GPU operation");
+  std::string text = read_all ? "the times of " : "the times of at least ";
+  text += Counted(count, "GPU operation");
   if (process_.pid) text += " of process " + std::to_string(*process_.pid);
   text += " cannot be true, and were set aside as untimed: ";
   text += cause;

@@ -6,6 +6,7 @@
 
 #include "format/coding.h"
 #include "format/open_work.h"
+#include "model/backlog.h"
 #include "model/counter_replay.h"
 #include "model/gap_replay.h"
 #include "model/sdk_replay.h"
@@ -61,7 +62,9 @@ class ProcessReplay {
 
   Process& process() const { return process_; }
   uint64_t birth() const { return birth_; }
-  std::optional<Time> OldestLaunch() const;
+
+  // No pending work can start before this.
+  std::optional<Time> EarliestStart() const;
 
   // Adds what each stream must finish next, and with `calls` what each thread waits in.
   void ListAwaited(bool calls, std::vector<Awaited>& list) const;
@@ -69,6 +72,8 @@ class ProcessReplay {
  private:
   template <class Event>
   void Begin(const Event& event);
+  void Shed();
+  void Recall(event::LaunchId launch);
   void AddCall(const format::OpenCall& open, const event::CallEnd* end);
   void NoteIfWait(const format::OpenCall& open, const event::CallEnd& end);
   template <class Result>
@@ -77,8 +82,8 @@ class ProcessReplay {
   void AddResult(const event::Kernel& kernel);
   void AddResult(const event::Transfer& transfer);
   GpuOp& AddOp(const event::Op& op);
-  void NoteSetAside();
-  void NoteSetAside(uint64_t count, std::string_view cause);
+  void AddNotes(bool read_all);
+  void NoteSetAside(uint64_t count, bool read_all, std::string_view cause);
   Id IdOfOp(event::LaunchId launch);
   void GiveUp(const format::PendingLaunch& pending);
   void AddUntimed(const format::PendingLaunch& pending, OpState state);
@@ -96,12 +101,15 @@ class ProcessReplay {
   Time latest_;
   std::set<event::NameId> notes_;
   format::OpenWork work_;
+  Backlog backlog_;                  // The oldest launches, when `work_` has no room for them.
+  event::LaunchId last_given_up_{};  // The highest id that neither had room for.
   TimeAudit audit_;
   std::vector<std::variant<event::Kernel, event::Transfer>> held_;  // Until they can be judged.
   uint64_t false_starts_ = 0;
   uint64_t false_ends_ = 0;
   std::map<event::LossKind, uint64_t> loss_totals_;
-  uint64_t dropped_results_ = 0;  // Counted as lost, and not yet matched to a launch.
+  std::map<event::LossKind, Loss*> loss_rows_;  // The latest of each kind.
+  uint64_t dropped_results_ = 0;                // Counted as lost, and not yet matched to a launch.
   Time last_drop_;
   Loss* never_reported_ = nullptr;
   std::map<event::LaunchId, Id> promised_ops_;  // Ids that a row of scratch has already used.

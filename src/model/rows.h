@@ -47,7 +47,8 @@ struct Run {
 struct Process {
   enum class Stage : uint8_t {
     kOpen,
-    kRead,  // It has ended, and has no more rows once the reading has next been settled.
+    kRead,    // It has ended, and has no more rows once the reading has next been settled.
+    kVacant,  // The row stands for no process: see Builder::Forget.
   };
 
   Id id = 0;
@@ -62,6 +63,10 @@ struct Process {
   std::optional<Ending> ending;
   bool complete = false;  // It ended its stream in good order.
   Stage stage{};
+  bool lacks_definitions = false;  // Its later names and origins were past an Allowance.
+
+  // The first free of an allocation that the reader had given up on, and so listed as never freed.
+  std::optional<Time> unmatched_free;
 };
 
 // A process of the run that recorded nothing.

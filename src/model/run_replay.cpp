@@ -15,6 +15,9 @@ using format::ChunkType;
 // Twice as long as a record waits for its chunk.
 constexpr auto kCollectorLag = std::chrono::seconds(2);
 
+// About what one ring holds.
+constexpr uint64_t kOpsInARing = uint64_t{1} << 17;
+
 constexpr size_t kMaxSightings = size_t{1} << 17;
 
 // What is still read once rows are no longer made.
@@ -64,6 +67,7 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
   if (live == nullptr) return;
   ProcessReplay& process = live->replay;
   fed_since_damage_.insert(number);
+  const Id ops_before = builder_.ops_made();
   process.StartChunk(chunk.header.type == ChunkType::kCheckpoint, segments_,
                      LastTimeOf(chunk.header));
   decoder_.Decode(chunk.payload, [&]<class Item>(const Item& item) {
@@ -73,10 +77,11 @@ void RunReplay::FeedProcess(const format::Chunk& chunk, const StrandObserver& ob
     if (!stopped_ || kOutlivesRows<Item>) process(item);
   });
   process.EndChunk();
+  CountOps(static_cast<uint64_t>(builder_.ops_made() - ops_before));
   if (process.process().ending) {
     Retire(number);
   } else {
-    Index(*live, process.OldestLaunch());
+    Index(*live, process.EarliestStart());
   }
 }
 
@@ -91,11 +96,26 @@ RunReplay::Live* RunReplay::Admit(uint32_t number) {
   return nullptr;
 }
 
-void RunReplay::Index(Live& process, std::optional<Time> oldest_launch) {
-  if (const auto before = std::exchange(process.oldest_launch, oldest_launch)) {
-    oldest_launches_.erase(oldest_launches_.find(*before));
+void RunReplay::Index(Live& process, std::optional<Time> earliest_start) {
+  if (const auto before = std::exchange(process.earliest_start, earliest_start)) {
+    earliest_starts_.erase(earliest_starts_.find(*before));
   }
-  if (oldest_launch) oldest_launches_.insert(*oldest_launch);
+  if (earliest_start) earliest_starts_.insert(*earliest_start);
+}
+
+// A ring is emptied whole, launches first, so the only process lags by no more than that. Without
+// this, consumers would hold the more the faster it launches.
+void RunReplay::CountOps(uint64_t count) {
+  if (live_.size() > 1) {
+    recent_.clear();
+    recent_ops_ = 0;
+  } else if (count > 0) {
+    recent_.emplace_back(latest_, count);
+    for (recent_ops_ += count; recent_ops_ >= kOpsInARing; recent_.pop_front()) {
+      outrun_ = recent_.front().first + shift_;
+      recent_ops_ -= recent_.front().second;
+    }
+  }
 }
 
 void RunReplay::Retire(uint32_t number) {
@@ -117,8 +137,8 @@ void RunReplay::NoteDamage(uint64_t bytes) {
 }
 
 Time RunReplay::Settled() const {
-  const Time settled = position() - kCollectorLag;
-  return oldest_launches_.empty() ? settled : std::min(settled, *oldest_launches_.begin());
+  const Time settled = std::max(position() - kCollectorLag, outrun_);
+  return earliest_starts_.empty() ? settled : std::min(settled, *earliest_starts_.begin());
 }
 
 std::vector<Awaited> RunReplay::ListAwaited() const {
@@ -131,6 +151,27 @@ std::set<uint32_t> RunReplay::LiveProcesses() const {
   std::set<uint32_t> numbers;
   for (const auto& [number, live] : live_) numbers.insert(number);
   return numbers;
+}
+
+std::set<const Process*> RunReplay::ListForgettable() {
+  ResolveEndings();  // While a later image can still tell how an earlier one ended.
+  std::set<const Process*> processes;
+  for (const auto& [number, ended] : ended_) {
+    const Process& row = *ended.row;
+    if (row.end < position() - kCollectorLag && (!row.pid || row.pid != program_pid_)) {
+      processes.insert(&row);
+    }
+  }
+  for (const Loss& loss : builder_.catalog().losses) processes.erase(loss.process);
+  return processes;
+}
+
+void RunReplay::Forget(const std::set<const Process*>& processes) {
+  for (const Process* process : processes) {
+    if (process->pid) sighted_.erase(*process->pid);
+  }
+  std::erase_if(ended_, [&](const auto& entry) { return processes.contains(entry.second.row); });
+  builder_.Forget(processes);
 }
 
 void RunReplay::StopMakingRows() {
@@ -151,6 +192,13 @@ void RunReplay::Finish() {
         Counted(refused_, "process", "processes"), run_.path, FormatCount(kMaxLiveProcesses),
         FormatCount(kMaxProcesses)));
   }
+  if (earlier_kernels_ > event::Name::kMaxCount) {
+    AddNote(fmt::format("the totals of {} from before the window are left out",
+                        Counted(earlier_kernels_ - event::Name::kMaxCount, "kernel")));
+  }
+  if (devices_cut_) {
+    AddNote(fmt::format("only {} devices have samples", FormatCount(event::Device::kMaxCount)));
+  }
   if (sightings_cut_) AddNote("only the first of the processes that recorded nothing are listed");
   for (const auto& [number, process] : ended_) {
     if (process.row->pid) sighted_.erase(*process.row->pid);
@@ -169,7 +217,8 @@ void RunReplay::ResolveEndings() {
   for (const auto& [number, ended] : ended_) {
     Process& process = *ended.row;
     if (!process.pid) continue;
-    if (Process* before = std::exchange(latest_image[{*process.pid, ended.birth}], &process)) {
+    Process* before = std::exchange(latest_image[{*process.pid, ended.birth}], &process);
+    if (before != nullptr && before->ending.value_or(Ending()).kind != event::Ending::kExec) {
       before->ending = {.kind = event::Ending::kExec};
       before->end = process.start;
       before->complete = true;
@@ -215,6 +264,8 @@ void RunReplay::operator()(const event::Note& note) {
 void RunReplay::operator()(const event::Device& device) {
   if (devices_.size() < event::Device::kMaxCount) {
     devices_[device.id] = &builder_.AddDevice(Describe(device, run_, texts_));
+  } else {
+    devices_cut_ |= !devices_.contains(device.id);
   }
 }
 
@@ -233,7 +284,8 @@ void RunReplay::operator()(const event::DeviceSample& sample) {
 
 void RunReplay::operator()(const event::KernelTotal& total) {
   Catalog& catalog = builder_.catalog();
-  if (segments_ != 1 || ++earlier_kernels_ > event::Name::kMaxCount) return;
+  if (segments_ != 1 || builder_.allowance() != nullptr) return;
+  if (++earlier_kernels_ > event::Name::kMaxCount) return;
   catalog.earlier_kernels.push_back(
       {.run = &run_,
        .name = catalog.names.Intern(total.name.substr(0, event::Name::kMaxBytes)),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <set>
@@ -46,6 +47,14 @@ class RunReplay {
 
   bool HasEnded(uint32_t process) const { return ended_.contains(process); }
 
+  size_t ended_count() const { return ended_.size(); }
+
+  // The processes that ended a while ago, lost nothing, and are not the program itself.
+  std::set<const Process*> ListForgettable();
+
+  // Has the builder forget some of those.
+  void Forget(const std::set<const Process*>& processes);
+
   // From here on, chunks give only endings and notes, and may be left out.
   void StopMakingRows();
 
@@ -72,7 +81,7 @@ class RunReplay {
     Live(Builder& builder, const Run& run, const Duration& shift) : replay(builder, run, shift) {}
 
     ProcessReplay replay;
-    std::optional<Time> oldest_launch;  // As it stands in `oldest_launches_`.
+    std::optional<Time> earliest_start;  // As it stands in `earliest_starts_`.
   };
 
   struct Ended {
@@ -82,7 +91,8 @@ class RunReplay {
 
   void FeedProcess(const format::Chunk& chunk, const StrandObserver& observer);
   Live* Admit(uint32_t number);
-  void Index(Live& process, std::optional<Time> oldest_launch);
+  void Index(Live& process, std::optional<Time> earliest_start);
+  void CountOps(uint64_t count);
   void Retire(uint32_t number);
   void ResolveEndings();
   void AddNote(std::string text);
@@ -105,10 +115,14 @@ class RunReplay {
   std::map<uint32_t, Live> live_;  // These three by number.
   std::map<uint32_t, Ended> ended_;
   std::set<uint32_t> fed_since_damage_;
-  std::multiset<Time> oldest_launches_;
+  std::multiset<Time> earliest_starts_;
+  std::deque<std::pair<Time, uint64_t>> recent_;  // Chunks: `latest_` before, and operations.
+  uint64_t recent_ops_ = 0;
+  Time outrun_ = Time::min();  // So many operations have come since that none earlier is unread.
   std::optional<uint32_t> last_refused_;  // The highest number, so that none is taken up halfway.
   uint64_t refused_ = 0;
   bool sightings_cut_ = false;
+  bool devices_cut_ = false;
 };
 
 }  // namespace gpurec::model

@@ -1,6 +1,20 @@
 #include "model/sdk_replay.h"
 
+#include <algorithm>
+#include <vector>
+
 namespace gpurec::model {
+namespace {
+
+// So that a process which has used up an allowance does not leave the others with none.
+constexpr size_t kAllocationsAlwaysKept = 1024;
+
+template <class Serial>
+bool WasShed(Serial id, Serial last_shed) {
+  return id != Serial() && id <= last_shed;
+}
+
+}  // namespace
 
 void SdkReplay::SelectThread(uint32_t thread) {
   thread_ = thread;
@@ -8,7 +22,9 @@ void SdkReplay::SelectThread(uint32_t thread) {
 }
 
 void SdkReplay::operator()(const event::Pool& pool) {
-  if (static_cast<size_t>(pool.id) > event::Pool::kMaxCount || pools_.contains(pool.id)) return;
+  if (pools_.contains(pool.id)) return;
+  if (!context_.IsWithin(static_cast<size_t>(pool.id), event::Pool::kMaxCount)) return;
+  context_.Insist(pool.name);
   pools_[pool.id] = &context_.builder().AddPool({.name = context_.FindName(pool.name),
                                                  .process = &context_.process(),
                                                  .device = context_.FindDevice(pool.device).row,
@@ -17,7 +33,11 @@ void SdkReplay::operator()(const event::Pool& pool) {
 }
 
 void SdkReplay::operator()(const event::ZoneBegin& begin) {
-  if (follow_begins_) open_.zones.Begin(begin);
+  if (!follow_begins_) return;
+  if (open_.zones.current().size() == format::OpenZones::kMaxDepth) [[unlikely]] {
+    context_.overruns().Count(Limit::kZoneDepth);
+  }
+  open_.zones.Begin(begin);
 }
 
 void SdkReplay::operator()(const event::ZoneEnd& end) {
@@ -28,11 +48,18 @@ void SdkReplay::operator()(const event::ZoneEnd& end) {
 
 void SdkReplay::operator()(const event::RangeBegin& begin) {
   if (!follow_begins_) return;
-  for (const auto& shed : open_.ranges.Add(begin.id, begin)) AddRange(shed, std::nullopt);
+  for (const auto& shed : open_.ranges.Add(begin.id, begin)) {
+    last_shed_range_ = std::max(last_shed_range_, shed.id);
+    AddRange(shed, std::nullopt);
+  }
 }
 
 void SdkReplay::operator()(const event::RangeEnd& end) {
-  if (const auto begin = open_.ranges.Take(end.id)) AddRange(*begin, end.time);
+  if (const auto begin = open_.ranges.Take(end.id)) {
+    AddRange(*begin, end.time);
+  } else if (WasShed(end.id, last_shed_range_)) {
+    context_.overruns().Count(Limit::kRanges);
+  }
 }
 
 void SdkReplay::operator()(const event::Mark& mark) {
@@ -53,12 +80,17 @@ void SdkReplay::operator()(const event::CounterValue& counter) {
 void SdkReplay::operator()(const event::GpuZoneBegin& begin) {
   if (!follow_begins_) return;
   for (const auto& shed : open_.gpu_zones.Add(begin.id, {begin, thread_})) {
+    last_shed_gpu_zone_ = std::max(last_shed_gpu_zone_, shed.begin.id);
     AddGpuZone(shed, {.state = without_end_});
   }
 }
 
 void SdkReplay::operator()(const event::GpuZoneEnd& end) {
-  if (const auto open = open_.gpu_zones.Take(end.id)) AddGpuZone(*open, end);
+  if (const auto open = open_.gpu_zones.Take(end.id)) {
+    AddGpuZone(*open, end);
+  } else if (WasShed(end.id, last_shed_gpu_zone_)) {
+    context_.overruns().Count(Limit::kRanges);
+  }
 }
 
 void SdkReplay::operator()(const event::Alloc& alloc) {
@@ -72,16 +104,51 @@ void SdkReplay::operator()(const event::Alloc& alloc) {
                        .allocated = time,
                        .live_after_alloc = pool.Take(alloc.bytes, time),
                        .origin = context_.Resolve(alloc.origin)};
-  for (const Allocation& shed : allocations_.Add(alloc.id, row)) context_.builder().Add(shed);
+  if (!allocations_.insert_or_assign(alloc.id, row).second) return;
+  const size_t live = allocations_.size();
+  if (Allowance* allowance = context_.builder().allowance()) {
+    if (++allowance->held_allocations > allowance->live_allocations &&
+        live > kAllocationsAlwaysKept) {
+      ShedAllocations(live / 2);
+    }
+  } else if (live > kMaxLiveAllocations) {
+    ShedAllocations(kMaxLiveAllocations * 3 / 4);
+  }
+}
+
+// Makes rows of the oldest, with no free. They are the least likely to get one.
+void SdkReplay::ShedAllocations(size_t keep) {
+  std::vector<event::AllocationId> ids;
+  ids.reserve(allocations_.size());
+  for (const auto& [id, row] : allocations_) ids.push_back(id);
+  std::ranges::sort(ids);
+  ids.resize(ids.size() - keep);
+  for (const event::AllocationId id : ids) {
+    last_shed_allocation_ = std::max(last_shed_allocation_, id);
+    context_.builder().Add(allocations_.extract(id).mapped());
+  }
+  if (Allowance* allowance = context_.builder().allowance()) {
+    allowance->held_allocations -= ids.size();
+  }
 }
 
 void SdkReplay::operator()(const event::Free& free) {
-  std::optional<Allocation> row = allocations_.Take(free.id);
-  if (!row) return;
-  Pool& pool = context_.builder().catalog().pools[static_cast<size_t>(row->pool->id) - 1];
-  row->freed = context_.Shifted(free.time);
-  row->live_after_free = pool.Return(row->bytes);
-  context_.builder().Add(*row);
+  const auto live = allocations_.extract(free.id);
+  Allowance* allowance = context_.builder().allowance();
+  if (!live) {
+    if (!WasShed(free.id, last_shed_allocation_)) return;
+    std::optional<Time>& first = context_.process().unmatched_free;
+    first = std::min(first.value_or(Time::max()), context_.Shifted(free.time));
+    // An allowance is no fault of the trace, and other readers will have these frees.
+    if (allowance == nullptr) context_.overruns().Count(Limit::kAllocations);
+    return;
+  }
+  if (allowance != nullptr) --allowance->held_allocations;
+  Allocation& row = live.mapped();
+  Pool& pool = context_.builder().catalog().pools[static_cast<size_t>(row.pool->id) - 1];
+  row.freed = context_.Shifted(free.time);
+  row.live_after_free = pool.Return(row.bytes);
+  context_.builder().Add(row);
 }
 
 void SdkReplay::operator()(const event::AllocFailure& failure) {
@@ -132,8 +199,7 @@ void SdkReplay::Finish() {
   open_.gpu_zones.ForEach(
       [this](const format::OpenGpuZone& open) { AddGpuZone(open, {.state = without_end_}); });
   open_.gpu_zones.Clear();
-  allocations_.ForEach([this](const Allocation& row) { context_.builder().Add(row); });
-  allocations_.Clear();
+  ShedAllocations(0);
 }
 
 // For the last zone of `stack`.

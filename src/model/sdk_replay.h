@@ -57,6 +57,7 @@ class SdkReplay {
                    std::optional<Time> end);
   void AddRange(const event::RangeBegin& begin, std::optional<Time> end);
   void AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end);
+  void ShedAllocations(size_t keep);
   Pool& FindPool(event::PoolId id);
 
   ProcessContext& context_;
@@ -65,7 +66,10 @@ class SdkReplay {
   OpState without_end_ = OpState::kUnfinished;
   std::unordered_map<event::PoolId, Pool*> pools_;
   format::OpenScopes open_;
-  format::OpenById<Allocation, event::AllocationId> allocations_{kMaxLiveAllocations};
+  std::unordered_map<event::AllocationId, Allocation> allocations_;
+  event::ZoneId last_shed_range_{};  // These three are the highest ids that were given up on.
+  event::ZoneId last_shed_gpu_zone_{};
+  event::AllocationId last_shed_allocation_{};
 };
 
 }  // namespace gpurec::model

@@ -8,6 +8,7 @@ namespace {
 // What is forgotten past these can only leave a false time unproven.
 constexpr size_t kMaxRemembered = size_t{1} << 14;
 constexpr size_t kMaxWaiters = 256;
+constexpr size_t kWaitsShared = 4 * kMaxRemembered;  // Among the waiters.
 
 // Programmatic dependent launch lets the next kernel or two of a stream start early, not this many.
 constexpr ptrdiff_t kImpossibleOverlap = 8;
@@ -42,7 +43,8 @@ void TimeAudit::NoteWait(uint32_t thread, event::StreamId stream, Time start, Ti
   if (waits_.size() == kMaxWaiters && !waits_.contains({thread, stream})) waits_.clear();
   std::deque<Wait>& waits = waits_[{thread, stream}];
   if (!waits.empty() && start < waits.back().start) return;
-  if (waits.size() == kMaxRemembered) waits.pop_front();
+  const size_t share = std::min(kMaxRemembered, kWaitsShared / waits_.size());
+  while (waits.size() >= share) waits.pop_front();
   waits.push_back({start, end});
 }
 

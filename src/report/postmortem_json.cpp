@@ -38,6 +38,7 @@ Json StreamJson(const analysis::StreamState& stream) {
           {"running", pending.empty() ? Json() : OpJson(pending.front())},
           {"certain", stream.certain},
           {"stalled_ns", stream.stalled ? Json(stream.stalled->count()) : Json()},
+          {"stalled_at_least", stream.stalled_at_least},
           {"queued", ArrayOf(pending.subspan(pending.empty() ? 0 : 1), OpJson)},
           {"queued_count", std::max<uint64_t>(stream.pending_count, 1) - 1},
           {"last_unsampled", IfSet(stream.last_unsampled, OpJson)}};
@@ -62,8 +63,10 @@ Json ProcessJson(const analysis::ProcessState& state) {
           {"paused", state.paused},
           {"fault", IfSet(state.fault, FaultJson)},
           {"open_calls", ArrayOf(state.open_calls, CallJson)},
+          {"open_call_count", state.open_call_count},
           {"last_call", IfSet(state.last_call, CallJson)},
-          {"streams", ArrayOf(state.streams, StreamJson)}};
+          {"streams", ArrayOf(state.streams, StreamJson)},
+          {"streams_cut", state.streams_cut}};
 }
 
 Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
@@ -80,6 +83,7 @@ Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
        {"device_used_bytes",
         failure.device_use ? Json(failure.device_use->memory_used_bytes) : Json()},
        {"device_sample_ns", failure.device_use ? Json(ToNs(failure.device_use->time)) : Json()},
+       {"bound", WordFor(failure.bound)},
        {"owners", ArrayOf(failure.owners, owner_json)}});
 }
 

@@ -39,6 +39,10 @@ std::string StreamText(const model::Device* device, event::StreamId stream) {
   return fmt::format("stream {} of {}", static_cast<uint32_t>(stream), DeviceText(device));
 }
 
+const char* Hedge(analysis::Bound bound) {
+  return std::to_array({"", "at least ", "at most ", "about "})[static_cast<size_t>(bound)];
+}
+
 std::string Ranks(const std::vector<uint32_t>& ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + analysis::FormatRanges(ranks);
 }
@@ -69,9 +73,9 @@ void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) 
     std::erase_if(owners, [&](const analysis::Owner& owner) { return owner.pool != pool; });
     uint64_t total = 0;
     for (const analysis::Owner& owner : owners) Accumulate(total, owner.bytes);
-    lines.push_back(fmt::format("  {} of {} held {} ({} level)", PoolText(*pool),
-                                ProcessText(*pool->process), FormatBytes(total),
-                                model::WordFor(pool->level)));
+    lines.push_back(fmt::format("  {} of {} held {}{} ({} level)", PoolText(*pool),
+                                ProcessText(*pool->process), Hedge(failure.bound),
+                                FormatBytes(total), model::WordFor(pool->level)));
     if (failure.cached.Has(*pool)) {
       lines.push_back("    " + WhoHolds(*pool, failure.cached));
       continue;
@@ -170,7 +174,10 @@ void AddUnfinished(const ProcessState& state, Lines& lines) {
     std::string line =
         fmt::format("{} {} running {}", who, stream.certain ? tense : "may have been",
                     Describe(stream.pending.front()));
-    if (stream.stalled && stream.certain) line += ", for " + FormatDuration(*stream.stalled);
+    if (stream.stalled && stream.certain) {
+      line += (stream.stalled_at_least ? ", for at least " : ", for ") +
+              FormatDuration(*stream.stalled);
+    }
     if (stream.pending_count > 1)
       line += fmt::format(", with {} more queued", FormatCount(stream.pending_count - 1));
     lines.push_back(line);
@@ -239,12 +246,15 @@ void AddProcess(const ProcessState& state, Time start, Lines& lines) {
                               Ellipsize(process.command, kVerdictNameWidth)));
   for (const model::Call& call : state.open_calls)
     lines.push_back(fmt::format("  thread {} is in {}", call.thread, Describe(call)));
+  if (const uint64_t more = state.open_call_count - state.open_calls.size(); more > 0)
+    lines.push_back("  and " + Counted(more, "earlier call is open", "earlier calls are open"));
   size_t idle = 0;
   for (const StreamState& stream : state.streams) {
     if (!stream.pending.empty() || idle++ < kIdleStreamsInFull) AddStream(stream, start, lines);
   }
   if (idle > kIdleStreamsInFull)
-    lines.push_back("  and " + Counted(idle - kIdleStreamsInFull, "more idle stream"));
+    lines.push_back((state.streams_cut ? "  and at least " : "  and ") +
+                    Counted(idle - kIdleStreamsInFull, "more idle stream"));
   if (state.paused)
     lines.emplace_back("  the recording was paused, so its last GPU work is not in the trace");
 }

@@ -277,7 +277,10 @@ std::string Headline(const Summary& summary) {
   std::string line = Counted(kernels, "kernel") + (summary.unsampled > 0 ? " timed" : "");
   if (longest > Duration::zero()) {
     line += " in " + FormatDuration(longest);
-    if (!summary.mostly_set_aside) line += ", GPU busy " + FormatShare(busy, spans);
+    const bool exact = std::ranges::all_of(summary.devices, &analysis::DeviceSummary::exact);
+    if (!summary.mostly_set_aside) {
+      line += (exact ? ", GPU busy " : ", GPU busy at least ") + FormatShare(busy, spans);
+    }
   }
   if (summary.unsampled > 0) {
     line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";

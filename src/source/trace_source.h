@@ -37,11 +37,13 @@ class TraceSource final : public model::Source {
   Time position() const override { return replay_.position(); }
   Time Settled() const override { return replay_.Settled(); }
   uint64_t bytes_read() const override { return chunks_.offset(); }
-  std::vector<model::Awaited> ListAwaited() const { return replay_.ListAwaited(); }
+  model::RunReplay& replay() { return replay_; }
+
+  // Goes to the end quickly, for only the notes and endings of the run and the processes so far.
+  void SkipTheRest();
 
  private:
   void IncludeRings();
-  void SkipTheRest();
   void SkipToLastCheckpoint();
 
   const model::Catalog& catalog_;

@@ -12,7 +12,6 @@
 namespace gpurec::testing {
 namespace {
 
-constexpr uint32_t kProcess = 1;
 constexpr event::DeviceId kDevice{1};
 
 class Keeper final : public model::Consumer {
@@ -90,8 +89,20 @@ std::vector<std::pair<size_t, format::ChunkHeader>> ChunksOf(ByteView trace) {
 
 TraceBuilder::TraceBuilder(uint64_t segment_bytes) : writer_(*this, {}, segment_bytes) {
   Add(event::RunStart{.time = At({}), .id = 1});
-  writer_.Select(kProcess);
-  Add(event::ProcessStart{.time = At({}), .pid = 4711});
+  StartProcess({});
+}
+
+TraceBuilder& TraceBuilder::NextProcess(Duration at) {
+  Add(event::ProcessEnd{.time = At(at), .ending = event::Ending::kExit});
+  writer_.Forget(process_);
+  StartProcess(at);
+  return *this;
+}
+
+void TraceBuilder::StartProcess(Duration at) {
+  names_.clear();
+  writer_.Select(++process_);
+  Add(event::ProcessStart{.time = At(at), .pid = 4710 + process_});
   Add(event::Device{.id = kDevice, .name = Intern("GPU"), .api = event::Api::kCuda});
 }
 

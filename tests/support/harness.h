@@ -56,13 +56,16 @@ Tables Read(ByteView trace);
 // Where each chunk of a trace starts, with its header.
 std::vector<std::pair<size_t, format::ChunkHeader>> ChunksOf(ByteView trace);
 
-// Writes the trace of one process with one device, event by event. A launch and its result are
-// matched by their name.
+// Writes the trace of one process at a time with one device, event by event. A launch and its
+// result are matched by their name.
 class TraceBuilder final : collector::Sink {
  public:
   explicit TraceBuilder(uint64_t segment_bytes = collector::TraceWriter::kDefaultSegmentBytes);
 
   TraceBuilder& OnStream(uint32_t stream);
+
+  // Ends the process at `at`, and goes on in a new one with the same device and the next pid.
+  TraceBuilder& NextProcess(Duration at);
 
   // A call that takes a microsecond.
   TraceBuilder& Launch(const std::string& name, Duration at, uint32_t ops = 1);
@@ -75,6 +78,7 @@ class TraceBuilder final : collector::Sink {
     return *this;
   }
 
+  event::NameId Intern(const std::string& text);
   TraceBuilder& EndChunk();
 
   // Ends the process and the run in good order.
@@ -85,7 +89,7 @@ class TraceBuilder final : collector::Sink {
 
  private:
   void Append(ByteView bytes, uint64_t dropped) override;
-  event::NameId Intern(const std::string& text);
+  void StartProcess(Duration at);
   void Fill(event::Op& op, const std::string& name, Duration start, Duration end);
 
   Bytes bytes_;
@@ -93,6 +97,7 @@ class TraceBuilder final : collector::Sink {
   std::map<std::string, event::NameId> names_;
   std::map<std::string, event::LaunchId> launches_;
   uint64_t launch_count_ = 0;
+  uint32_t process_ = 0;
   event::StreamId stream_{1};
 };
 

@@ -1,0 +1,90 @@
+#include "model/backlog.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace gpurec::model {
+namespace {
+
+using format::PendingLaunch;
+
+// Some five million launches. The file is given up only when none is left in it.
+constexpr uint64_t kMaxBacklogBytes = 512 * kMiB;
+constexpr size_t kMaxBatches = 256;
+
+event::LaunchId IdOfLaunch(const PendingLaunch& pending) { return pending.launch.id; }
+
+}  // namespace
+
+bool Backlog::Add(std::span<PendingLaunch> launches) {
+  static_assert(std::is_trivially_copyable_v<PendingLaunch>);
+  if (launches.empty()) return true;
+  if (bytes_ >= kMaxBacklogBytes || batches_.size() == kMaxBatches) return false;
+  std::ranges::sort(launches, {}, IdOfLaunch);
+  Batch batch{.first = launches.front().launch.id, .left = launches.size()};
+  try {
+    for (size_t at = 0; at < launches.size(); at += kBlockLaunches) {
+      const auto part = launches.subspan(at, std::min(kBlockLaunches, launches.size() - at));
+      const ByteView bytes(reinterpret_cast<const uint8_t*>(part.data()), part.size_bytes());
+      batch.blocks.push_back({part.back().launch.id, file_.Append(bytes), part.size()});
+      bytes_ += bytes.size();
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  batches_.push_back(std::move(batch));
+  for (const PendingLaunch& pending : launches) {
+    const event::Launch& launch = pending.launch;
+    Queue& queue =
+        queues_.try_emplace({launch.device, launch.stream}, launch.time, pending).first->second;
+    queue.since = std::min(queue.since, launch.time);
+    if (launch.time >= queue.newest.launch.time) queue.newest = pending;
+    ++queue.count;
+  }
+  return true;
+}
+
+std::optional<PendingLaunch> Backlog::Take(event::LaunchId id) {
+  for (auto batch = batches_.begin(); batch != batches_.end(); ++batch) {
+    if (id < batch->first || id > batch->blocks.back().last) continue;
+    Block& block = *std::ranges::lower_bound(batch->blocks, id, {}, &Block::last);
+    const std::vector<PendingLaunch>& launches = Load(block);
+    const auto found = std::ranges::lower_bound(launches, id, {}, IdOfLaunch);
+    const auto place = static_cast<size_t>(found - launches.begin());
+    if (found == launches.end() || found->launch.id != id || block.taken[place]) continue;
+
+    const PendingLaunch pending = *found;
+    block.taken[place] = true;
+    const auto queue = queues_.find({pending.launch.device, pending.launch.stream});
+    ++queue->second.taken;
+    if (--queue->second.count == 0) queues_.erase(queue);
+    if (--batch->left == 0) batches_.erase(batch);
+    if (empty()) *this = {};
+    return pending;
+  }
+  return std::nullopt;
+}
+
+void Backlog::TakeAll(const std::function<void(PendingLaunch)>& visit) {
+  for (const Batch& batch : batches_) {
+    for (const Block& block : batch.blocks) {
+      for (size_t place = 0; place < block.size; ++place) {
+        if (!block.taken[place]) visit(Load(block)[place]);
+      }
+    }
+  }
+  *this = {};
+}
+
+const std::vector<PendingLaunch>& Backlog::Load(const Block& block) {
+  if (loaded_offset_ != block.offset) {
+    loaded_offset_ = block.offset;
+    loaded_.resize(block.size);
+    file_.Read(block.offset,
+               {reinterpret_cast<uint8_t*>(loaded_.data()), std::span(loaded_).size_bytes()});
+  }
+  return loaded_;
+}
+
+}  // namespace gpurec::model

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <bitset>
+#include <functional>
+#include <list>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "base/spill_file.h"
+#include "format/launch_table.h"
+
+namespace gpurec::model {
+
+// The launches of a queue that is too deep to keep in memory. They wait in a temporary file for
+// their results, which are quickest to serve in about the order of their ids.
+// Threads: one at a time.
+class Backlog {
+ public:
+  // Of one stream, while it has any here.
+  struct Queue {
+    Time since;  // None of them was launched earlier.
+    format::PendingLaunch newest;
+    uint64_t count = 0;
+    uint32_t taken = 0;
+  };
+
+  using Queues = std::map<std::pair<event::DeviceId, event::StreamId>, Queue>;
+
+  // False, with none of them kept, if there is no room or the file cannot be written.
+  bool Add(std::span<format::PendingLaunch> launches);
+
+  std::optional<format::PendingLaunch> Take(event::LaunchId id);
+
+  // The oldest first.
+  void TakeAll(const std::function<void(format::PendingLaunch)>& visit);
+
+  bool empty() const { return batches_.empty(); }
+  const Queues& queues() const { return queues_; }
+
+ private:
+  static constexpr size_t kBlockLaunches = 256;
+
+  struct Block {
+    event::LaunchId last{};
+    uint64_t offset = 0;
+    size_t size = 0;
+    std::bitset<kBlockLaunches> taken;
+  };
+
+  // What one call added, by id.
+  struct Batch {
+    event::LaunchId first{};
+    std::vector<Block> blocks;
+    size_t left = 0;
+  };
+
+  const std::vector<format::PendingLaunch>& Load(const Block& block);
+
+  SpillFile file_;
+  uint64_t bytes_ = 0;
+  std::list<Batch> batches_;
+  Queues queues_;
+  std::optional<uint64_t> loaded_offset_;
+  std::vector<format::PendingLaunch> loaded_;
+};
+
+}  // namespace gpurec::model
