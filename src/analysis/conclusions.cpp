@@ -88,6 +88,7 @@ void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOpti
   summary.complete = IsComplete(catalog);
   summary.lost = CountLost(catalog);
   summary.losses = LossesByKind(catalog);
+  summary.wholeness = DescribeWholeness(catalog);
   summary.start = StartOf(catalog);
   summary.steps = BestSteps(summary);
   if (!options.narrowed) {

@@ -174,7 +174,7 @@ void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
   }
   for (const auto& [summary, word] : {std::pair(&before, "before"), {&after, "after"}}) {
     if (summary->lost > 0) {
-      notes.push_back(fmt::format("the run {} lost {}", word, Counted(summary->lost, "event")));
+      notes.push_back(fmt::format("{}: {}", word, summary->wholeness));
     }
     for (const std::string& note : summary->notes) {
       notes.push_back(fmt::format("{}: {}", word, note));

@@ -1,6 +1,7 @@
 #include "analysis/health.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -36,6 +37,41 @@ uint64_t CountLost(const model::Catalog& catalog) {
   return lost;
 }
 
+std::string DescribeLosses(const model::Catalog& catalog) {
+  using enum event::LossKind;
+  uint64_t events = 0;
+  uint64_t names = 0;
+  uint64_t processes = 0;
+  bool cut = false;
+  for (const model::Loss& loss : catalog.losses) {
+    switch (loss.kind) {
+      case kDefinitionRingFull:
+      case kNameLimit:
+      case kNameCut:
+      case kPathLimit: Accumulate(names, loss.count); break;
+      case kProcessUnrecorded: Accumulate(processes, loss.count); break;
+      case kTraceCut: cut = true; break;
+      default: Accumulate(events, loss.count);
+    }
+  }
+  std::vector<std::string> parts;
+  if (events > 0) parts.push_back(Counted(events, "event") + " lost");
+  if (names > 0) parts.push_back(Counted(names, "name") + " lost");
+  if (processes > 0) parts.push_back(Counted(processes, "process", "processes") + " not recorded");
+  if (cut) parts.emplace_back("part of the trace lost");
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string DescribeWholeness(const model::Catalog& catalog) {
+  if (std::string losses = DescribeLosses(catalog); !losses.empty()) return losses;
+  const auto is_damaged = [](const model::Run& run) { return run.damaged_bytes > 0; };
+  if (std::ranges::any_of(catalog.runs, is_damaged)) return "part of the trace damaged";
+  const auto is_gap = [](const model::Note& note) { return note.kind != event::NoteKind::kAdvice; };
+  if (std::ranges::any_of(catalog.notes, is_gap)) return "with gaps (see the notes)";
+  return std::ranges::all_of(catalog.runs, &model::Run::closed) ? "nothing lost"
+                                                                : "nothing lost so far";
+}
+
 std::vector<std::string> GatherNotes(const model::Catalog& catalog) {
   std::vector<std::string> notes;
   std::set<std::string_view> seen;
@@ -50,8 +86,8 @@ std::vector<std::string> GatherNotes(const model::Catalog& catalog) {
 
 std::vector<std::string> Caveats(const model::Catalog& catalog) {
   std::vector<std::string> lines = GatherNotes(catalog);
-  if (const uint64_t lost = CountLost(catalog); lost > 0) {
-    lines.push_back(Counted(lost, "event") + " lost; gpurec summary and the table losses say why");
+  if (const std::string losses = DescribeLosses(catalog); !losses.empty()) {
+    lines.push_back(losses + "; gpurec summary and the table losses say why");
   }
   return lines;
 }

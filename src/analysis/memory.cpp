@@ -233,11 +233,10 @@ Bound BoundOf(const model::Process& process, const LossIndex& losses) {
   bool allocs_lost = process.run->damaged_bytes != 0;
   bool frees_lost = allocs_lost;
   for (const model::Loss& loss : losses.Of(process)) {
-    if (loss.process != &process) continue;
     const bool either =
         loss.kind == kMemoryRingFull || loss.kind == kRingDamaged || loss.kind == kOutOfMemory;
-    allocs_lost |= either || loss.kind == kUnknownFree;
-    frees_lost |= either || loss.kind == kReusedAddress;
+    allocs_lost |= either || loss.kind == kUnknownFree || loss.kind == kAllocationsOmitted || loss.kind == kTraceCut;
+    frees_lost |= either || loss.kind == kReusedAddress || loss.kind == kFreeRingFull;
   }
   if (allocs_lost) return frees_lost ? Bound::kEither : Bound::kAtLeast;
   return frees_lost ? Bound::kAtMost : Bound::kExact;

@@ -35,6 +35,7 @@ struct Summary {
   bool complete = false;
   uint64_t lost = 0;
   std::vector<LossTotal> losses;
+  std::string wholeness;  // See DescribeWholeness.
   Time start;
   std::vector<DeviceSummary> devices;
   std::vector<DeviceSummary> hosts;  // The processes that have steps and use no device.

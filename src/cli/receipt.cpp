@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -138,9 +139,9 @@ void Receipt::Conclude() {
     if (const uint32_t count = recording_.stragglers(); count > 0) {
       Say("the trace grows until " + Counted(count, "more process ends", "more processes end"));
     }
-    const File& trace = recording_.trace();
-    Say("wrote " + trace.path() + " (" + FormatBytes(trace.Size()) + "); next: gpurec " +
-        (wants_postmortem_ ? "postmortem " : "summary ") + ShellWord(trace.path()));
+    const std::string path = recording_.TracePath();
+    Say("wrote " + path + " (" + FormatBytes(recording_.trace().Size()) + "); next: gpurec " +
+        (wants_postmortem_ ? "postmortem " : "summary ") + ShellWord(path));
   } catch (const std::exception& error) {
     SayOnce(error.what());
   }
@@ -207,28 +208,38 @@ void Receipt::WatchForHang() {
   if (!reading.hangs || !reading.hangs->Look(reading.source.replay().ListAwaited(), now)) return;
   Say("GPU work has been pending for " + FormatDuration(reading.hangs->limit()) +
       " and none of it has finished; the program runs on");
-  // Finishing uses a reading up, so a copy of this process does that.
+  // Finishing uses a reading up, so a copy of this process does that. It hands its text back, since
+  // it would wait for a stderr that is blocked, and we for it.
+  const File handed(memfd_create("postmortem", MFD_CLOEXEC), "a post-mortem");
   const pid_t copy = fork();
   if (copy == 0) {
-    try {
-      reading.Finish();
-      for (const std::string& line :
-           Split(report::PostmortemText(reading.examiner.Finish(reading.catalog, now),
-                                        reading.catalog),
-                 '\n')) {
-        Say(line);
-      }
-      if (reading.forgotten > 0) {
-        Say("and " + Counted(reading.forgotten, "process", "processes") +
-            " ended earlier, with no work left unfinished");
-      }
-      SayWhatIsLeftOut();
-    } catch (const std::exception& error) {
-      Say(error.what());
-    }
+    dup2(handed.descriptor(), STDERR_FILENO);
+    SayPostmortem(now);
     _exit(0);
   }
   if (copy > 0) waitpid(copy, nullptr, 0);
+  Bytes text(handed.Size());
+  handed.ReadAt(0, text);
+  SayAgain({text.begin(), text.end()});
+}
+
+void Receipt::SayPostmortem(Time now) {
+  Reading& reading = *reading_;
+  try {
+    reading.Finish();
+    const analysis::Postmortem postmortem = reading.examiner.Finish(reading.catalog, now);
+    for (const std::string& line :
+         Split(report::PostmortemText(postmortem, reading.catalog), '\n')) {
+      Say(line);
+    }
+    if (reading.forgotten > 0) {
+      Say("and " + Counted(reading.forgotten, "process", "processes") +
+          " ended earlier, with no work left unfinished");
+    }
+    SayWhatIsLeftOut();
+  } catch (const std::exception& error) {
+    Say(error.what());
+  }
 }
 
 void Receipt::SayVerdict() {

@@ -34,6 +34,7 @@ class Receipt {
   void SumUp();
   void GiveUp();
   void WatchForHang();
+  void SayPostmortem(Time now);
   void SayNotes();
   void SayHeadline();
   void SayVerdict();

@@ -12,9 +12,10 @@
 
 namespace gpurec::cli {
 
-void Say(std::string_view text) {
-  const std::string line = "gpurec: " + Printable(text) + "\n";
-  if (!Courier::Take(line)) static_cast<void>(std::fputs(line.c_str(), stderr));
+void Say(std::string_view text) { SayAgain("gpurec: " + Printable(text) + "\n"); }
+
+void SayAgain(const std::string& said) {
+  if (!Courier::Take(said)) static_cast<void>(std::fputs(said.c_str(), stderr));
 }
 
 void Print(std::string_view text) {

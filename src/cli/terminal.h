@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
@@ -12,6 +13,9 @@ namespace gpurec::cli {
 
 // One line of status, with nothing in it that could steer a terminal.
 void Say(std::string_view text);
+
+// Passes on what another process of ours has said.
+void SayAgain(const std::string& said);
 
 // Writes to stdout as it is. Throws Error if that fails.
 void Print(std::string_view text);

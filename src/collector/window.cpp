@@ -130,6 +130,12 @@ std::optional<uint64_t> WindowSink::ChooseStart() const {
   return first != segments_.begin() ? std::optional(first->offset) : std::nullopt;
 }
 
+bool WindowSink::IsMostlyRestated() const {
+  uint64_t event_bytes = 0;
+  for (const Segment& segment : segments_) event_bytes += segment.event_bytes;
+  return event_bytes < size_ / 2;
+}
+
 void WindowSink::Trim() {
   const Time now = directory_.manifest().clock.Now();
   if (now < next_try_) return;
@@ -148,6 +154,11 @@ void WindowSink::Trim() {
     next_try_ = now + kRetryPeriod;
     throw Error(std::string("the trace has grown past --keep: ") + error.what() +
                 "; leave it where it is, with room beside it for half as much again");
+  }
+  if (settings_.keep_bytes != 0 && size_ > settings_.keep_bytes && IsMostlyRestated()) {
+    throw Error(
+        "the trace has grown past --keep, since every part of it restates the program's names and "
+        "live allocations; raise --keep, or keep ids and counts out of the names of zones");
   }
 }
 

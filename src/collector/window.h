@@ -52,6 +52,7 @@ class WindowSink final : public Sink {
   std::string NextPath() const;
   void Observe(const format::ChunkHeader& header);
   std::optional<uint64_t> ChooseStart() const;
+  bool IsMostlyRestated() const;
   void StartCopy(uint64_t from);
   void Replace(const Copy& copy);
   void Abandon() noexcept;

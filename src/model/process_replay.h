@@ -41,6 +41,7 @@ class ProcessReplay {
   void operator()(const event::Gap& gap);
   void operator()(const event::Scratch& scratch);
   void operator()(const event::Loss& loss);
+  void operator()(const event::Omission& omission);
   void operator()(const event::ProcessEnd& end);
 
   // Definitions, the SDK's events, and those of the run, which mean nothing here.

@@ -302,6 +302,16 @@ void RunReplay::operator()(const event::Sighting& sighting) {
   if (sighting.parent_pid == 0) program_pid_ = sighting.pid;
 }
 
+void RunReplay::operator()(const event::Loss& loss) {
+  Loss*& row = losses_[loss.kind];
+  if (row == nullptr) {
+    row = &builder_.catalog().losses.emplace_back(
+        Loss{.kind = loss.kind, .start = loss.start + shift_});
+  }
+  row->count = std::max(row->count, loss.total);
+  row->end = loss.end + shift_;
+}
+
 void RunReplay::operator()(const event::ProcessEnd& end) {
   run_.ending = {.kind = end.ending, .code = end.code};
   run_.end = end.time + shift_;

@@ -72,6 +72,7 @@ class RunReplay {
   void operator()(const event::DeviceSample& sample);
   void operator()(const event::KernelTotal& total);
   void operator()(const event::Sighting& sighting);
+  void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
   void operator()(const event::RunEnd& end);
   void operator()(const auto& /*of_a_process*/) {}
@@ -111,6 +112,7 @@ class RunReplay {
   std::set<event::NameId> notes_;
   std::map<uint32_t, event::NameId> sighted_;  // The command of each pid.
   std::map<event::DeviceId, const Device*> devices_;
+  std::map<event::LossKind, Loss*> losses_;
   std::optional<uint32_t> program_pid_;
   std::map<uint32_t, Live> live_;  // These three by number.
   std::map<uint32_t, Ended> ended_;

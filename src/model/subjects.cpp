@@ -35,6 +35,7 @@ std::vector<Fact> FactsOf(const Subject& subject) {
   if (subject.state != OpState::kDone) text("state", WordFor(subject.state));
   number(is_loss ? "count" : "bytes", std::min<uint64_t>(subject.amount, INT64_MAX));
   if (is_loss) text("table", WordsFor(subject.loss).source);
+  if (is_loss) text("what", WordsFor(subject.loss).what);
   if (is_loss) text("cause", WordsFor(subject.loss).explanation);
   text("source", WordFor(subject.source));
   text("destination", WordFor(subject.destination));

@@ -133,6 +133,7 @@ const Table<Loss>& TableOf() {
       INTEGER("count", r.count),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
+      TEXT("what", WordsFor(r.kind).what),
   }};
   return table;
 }

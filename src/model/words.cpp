@@ -115,14 +115,14 @@ LossWords WordsFor(event::LossKind kind) {
               "later work on the same stream ended and these have no result; see gpu_ops where "
               "state = 'lost'"};
     case kZoneRingFull: return {"zones", "ring_full", kRingFull};
-    case kZoneEndRingFull: return {"zone_times", "ring_full", kRingFull};
-    case kMarkRingFull: return {"marks", "ring_full", kRingFull};
-    case kValueRingFull: return {"counter_values", "ring_full", kRingFull};
+    case kZoneEndRingFull: return {"zones", "ring_full", kRingFull, "zone_times"};
+    case kMarkRingFull: return {"zones", "ring_full", kRingFull, "marks"};
+    case kValueRingFull: return {"zones", "ring_full", kRingFull, "counter_values"};
     case kMemoryRingFull: return {"allocations", "ring_full", kRingFull};
-    case kFreeRingFull: return {"frees", "ring_full", kRingFull};
-    case kFailureRingFull: return {"allocation_failures", "ring_full", kRingFull};
-    case kScratchRingFull: return {"scratch", "ring_full", kRingFull};
-    case kGapRingFull: return {"gaps", "ring_full", kRingFull};
+    case kFreeRingFull: return {"allocations", "ring_full", kRingFull, "frees"};
+    case kFailureRingFull: return {"allocations", "ring_full", kRingFull, "allocation_failures"};
+    case kScratchRingFull: return {"allocations", "ring_full", kRingFull, "scratch"};
+    case kGapRingFull: return {"calls", "ring_full", kRingFull, "gaps"};
     case kRangeLimit:
       return {"zones", "depth",
               "a process may have 65,536 ranges open; look for some that are never ended"};

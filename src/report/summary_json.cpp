@@ -126,6 +126,7 @@ Json ToJson(const analysis::Untimed& row) {
 Json ToJson(const analysis::LossTotal& row) {
   const model::LossWords words = model::WordsFor(row.kind);
   return {{"source", words.source},
+          {"what", words.what},
           {"reason", words.reason},
           {"count", row.count},
           {"text", words.explanation}};

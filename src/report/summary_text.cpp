@@ -236,7 +236,7 @@ void AddCaveats(const Summary& summary, SummaryPage& page) {
   }
   for (const analysis::LossTotal& loss : summary.losses) {
     const model::LossWords words = model::WordsFor(loss.kind);
-    lines.push_back(fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.source,
+    lines.push_back(fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.what,
                                 words.explanation));
   }
   for (const std::string& note : summary.notes) {
@@ -300,8 +300,7 @@ std::string Headline(const Summary& summary) {
     }
     if (count > 0) line += fmt::format(", {} {}", FormatCount(count), model::WordFor(state));
   }
-  return line +
-         (summary.lost == 0 ? ", nothing lost" : ", " + Counted(summary.lost, "event") + " lost");
+  return line + ", " + summary.wholeness;
 }
 
 std::string SummaryText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {

@@ -54,10 +54,9 @@ std::string Meter(Duration part, Duration whole) {
 
 std::string Heading(const TopFrame& frame, const model::Catalog& catalog) {
   const Snapshot& snapshot = frame.snapshot;
-  const uint64_t lost = analysis::CountLost(catalog);
   std::string text = frame.live ? "Recording" : "Ended";
   if (!snapshot.devices.empty()) text += ", the last " + FormatDuration(snapshot.window);
-  text += lost > 0 ? ", " + Counted(lost, "event") + " lost in all\n" : ", nothing lost\n";
+  text += ", " + analysis::DescribeWholeness(catalog) + (catalog.losses.empty() ? "\n" : " in all\n");
   if (snapshot.devices.empty()) {
     return text +
            (frame.live ? "No GPU work yet"

@@ -168,7 +168,8 @@ Response Viewer::Answer(const Request& request) const {
 void Viewer::WriteOverview(JsonWriter& json) const {
   json.BeginObject().Field("title", title_).Field("state", WordFor(state_));
   json.Field("edition", edition_).Field("progress", progress_).Field("events", index_.size());
-  json.Field("lost", analysis::CountLost(catalog_)).Key("extent");
+  json.Field("lost", analysis::CountLost(catalog_));
+  json.Field("losses", analysis::DescribeLosses(catalog_)).Key("extent");
   if (const std::optional<Window>& extent = index_.extent()) {
     json.BeginObject().Field("from", (extent->from - origin()).count());
     json.Field("to", (extent->to - origin()).count()).EndObject();

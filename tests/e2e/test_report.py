@@ -55,7 +55,7 @@ def test_it_tells_the_run(session, browser):
 def test_it_shows_the_slowest_step_and_what_went_wrong_and_markup_stays_text(session, browser):
     trace = made_up(session, MARKUP.replace("/", ""), mishaps=1)
     with visit(browser, report(trace).as_uri(), "dark") as page:
-        for text in ("17 events lost", "unfinished", f"Made-up GPU{MARKUP}"):
+        for text in ("Lost 17 of ", "unfinished", f"Made-up GPU{MARKUP}"):
             expect(page.locator("header")).to_contain_text(text)
         for text in ("out of memory", f"tensors{MARKUP}", "stuck"):
             expect(page.locator("#post-mortem .verdict")).to_contain_text(text)

@@ -27,7 +27,7 @@ COLUMNS = {
     "scratch": "op process_id device_id stream gpu_op_id bytes slots use_once alt start_ns end_ns",
     "queue_events": "id session op process_id stream waits signals bytes time_ns",
     "memory_events": "id session op process_id pool allocation_id bytes time_ns",
-    "losses": "process_id source reason count start_ns end_ns",
+    "losses": "process_id source reason count start_ns end_ns what",
 }
 DEVICE_KEYS = "rank device name kernels kernel_ns span_ns busy_ns compute_ns comm_ns"
 DEVICE_KEYS += " exposed_comm_ns exposed_copy_ns"

@@ -1,6 +1,6 @@
 import { h } from "../shared/dom.js";
 import { findingRow, notes } from "../shared/findings.js";
-import { counted } from "../shared/format.js";
+import { count, counted } from "../shared/format.js";
 import { flameGraph } from "./flame.js";
 import { memoryByOwner } from "./memory.js";
 import { caption, leftOut, section } from "./parts.js";
@@ -12,7 +12,7 @@ export function warnings(run) {
   const { why_empty, estimated, kept_from_ns, losses, untimed, notes: texts } = run;
   /** @type {Map<string, number>} */
   const states = new Map();
-  for (const { state, count } of untimed) states.set(state, (states.get(state) ?? 0) + count);
+  for (const row of untimed) states.set(row.state, (states.get(row.state) ?? 0) + row.count);
   const shown = notes([
     ...(why_empty ? [`No GPU work: ${why_empty}`] : []),
     ...(estimated
@@ -21,10 +21,10 @@ export function warnings(run) {
     ...(kept_from_ns !== null
       ? ["The trace has dropped its past: this is only the end of the run."]
       : []),
-    ...losses.map(({ count, text }) => `${counted(count, "event")} lost: ${text}`),
+    ...losses.map((loss) => `Lost ${count(loss.count)} of ${loss.what}: ${loss.text}`),
     ...[...states].map(
-      ([state, count]) =>
-        `${run.untimed_cut ? "At least " : ""}${counted(count, "operation")} without times: ${state}`,
+      ([state, total]) =>
+        `${run.untimed_cut ? "At least " : ""}${counted(total, "operation")} without times: ${state}`,
     ),
     ...texts.filter((text) => text !== why_empty),
   ]);

@@ -50,7 +50,7 @@ interface Run {
   kept_from_ns: number | null;
   why_empty: string | null;
   notes: string[];
-  losses: { count: number; text: string }[];
+  losses: { count: number; what: string; text: string }[];
   findings: import("../shared/findings.js").Finding[];
   devices: Device[];
   devices_cut?: number;

@@ -126,15 +126,14 @@ function goToAddress(isWhole) {
 
 /** @param {Overview} overview */
 function showOverview(overview) {
-  const { state, extent, lost } = overview;
+  const { state, extent, losses } = overview;
   if (edition && edition !== overview.edition) selectSlice();
   edition = overview.edition;
   document.title = `${overview.title} · gpurec`;
   title.textContent = overview.title;
   headline.textContent = overview.headline || counted(overview.events, "event");
   const texts = { reading: `Reading, ${Math.floor(overview.progress * 100)}%`, following: "Live" };
-  const whenDone = lost > 0 ? `${counted(lost, "event")} lost` : "";
-  status.textContent = state === "done" ? whenDone : texts[state];
+  status.textContent = state === "done" ? losses : texts[state];
   status.dataset.state = state;
 
   empty.hidden = extent !== null || state === "reading";

@@ -12,6 +12,7 @@ interface Overview {
   headline: string;
   why_empty: string;
   lost: number;
+  losses: string;
   notes: string[];
   findings: (import("../shared/findings.js").Finding & { evidence: LaneRange | null })[];
 }
