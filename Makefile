@@ -74,6 +74,7 @@ bench: kit
 	$(VENV)/python bench/scale.py
 	$(VENV)/python bench/growth.py
 	$(VENV)/python bench/footprint.py
+	$(VENV)/python bench/guest.py
 	$(VENV)/python bench/import_speed.py
 	$(VENV)/python bench/view.py
 	$(WITH_PACKAGE) $(VENV)/python bench/python_api.py

@@ -1,4 +1,4 @@
-"""What a recording takes from its program: shared memory, and the cost of threads and children.
+"""What a recording takes from its job: shared memory, time for threads and children, and memory.
 
 It runs on the stand-in for CUDA, needs mount namespaces, and exits 1 if a target is missed.
 """
@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -67,6 +68,12 @@ def ranks(runs: int) -> bool:
     return met
 
 
+def status_bytes(pid: int, key: str) -> int:
+    """0 once the process has ended."""
+    found = re.search(rf"{key}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
+
+
 def resident_bytes(prefix: list[str], threads: int) -> int:
     """Of the program, with its ring, once that many threads have recorded and gone idle."""
     script = 'echo $$; exec "$@"'
@@ -77,11 +84,11 @@ def resident_bytes(prefix: list[str], threads: int) -> int:
         stderr=subprocess.DEVNULL,
     ) as process:
         assert process.stdout
-        folder = Path("/proc") / process.stdout.readline().decode().strip()
-        while len(os.listdir(folder / "task")) <= threads:
+        pid = int(process.stdout.readline())
+        while len(os.listdir(f"/proc/{pid}/task")) <= threads:
             time.sleep(0.1)
         time.sleep(1)
-        return int((folder / "status").read_text().split("VmRSS:")[1].split()[0]) * 1024
+        return status_bytes(pid, "VmRSS")
 
 
 def threads(_: int) -> bool:
@@ -115,8 +122,26 @@ def children(_: int) -> bool:
     return met
 
 
+def launcher(_: int) -> bool:
+    met = True
+    for step in ("allocations=5000000", "streams=400000", "processes=132000", "zone_names=1000000"):
+        pipe = subprocess.PIPE
+        with subprocess.Popen([*RECORD, "--", LOAD, step], stderr=pipe, text=True) as process:
+            assert process.stderr
+            peak = 0
+            while process.poll() is None:
+                peak = max(peak, status_bytes(process.pid, "VmHWM"))
+                time.sleep(0.005)
+            headline = process.stderr.read().splitlines()[-2]
+        met &= report(
+            f"gpurec run of {step}: {peak / 2**20:.0f} MiB ({headline})",
+            0 < peak < 64 * 2**20 and process.returncode == 0,
+        )
+    return met
+
+
 def main() -> int:
-    measurements = {"ranks": ranks, "threads": threads, "children": children}
+    measurements = {"ranks": ranks, "threads": threads, "children": children, "launcher": launcher}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=measurements)
     parser.add_argument("--runs", type=int, default=100, help="of each case of ranks")
