@@ -49,11 +49,6 @@ std::vector<std::string> NotesFor(const Summary& summary, const model::Catalog& 
         "the host had more waits, zones or untimed launches at once than are kept, so some idle "
         "time may have the wrong cause or zone, or have been time that was not timed");
   }
-  if (summary.steps.sampled) {
-    notes.emplace_back(
-        "there are too many steps to keep, so the median, the p99 and the list of steps come from "
-        "a random sample; the count and the slowest are exact");
-  }
   if (summary.ranks.stride > 1) {
     notes.push_back("the figures of collectives are estimates, from one in " +
                     FormatCount(summary.ranks.stride));

@@ -150,9 +150,9 @@ event::PoolId ProcessRecorder::AddPool(event::Pool pool) noexcept {
   });
 }
 
-void ProcessRecorder::Note(std::string_view text) noexcept {
+void ProcessRecorder::Tell(std::string_view text, event::NoteKind kind) noexcept {
   Defining([&] {
-    definitions_.Add(event::Note{.text = AddName(text)});
+    definitions_.Add(event::Note{.text = AddName(text), .kind = kind});
     TellChannels();
   });
 }

@@ -52,7 +52,6 @@ class ProcessRecorder final : public Recorder {
   event::NameId Intern(std::string_view text) noexcept override;
   const char* TextOf(event::NameId id) noexcept override;
   event::DeviceId AddDevice(event::Device device) noexcept override;
-  void Note(std::string_view text) noexcept override;
   void NoteAlive() noexcept override;
   bool Begin(const event::Call& call) noexcept override;
   bool Begin(const event::Launch& launch) noexcept override;
@@ -142,6 +141,7 @@ class ProcessRecorder final : public Recorder {
     return false;
   }
 
+  void Tell(std::string_view text, event::NoteKind kind) noexcept override;
   void NoteGap(bool over) noexcept override;
   ThreadRecorder* ConnectThread() noexcept;
   void StartOnce();

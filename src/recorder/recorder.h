@@ -61,8 +61,10 @@ class Recorder {
   // Gives the device its id, or kNone.
   virtual event::DeviceId AddDevice(event::Device device) noexcept = 0;
 
-  // Tells the user, once, what is wrong and how to fix it.
-  virtual void Note(std::string_view text) noexcept = 0;
+  // Each tells the user, once, what is wrong and how to fix it. A note says that the trace lacks
+  // something, and advice that the harm is elsewhere.
+  void Note(std::string_view text) noexcept { Tell(text, event::NoteKind::kGap); }
+  void Advise(std::string_view text) noexcept { Tell(text, event::NoteKind::kAdvice); }
 
   // For a backend that polls for results: a death with no warning is then dated by the last poll.
   virtual void NoteAlive() noexcept = 0;
@@ -112,6 +114,8 @@ class Recorder {
   ring::Settings settings_;
 
  private:
+  virtual void Tell(std::string_view text, event::NoteKind kind) noexcept = 0;
+
   // Begins or ends the gap, unless another thread has.
   virtual void NoteGap(bool over) noexcept = 0;
 };

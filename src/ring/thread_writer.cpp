@@ -10,10 +10,12 @@ constexpr size_t kBlocksPerOwner = 8;
 }  // namespace
 
 ThreadWriter::~ThreadWriter() {
-  if (own_.has_block()) --own_.ring().header->owners;
-  if (promised_ == 0) return;
+  if (!own_.has_block() && promised_ == 0) return;
   const std::scoped_lock lock(shared_.mutex);
   shared_.writer.Redeem(promised_);
+  if (!own_.has_block()) return;
+  --own_.ring().header->owners;
+  shared_.overtaken = true;
 }
 
 // It never moves back: its later block has the later number, which keeps its records in order.

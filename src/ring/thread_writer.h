@@ -12,6 +12,9 @@ struct SharedWriter {
 
   std::mutex mutex;
   RingWriter writer;
+
+  // A thread has ended in a later block. Another may have its id, and must be read after it.
+  bool overtaken = false;
 };
 
 // A RingWriter for one of any number of threads. It starts in the shared writer's block, under its
@@ -58,6 +61,10 @@ class ThreadWriter {
   [[gnu::noinline]] bool WriteShared(size_t event_bytes, Step step) noexcept {
     const std::scoped_lock lock(shared_.mutex);
     RingWriter& writer = shared_.writer;
+    if (shared_.overtaken && promised_ == 0) {
+      if (!writer.MoveToNewBlock()) return false;
+      shared_.overtaken = false;
+    }
     const size_t promised_to_others = writer.promised() - promised_;
     writer.set_thread(own_.thread());
     if (!step(writer)) return false;

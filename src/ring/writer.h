@@ -73,6 +73,9 @@ class RingWriter {
     return true;
   }
 
+  // What is written next is read after all that the ring has now. False if there is no free block.
+  bool MoveToNewBlock() noexcept;
+
  private:
   static constexpr size_t kLineBytes = 64;
   static constexpr size_t kAheadBytes = 3 * kLineBytes;
@@ -117,7 +120,6 @@ class RingWriter {
 
   template <class Head>
   bool AppendText(uint8_t type, const Head& head, std::string_view text) noexcept;
-  bool MoveToNewBlock() noexcept;
   bool AddSpare() noexcept;
   bool MoveToSpare() noexcept;
   std::optional<size_t> Claim() noexcept;

@@ -92,6 +92,7 @@ def test_flight_mode_leaves_alone_a_file_named_like_its_copy(session):
 
 def begin_with_ten_kernels_stored(session, cuda, flags=()):
     launcher = session.begin(cuda, "tick=10 sync say=1 read tock=7 sync say=2 read", flags)
+    wait_for(lambda: session.trace.ops() == {("tick", "done"): 10})
     assert session.gpurec("ctl", session.path, "snapshot").returncode == 0
     return launcher
 

@@ -127,7 +127,7 @@ def test_a_cut_or_damaged_trace_opens_and_says_so(session, cuda):
 
 def test_a_full_disk_harms_nothing_and_the_rings_keep_the_rest(session, cuda):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, resource.RLIM_INFINITY))
 
     program = ["sh", "-c", 'ulimit -f unlimited; exec "$@"', "-"]
     program += cuda.command("tick=20000 sync sleep=1500 tock=5 sync say=fine exit=3")

@@ -82,6 +82,7 @@ export function stepChart({ steps, step_bars, step_bars_cut }, scale) {
     caption(
       [
         `${counted(steps.count, "step")}: median ${duration(steps.median_ns)}, p99 ${duration(steps.p99_ns)}.`,
+        steps.sampled && "These figures and the bars are of a random sample.",
         "Blue is the GPU's busy time.",
         step_bars.some(([, , , steady]) => !steady) && "Pale steps are left out of the figures.",
         bars.length < steps.count && "A bar is the slowest of several.",

@@ -18,6 +18,7 @@ interface Steps {
   warm_up: number;
   median_ns: number;
   p99_ns: number;
+  sampled: boolean;
   slowest: { step: number; differences: { text: string; excess_ns: number }[] };
 }
 

@@ -278,7 +278,7 @@ void Activity::WatchLeak(bool in_graph) {
   if (in_graph || !kernels_after_graph_) return;
   if (++*kernels_after_graph_ != kTolerableLeak / Cupti::kLeakedBytes) return;
   if (!cupti_.LeaksAfterGraphs()) return;
-  recorder_.Note(
+  recorder_.Advise(
       "in a program with graphs, this CUPTI leaks 32 bytes of host memory for each kernel outside "
       "them, and that has passed 50 MB; for long runs, install CUPTI 13.4 or later (pip install -U "
       "nvidia-cuda-cupti)");

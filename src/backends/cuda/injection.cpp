@@ -96,7 +96,7 @@ void CUPTIAPI OnCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_Ca
 
 void LookForKineto() {
   if (ServeKineto(backend->sharing)) return;
-  backend->recorder.Note("PyTorch has another CUPTI than " + backend->cupti.path +
+  backend->recorder.Advise("PyTorch has another CUPTI than " + backend->cupti.path +
                          ", so torch.profiler cannot run beside gpurec; set GPUREC_CUPTI to "
                          "PyTorch's libcupti.so");
 }

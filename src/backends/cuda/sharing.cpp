@@ -252,7 +252,7 @@ CUptiResult Sharing::EnableActivity(Client client, CUpti_ActivityKind kind) {
   if (client == kUs) return SwitchKind(kUs, kind, true);
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && here_ &&
       recorder_.load()->settings().counters == ring::Counters::kSass) {
-    recorder_.load()->Note(
+    recorder_.load()->Advise(
         "torch.profiler got no kernels, since CUPTI cannot time them while it counts their "
         "instructions; profile in a run without --counters sass");
     return CUPTI_ERROR_NOT_COMPATIBLE;
@@ -324,7 +324,7 @@ void Sharing::AwaitTheirRecords() {
   while (relay_.AwaitsAnyOfFirst(loans)) {
     if (clock_.Now() > deadline) {
       relay_.Peek(ever_ours_);
-      recorder_.load()->Note(
+      recorder_.load()->Advise(
           "torch.profiler stopped while GPU work was still running, so its profile lacks that work "
           "and what was launched after it; synchronize every device before it stops");
       return;
