@@ -59,9 +59,9 @@ def record(trace: Path, ring: str, *command: Word) -> None:
 
 
 def loaded(steps: str, ring: str = "128MiB") -> Callable[[Path, int], None]:
-    """Some verbs refuse a trace with no kernels, so each has a few."""
+    """Some verbs refuse a trace with no kernels, so each has two, which are too few for steps."""
     return lambda trace, size: record(
-        trace, ring, KIT / "load", "kernels=10", *steps.format(size).split()
+        trace, ring, KIT / "load", "kernels=2", *steps.format(size).split()
     )
 
 

@@ -19,6 +19,7 @@ endfunction()
 
 gpurec_import(fmt HEADER fmt/format-inl.h)
 gpurec_import(utf8 HEADER utf8.h)
+gpurec_import(robin_map HEADER tsl/robin_map.h)
 gpurec_import(xxhash HEADER xxhash.h)
 gpurec_import(zstd HEADER zstd.h LIBRARY zstd)
 gpurec_import(sqlite HEADER sqlite3.h LIBRARY sqlite3)

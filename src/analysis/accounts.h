@@ -4,10 +4,10 @@
 #include <cmath>
 #include <deque>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "analysis/occupancy.h"
+#include "base/flat_map.h"
 #include "base/hash.h"
 #include "model/rows.h"
 
@@ -130,7 +130,7 @@ class Accounts {
 
   std::vector<std::string> comm_words_;
   std::deque<Account> accounts_;
-  std::unordered_map<AccountKey, const Account*, Hash> by_key_;
+  FlatMap<AccountKey, const Account*, Hash> by_key_;
   std::vector<const Account*> recent_{size_t{1} << kRecentBits};
   std::array<const Account*, static_cast<size_t>(Charge::kUntimed) + 1> bare_{};
 };

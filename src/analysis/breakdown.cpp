@@ -1,7 +1,7 @@
 #include "analysis/breakdown.h"
 
 #include <algorithm>
-#include <map>
+#include <tuple>
 
 #include "analysis/order.h"
 #include "model/words.h"
@@ -35,15 +35,7 @@ class Grouper {
     Accumulate(row.host_time, zone.total);
   }
 
-  std::vector<Share> Finish() {
-    std::vector<Share> rows;
-    for (auto& [name, row] : rows_) {
-      row.name = name;
-      rows.push_back(std::move(row));
-    }
-    SortLargestFirst(rows, [](const Share& row) { return std::pair(row.total, row.host_time); });
-    return rows;
-  }
+  std::vector<Share> Finish() { return std::move(rows_).Take(); }
 
  private:
   model::Site FrameOf(const Path* stack) const {
@@ -78,11 +70,11 @@ class Grouper {
     std::string name = site == model::Site() ? "" : model::Describe(site);
     if (options_.by == Grouping::kZone) name = WithoutSerial(name);
     if (site.detail != nullptr) name += " " + site.detail->text;
-    return rows_.try_emplace(std::move(name), Share{.site = site}).first->second;
+    return rows_.At(name, {.site = site});
   }
 
   BreakdownOptions options_;
-  std::map<std::string, Share> rows_;
+  NamedRows<Share> rows_;
 };
 
 }  // namespace
@@ -95,14 +87,23 @@ void Share::Add(const Entry& entry) {
   if (entry.account->uncertain()) Accumulate(uncertain, entry.total);
 }
 
-std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Totals> zones,
-                             const BreakdownOptions& options) {
+std::vector<Share> Group(std::span<const Entry> entries, std::span<const Totals> zones,
+                         const BreakdownOptions& options) {
   Grouper grouper(options);
   for (const Entry& entry : entries) {
     if (IsWork(entry.account->charge)) grouper.Add(entry);
   }
   for (const Totals& zone : zones) grouper.Add(zone);
   return grouper.Finish();
+}
+
+std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Totals> zones,
+                             const BreakdownOptions& options) {
+  std::vector<Share> rows = Group(entries, zones, options);
+  SortLargestFirst(rows, [](const Share& row) {
+    return std::tuple(row.total, row.host_time, ByName{row.name});
+  });
+  return rows;
 }
 
 std::string_view WithoutSerial(std::string_view zone) {

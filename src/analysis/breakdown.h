@@ -56,6 +56,10 @@ struct Totals {
 std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Totals> zones,
                              const BreakdownOptions& options);
 
+// The same, in no order.
+std::vector<Share> Group(std::span<const Entry> entries, std::span<const Totals> zones,
+                         const BreakdownOptions& options);
+
 // "ProfilerStep" for "ProfilerStep#12".
 std::string_view WithoutSerial(std::string_view zone);
 

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 #include <vector>
+
+#include "base/flat_map.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -34,7 +35,7 @@ bool Near(size_t length, size_t usual) {
 
 std::vector<Candidate> Candidates(std::span<const Work> work) {
   std::vector<Candidate> candidates;
-  std::unordered_map<uint64_t, size_t> by_names;
+  FlatMap<uint64_t, size_t> by_names;
   const auto note = [&](size_t index, std::optional<const model::Name*> after) {
     const model::Name* anchor = NameAt(work, index);
     const uint64_t key = (SlotOf(anchor) << 32) | (after ? SlotOf(*after) + 1 : 0);

@@ -18,7 +18,7 @@ constexpr double kLeastStepChange = 0.01;
 constexpr double kLeastSpanChange = 0.05;
 
 using Side = Amount Both<Amount>::*;
-using Changes = std::map<std::string, Change>;
+using Changes = NamedRows<Change>;
 
 double PerStep(uint64_t steps) { return steps > 0 ? 1 / static_cast<double>(steps) : 0; }
 
@@ -62,16 +62,16 @@ void Judge(Diff& diff) {
 }
 
 void AddBreakdown(const Summary& summary, Grouping by, Side side, Changes& changes) {
-  for (const Share& row : BreakDown(summary.work.entries, summary.host_zones, {by})) {
-    changes[row.name].*
+  for (const Share& row : Group(summary.work.entries, summary.host_zones, {by})) {
+    changes.At(row.name).*
         side = {.count = row.count > 0 ? row.count : row.host_count,
                 .total = row.total,
                 .host_total = row.host_time,
                 .step_host_total = Scaled(row.host_time, PerStep(summary.steps.count))};
   }
   const auto add_steps = [&](const Statement& statement, uint64_t steps) {
-    for (const Share& row : BreakDown(statement.entries, {}, {by})) {
-      Amount& amount = changes[row.name].*side;
+    for (const Share& row : Group(statement.entries, {}, {by})) {
+      Amount& amount = changes.At(row.name).*side;
       amount.step_count += static_cast<double>(row.count) * PerStep(steps);
       Accumulate(amount.step_total, Scaled(row.total, PerStep(steps)));
     }
@@ -91,15 +91,13 @@ std::vector<Change> ChangesBy(Grouping by, const Summary& before, const Summary&
   Changes changes;
   AddBreakdown(before, by, &Change::before, changes);
   AddBreakdown(after, by, &Change::after, changes);
-  std::vector<Change> rows;
-  if (changes.size() == 1 && changes.contains("")) return rows;
-  for (auto& [name, change] : changes) {
-    change.name = name;
-    rows.push_back(std::move(change));
-  }
+  std::vector<Change> rows = std::move(changes).Take();
+  if (rows.size() == 1 && rows[0].name.empty()) return {};
   SortLargestFirst(rows, [&](const Change& row) {
-    return std::max(std::chrono::abs(diff.GpuTime(row.after) - diff.GpuTime(row.before)),
-                    std::chrono::abs(diff.HostTime(row.after) - diff.HostTime(row.before)));
+    return std::pair(
+        std::max(std::chrono::abs(diff.GpuTime(row.after) - diff.GpuTime(row.before)),
+                 std::chrono::abs(diff.HostTime(row.after) - diff.HostTime(row.before))),
+        ByName{row.name});
   });
   return rows;
 }

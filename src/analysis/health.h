@@ -19,7 +19,8 @@ uint64_t CountLost(const model::Catalog& catalog);
 // "12 events lost, 2 processes not recorded". Empty if nothing was counted.
 std::string DescribeLosses(const model::Catalog& catalog);
 
-// The same, or else what is known of gaps that have no count. "nothing lost" only if there are none.
+// The same, or else what is known of gaps that have no count. "nothing lost" only if there are
+// none.
 std::string DescribeWholeness(const model::Catalog& catalog);
 
 // What the recording said, and what is wrong with the files. Each text comes once.

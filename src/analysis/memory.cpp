@@ -235,7 +235,8 @@ Bound BoundOf(const model::Process& process, const LossIndex& losses) {
   for (const model::Loss& loss : losses.Of(process)) {
     const bool either =
         loss.kind == kMemoryRingFull || loss.kind == kRingDamaged || loss.kind == kOutOfMemory;
-    allocs_lost |= either || loss.kind == kUnknownFree || loss.kind == kAllocationsOmitted || loss.kind == kTraceCut;
+    allocs_lost |= either || loss.kind == kUnknownFree || loss.kind == kAllocationsOmitted ||
+                   loss.kind == kTraceCut;
     frees_lost |= either || loss.kind == kReusedAddress || loss.kind == kFreeRingFull;
   }
   if (allocs_lost) return frees_lost ? Bound::kEither : Bound::kAtLeast;

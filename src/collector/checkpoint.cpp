@@ -99,7 +99,7 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     if (maybe) encoder.Add(*maybe);
   };
 
-  for (const auto& [id, text] : names_.all()) add(event::Name{.id = id, .text = text});
+  for (const event::Name& name : names_.List()) add(name);
   add_if_set(run_);
   add_if_set(wall_clock_);
   add_if_set(program_);

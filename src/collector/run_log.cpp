@@ -25,7 +25,7 @@ RunLog::RunLog(const ring::RingDirectory& directory, TraceWriter& writer)
       writer_(writer),
       last_activity_(directory.manifest().clock.Now()),
       last_wall_clock_(last_activity_ - kWallClockPeriod) {
-  for (const auto& [id, text] : logged().names().all()) names_.emplace(text, id);
+  for (const event::Name& name : logged().names().List()) names_.emplace(name.text, name.id);
 }
 
 void RunLog::Start(std::string_view command) {
@@ -140,8 +140,7 @@ event::NameId RunLog::Intern(std::string_view text) {
   if (text.empty()) return event::NameId::kNone;
   text = text.substr(0, event::Name::kMaxBytes);
   if (const auto found = names_.find(text); found != names_.end()) return found->second;
-  const auto& defined = logged().names().all();
-  const event::NameId id{defined.empty() ? 1 : static_cast<uint32_t>(defined.rbegin()->first) + 1};
+  const event::NameId id{static_cast<uint32_t>(logged().names().highest()) + 1};
   Add(event::Name{.id = id, .text = text});
   names_.emplace(text, id);
   return id;

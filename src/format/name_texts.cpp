@@ -1,5 +1,7 @@
 #include "format/name_texts.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace gpurec::format {
@@ -15,6 +17,7 @@ bool NameTexts::Add(const Name& piece) {
     return false;
   }
   texts_[piece.id] += piece.text;
+  highest_ = std::max(highest_, piece.id);
   total_bytes_ += piece.text.size();
   return true;
 }
@@ -27,6 +30,14 @@ const std::string* NameTexts::Find(event::NameId id) const {
 std::string NameTexts::Text(event::NameId id) const {
   const std::string* text = Find(id);
   return text != nullptr ? ValidUtf8(*text) : "";
+}
+
+std::vector<Name> NameTexts::List() const {
+  std::vector<Name> names;
+  names.reserve(texts_.size());
+  for (const auto& [id, text] : texts_) names.push_back({.id = id, .text = text});
+  std::ranges::sort(names, {}, &Name::id);
+  return names;
 }
 
 }  // namespace gpurec::format

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <vector>
 
 #include "event/events.h"
 
@@ -22,10 +23,14 @@ class NameTexts {
   // As valid UTF-8, and empty if `id` has not been defined.
   std::string Text(event::NameId id) const;
 
-  const std::map<event::NameId, std::string>& all() const { return texts_; }
+  // By id.
+  std::vector<event::Name> List() const;
+
+  event::NameId highest() const { return highest_; }
 
  private:
-  std::map<event::NameId, std::string> texts_;
+  std::unordered_map<event::NameId, std::string> texts_;
+  event::NameId highest_{};
   size_t total_bytes_ = 0;
 };
 

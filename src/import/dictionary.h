@@ -4,9 +4,9 @@
 #include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "event/events.h"
 #include "import/remarks.h"
 
@@ -51,7 +51,7 @@ class Numbering {
   };
 
   std::vector<Value> values_{Value()};
-  std::unordered_map<Value, uint32_t, Hash> numbers_;
+  FlatMap<Value, uint32_t, Hash> numbers_;
 };
 
 // The names, sites, paths and shapes of one file, within the limits of a trace. What is past them
@@ -92,7 +92,7 @@ class Dictionary {
 
   Remarks& remarks_;
   std::deque<std::string> texts_{""};
-  std::unordered_map<std::string_view, event::NameId, TextHash> names_;
+  FlatMap<std::string_view, event::NameId, TextHash> names_;
   size_t text_bytes_ = 0;
   Numbering<SiteKey> sites_;
   Numbering<PathKey> paths_;

@@ -12,7 +12,7 @@ namespace gpurec::imports {
 // Threads: one at a time.
 class Sorter {
  public:
-  static constexpr size_t kDefaultHeld = size_t{1} << 19;
+  static constexpr size_t kDefaultHeld = size_t{1} << 16;
 
   struct Key {
     int64_t major = 0;

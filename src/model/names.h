@@ -3,8 +3,8 @@
 #include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
+#include "base/flat_map.h"
 #include "model/rows.h"
 
 namespace gpurec::model {
@@ -21,7 +21,7 @@ class Names {
  private:
   size_t bytes_ = 0;
   std::deque<Name> names_;
-  std::unordered_map<std::string_view, const Name*> by_text_;
+  FlatMap<std::string_view, const Name*> by_text_;
 };
 
 // `name` itself unless it is a mangled C++ name of a reasonable size.

@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "model/rows.h"
 
 namespace gpurec::model {
@@ -44,7 +44,7 @@ class Paths {
 
   std::deque<Path> paths_;
   std::vector<bool> used_as_stack_;
-  std::unordered_map<Key, const Path*, Hash> by_content_;
+  FlatMap<Key, const Path*, Hash> by_content_;
 };
 
 // Whether a source file or a binary is installed software, and so not the user's own code.

@@ -223,7 +223,8 @@ void ProcessReplay::operator()(const event::Loss& loss) {
 
 void ProcessReplay::operator()(const event::Omission& omission) {
   if (!follow_calls_) return;  // This reading saw it all begin.
-  (*this)(event::Loss{.start = latest_, .end = latest_, .total = omission.count, .kind = omission.kind});
+  (*this)(event::Loss{
+      .start = latest_, .end = latest_, .total = omission.count, .kind = omission.kind});
 }
 
 void ProcessReplay::operator()(const event::ProcessEnd& end) {

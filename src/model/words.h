@@ -36,7 +36,7 @@ std::string Describe(const Ending& ending);
 struct LossWords {
   std::string_view source;
   std::string_view reason;
-  std::string_view explanation;  // With the remedy.
+  std::string_view explanation;    // With the remedy.
   std::string_view what = source;  // Tells apart the kinds of event that share a source.
 };
 

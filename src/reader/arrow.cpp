@@ -110,23 +110,6 @@ void Batch::AddText(Column& column, const model::Value& value) {
   column.offsets.push_back(static_cast<int32_t>(column.text.size()));
 }
 
-void Batch::ForEachValue(const std::function<void(const model::Value&)>& visit) const {
-  for (size_t row = 0; row < rows_; ++row) {
-    for (const Column& column : columns_) {
-      if ((column.valid[row / 8] & (1U << (row % 8))) == 0) {
-        visit(model::Null());
-      } else if (column.type == ColumnType::kText) {
-        const char* text = column.text.data();
-        visit(std::string_view(text + column.offsets[row], text + column.offsets[row + 1]));
-      } else if (column.type == ColumnType::kReal) {
-        visit(std::bit_cast<double>(column.numbers[row]));
-      } else {
-        visit(column.numbers[row]);
-      }
-    }
-  }
-}
-
 void Batch::MoveTo(ArrowArray& out) && {
   using Held = Owned<ArrowArray, Column>;
   const auto length = static_cast<int64_t>(rows_);

@@ -30,9 +30,6 @@ class Batch {
   // A row is one value for each column, in order. A number in a wider column is converted.
   void Add(const model::Value& value);
 
-  // In the order in which Add takes them.
-  void ForEachValue(const std::function<void(const model::Value&)>& visit) const;
-
   size_t bytes() const { return bytes_; }
   bool full() const { return bytes_ >= kFullBytes; }
 

@@ -7,8 +7,6 @@
 namespace gpurec::reader {
 namespace {
 
-constexpr size_t kMaxHeldBytes = 8 * Batch::kFullBytes;
-
 std::vector<TableShape> MakeShapes() {
   std::vector<TableShape> shapes;
   const auto add = [&]<class Rows>(const Rows& /*none*/) {
@@ -52,13 +50,14 @@ Scan::Scan(report::Input input, const TableShape* only)
       reader_(input_.paths(), input_.narrows() ? narrower_ : static_cast<Consumer&>(*this),
               input_.OptionsFor(narrower_)) {}
 
-std::optional<Scan::Piece> Scan::Next() {
+std::optional<Piece> Scan::Next() {
   while (ready_.empty() && !done_) {
     if (reader_.Step() == source::Reader::State::kReading) continue;
     done_ = true;
     model::ForEachSmallTable(catalog(), [this](const auto& rows) { Add(rows); });
+    for (auto& [table, piece] : filling_) ready_.emplace_back(std::move(piece)).last = true;
   }
-  if (ready_.empty()) return waiting_.empty() ? std::nullopt : std::optional(TakeWaiting());
+  if (ready_.empty()) return shelf_.Take();
   Piece piece = std::move(ready_.front());
   ready_.pop_front();
   return piece;
@@ -74,50 +73,24 @@ void Scan::Add(const Rows& rows) {
   const TableShape* shape = &ShapeOf(table.name);
   if (only_ != nullptr && only_ != shape) return;
   const auto process = only_ == nullptr ? ProcessColumnOf(table) : table.columns.end();
+  std::vector<model::Value> values;
   for (const auto& row : rows) {
     const auto rank = process != table.columns.end() ? RankOf(process->get(row)) : std::nullopt;
-    Waiting& waiting = waiting_.try_emplace({shape, rank}, *shape).first->second;
-    Batch& batch = waiting.newest;
-    if (batch.full() && is_shelving_) {
-      Shelve(*shape, waiting);
-    } else if (batch.full()) {
-      held_bytes_ -= batch.bytes();
-      ready_.push_back({shape, rank, std::exchange(batch, Batch(shape->fields))});
+    Piece& piece = filling_.try_emplace(shape, shape, rank).first->second;
+    if (rank != piece.rank) {
+      values.clear();
+      for (const auto& column : table.columns) values.push_back(column.get(row));
+      shelf_.Put(*shape, rank, values);
+      continue;
     }
-    held_bytes_ -= batch.bytes();
-    for (const auto& column : table.columns) batch.Add(column.get(row));
-    held_bytes_ += batch.bytes();
-    if (held_bytes_ <= kMaxHeldBytes) continue;
-    is_shelving_ = true;
-    for (auto& [key, other] : waiting_) Shelve(*key.first, other);
+    if (piece.batch.full()) ready_.push_back(std::exchange(piece, Piece{shape, rank}));
+    for (const auto& column : table.columns) piece.batch.Add(column.get(row));
   }
 }
 
 std::optional<uint32_t> Scan::RankOf(const model::Value& process) const {
   const auto* id = std::get_if<int64_t>(&process);
   return id != nullptr ? catalog().processes.at(static_cast<size_t>(*id) - 1).rank : std::nullopt;
-}
-
-void Scan::Shelve(const TableShape& table, Waiting& waiting) {
-  if (waiting.newest.bytes() == 0) return;
-  held_bytes_ -= waiting.newest.bytes();
-  waiting.shelved.push_back(shelf_.Put(std::exchange(waiting.newest, Batch(table.fields))));
-}
-
-Scan::Piece Scan::TakeWaiting() {
-  auto& [key, waiting] = *waiting_.begin();
-  Piece piece{key.first, key.second, Batch(key.first->fields)};
-  if (waiting.shelved.empty()) {
-    piece.batch = std::move(waiting.newest);
-  } else {
-    Shelve(*key.first, waiting);
-  }
-  while (waiting.fetched < waiting.shelved.size() && !piece.batch.full()) {
-    shelf_.Fetch(waiting.shelved[waiting.fetched++], piece.batch);
-  }
-  piece.last = waiting.fetched == waiting.shelved.size();
-  if (piece.last) waiting_.erase(waiting_.begin());
-  return piece;
 }
 
 }  // namespace gpurec::reader

@@ -3,20 +3,21 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "base/units.h"
 #include "format/compression.h"
 
 namespace gpurec::reader {
 namespace {
 
+constexpr size_t kMostHeldBytes = 16 * kMiB;
+constexpr size_t kMostPileBytes = 2 * kMiB;
+
 // Each value is a field of one protobuf message.
 enum Tag : uint8_t { kNull = 1, kInteger, kReal, kText };
 
-}  // namespace
-
-Shelf::Place Shelf::Put(const Batch& batch) {
-  std::string message;
+void Pack(std::span<const model::Value> row, std::string& message) {
   protozero::pbf_writer writer(message);
-  batch.ForEachValue([&](const model::Value& value) {
+  for (const model::Value& value : row) {
     if (const auto* integer = std::get_if<int64_t>(&value)) {
       writer.add_sint64(kInteger, *integer);
     } else if (const auto* real = std::get_if<double>(&value)) {
@@ -26,19 +27,11 @@ Shelf::Place Shelf::Put(const Batch& batch) {
     } else {
       writer.add_bool(kNull, false);
     }
-  });
-  const Bytes packed =
-      format::Compress({reinterpret_cast<const uint8_t*>(message.data()), message.size()}, {});
-  return {file_.Append(packed), packed.size()};
+  }
 }
 
-void Shelf::Fetch(Place place, Batch& batch) const {
-  Bytes packed(place.bytes);
-  file_.Read(place.offset, packed);
-  Bytes message;
-  format::Expand(packed, message);
-  for (protozero::pbf_reader reader(reinterpret_cast<const char*>(message.data()), message.size());
-       reader.next();) {
+void Unpack(protozero::pbf_reader reader, Batch& batch) {
+  while (reader.next()) {
     switch (reader.tag()) {
       case kInteger: batch.Add(reader.get_sint64()); break;
       case kReal: batch.Add(reader.get_double()); break;
@@ -50,6 +43,45 @@ void Shelf::Fetch(Place place, Batch& batch) const {
       default: reader.skip(); batch.Add(model::Null());
     }
   }
+}
+
+}  // namespace
+
+void Shelf::Put(const TableShape& table, std::optional<uint32_t> rank,
+                std::span<const model::Value> row) {
+  Pile& pile = piles_[{&table, rank}];
+  held_bytes_ -= pile.newest.size();
+  Pack(row, pile.newest);
+  held_bytes_ += pile.newest.size();
+  if (pile.newest.size() > kMostPileBytes) Store(pile);
+  if (held_bytes_ <= kMostHeldBytes) return;
+  for (auto& [key, each] : piles_) Store(each);
+}
+
+void Shelf::Store(Pile& pile) {
+  if (pile.newest.empty()) return;
+  const std::string message = std::exchange(pile.newest, {});
+  held_bytes_ -= message.size();
+  const Bytes packed =
+      format::Compress({reinterpret_cast<const uint8_t*>(message.data()), message.size()}, {});
+  pile.stored.push_back({file_.Append(packed), packed.size()});
+}
+
+std::optional<Piece> Shelf::Take() {
+  if (piles_.empty()) return std::nullopt;
+  auto& [key, pile] = *piles_.begin();
+  Piece piece{key.first, key.second};
+  for (Bytes message; pile.taken < pile.stored.size(); ++pile.taken) {
+    if (piece.batch.full()) return piece;
+    Bytes packed(pile.stored[pile.taken].bytes);
+    file_.Read(pile.stored[pile.taken].offset, packed);
+    format::Expand(packed, message);
+    Unpack({reinterpret_cast<const char*>(message.data()), message.size()}, piece.batch);
+  }
+  Unpack(protozero::pbf_reader(pile.newest), piece.batch);
+  piece.last = true;
+  piles_.erase(piles_.begin());
+  return piece;
 }
 
 }  // namespace gpurec::reader

@@ -1,26 +1,56 @@
 #pragma once
 
+#include <map>
+#include <optional>
+
 #include "base/spill_file.h"
 #include "reader/arrow.h"
 
 namespace gpurec::reader {
 
-// Keeps the rows of batches packed in a temporary file, so that small ones can be joined later.
+struct TableShape {
+  std::string name;
+  std::vector<Field> fields;
+};
+
+// Some rows of one table and rank.
+struct Piece {
+  Piece(const TableShape* of_table, std::optional<uint32_t> of_rank)
+      : table(of_table), rank(of_rank), batch(of_table->fields) {}
+
+  const TableShape* table;
+  std::optional<uint32_t> rank;
+  Batch batch;
+  bool last = false;
+};
+
+// Sorts rows by table and rank, in bounded memory: the rest wait packed in a temporary file.
 // Failures throw Error.
 // Threads: one at a time.
 class Shelf {
  public:
+  void Put(const TableShape& table, std::optional<uint32_t> rank,
+           std::span<const model::Value> row);
+
+  // All the pieces of one table and rank come before any of the next.
+  std::optional<Piece> Take();
+
+ private:
   struct Place {
     uint64_t offset = 0;
     size_t bytes = 0;
   };
 
-  Place Put(const Batch& batch);
+  struct Pile {
+    std::vector<Place> stored;
+    size_t taken = 0;
+    std::string newest;
+  };
 
-  // Adds the rows to `batch`, which has the same fields as the one that they came from.
-  void Fetch(Place place, Batch& batch) const;
+  void Store(Pile& pile);
 
- private:
+  std::map<std::pair<const TableShape*, std::optional<uint32_t>>, Pile> piles_;
+  size_t held_bytes_ = 0;
   SpillFile file_;
 };
 

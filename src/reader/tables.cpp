@@ -33,7 +33,7 @@ gpurec_status gpurec_trace_table(const gpurec_trace* trace, const char* name,
     auto next = [&shape, input = Given(trace).input,
                  scan = std::shared_ptr<Scan>()]() mutable -> std::optional<Batch> {
       if (!scan) scan = std::make_shared<Scan>(input, &shape);
-      std::optional<Scan::Piece> piece = scan->Next();
+      std::optional<Piece> piece = scan->Next();
       return piece ? std::optional(std::move(piece->batch)) : std::nullopt;
     };
     result = new gpurec_table{shape.fields, std::move(next)};
@@ -77,7 +77,7 @@ gpurec_status gpurec_scan_open(const gpurec_trace* trace, gpurec_scan** scan) {
 gpurec_status gpurec_scan_next(gpurec_scan* scan, gpurec_piece* piece) {
   return Answer([&] {
     gpurec_piece filled{.size = Load(piece).size, .rank = -1};
-    if (std::optional<Scan::Piece> next = Given(scan).scan.Next()) {
+    if (std::optional<Piece> next = Given(scan).scan.Next()) {
       filled.table = next->table->name.c_str();
       if (next->rank) filled.rank = *next->rank;
       filled.last = next->last ? 1 : 0;

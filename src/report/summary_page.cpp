@@ -150,8 +150,9 @@ void AddSteps(const Summary& summary, SummaryPage& page) {
                                   ? FormatDuration(steps.median)
                                   : fmt::format("median {}, p99 {}", FormatDuration(steps.median),
                                                 FormatDuration(steps.p99));
-  page.Paragraph("", fmt::format("{} {}: {}{}", Counted(steps.count, "step"),
-                                 WhereStepsAreFrom(steps), figures, steps.sampled ? " (of a random sample)" : ""));
+  page.Paragraph("",
+                 fmt::format("{} {}: {}{}", Counted(steps.count, "step"), WhereStepsAreFrom(steps),
+                             figures, steps.sampled ? " (of a random sample)" : ""));
   if (summary.start_up && *summary.start_up > steps.median / 2) {
     page.Line(fmt::format("start-up took {}{}, and is left out of these figures and the findings",
                           FormatDuration(*summary.start_up),

@@ -236,8 +236,8 @@ void AddCaveats(const Summary& summary, SummaryPage& page) {
   }
   for (const analysis::LossTotal& loss : summary.losses) {
     const model::LossWords words = model::WordsFor(loss.kind);
-    lines.push_back(fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.what,
-                                words.explanation));
+    lines.push_back(
+        fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.what, words.explanation));
   }
   for (const std::string& note : summary.notes) {
     if (note != summary.why_empty) lines.push_back("note: " + note);

@@ -56,7 +56,8 @@ std::string Heading(const TopFrame& frame, const model::Catalog& catalog) {
   const Snapshot& snapshot = frame.snapshot;
   std::string text = frame.live ? "Recording" : "Ended";
   if (!snapshot.devices.empty()) text += ", the last " + FormatDuration(snapshot.window);
-  text += ", " + analysis::DescribeWholeness(catalog) + (catalog.losses.empty() ? "\n" : " in all\n");
+  text +=
+      ", " + analysis::DescribeWholeness(catalog) + (catalog.losses.empty() ? "\n" : " in all\n");
   if (snapshot.devices.empty()) {
     return text +
            (frame.live ? "No GPU work yet"

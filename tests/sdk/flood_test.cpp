@@ -227,7 +227,8 @@ TEST_P(Flood, RecordedPlusLostIsEmittedForEachKindOfEvent) {
     EXPECT_EQ(recorded + lost[kind], emitted.at(kind));
   }
   // Whatever began on the host has ended. A GPU's zone has its times, or they are counted.
-  const auto open = std::ranges::count_if(tables.zones(), [](const model::Zone& zone) { return !zone.end; });
+  const auto open =
+      std::ranges::count_if(tables.zones(), [](const model::Zone& zone) { return !zone.end; });
   EXPECT_EQ(open, lost[LossKind::kZoneEndRingFull]);
   EXPECT_EQ(lost[LossKind::kUnbalancedRange], 0);
 }

@@ -97,8 +97,8 @@ void CUPTIAPI OnCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_Ca
 void LookForKineto() {
   if (ServeKineto(backend->sharing)) return;
   backend->recorder.Advise("PyTorch has another CUPTI than " + backend->cupti.path +
-                         ", so torch.profiler cannot run beside gpurec; set GPUREC_CUPTI to "
-                         "PyTorch's libcupti.so");
+                           ", so torch.profiler cannot run beside gpurec; set GPUREC_CUPTI to "
+                           "PyTorch's libcupti.so");
 }
 
 void Subscribe() {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "model/subjects.h"
 
 namespace gpurec::perfetto {
@@ -52,7 +53,7 @@ class Packets {
   bool started_ = false;
   uint64_t tracks_ = 0;
   std::vector<std::string> fields_;  // Of each subject, encoded.
-  std::unordered_map<uint32_t, std::unordered_map<std::string, uint64_t>> interned_;
+  std::unordered_map<uint32_t, FlatMap<std::string, uint64_t>> interned_;
   std::string newly_interned_;
 };
 
