@@ -72,7 +72,6 @@ bench: kit
 	build/release/bench/zones
 	$(VENV)/python bench/origins.py
 	$(VENV)/python bench/scale.py
-	$(VENV)/python bench/growth.py
 	$(VENV)/python bench/footprint.py
 	$(VENV)/python bench/guest.py
 	$(VENV)/python bench/import_speed.py
@@ -81,6 +80,7 @@ bench: kit
 	$(WITH_PACKAGE) $(VENV)/python bench/fleet.py
 	LD_LIBRARY_PATH=build/kit/hsa WORKLOAD_KERNELS=build/kit/hsa/gfx90a.co \
 	  build/dist/bin/gpurec run --force -o build/hsa.gpurec -- build/kit/hsa_dispatch
+	$(VENV)/python bench/growth.py
 
 clean:
 	rm -rf build

@@ -104,8 +104,8 @@ std::string WhyEmpty(const model::Catalog& catalog) {
     return "the program started CUDA, OpenCL or the SDK, and launched no kernel, copy or fill";
   }
   return "no process started CUDA or ROCm, or made an OpenCL queue; if one should have, check that "
-         "it keeps "
-         "its environment (sudo, env -i, ssh and containers drop it) and run: gpurec doctor";
+         "it does so before the program ends and keeps its environment (sudo, env -i, ssh and "
+         "containers drop it), and run: gpurec doctor";
 }
 
 }  // namespace gpurec::analysis

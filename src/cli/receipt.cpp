@@ -86,7 +86,7 @@ struct Receipt::Reading final : model::Consumer {
     next_forgetting = kEndedKept + (2 * source.replay().ended_count());
   }
 
-  void CheckMemory() {
+  void CheckMemory() const {
     if (gauge.Exceeds(kMostMemory)) throw Overgrown();
   }
 

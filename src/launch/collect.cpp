@@ -50,6 +50,12 @@ void KeepWindow(collector::WindowSink& window, Collector& collector) {
   }
 }
 
+// For the next verb that reads the trace, unless none ever could.
+int LeaveRings(const ring::RingDirectory& directory, const File& trace) {
+  if (trace.IsDeleted()) directory.Remove();
+  return 0;
+}
+
 }  // namespace
 
 int Collect(const ring::RingDirectory& directory, const File& trace) {
@@ -92,8 +98,7 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
       pause = closing ? kGracePoll : collector.Patience();
     } catch (const SystemError& error) {
       manifest.write_error = error.code();
-      if (ended && trace.IsDeleted()) directory.Remove();  // Nobody could ever claim the rings.
-      if (ended) return 0;
+      if (ended) return LeaveRings(directory, trace);
     }
     WaitForSignal(SignalSet({kWakeSignal}), pause);
   }

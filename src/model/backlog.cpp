@@ -66,11 +66,21 @@ std::optional<PendingLaunch> Backlog::Take(event::LaunchId id) {
   return std::nullopt;
 }
 
-void Backlog::TakeAll(const std::function<void(PendingLaunch)>& visit) {
+void Backlog::NoteEnded(const event::Launch& launch) {
+  const auto queue = queues_.find({launch.device, launch.stream});
+  if (queue == queues_.end()) return;
+  queue->second.latest_ended = std::max(queue->second.latest_ended, launch.time);
+}
+
+void Backlog::TakeAll(const std::function<void(const PendingLaunch&)>& visit) {
   for (const Batch& batch : batches_) {
     for (const Block& block : batch.blocks) {
       for (size_t place = 0; place < block.size; ++place) {
-        if (!block.taken[place]) visit(Load(block)[place]);
+        if (block.taken[place]) continue;
+        PendingLaunch pending = Load(block)[place];
+        const event::Launch& launch = pending.launch;
+        pending.overtaken = queues_.at({launch.device, launch.stream}).HasOvertaken(launch);
+        visit(pending);
       }
     }
   }

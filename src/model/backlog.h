@@ -19,10 +19,16 @@ class Backlog {
  public:
   // Of one stream, while it has any here.
   struct Queue {
+    // Whether later work on the stream has ended.
+    bool HasOvertaken(const event::Launch& launch) const {
+      return launch.ordering == event::Ordering::kInOrder && latest_ended > launch.time;
+    }
+
     Time since;  // None of them was launched earlier.
     format::PendingLaunch newest;
     uint64_t count = 0;
     uint32_t taken = 0;
+    Time latest_ended;  // When the latest launch that has ended was made.
   };
 
   using Queues = std::map<std::pair<event::DeviceId, event::StreamId>, Queue>;
@@ -32,8 +38,10 @@ class Backlog {
 
   std::optional<format::PendingLaunch> Take(event::LaunchId id);
 
+  void NoteEnded(const event::Launch& launch);
+
   // The oldest first.
-  void TakeAll(const std::function<void(format::PendingLaunch)>& visit);
+  void TakeAll(const std::function<void(const format::PendingLaunch&)>& visit);
 
   bool empty() const { return batches_.empty(); }
   const Queues& queues() const { return queues_; }

@@ -255,10 +255,7 @@ void ProcessReplay::Finish() {
   ReleaseResults();
   AddNotes(true);
   AbandonScopes();
-  backlog_.TakeAll([this](format::PendingLaunch pending) {
-    pending.overtaken = work_.IsOvertaken(pending.launch);
-    GiveUp(pending);
-  });
+  backlog_.TakeAll([this](const format::PendingLaunch& pending) { GiveUp(pending); });
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
   work_ = {};
   gaps_.Finish(process_.end.value_or(context_.Shifted(latest_)));
@@ -268,7 +265,7 @@ void ProcessReplay::Finish() {
 std::optional<Time> ProcessReplay::EarliestStart() const {
   std::optional<Time> earliest = work_.EarliestStart();
   for (const auto& [stream, queue] : backlog_.queues()) {
-    if (work_.IsOvertaken(queue.newest.launch)) continue;
+    if (queue.HasOvertaken(queue.newest.launch)) continue;
     const Time start = std::max(queue.since, work_.QueuedUntil(queue.newest.launch));
     earliest = std::min(earliest.value_or(start), start);
   }
@@ -285,15 +282,18 @@ void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
       list.emplace_back(static_cast<Id>(pending.tag), progress);
     }
   };
+  const auto add_queue = [&](const Backlog::Queue& queue) {
+    if (!queue.HasOvertaken(queue.newest.launch)) add(queue.newest, queue.taken);
+  };
   const Backlog::Queues& queues = backlog_.queues();
   for (const format::PendingLaunch& pending : work_.Launches()) {
     const auto queue = queues.find({pending.launch.device, pending.launch.stream});
     if (queue != queues.end() && queue->second.newest.launch.time <= pending.launch.time) {
-      add(queue->second.newest, queue->second.taken);
+      add_queue(queue->second);
     }
     add(pending, pending.received);
   }
-  for (const auto& [stream, queue] : queues) add(queue.newest, queue.taken);
+  for (const auto& [stream, queue] : queues) add_queue(queue);
   for (const format::OpenCall& open : calls ? work_.calls() : std::vector<format::OpenCall>()) {
     list.emplace_back(static_cast<Id>(open.tag), 0);
   }
@@ -326,6 +326,9 @@ Id ProcessReplay::IdOfOp(event::LaunchId launch) {
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   Recall(op.launch);
   const format::PendingLaunch* pending = work_.Match(op);
+  if (!backlog_.empty() && pending != nullptr && op.state != OpState::kUnfinished) [[unlikely]] {
+    backlog_.NoteEnded(pending->launch);
+  }
   if (pending == nullptr && op.launch != event::LaunchId::kNone && op.launch <= last_given_up_) {
     context_.overruns().Count(Limit::kLaunches);
   }

@@ -74,10 +74,10 @@ struct SessionWriter::Parts {
     ring::NameProgram(directory.manifest());
     if (options.path != nullptr) {
       file.emplace(directory, trace);
-      collector.emplace(directory, *file);
+      collector = std::make_unique<Collector>(directory, *file);
     } else {
       callbacks = std::make_unique<CallbackSink>(Load(options.sink));
-      collector.emplace(directory, *callbacks);
+      collector = std::make_unique<Collector>(directory, *callbacks);
     }
     collector->log().Start(CommandOf(getpid()));
     ring = directory.CreateRing();
@@ -95,7 +95,7 @@ struct SessionWriter::Parts {
   std::optional<Mapping> lock;  // The directory's lock lasts as long as this.
   std::optional<SessionFile> file;
   std::unique_ptr<collector::Sink> callbacks;
-  std::optional<Collector> collector;
+  std::unique_ptr<Collector> collector;
   std::optional<ring::MappedRing> ring;
 };
 

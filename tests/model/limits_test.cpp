@@ -128,6 +128,21 @@ TEST(Limits, AQueueTooDeepForMemoryIsJoinedAndSettledAsItRuns) {
   EXPECT_EQ(stream.last_finished.value_or(GpuOp()).launched, At(9us));
 }
 
+TEST(Limits, TheFrontOfADeepQueueIsLostIfOnlyItsBackReports) {
+  constexpr uint64_t kLaunches = format::OpenWork::kMaxPendingLaunches + 1;
+  constexpr uint64_t kSilent = kLaunches - (format::OpenWork::kMaxPendingLaunches * 3 / 4);
+  TraceBuilder trace;
+  for (uint64_t launch = 1; launch <= kLaunches; ++launch) {
+    trace.Launch("a", launch * 1us);
+    if (launch % 10'000 == 0) trace.EndChunk();
+  }
+  for (uint64_t launch = kSilent + 1; launch <= kLaunches; ++launch) {
+    FinishLaunch(trace, launch, 1s + (launch * 1us));
+    if (launch % 10'000 == 0) trace.EndChunk();
+  }
+  EXPECT_EQ(trace.Exit().Build().summary.lost, kSilent);
+}
+
 TEST(Limits, CallsAndZonesThatWereGivenUpOnAreTold) {
   TraceBuilder trace;
   for (size_t index = 0; index <= format::OpenWork::kMaxOpenCalls; ++index) {

@@ -168,6 +168,7 @@ Counts Recorded(const Tables& tables) {
           {LossKind::kMemoryEventsFull, tables.rows<model::MemoryEvent>().size()}};
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest gives a fixture its parameter so.
 class Flood : public InSession, public ::testing::WithParamInterface<uint32_t> {
  protected:
   void SetUp() override {

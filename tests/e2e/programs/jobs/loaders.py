@@ -1,4 +1,4 @@
-"""NCCL ranks that share one GPU, each with a data loader's workers. usage, under torchrun: loaders.py
+"""NCCL ranks on one GPU, each with a data loader's workers. usage, under torchrun: loaders.py
 
 The job keeps some 46 MB in /dev/shm: 34 MB of NCCL's, and 12 MB of batches. Ranks can share a GPU
 only by posing as hosts, and NCCL takes that much for each host. So all but the first start NCCL on
