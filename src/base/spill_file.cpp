@@ -44,6 +44,14 @@ void SpillFile::Read(uint64_t offset, std::span<uint8_t> into) const {
   }
 }
 
+void SpillFile::Overwrite(uint64_t offset, ByteView bytes) {
+  if (offset < stored_) {
+    file_.WriteAt(offset, bytes);
+  } else {
+    std::ranges::copy(bytes, std::span(newest_).subspan(offset - stored_).begin());
+  }
+}
+
 void SpillFile::Store() {
   try {
     if (file_.descriptor() < 0) file_ = CreateNameless();

@@ -12,8 +12,9 @@ class SpillFile {
   // Returns where they start.
   uint64_t Append(ByteView bytes);
 
-  // The range must lie within what one call appended.
+  // For both, the range must lie within what one call appended.
   void Read(uint64_t offset, std::span<uint8_t> into) const;
+  void Overwrite(uint64_t offset, ByteView bytes);
 
  private:
   void Store();

@@ -9,8 +9,7 @@ namespace {
 
 using format::PendingLaunch;
 
-// Some five million launches. The file is given up only when none is left in it.
-constexpr uint64_t kMaxBacklogBytes = 512 * kMiB;
+constexpr size_t kMaxBlocks = 20'000;  // Some five million launches, in about 512 MiB.
 constexpr size_t kMaxBatches = 256;
 
 event::LaunchId IdOfLaunch(const PendingLaunch& pending) { return pending.launch.id; }
@@ -20,17 +19,16 @@ event::LaunchId IdOfLaunch(const PendingLaunch& pending) { return pending.launch
 bool Backlog::Add(std::span<PendingLaunch> launches) {
   static_assert(std::is_trivially_copyable_v<PendingLaunch>);
   if (launches.empty()) return true;
-  if (bytes_ >= kMaxBacklogBytes || batches_.size() == kMaxBatches) return false;
+  if (slots_ - vacant_.size() >= kMaxBlocks || batches_.size() == kMaxBatches) return false;
   std::ranges::sort(launches, {}, IdOfLaunch);
   Batch batch{.first = launches.front().launch.id, .left = launches.size()};
   try {
     for (size_t at = 0; at < launches.size(); at += kBlockLaunches) {
-      const auto part = launches.subspan(at, std::min(kBlockLaunches, launches.size() - at));
-      const ByteView bytes(reinterpret_cast<const uint8_t*>(part.data()), part.size_bytes());
-      batch.blocks.push_back({part.back().launch.id, file_.Append(bytes), part.size()});
-      bytes_ += bytes.size();
+      const size_t size = std::min(kBlockLaunches, launches.size() - at);
+      batch.blocks.push_back(Store(launches.subspan(at, size)));
     }
   } catch (const Error&) {
+    for (const Block& block : batch.blocks) vacant_.push_back(block.offset);
     return false;
   }
   batches_.push_back(std::move(batch));
@@ -49,6 +47,7 @@ std::optional<PendingLaunch> Backlog::Take(event::LaunchId id) {
   for (auto batch = batches_.begin(); batch != batches_.end(); ++batch) {
     if (id < batch->first || id > batch->blocks.back().last) continue;
     Block& block = *std::ranges::lower_bound(batch->blocks, id, {}, &Block::last);
+    if (block.left == 0) continue;
     const std::vector<PendingLaunch>& launches = Load(block);
     const auto found = std::ranges::lower_bound(launches, id, {}, IdOfLaunch);
     const auto place = static_cast<size_t>(found - launches.begin());
@@ -56,6 +55,7 @@ std::optional<PendingLaunch> Backlog::Take(event::LaunchId id) {
 
     const PendingLaunch pending = *found;
     block.taken[place] = true;
+    if (--block.left == 0) vacant_.push_back(block.offset);
     const auto queue = queues_.find({pending.launch.device, pending.launch.stream});
     ++queue->second.taken;
     if (--queue->second.count == 0) queues_.erase(queue);
@@ -85,6 +85,24 @@ void Backlog::TakeAll(const std::function<void(const PendingLaunch&)>& visit) {
     }
   }
   *this = {};
+}
+
+Backlog::Block Backlog::Store(std::span<const PendingLaunch> launches) {
+  loaded_offset_.reset();
+  loaded_.assign(launches.begin(), launches.end());
+  loaded_.resize(kBlockLaunches);
+  const ByteView bytes(reinterpret_cast<const uint8_t*>(loaded_.data()),
+                       std::span(loaded_).size_bytes());
+  Block block{.last = launches.back().launch.id, .size = launches.size(), .left = launches.size()};
+  if (vacant_.empty()) {
+    block.offset = file_.Append(bytes);
+    ++slots_;
+  } else {
+    block.offset = vacant_.back();
+    file_.Overwrite(block.offset, bytes);
+    vacant_.pop_back();
+  }
+  return block;
 }
 
 const std::vector<PendingLaunch>& Backlog::Load(const Block& block) {

@@ -53,6 +53,7 @@ class Backlog {
     event::LaunchId last{};
     uint64_t offset = 0;
     size_t size = 0;
+    size_t left = 0;  // At 0, `offset` may have become another block's.
     std::bitset<kBlockLaunches> taken;
   };
 
@@ -63,10 +64,12 @@ class Backlog {
     size_t left = 0;
   };
 
+  Block Store(std::span<const format::PendingLaunch> launches);
   const std::vector<format::PendingLaunch>& Load(const Block& block);
 
   SpillFile file_;
-  uint64_t bytes_ = 0;
+  size_t slots_ = 0;              // In the file, each with room for a full block.
+  std::vector<uint64_t> vacant_;  // The offsets of those that no block needs.
   std::list<Batch> batches_;
   Queues queues_;
   std::optional<uint64_t> loaded_offset_;

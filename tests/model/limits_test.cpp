@@ -2,6 +2,7 @@
 
 #include "analysis/postmortem.h"
 #include "format/encoder.h"
+#include "model/backlog.h"
 #include "source/trace_source.h"
 #include "support/harness.h"
 
@@ -126,6 +127,28 @@ TEST(Limits, AQueueTooDeepForMemoryIsJoinedAndSettledAsItRuns) {
   const analysis::StreamState stream = reading.Finish().processes.at(0).streams.at(0);
   EXPECT_EQ(reading.builder.ops_made(), kLaunches);
   EXPECT_EQ(stream.last_finished.value_or(GpuOp()).launched, At(9us));
+}
+
+TEST(Limits, ABacklogThatNeverEmptiesIsBoundedByItsDepthAlone) {
+  constexpr uint64_t kBatch = 30'000;
+  constexpr uint64_t kLaunches = 200 * kBatch;  // More than it can hold at once.
+  Backlog backlog;
+  std::vector<format::PendingLaunch> batch(kBatch);
+  uint64_t made = 0;
+  uint64_t taken = 0;
+  while (made < kLaunches) {
+    for (format::PendingLaunch& pending : batch) pending.launch.id = event::LaunchId{++made};
+    ASSERT_TRUE(backlog.Add(batch)) << "after " << made;
+    while (taken + (2 * kBatch) < made) {
+      const event::LaunchId id{++taken};
+      ASSERT_EQ(backlog.Take(id).value_or(format::PendingLaunch()).launch.id, id);
+    }
+    ASSERT_FALSE(backlog.Take(event::LaunchId{taken}));
+  }
+  backlog.TakeAll([&](const format::PendingLaunch& pending) {
+    EXPECT_EQ(pending.launch.id, event::LaunchId{++taken});
+  });
+  EXPECT_EQ(taken, kLaunches);
 }
 
 TEST(Limits, TheFrontOfADeepQueueIsLostIfOnlyItsBackReports) {
