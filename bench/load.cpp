@@ -97,7 +97,6 @@ class Load {
     Repeat(count, [&](size_t) { Allocate(); });
   }
 
-  // Each thread takes blocks of the ring for itself, which makes it worth many events.
   void Threads(size_t count) {
     Main();
     for (size_t done = 0; done < count; ++done) {

@@ -72,11 +72,7 @@ std::vector<LossTotal> LossesByKind(const model::Catalog& catalog) {
 }  // namespace
 
 Time StartOf(const model::Catalog& catalog) {
-  std::optional<Time> start;
-  for (const model::Run& run : catalog.runs) {
-    if (run.start && (!start || run.start < start)) start = run.start;
-  }
-  return start.value_or(Time());
+  return catalog.starts.empty() ? Time() : *catalog.starts.begin();
 }
 
 void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOptions& options) {

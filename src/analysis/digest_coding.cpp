@@ -238,7 +238,10 @@ class DigestReader {
     return &table.emplace_back(std::move(row));
   }
 
-  const model::Run* Keep(model::Run row) { return Append(catalog_.runs, std::move(row)); }
+  const model::Run* Keep(model::Run row) {
+    if (row.start) catalog_.starts.insert(*row.start);
+    return Append(catalog_.runs, std::move(row));
+  }
   const model::Device* Keep(model::Device row) { return Append(catalog_.devices, std::move(row)); }
   const model::Process* Keep(model::Process row) {
     return Append(catalog_.processes, std::move(row));

@@ -144,11 +144,8 @@ Narrower::Narrower(Selection selection, model::Consumer& next)
 }
 
 void Narrower::OnRows(model::Batch batch) {
-  if (selection_.from || selection_.to) {
-    const Time start = catalog_->starts.empty() ? Time() : *catalog_->starts.begin();
-    if (selection_.from) window_.start = start + *selection_.from;
-    if (selection_.to) window_.end = start + *selection_.to;
-  }
+  if (selection_.from) window_.start = StartOf(*catalog_) + *selection_.from;
+  if (selection_.to) window_.end = StartOf(*catalog_) + *selection_.to;
   std::visit(
       [this]<class Row>(model::Rows<Row> rows) {
         if (selection_.run_offsets.empty()) {

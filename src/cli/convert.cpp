@@ -29,12 +29,6 @@ std::string NameFor(const std::string& path) {
   return (stem.empty() ? "trace" : stem) + ".gpurec";
 }
 
-std::optional<FileIdentity> IdentityAt(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return FileIdentity{.device = status.st_dev, .inode = status.st_ino};
-}
-
 bool IsFolder(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
@@ -91,9 +85,9 @@ class Convert final : public Verb {
   }
 
   void CheckFree(const std::string& output, const std::vector<imports::Imported>& traces) const {
-    const std::optional<FileIdentity> existing = IdentityAt(output);
+    const std::optional<FileIdentity> existing = FileIdentity::Of(output);
     if (!existing) return;
-    const auto is_it = [&](const std::string& path) { return IdentityAt(path) == existing; };
+    const auto is_it = [&](const std::string& path) { return FileIdentity::Of(path) == existing; };
     if (std::ranges::any_of(paths_, is_it) ||
         std::ranges::any_of(traces, is_it, &imports::Imported::path)) {
       throw Error(output + " is being read; name another file with -o");

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 
+#include "base/clock.h"
 #include "base/process.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -45,11 +45,7 @@ struct Overgrown : std::exception {
   }
 };
 
-Duration CpuTime() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
+Duration CpuTime() { return Duration(Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID)); }
 
 }  // namespace
 

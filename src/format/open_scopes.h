@@ -9,7 +9,26 @@
 
 namespace gpurec::format {
 
-// Events that wait for another with their id to end them. Ids rise, so the lowest are the oldest.
+// Ids rise, so the lowest are the oldest.
+template <class Id, class Item>
+std::vector<Id> OldestFirst(const std::unordered_map<Id, Item>& items) {
+  std::vector<Id> ids;
+  ids.reserve(items.size());
+  for (const auto& [id, item] : items) ids.push_back(id);
+  std::ranges::sort(ids);
+  return ids;
+}
+
+// Takes out all but the newest `keep`, and calls `visit(id, item)` for each, the oldest first.
+template <class Id, class Item, class Visit>
+void ShedOldest(std::unordered_map<Id, Item>& items, size_t keep, Visit visit) {
+  for (const Id id : OldestFirst(items)) {
+    if (items.size() <= keep) break;
+    visit(id, items.extract(id).mapped());
+  }
+}
+
+// Events that wait for another with their id to end them.
 template <class Item, class Id>
 class OpenById {
  public:
@@ -22,11 +41,7 @@ class OpenById {
       return {};
     }
     std::vector<Item> shed;
-    for (const Id oldest : SortedIds()) {
-      if (items_.size() <= limit_ * 3 / 4) break;
-      shed.push_back(items_.at(oldest));
-      items_.erase(oldest);
-    }
+    ShedOldest(items_, limit_ * 3 / 4, [&](Id, const Item& oldest) { shed.push_back(oldest); });
     return shed;
   }
 
@@ -41,20 +56,12 @@ class OpenById {
   // The oldest first.
   template <class Visit>
   void ForEach(Visit visit) const {
-    for (const Id id : SortedIds()) visit(items_.at(id));
+    for (const Id id : OldestFirst(items_)) visit(items_.at(id));
   }
 
   void Clear() { items_ = {}; }
 
  private:
-  std::vector<Id> SortedIds() const {
-    std::vector<Id> ids;
-    ids.reserve(items_.size());
-    for (const auto& [id, item] : items_) ids.push_back(id);
-    std::ranges::sort(ids);
-    return ids;
-  }
-
   size_t limit_;
   std::unordered_map<Id, Item> items_;
 };

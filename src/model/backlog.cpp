@@ -47,7 +47,7 @@ std::optional<PendingLaunch> Backlog::Take(event::LaunchId id) {
   for (auto batch = batches_.begin(); batch != batches_.end(); ++batch) {
     if (id < batch->first || id > batch->blocks.back().last) continue;
     Block& block = *std::ranges::lower_bound(batch->blocks, id, {}, &Block::last);
-    if (block.left == 0) continue;
+    if (block.is_spent()) continue;
     const std::vector<PendingLaunch>& launches = Load(block);
     const auto found = std::ranges::lower_bound(launches, id, {}, IdOfLaunch);
     const auto place = static_cast<size_t>(found - launches.begin());
@@ -55,7 +55,7 @@ std::optional<PendingLaunch> Backlog::Take(event::LaunchId id) {
 
     const PendingLaunch pending = *found;
     block.taken[place] = true;
-    if (--block.left == 0) vacant_.push_back(block.offset);
+    if (block.is_spent()) vacant_.push_back(block.offset);
     const auto queue = queues_.find({pending.launch.device, pending.launch.stream});
     ++queue->second.taken;
     if (--queue->second.count == 0) queues_.erase(queue);
@@ -93,7 +93,7 @@ Backlog::Block Backlog::Store(std::span<const PendingLaunch> launches) {
   loaded_.resize(kBlockLaunches);
   const ByteView bytes(reinterpret_cast<const uint8_t*>(loaded_.data()),
                        std::span(loaded_).size_bytes());
-  Block block{.last = launches.back().launch.id, .size = launches.size(), .left = launches.size()};
+  Block block{.last = launches.back().launch.id, .size = launches.size()};
   if (vacant_.empty()) {
     block.offset = file_.Append(bytes);
     ++slots_;

@@ -50,10 +50,12 @@ class Backlog {
   static constexpr size_t kBlockLaunches = 256;
 
   struct Block {
+    // Its `offset` may then have become another block's.
+    bool is_spent() const { return taken.count() == size; }
+
     event::LaunchId last{};
     uint64_t offset = 0;
     size_t size = 0;
-    size_t left = 0;  // At 0, `offset` may have become another block's.
     std::bitset<kBlockLaunches> taken;
   };
 

@@ -50,7 +50,7 @@ struct Catalog {
   std::deque<Instruction> instructions;
   std::deque<Loss> losses;
   std::deque<Note> notes;
-  std::multiset<Time> starts;  // Of the runs, for those who ask too often to walk them.
+  std::multiset<Time> starts;  // Of the runs that have one.
 };
 
 // The rows of the large tables.

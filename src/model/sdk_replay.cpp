@@ -1,7 +1,6 @@
 #include "model/sdk_replay.h"
 
 #include <algorithm>
-#include <vector>
 
 namespace gpurec::model {
 namespace {
@@ -118,18 +117,12 @@ void SdkReplay::operator()(const event::Alloc& alloc) {
 
 // Makes rows of the oldest, with no free. They are the least likely to get one.
 void SdkReplay::ShedAllocations(size_t keep) {
-  std::vector<event::AllocationId> ids;
-  ids.reserve(allocations_.size());
-  for (const auto& [id, row] : allocations_) ids.push_back(id);
-  std::ranges::sort(ids);
-  ids.resize(ids.size() - keep);
-  for (const event::AllocationId id : ids) {
+  Allowance* allowance = context_.builder().allowance();
+  format::ShedOldest(allocations_, keep, [&](event::AllocationId id, const Allocation& row) {
     last_shed_allocation_ = std::max(last_shed_allocation_, id);
-    context_.builder().Add(allocations_.extract(id).mapped());
-  }
-  if (Allowance* allowance = context_.builder().allowance()) {
-    allowance->held_allocations -= ids.size();
-  }
+    context_.builder().Add(row);
+    if (allowance != nullptr) --allowance->held_allocations;
+  });
 }
 
 void SdkReplay::operator()(const event::Free& free) {

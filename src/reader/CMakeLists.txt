@@ -1,4 +1,3 @@
-gpurec_import(protozero HEADER protozero/pbf_writer.hpp)
 gpurec_sources(sources)
 add_library(gpurec_reader SHARED ${sources})
 target_include_directories(gpurec_reader PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

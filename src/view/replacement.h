@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -18,23 +16,18 @@ class Replacement {
   // Call it as soon as the traces are open.
   explicit Replacement(const model::Catalog& catalog) {
     for (const model::Run& run : catalog.runs) {
-      if (const auto identity = IdentityOf(run.path)) files_.emplace_back(run.path, *identity);
+      if (const auto identity = FileIdentity::Of(run.path))
+        files_.emplace_back(run.path, *identity);
     }
   }
 
   bool HasHappened() const {
     return std::ranges::any_of(files_, [](const auto& file) {
-      return IdentityOf(file.first).value_or(file.second) != file.second;
+      return FileIdentity::Of(file.first).value_or(file.second) != file.second;
     });
   }
 
  private:
-  static std::optional<FileIdentity> IdentityOf(const std::string& path) {
-    struct stat status{};
-    if (stat(path.c_str(), &status) != 0) return std::nullopt;
-    return FileIdentity{.device = status.st_dev, .inode = status.st_ino};
-  }
-
   std::vector<std::pair<std::string, FileIdentity>> files_;
 };
 

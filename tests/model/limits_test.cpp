@@ -113,10 +113,7 @@ TEST(Limits, ProcessesThatHaveEndedLeaveRoomForMore) {
 TEST(Limits, AQueueTooDeepForMemoryIsJoinedAndSettledAsItRuns) {
   constexpr int kLaunches = format::OpenWork::kMaxPendingLaunches + 10;
   TraceBuilder trace;
-  for (int index = 0; index < kLaunches; ++index) {
-    trace.Launch("a", index * 1us);
-    if (index % 10'000 == 0) trace.EndChunk();
-  }
+  trace.Queue("a", kLaunches);
   for (uint64_t launch = 1; launch <= 10; ++launch) FinishLaunch(trace, launch, launch * 1s);
 
   SmallReading reading(trace, kAmple);
@@ -155,10 +152,7 @@ TEST(Limits, TheFrontOfADeepQueueIsLostIfOnlyItsBackReports) {
   constexpr uint64_t kLaunches = format::OpenWork::kMaxPendingLaunches + 1;
   constexpr uint64_t kSilent = kLaunches - (format::OpenWork::kMaxPendingLaunches * 3 / 4);
   TraceBuilder trace;
-  for (uint64_t launch = 1; launch <= kLaunches; ++launch) {
-    trace.Launch("a", launch * 1us);
-    if (launch % 10'000 == 0) trace.EndChunk();
-  }
+  trace.Queue("a", kLaunches);
   for (uint64_t launch = kSilent + 1; launch <= kLaunches; ++launch) {
     FinishLaunch(trace, launch, 1s + (launch * 1us));
     if (launch % 10'000 == 0) trace.EndChunk();

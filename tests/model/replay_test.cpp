@@ -162,10 +162,7 @@ TEST(Replay, NamesARangeWithArgumentsByItsOperation) {
 TEST(Replay, GivesEveryLaunchARowPastItsLimitOnPendingOnes) {
   constexpr int kLaunches = format::OpenWork::kMaxPendingLaunches + 10;
   TraceBuilder builder;
-  for (int index = 0; index < kLaunches; ++index) {
-    builder.Launch("a", index * 1us);
-    if (index % 10'000 == 0) builder.EndChunk();
-  }
+  builder.Queue("a", kLaunches);
   EXPECT_THAT(builder.Build().Tally(), ElementsAre(Pair("a unfinished", kLaunches)));
 }
 

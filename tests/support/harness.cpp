@@ -125,6 +125,14 @@ TraceBuilder& TraceBuilder::Launch(const std::string& name, Duration at, uint32_
                             .outcome = event::Outcome::kOk});
 }
 
+TraceBuilder& TraceBuilder::Queue(const std::string& name, uint64_t count) {
+  for (uint64_t index = 0; index < count; ++index) {
+    Launch(name, std::chrono::microseconds(index));
+    if (index % 10'000 == 0) EndChunk();
+  }
+  return *this;
+}
+
 TraceBuilder& TraceBuilder::Kernel(const std::string& name, Duration start, Duration end) {
   event::Kernel kernel;
   Fill(kernel, name, start, end);

@@ -69,6 +69,7 @@ class TraceBuilder final : collector::Sink {
 
   // A call that takes a microsecond.
   TraceBuilder& Launch(const std::string& name, Duration at, uint32_t ops = 1);
+  TraceBuilder& Queue(const std::string& name, uint64_t count);  // Launches, end to end from 0.
   TraceBuilder& Kernel(const std::string& name, Duration start, Duration end);
   TraceBuilder& Transfer(event::OpKind kind, Duration start, Duration end);
 
