@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "paired.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace {
 

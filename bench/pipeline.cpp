@@ -6,9 +6,9 @@
 
 #include <random>
 
-#include "collector/collector.h"
-#include "ring/writer.h"
-#include "source/read.h"
+#include "read/files/read.h"
+#include "record/collector/collector.h"
+#include "record/ring/writer.h"
 #include "support/harness.h"
 
 namespace gpurec {

@@ -8,7 +8,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 # gpurec_import(name HEADER file [LIBRARY name]) defines dependency::name.
 function(gpurec_import name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;LIBRARY" "")
-  add_library(dependency::${name} INTERFACE IMPORTED)
+  add_library(dependency::${name} INTERFACE IMPORTED GLOBAL)
   find_path(${name}_INCLUDE_DIR ${arg_HEADER} PATH_SUFFIXES utf8cpp REQUIRED)
   target_include_directories(dependency::${name} INTERFACE ${${name}_INCLUDE_DIR})
   if(arg_LIBRARY)

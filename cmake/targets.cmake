@@ -1,6 +1,11 @@
-# gpurec_sources(variable) lists the C++ files in and below the current folder.
+# gpurec_sources(variable folders...) lists the C++ files in and below those, or the current one.
 function(gpurec_sources variable)
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS *.cpp)
+  set(patterns ${ARGN})
+  list(TRANSFORM patterns APPEND /*.cpp)
+  if(NOT patterns)
+    set(patterns *.cpp)
+  endif()
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${patterns})
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
@@ -34,10 +39,10 @@ gpurec_precompile(common_headers)
 gpurec_precompile(json_headers HEADERS <nlohmann/json.hpp> OPTIONS -O1
                   USES nlohmann_json::nlohmann_json)
 
-# gpurec_layer(name USES targets...) makes the current folder the static library gpurec_<name>.
+# gpurec_layer(name FOLDERS folders... USES targets...) makes the static library gpurec_<name>.
 function(gpurec_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
-  gpurec_sources(sources)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;USES")
+  gpurec_sources(sources ${arg_FOLDERS})
   add_library(gpurec_${name} STATIC ${sources})
   target_link_libraries(gpurec_${name} PUBLIC ${arg_USES})
   gpurec_build_quickly(common_headers gpurec_${name})
@@ -52,20 +57,6 @@ function(gpurec_make_guest target exports)
   if(NOT GPUREC_SANITIZE)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
   endif()
-endfunction()
-
-# gpurec_backend(name USES targets...) makes the folder `name` into lib/gpurec/libgpurec_<name>.so.
-function(gpurec_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  add_library(gpurec_${name} MODULE ${sources})
-  target_link_libraries(gpurec_${name} PRIVATE gpurec gpurec_backend_support ${arg_USES})
-  gpurec_build_quickly(common_headers gpurec_${name})
-  gpurec_make_guest(gpurec_${name} ${name}/exports.map)
-  # RPATH, not RUNPATH: a libgpurec.so on the user's library path must not take the place of ours.
-  target_link_options(gpurec_${name} PRIVATE LINKER:--disable-new-dtags)
-  set_target_properties(gpurec_${name} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
-  install(TARGETS gpurec_${name} LIBRARY DESTINATION lib/gpurec)
 endfunction()
 
 # The kit holds what the end-to-end tests and the GPU benchmark run. It is never shipped.

@@ -1,7 +1,7 @@
 // Lowers clang's own profile counters for NVPTX, where LLVM's lowering cannot be used: PTX has no
 // sections, and no offsets from one variable to another. So all that a translation unit has goes
 // into one variable, in the raw format of version 11, and a table gives the bounds of its parts.
-// src/counters/layout.h is the reader's side.
+// src/record/counters/layout.h is the reader's side.
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/IR/IRBuilder.h>
@@ -349,7 +349,7 @@ class Lowering {
 };
 
 // On the host's side of a unit that has counters, leaves an ELF note that leads to its device code.
-// src/backends/cuda/counter_shadows.cpp reads it. False if the module is no such thing.
+// src/record/sources/cuda/counters/shadows.cpp reads it. False if the module is no such thing.
 bool AddShadow(Module& module) {
   const auto fatbin = llvm::find_if(module.globals(), [](const GlobalVariable& variable) {
     return variable.getSection() == ".nv_fatbin" && variable.hasInitializer() &&

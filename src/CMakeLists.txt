@@ -1,6 +1,3 @@
-# Each folder with a CMakeLists.txt is a library of all the files in it.
-file(GLOB layers CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(layer ${layers})
-  cmake_path(GET layer PARENT_PATH folder)
+foreach(folder base trace/format record read analysis show cli)
   add_subdirectory(${folder})
 endforeach()

@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "model/process_replay.h"
+#include "read/replay/process_replay.h"
 
 namespace gpurec::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/verb.h"
-#include "report/input.h"
+#include "show/request/input.h"
 
 namespace gpurec::cli {
 

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "format/chunk_reader.h"
+#include "trace/format/chunk_reader.h"
 
 namespace gpurec::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/process.h"
-#include "launch/installation.h"
+#include "record/launch/installation.h"
 
 namespace gpurec::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "report/input.h"
+#include "show/request/input.h"
 
 namespace gpurec::cli {
 

@@ -15,9 +15,9 @@
 #include "cli/hang_watch.h"
 #include "cli/memory_gauge.h"
 #include "cli/terminal.h"
-#include "report/postmortem_output.h"
-#include "report/summary_output.h"
-#include "source/trace_source.h"
+#include "read/files/gpurec/trace_input.h"
+#include "show/text/postmortem.h"
+#include "show/text/summary.h"
 
 namespace gpurec::cli {
 namespace {

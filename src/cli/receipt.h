@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "launch/recording.h"
+#include "record/launch/recording.h"
 
 namespace gpurec::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/verb.h"
-#include "launch/recording.h"
+#include "record/launch/recording.h"
 
 namespace gpurec::cli {
 

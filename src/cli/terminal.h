@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "report/json.h"
-#include "report/text_limits.h"
+#include "show/json/json.h"
+#include "show/text/limits.h"
 
 // What the verbs print with. Data goes to stdout and status to stderr.
 namespace gpurec::cli {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "analysis/postmortem.h"
+#include "analysis/postmortem/postmortem.h"
 #include "analysis/scene.h"
 
 namespace gpurec::analysis {

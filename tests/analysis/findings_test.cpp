@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
+#include "analysis/diff/significance.h"
 #include "analysis/scene.h"
-#include "analysis/significance.h"
 #include "base/error.h"
 
 namespace gpurec::analysis {

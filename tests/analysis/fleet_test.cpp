@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "analysis/digest.h"
+#include "analysis/fleet/digest.h"
 #include "analysis/scene.h"
 #include "base/error.h"
 

@@ -1,8 +1,8 @@
-#include "analysis/memory.h"
+#include "analysis/memory/memory.h"
 
 #include <gtest/gtest.h>
 
-#include "source/read.h"
+#include "read/files/read.h"
 #include "support/harness.h"
 
 namespace gpurec::analysis {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "analysis/narrow.h"
-#include "model/builder.h"
+#include "analysis/summary/narrow.h"
+#include "read/model/builder.h"
 #include "support/harness.h"
 
 namespace gpurec::testing {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "analysis/scene.h"
-#include "event/cost.h"
+#include "trace/event/cost.h"
 
 namespace gpurec::analysis {
 namespace {

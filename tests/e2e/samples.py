@@ -10,7 +10,7 @@ MARKUP = "</script><img src=x onerror=alert(1)><!--"
 
 
 def made_up(session, name="job.gpurec", **settings):
-    """See tests/view/sample_trace.cpp."""
+    """See tests/show/sample_trace.cpp."""
     done = session.run(KIT / "sample_trace", name, *(f"{k}={v}" for k, v in settings.items()))
     assert done.returncode == 0, done.stderr
     return Trace(session, name)

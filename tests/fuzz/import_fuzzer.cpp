@@ -9,9 +9,9 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "format/compression.h"
-#include "import/spool.h"
+#include "read/files/capture/spool.h"
 #include "support/harness.h"
+#include "trace/format/compression.h"
 
 namespace gpurec {
 namespace {

@@ -1,9 +1,9 @@
 // Feeds the reader. A fuzzer cannot guess checksums or zstd frames, so the input is tried three
 // ways: as a file, as the inside of a chunk, and as the numbers in a series of events.
 
-#include "format/compression.h"
-#include "model/tables.h"
+#include "read/model/tables/tables.h"
 #include "support/harness.h"
+#include "trace/format/compression.h"
 
 namespace gpurec {
 namespace {

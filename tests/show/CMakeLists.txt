@@ -1,6 +1,4 @@
-if(NOT GPUREC_SANITIZE STREQUAL thread)
-  gpurec_test(view_tests SOURCES timeline_test.cpp USES gpurec_export gpurec_view)
-endif()
+gpurec_test(show_tests SOURCES timeline_test.cpp USES gpurec_export gpurec_view)
 
 if(NOT GPUREC_SANITIZE)
   add_executable(sample_trace sample_trace.cpp)

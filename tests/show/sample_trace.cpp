@@ -19,7 +19,7 @@
 #include <random>
 #include <span>
 
-#include "collector/trace_writer.h"
+#include "record/collector/trace_writer.h"
 
 namespace gpurec {
 namespace {

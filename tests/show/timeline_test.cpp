@@ -8,12 +8,12 @@
 #include <random>
 
 #include "base/json_writer.h"
-#include "export/perfetto/lanes.h"
-#include "export/perfetto/record_sorter.h"
-#include "model/subjects.h"
-#include "view/picture.h"
-#include "view/point_list.h"
-#include "view/server.h"
+#include "read/model/subjects.h"
+#include "show/export/perfetto/record.h"
+#include "show/export/perfetto/subtracks.h"
+#include "show/view/picture.h"
+#include "show/view/point_list.h"
+#include "show/view/server.h"
 
 namespace gpurec::view {
 namespace {

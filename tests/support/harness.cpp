@@ -5,9 +5,9 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "format/chunk_reader.h"
-#include "model/words.h"
-#include "source/read.h"
+#include "read/files/read.h"
+#include "read/model/enum_names.h"
+#include "trace/format/chunk_reader.h"
 
 namespace gpurec::testing {
 namespace {

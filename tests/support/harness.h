@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.h"
-#include "collector/trace_writer.h"
-#include "model/catalog.h"
+#include "analysis/summary/summary.h"
+#include "read/model/catalog.h"
+#include "record/collector/trace_writer.h"
 
 namespace gpurec::testing {
 

@@ -1,4 +1,4 @@
-// What src/cli/report_page.cpp writes: mostly the JSON of other verbs, cut to size.
+// What src/show/html/html.cpp writes: mostly the JSON of other verbs, cut to size.
 
 interface Named {
   name: string | null;

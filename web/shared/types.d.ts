@@ -1,4 +1,4 @@
-// What src/view/describer.cpp writes. Times are nanoseconds since the first run started.
+// What src/show/view/describer.cpp writes. Times are nanoseconds since the first run started.
 
 interface Span {
   from: number;

@@ -1,4 +1,4 @@
-// What src/view/viewer.cpp answers.
+// What src/show/view/viewer.cpp answers.
 
 interface Overview {
   title: string;

@@ -1,11 +1,11 @@
-#include "analysis/counters.h"
+#include "analysis/counters/counters.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/counters_lines.h"
+#include "analysis/counters/lines.h"
 #include "base/error.h"
 #include "base/text.h"
 

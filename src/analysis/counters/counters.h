@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 // How often each line of device code ran.
 namespace gpurec::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/counters_lines.h"
+#include "analysis/counters/lines.h"
 
 #include <algorithm>
 #include <utility>

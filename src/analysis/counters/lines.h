@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "analysis/counters.h"
-#include "model/counter_mapping.h"
+#include "analysis/counters/counters.h"
+#include "read/model/counter_mapping.h"
 
 namespace gpurec::analysis {
 

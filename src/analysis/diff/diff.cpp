@@ -1,12 +1,12 @@
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
+#include "analysis/diff/significance.h"
 #include "analysis/order.h"
-#include "analysis/significance.h"
 #include "base/error.h"
 #include "base/quantity.h"
 

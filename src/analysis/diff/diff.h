@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 // What changed between two runs. Only the time of a step decides the verdict: less kernel time in a
 // step that is no shorter is not a gain.

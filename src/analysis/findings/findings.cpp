@@ -1,4 +1,4 @@
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "analysis/order.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::analysis {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/ranks.h"
+#include "analysis/ranks/ranks.h"
 
 namespace gpurec::analysis {
 

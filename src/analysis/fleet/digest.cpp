@@ -1,11 +1,11 @@
-#include "analysis/digest.h"
+#include "analysis/fleet/digest.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "analysis/digest_coding.h"
-#include "analysis/totals.h"
+#include "analysis/fleet/digest_coding.h"
+#include "analysis/summary/totals.h"
 
 namespace gpurec::analysis {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "analysis/heat.h"
-#include "analysis/hosts.h"
-#include "analysis/summary.h"
+#include "analysis/fleet/heat_map.h"
+#include "analysis/fleet/hosts.h"
+#include "analysis/summary/summary.h"
 #include "base/file.h"
 
 // What is known of some runs of a job, without anything that grows with their length. Digests are

@@ -1,4 +1,4 @@
-#include "analysis/digest_coding.h"
+#include "analysis/fleet/digest_coding.h"
 
 #include <zlib.h>
 

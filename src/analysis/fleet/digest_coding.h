@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/digest.h"
+#include "analysis/fleet/digest.h"
 
 // A digest as bytes. They are never stored, so their layout belongs to one build.
 namespace gpurec::analysis {

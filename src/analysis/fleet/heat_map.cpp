@@ -1,4 +1,4 @@
-#include "analysis/heat.h"
+#include "analysis/fleet/heat_map.h"
 
 #include <algorithm>
 #include <bit>

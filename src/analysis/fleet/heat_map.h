@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/steps.h"
+#include "analysis/steps/steps.h"
 
 // Which rank was slow in which step. Ranks that wait for each other have steps of one length, so
 // what tells them apart is a step's *own time*: its length less its exposed communication.

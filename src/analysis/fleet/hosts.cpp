@@ -1,4 +1,4 @@
-#include "analysis/hosts.h"
+#include "analysis/fleet/hosts.h"
 
 #include <algorithm>
 #include <cmath>

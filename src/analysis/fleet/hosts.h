@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/ranks.h"
+#include "analysis/ranks/ranks.h"
 
 // How the hosts of one job differ.
 namespace gpurec::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/caching.h"
+#include "analysis/memory/caching.h"
 
 #include <algorithm>
 #include <array>

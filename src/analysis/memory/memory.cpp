@@ -1,9 +1,9 @@
-#include "analysis/memory.h"
+#include "analysis/memory/memory.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "analysis/memory_survey.h"
+#include "analysis/memory/survey.h"
 
 namespace gpurec::analysis {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/caching.h"
-#include "analysis/memory_owners.h"
-#include "analysis/summary.h"
+#include "analysis/memory/caching.h"
+#include "analysis/memory/owners.h"
+#include "analysis/summary/summary.h"
 
 // Who holds a program's GPU memory, and what grows.
 namespace gpurec::analysis {

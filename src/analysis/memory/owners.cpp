@@ -1,4 +1,4 @@
-#include "analysis/memory_owners.h"
+#include "analysis/memory/owners.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-#include "model/sdk_rows.h"
+#include "read/model/sdk_rows.h"
 
 namespace gpurec::analysis {
 

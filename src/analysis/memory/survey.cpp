@@ -1,4 +1,4 @@
-#include "analysis/memory_survey.h"
+#include "analysis/memory/survey.h"
 
 #include <algorithm>
 #include <utility>

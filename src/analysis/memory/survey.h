@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 namespace gpurec::analysis {
 

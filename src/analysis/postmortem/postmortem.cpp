@@ -1,12 +1,12 @@
-#include "analysis/postmortem.h"
+#include "analysis/postmortem/postmortem.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "analysis/occupancy.h"
-#include "analysis/summary.h"
-#include "analysis/totals.h"
+#include "analysis/summary/summary.h"
+#include "analysis/summary/totals.h"
+#include "analysis/timeline/busy.h"
 
 namespace gpurec::analysis {
 namespace {

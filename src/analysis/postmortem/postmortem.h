@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/memory.h"
-#include "model/catalog.h"
+#include "analysis/memory/memory.h"
+#include "read/model/catalog.h"
 
 // How a run ended, or where a live one stands.
 namespace gpurec::analysis {

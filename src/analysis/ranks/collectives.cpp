@@ -1,4 +1,4 @@
-#include "analysis/collectives.h"
+#include "analysis/ranks/collectives.h"
 
 #include "base/hash.h"
 

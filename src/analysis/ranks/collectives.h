@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/work.h"
+#include "analysis/timeline/work.h"
 
 namespace gpurec::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/ranks.h"
+#include "analysis/ranks/ranks.h"
 
 #include <algorithm>
 #include <map>

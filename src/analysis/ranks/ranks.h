@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/lane.h"
-#include "model/catalog.h"
+#include "analysis/timeline/sweep.h"
+#include "read/model/catalog.h"
 
 // How the ranks of one job wait for each other. A collective cannot end before the last rank has
 // joined it, so the shortest of its kernels is all transfer, and the rest of each other is waiting.

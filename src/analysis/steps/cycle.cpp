@@ -1,4 +1,4 @@
-#include "analysis/cycle.h"
+#include "analysis/steps/cycle.h"
 
 #include <algorithm>
 #include <map>

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "analysis/work.h"
+#include "analysis/timeline/work.h"
 
 namespace gpurec::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/steps.h"
+#include "analysis/steps/steps.h"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/accounts.h"
+#include "analysis/timeline/buckets.h"
 
 // The rounds of a program's main loop.
 namespace gpurec::analysis {

@@ -1,10 +1,10 @@
-#include "analysis/breakdown.h"
+#include "analysis/summary/breakdown.h"
 
 #include <algorithm>
 #include <tuple>
 
 #include "analysis/order.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::analysis {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/accounts.h"
+#include "analysis/timeline/buckets.h"
 
 // GPU time by where it came from.
 namespace gpurec::analysis {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "analysis/health.h"
-#include "analysis/summary.h"
-#include "analysis/totals.h"
+#include "analysis/summary/health.h"
+#include "analysis/summary/summary.h"
+#include "analysis/summary/totals.h"
 #include "base/quantity.h"
 
 namespace gpurec::analysis {

@@ -1,6 +1,6 @@
-#include "analysis/estimate.h"
+#include "analysis/summary/estimate.h"
 
-#include "event/cost.h"
+#include "trace/event/cost.h"
 
 namespace gpurec::analysis {
 namespace {

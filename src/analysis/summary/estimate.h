@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/lane.h"
+#include "analysis/timeline/sweep.h"
 
 // What a trace does not measure, and so must be estimated.
 namespace gpurec::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

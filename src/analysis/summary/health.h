@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 // How far a trace can be trusted.
 namespace gpurec::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/narrow.h"
+#include "analysis/summary/narrow.h"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 // Leaves out the rows that were not asked for.
 namespace gpurec::analysis {

@@ -1,12 +1,12 @@
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 #include <algorithm>
 #include <bit>
 #include <set>
 #include <utility>
 
-#include "analysis/health.h"
-#include "analysis/totals.h"
+#include "analysis/summary/health.h"
+#include "analysis/summary/totals.h"
 
 namespace gpurec::analysis {
 namespace {

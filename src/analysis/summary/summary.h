@@ -9,10 +9,10 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/breakdown.h"
-#include "analysis/estimate.h"
-#include "analysis/findings.h"
-#include "model/catalog.h"
+#include "analysis/findings/findings.h"
+#include "analysis/summary/breakdown.h"
+#include "analysis/summary/estimate.h"
+#include "read/model/catalog.h"
 
 namespace gpurec::analysis {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "analysis/breakdown.h"
 #include "analysis/order.h"
+#include "analysis/summary/breakdown.h"
 
 // Sums that are kept by name, each in the place that SlotOf gives.
 namespace gpurec::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/accounts.h"
+#include "analysis/timeline/buckets.h"
 
 #include <map>
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/occupancy.h"
+#include "analysis/timeline/busy.h"
 #include "base/flat_map.h"
 #include "base/hash.h"
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 // Every stretch of a device's time is charged to an account, which says what took the time and
 // where that came from. Reports are sums over accounts.

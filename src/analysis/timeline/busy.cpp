@@ -1,4 +1,4 @@
-#include "analysis/occupancy.h"
+#include "analysis/timeline/busy.h"
 
 #include "base/text.h"
 

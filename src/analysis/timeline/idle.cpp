@@ -1,4 +1,4 @@
-#include "analysis/idle.h"
+#include "analysis/timeline/idle.h"
 
 #include <algorithm>
 #include <utility>

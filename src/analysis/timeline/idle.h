@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/work.h"
+#include "analysis/timeline/work.h"
 
 // Why a device had nothing to do.
 namespace gpurec::analysis {

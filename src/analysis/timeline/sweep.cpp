@@ -1,4 +1,4 @@
-#include "analysis/lane.h"
+#include "analysis/timeline/sweep.h"
 
 #include <algorithm>
 #include <utility>

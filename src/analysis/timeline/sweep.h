@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/collectives.h"
-#include "analysis/cycle.h"
-#include "analysis/finding.h"
-#include "analysis/idle.h"
-#include "analysis/steps.h"
-#include "analysis/throttle.h"
+#include "analysis/findings/finding.h"
+#include "analysis/ranks/collectives.h"
+#include "analysis/steps/cycle.h"
+#include "analysis/steps/steps.h"
+#include "analysis/timeline/idle.h"
+#include "analysis/timeline/throttle.h"
 
 namespace gpurec::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/throttle.h"
+#include "analysis/timeline/throttle.h"
 
 #include <utility>
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "analysis/accounts.h"
+#include "analysis/timeline/buckets.h"
 
 namespace gpurec::analysis {
 

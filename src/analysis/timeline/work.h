@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/accounts.h"
+#include "analysis/timeline/buckets.h"
 
 namespace gpurec::analysis {
 

@@ -1,4 +1,4 @@
-#include "source/convert.h"
+#include "read/files/gpurec/convert.h"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -13,8 +13,8 @@
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "collector/sink.h"
-#include "source/inputs.h"
+#include "read/files/inputs.h"
+#include "record/collector/sink.h"
 
 namespace gpurec::cli {
 namespace {

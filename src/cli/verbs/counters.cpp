@@ -1,14 +1,15 @@
+#include "show/text/counters.h"
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/process.h"
 #include "cli/input_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "launch/installation.h"
-#include "report/counters_output.h"
+#include "record/launch/installation.h"
 
 namespace gpurec::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include "base/quantity.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "collector/sink.h"
-#include "launch/control.h"
+#include "record/collector/sink.h"
+#include "record/launch/control.h"
 
 namespace gpurec::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 #include <cmath>
 
@@ -8,8 +8,8 @@
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "report/diff_output.h"
-#include "report/html.h"
+#include "show/html/html.h"
+#include "show/text/diff.h"
 
 namespace gpurec::cli {
 namespace {

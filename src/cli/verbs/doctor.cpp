@@ -1,8 +1,8 @@
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "launch/diagnosis.h"
-#include "report/json.h"
-#include "report/text_table.h"
+#include "record/launch/diagnosis.h"
+#include "show/json/json.h"
+#include "show/text/table.h"
 
 namespace gpurec::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/process.h"
 #include "base/quantity.h"
 #include "cli/input_flags.h"
@@ -8,10 +8,10 @@
 #include "cli/python.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "export/chrome/exporter.h"
-#include "export/folded/stacks.h"
-#include "export/perfetto/exporter.h"
-#include "export/sqlite/database.h"
+#include "show/export/chrome/exporter.h"
+#include "show/export/folded/stacks.h"
+#include "show/export/perfetto/exporter.h"
+#include "show/export/sqlite/database.h"
 
 namespace gpurec::cli {
 namespace {

@@ -1,8 +1,9 @@
+#include "show/json/memory.h"
+
 #include "base/quantity.h"
 #include "cli/input_flags.h"
 #include "cli/terminal.h"
-#include "report/memory_json.h"
-#include "report/memory_output.h"
+#include "show/text/memory.h"
 
 namespace gpurec::cli {
 namespace {

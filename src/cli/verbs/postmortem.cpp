@@ -1,8 +1,9 @@
+#include "show/json/postmortem.h"
+
 #include "cli/input_flags.h"
 #include "cli/terminal.h"
-#include "launch/control.h"
-#include "report/postmortem_json.h"
-#include "report/postmortem_output.h"
+#include "record/launch/control.h"
+#include "show/text/postmortem.h"
 
 namespace gpurec::cli {
 namespace {

@@ -1,15 +1,15 @@
-#include "export/sqlite/query.h"
+#include "show/export/sqlite/query.h"
 
 #include <fmt/format.h>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/input_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "report/json.h"
-#include "report/text_table.h"
+#include "show/json/json.h"
+#include "show/text/table.h"
 
 namespace gpurec::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "report/html.h"
+#include "show/html/html.h"
 
 namespace gpurec::cli {
 namespace {

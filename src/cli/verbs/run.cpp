@@ -3,11 +3,11 @@
 #include "cli/run_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "collector/orphans.h"
-#include "collector/sink.h"
-#include "launch/child.h"
-#include "launch/output.h"
-#include "launch/recording.h"
+#include "record/collector/orphans.h"
+#include "record/collector/sink.h"
+#include "record/launch/child.h"
+#include "record/launch/output.h"
+#include "record/launch/recording.h"
 
 namespace gpurec::cli {
 namespace {

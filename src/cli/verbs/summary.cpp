@@ -1,4 +1,4 @@
-#include "report/summary.h"
+#include "show/request/summary.h"
 
 #include "cli/input_flags.h"
 #include "cli/terminal.h"

@@ -1,3 +1,5 @@
+#include "show/text/top.h"
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,9 +11,8 @@
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "report/top_output.h"
-#include "source/read.h"
-#include "view/replacement.h"
+#include "read/files/read.h"
+#include "show/view/replacement.h"
 
 namespace gpurec::cli {
 namespace {

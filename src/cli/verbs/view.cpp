@@ -3,8 +3,8 @@
 #include "base/process.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
-#include "report/summary_output.h"
-#include "view/viewer.h"
+#include "show/text/summary.h"
+#include "show/view/viewer.h"
 
 namespace gpurec::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "import/database.h"
-#include "import/formats.h"
-#include "import/refusal.h"
+#include "read/files/capture/formats.h"
+#include "read/files/parse/database.h"
+#include "read/files/parse/refusal.h"
 
 namespace gpurec::imports {
 namespace {

@@ -1,4 +1,4 @@
-#include "import/importer.h"
+#include "read/files/importer.h"
 
 #include <fmt/format.h>
 
@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "base/process.h"
-#include "import/content.h"
-#include "import/formats.h"
-#include "import/refusal.h"
-#include "import/tar.h"
-#include "import/transcribe.h"
+#include "read/files/capture/formats.h"
+#include "read/files/capture/transcribe.h"
+#include "read/files/parse/content.h"
+#include "read/files/parse/refusal.h"
+#include "read/files/parse/tar.h"
 
 namespace gpurec::imports {
 namespace {

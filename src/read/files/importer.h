@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "import/imported.h"
+#include "read/files/capture/imported.h"
 
 namespace gpurec::imports {
 

@@ -1,4 +1,4 @@
-#include "source/inputs.h"
+#include "read/files/inputs.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -9,10 +9,10 @@
 #include <set>
 
 #include "base/error.h"
-#include "collector/recovery.h"
-#include "format/chunk_reader.h"
-#include "import/importer.h"
-#include "import/refusal.h"
+#include "read/files/importer.h"
+#include "read/files/parse/refusal.h"
+#include "record/collector/recovery.h"
+#include "trace/format/chunk_reader.h"
 
 namespace gpurec::source {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "import/imported.h"
-#include "source/read.h"
+#include "read/files/capture/imported.h"
+#include "read/files/read.h"
 
 namespace gpurec::source {
 

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "import/chrome.h"
-#include "import/formats.h"
-#include "import/refusal.h"
+#include "read/files/capture/formats.h"
+#include "read/files/chrome/chrome.h"
+#include "read/files/parse/refusal.h"
 
 namespace gpurec::imports {
 

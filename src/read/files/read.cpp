@@ -1,4 +1,4 @@
-#include "source/read.h"
+#include "read/files/read.h"
 
 #include <fcntl.h>
 
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/text.h"
-#include "source/inputs.h"
-#include "source/trace_source.h"
+#include "read/files/gpurec/trace_input.h"
+#include "read/files/inputs.h"
 
 namespace gpurec::source {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 namespace gpurec::source {
 

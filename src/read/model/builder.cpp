@@ -1,4 +1,4 @@
-#include "model/builder.h"
+#include "read/model/builder.h"
 
 #include <algorithm>
 #include <utility>

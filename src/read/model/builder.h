@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "model/allowance.h"
-#include "model/catalog.h"
+#include "read/model/allowance.h"
+#include "read/model/catalog.h"
 
 namespace gpurec::model {
 

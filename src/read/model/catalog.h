@@ -6,11 +6,11 @@
 #include <span>
 #include <variant>
 
-#include "model/counter_rows.h"
-#include "model/names.h"
-#include "model/paths.h"
-#include "model/rows.h"
-#include "model/sdk_rows.h"
+#include "read/model/counter_rows.h"
+#include "read/model/names.h"
+#include "read/model/paths.h"
+#include "read/model/rows.h"
+#include "read/model/sdk_rows.h"
 
 namespace gpurec::model {
 

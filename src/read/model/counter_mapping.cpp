@@ -1,4 +1,4 @@
-#include "model/counter_mapping.h"
+#include "read/model/counter_mapping.h"
 
 #include <fmt/format.h>
 #include <md5.h>
@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "format/column.h"
+#include "trace/format/column.h"
 
 namespace gpurec::model {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/counter_rows.h"
+#include "read/model/counter_rows.h"
 
 // Decodes the sections that clang writes, trusting none of their bytes. Failures throw Error.
 namespace gpurec::model {

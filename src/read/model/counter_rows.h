@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "event/counter_events.h"
-#include "model/rows.h"
+#include "read/model/rows.h"
+#include "trace/event/counter_events.h"
 
 // How often device code ran, summed over all the drains of a process.
 namespace gpurec::model {

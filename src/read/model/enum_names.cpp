@@ -1,4 +1,4 @@
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 #include <bit>
 #include <cstring>

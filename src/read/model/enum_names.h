@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 // What the model's enums are called in tables and reports. Empty for an unknown value.
 namespace gpurec::model {

@@ -1,4 +1,4 @@
-#include "model/names.h"
+#include "read/model/names.h"
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares one that clashes with glibc's.
 #include <libiberty/demangle.h>

@@ -1,4 +1,4 @@
-#include "model/native_frames.h"
+#include "read/model/native_frames.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/file.h"
-#include "model/paths.h"
+#include "read/model/paths.h"
 
 namespace gpurec::model {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 // Tells the user's native code from what compilers and vendors put round it.
 namespace gpurec::model {

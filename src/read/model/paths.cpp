@@ -1,10 +1,10 @@
-#include "model/paths.h"
+#include "read/model/paths.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/hash.h"
-#include "model/native_frames.h"
+#include "read/model/native_frames.h"
 
 namespace gpurec::model {
 

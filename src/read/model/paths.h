@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/flat_map.h"
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 namespace gpurec::model {
 

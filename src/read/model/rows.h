@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/units.h"
-#include "event/values.h"
+#include "trace/event/values.h"
 
 // One struct for a row of each table. Text is valid UTF-8, and empty where it is unknown. Pointers
 // lead into the Catalog, and are null where the trace does not say.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 // The rows of what programs record through the SDK.
 namespace gpurec::model {

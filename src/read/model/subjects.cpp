@@ -1,7 +1,7 @@
-#include "model/subjects.h"
+#include "read/model/subjects.h"
 
 #include "base/hash.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::model {
 namespace {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 namespace gpurec::model {
 

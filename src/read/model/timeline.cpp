@@ -1,10 +1,10 @@
-#include "model/timeline.h"
+#include "read/model/timeline.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/text.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::model {
 namespace {

@@ -5,8 +5,8 @@
 #include <tuple>
 #include <vector>
 
-#include "model/catalog.h"
-#include "model/subjects.h"
+#include "read/model/catalog.h"
+#include "read/model/subjects.h"
 
 // The model as a picture shows it: slices and curves, on tracks.
 namespace gpurec::model {

@@ -1,4 +1,4 @@
-#include "model/backlog.h"
+#include "read/replay/backlog.h"
 
 #include <algorithm>
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/spill_file.h"
-#include "format/launch_table.h"
+#include "trace/format/launch_table.h"
 
 namespace gpurec::model {
 

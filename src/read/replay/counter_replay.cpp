@@ -1,4 +1,4 @@
-#include "model/counter_replay.h"
+#include "read/replay/counter_replay.h"
 
 #include <utility>
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "model/process_context.h"
+#include "read/replay/process_context.h"
 
 namespace gpurec::model {
 

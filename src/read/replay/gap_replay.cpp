@@ -1,4 +1,4 @@
-#include "model/gap_replay.h"
+#include "read/replay/gap_replay.h"
 
 #include <algorithm>
 #include <utility>

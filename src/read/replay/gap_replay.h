@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/process_context.h"
+#include "read/replay/process_context.h"
 
 namespace gpurec::model {
 

@@ -1,13 +1,13 @@
-#include "model/overruns.h"
+#include "read/replay/overruns.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "base/quantity.h"
-#include "format/open_scopes.h"
-#include "format/open_work.h"
-#include "model/sdk_replay.h"
+#include "read/replay/sdk_replay.h"
+#include "trace/format/open_scopes.h"
+#include "trace/format/open_work.h"
 
 namespace gpurec::model {
 namespace {

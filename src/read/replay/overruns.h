@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 namespace gpurec::model {
 

@@ -1,12 +1,12 @@
-#include "model/process_context.h"
+#include "read/replay/process_context.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/file.h"
-#include "model/native_frames.h"
-#include "model/range_names.h"
+#include "read/model/native_frames.h"
+#include "read/replay/range_names.h"
 
 namespace gpurec::model {
 namespace {

@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "format/name_texts.h"
-#include "model/builder.h"
-#include "model/overruns.h"
+#include "read/model/builder.h"
+#include "read/replay/overruns.h"
+#include "trace/format/name_texts.h"
 
 namespace gpurec::model {
 

@@ -1,4 +1,4 @@
-#include "model/process_replay.h"
+#include "read/replay/process_replay.h"
 
 #include <algorithm>
 #include <utility>

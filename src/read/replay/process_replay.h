@@ -4,13 +4,13 @@
 #include <set>
 #include <variant>
 
-#include "format/coding.h"
-#include "format/open_work.h"
-#include "model/backlog.h"
-#include "model/counter_replay.h"
-#include "model/gap_replay.h"
-#include "model/sdk_replay.h"
-#include "model/time_audit.h"
+#include "read/replay/backlog.h"
+#include "read/replay/counter_replay.h"
+#include "read/replay/gap_replay.h"
+#include "read/replay/sdk_replay.h"
+#include "read/replay/time_audit.h"
+#include "trace/format/coding.h"
+#include "trace/format/open_work.h"
 
 namespace gpurec::model {
 

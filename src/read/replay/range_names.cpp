@@ -1,4 +1,4 @@
-#include "model/range_names.h"
+#include "read/replay/range_names.h"
 
 namespace gpurec::model {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/run_replay.h"
+#include "read/replay/run_replay.h"
 
 #include <fmt/format.h>
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "format/chunk.h"
-#include "format/decoder.h"
-#include "model/process_replay.h"
+#include "read/replay/process_replay.h"
+#include "trace/format/chunk.h"
+#include "trace/format/decoder.h"
 
 namespace gpurec::model {
 

@@ -1,4 +1,4 @@
-#include "model/sdk_replay.h"
+#include "read/replay/sdk_replay.h"
 
 #include <algorithm>
 

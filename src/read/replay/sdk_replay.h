@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "format/open_scopes.h"
-#include "model/process_context.h"
+#include "read/replay/process_context.h"
+#include "trace/format/open_scopes.h"
 
 namespace gpurec::model {
 

@@ -1,4 +1,4 @@
-#include "model/time_audit.h"
+#include "read/replay/time_audit.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-#include "format/open_work.h"
+#include "trace/format/open_work.h"
 
 namespace gpurec::model {
 

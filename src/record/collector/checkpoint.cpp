@@ -1,4 +1,4 @@
-#include "collector/checkpoint.h"
+#include "record/collector/checkpoint.h"
 
 #include <algorithm>
 #include <utility>

@@ -4,11 +4,11 @@
 #include <map>
 #include <optional>
 
-#include "collector/live_allocations.h"
-#include "format/encoder.h"
-#include "format/name_texts.h"
-#include "format/open_scopes.h"
-#include "format/open_work.h"
+#include "record/collector/live_allocations.h"
+#include "trace/format/encoder.h"
+#include "trace/format/name_texts.h"
+#include "trace/format/open_scopes.h"
+#include "trace/format/open_work.h"
 
 namespace gpurec::collector {
 

@@ -1,4 +1,4 @@
-#include "collector/collector.h"
+#include "record/collector/collector.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "collector/recovery.h"
-#include "ring/writer.h"
+#include "record/collector/recovery.h"
+#include "record/ring/writer.h"
 
 namespace gpurec::collector {
 namespace {

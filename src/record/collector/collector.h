@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "collector/resume.h"
-#include "collector/run_log.h"
-#include "ring/directory.h"
-#include "ring/reader.h"
+#include "record/collector/resume.h"
+#include "record/collector/run_log.h"
+#include "record/ring/directory.h"
+#include "record/ring/reader.h"
 
 namespace gpurec::collector {
 

@@ -1,7 +1,7 @@
-#include "collector/leftovers.h"
+#include "record/collector/leftovers.h"
 
 #include "base/error.h"
-#include "format/encoder.h"
+#include "trace/format/encoder.h"
 
 namespace gpurec::collector {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <vector>
 
-#include "collector/progress.h"
-#include "format/chunk.h"
-#include "ring/directory.h"
+#include "record/collector/progress.h"
+#include "record/ring/directory.h"
+#include "trace/format/chunk.h"
 
 namespace gpurec::collector {
 

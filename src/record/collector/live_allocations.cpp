@@ -1,4 +1,4 @@
-#include "collector/live_allocations.h"
+#include "record/collector/live_allocations.h"
 
 #include <algorithm>
 #include <ranges>

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "event/events.h"
+#include "trace/event/events.h"
 
 namespace gpurec::collector {
 

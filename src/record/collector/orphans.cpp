@@ -1,4 +1,4 @@
-#include "collector/orphans.h"
+#include "record/collector/orphans.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "collector/recovery.h"
+#include "record/collector/recovery.h"
 
 namespace gpurec::collector {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "format/coding.h"
-#include "ring/reader.h"
+#include "record/ring/reader.h"
+#include "trace/format/coding.h"
 
 namespace gpurec::collector {
 

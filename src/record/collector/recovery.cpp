@@ -1,13 +1,13 @@
-#include "collector/recovery.h"
+#include "record/collector/recovery.h"
 
 #include <fcntl.h>
 
 #include "base/error.h"
 #include "base/process.h"
-#include "collector/collector.h"
-#include "collector/window.h"
-#include "format/chunk_reader.h"
-#include "format/decoder.h"
+#include "record/collector/collector.h"
+#include "record/collector/window.h"
+#include "trace/format/chunk_reader.h"
+#include "trace/format/decoder.h"
 
 namespace gpurec::collector {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "ring/directory.h"
+#include "record/ring/directory.h"
 
 namespace gpurec::collector {
 

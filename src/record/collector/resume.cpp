@@ -1,10 +1,10 @@
-#include "collector/resume.h"
+#include "record/collector/resume.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "format/chunk_reader.h"
-#include "format/decoder.h"
+#include "trace/format/chunk_reader.h"
+#include "trace/format/decoder.h"
 
 namespace gpurec::collector {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "collector/progress.h"
-#include "collector/trace_writer.h"
+#include "record/collector/progress.h"
+#include "record/collector/trace_writer.h"
 
 namespace gpurec::collector {
 

@@ -1,4 +1,4 @@
-#include "collector/run_log.h"
+#include "record/collector/run_log.h"
 
 #include <fmt/format.h>
 #include <sys/wait.h>

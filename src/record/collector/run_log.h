@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "collector/trace_writer.h"
-#include "ring/directory.h"
+#include "record/collector/trace_writer.h"
+#include "record/ring/directory.h"
 
 namespace gpurec::collector {
 

@@ -1,4 +1,4 @@
-#include "collector/sink.h"
+#include "record/collector/sink.h"
 
 #include <fcntl.h>
 

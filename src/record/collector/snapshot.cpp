@@ -1,12 +1,12 @@
-#include "collector/snapshot.h"
+#include "record/collector/snapshot.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <thread>
 
-#include "collector/recovery.h"
-#include "format/chunk_reader.h"
+#include "record/collector/recovery.h"
+#include "trace/format/chunk_reader.h"
 
 namespace gpurec::collector {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ring/directory.h"
+#include "record/ring/directory.h"
 
 // Copies of a trace that is still being written, each into an empty file. Failures throw Error.
 namespace gpurec::collector {

@@ -1,4 +1,4 @@
-#include "collector/trace_writer.h"
+#include "record/collector/trace_writer.h"
 
 #include <algorithm>
 #include <utility>

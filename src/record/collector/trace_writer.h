@@ -4,10 +4,10 @@
 #include <functional>
 #include <map>
 
-#include "collector/checkpoint.h"
-#include "collector/sink.h"
-#include "format/chunk.h"
-#include "format/encoder.h"
+#include "record/collector/checkpoint.h"
+#include "record/collector/sink.h"
+#include "trace/format/chunk.h"
+#include "trace/format/encoder.h"
 
 namespace gpurec::collector {
 

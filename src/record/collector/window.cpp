@@ -1,4 +1,4 @@
-#include "collector/window.h"
+#include "record/collector/window.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "format/chunk_reader.h"
+#include "trace/format/chunk_reader.h"
 
 namespace gpurec::collector {
 namespace {

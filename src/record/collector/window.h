@@ -3,9 +3,9 @@
 #include <deque>
 #include <optional>
 
-#include "collector/sink.h"
-#include "format/chunk.h"
-#include "ring/directory.h"
+#include "record/collector/sink.h"
+#include "record/ring/directory.h"
+#include "trace/format/chunk.h"
 
 namespace gpurec::collector {
 

@@ -1,4 +1,4 @@
-#include "counters/bundles.h"
+#include "record/counters/bundles.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "counters/code_object.h"
+#include "record/counters/code_object.h"
 
 #include <elf.h>
 

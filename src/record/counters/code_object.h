@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/file.h"
-#include "counters/runtime.h"
+#include "record/counters/runtime.h"
 
 // Looks into the ELF file of a code object, a cubin or a host's program. What is not there, or is
 // damaged, is empty. This runs in the traced program, which may have a libelf of its own.

@@ -1,4 +1,4 @@
-#include "counters/drain.h"
+#include "record/counters/drain.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::counters {
 namespace {

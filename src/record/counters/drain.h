@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "counters/set.h"
+#include "record/counters/set.h"
 
 namespace gpurec::counters {
 

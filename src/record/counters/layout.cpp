@@ -1,4 +1,4 @@
-#include "counters/layout.h"
+#include "record/counters/layout.h"
 
 #include <fmt/format.h>
 

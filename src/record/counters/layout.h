@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/file.h"
-#include "counters/runtime.h"
+#include "record/counters/runtime.h"
 
 // Reads how LLVM lays counters out on a device, trusting none of it. Failures throw Error.
 namespace gpurec::counters {

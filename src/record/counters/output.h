@@ -3,7 +3,7 @@
 #include <string_view>
 #include <variant>
 
-#include "event/counter_events.h"
+#include "trace/event/counter_events.h"
 
 namespace gpurec::counters {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "event/counter_events.h"
+#include "trace/event/counter_events.h"
 
 // What a backend and the drain know of each other. They are in different libraries, so nothing
 // here throws.

@@ -1,4 +1,4 @@
-#include "counters/set.h"
+#include "record/counters/set.h"
 
 #include <algorithm>
 #include <cstring>

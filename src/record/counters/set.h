@@ -2,8 +2,8 @@
 
 #include <tuple>
 
-#include "counters/layout.h"
-#include "counters/output.h"
+#include "record/counters/layout.h"
+#include "record/counters/output.h"
 
 namespace gpurec::counters {
 

@@ -1,1 +1,1 @@
-gpurec_layer(launch USES gpurec_probe)
+gpurec_layer(launch USES gpurec_collector gpurec_sources)

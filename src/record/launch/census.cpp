@@ -1,12 +1,12 @@
-#include "launch/census.h"
+#include "record/launch/census.h"
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "base/process.h"
-#include "launch/installation.h"
-#include "launch/rocm.h"
+#include "record/launch/installation.h"
+#include "record/sources/hsa/setup.h"
 
 namespace gpurec::launch {
 namespace {

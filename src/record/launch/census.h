@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "collector/run_log.h"
+#include "record/collector/run_log.h"
 
 namespace gpurec::launch {
 

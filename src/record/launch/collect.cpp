@@ -1,18 +1,18 @@
-#include "launch/collect.h"
+#include "record/launch/collect.h"
 
 #include <unistd.h>
 
 #include <functional>
 
 #include "base/error.h"
-#include "collector/collector.h"
-#include "collector/recovery.h"
-#include "collector/window.h"
-#include "launch/census.h"
-#include "launch/child.h"
-#include "launch/installation.h"
-#include "probe/device_watch.h"
-#include "probe/symbols.h"
+#include "record/collector/collector.h"
+#include "record/collector/recovery.h"
+#include "record/collector/window.h"
+#include "record/launch/census.h"
+#include "record/launch/child.h"
+#include "record/launch/installation.h"
+#include "record/sources/nvml/device_watch.h"
+#include "record/sources/symbols/symbols.h"
 
 namespace gpurec::launch {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "ring/directory.h"
+#include "record/ring/directory.h"
 
 namespace gpurec::launch {
 

@@ -1,4 +1,4 @@
-#include "launch/control.h"
+#include "record/launch/control.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "collector/recovery.h"
-#include "collector/snapshot.h"
+#include "record/collector/recovery.h"
+#include "record/collector/snapshot.h"
 
 namespace gpurec::launch {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ring/directory.h"
+#include "record/ring/directory.h"
 
 namespace gpurec::launch {
 

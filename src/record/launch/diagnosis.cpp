@@ -1,4 +1,4 @@
-#include "launch/diagnosis.h"
+#include "record/launch/diagnosis.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,12 +11,12 @@
 
 #include "base/process.h"
 #include "base/quantity.h"
-#include "collector/orphans.h"
-#include "format/name_texts.h"
-#include "launch/child.h"
-#include "launch/installation.h"
-#include "launch/rocm.h"
-#include "ring/reader.h"
+#include "record/collector/orphans.h"
+#include "record/launch/child.h"
+#include "record/launch/installation.h"
+#include "record/ring/reader.h"
+#include "record/sources/hsa/setup.h"
+#include "trace/format/name_texts.h"
 
 namespace gpurec::launch {
 namespace {

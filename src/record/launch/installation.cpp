@@ -1,4 +1,4 @@
-#include "launch/installation.h"
+#include "record/launch/installation.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "launch/rocm.h"
-#include "ring/directory.h"
+#include "record/ring/directory.h"
+#include "record/sources/hsa/setup.h"
 
 namespace gpurec::launch {
 

@@ -1,4 +1,4 @@
-#include "launch/output.h"
+#include "record/launch/output.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "launch/recording.h"
+#include "record/launch/recording.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -9,11 +9,11 @@
 #include <utility>
 
 #include "base/process.h"
-#include "collector/collector.h"
-#include "collector/recovery.h"
-#include "launch/child.h"
-#include "launch/collect.h"
-#include "launch/installation.h"
+#include "record/collector/collector.h"
+#include "record/collector/recovery.h"
+#include "record/launch/child.h"
+#include "record/launch/collect.h"
+#include "record/launch/installation.h"
 
 namespace gpurec::launch {
 namespace {

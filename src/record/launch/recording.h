@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "launch/signal_relay.h"
-#include "ring/directory.h"
+#include "record/launch/signal_relay.h"
+#include "record/ring/directory.h"
 
 namespace gpurec::launch {
 

@@ -1,4 +1,4 @@
-#include "launch/signal_relay.h"
+#include "record/launch/signal_relay.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include <array>
 #include <utility>
 
-#include "launch/child.h"
+#include "record/launch/child.h"
 
 namespace gpurec::launch {
 namespace {

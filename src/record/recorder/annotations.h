@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "event/values.h"
+#include "trace/event/values.h"
 
 namespace gpurec::recorder {
 

@@ -1,9 +1,9 @@
-#include "recorder/annotator.h"
+#include "record/recorder/annotator.h"
 
 #include <unistd.h>
 
-#include "recorder/guest.h"
-#include "recorder/process_recorder.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "recorder/annotations.h"
-#include "recorder/memo.h"
+#include "record/recorder/annotations.h"
+#include "record/recorder/memo.h"
 
 namespace gpurec::recorder {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "event/origin_events.h"
+#include "trace/event/origin_events.h"
 
 namespace gpurec::recorder {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/clock.h"
-#include "ring/directory.h"
-#include "ring/thread_writer.h"
+#include "record/ring/directory.h"
+#include "record/ring/thread_writer.h"
 
 namespace gpurec::recorder {
 

@@ -1,4 +1,4 @@
-#include "recorder/definitions.h"
+#include "record/recorder/definitions.h"
 
 #include <utility>
 

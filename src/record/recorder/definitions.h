@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <variant>
 
-#include "recorder/channel.h"
-#include "recorder/site_text.h"
+#include "record/recorder/channel.h"
+#include "record/recorder/site_text.h"
 
 namespace gpurec::recorder {
 

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <exception>
 
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 // Manners for code that runs on the traced program's threads.
 namespace gpurec::recorder {

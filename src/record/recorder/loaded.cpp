@@ -1,4 +1,4 @@
-#include "recorder/loaded.h"
+#include "record/recorder/loaded.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "event/values.h"
+#include "trace/event/values.h"
 
 namespace gpurec::recorder {
 

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "recorder/process_recorder.h"
+#include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
 

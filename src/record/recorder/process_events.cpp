@@ -1,6 +1,6 @@
 // The ProcessRecorder's events that a process has in one order, whichever threads make them.
 
-#include "recorder/process_recorder.h"
+#include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
 

@@ -1,4 +1,4 @@
-#include "recorder/process_recorder.h"
+#include "record/recorder/process_recorder.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/process.h"
-#include "recorder/guest.h"
-#include "recorder/torch.h"
+#include "record/recorder/guest.h"
+#include "record/sources/torch/source.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "recorder/definitions.h"
-#include "recorder/recorder.h"
-#include "recorder/thread_recorder.h"
+#include "record/recorder/definitions.h"
+#include "record/recorder/recorder.h"
+#include "record/recorder/thread_recorder.h"
 
 namespace gpurec::recorder {
 

@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "event/events.h"
-#include "recorder/annotations.h"
-#include "ring/settings.h"
+#include "record/recorder/annotations.h"
+#include "record/ring/settings.h"
+#include "trace/event/events.h"
 
 namespace gpurec::recorder {
 

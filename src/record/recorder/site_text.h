@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "event/values.h"
+#include "trace/event/values.h"
 
 namespace gpurec::recorder {
 

@@ -1,4 +1,4 @@
-#include "recorder/thread_recorder.h"
+#include "record/recorder/thread_recorder.h"
 
 #include <unistd.h>
 

@@ -4,10 +4,10 @@
 #include <memory>
 #include <span>
 
-#include "recorder/annotator.h"
-#include "recorder/capture_zone.h"
-#include "recorder/channel.h"
-#include "recorder/origins.h"
+#include "record/recorder/annotator.h"
+#include "record/recorder/capture_zone.h"
+#include "record/recorder/channel.h"
+#include "record/recorder/origins/origins.h"
 
 namespace gpurec::recorder {
 

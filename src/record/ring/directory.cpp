@@ -1,4 +1,4 @@
-#include "ring/directory.h"
+#include "record/ring/directory.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/process.h"
-#include "ring/placement.h"
+#include "record/ring/placement.h"
 
 namespace gpurec::ring {
 namespace {

@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/mapping.h"
-#include "ring/layout.h"
-#include "ring/settings.h"
+#include "record/ring/layout.h"
+#include "record/ring/settings.h"
 
 namespace gpurec::ring {
 

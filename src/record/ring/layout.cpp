@@ -1,4 +1,4 @@
-#include "ring/layout.h"
+#include "record/ring/layout.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

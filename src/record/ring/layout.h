@@ -8,8 +8,8 @@
 #include <span>
 
 #include "base/units.h"
-#include "event/events.h"
-#include "ring/budget.h"
+#include "record/ring/budget.h"
+#include "trace/event/events.h"
 
 // The shared memory between one traced process and the collector:
 //

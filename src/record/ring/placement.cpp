@@ -1,4 +1,4 @@
-#include "ring/placement.h"
+#include "record/ring/placement.h"
 
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ring/directory.h"
+#include "record/ring/directory.h"
 
 namespace gpurec::ring {
 

@@ -1,4 +1,4 @@
-#include "ring/reader.h"
+#include "record/ring/reader.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "ring/layout.h"
+#include "record/ring/layout.h"
 
 namespace gpurec::ring {
 

@@ -1,4 +1,4 @@
-#include "ring/thread_writer.h"
+#include "record/ring/thread_writer.h"
 
 #include <utility>
 

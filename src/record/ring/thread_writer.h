@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "ring/writer.h"
+#include "record/ring/writer.h"
 
 namespace gpurec::ring {
 

@@ -1,4 +1,4 @@
-#include "ring/writer.h"
+#include "record/ring/writer.h"
 
 #include <utility>
 

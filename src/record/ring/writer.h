@@ -3,7 +3,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "ring/layout.h"
+#include "record/ring/layout.h"
 
 namespace gpurec::ring {
 

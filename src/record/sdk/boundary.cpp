@@ -1,6 +1,6 @@
-#include "sdk/boundary.h"
+#include "record/sdk/boundary.h"
 
-#include "recorder/per_thread.h"
+#include "record/sources/common/per_thread.h"
 
 namespace gpurec::sdk {
 namespace {

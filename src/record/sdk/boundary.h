@@ -2,8 +2,8 @@
 
 #include <gpurec/gpurec.h>
 
-#include "c_abi/structs.h"
-#include "recorder/process_recorder.h"
+#include "base/c_structs.h"
+#include "record/recorder/process_recorder.h"
 
 // What every function of the C ABI does on its way in and out.
 namespace gpurec::sdk {

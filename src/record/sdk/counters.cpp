@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "counters/code_object.h"
-#include "counters/drain.h"
-#include "sdk/state.h"
+#include "record/counters/code_object.h"
+#include "record/counters/drain.h"
+#include "record/sdk/state.h"
 
 using namespace gpurec;
 using namespace gpurec::sdk;

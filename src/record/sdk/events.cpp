@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "sdk/state.h"
+#include "record/sdk/state.h"
 
 namespace gpurec::sdk {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sdk/state.h"
+#include "record/sdk/state.h"
 
 using namespace gpurec;
 using namespace gpurec::sdk;

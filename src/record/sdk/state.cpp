@@ -1,4 +1,4 @@
-#include "sdk/state.h"
+#include "record/sdk/state.h"
 
 #include "base/process.h"
 

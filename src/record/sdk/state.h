@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sdk/boundary.h"
+#include "record/sdk/boundary.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C ABI names it.
 struct gpurec_pool {

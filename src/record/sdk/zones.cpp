@@ -1,6 +1,6 @@
 // Zones, marks and counters on the host.
 
-#include "sdk/boundary.h"
+#include "record/sdk/boundary.h"
 
 using namespace gpurec;
 using namespace gpurec::sdk;

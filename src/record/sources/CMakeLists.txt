@@ -1,21 +1,39 @@
-if(TARGET dependency::cuda_headers)
-  gpurec_backend(cuda USES gpurec_counters dependency::cuda_headers)
-  target_sources(gpurec_cuda PRIVATE ../recorder/loaded.cpp)  # That of libgpurec.so is hidden.
-endif()
+# Every program and library that records has its own copy of as much of this as it uses.
+gpurec_layer(sources FOLDERS common interface USES gpurec_base)
+file(GLOB setups CONFIGURE_DEPENDS */setup.cpp)
+list(FILTER setups EXCLUDE REGEX /interface/)
+target_sources(gpurec_sources PRIVATE ${setups})
 
-if(TARGET dependency::opencl_headers)
-  gpurec_backend(opencl USES dependency::opencl_headers)
-endif()
+# gpurec_source(IN place USES targets...) builds the current folder, but for its setup.cpp, into
+#   PROGRAM:   libgpurec.so
+#   COLLECTOR: the gpurec program
+#   LIBRARY:   lib/gpurec/libgpurec_<folder>.so, which exports what the folder's exports.map lists
+function(gpurec_source)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "IN" "USES")
+  gpurec_sources(sources)
+  list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/setup.cpp)
+  if(arg_IN STREQUAL PROGRAM)
+    set(target gpurec_recorder)
+  elseif(arg_IN STREQUAL COLLECTOR)
+    set(target gpurec_launch)
+  else()
+    cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+    set(target gpurec_${folder})
+    add_library(${target} MODULE)
+    target_link_libraries(${target} PRIVATE gpurec gpurec_sources)
+    gpurec_build_quickly(common_headers ${target})
+    gpurec_make_guest(${target} exports.map)
+    # RPATH, not RUNPATH: a libgpurec.so on the user's library path must not take the place of ours.
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+    install(TARGETS ${target} LIBRARY DESTINATION lib/gpurec)
+  endif()
+  target_sources(${target} PRIVATE ${sources})
+  target_link_libraries(${target} PRIVATE ${arg_USES})
+endfunction()
 
-find_path(GPUREC_ROCR_INCLUDE_DIR hsa_ven_amd_pc_sampling.h PATH_SUFFIXES include/hsa
-          HINTS ${PROJECT_SOURCE_DIR}/build/deps/rocr ENV ROCM_PATH PATHS /opt/rocm)
-if(GPUREC_ROCR_INCLUDE_DIR)
-  add_library(dependency::rocr_headers INTERFACE IMPORTED GLOBAL)
-  target_include_directories(dependency::rocr_headers INTERFACE ${GPUREC_ROCR_INCLUDE_DIR})
-  # Without it, the headers look for each other where they lie in ROCr's source.
-  target_compile_definitions(dependency::rocr_headers INTERFACE AMD_INTERNAL_BUILD)
-  gpurec_backend(hsa USES gpurec_counters dependency::rocr_headers)
-else()
-  gpurec_skip("the HSA backend" "it needs the headers of ROCm 6.2 or later; install micromamba \
-and run scripts/setup, or set GPUREC_ROCR_INCLUDE_DIR")
-endif()
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(file ${folders})
+  cmake_path(GET file PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,18 +1,18 @@
-#include "report/html.h"
+#include "show/html/html.h"
 
 #include <algorithm>
 
 #include "base/json_writer.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "export/folded/stacks.h"
-#include "report/diff_output.h"
-#include "report/memory_json.h"
-#include "report/postmortem_output.h"
-#include "report/summary_json.h"
-#include "report/summary_output.h"
-#include "view/excerpt.h"
-#include "view/page.h"
+#include "show/export/folded/stacks.h"
+#include "show/json/memory.h"
+#include "show/json/summary.h"
+#include "show/text/diff.h"
+#include "show/text/postmortem.h"
+#include "show/text/summary.h"
+#include "show/view/excerpt.h"
+#include "show/view/page.h"
 
 namespace gpurec::report {
 namespace {

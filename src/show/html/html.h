@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "analysis/diff.h"
-#include "report/input.h"
+#include "analysis/diff/diff.h"
+#include "show/request/input.h"
 
 // The one-file pages. Each part has a share of the size, and says what it left out to keep to it.
 // web/report/types.d.ts gives the shape of their data. Failures throw Error.

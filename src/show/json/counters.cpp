@@ -1,7 +1,8 @@
+#include "show/text/counters.h"
+
 #include <fmt/format.h>
 
-#include "report/counters_output.h"
-#include "report/json.h"
+#include "show/json/json.h"
 
 namespace gpurec::report {
 namespace {

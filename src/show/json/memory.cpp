@@ -1,7 +1,7 @@
-#include "report/memory_json.h"
+#include "show/json/memory.h"
 
-#include "analysis/health.h"
-#include "report/origin_json.h"
+#include "analysis/summary/health.h"
+#include "show/json/origin.h"
 
 namespace gpurec::report {
 namespace {

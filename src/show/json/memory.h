@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/memory.h"
-#include "report/json.h"
+#include "analysis/memory/memory.h"
+#include "show/json/json.h"
 
 namespace gpurec::report {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analysis/caching.h"
-#include "analysis/memory_owners.h"
-#include "report/json.h"
+#include "analysis/memory/caching.h"
+#include "analysis/memory/owners.h"
+#include "show/json/json.h"
 
 // The parts that the JSON of several verbs shares.
 namespace gpurec::report {

@@ -1,9 +1,9 @@
-#include "report/postmortem_json.h"
+#include "show/json/postmortem.h"
 
-#include "analysis/health.h"
-#include "model/words.h"
-#include "report/origin_json.h"
-#include "report/postmortem_output.h"
+#include "analysis/summary/health.h"
+#include "read/model/enum_names.h"
+#include "show/json/origin.h"
+#include "show/text/postmortem.h"
 
 namespace gpurec::report {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/postmortem.h"
-#include "report/json.h"
+#include "analysis/postmortem/postmortem.h"
+#include "show/json/json.h"
 
 namespace gpurec::report {
 

@@ -1,7 +1,7 @@
-#include "report/summary_json.h"
+#include "show/json/summary.h"
 
-#include "model/words.h"
-#include "report/origin_json.h"
+#include "read/model/enum_names.h"
+#include "show/json/origin.h"
 
 namespace gpurec::report {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/summary.h"
-#include "report/json.h"
+#include "analysis/summary/summary.h"
+#include "show/json/json.h"
 
 namespace gpurec::report {
 

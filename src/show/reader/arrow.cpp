@@ -1,4 +1,4 @@
-#include "reader/arrow.h"
+#include "show/reader/arrow.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <memory>
 
-#include "reader/boundary.h"
+#include "show/reader/boundary.h"
 
 namespace gpurec::reader {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/tables.h"
+#include "read/model/tables/tables.h"
 
 // Rows to Arrow's C interface. Whoever is handed one of its structs owns it, and releases it.
 namespace gpurec::reader {

@@ -1,11 +1,11 @@
-#include "reader/boundary.h"
+#include "show/reader/boundary.h"
 
 #include <algorithm>
 #include <array>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/text.h"
-#include "source/inputs.h"
+#include "read/files/inputs.h"
 
 namespace gpurec::reader {
 namespace {

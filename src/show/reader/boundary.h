@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 
-#include "c_abi/structs.h"
-#include "report/input.h"
-#include "report/summary.h"
+#include "base/c_structs.h"
+#include "show/request/input.h"
+#include "show/request/summary.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C ABI names it.
 struct gpurec_trace {

@@ -1,8 +1,8 @@
 // The digests that `gpurec fleet` makes, merges and prints.
 
 #include "base/text.h"
-#include "reader/boundary.h"
-#include "report/fleet_output.h"
+#include "show/reader/boundary.h"
+#include "show/text/fleet.h"
 
 using namespace gpurec;
 using namespace gpurec::reader;

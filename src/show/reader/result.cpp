@@ -1,4 +1,4 @@
-#include "reader/result.h"
+#include "show/reader/result.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <unordered_set>
 
-#include "export/sqlite/query.h"
-#include "reader/arrow.h"
+#include "show/export/sqlite/query.h"
+#include "show/reader/arrow.h"
 
 namespace gpurec::reader {
 

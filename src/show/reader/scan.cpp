@@ -1,4 +1,4 @@
-#include "reader/scan.h"
+#include "show/reader/scan.h"
 
 #include <algorithm>
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <optional>
 
-#include "reader/arrow.h"
-#include "reader/shelf.h"
-#include "report/input.h"
+#include "show/reader/arrow.h"
+#include "show/reader/shelf.h"
+#include "show/request/input.h"
 
 namespace gpurec::reader {
 

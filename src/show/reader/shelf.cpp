@@ -1,10 +1,10 @@
-#include "reader/shelf.h"
+#include "show/reader/shelf.h"
 
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/units.h"
-#include "format/compression.h"
+#include "trace/format/compression.h"
 
 namespace gpurec::reader {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/spill_file.h"
-#include "reader/arrow.h"
+#include "show/reader/arrow.h"
 
 namespace gpurec::reader {
 

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "reader/boundary.h"
-#include "reader/result.h"
-#include "reader/scan.h"
+#include "show/reader/boundary.h"
+#include "show/reader/result.h"
+#include "show/reader/scan.h"
 
 using namespace gpurec;
 using namespace gpurec::reader;

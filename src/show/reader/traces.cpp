@@ -1,7 +1,7 @@
 // Opening traces, and the reports on them.
 
-#include "reader/boundary.h"
-#include "report/html.h"
+#include "show/html/html.h"
+#include "show/reader/boundary.h"
 
 using namespace gpurec;
 using namespace gpurec::reader;

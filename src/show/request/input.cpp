@@ -1,4 +1,4 @@
-#include "report/input.h"
+#include "show/request/input.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "source/inputs.h"
+#include "read/files/inputs.h"
 
 namespace gpurec::report {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/narrow.h"
-#include "source/read.h"
+#include "analysis/summary/narrow.h"
+#include "read/files/read.h"
 
 namespace gpurec::report {
 

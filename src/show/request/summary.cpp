@@ -1,9 +1,9 @@
-#include "report/summary.h"
+#include "show/request/summary.h"
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "report/summary_json.h"
+#include "show/json/summary.h"
 
 namespace gpurec::report {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "report/input.h"
-#include "report/summary_output.h"
+#include "show/request/input.h"
+#include "show/text/summary.h"
 
 namespace gpurec::report {
 

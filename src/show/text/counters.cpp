@@ -1,3 +1,5 @@
+#include "show/text/counters.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,8 +10,7 @@
 #include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "report/counters_output.h"
-#include "report/text_table.h"
+#include "show/text/table.h"
 
 namespace gpurec::report {
 namespace {

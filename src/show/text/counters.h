@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/counters.h"
+#include "analysis/counters/counters.h"
 
 // The forms in which `gpurec counters` prints.
 namespace gpurec::report {

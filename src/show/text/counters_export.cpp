@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "report/counters_output.h"
+#include "show/text/counters.h"
 
 namespace gpurec::report {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/diff_output.h"
+#include "show/text/diff.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include "analysis/order.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "report/text_table.h"
+#include "show/text/table.h"
 
 namespace gpurec::report {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "analysis/diff.h"
-#include "report/json.h"
-#include "report/summary_output.h"
+#include "analysis/diff/diff.h"
+#include "show/json/json.h"
+#include "show/text/summary.h"
 
 namespace gpurec::report {
 

@@ -1,16 +1,16 @@
-#include "report/fleet_output.h"
+#include "show/text/fleet.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/health.h"
 #include "analysis/order.h"
+#include "analysis/summary/health.h"
 #include "base/quantity.h"
-#include "report/origin_json.h"
-#include "report/summary_json.h"
-#include "report/summary_page.h"
+#include "show/json/origin.h"
+#include "show/json/summary.h"
+#include "show/text/summary_page.h"
 
 namespace gpurec::report {
 namespace {

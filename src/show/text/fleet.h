@@ -3,9 +3,9 @@
 #include <span>
 #include <string>
 
-#include "analysis/digest.h"
-#include "report/json.h"
-#include "report/summary_output.h"
+#include "analysis/fleet/digest.h"
+#include "show/json/json.h"
+#include "show/text/summary.h"
 
 // What `gpurec fleet` prints: all that `summary` does, and how the ranks and hosts differ.
 namespace gpurec::report {

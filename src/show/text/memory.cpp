@@ -1,13 +1,14 @@
+#include "show/text/memory.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/quantity.h"
-#include "model/words.h"
-#include "report/memory_output.h"
-#include "report/origin_output.h"
-#include "report/summary_page.h"
+#include "read/model/enum_names.h"
+#include "show/text/origin.h"
+#include "show/text/summary_page.h"
 
 namespace gpurec::report {
 namespace {

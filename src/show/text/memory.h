@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/memory.h"
-#include "report/summary_output.h"
+#include "analysis/memory/memory.h"
+#include "show/text/summary.h"
 
 namespace gpurec::report {
 

@@ -1,10 +1,10 @@
-#include "report/origin_output.h"
+#include "show/text/origin.h"
 
 #include <filesystem>
 
-#include "analysis/memory_owners.h"
-#include "model/names.h"
-#include "model/words.h"
+#include "analysis/memory/owners.h"
+#include "read/model/enum_names.h"
+#include "read/model/names.h"
 
 namespace gpurec::report {
 

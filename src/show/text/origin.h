@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "analysis/caching.h"
-#include "model/sdk_rows.h"
+#include "analysis/memory/caching.h"
+#include "read/model/sdk_rows.h"
 
 // How reports on memory and endings name things.
 namespace gpurec::report {

@@ -1,15 +1,16 @@
+#include "show/text/postmortem.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/health.h"
-#include "analysis/ranks.h"
+#include "analysis/ranks/ranks.h"
+#include "analysis/summary/health.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/words.h"
-#include "report/origin_output.h"
-#include "report/postmortem_output.h"
+#include "read/model/enum_names.h"
+#include "show/text/origin.h"
 
 namespace gpurec::report {
 namespace {

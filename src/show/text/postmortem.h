@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/postmortem.h"
+#include "analysis/postmortem/postmortem.h"
 
 namespace gpurec::report {
 

@@ -5,8 +5,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/words.h"
-#include "report/summary_page.h"
+#include "read/model/enum_names.h"
+#include "show/text/summary_page.h"
 
 namespace gpurec::report {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "analysis/summary.h"
-#include "report/text_limits.h"
+#include "analysis/summary/summary.h"
+#include "show/text/limits.h"
 
 namespace gpurec::report {
 

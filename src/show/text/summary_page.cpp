@@ -1,4 +1,4 @@
-#include "report/summary_page.h"
+#include "show/text/summary_page.h"
 
 #include <fmt/format.h>
 

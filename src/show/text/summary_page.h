@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "report/summary_output.h"
-#include "report/text_table.h"
+#include "show/text/summary.h"
+#include "show/text/table.h"
 
 namespace gpurec::report {
 

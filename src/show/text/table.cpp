@@ -1,4 +1,4 @@
-#include "report/text_table.h"
+#include "show/text/table.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,16 +1,16 @@
-#include "report/top_output.h"
+#include "show/text/top.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/json_writer.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/timeline.h"
-#include "model/words.h"
-#include "report/text_table.h"
+#include "read/model/enum_names.h"
+#include "read/model/timeline.h"
+#include "show/text/table.h"
 
 namespace gpurec::report {
 namespace {

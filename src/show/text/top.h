@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "view/monitor.h"
+#include "show/view/monitor.h"
 
 namespace gpurec::report {
 

@@ -2,8 +2,7 @@ gpurec_import(event_core HEADER event2/event.h LIBRARY event_core)
 gpurec_import(event_http HEADER event2/http.h LIBRARY event_extra)
 find_program(GPUREC_ESBUILD esbuild REQUIRED)
 
-gpurec_layer(view USES gpurec_analysis gpurec_source dependency::event_http dependency::event_core
-             dependency::protozero)
+gpurec_layer(view USES gpurec_analysis gpurec_files dependency::event_http dependency::event_core)
 
 set(web ${PROJECT_SOURCE_DIR}/web)
 set(assets ${CMAKE_CURRENT_BINARY_DIR}/web_assets.h)

@@ -1,9 +1,9 @@
-#include "view/describer.h"
+#include "show/view/describer.h"
 
 #include "base/text.h"
-#include "model/words.h"
-#include "view/page.h"
-#include "view/picture.h"
+#include "read/model/enum_names.h"
+#include "show/view/page.h"
+#include "show/view/picture.h"
 
 namespace gpurec::view {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/json_writer.h"
-#include "view/lookup.h"
+#include "show/view/lookup.h"
 
 namespace gpurec::view {
 

@@ -1,6 +1,6 @@
-#include "view/excerpt.h"
+#include "show/view/excerpt.h"
 
-#include "view/describer.h"
+#include "show/view/describer.h"
 
 namespace gpurec::view {
 namespace {

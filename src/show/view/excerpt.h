@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "view/index.h"
+#include "show/view/index.h"
 
 namespace gpurec::view {
 

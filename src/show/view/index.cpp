@@ -1,8 +1,8 @@
-#include "view/index.h"
+#include "show/view/index.h"
 
 #include <algorithm>
 
-#include "analysis/occupancy.h"
+#include "analysis/timeline/busy.h"
 
 namespace gpurec::view {
 

@@ -3,9 +3,9 @@
 #include <deque>
 #include <map>
 
-#include "model/timeline.h"
-#include "view/point_list.h"
-#include "view/slice_list.h"
+#include "read/model/timeline.h"
+#include "show/view/point_list.h"
+#include "show/view/slice_list.h"
 
 namespace gpurec::view {
 

@@ -1,4 +1,4 @@
-#include "view/lookup.h"
+#include "show/view/lookup.h"
 
 #include <algorithm>
 #include <cctype>

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "view/index.h"
+#include "show/view/index.h"
 
 // The questions that a person asks of a timeline.
 namespace gpurec::view {

@@ -1,4 +1,4 @@
-#include "view/monitor.h"
+#include "show/view/monitor.h"
 
 #include <algorithm>
 

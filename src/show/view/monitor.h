@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 namespace gpurec::view {
 

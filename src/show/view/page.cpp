@@ -1,4 +1,4 @@
-#include "view/page.h"
+#include "show/view/page.h"
 
 #include <fmt/format.h>
 #include <web_assets.h>  // Made by web/embed.cmake.

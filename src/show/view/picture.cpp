@@ -1,4 +1,4 @@
-#include "view/picture.h"
+#include "show/view/picture.h"
 
 #include <algorithm>
 #include <bit>

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "view/slice_list.h"
+#include "show/view/slice_list.h"
 
 namespace gpurec::view {
 

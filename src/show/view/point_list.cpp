@@ -1,4 +1,4 @@
-#include "view/point_list.h"
+#include "show/view/point_list.h"
 
 #include <algorithm>
 #include <array>

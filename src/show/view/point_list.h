@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "view/slice_list.h"
+#include "show/view/slice_list.h"
 
 namespace gpurec::view {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 namespace gpurec::view {
 

@@ -1,4 +1,4 @@
-#include "view/server.h"
+#include "show/view/server.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -14,7 +14,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "view/page.h"
+#include "show/view/page.h"
 
 namespace gpurec::view {
 namespace {

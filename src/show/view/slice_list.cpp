@@ -1,4 +1,4 @@
-#include "view/slice_list.h"
+#include "show/view/slice_list.h"
 
 #include <protozero/varint.hpp>
 

@@ -1,8 +1,8 @@
-#include "view/viewer.h"
+#include "show/view/viewer.h"
 
 #include <algorithm>
 
-#include "analysis/health.h"
+#include "analysis/summary/health.h"
 #include "base/number.h"
 #include "base/quantity.h"
 #include "base/text.h"

@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "analysis/summary.h"
-#include "source/read.h"
-#include "view/describer.h"
-#include "view/page.h"
-#include "view/replacement.h"
-#include "view/server.h"
+#include "analysis/summary/summary.h"
+#include "read/files/read.h"
+#include "show/view/describer.h"
+#include "show/view/page.h"
+#include "show/view/replacement.h"
+#include "show/view/server.h"
 
 namespace gpurec::view {
 

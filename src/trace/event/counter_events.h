@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "base/units.h"
-#include "event/fields.h"
-#include "event/values.h"
+#include "trace/event/fields.h"
+#include "trace/event/values.h"
 
 // How often device code ran. events.h has the rules for these.
 namespace gpurec::event {

@@ -4,10 +4,10 @@
 #include <string_view>
 
 #include "base/units.h"
-#include "event/counter_events.h"
-#include "event/fields.h"
-#include "event/sdk_events.h"
-#include "event/values.h"
+#include "trace/event/counter_events.h"
+#include "trace/event/fields.h"
+#include "trace/event/sdk_events.h"
+#include "trace/event/values.h"
 
 // What a recording is made of. A ring holds these structs as they are. A trace holds each one's
 // kType and its Stored fields in order, so a type is never reused and fields are only ever

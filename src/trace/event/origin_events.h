@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "event/fields.h"
-#include "event/values.h"
+#include "trace/event/fields.h"
+#include "trace/event/values.h"
 
 // The events that say where work came from. events.h has the rules for them.
 namespace gpurec::event {

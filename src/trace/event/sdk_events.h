@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "base/units.h"
-#include "event/fields.h"
-#include "event/origin_events.h"
-#include "event/values.h"
+#include "trace/event/fields.h"
+#include "trace/event/origin_events.h"
+#include "trace/event/values.h"
 
 // The events that programs record themselves, through the SDK. events.h has the rules for them.
 namespace gpurec::event {

@@ -1,4 +1,4 @@
-#include "format/chunk.h"
+#include "trace/format/chunk.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -1,4 +1,4 @@
-#include "format/chunk_reader.h"
+#include "trace/format/chunk_reader.h"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/file.h"
-#include "format/chunk.h"
+#include "trace/format/chunk.h"
 
 namespace gpurec::format {
 

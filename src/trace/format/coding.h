@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "base/units.h"
-#include "event/events.h"
+#include "trace/event/events.h"
 
 // How the fields of events become the numbers in a chunk.
 namespace gpurec::format {

@@ -1,12 +1,12 @@
-#include "format/compression.h"
+#include "trace/format/compression.h"
 
 #include <zstd.h>
 
 #include <memory>
 #include <new>
 
-#include "format/chunk.h"
-#include "format/column.h"
+#include "trace/format/chunk.h"
+#include "trace/format/column.h"
 
 namespace gpurec::format {
 namespace {

@@ -1,8 +1,8 @@
-#include "format/decoder.h"
+#include "trace/format/decoder.h"
 
 #include <algorithm>
 
-#include "format/compression.h"
+#include "trace/format/compression.h"
 
 namespace gpurec::format {
 namespace {

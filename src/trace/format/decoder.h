@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "format/coding.h"
-#include "format/time_column.h"
+#include "trace/format/coding.h"
+#include "trace/format/time_column.h"
 
 namespace gpurec::format {
 

@@ -1,8 +1,8 @@
-#include "format/encoder.h"
+#include "trace/format/encoder.h"
 
 #include <utility>
 
-#include "format/compression.h"
+#include "trace/format/compression.h"
 
 namespace gpurec::format {
 namespace {

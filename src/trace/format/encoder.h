@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "format/chunk.h"
-#include "format/coding.h"
-#include "format/time_column.h"
+#include "trace/format/chunk.h"
+#include "trace/format/coding.h"
+#include "trace/format/time_column.h"
 
 namespace gpurec::format {
 

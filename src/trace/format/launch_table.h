@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "event/events.h"
+#include "trace/event/events.h"
 
 namespace gpurec::format {
 

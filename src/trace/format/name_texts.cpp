@@ -1,4 +1,4 @@
-#include "format/name_texts.h"
+#include "trace/format/name_texts.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "format/open_work.h"
+#include "trace/format/open_work.h"
 
 #include <algorithm>
 #include <utility>

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "format/launch_table.h"
+#include "trace/format/launch_table.h"
 
 namespace gpurec::format {
 

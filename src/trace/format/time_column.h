@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "format/column.h"
+#include "trace/format/column.h"
 
 // Differences of times. Their size repeats and their low bits are noise, so each is split like a
 // float: a symbol for its exponent and top four bits, which zstd packs well, and the rest as plain

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from test_import_public import PUBLIC, public
-from test_summary import NO_WORKERS, WORKERS
+from public_traces import NO_WORKERS, PUBLIC, WORKERS, public
 
 pytestmark = pytest.mark.host
 

@@ -109,7 +109,7 @@ def test_losses_mishaps_and_flags_are_as_in_summary(session, cluster):
 
 
 def test_the_files_of_one_run_are_read_together(session, cluster):
-    for path in (ROOT / "tests/import/samples").glob("*.csv"):
+    for path in (ROOT / "tests/read/files/samples").glob("*.csv"):
         shutil.copy(path, session.folder)
     trace = Trace(session, session.folder)
     assert_as_summary(fleet(trace, cluster), trace)

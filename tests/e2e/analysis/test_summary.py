@@ -5,12 +5,10 @@ import re
 
 import pytest
 from harness import Trace
-from test_import_public import PUBLIC, public, timelines
+from public_traces import NO_WORKERS, PUBLIC, WORKERS, public, timelines
 
 pytestmark = pytest.mark.host
 
-NO_WORKERS = PUBLIC / "kineto/samples/resnet50_num_workers_0"
-WORKERS = PUBLIC / "kineto/samples/resnet50_num_workers_4"
 DLRM = PUBLIC / "param/dlrm_kineto.tar.gz"
 
 

@@ -4,13 +4,13 @@ import collections
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from scripts import PROGRAMS
+
 pytestmark = pytest.mark.gpu
 
-PROGRAMS = Path(__file__).parent / "programs"
 MISPLACED = """SELECT count(*) FROM gpu_ops o LEFT JOIN calls c ON c.id = o.call_id
                WHERE c.id IS NULL OR o.start_ns < c.start_ns"""
 

@@ -24,7 +24,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 RUN_ELSEWHERE = {
     "make demo": (".ci/run", "make demo"),
     "make test": (".ci/run", "make test"),
-    "pip install .": ("tests/e2e/test_install.py", "pip_install(session, ROOT)"),
+    "pip install .": ("tests/e2e/project/test_install.py", "pip_install(session, ROOT)"),
 }
 
 TRAINING = """
@@ -91,8 +91,8 @@ def furnish(session, page):
         made_up(session, name)
     for name in {"before.sqlite", "after.sqlite"} & set(text.split()):
         with sqlite3.connect(folder / name) as database:
-            database.executescript((ROOT / "tests/import/samples/nsys.sql").read_text())
-    shutil.copy(ROOT / "tests/import/samples/kineto.json", folder / "worker0.pt.trace.json.gz")
+            database.executescript((ROOT / "tests/read/files/samples/nsys.sql").read_text())
+    shutil.copy(ROOT / "tests/read/files/samples/kineto.json", folder / "worker0.pt.trace.json.gz")
     for name in re.findall(r"resnet50_num_workers_\d", " ".join(commands(page))):
         (folder / name).symlink_to(public(session, f"kineto/samples/{name}").paths[0])
 

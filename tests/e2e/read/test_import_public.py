@@ -1,25 +1,11 @@
 """Real traces, as their makers published them."""
 
-import csv
 import gzip
 import json
-import os
-from pathlib import Path
 
 import pytest
 from harness import Trace
-
-PUBLIC = Path(os.environ.get("GPUREC_PUBLIC_TRACES", "/"))
-public = pytest.mark.skipif(
-    "GPUREC_PUBLIC_TRACES" not in os.environ, reason="GPUREC_PUBLIC_TRACES is not set"
-)
-
-
-def timelines():
-    if "GPUREC_PUBLIC_TRACES" not in os.environ:
-        return []
-    with (PUBLIC / "timeline.tsv").open() as table:
-        return list(csv.DictReader(table, delimiter="\t"))
+from public_traces import PUBLIC, public, timelines
 
 
 @public

@@ -57,7 +57,7 @@ def test_with_no_ranks_there_are_no_partitions(session):
 
 def test_a_process_with_no_rank_beside_ranks_is_null(session):
     trace = made_up(session, steps=1)
-    trace.paths += (ROOT / "tests/import/samples/chrome.json",)
+    trace.paths += (ROOT / "tests/read/files/samples/chrome.json",)
     export(trace)
     ranks = parquet.read_table(session.folder / "out/processes")["rank"].to_pylist()
     assert set(ranks) == {0, None}

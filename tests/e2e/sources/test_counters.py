@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import KIT, messages
+from harness import KIT, ROOT, messages
 
 FILES = KIT / "counters"
-PROGRAMS = Path(__file__).parent / "programs/counters"
+PROGRAMS = ROOT / "tests/e2e/programs/counters"
 HEADER = PROGRAMS / "collatz.h"
 PTXAS = shutil.which("ptxas") or "/usr/local/cuda/bin/ptxas"
 CLANG = ["clang++-22", "--offload-arch=sm_90", "-Wno-unknown-cuda-version"]

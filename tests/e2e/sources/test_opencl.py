@@ -1,14 +1,14 @@
 """Real OpenCL programs on PoCL."""
 
 import re
-from pathlib import Path
 
 import pytest
 from harness import KIT, messages
 
+from scripts import PROGRAMS
+
 pytestmark = pytest.mark.host
 
-PROGRAMS = Path(__file__).parent / "programs"
 PYTHON = "/usr/bin/python3"  # The one that has the system's pyopencl.
 
 

@@ -1,6 +1,6 @@
 """The CUDA backend against tapes of a real driver, CUPTI and NCCL.
 
-Each right value follows from the program that made the tape, in tests/replay/cases.cpp.
+Each right value follows from the program that made the tape, in tests/stand_ins/replay/cases.cpp.
 """
 
 import json
@@ -31,7 +31,7 @@ def start(session):
     def start(case, *flags):
         tape = session.folder / "tape"
         tape.write_bytes(
-            lzma.decompress((ROOT / f"tests/replay/tapes/{case}.tape.xz").read_bytes())
+            lzma.decompress((ROOT / f"tests/stand_ins/replay/tapes/{case}.tape.xz").read_bytes())
         )
         command = session.recording([PLAYER / "play", tape], flags)
         return session.start(*command, env={"LD_LIBRARY_PATH": str(PLAYER)})

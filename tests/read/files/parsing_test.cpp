@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <random>
 
-#include "import/csv.h"
-#include "import/decimal.h"
-#include "import/json.h"
-#include "import/sorter.h"
+#include "read/files/capture/sorter.h"
+#include "read/files/parse/csv.h"
+#include "read/files/parse/decimal.h"
+#include "read/files/parse/json.h"
 
 namespace gpurec::imports {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "source/read.h"
+#include "read/files/read.h"
 #include "support/harness.h"
 
 namespace gpurec::source {

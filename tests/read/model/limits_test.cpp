@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "analysis/postmortem.h"
-#include "format/encoder.h"
-#include "model/backlog.h"
-#include "source/trace_source.h"
+#include "analysis/postmortem/postmortem.h"
+#include "read/files/gpurec/trace_input.h"
+#include "read/replay/backlog.h"
 #include "support/harness.h"
+#include "trace/format/encoder.h"
 
 // What readers keep when there is too much, and what they say of the rest.
 namespace gpurec::model {

@@ -1,4 +1,4 @@
-#include "model/names.h"
+#include "read/model/names.h"
 
 #include <gmock/gmock.h>
 

@@ -1,12 +1,12 @@
 // The names are those that nvcc 13.0 gives.
 
-#include "model/native_frames.h"
+#include "read/model/native_frames.h"
 
 #include <gmock/gmock.h>
 
-#include "model/names.h"
-#include "model/paths.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
+#include "read/model/names.h"
+#include "read/model/paths.h"
 
 namespace gpurec::model {
 namespace {

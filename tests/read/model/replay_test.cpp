@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "format/open_work.h"
-#include "model/range_names.h"
+#include "read/replay/range_names.h"
 #include "support/harness.h"
+#include "trace/format/open_work.h"
 
 namespace gpurec::model {
 namespace {

@@ -1,4 +1,4 @@
-#include "collector/collector.h"
+#include "record/collector/collector.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "base/error.h"
-#include "collector/orphans.h"
-#include "collector/recovery.h"
-#include "ring/writer.h"
+#include "record/collector/orphans.h"
+#include "record/collector/recovery.h"
+#include "record/ring/writer.h"
 #include "support/harness.h"
 
 namespace gpurec::collector {

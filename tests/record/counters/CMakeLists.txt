@@ -3,7 +3,6 @@ if(NOT GPUREC_SANITIZE STREQUAL thread)
               USES gpurec_counters)
 endif()
 
-# The kit's stand-ins are defined after the folders.
 if(NOT GPUREC_SANITIZE)
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR}/tests CALL include counters/kit.cmake)
+  include(kit.cmake)
 endif()

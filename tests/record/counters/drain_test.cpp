@@ -1,7 +1,7 @@
 // The drain over a make-believe device. Its records are made by hand, so all of version 11 is
-// synthetic here; tests/e2e/test_counters.py has real objects of version 10.
+// synthetic here; tests/e2e/sources/test_counters.py has real objects of version 10.
 
-#include "counters/drain.h"
+#include "record/counters/drain.h"
 
 #include <gmock/gmock.h>
 

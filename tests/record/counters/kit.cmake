@@ -1,10 +1,11 @@
-# What tests/e2e/test_counters.py and bench/gpu/counters.py run. A GPU machine may have no clang, so
+# What tests/e2e/sources/test_counters.py and bench/gpu/counters.py run. A GPU machine may have no clang, so
 # all that clang builds is built here, into the kit's folder `counters`.
 
+set(CMAKE_CXX_VISIBILITY_PRESET default)
 set(programs ${PROJECT_SOURCE_DIR}/tests/e2e/programs/counters)
-set(built ${CMAKE_CURRENT_BINARY_DIR}/counters)
+set(built ${CMAKE_CURRENT_BINARY_DIR}/built)
 
-add_executable(counters_sdk counters/sdk_loader.cpp)
+add_executable(counters_sdk sdk_loader.cpp)
 target_link_libraries(counters_sdk PRIVATE gpurec)
 gpurec_add_to_kit(counters_sdk)
 
@@ -57,7 +58,7 @@ gpurec_stand_in(stand_in_modules cuda 1 counters/driver
 target_link_options(stand_in_modules PRIVATE LINKER:--allow-multiple-definition)
 target_compile_options(stand_in_modules PRIVATE -O0)
 
-add_executable(counters_cuda counters/cuda_loader.cpp)
+add_executable(counters_cuda cuda_loader.cpp)
 target_link_libraries(counters_cuda PRIVATE gpurec stand_in_modules dependency::cuda_headers)
 gpurec_add_to_kit(counters_cuda)
 

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <md5.h>
 
-#include "analysis/counters.h"
-#include "counters/code_object.h"
+#include "analysis/counters/counters.h"
+#include "record/counters/code_object.h"
 #include "support/harness.h"
 
 extern "C" [[gnu::used, gnu::retain]] void counters_test_marker() {}

@@ -12,7 +12,7 @@
 #include <deque>
 #include <iostream>
 
-#include "counters/loaded_object.h"
+#include "record/counters/loaded_object.h"
 
 namespace {
 

@@ -3,7 +3,7 @@ if(GPUREC_SANITIZE STREQUAL thread)
   return()
 endif()
 
-set(recorder ${PROJECT_SOURCE_DIR}/src/recorder)
 gpurec_test(unwinder_tests
-  SOURCES unwinder_test.cpp ${recorder}/frame_rule.cpp ${recorder}/loaded.cpp ${recorder}/unwinder.cpp
+  SOURCES unwinder_test.cpp ${record}/recorder/loaded.cpp ${record}/recorder/origins/frame_rule.cpp
+          ${record}/recorder/origins/unwinder.cpp
   USES ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-#include "recorder/unwinder.h"
+#include "record/recorder/origins/unwinder.h"
 
 #include <alloca.h>
 #include <gmock/gmock.h>

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "base/mapping.h"
-#include "ring/reader.h"
-#include "ring/thread_writer.h"
+#include "record/ring/reader.h"
+#include "record/ring/thread_writer.h"
 
 namespace gpurec::ring {
 namespace {

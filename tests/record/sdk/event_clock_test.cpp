@@ -1,8 +1,8 @@
-#include "sdk/event_clock.h"
+#include "record/sdk/streams/event_clock.h"
 
 #include <gtest/gtest.h>
 
-#include "sdk/fake_device.h"
+#include "record/sdk/fake_device.h"
 
 namespace gpurec::sdk {
 namespace {

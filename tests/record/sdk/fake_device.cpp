@@ -1,4 +1,4 @@
-#include "sdk/fake_device.h"
+#include "record/sdk/fake_device.h"
 
 #include <cmath>
 

@@ -1,9 +1,9 @@
 #include <future>
 #include <random>
 
-#include "recorder/recorder.h"
-#include "sdk/fake_device.h"
-#include "sdk/session_fixture.h"
+#include "record/recorder/recorder.h"
+#include "record/sdk/fake_device.h"
+#include "record/sdk/session_fixture.h"
 
 namespace gpurec::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "sdk/session_fixture.h"
+#include "record/sdk/session_fixture.h"
 
 namespace gpurec::testing {
 namespace {

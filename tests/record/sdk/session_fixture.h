@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gpurec/gpurec.hpp>
 
-#include "model/words.h"
+#include "read/model/enum_names.h"
 #include "support/harness.h"
 
 namespace gpurec::testing {

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "collector/recovery.h"
-#include "sdk/session_fixture.h"
+#include "record/collector/recovery.h"
+#include "record/sdk/session_fixture.h"
 
 namespace gpurec::testing {
 namespace {

@@ -1,8 +1,8 @@
 #include <future>
 #include <thread>
 
-#include "sdk/fake_device.h"
-#include "sdk/session_fixture.h"
+#include "record/sdk/fake_device.h"
+#include "record/sdk/session_fixture.h"
 
 namespace gpurec::testing {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <gpurec/tracy.hpp>
 
-#include "sdk/fake_device.h"
-#include "sdk/session_fixture.h"
+#include "record/sdk/fake_device.h"
+#include "record/sdk/session_fixture.h"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include "counters/loaded_object.h"
+#include "record/counters/loaded_object.h"
 #include "stand_ins/hsa/runtime.h"
 
 namespace stand_in {

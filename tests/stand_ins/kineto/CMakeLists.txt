@@ -1,13 +1,6 @@
-if(NOT TARGET gpurec_cuda OR GPUREC_SANITIZE)
-  return()
-endif()
-
-set(CMAKE_CXX_VISIBILITY_PRESET default)
-set(stand_ins ${PROJECT_SOURCE_DIR}/tests/stand_ins/kineto)
-
-add_library(stand_in_cupti_teardown SHARED ${stand_ins}/cupti_teardown.cpp)
+add_library(stand_in_cupti_teardown SHARED cupti_teardown.cpp)
 target_link_libraries(stand_in_cupti_teardown PRIVATE dependency::cuda_headers)
-add_library(stand_in_kineto SHARED ${stand_ins}/kineto.cpp)
+add_library(stand_in_kineto SHARED kineto.cpp)
 target_link_libraries(stand_in_kineto PRIVATE dependency::cuda_headers stand_in_cupti
                       stand_in_cupti_teardown)
 target_compile_options(stand_in_kineto PRIVATE -O0)

@@ -1,8 +1,3 @@
-if(NOT TARGET gpurec_cuda OR GPUREC_SANITIZE)
-  return()
-endif()
-
-set(CMAKE_CXX_VISIBILITY_PRESET default)
 set(CMAKE_INSTALL_RPATH "$ORIGIN")
 add_compile_options(-O0)
 link_libraries(dependency::cuda_headers ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-#include "replay/capture.h"
+#include "stand_ins/replay/capture.h"
 
 #include <algorithm>
 #include <array>

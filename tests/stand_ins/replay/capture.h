@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "replay/tape.h"
+#include "stand_ins/replay/tape.h"
 
 // The capture tool: a library that CUDA and NVTX inject, and that writes the tape named by $TAPE.
 // Threads: any. Lines are written whole, in the order of their times.

@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "replay/capture.h"
+#include "stand_ins/replay/capture.h"
 
 namespace replay {
 namespace {

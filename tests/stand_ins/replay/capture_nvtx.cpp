@@ -3,7 +3,7 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExtPayload.h>
 
-#include "replay/capture.h"
+#include "stand_ins/replay/capture.h"
 
 namespace replay {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <thread>
 
-#include "replay/capture.h"
+#include "stand_ins/replay/capture.h"
 #include "workloads/cuda_module.h"
 
 extern "C" CUresult cuProfilerStart();

@@ -13,7 +13,7 @@
 #include <iomanip>
 #include <thread>
 
-#include "replay/player.h"
+#include "stand_ins/replay/player.h"
 
 namespace replay {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "replay/tape.h"
+#include "stand_ins/replay/tape.h"
 
 namespace replay {
 

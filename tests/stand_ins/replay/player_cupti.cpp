@@ -1,6 +1,6 @@
 // The player's libcupti.so.13. What is not here answers CUPTI_ERROR_NOT_SUPPORTED.
 
-#include "replay/player.h"
+#include "stand_ins/replay/player.h"
 
 namespace replay {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <thread>
 
-#include "replay/player.h"
+#include "stand_ins/replay/player.h"
 
 namespace replay {
 

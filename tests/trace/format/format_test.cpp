@@ -1,13 +1,13 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "format/chunk_reader.h"
-#include "format/compression.h"
-#include "format/decoder.h"
-#include "format/encoder.h"
-#include "format/launch_table.h"
-#include "source/read.h"
+#include "read/files/read.h"
 #include "support/harness.h"
+#include "trace/format/chunk_reader.h"
+#include "trace/format/compression.h"
+#include "trace/format/decoder.h"
+#include "trace/format/encoder.h"
+#include "trace/format/launch_table.h"
 
 namespace gpurec::format {
 namespace {

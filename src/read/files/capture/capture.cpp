@@ -1,10 +1,10 @@
-#include "import/capture.h"
+#include "read/files/capture/capture.h"
 
 #include <utility>
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "import/decimal.h"
+#include "read/files/parse/decimal.h"
 
 namespace gpurec::imports {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "import/dictionary.h"
-#include "import/sorter.h"
-#include "import/timebase.h"
+#include "read/files/capture/dictionary.h"
+#include "read/files/capture/sorter.h"
+#include "read/files/capture/timebase.h"
 
 namespace gpurec::imports {
 

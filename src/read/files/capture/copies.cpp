@@ -1,4 +1,4 @@
-#include "import/copies.h"
+#include "read/files/capture/copies.h"
 
 #include <array>
 

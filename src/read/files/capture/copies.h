@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "import/record.h"
+#include "read/files/capture/record.h"
 
 namespace gpurec::imports {
 

@@ -1,4 +1,4 @@
-#include "import/dictionary.h"
+#include "read/files/capture/dictionary.h"
 
 #define XXH_INLINE_ALL
 #include <utf8.h>

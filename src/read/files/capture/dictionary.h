@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/flat_map.h"
-#include "event/events.h"
-#include "import/remarks.h"
+#include "read/files/parse/remarks.h"
+#include "trace/event/events.h"
 
 namespace gpurec::imports {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/file.h"
-#include "import/capture.h"
-#include "import/reader.h"
+#include "read/files/capture/capture.h"
+#include "read/files/parse/reader.h"
 
 // The readers of other profilers' formats. Each fills in a Capture, and sets its format once it is
 // sure. They throw NotATrace for some other file, and Error for a trace that cannot be read.

@@ -1,4 +1,4 @@
-#include "import/imported.h"
+#include "read/files/capture/imported.h"
 
 #include <algorithm>
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "format/chunk.h"
-#include "import/spool.h"
-#include "model/run_replay.h"
-#include "model/source.h"
+#include "read/files/capture/spool.h"
+#include "read/model/input.h"
+#include "read/replay/run_replay.h"
+#include "trace/format/chunk.h"
 
 namespace gpurec::imports {
 

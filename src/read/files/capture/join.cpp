@@ -1,4 +1,4 @@
-#include "import/join.h"
+#include "read/files/capture/join.h"
 
 #include <algorithm>
 #include <utility>

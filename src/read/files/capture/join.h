@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/capture.h"
-#include "import/timebase.h"
+#include "read/files/capture/capture.h"
+#include "read/files/capture/timebase.h"
 
 namespace gpurec::imports {
 

@@ -1,4 +1,4 @@
-#include "import/process_writer.h"
+#include "read/files/capture/process_writer.h"
 
 #include <ranges>
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "format/encoder.h"
-#include "import/capture.h"
+#include "read/files/capture/capture.h"
+#include "trace/format/encoder.h"
 
 namespace gpurec::imports {
 

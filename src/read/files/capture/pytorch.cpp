@@ -1,10 +1,10 @@
-#include "import/pytorch.h"
+#include "read/files/capture/pytorch.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/number.h"
-#include "model/paths.h"
+#include "read/model/paths.h"
 
 namespace gpurec::imports {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "import/capture.h"
+#include "read/files/capture/capture.h"
 
 // What the names that PyTorch gives to things mean, in whichever profiler's file they turn up.
 namespace gpurec::imports {

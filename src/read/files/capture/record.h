@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "event/values.h"
+#include "trace/event/values.h"
 
 namespace gpurec::imports {
 

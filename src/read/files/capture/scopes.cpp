@@ -1,4 +1,4 @@
-#include "import/scopes.h"
+#include "read/files/capture/scopes.h"
 
 #include <algorithm>
 

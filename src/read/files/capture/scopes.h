@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "import/dictionary.h"
-#include "import/record.h"
+#include "read/files/capture/dictionary.h"
+#include "read/files/capture/record.h"
 
 namespace gpurec::imports {
 

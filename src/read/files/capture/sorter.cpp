@@ -1,4 +1,4 @@
-#include "import/sorter.h"
+#include "read/files/capture/sorter.h"
 
 #include <protozero/varint.hpp>
 #include <sys/mman.h>

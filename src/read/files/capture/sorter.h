@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "import/record.h"
-#include "import/spool.h"
+#include "read/files/capture/record.h"
+#include "read/files/capture/spool.h"
 
 namespace gpurec::imports {
 

@@ -1,4 +1,4 @@
-#include "import/spool.h"
+#include "read/files/capture/spool.h"
 
 #include <fcntl.h>
 #include <unistd.h>

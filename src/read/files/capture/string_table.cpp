@@ -1,4 +1,4 @@
-#include "import/string_table.h"
+#include "read/files/capture/string_table.h"
 
 namespace gpurec::imports {
 

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "import/capture.h"
-#include "import/database.h"
+#include "read/files/capture/capture.h"
+#include "read/files/parse/database.h"
 
 namespace gpurec::imports {
 

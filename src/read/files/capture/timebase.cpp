@@ -1,4 +1,4 @@
-#include "import/timebase.h"
+#include "read/files/capture/timebase.h"
 
 #include <algorithm>
 

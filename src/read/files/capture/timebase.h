@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/units.h"
-#include "import/record.h"
+#include "read/files/capture/record.h"
 
 namespace gpurec::imports {
 

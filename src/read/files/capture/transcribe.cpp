@@ -1,4 +1,4 @@
-#include "import/transcribe.h"
+#include "read/files/capture/transcribe.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,9 +6,9 @@
 #include <queue>
 
 #include "base/quantity.h"
-#include "import/join.h"
-#include "import/process_writer.h"
-#include "import/scopes.h"
+#include "read/files/capture/join.h"
+#include "read/files/capture/process_writer.h"
+#include "read/files/capture/scopes.h"
 
 namespace gpurec::imports {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/capture.h"
-#include "import/imported.h"
+#include "read/files/capture/capture.h"
+#include "read/files/capture/imported.h"
 
 namespace gpurec::imports {
 

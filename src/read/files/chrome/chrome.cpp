@@ -1,11 +1,11 @@
-#include "import/chrome.h"
+#include "read/files/chrome/chrome.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "import/copies.h"
-#include "import/pytorch.h"
-#include "import/refusal.h"
+#include "read/files/capture/copies.h"
+#include "read/files/capture/pytorch.h"
+#include "read/files/parse/refusal.h"
 
 namespace gpurec::imports {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/capture.h"
-#include "import/chrome_event.h"
+#include "read/files/capture/capture.h"
+#include "read/files/chrome/chrome_event.h"
 
 namespace gpurec::imports {
 

@@ -1,9 +1,9 @@
-#include "import/chrome_event.h"
+#include "read/files/chrome/chrome_event.h"
 
 #include <algorithm>
 
 #include "base/number.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::imports {
 namespace {

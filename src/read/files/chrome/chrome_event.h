@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "import/dictionary.h"
-#include "import/json.h"
-#include "import/record.h"
+#include "read/files/capture/dictionary.h"
+#include "read/files/capture/record.h"
+#include "read/files/parse/json.h"
 
 namespace gpurec::imports {
 

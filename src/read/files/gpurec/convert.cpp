@@ -1,7 +1,7 @@
-#include "source/convert.h"
+#include "read/files/gpurec/convert.h"
 
-#include "collector/trace_writer.h"
-#include "format/decoder.h"
+#include "record/collector/trace_writer.h"
+#include "trace/format/decoder.h"
 
 namespace gpurec::source {
 

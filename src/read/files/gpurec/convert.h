@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "import/imported.h"
+#include "read/files/capture/imported.h"
 
 namespace gpurec::source {
 

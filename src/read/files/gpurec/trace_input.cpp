@@ -1,9 +1,9 @@
-#include "source/trace_source.h"
+#include "read/files/gpurec/trace_input.h"
 
 #include <utility>
 
 #include "base/error.h"
-#include "collector/recovery.h"
+#include "record/collector/recovery.h"
 
 namespace gpurec::source {
 namespace {

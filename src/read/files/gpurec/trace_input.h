@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "collector/leftovers.h"
-#include "format/chunk_reader.h"
-#include "model/run_replay.h"
-#include "model/source.h"
+#include "read/model/input.h"
+#include "read/replay/run_replay.h"
+#include "record/collector/leftovers.h"
+#include "trace/format/chunk_reader.h"
 
 namespace gpurec::source {
 

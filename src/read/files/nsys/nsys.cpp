@@ -5,11 +5,11 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "import/copies.h"
-#include "import/decimal.h"
-#include "import/formats.h"
-#include "import/pytorch.h"
-#include "import/string_table.h"
+#include "read/files/capture/copies.h"
+#include "read/files/capture/formats.h"
+#include "read/files/capture/pytorch.h"
+#include "read/files/capture/string_table.h"
+#include "read/files/parse/decimal.h"
 
 namespace gpurec::imports {
 namespace {

@@ -1,4 +1,4 @@
-#include "import/content.h"
+#include "read/files/parse/content.h"
 
 #include "base/units.h"
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/file.h"
-#include "import/reader.h"
-#include "import/remarks.h"
+#include "read/files/parse/reader.h"
+#include "read/files/parse/remarks.h"
 
 namespace gpurec::imports {
 

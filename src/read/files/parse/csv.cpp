@@ -1,4 +1,4 @@
-#include "import/csv.h"
+#include "read/files/parse/csv.h"
 
 #include <fmt/format.h>
 

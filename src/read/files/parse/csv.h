@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/units.h"
-#include "import/decimal.h"
-#include "import/reader.h"
+#include "read/files/parse/decimal.h"
+#include "read/files/parse/reader.h"
 
 namespace gpurec::imports {
 

@@ -1,4 +1,4 @@
-#include "import/database.h"
+#include "read/files/parse/database.h"
 
 #include <fmt/format.h>
 #include <sqlite3.h>
@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "import/decimal.h"
-#include "import/lower_case.h"
+#include "read/files/parse/decimal.h"
+#include "read/files/parse/lower_case.h"
 
 namespace gpurec::imports {
 namespace {

@@ -1,4 +1,4 @@
-#include "import/decimal.h"
+#include "read/files/parse/decimal.h"
 
 #include <charconv>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "import/json.h"
+#include "read/files/parse/json.h"
 
 #include <fmt/format.h>
 #include <utf8.h>

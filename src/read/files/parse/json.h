@@ -9,10 +9,10 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "import/byte_search.h"
-#include "import/decimal.h"
-#include "import/reader.h"
-#include "import/remarks.h"
+#include "read/files/parse/byte_search.h"
+#include "read/files/parse/decimal.h"
+#include "read/files/parse/reader.h"
+#include "read/files/parse/remarks.h"
 
 namespace gpurec::imports {
 

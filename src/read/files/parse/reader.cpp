@@ -1,4 +1,4 @@
-#include "import/reader.h"
+#include "read/files/parse/reader.h"
 
 #include <utf8.h>
 #include <zlib.h>

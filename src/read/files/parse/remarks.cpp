@@ -1,4 +1,4 @@
-#include "import/remarks.h"
+#include "read/files/parse/remarks.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "import/tar.h"
+#include "read/files/parse/tar.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "import/reader.h"
+#include "read/files/parse/reader.h"
 
 namespace gpurec::imports {
 

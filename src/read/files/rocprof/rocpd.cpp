@@ -1,7 +1,7 @@
-#include "import/formats.h"
-#include "import/json.h"
-#include "import/rocprof.h"
-#include "import/string_table.h"
+#include "read/files/capture/formats.h"
+#include "read/files/capture/string_table.h"
+#include "read/files/parse/json.h"
+#include "read/files/rocprof/rocprof.h"
 
 namespace gpurec::imports {
 namespace {

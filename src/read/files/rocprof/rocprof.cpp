@@ -1,7 +1,7 @@
-#include "import/rocprof.h"
+#include "read/files/rocprof/rocprof.h"
 
-#include "import/copies.h"
-#include "import/pytorch.h"
+#include "read/files/capture/copies.h"
+#include "read/files/capture/pytorch.h"
 
 namespace gpurec::imports {
 

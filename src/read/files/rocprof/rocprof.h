@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "import/capture.h"
+#include "read/files/capture/capture.h"
 
 // What rocprofv3's records mean, in whichever of its three formats they come.
 namespace gpurec::imports {

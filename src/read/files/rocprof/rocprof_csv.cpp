@@ -4,11 +4,11 @@
 #include <array>
 
 #include "base/text.h"
-#include "import/csv.h"
-#include "import/formats.h"
-#include "import/lower_case.h"
-#include "import/refusal.h"
-#include "import/rocprof.h"
+#include "read/files/capture/formats.h"
+#include "read/files/parse/csv.h"
+#include "read/files/parse/lower_case.h"
+#include "read/files/parse/refusal.h"
+#include "read/files/rocprof/rocprof.h"
 
 namespace gpurec::imports {
 namespace {

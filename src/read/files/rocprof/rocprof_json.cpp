@@ -1,9 +1,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "import/formats.h"
-#include "import/json.h"
-#include "import/rocprof.h"
+#include "read/files/capture/formats.h"
+#include "read/files/parse/json.h"
+#include "read/files/rocprof/rocprof.h"
 
 namespace gpurec::imports {
 namespace {

@@ -4,8 +4,8 @@
 #include <concepts>
 #include <type_traits>
 
-#include "model/tables.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
+#include "read/model/tables/tables.h"
 
 // What the files that define tables make their columns with.
 namespace gpurec::model::cells {

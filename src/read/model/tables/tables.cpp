@@ -1,4 +1,4 @@
-#include "model/cells.h"
+#include "read/model/tables/cells.h"
 
 namespace gpurec::model {
 

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 // The model as named columns, for SQL and every export. docs/query.md describes them.
 namespace gpurec::model {

@@ -1,7 +1,7 @@
 // Reads .eh_frame, which section 6.4 of DWARF and the Linux Standard Base describe. The compiler's
 // runtime finds a function's entry there, but has no call that tells what the entry says.
 
-#include "recorder/frame_rule.h"
+#include "record/recorder/origins/frame_rule.h"
 
 #include <algorithm>
 #include <array>

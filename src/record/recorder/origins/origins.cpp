@@ -1,4 +1,4 @@
-#include "recorder/origins.h"
+#include "record/recorder/origins/origins.h"
 
 #include <pthread.h>
 
@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-#include "recorder/process_recorder.h"
+#include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "event/origin_events.h"
-#include "recorder/open_zone.h"
-#include "recorder/stacks.h"
+#include "record/recorder/open_zone.h"
+#include "record/recorder/origins/stacks.h"
+#include "trace/event/origin_events.h"
 
 namespace gpurec::recorder {
 

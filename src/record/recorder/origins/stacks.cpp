@@ -1,12 +1,12 @@
-#include "recorder/stacks.h"
+#include "record/recorder/origins/stacks.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "base/file.h"
-#include "recorder/guest.h"
-#include "recorder/loaded.h"
-#include "recorder/process_recorder.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/loaded.h"
+#include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -3,10 +3,10 @@
 #include <array>
 #include <optional>
 
-#include "event/values.h"
-#include "recorder/memo.h"
-#include "recorder/python.h"
-#include "recorder/unwinder.h"
+#include "record/recorder/memo.h"
+#include "record/recorder/origins/unwinder.h"
+#include "record/sources/python/interpreter.h"
+#include "trace/event/values.h"
 
 namespace gpurec::recorder {
 

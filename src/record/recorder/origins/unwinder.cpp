@@ -1,9 +1,9 @@
-#include "recorder/unwinder.h"
+#include "record/recorder/origins/unwinder.h"
 
 #include <pthread.h>
 #include <unwind.h>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
-#include "recorder/frame_rule.h"
-#include "recorder/loaded.h"
-#include "recorder/memo.h"
+#include "record/recorder/loaded.h"
+#include "record/recorder/memo.h"
+#include "record/recorder/origins/frame_rule.h"
 
 namespace gpurec::recorder {
 

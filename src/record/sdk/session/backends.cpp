@@ -1,12 +1,12 @@
-#include "sdk/backends.h"
+#include "record/sdk/session/backends.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "recorder/guest.h"
-#include "recorder/share.h"
-#include "sdk/boundary.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/share.h"
+#include "record/sdk/boundary.h"
 
 namespace gpurec::sdk {
 namespace {

@@ -4,7 +4,7 @@
 #include <new>
 #include <string>
 
-#include "sdk/boundary.h"
+#include "record/sdk/boundary.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C ABI names it.
 struct gpurec_buffer {

@@ -4,12 +4,12 @@
 
 #include <cstdlib>
 
-#include "collector/sink.h"
-#include "collector/snapshot.h"
-#include "recorder/guest.h"
-#include "sdk/backends.h"
-#include "sdk/session_writer.h"
-#include "sdk/state.h"
+#include "record/collector/sink.h"
+#include "record/collector/snapshot.h"
+#include "record/recorder/guest.h"
+#include "record/sdk/session/backends.h"
+#include "record/sdk/session/session_writer.h"
+#include "record/sdk/state.h"
 
 namespace gpurec::sdk {
 namespace {

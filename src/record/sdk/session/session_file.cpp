@@ -1,4 +1,4 @@
-#include "sdk/session_file.h"
+#include "record/sdk/session/session_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collector/window.h"
+#include "record/collector/window.h"
 
 namespace gpurec::sdk {
 

@@ -1,4 +1,4 @@
-#include "sdk/session_writer.h"
+#include "record/sdk/session/session_writer.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "base/process.h"
-#include "collector/orphans.h"
-#include "collector/snapshot.h"
-#include "recorder/guest.h"
-#include "sdk/session_file.h"
+#include "record/collector/orphans.h"
+#include "record/collector/snapshot.h"
+#include "record/recorder/guest.h"
+#include "record/sdk/session/session_file.h"
 
 namespace gpurec::sdk {
 namespace {

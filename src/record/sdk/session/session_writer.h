@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "collector/collector.h"
-#include "sdk/boundary.h"
+#include "record/collector/collector.h"
+#include "record/sdk/boundary.h"
 
 namespace gpurec::sdk {
 

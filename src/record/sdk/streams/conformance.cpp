@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "sdk/boundary.h"
-#include "sdk/device.h"
+#include "record/sdk/boundary.h"
+#include "record/sdk/streams/device.h"
 
 namespace gpurec::sdk {
 namespace {

@@ -1,4 +1,4 @@
-#include "sdk/event_clock.h"
+#include "record/sdk/streams/event_clock.h"
 
 #include <algorithm>
 #include <cstdlib>

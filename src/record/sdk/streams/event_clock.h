@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "recorder/device_clock.h"
+#include "record/sources/common/device_clock.h"
 
 namespace gpurec::sdk {
 

@@ -1,4 +1,4 @@
-#include "sdk/event_pool.h"
+#include "record/sdk/streams/event_pool.h"
 
 #include <utility>
 

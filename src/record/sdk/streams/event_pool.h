@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include "event/values.h"
+#include "trace/event/values.h"
 
 namespace gpurec::sdk {
 

@@ -1,6 +1,6 @@
-#include "sdk/stream.h"
+#include "record/sdk/streams/stream.h"
 
-#include "sdk/state.h"
+#include "record/sdk/state.h"
 
 namespace gpurec::sdk {
 namespace {

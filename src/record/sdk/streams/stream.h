@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "sdk/boundary.h"
-#include "sdk/device.h"
-#include "sdk/event_clock.h"
-#include "sdk/event_pool.h"
+#include "record/sdk/boundary.h"
+#include "record/sdk/streams/device.h"
+#include "record/sdk/streams/event_clock.h"
+#include "record/sdk/streams/event_pool.h"
 
 namespace gpurec::sdk {
 

@@ -1,6 +1,6 @@
 // The C ABI of streams and their lists.
 
-#include "sdk/zone_list.h"
+#include "record/sdk/streams/zone_list.h"
 
 using namespace gpurec::sdk;
 

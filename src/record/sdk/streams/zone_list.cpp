@@ -1,4 +1,4 @@
-#include "sdk/zone_list.h"
+#include "record/sdk/streams/zone_list.h"
 
 #include <utility>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "sdk/stream.h"
+#include "record/sdk/streams/stream.h"
 
 namespace gpurec::sdk {
 

@@ -1,4 +1,4 @@
-#include "recorder/allocations.h"
+#include "record/sources/common/allocations.h"
 
 namespace gpurec::recorder {
 

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace gpurec::recorder {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace gpurec::recorder {
 

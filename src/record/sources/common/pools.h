@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace gpurec::recorder {
 

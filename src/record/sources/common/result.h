@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace gpurec::recorder {
 

@@ -1,9 +1,9 @@
-#include "recorder/sampler.h"
+#include "record/sources/common/sampler.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "event/cost.h"
+#include "trace/event/cost.h"
 
 namespace gpurec::recorder {
 namespace {

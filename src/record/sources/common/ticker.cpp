@@ -1,11 +1,11 @@
-#include "recorder/ticker.h"
+#include "record/sources/common/ticker.h"
 
 #include <pthread.h>
 
 #include <thread>
 #include <utility>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::recorder {
 

@@ -1,8 +1,8 @@
-#include "backends/cuda/api_table.h"
+#include "record/sources/cuda/api_table.h"
 
 #include <array>
 
-#include "backends/cuda/later_calls.h"
+#include "record/sources/cuda/later_calls.h"
 
 namespace gpurec::cuda {
 namespace {

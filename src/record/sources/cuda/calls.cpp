@@ -1,8 +1,8 @@
-#include "backends/cuda/calls.h"
+#include "record/sources/cuda/calls.h"
 
 #include <utility>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::cuda {
 namespace {

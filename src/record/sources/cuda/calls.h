@@ -4,16 +4,16 @@
 #include <atomic>
 #include <functional>
 
-#include "backends/cuda/api_table.h"
-#include "backends/cuda/graphs.h"
-#include "backends/cuda/ledger.h"
-#include "backends/cuda/memory.h"
-#include "backends/cuda/places.h"
-#include "backends/cuda/scratch.h"
-#include "backends/cuda/timing.h"
-#include "recorder/name_cache.h"
-#include "recorder/per_thread.h"
-#include "recorder/sampler.h"
+#include "record/sources/common/name_cache.h"
+#include "record/sources/common/per_thread.h"
+#include "record/sources/common/sampler.h"
+#include "record/sources/cuda/api_table.h"
+#include "record/sources/cuda/cupti/timing.h"
+#include "record/sources/cuda/graphs.h"
+#include "record/sources/cuda/launch_status.h"
+#include "record/sources/cuda/memory.h"
+#include "record/sources/cuda/places.h"
+#include "record/sources/cuda/scratch.h"
 
 namespace gpurec::cuda {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "backends/cuda/driver.h"
+#include "record/sources/cuda/driver.h"
 
 namespace gpurec::cuda {
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/driver.h"
+#include "record/sources/cuda/driver.h"
 
 #include <array>
 #include <bit>
@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "recorder/memo.h"
-#include "recorder/uuid.h"
+#include "record/recorder/memo.h"
+#include "record/sources/common/uuid.h"
 
 namespace gpurec::cuda {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/symbol.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace gpurec::cuda {
 

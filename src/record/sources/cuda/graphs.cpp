@@ -1,4 +1,4 @@
-#include "backends/cuda/graphs.h"
+#include "record/sources/cuda/graphs.h"
 
 #include <algorithm>
 

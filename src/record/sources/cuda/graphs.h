@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "backends/cuda/cupti_library.h"
-#include "backends/cuda/driver.h"
+#include "record/sources/cuda/cupti/library.h"
+#include "record/sources/cuda/driver.h"
 
 namespace gpurec::cuda {
 

@@ -8,14 +8,14 @@
 #include <optional>
 #include <thread>
 
-#include "backends/cuda/activity.h"
-#include "backends/cuda/calls.h"
-#include "backends/cuda/counters.h"
-#include "backends/cuda/cupti_search.h"
-#include "backends/cuda/kineto.h"
-#include "recorder/guest.h"
-#include "recorder/share.h"
-#include "recorder/ticker.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/share.h"
+#include "record/sources/common/ticker.h"
+#include "record/sources/cuda/calls.h"
+#include "record/sources/cuda/counters/counters.h"
+#include "record/sources/cuda/cupti/activity.h"
+#include "record/sources/cuda/cupti/kineto.h"
+#include "record/sources/cuda/cupti/search.h"
 
 namespace gpurec::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/cuda/memory.h"
+#include "record/sources/cuda/memory.h"
 
 #include <cstring>
 #include <utility>

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <set>
 
-#include "backends/cuda/places.h"
-#include "backends/cuda/stream_pools.h"
-#include "recorder/allocations.h"
-#include "recorder/pools.h"
+#include "record/sources/common/allocations.h"
+#include "record/sources/common/pools.h"
+#include "record/sources/cuda/places.h"
+#include "record/sources/cuda/stream_pools.h"
 
 namespace gpurec::cuda {
 

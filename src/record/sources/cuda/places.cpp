@@ -1,4 +1,4 @@
-#include "backends/cuda/places.h"
+#include "record/sources/cuda/places.h"
 
 #include <map>
 #include <mutex>

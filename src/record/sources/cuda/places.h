@@ -4,8 +4,8 @@
 #include <atomic>
 #include <string_view>
 
-#include "backends/cuda/cupti_library.h"
-#include "backends/cuda/devices.h"
+#include "record/sources/cuda/cupti/library.h"
+#include "record/sources/cuda/devices.h"
 
 namespace gpurec::cuda {
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/scratch.h"
+#include "record/sources/cuda/scratch.h"
 
 #include <algorithm>
 #include <utility>

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "backends/cuda/driver.h"
+#include "record/sources/cuda/driver.h"
 
 namespace gpurec::cuda {
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/stream_pools.h"
+#include "record/sources/cuda/stream_pools.h"
 
 #include <string>
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/cuda/devices.h"
+#include "record/sources/cuda/devices.h"
 
 namespace gpurec::cuda {
 

@@ -1,4 +1,4 @@
-#include "backends/hsa/agents.h"
+#include "record/sources/hsa/agents.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "backends/hsa/listing.h"
+#include "record/sources/hsa/listing.h"
 
 namespace gpurec::hsa {
 namespace {

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <string>
 
-#include "backends/hsa/tables.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
+#include "record/sources/hsa/tables.h"
 
 namespace gpurec::hsa {
 

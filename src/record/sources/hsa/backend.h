@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backends/hsa/counters.h"
-#include "backends/hsa/memory.h"
-#include "backends/hsa/queues.h"
-#include "backends/hsa/transfers.h"
+#include "record/sources/hsa/counters/counters.h"
+#include "record/sources/hsa/memory.h"
+#include "record/sources/hsa/queues/queues.h"
+#include "record/sources/hsa/queues/transfers.h"
 
 namespace gpurec::hsa {
 

@@ -3,10 +3,10 @@
 #include <atomic>
 #include <mutex>
 
-#include "backends/hsa/agents.h"
-#include "backends/hsa/kernels.h"
-#include "backends/hsa/program_signals.h"
-#include "recorder/sampler.h"
+#include "record/sources/common/sampler.h"
+#include "record/sources/hsa/agents.h"
+#include "record/sources/hsa/queues/kernels.h"
+#include "record/sources/hsa/queues/program_signals.h"
 
 namespace gpurec::hsa {
 

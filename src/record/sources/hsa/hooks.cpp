@@ -1,8 +1,8 @@
 // The functions that take the place of the runtime's.
 
-#include "backends/hsa/backend.h"
-#include "backends/hsa/roctx.h"
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
+#include "record/sources/hsa/backend.h"
+#include "record/sources/hsa/roctx.h"
 
 namespace gpurec::hsa {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/hsa/memory.h"
+#include "record/sources/hsa/memory.h"
 
 namespace gpurec::hsa {
 

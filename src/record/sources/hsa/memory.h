@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "backends/hsa/agents.h"
-#include "recorder/allocations.h"
-#include "recorder/pools.h"
+#include "record/sources/common/allocations.h"
+#include "record/sources/common/pools.h"
+#include "record/sources/hsa/agents.h"
 
 namespace gpurec::hsa {
 

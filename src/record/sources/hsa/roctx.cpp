@@ -1,4 +1,4 @@
-#include "backends/hsa/roctx.h"
+#include "record/sources/hsa/roctx.h"
 
 #include <dlfcn.h>
 
@@ -6,7 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::hsa {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
 
 namespace gpurec::hsa {
 

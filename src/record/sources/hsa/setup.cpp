@@ -1,10 +1,10 @@
-#include "launch/rocm.h"
+#include "record/sources/hsa/setup.h"
 
 #include <cstdlib>
 #include <vector>
 
 #include "base/process.h"
-#include "launch/installation.h"
+#include "record/launch/installation.h"
 
 namespace gpurec::launch {
 namespace {

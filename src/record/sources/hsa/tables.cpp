@@ -1,4 +1,4 @@
-#include "backends/hsa/tables.h"
+#include "record/sources/hsa/tables.h"
 
 #include <algorithm>
 #include <cstring>

@@ -6,7 +6,7 @@
 #include <string>
 #include <type_traits>
 
-#include "backends/hsa/later.h"
+#include "record/sources/hsa/later.h"
 
 // ROCr's tables of functions, through which it sends every call of the program's.
 namespace gpurec::hsa {

@@ -5,10 +5,10 @@
 
 #include <cstdlib>
 
-#include "backends/hsa/backend.h"
-#include "backends/hsa/roctx.h"
-#include "recorder/guest.h"
-#include "recorder/ticker.h"
+#include "record/recorder/guest.h"
+#include "record/sources/common/ticker.h"
+#include "record/sources/hsa/backend.h"
+#include "record/sources/hsa/roctx.h"
 
 namespace gpurec::hsa {
 namespace {

@@ -1,4 +1,4 @@
-#include "probe/device_watch.h"
+#include "record/sources/nvml/device_watch.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "probe/nvml.h"
+#include "record/sources/nvml/nvml.h"
 
 namespace gpurec::probe {
 namespace {

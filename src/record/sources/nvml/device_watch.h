@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "collector/collector.h"
+#include "record/collector/collector.h"
 
 namespace gpurec::probe {
 

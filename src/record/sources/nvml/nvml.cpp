@@ -1,4 +1,4 @@
-#include "probe/nvml.h"
+#include "record/sources/nvml/nvml.h"
 
 #if __has_include(<nvml.h>)
 #include <nvml.h>

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "event/events.h"
+#include "trace/event/events.h"
 
 namespace gpurec::probe {
 

@@ -1,10 +1,10 @@
-#include "backends/opencl/catalog.h"
+#include "record/sources/opencl/catalog.h"
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
-#include "recorder/uuid.h"
+#include "record/sources/common/uuid.h"
 
 namespace gpurec::opencl {
 namespace {

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "backends/opencl/dispatch.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
+#include "record/sources/opencl/dispatch.h"
 
 namespace gpurec::opencl {
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "backends/opencl/tracer.h"
+#include "record/sources/opencl/tracer.h"
 
 namespace gpurec::opencl {
 namespace {

@@ -3,7 +3,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "backends/opencl/tracer.h"
+#include "record/sources/opencl/tracer.h"
 
 namespace gpurec::opencl {
 namespace {

@@ -1,10 +1,10 @@
-#include "backends/opencl/in_flight.h"
+#include "record/sources/opencl/in_flight.h"
 
 #include <algorithm>
 #include <thread>
 #include <utility>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::opencl {
 namespace {

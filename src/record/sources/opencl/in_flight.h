@@ -7,9 +7,9 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/opencl/dispatch.h"
-#include "recorder/device_clock.h"
-#include "recorder/result.h"
+#include "record/sources/common/device_clock.h"
+#include "record/sources/common/result.h"
+#include "record/sources/opencl/dispatch.h"
 
 namespace gpurec::opencl {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 
-#include "backends/opencl/tracer.h"
+#include "record/sources/opencl/tracer.h"
 
 using gpurec::opencl::Answer;
 

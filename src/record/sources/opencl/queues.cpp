@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "backends/opencl/tracer.h"
+#include "record/sources/opencl/tracer.h"
 
 namespace gpurec::opencl {
 namespace {

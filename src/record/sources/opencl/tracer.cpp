@@ -1,4 +1,4 @@
-#include "backends/opencl/tracer.h"
+#include "record/sources/opencl/tracer.h"
 
 #include <pthread.h>
 

@@ -2,15 +2,15 @@
 
 #include <atomic>
 
-#include "backends/opencl/catalog.h"
-#include "backends/opencl/in_flight.h"
-#include "recorder/allocations.h"
-#include "recorder/guest.h"
-#include "recorder/name_cache.h"
-#include "recorder/per_thread.h"
-#include "recorder/pools.h"
-#include "recorder/sampler.h"
-#include "recorder/ticker.h"
+#include "record/recorder/guest.h"
+#include "record/sources/common/allocations.h"
+#include "record/sources/common/name_cache.h"
+#include "record/sources/common/per_thread.h"
+#include "record/sources/common/pools.h"
+#include "record/sources/common/sampler.h"
+#include "record/sources/common/ticker.h"
+#include "record/sources/opencl/catalog.h"
+#include "record/sources/opencl/in_flight.h"
 
 namespace gpurec::opencl {
 

@@ -1,4 +1,4 @@
-#include "recorder/python.h"
+#include "record/sources/python/interpreter.h"
 
 #include <dlfcn.h>
 
@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "recorder/memo.h"
+#include "record/recorder/memo.h"
 
 namespace gpurec::recorder {
 

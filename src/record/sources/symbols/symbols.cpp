@@ -1,4 +1,4 @@
-#include "probe/symbols.h"
+#include "record/sources/symbols/symbols.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>

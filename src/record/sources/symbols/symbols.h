@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "collector/run_log.h"
+#include "record/collector/run_log.h"
 
 namespace gpurec::probe {
 

@@ -1,4 +1,4 @@
-#include "recorder/torch_allocator.h"
+#include "record/sources/torch/allocator.h"
 
 #include <array>
 #include <atomic>
@@ -6,10 +6,10 @@
 #include <typeinfo>
 #include <utility>
 
-#include "recorder/allocations.h"
-#include "recorder/guest.h"
-#include "recorder/process_recorder.h"
-#include "recorder/torch_symbols.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/process_recorder.h"
+#include "record/sources/common/allocations.h"
+#include "record/sources/torch/symbols.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "recorder/loaded.h"
+#include "record/recorder/loaded.h"
 
 namespace gpurec::recorder {
 

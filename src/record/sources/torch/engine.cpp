@@ -1,11 +1,11 @@
-#include "recorder/torch_engine.h"
+#include "record/sources/torch/engine.h"
 
 #include <array>
 #include <utility>
 
-#include "recorder/guest.h"
-#include "recorder/process_recorder.h"
-#include "recorder/torch_symbols.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/process_recorder.h"
+#include "record/sources/torch/symbols.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -1,11 +1,11 @@
-#include "recorder/torch_operators.h"
+#include "record/sources/torch/operators.h"
 
 #include <algorithm>
 #include <memory>
 
-#include "recorder/process_recorder.h"
-#include "recorder/torch_probe.h"
-#include "recorder/torch_shapes.h"
+#include "record/recorder/process_recorder.h"
+#include "record/sources/torch/record_function.h"
+#include "record/sources/torch/shapes.h"
 
 namespace gpurec::recorder {
 namespace {

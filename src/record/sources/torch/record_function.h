@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "recorder/torch_symbols.h"
+#include "record/sources/torch/symbols.h"
 
 namespace gpurec::recorder {
 

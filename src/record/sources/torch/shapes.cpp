@@ -1,15 +1,15 @@
 // PyTorch's own inputSizes() will not do. It throws for nested and symbolic tensors, and calls into
 // Python for some subclasses.
 
-#include "recorder/torch_shapes.h"
+#include "record/sources/torch/shapes.h"
 
 #include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <cstring>
 
-#include "recorder/guest.h"
-#include "recorder/process_recorder.h"
+#include "record/recorder/guest.h"
+#include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "recorder/torch_probe.h"
+#include "record/sources/torch/record_function.h"
 
 namespace gpurec::recorder {
 

@@ -1,12 +1,12 @@
-#include "recorder/torch.h"
+#include "record/sources/torch/source.h"
 
 #include <atomic>
 
-#include "recorder/process_recorder.h"
-#include "recorder/torch_allocator.h"
-#include "recorder/torch_engine.h"
-#include "recorder/torch_operators.h"
-#include "recorder/torch_symbols.h"
+#include "record/recorder/process_recorder.h"
+#include "record/sources/torch/allocator.h"
+#include "record/sources/torch/engine.h"
+#include "record/sources/torch/operators.h"
+#include "record/sources/torch/symbols.h"
 
 namespace gpurec::recorder {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "recorder/loaded.h"
+#include "record/recorder/loaded.h"
 
 // PyTorch has no C interface for what we follow, so its C++ functions are declared by their layout
 // alone. A mangled name pins a function's arguments: if they change, it is not found.

@@ -1,4 +1,4 @@
-#include "export/chrome/exporter.h"
+#include "show/export/chrome/exporter.h"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/json_writer.h"
-#include "model/timeline.h"
+#include "read/model/timeline.h"
 
 namespace gpurec::chrome {
 

@@ -1,9 +1,9 @@
-#include "export/folded/stacks.h"
+#include "show/export/folded/stacks.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::folded {
 namespace {

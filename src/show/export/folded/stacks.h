@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "model/catalog.h"
+#include "read/model/catalog.h"
 
 namespace gpurec::folded {
 

@@ -1,10 +1,10 @@
-#include "export/perfetto/exporter.h"
+#include "show/export/perfetto/exporter.h"
 
 #include <algorithm>
 #include <bit>
 #include <set>
 
-#include "export/perfetto/lanes.h"
+#include "show/export/perfetto/subtracks.h"
 
 namespace gpurec::perfetto {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "export/perfetto/packets.h"
-#include "export/perfetto/record_sorter.h"
-#include "model/timeline.h"
+#include "read/model/timeline.h"
+#include "show/export/perfetto/packets.h"
+#include "show/export/perfetto/record.h"
 
 namespace gpurec::perfetto {
 

@@ -1,10 +1,10 @@
-#include "export/perfetto/packets.h"
+#include "show/export/perfetto/packets.h"
 
 #include <protozero/pbf_writer.hpp>
 
 #include <utility>
 
-#include "model/words.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::perfetto {
 namespace {

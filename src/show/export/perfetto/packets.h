@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/flat_map.h"
-#include "model/subjects.h"
+#include "read/model/subjects.h"
 
 namespace gpurec::perfetto {
 

@@ -1,4 +1,4 @@
-#include "export/perfetto/record_sorter.h"
+#include "show/export/perfetto/record.h"
 
 #include <algorithm>
 #include <tuple>

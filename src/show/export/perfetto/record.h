@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/spill_file.h"
-#include "model/rows.h"
+#include "read/model/rows.h"
 
 namespace gpurec::perfetto {
 

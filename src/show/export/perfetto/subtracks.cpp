@@ -1,4 +1,4 @@
-#include "export/perfetto/lanes.h"
+#include "show/export/perfetto/subtracks.h"
 
 #include <algorithm>
 

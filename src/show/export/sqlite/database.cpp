@@ -1,4 +1,4 @@
-#include "export/sqlite/database.h"
+#include "show/export/sqlite/database.h"
 
 #include <sqlite3.h>
 

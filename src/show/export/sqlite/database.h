@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "model/tables.h"
+#include "read/model/tables/tables.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -1,4 +1,4 @@
-#include "export/sqlite/query.h"
+#include "show/export/sqlite/query.h"
 
 #include <sqlite3.h>
 

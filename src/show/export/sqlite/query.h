@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "export/sqlite/database.h"
+#include "show/export/sqlite/database.h"
 
 namespace gpurec::sqlite {
 

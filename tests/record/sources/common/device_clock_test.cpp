@@ -1,4 +1,4 @@
-#include "recorder/device_clock.h"
+#include "record/sources/common/device_clock.h"
 
 #include <gtest/gtest.h>
 

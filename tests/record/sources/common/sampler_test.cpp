@@ -1,10 +1,10 @@
-#include "recorder/sampler.h"
+#include "record/sources/common/sampler.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
 
-#include "event/cost.h"
+#include "trace/event/cost.h"
 
 namespace gpurec::recorder {
 namespace {

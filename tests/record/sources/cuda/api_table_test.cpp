@@ -1,4 +1,4 @@
-#include "backends/cuda/api_table.h"
+#include "record/sources/cuda/api_table.h"
 
 #include <gmock/gmock.h>
 

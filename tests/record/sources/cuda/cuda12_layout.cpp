@@ -1,6 +1,6 @@
 // Compiled against the headers of CUDA 12.0, so that the offsets pinned there are checked for it.
 
-#include "backends/cuda/records.h"
+#include "record/sources/cuda/cupti/records.h"
 
 static_assert(CUDA_VERSION / 1000 == 12);
 

@@ -1,7 +1,7 @@
 // Compiled against the newest headers of CUDA, so that what is pinned in these is checked for them.
 
-#include "backends/cuda/later_calls.h"
-#include "backends/cuda/records.h"
+#include "record/sources/cuda/cupti/records.h"
+#include "record/sources/cuda/later_calls.h"
 
 namespace gpurec::cuda::later {
 

@@ -1,6 +1,6 @@
-#include "backends/cuda/cupti_search.h"
-
 #include <gmock/gmock.h>
+
+#include "record/sources/cuda/cupti/search.h"
 
 namespace gpurec::cuda {
 namespace {

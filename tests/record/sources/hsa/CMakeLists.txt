@@ -38,7 +38,7 @@ add_dependencies(unit hsa_tests)
 function(hsa_test modes scratch)
   add_test(NAME HsaTool.${modes} COMMAND hsa_tests)
   set(environment STAND_IN_HSA=${modes} SCRATCH_PER_QUEUE=${scratch} WORKLOAD_KERNELS=${kernels}
-      "HSA_TOOLS_LIB=${ARGN}../../src/backends/$<TARGET_FILE_NAME:gpurec_hsa>")
+      "HSA_TOOLS_LIB=${ARGN}../../../../src/record/sources/hsa/$<TARGET_FILE_NAME:gpurec_hsa>")
   set_tests_properties(HsaTool.${modes} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 120)
 endfunction()
 

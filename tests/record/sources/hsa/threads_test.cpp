@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "ring/directory.h"
-#include "ring/reader.h"
+#include "record/ring/directory.h"
+#include "record/ring/reader.h"
 #include "workloads/hsa_device.h"
 
 namespace gpurec {

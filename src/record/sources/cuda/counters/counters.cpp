@@ -1,4 +1,4 @@
-#include "backends/cuda/counters.h"
+#include "record/sources/cuda/counters/counters.h"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "backends/cuda/counter_modules.h"
-#include "backends/cuda/sass.h"
+#include "record/sources/cuda/counters/modules.h"
+#include "record/sources/cuda/counters/sass.h"
 
 namespace gpurec::cuda {
 namespace {

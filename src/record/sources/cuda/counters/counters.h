@@ -1,10 +1,10 @@
 #pragma once
 
-#include "backends/cuda/counter_driver.h"
-#include "backends/cuda/counter_gate.h"
-#include "backends/cuda/counter_source.h"
-#include "backends/cuda/cupti_library.h"
-#include "backends/cuda/devices.h"
+#include "record/sources/cuda/counters/driver.h"
+#include "record/sources/cuda/counters/gate.h"
+#include "record/sources/cuda/counters/method.h"
+#include "record/sources/cuda/cupti/library.h"
+#include "record/sources/cuda/devices.h"
 
 namespace gpurec::cuda {
 

@@ -3,7 +3,7 @@
 #include <cupti.h>
 
 #include "base/file.h"
-#include "counters/runtime.h"
+#include "record/counters/runtime.h"
 
 namespace gpurec::cuda {
 

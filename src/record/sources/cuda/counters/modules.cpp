@@ -1,12 +1,12 @@
-#include "backends/cuda/counter_modules.h"
+#include "record/sources/cuda/counters/modules.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "backends/cuda/counter_shadows.h"
-#include "counters/code_object.h"
-#include "recorder/guest.h"
-#include "recorder/uuid.h"
+#include "record/counters/code_object.h"
+#include "record/recorder/guest.h"
+#include "record/sources/common/uuid.h"
+#include "record/sources/cuda/counters/shadows.h"
 
 namespace gpurec::cuda {
 namespace {

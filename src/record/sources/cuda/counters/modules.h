@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "backends/cuda/counter_driver.h"
-#include "backends/cuda/counter_gate.h"
-#include "backends/cuda/counter_source.h"
-#include "backends/cuda/devices.h"
+#include "record/sources/cuda/counters/driver.h"
+#include "record/sources/cuda/counters/gate.h"
+#include "record/sources/cuda/counters/method.h"
+#include "record/sources/cuda/devices.h"
 
 namespace gpurec::cuda {
 

@@ -1,11 +1,11 @@
-#include "backends/cuda/sass.h"
+#include "record/sources/cuda/counters/sass.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
 #include "base/text.h"
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/cuda/counter_shadows.h"
+#include "record/sources/cuda/counters/shadows.h"
 
 #include <link.h>
 

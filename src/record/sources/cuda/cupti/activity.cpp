@@ -1,4 +1,4 @@
-#include "backends/cuda/activity.h"
+#include "record/sources/cuda/cupti/activity.h"
 
 #include <algorithm>
 #include <array>

@@ -3,14 +3,14 @@
 #include <map>
 #include <vector>
 
-#include "backends/cuda/buffers.h"
-#include "backends/cuda/cupti_library.h"
-#include "backends/cuda/devices.h"
-#include "backends/cuda/graphs.h"
-#include "backends/cuda/ledger.h"
-#include "backends/cuda/records.h"
-#include "recorder/name_cache.h"
-#include "recorder/result.h"
+#include "record/sources/common/name_cache.h"
+#include "record/sources/common/result.h"
+#include "record/sources/cuda/cupti/buffers.h"
+#include "record/sources/cuda/cupti/library.h"
+#include "record/sources/cuda/cupti/records.h"
+#include "record/sources/cuda/devices.h"
+#include "record/sources/cuda/graphs.h"
+#include "record/sources/cuda/launch_status.h"
 
 namespace gpurec::cuda {
 

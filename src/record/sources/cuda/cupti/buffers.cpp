@@ -1,4 +1,4 @@
-#include "backends/cuda/buffers.h"
+#include "record/sources/cuda/cupti/buffers.h"
 
 #include <algorithm>
 #include <cstring>

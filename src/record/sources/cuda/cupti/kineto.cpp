@@ -1,6 +1,6 @@
-#include "backends/cuda/kineto.h"
+#include "record/sources/cuda/cupti/kineto.h"
 
-#include "recorder/loaded.h"
+#include "record/recorder/loaded.h"
 
 namespace gpurec::cuda {
 namespace {

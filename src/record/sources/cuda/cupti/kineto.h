@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cuda/sharing.h"
+#include "record/sources/cuda/cupti/sharing.h"
 
 // Kineto is the library behind torch.profiler, and is linked into PyTorch.
 // Threads: any. These take the loader's lock, and may throw std::bad_alloc.

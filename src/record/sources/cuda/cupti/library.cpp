@@ -1,11 +1,11 @@
-#include "backends/cuda/cupti_library.h"
+#include "record/sources/cuda/cupti/library.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "backends/cuda/cupti_search.h"
+#include "record/sources/cuda/cupti/search.h"
 
 namespace gpurec::cuda {
 namespace {

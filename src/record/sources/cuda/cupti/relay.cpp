@@ -1,4 +1,4 @@
-#include "backends/cuda/relay.h"
+#include "record/sources/cuda/cupti/relay.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "backends/cuda/records.h"
+#include "record/sources/cuda/cupti/records.h"
 
 namespace gpurec::cuda {
 namespace {

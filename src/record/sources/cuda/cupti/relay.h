@@ -5,8 +5,8 @@
 #include <mutex>
 #include <span>
 
-#include "backends/cuda/cupti_library.h"
 #include "base/clock.h"
+#include "record/sources/cuda/cupti/library.h"
 
 namespace gpurec::cuda {
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/cupti_search.h"
+#include "record/sources/cuda/cupti/search.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>

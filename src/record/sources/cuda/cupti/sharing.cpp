@@ -1,4 +1,4 @@
-#include "backends/cuda/sharing.h"
+#include "record/sources/cuda/cupti/sharing.h"
 
 #include <thread>
 #include <utility>

@@ -5,10 +5,10 @@
 #include <mutex>
 #include <optional>
 
-#include "backends/cuda/buffers.h"
-#include "backends/cuda/cupti_library.h"
-#include "backends/cuda/relay.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
+#include "record/sources/cuda/cupti/buffers.h"
+#include "record/sources/cuda/cupti/library.h"
+#include "record/sources/cuda/cupti/relay.h"
 
 namespace gpurec::cuda {
 

@@ -1,9 +1,9 @@
-#include "backends/cuda/timing.h"
+#include "record/sources/cuda/cupti/timing.h"
 
 #include <array>
 #include <thread>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::cuda {
 namespace {

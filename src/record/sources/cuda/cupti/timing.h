@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "backends/cuda/cupti_library.h"
+#include "record/sources/cuda/cupti/library.h"
 
 namespace gpurec::cuda {
 

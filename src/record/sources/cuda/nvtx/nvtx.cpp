@@ -12,10 +12,10 @@
 #include <span>
 #include <string>
 
-#include "backends/cuda/nvtx_payloads.h"
-#include "backends/cuda/places.h"
 #include "base/text.h"
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
+#include "record/sources/cuda/nvtx/payloads.h"
+#include "record/sources/cuda/places.h"
 
 namespace gpurec::cuda {
 namespace {

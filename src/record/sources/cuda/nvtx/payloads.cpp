@@ -1,4 +1,4 @@
-#include "backends/cuda/nvtx_payloads.h"
+#include "record/sources/cuda/nvtx/payloads.h"
 
 #include <algorithm>
 #include <cstring>

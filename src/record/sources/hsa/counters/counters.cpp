@@ -1,4 +1,4 @@
-#include "backends/hsa/counters.h"
+#include "record/sources/hsa/counters/counters.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <thread>
 
-#include "backends/hsa/hip.h"
-#include "backends/hsa/listing.h"
-#include "backends/hsa/shadows.h"
-#include "counters/code_object.h"
-#include "recorder/guest.h"
+#include "record/counters/code_object.h"
+#include "record/recorder/guest.h"
+#include "record/sources/hsa/counters/hip.h"
+#include "record/sources/hsa/counters/shadows.h"
+#include "record/sources/hsa/listing.h"
 
 namespace gpurec::hsa {
 namespace {

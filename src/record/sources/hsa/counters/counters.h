@@ -6,8 +6,8 @@
 #include <mutex>
 #include <set>
 
-#include "backends/hsa/queues.h"
-#include "counters/runtime.h"
+#include "record/counters/runtime.h"
+#include "record/sources/hsa/queues/queues.h"
 
 namespace gpurec::hsa {
 

@@ -1,9 +1,9 @@
-#include "backends/hsa/hip.h"
+#include "record/sources/hsa/counters/hip.h"
 
 #include <dlfcn.h>
 
-#include "backends/hsa/libraries.h"
 #include "base/file.h"
+#include "record/sources/hsa/libraries.h"
 
 namespace gpurec::hsa {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/hsa/shadows.h"
+#include "record/sources/hsa/counters/shadows.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -6,10 +6,10 @@
 #include <memory>
 #include <set>
 
-#include "backends/hsa/libraries.h"
 #include "base/error.h"
-#include "counters/bundles.h"
-#include "counters/code_object.h"
+#include "record/counters/bundles.h"
+#include "record/counters/code_object.h"
+#include "record/sources/hsa/libraries.h"
 
 namespace gpurec::hsa {
 namespace {

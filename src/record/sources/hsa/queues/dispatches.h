@@ -4,8 +4,8 @@
 #include <deque>
 #include <utility>
 
-#include "backends/hsa/program_signals.h"
-#include "backends/hsa/timer.h"
+#include "record/sources/hsa/queues/program_signals.h"
+#include "record/sources/hsa/queues/timer.h"
 
 namespace gpurec::hsa {
 

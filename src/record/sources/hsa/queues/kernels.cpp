@@ -1,6 +1,6 @@
-#include "backends/hsa/kernels.h"
+#include "record/sources/hsa/queues/kernels.h"
 
-#include "backends/hsa/listing.h"
+#include "record/sources/hsa/listing.h"
 
 namespace gpurec::hsa {
 

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "backends/hsa/tables.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
+#include "record/sources/hsa/tables.h"
 
 namespace gpurec::hsa {
 

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <optional>
 
-#include "backends/hsa/timebase.h"
 #include "base/hash.h"
+#include "record/sources/hsa/queues/timebase.h"
 
 namespace gpurec::hsa {
 

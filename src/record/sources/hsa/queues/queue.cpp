@@ -1,9 +1,9 @@
-#include "backends/hsa/queue.h"
+#include "record/sources/hsa/queues/queue.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::hsa {
 namespace {

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "backends/hsa/context.h"
-#include "backends/hsa/dispatches.h"
-#include "recorder/memo.h"
+#include "record/recorder/memo.h"
+#include "record/sources/hsa/context.h"
+#include "record/sources/hsa/queues/dispatches.h"
 
 namespace gpurec::hsa {
 

@@ -1,11 +1,11 @@
-#include "backends/hsa/queues.h"
+#include "record/sources/hsa/queues/queues.h"
 
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::hsa {
 namespace {

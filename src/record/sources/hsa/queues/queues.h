@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "backends/hsa/scratch.h"
+#include "record/sources/hsa/queues/scratch.h"
 
 namespace gpurec::hsa {
 

@@ -1,4 +1,4 @@
-#include "backends/hsa/scratch.h"
+#include "record/sources/hsa/queues/scratch.h"
 
 #include <utility>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "backends/hsa/queue.h"
+#include "record/sources/hsa/queues/queue.h"
 
 namespace gpurec::hsa {
 

@@ -1,4 +1,4 @@
-#include "backends/hsa/timebase.h"
+#include "record/sources/hsa/queues/timebase.h"
 
 #include <algorithm>
 

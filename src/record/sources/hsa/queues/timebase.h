@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "backends/hsa/tables.h"
-#include "recorder/device_clock.h"
-#include "recorder/recorder.h"
+#include "record/recorder/recorder.h"
+#include "record/sources/common/device_clock.h"
+#include "record/sources/hsa/tables.h"
 
 namespace gpurec::hsa {
 

@@ -2,7 +2,7 @@
 
 #include <amd_hsa_signal.h>
 
-#include "backends/hsa/timebase.h"
+#include "record/sources/hsa/queues/timebase.h"
 
 namespace gpurec::hsa {
 

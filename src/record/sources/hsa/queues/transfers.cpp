@@ -1,8 +1,8 @@
-#include "backends/hsa/transfers.h"
+#include "record/sources/hsa/queues/transfers.h"
 
 #include <utility>
 
-#include "recorder/guest.h"
+#include "record/recorder/guest.h"
 
 namespace gpurec::hsa {
 namespace {

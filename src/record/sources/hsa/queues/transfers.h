@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "backends/hsa/context.h"
-#include "backends/hsa/timer.h"
+#include "record/sources/hsa/context.h"
+#include "record/sources/hsa/queues/timer.h"
 
 namespace gpurec::hsa {
 

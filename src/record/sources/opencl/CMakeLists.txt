@@ -1,0 +1,3 @@
+if(TARGET dependency::opencl_headers)
+  gpurec_source(IN LIBRARY USES dependency::opencl_headers)
+endif()

@@ -1,1 +1,0 @@
-gpurec_layer(export USES gpurec_model dependency::protozero dependency::sqlite)

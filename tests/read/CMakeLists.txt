@@ -1,0 +1,1 @@
+gpurec_test(read_tests)
