@@ -90,7 +90,7 @@ void Summary(benchmark::State& state) {
   while (state.KeepRunning()) {
     analysis::Summarizer summarizer;
     benchmark::DoNotOptimize(
-        summarizer.Finish(source::ReadTraces({&program.path(), 1}, summarizer)).lost);
+        summarizer.Finish(files::ReadTraces({&program.path(), 1}, summarizer)).lost);
   }
   Rate(state, "events", 2 * kKernelsPerRound * kRounds);
 }

@@ -17,7 +17,7 @@ void DeclareInput(Flags flags, report::Input& input, const std::string& help) {
   flags.Option("--name", "TEXT", by.name, "Only the GPU work with this in its name, in any case");
   flags.Switch("--align", by.align, "Move each rank's clock so that collectives end together");
   DeclareWords(flags, by);
-  input.Watch([](const char* activity) -> source::Progress {
+  input.Watch([](const char* activity) -> files::Progress {
     return [line = std::make_shared<Progress>(activity)](uint64_t done, uint64_t all) {
       (*line)(done, all);
     };

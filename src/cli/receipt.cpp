@@ -52,9 +52,9 @@ Duration CpuTime() { return Duration(Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID)); }
 struct Receipt::Reading final : model::Consumer {
   explicit Reading(const launch::Recording& recording)
       : edition(recording.edition()),
-        source(File(fcntl(recording.trace().descriptor(), F_DUPFD_CLOEXEC, 0),
-                    recording.trace().path()),
-               source::TraceSource::Rings::kIgnore, builder, decoder) {}
+        input(File(fcntl(recording.trace().descriptor(), F_DUPFD_CLOEXEC, 0),
+                   recording.trace().path()),
+              files::TraceInput::Rings::kIgnore, builder, decoder) {}
 
   void OnRows(model::Batch batch) override {
     summarizer.OnRows(batch);
@@ -66,20 +66,20 @@ struct Receipt::Reading final : model::Consumer {
 
   // False at the end of the file.
   bool Step() {
-    if (!source.Step()) return false;
-    builder.Settle(source.Settled());
-    if (source.replay().ended_count() > next_forgetting) ForgetEnded();
+    if (!input.Step()) return false;
+    builder.Settle(input.Settled());
+    if (input.replay().ended_count() > next_forgetting) ForgetEnded();
     CheckMemory();
     return true;
   }
 
   void ForgetEnded() {
-    std::set<const model::Process*> processes = source.replay().ListForgettable();
+    std::set<const model::Process*> processes = input.replay().ListForgettable();
     summarizer.Forget(processes);
     examiner.Forget(catalog, processes);
-    source.replay().Forget(processes);
+    input.replay().Forget(processes);
     forgotten += processes.size();
-    next_forgetting = kEndedKept + (2 * source.replay().ended_count());
+    next_forgetting = kEndedKept + (2 * input.replay().ended_count());
   }
 
   void CheckMemory() const {
@@ -87,7 +87,7 @@ struct Receipt::Reading final : model::Consumer {
   }
 
   void Finish() {
-    source.Finish();
+    input.Finish();
     builder.Flush();
   }
 
@@ -98,7 +98,7 @@ struct Receipt::Reading final : model::Consumer {
   analysis::Examiner examiner;
   model::Builder builder{catalog, *this, kAllowance};
   format::Decoder decoder;
-  source::TraceSource source;
+  files::TraceInput input;
   size_t notes_said = 0;
   std::set<std::string> notes_kept;
   size_t next_forgetting = kEndedKept;
@@ -153,7 +153,7 @@ void Receipt::SumUp() {
       return;
     }
     if (!gave_up_) {
-      reading_->source.SkipTheRest();
+      reading_->input.SkipTheRest();
       SayNotes();
     }
   } catch (const Overgrown&) {
@@ -201,7 +201,7 @@ void Receipt::SayNotes() {
 void Receipt::WatchForHang() {
   Reading& reading = *reading_;
   const Time now = recording_.manifest().clock.Now();
-  if (!reading.hangs || !reading.hangs->Look(reading.source.replay().ListAwaited(), now)) return;
+  if (!reading.hangs || !reading.hangs->Look(reading.input.replay().ListAwaited(), now)) return;
   Say("GPU work has been pending for " + FormatDuration(reading.hangs->limit()) +
       " and none of it has finished; the program runs on");
   // Finishing uses a reading up, so a copy of this process does that. It hands its text back, since

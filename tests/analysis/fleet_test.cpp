@@ -48,7 +48,7 @@ TEST(HeatMap, TakesTheWidestBinsAndLeavesOutWhatWasNotTimed) {
   Steps shorter = StepsOfLength(5, 7ms);
   shorter.list[0].end = Time(11ms);
   shorter.list[4].ops = 0;
-  const HeatMap map = MapHeat(
+  const HeatMap map = MakeHeatMap(
       {StepBins::Of(StepsOfLength(200, 3ms)), StepBins::Of(shorter), StepBins::Of(Steps())});
   EXPECT_EQ(map.steps_per_column, 4);
   EXPECT_EQ(map.rows[0], HeatMap::Row(50, 2ms));

@@ -25,7 +25,7 @@ TEST(Memory, CountsAnArenaOnceIfTheDriverAndTheSdkBothTellOfIt) {
   allocate(Level::kPool, event::Memory::kUnknown, 300);
   const File file = testing::FileWith(builder.Exit().bytes());
   const MemoryReport report = AnalyseMemory(
-      [&](model::Consumer& consumer) { return source::ReadTraces({&file.path(), 1}, consumer); });
+      [&](model::Consumer& consumer) { return files::ReadTraces({&file.path(), 1}, consumer); });
   ASSERT_EQ(report.pools.size(), 3);
   EXPECT_EQ(report.pools.back().peak_bytes, 300);
   EXPECT_EQ(report.pools.back().reserved_bytes, 1000);

@@ -60,7 +60,7 @@ TEST(Summary, SaysWhenWorkCameAfterItsTimeWasSettled) {
 }
 
 TEST(Summary, TakesTheUsersWordForWhatIsCommunication) {
-  Scene scene({.comm_words = {"dispatch"}});
+  Scene scene({.comm_patterns = {"dispatch"}});
   scene.Kernel("ep_Dispatch", 0us, 0us, 5us);
   EXPECT_EQ(scene.summary().devices.at(0).times.comm, 5us);
 }

@@ -112,23 +112,23 @@ TEST(Picture, ShadesWhatHasNoRowAndNamesItByTheLongest) {
                 {10, 1, 4, 1}, {11, 9, 8, 1}, {20, 40, 8, 2}, {60, 10, 8, 4}, {90, 10, 8, 5}}));
 }
 
-TEST(Lanes, GiveEachSliceTheFirstThatCanTakeIt) {
+TEST(Subtracks, GiveEachSliceTheFirstThatCanTakeIt) {
   for (const bool nests : {false, true}) {
-    perfetto::Lanes lanes(nests);
+    perfetto::Subtracks subtracks(nests);
     std::minstd_rand random = Random();
     std::vector<std::vector<Time>> open(2000);
     for (int64_t ns = 0; ns < std::ssize(open); ++ns) {
       const Time start = TimeFromNs(ns);
       const Time end = start + Duration(random() % 200);
-      lanes.EndUntil(start, [&](size_t lane, Time time) {
-        EXPECT_TRUE(time == open[lane].back() && time <= start);
-        open[lane].pop_back();
+      subtracks.EndUntil(start, [&](size_t index, Time time) {
+        EXPECT_TRUE(time == open[index].back() && time <= start);
+        open[index].pop_back();
       });
       const auto first = std::ranges::find_if(open, [&](const std::vector<Time>& ends) {
         EXPECT_TRUE(ends.empty() || ends.back() > start);
         return ends.empty() || (nests && end <= ends.back());
       });
-      ASSERT_EQ(lanes.Begin(end), static_cast<size_t>(first - open.begin()));
+      ASSERT_EQ(subtracks.Begin(end), static_cast<size_t>(first - open.begin()));
       first->push_back(end);
     }
   }

@@ -62,7 +62,7 @@ std::map<std::string, int> Tables::Tally() const {
   std::map<std::string, int> tally;
   for (const model::GpuOp& op : ops()) {
     ++tally[(op.name != nullptr ? op.name->text : "?") + " " +
-            std::string(model::WordFor(op.state))];
+            std::string(model::ToString(op.state))];
   }
   return tally;
 }
@@ -70,7 +70,7 @@ std::map<std::string, int> Tables::Tally() const {
 Tables ReadPath(const std::string& path) {
   Tables tables;
   Keeper keeper(tables);
-  tables.catalog = source::ReadTraces({&path, 1}, keeper);
+  tables.catalog = files::ReadTraces({&path, 1}, keeper);
   keeper.Finish();
   return tables;
 }
@@ -141,7 +141,7 @@ TraceBuilder& TraceBuilder::Kernel(const std::string& name, Duration start, Dura
 
 TraceBuilder& TraceBuilder::Transfer(event::OpKind kind, Duration start, Duration end) {
   event::Transfer transfer{.kind = kind};
-  Fill(transfer, std::string(model::WordFor(kind)), start, end);
+  Fill(transfer, std::string(model::ToString(kind)), start, end);
   return Add(transfer);
 }
 

@@ -69,8 +69,8 @@ void AddBreakdown(const Summary& summary, Grouping by, Side side, Changes& chang
                 .host_total = row.host_time,
                 .step_host_total = Scaled(row.host_time, PerStep(summary.steps.count))};
   }
-  const auto add_steps = [&](const Statement& statement, uint64_t steps) {
-    for (const Share& row : Group(statement.entries, {}, {by})) {
+  const auto add_steps = [&](const TimeSpent& spent, uint64_t steps) {
+    for (const Share& row : Group(spent.entries, {}, {by})) {
       Amount& amount = changes.At(row.name).*side;
       amount.step_count += static_cast<double>(row.count) * PerStep(steps);
       Accumulate(amount.step_total, Scaled(row.total, PerStep(steps)));
@@ -122,13 +122,13 @@ std::vector<Change> Overview(const Summary& before, const Summary& after) {
       }
     }
   };
-  add("kernels", [](const Statement& part) { return part.Sum(Charge::kKernel).total; });
-  add("busy", [](const Statement& part) { return part.times.busy; });
-  add("exposed_comm", [](const Statement& part) { return part.times.exposed_comm(); });
+  add("kernels", [](const TimeSpent& part) { return part.Sum(Charge::kKernel).total; });
+  add("busy", [](const TimeSpent& part) { return part.times.busy; });
+  add("exposed_comm", [](const TimeSpent& part) { return part.times.exposed_comm(); });
   if (!before.knows_idle || !after.knows_idle) return rows;
   for (const IdleCause& cause : kIdleCauses) {
-    add(fmt::format("idle_{}", cause.word),
-        [&](const Statement& part) { return part.Idle().*cause.time; });
+    add(fmt::format("idle_{}", cause.name),
+        [&](const TimeSpent& part) { return part.Idle().*cause.time; });
   }
   return rows;
 }
@@ -162,7 +162,7 @@ void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
   } else if (before.steps.source != after.steps.source) {
     notes.push_back(
         fmt::format("steps come from a {} before and a {} after, so they may not be the same thing",
-                    WordFor(before.steps.source), WordFor(after.steps.source)));
+                    ToString(before.steps.source), ToString(after.steps.source)));
   }
   const Change& kernels = diff.overview.front();
   if (diff.verdict != Verdict::kFaster &&
@@ -182,7 +182,7 @@ void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
 
 }  // namespace
 
-std::string_view WordFor(Verdict verdict) {
+std::string_view ToString(Verdict verdict) {
   if (verdict == Verdict::kSame) return "same";
   return verdict == Verdict::kFaster ? "faster" : "slower";
 }

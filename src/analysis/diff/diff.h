@@ -12,7 +12,7 @@ namespace gpurec::analysis {
 
 enum class Verdict : uint8_t { kSame, kFaster, kSlower };
 
-std::string_view WordFor(Verdict verdict);
+std::string_view ToString(Verdict verdict);
 
 template <class T>
 struct Both {

@@ -42,7 +42,7 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
   return {.id = std::string(id),
           .cost = sum.total,
           .text = std::move(text),
-          .origin = DescribeOrigin(*sum.account),
+          .origin = DescribeOrigin(*sum.bucket),
           .remedy = std::string(remedy),
           .start = sum.longest_start,
           .end = sum.longest_start + sum.longest};
@@ -65,7 +65,7 @@ Finding LaunchBound(const DeviceSummary& device) {
 Finding DataLoading(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kStepGap);
   if (sum.count == 0) return {};
-  const model::Name* zone = sum.account->name;
+  const model::Name* zone = sum.bucket->name;
   const std::string waited =
       fmt::format("the GPU waited for the host between steps, up to {}{}",
                   FormatDuration(sum.longest), zone != nullptr ? " at a time," : "");
@@ -88,7 +88,7 @@ Finding DataLoading(const DeviceSummary& device) {
 Finding HostWork(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kHostGap);
   if (sum.count == 0) return {};
-  const model::Name* zone = sum.account->name;
+  const model::Name* zone = sum.bucket->name;
   return FindingFor(
       "host_work", sum,
       fmt::format("the GPU waited for work on the host in {} of up to {}{}{}",
@@ -104,7 +104,7 @@ Finding Synchronizing(const DeviceSummary& device) {
   return FindingFor(
       "sync", sum,
       fmt::format("the queue ran dry {} while the host was blocked in {}",
-                  Counted(sum.count, "time"), Short(sum.account->name)),
+                  Counted(sum.count, "time"), Short(sum.bucket->name)),
       "wait less often: keep results on the GPU (.item(), .cpu() and print all wait), "
       "or launch the next work before waiting on an event");
 }
@@ -123,7 +123,7 @@ Finding Copying(const DeviceSummary& device) {
   if (blocked.count > 0) {
     text += fmt::format("{}the GPU was idle for {} while the host was blocked in {}",
                         text.empty() ? "" : ", and ", FormatDuration(blocked.total),
-                        Short(blocked.account->name));
+                        Short(blocked.bucket->name));
   }
   return FindingFor(
       pageable.count > 0 ? "pageable_copies" : "blocking_copies", sum, text,
@@ -137,8 +137,8 @@ Finding Allocating(const DeviceSummary& device) {
   return FindingFor(
       "allocation", sum,
       fmt::format("the GPU waited {} for memory calls, most of all {}", Counted(sum.count, "time"),
-                  Short(sum.account->name)),
-      ContainsInAnyCase(Short(sum.account->name), "host")
+                  Short(sum.bucket->name)),
+      ContainsInAnyCase(Short(sum.bucket->name), "host")
           ? "pinning memory is slow: pin it once, before the loop, and use it again"
           : "keep buffers from step to step, or take them from a pool; under PyTorch, avoid "
             "empty_cache() and try expandable_segments:True");
@@ -149,7 +149,7 @@ Finding InDriver(const DeviceSummary& device) {
   if (sum.count == 0) return {};
   return FindingFor("driver_calls", sum,
                     fmt::format("the GPU waited {} for slow calls to the driver, most of all {}",
-                                Counted(sum.count, "time"), Short(sum.account->name)),
+                                Counted(sum.count, "time"), Short(sum.bucket->name)),
                     "load code, build graphs and create streams once, before the loop; warm up "
                     "with every shape that it will meet");
 }
@@ -167,7 +167,7 @@ Finding Scratch(const DeviceSummary& device) {
   return FindingFor(
       "scratch", sum,
       fmt::format("the GPU waited {} for scratch memory, most of all for {}",
-                  Counted(sum.count, "time"), Short(sum.account->name)),
+                  Counted(sum.count, "time"), Short(sum.bucket->name)),
       "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
       "so that scratch is kept");
 }
@@ -176,13 +176,13 @@ Finding Scratch(const DeviceSummary& device) {
 Finding UseOnceScratch(const DeviceSummary& device) {
   std::map<size_t, std::pair<Entry, uint64_t>> by_name;  // With the kernel's launches.
   for (const Entry& entry : device.use_once_scratch.entries) {
-    Entry& sum = by_name[SlotOf(entry.account->name)].first;
-    sum.account = entry.account;
+    Entry& sum = by_name[SlotOf(entry.bucket->name)].first;
+    sum.bucket = entry.bucket;
     sum.Add(entry);
   }
   for (const Entry& entry : device.whole.entries) {
-    const auto found = by_name.find(SlotOf(entry.account->name));
-    if (found == by_name.end() || entry.account->charge != Charge::kKernel) continue;
+    const auto found = by_name.find(SlotOf(entry.bucket->name));
+    if (found == by_name.end() || entry.bucket->charge != Charge::kKernel) continue;
     found->second.second += entry.count;
   }
   Finding worst;
@@ -192,7 +192,7 @@ Finding UseOnceScratch(const DeviceSummary& device) {
     worst =
         FindingFor("use_once_scratch", sum,
                    fmt::format("{} allocated use-once scratch {} in {}, for {} each in the mean",
-                               Short(sum.account->name), Counted(sum.count, "time"),
+                               Short(sum.bucket->name), Counted(sum.count, "time"),
                                Counted(launches, "launch", "launches"), Mean(sum)),
                    "raise HSA_SCRATCH_SINGLE_LIMIT above its need so that scratch is kept, or "
                    "shrink that kernel's stack and spills");
@@ -207,7 +207,7 @@ Finding SmallGrids(const DeviceSummary& device) {
       "small_grid", sum,
       fmt::format(
           "{} ran alone with blocks for under half of the {} multiprocessors, most of all {}",
-          Counted(sum.count, "kernel"), device.device->multiprocessors, Short(sum.account->name)),
+          Counted(sum.count, "kernel"), device.device->multiprocessors, Short(sum.bucket->name)),
       "split the work into more blocks, batch it, or run it beside other work on another stream");
 }
 
@@ -256,7 +256,7 @@ Finding OutlierSteps(const DeviceSummary& device) {
                               Counted(steps.steady_count, "step"), FormatDuration(steps.median),
                               steps.slowest.number, FormatDuration(steps.slowest.length()),
                               excess.empty() ? "" : ": ", Describe(excess)),
-          .origin = excess.empty() ? "" : DescribeOrigin(*excess[0].account),
+          .origin = excess.empty() ? "" : DescribeOrigin(*excess[0].bucket),
           .remedy =
               "the usual causes are logging, checkpoints, garbage collection and compiling for a "
               "new shape; move them off the launching thread, or out of the loop",
@@ -268,10 +268,10 @@ Finding OutlierSteps(const DeviceSummary& device) {
 Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
   Entry largest;
   for (const Entry& entry : device.steady.entries) {
-    const bool comm = entry.account->work_class == WorkClass::kComm;
+    const bool comm = entry.bucket->work_class == WorkClass::kComm;
     if (comm && entry.total > largest.total) largest = entry;
   }
-  if (largest.account == nullptr) return {};
+  if (largest.bucket == nullptr) return {};
   const BusyTimes& times = device.steady.times;
   largest.total = times.exposed_comm();
   const RankShare* share = ranks.ShareOf(device);
@@ -279,7 +279,7 @@ Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
   return FindingFor(
       "exposed_comm", largest,
       fmt::format("{} of the communication had no compute beside it; the most is in {}",
-                  FormatShare(times.exposed_comm(), times.comm), Short(largest.account->name)),
+                  FormatShare(times.exposed_comm(), times.comm), Short(largest.bucket->name)),
       "overlap it with compute (asynchronous collectives, prefetching, smaller "
       "buckets) or send less; if ranks wait for one another, mend that first");
 }
@@ -297,11 +297,11 @@ Finding StragglerFinding(const Straggler& straggler, const Ranks& ranks) {
     text += fmt::format("; it began {} after them", FormatDuration(straggler.late_start));
   }
   if (!ranks.missing.empty()) text += "; a rank that is missing may be later still";
-  const bool computed = straggler.instead && IsWork(straggler.instead->account->charge);
+  const bool computed = straggler.instead && IsWork(straggler.instead->bucket->charge);
   return {.id = "straggler",
           .cost = straggler.cost,
           .text = text,
-          .origin = straggler.instead ? DescribeOrigin(*straggler.instead->account) : "",
+          .origin = straggler.instead ? DescribeOrigin(*straggler.instead->bucket) : "",
           .remedy = computed ? "balance the work across the ranks; if it is even, check that GPU's "
                                "clocks"
                              : "see what that rank's host does and the others' do not: loading, "
@@ -362,38 +362,38 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
   return worst;
 }
 
-std::string Describe(const Account& account) {
-  switch (account.charge) {
+std::string Describe(const Bucket& bucket) {
+  switch (bucket.charge) {
     case Charge::kLaunching: return "idle between launches";
     case Charge::kStepGap:
-    case Charge::kHostGap: return "idle for the host" + InZone(account.name);
+    case Charge::kHostGap: return "idle for the host" + InZone(bucket.name);
     case Charge::kAllocating:
     case Charge::kInDriver:
     case Charge::kSync:
-    case Charge::kCopyCall: return "idle in " + Short(account.name);
+    case Charge::kCopyCall: return "idle in " + Short(bucket.name);
     case Charge::kScratch: return "idle for scratch memory";
     case Charge::kOtherStream: return "idle for another stream";
     case Charge::kQueued: return "idle between queued work";
     case Charge::kUnexplained: return "idle";
-    default: return Short(account.name);
+    default: return Short(bucket.name);
   }
 }
 
 std::string Describe(std::span<const Excess> excess) {
   std::string text;
   for (const Excess& each : excess) {
-    text += fmt::format("{}{} +{}", text.empty() ? "" : ", ", Describe(*each.account),
+    text += fmt::format("{}{} +{}", text.empty() ? "" : ", ", Describe(*each.bucket),
                         FormatDuration(each.time));
   }
   return text;
 }
 
-std::string DescribeOrigin(const Account& account) {
+std::string DescribeOrigin(const Bucket& bucket) {
   std::string text;
-  if (const model::Path* stack = account.stack) {
+  if (const model::Path* stack = bucket.stack) {
     text = model::Describe((stack->own != nullptr ? stack->own : stack)->site);
   }
-  if (const model::Path* zones = account.zones) {
+  if (const model::Path* zones = bucket.zones) {
     const model::Path* own = zones->own;
     if (own != nullptr && own != zones && !NamesAStep(model::Describe(own->site), "")) {
       text += (text.empty() ? "" : ", ") + model::Describe(own->site) + " > ";
@@ -403,9 +403,9 @@ std::string DescribeOrigin(const Account& account) {
     text += model::Describe(zones->site);
   }
   if (text.empty()) return text;
-  if (account.inherited) return text + " (inherited)";
-  if (account.captured) return text + " (at the graph's capture)";
-  return account.uncertain() ? text + " (at the graph's replay)" : text;
+  if (bucket.inherited) return text + " (inherited)";
+  if (bucket.captured) return text + " (at the graph's capture)";
+  return bucket.uncertain() ? text + " (at the graph's replay)" : text;
 }
 
 }  // namespace gpurec::analysis

@@ -17,12 +17,12 @@ std::vector<Finding> Examine(const DeviceSummary& device);
 std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Ranks& ranks);
 
 // "gemm", "idle in cudaStreamSynchronize".
-std::string Describe(const Account& account);
+std::string Describe(const Bucket& bucket);
 
 // "gemm +1.20 ms, idle between launches +300 µs"
 std::string Describe(std::span<const Excess> excess);
 
 // "/src/train.py:42 in step, in zone forward". Empty if it has none.
-std::string DescribeOrigin(const Account& account);
+std::string DescribeOrigin(const Bucket& bucket);
 
 }  // namespace gpurec::analysis

@@ -16,21 +16,21 @@ constexpr size_t kFewestCollectives = 128;
 
 // Ranks are compared by kernel and by cause, so the origins of each are folded into its largest.
 // A finding names the largest origin of communication, so those stay apart.
-Statement WithoutOrigins(const Statement& statement) {
-  Statement folded{.times = statement.times};
-  std::map<std::tuple<Charge, size_t, const Account*>, std::pair<size_t, Duration>> places;
-  for (const Entry& entry : statement.entries) {
-    const Account& account = *entry.account;
+TimeSpent WithoutOrigins(const TimeSpent& spent) {
+  TimeSpent folded{.times = spent.times};
+  std::map<std::tuple<Charge, size_t, const Bucket*>, std::pair<size_t, Duration>> places;
+  for (const Entry& entry : spent.entries) {
+    const Bucket& bucket = *entry.bucket;
     const auto [found, is_new] =
-        places.try_emplace({account.charge, SlotOfCause(account),
-                            account.work_class == WorkClass::kComm ? &account : nullptr},
+        places.try_emplace({bucket.charge, SlotOfCause(bucket),
+                            bucket.work_class == WorkClass::kComm ? &bucket : nullptr},
                            folded.entries.size(), entry.total);
     auto& [place, largest] = found->second;
-    if (is_new) folded.entries.push_back({.account = &account});
+    if (is_new) folded.entries.push_back({.bucket = &bucket});
     folded.entries[place].Add(entry);
     if (entry.total > largest) {
       largest = entry.total;
-      folded.entries[place].account = &account;
+      folded.entries[place].bucket = &bucket;
     }
   }
   return folded;
@@ -85,7 +85,7 @@ void FoldEarlierKernels(model::Catalog& catalog) {
 
 }  // namespace
 
-Digest::Digest() { summary_.accounts = std::make_unique<Accounts>(std::vector<std::string>()); }
+Digest::Digest() { summary_.buckets = std::make_unique<Buckets>(std::vector<std::string>()); }
 
 Digest::Digest(Summary summary, model::Catalog catalog, size_t parts)
     : catalog_(std::move(catalog)) {
@@ -96,7 +96,7 @@ Digest::Digest(Summary summary, model::Catalog catalog, size_t parts)
     device.steady = WithoutOrigins(device.steady);
     device.collectives.Thin(std::max(kCollectivesInAll / devices, kFewestCollectives));
   }
-  summary_.accounts = std::move(summary.accounts);
+  summary_.buckets = std::move(summary.buckets);
   Absorb(std::move(summary), std::move(bins));
 }
 
@@ -105,7 +105,7 @@ Bytes Digest::Encode() { return EncodeDigest({catalog_, summary_, bins_}); }
 void Digest::Add(ByteView encoded) {
   Summary part;
   std::vector<StepBins> bins;
-  DecodeDigest(encoded, {catalog_, part, bins}, *summary_.accounts);
+  DecodeDigest(encoded, {catalog_, part, bins}, *summary_.buckets);
   Absorb(std::move(part), std::move(bins));
 }
 
@@ -147,7 +147,7 @@ Fleet Digest::Conclude(const SummaryOptions& options) && {
     bins.push_back(std::move(bins_[index]));
   }
   Fleet fleet{
-      .catalog = std::move(catalog_), .summary = std::move(summary_), .heat = MapHeat(bins)};
+      .catalog = std::move(catalog_), .summary = std::move(summary_), .heat = MakeHeatMap(bins)};
   analysis::Conclude(fleet.summary, fleet.catalog, options);
   fleet.hosts = CompareHosts(fleet.summary.devices, fleet.summary.ranks);
   return fleet;

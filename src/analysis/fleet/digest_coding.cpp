@@ -36,15 +36,15 @@ void Carry(auto& io, model::Process& r) {
   io(r.run, r.pid, r.rank, r.world_size, r.command, r.ending, r.complete);
 }
 
-void Carry(auto& io, Account& r) {
+void Carry(auto& io, Bucket& r) {
   io(r.name, r.stack, r.zones, r.charge, r.inherited, r.captured, r.in_graph, r.pageable, r.is_copy,
      r.work_class);
 }
 
-void Carry(auto& io, Entry& r) { io(r.account, r.count, r.total, r.longest, r.longest_start); }
+void Carry(auto& io, Entry& r) { io(r.bucket, r.count, r.total, r.longest, r.longest_start); }
 void Carry(auto& io, BusyTimes& r) { io(r.busy, r.compute, r.comm, r.compute_or_comm); }
-void Carry(auto& io, Statement& r) { io(r.times, r.entries); }
-void Carry(auto& io, Excess& r) { io(r.account, r.time); }
+void Carry(auto& io, TimeSpent& r) { io(r.times, r.entries); }
+void Carry(auto& io, Excess& r) { io(r.bucket, r.time); }
 void Carry(auto& io, Collective& r) { io(r.start, r.end, r.name, r.serial); }
 void Carry(auto& io, Step& r) { io(r.number, r.start, r.end, r.busy, r.ops, r.steady); }
 void Carry(auto& io, StepBins::Bin& r) { io(r.total, r.steps); }
@@ -168,8 +168,8 @@ class DigestWriter {
 
 class DigestReader {
  public:
-  DigestReader(ByteView bytes, model::Catalog& catalog, Accounts& accounts)
-      : rest_(bytes), catalog_(catalog), accounts_(accounts) {}
+  DigestReader(ByteView bytes, model::Catalog& catalog, Buckets& buckets)
+      : rest_(bytes), catalog_(catalog), buckets_(buckets) {}
 
   void operator()(auto&... values) { (Get(values), ...); }
 
@@ -250,11 +250,11 @@ class DigestReader {
   const model::Path* Keep(const model::Path& row) {
     return catalog_.paths.Intern(row.outer, row.site);
   }
-  const Account* Keep(const Account& row) { return accounts_.Adopt(row, row.work_class); }
+  const Bucket* Keep(const Bucket& row) { return buckets_.Adopt(row, row.work_class); }
 
   ByteView rest_;
   model::Catalog& catalog_;
-  Accounts& accounts_;
+  Buckets& buckets_;
   Duration shift_{};
   std::vector<const void*> rows_{nullptr};
 };
@@ -282,8 +282,8 @@ Bytes EncodeDigest(DigestParts parts) {
   return std::move(writer).Take();
 }
 
-void DecodeDigest(ByteView bytes, DigestParts parts, Accounts& accounts) {
-  DigestReader reader(BodyOf(bytes), parts.catalog, accounts);
+void DecodeDigest(ByteView bytes, DigestParts parts, Buckets& buckets) {
+  DigestReader reader(BodyOf(bytes), parts.catalog, buckets);
   std::optional<Duration> epoch;
   reader(epoch);
   if (epoch) reader.Shift(parts.catalog.ShiftFrom(*epoch));

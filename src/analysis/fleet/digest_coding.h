@@ -14,8 +14,8 @@ struct DigestParts {
 // Changes nothing: one description of each struct serves both ways.
 Bytes EncodeDigest(DigestParts parts);
 
-// Adds to the catalog and to `accounts`, and fills in the rest, on the catalog's clock. Throws
+// Adds to the catalog and to `buckets`, and fills in the rest, on the catalog's clock. Throws
 // Error, having added nothing, for bytes that are damaged or from another build.
-void DecodeDigest(ByteView bytes, DigestParts parts, Accounts& accounts);
+void DecodeDigest(ByteView bytes, DigestParts parts, Buckets& buckets);
 
 }  // namespace gpurec::analysis

@@ -34,7 +34,7 @@ std::vector<std::optional<Duration>> StepBins::Means(uint64_t wanted) const {
   return means;
 }
 
-HeatMap MapHeat(const std::vector<StepBins>& devices) {
+HeatMap MakeHeatMap(const std::vector<StepBins>& devices) {
   HeatMap map;
   for (const StepBins& device : devices) {
     map.steps_per_column = std::max(map.steps_per_column, device.width);

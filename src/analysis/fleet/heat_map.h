@@ -36,6 +36,6 @@ struct HeatMap {
 };
 
 // One row for each of `devices`.
-HeatMap MapHeat(const std::vector<StepBins>& devices);
+HeatMap MakeHeatMap(const std::vector<StepBins>& devices);
 
 }  // namespace gpurec::analysis

@@ -29,11 +29,11 @@ void AddToHost(const DeviceSummary& device, const Ranks& ranks, HostWorkload& ho
   }
   if (device.device == nullptr) return;
   for (const Entry& entry : device.steady.entries) {
-    const Account& account = *entry.account;
-    if (account.charge != Charge::kKernel || account.work_class != WorkClass::kCompute) continue;
-    if (account.name == nullptr || entry.count == 0) continue;
-    Entry& sum = host.kernels[{device.device->name, account.name->index}];
-    sum.account = &account;
+    const Bucket& bucket = *entry.bucket;
+    if (bucket.charge != Charge::kKernel || bucket.work_class != WorkClass::kCompute) continue;
+    if (bucket.name == nullptr || entry.count == 0) continue;
+    Entry& sum = host.kernels[{device.device->name, bucket.name->index}];
+    sum.bucket = &bucket;
     sum.Add(entry);
   }
 }
@@ -65,7 +65,7 @@ HostShare HoldAgainst(const std::map<KernelOnModel, Duration>& usual, HostWorklo
     expected += static_cast<double>(due.count());
     excess += static_cast<double>((sum.total - due).count());
     if (sum.total <= due) continue;
-    share.kernels.push_back({sum.account->name, MeanOf(sum), found->second, sum.total - due});
+    share.kernels.push_back({sum.bucket->name, MeanOf(sum), found->second, sum.total - due});
   }
   share.slowdown = expected > 0 ? excess / expected : 0;
   SortLargestFirst(share.kernels, &SlowKernel::excess);

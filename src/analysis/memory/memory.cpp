@@ -42,9 +42,9 @@ struct History {
 };
 
 // The second reading.
-class Ledgers final : public model::Consumer {
+class Sums final : public model::Consumer {
  public:
-  Ledgers(MemorySurvey survey, Moment moment) : survey_(std::move(survey)), moment_(moment) {
+  Sums(MemorySurvey survey, Moment moment) : survey_(std::move(survey)), moment_(moment) {
     for (const auto& [id, pool] : survey_.pools) {
       if (pool.is_inner) inner_pools_[{pool.process, pool.device}].push_back(id);
     }
@@ -223,7 +223,7 @@ std::vector<model::Loss> LossIndex::Of(const model::Process& process) const {
   return losses;
 }
 
-std::string_view WordFor(Bound bound) {
+std::string_view ToString(Bound bound) {
   return std::to_array<std::string_view>(
       {"exact", "at_least", "at_most", "either"})[static_cast<size_t>(bound)];
 }
@@ -245,8 +245,8 @@ Bound BoundOf(const model::Process& process, const LossIndex& losses) {
 
 MemoryReport AnalyseMemory(const ReadRows& read, Moment moment, const SummaryOptions& options) {
   MemorySurveyor surveyor(options);
-  Ledgers ledgers(surveyor.Finish(read(surveyor)), moment);
-  return ledgers.Finish(read(ledgers));
+  Sums all_sums(surveyor.Finish(read(surveyor)), moment);
+  return all_sums.Finish(read(all_sums));
 }
 
 }  // namespace gpurec::analysis

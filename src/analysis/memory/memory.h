@@ -15,7 +15,7 @@ namespace gpurec::analysis {
 // What losses have made of a process's figures.
 enum class Bound : uint8_t { kExact, kAtLeast, kAtMost, kEither };
 
-std::string_view WordFor(Bound bound);
+std::string_view ToString(Bound bound);
 
 // What is known when both hold.
 constexpr Bound operator|(Bound a, Bound b) {

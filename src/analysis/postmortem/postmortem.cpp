@@ -294,7 +294,7 @@ std::optional<Rendezvous> Examiner::FindRendezvous(
       return std::nullopt;  // It may well be waiting too.
     }
     if (first == nullptr || first->name == nullptr ||
-        ClassOfKernel(first->name->text, comm_words_) != WorkClass::kComm)
+        ClassOfKernel(first->name->text, comm_patterns_) != WorkClass::kComm)
       continue;
     waiting.insert(*process.rank);
     rendezvous.collective = first->name;

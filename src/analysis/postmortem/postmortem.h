@@ -83,9 +83,9 @@ struct Postmortem {
 // Keeps the last word of each stream as rows pass, in bounded memory.
 class Examiner final : public model::Consumer {
  public:
-  // `comm_words` are as in SummaryOptions.
-  explicit Examiner(std::vector<std::string> comm_words = {})
-      : comm_words_(std::move(comm_words)) {}
+  // `comm_patterns` are as in SummaryOptions.
+  explicit Examiner(std::vector<std::string> comm_patterns = {})
+      : comm_patterns_(std::move(comm_patterns)) {}
 
   void OnRows(model::Batch batch) override;
 
@@ -141,7 +141,7 @@ class Examiner final : public model::Consumer {
   static ProcessState Conclude(const model::Process& row, const Process& process, Time end);
   std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes) const;
 
-  std::vector<std::string> comm_words_;
+  std::vector<std::string> comm_patterns_;
   std::map<const model::Process*, Process> processes_;
   std::pair<const model::Process*, Process*> last_{};
   std::vector<std::optional<bool>> drives_;  // By the name of a call.

@@ -5,9 +5,9 @@
 namespace gpurec::analysis {
 
 void CollectiveLog::Add(const Work& work) {
-  const uint64_t serial = counts_[work.account->name]++;
+  const uint64_t serial = counts_[work.bucket->name]++;
   if (!IsKept(serial, stride_)) return;
-  kept_.push_back({work.start, work.end, work.account->name, serial});
+  kept_.push_back({work.start, work.end, work.bucket->name, serial});
   Thin(kMaxKept - 1);
 }
 

@@ -187,7 +187,7 @@ class Comparison {
     };
     const Time start =
         start_of(*std::ranges::find(ranks_.shares, straggler.device, &RankShare::device));
-    Statement others;
+    TimeSpent others;
     for (const RankShare& share : ranks_.shares) {
       if (share.device == straggler.device) continue;
       straggler.late_start += (start - start_of(share)) / (std::ssize(ranks_.shares) - 1);
@@ -195,7 +195,7 @@ class Comparison {
     }
     for (const Excess& excess :
          ExcessOver(straggler.device->steady, others, ranks_.shares.size() - 1)) {
-      if (excess.account->work_class == WorkClass::kComm) continue;
+      if (excess.bucket->work_class == WorkClass::kComm) continue;
       if (excess.time >= straggler.cost / 10) straggler.instead = excess;
       return;
     }

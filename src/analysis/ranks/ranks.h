@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/timeline/sweep.h"
+#include "analysis/timeline/device_timeline.h"
 #include "read/model/catalog.h"
 
 // How the ranks of one job wait for each other. A collective cannot end before the last rank has

@@ -26,7 +26,7 @@ struct Candidate {
 };
 
 const model::Name* NameAt(std::span<const Work> work, size_t index) {
-  return work[index].account->name;
+  return work[index].bucket->name;
 }
 
 bool Near(size_t length, size_t usual) {

@@ -21,8 +21,8 @@ struct Cycle {
   bool BeginsAt(std::span<const Work> work, size_t index, Time idle_since) const {
     if (pause) return work[index].start - *pause >= idle_since;
     const size_t at = index + lead;
-    return at < work.size() && work[at].account->name == anchor && !work[at].continues_replay &&
-           (!after || (at + 1 < work.size() && work[at + 1].account->name == *after));
+    return at < work.size() && work[at].bucket->name == anchor && !work[at].continues_replay &&
+           (!after || (at + 1 < work.size() && work[at + 1].bucket->name == *after));
   }
 };
 

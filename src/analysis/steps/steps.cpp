@@ -21,9 +21,9 @@ Duration Percentile(const std::vector<Duration>& sorted, size_t percent) {
 }
 
 // `all` covers `count` steps, of which `one` is one.
-std::vector<Excess> ExcessOf(const Statement& one, Statement all, uint64_t count) {
+std::vector<Excess> ExcessOf(const TimeSpent& one, TimeSpent all, uint64_t count) {
   if (count < 2) return {};
-  for (const Entry& entry : one.entries) all.entries.push_back({entry.account, 0, -entry.total});
+  for (const Entry& entry : one.entries) all.entries.push_back({entry.bucket, 0, -entry.total});
   std::vector<Excess> excess = ExcessOver(one, all, count - 1);
   excess.resize(std::min(excess.size(), kExcessesKept));
   while (!excess.empty() && excess.back().time < excess.front().time / 10) excess.pop_back();
@@ -32,9 +32,9 @@ std::vector<Excess> ExcessOf(const Statement& one, Statement all, uint64_t count
 
 }  // namespace
 
-std::string_view WordFor(StepSource source) {
-  constexpr auto kWords = std::to_array<std::string_view>({"", "sequence", "zone", "mark"});
-  return kWords.at(static_cast<size_t>(source));
+std::string_view ToString(StepSource source) {
+  constexpr auto kNames = std::to_array<std::string_view>({"", "sequence", "zone", "mark"});
+  return kNames.at(static_cast<size_t>(source));
 }
 
 bool NamesAStep(std::string_view name, std::string_view wanted) {
@@ -56,10 +56,10 @@ std::vector<Duration> Steps::SteadyLengths() const {
 }
 
 void StepLog::Restart() {
-  for (const Detailed& early : early_) outside_.Add(early.statement);
-  for (Ledger* ledger : {&later_, &open_}) {
-    outside_.Add(ledger->statement());
-    ledger->Clear();
+  for (const Detailed& early : early_) outside_.Add(early.spent);
+  for (BucketSums* sums : {&later_, &open_}) {
+    outside_.Add(sums->spent());
+    sums->Clear();
   }
   early_.clear();
   sample_.clear();
@@ -68,19 +68,19 @@ void StepLog::Restart() {
 }
 
 void StepLog::Close(Step step) {
-  const Statement& statement = open_.statement();
+  const TimeSpent& spent = open_.spent();
   step.number = first_number_ + count_++;
-  step.busy = statement.times.busy;
-  step.exposed_comm = statement.times.exposed_comm();
+  step.busy = spent.times.busy;
+  step.exposed_comm = spent.times.exposed_comm();
   if (count_ <= kMaxWarmUp || !step.steady) {
-    early_.push_back({step, statement});
+    early_.push_back({step, spent});
   } else {
-    later_.Add(statement);
+    later_.Add(spent);
     ++later_count_;
     later_timed_ += step.ops > 0 ? 1 : 0;
     later_end_ = step.end;
     if (later_count_ == 1 || step.length() > slowest_later_.step.length()) {
-      slowest_later_ = {step, statement};
+      slowest_later_ = {step, spent};
     }
     Sample(step);
   }
@@ -119,13 +119,13 @@ StepLog::Result StepLog::Finish() {
               .timed_count = later_timed_,
               .steady_end = later_count_ > 0 ? later_end_ : Time::min(),
               .list = std::move(sample_)};
-  Ledger& steady = later_;
+  BucketSums& steady = later_;
   const Detailed* slowest = later_count_ > 0 ? &slowest_later_ : nullptr;
   for (Detailed& early : early_) {
     Step& step = early.step;
     step.steady &= step.number > steps.warm_up;
     steps.list.push_back(step);
-    (step.steady ? steady : outside_).Add(early.statement);
+    (step.steady ? steady : outside_).Add(early.spent);
     if (step.number == steps.warm_up) steps.steady_start = step.end;
     if (!step.steady) continue;
     if (step.number == first_number_) steps.steady_start = step.start;
@@ -135,17 +135,17 @@ StepLog::Result StepLog::Finish() {
     if (slowest == nullptr || step.length() > slowest->step.length()) slowest = &early;
   }
   steps.sampled = steps.list.size() < count_;
-  outside_.Add(open_.statement());
-  outside_.Add(steady.statement());
-  if (slowest == nullptr) return {.whole = outside_.statement(), .steady = outside_.statement()};
+  outside_.Add(open_.spent());
+  outside_.Add(steady.spent());
+  if (slowest == nullptr) return {.whole = outside_.spent(), .steady = outside_.spent()};
 
   std::ranges::sort(steps.list, {}, &Step::number);
   const std::vector<Duration> lengths = steps.SteadyLengths();
   steps.median = Percentile(lengths, 50);
   steps.p99 = Percentile(lengths, 99);
   steps.slowest = slowest->step;
-  steps.slowest_excess = ExcessOf(slowest->statement, steady.statement(), steps.timed_count);
-  return {.steps = std::move(steps), .whole = outside_.statement(), .steady = steady.statement()};
+  steps.slowest_excess = ExcessOf(slowest->spent, steady.spent(), steps.timed_count);
+  return {.steps = std::move(steps), .whole = outside_.spent(), .steady = steady.spent()};
 }
 
 }  // namespace gpurec::analysis

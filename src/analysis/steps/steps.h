@@ -13,7 +13,7 @@ namespace gpurec::analysis {
 // A later one takes the place of an earlier one.
 enum class StepSource : uint8_t { kNone, kSequence, kZone, kMark };
 
-std::string_view WordFor(StepSource source);
+std::string_view ToString(StepSource source);
 
 // Whether a zone or a mark is called `wanted`, with or without a number after that. If `wanted` is
 // empty, whether it has a name that steps usually have.
@@ -61,8 +61,8 @@ class StepLog {
  public:
   struct Result {
     Steps steps;
-    Statement whole;
-    Statement steady;  // The whole, if there are no steps.
+    TimeSpent whole;
+    TimeSpent steady;  // The whole, if there are no steps.
   };
 
   // Past `max_steps`, the list of steps is a sample.
@@ -71,7 +71,7 @@ class StepLog {
       : max_steps_(max_steps), first_number_(first_number) {}
 
   // For the step under way.
-  Ledger& open() { return open_; }
+  BucketSums& open() { return open_; }
 
   // Makes start-up of all that has been charged, and forgets the steps so far.
   void Restart();
@@ -89,7 +89,7 @@ class StepLog {
 
   struct Detailed {
     Step step;
-    Statement statement;
+    TimeSpent spent;
   };
 
   void Sample(const Step& step);
@@ -98,10 +98,10 @@ class StepLog {
   size_t max_steps_;
   uint64_t first_number_;
   uint64_t count_ = 0;
-  Ledger open_;
-  Ledger outside_;
+  BucketSums open_;
+  BucketSums outside_;
   std::vector<Detailed> early_;  // Those that may turn out to be warm-up, and an odd last one.
-  Ledger later_;
+  BucketSums later_;
   uint64_t later_count_ = 0;
   uint64_t later_timed_ = 0;
   Time later_end_;

@@ -17,12 +17,12 @@ class Grouper {
   explicit Grouper(const BreakdownOptions& options) : options_(options) {}
 
   void Add(const Entry& entry) {
-    const Account& account = *entry.account;
+    const Bucket& bucket = *entry.bucket;
     switch (options_.by) {
-      case Grouping::kKernel: Row({.name = account.name}).Add(entry); break;
+      case Grouping::kKernel: Row({.name = bucket.name}).Add(entry); break;
       case Grouping::kZone: AddToZones(entry); break;
-      case Grouping::kOperator: Row(OperatorOf(account.zones)).Add(entry); break;
-      default: Row(FrameOf(account.stack)).Add(entry);
+      case Grouping::kOperator: Row(OperatorOf(bucket.zones)).Add(entry); break;
+      default: Row(FrameOf(bucket.stack)).Add(entry);
     }
   }
 
@@ -53,7 +53,7 @@ class Grouper {
 
   void AddToZones(const Entry& entry) {
     std::vector<const Share*> charged;  // A zone may be open more than once.
-    for (const Path* at = entry.account->zones; at != nullptr; at = at->outer) {
+    for (const Path* at = entry.bucket->zones; at != nullptr; at = at->outer) {
       if (at->site.kind == SiteKind::kOperator || at->site.name == nullptr) continue;
       Share& row = Row({.name = at->site.name});
       if (std::ranges::count(charged, &row) > 0) continue;
@@ -82,16 +82,16 @@ class Grouper {
 void Share::Add(const Entry& entry) {
   count += entry.count;
   Accumulate(total, entry.total);
-  if (entry.account->inherited) Accumulate(inherited, entry.total);
-  if (entry.account->captured) Accumulate(captured, entry.total);
-  if (entry.account->uncertain()) Accumulate(uncertain, entry.total);
+  if (entry.bucket->inherited) Accumulate(inherited, entry.total);
+  if (entry.bucket->captured) Accumulate(captured, entry.total);
+  if (entry.bucket->uncertain()) Accumulate(uncertain, entry.total);
 }
 
 std::vector<Share> Group(std::span<const Entry> entries, std::span<const Totals> zones,
                          const BreakdownOptions& options) {
   Grouper grouper(options);
   for (const Entry& entry : entries) {
-    if (IsWork(entry.account->charge)) grouper.Add(entry);
+    if (IsWork(entry.bucket->charge)) grouper.Add(entry);
   }
   for (const Totals& zone : zones) grouper.Add(zone);
   return grouper.Finish();

@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 
 enum class Grouping : uint8_t { kKernel, kLine, kFunction, kZone, kOperator };
 
-constexpr auto kGroupingWords =
+constexpr auto kGroupingNames =
     std::to_array<std::string_view>({"kernel", "line", "function", "zone", "op"});
 
 struct BreakdownOptions {

@@ -20,11 +20,11 @@ void Cool(Recorded& recorded, Time launched) {
 
 }  // namespace
 
-void Extrapolation::Add(const model::GpuOp& op, const Account* account) {
+void Extrapolation::Add(const model::GpuOp& op, const Bucket* bucket) {
   const Duration length = op.end - op.start;
   if (op.weight > 1) {
-    untimed_.Post(
-        {.account = account, .count = op.weight - 1, .total = Scaled(length, op.weight - 1)});
+    untimed_.Count(
+        {.bucket = bucket, .count = op.weight - 1, .total = Scaled(length, op.weight - 1)});
   }
   Samples& samples = by_process_[op.process->id];
   if (samples.number != op.sample) Close(samples);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/timeline/sweep.h"
+#include "analysis/timeline/device_timeline.h"
 
 // What a trace does not measure, and so must be estimated.
 namespace gpurec::analysis {
@@ -13,10 +13,10 @@ namespace gpurec::analysis {
 class Extrapolation {
  public:
   // The operations of one sample must come together.
-  void Add(const model::GpuOp& op, const Account* account);
+  void Add(const model::GpuOp& op, const Bucket* bucket);
 
   // What the operations that were not timed come to.
-  const Statement& untimed() const { return untimed_.statement(); }
+  const TimeSpent& untimed() const { return untimed_.spent(); }
 
   // How far each name's total may be off, at about 95%. By the name's slot.
   std::vector<Duration> TakeErrors();
@@ -36,7 +36,7 @@ class Extrapolation {
 
   void Close(Samples& samples);
 
-  Ledger untimed_;
+  BucketSums untimed_;
   std::map<model::Id, Samples> by_process_;
   std::vector<double> variances_;
 };

@@ -15,9 +15,9 @@ using model::GpuOp;
 using model::OpKind;
 
 // About what one ring holds, which is how far one process's chunks can lag another's.
-constexpr size_t kSharedLaneSlack = size_t{1} << 17;
+constexpr size_t kSharedTimelineSlack = size_t{1} << 17;
 
-// How many operations the lanes of a brief summary hold between them, and the least for one.
+// How many operations the timelines of a brief summary hold between them, and the least for one.
 constexpr size_t kHeldWhenBrief = size_t{1} << 18;
 constexpr size_t kFewestHeld = 256;
 
@@ -26,7 +26,7 @@ constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
 
 Entry Once(Duration length) { return {.count = 1, .total = length, .longest = length}; }
 
-AccountKey KeyFor(Charge charge, const model::Name* name, const model::Origin& origin) {
+BucketKey KeyFor(Charge charge, const model::Name* name, const model::Origin& origin) {
   return {.name = name,
           .stack = origin.stack,
           .zones = origin.zones,
@@ -43,26 +43,26 @@ float UnusedShare(const GpuOp& op) {
   return blocks > 0 && 2 * blocks < multiprocessors ? 1 - (blocks / multiprocessors) : 0;
 }
 
-// Lets the true samples of each account stand for its false ones too. A name that has only false
+// Lets the true samples of each bucket stand for its false ones too. A name that has only false
 // ones somewhere gets no total, since a part would be taken for the whole. `errors`, by name, gain
 // twice what the longest sample alone adds, as the true ones may be few.
-Statement WithStandIns(Statement work, const Statement& set_aside, std::vector<Duration>& errors) {
-  std::map<const Account*, uint64_t> missing;
-  for (const Entry& entry : set_aside.entries) missing[entry.account] = entry.count;
+TimeSpent WithStandIns(TimeSpent work, const TimeSpent& set_aside, std::vector<Duration>& errors) {
+  std::map<const Bucket*, uint64_t> missing;
+  for (const Entry& entry : set_aside.entries) missing[entry.bucket] = entry.count;
   for (Entry& entry : work.entries) {
-    const auto found = missing.extract(entry.account);
+    const auto found = missing.extract(entry.bucket);
     if (!found) continue;
     const auto count = static_cast<double>(entry.count);
     const double factor = static_cast<double>(found.mapped()) / count;
     const Duration excess = std::max(entry.longest - Scaled(entry.total, 1 / count), Duration());
-    Accumulate(RowOf(errors, entry.account->name), Scaled(excess, 2 * factor));
+    Accumulate(RowOf(errors, entry.bucket->name), Scaled(excess, 2 * factor));
     Accumulate(entry.total, Scaled(entry.total, factor));
     entry.count += found.mapped();
   }
   std::set<const model::Name*> unknown;
-  for (const auto& [account, count] : missing) unknown.insert(account->name);
+  for (const auto& [bucket, count] : missing) unknown.insert(bucket->name);
   std::erase_if(work.entries, [&](const Entry& entry) {
-    return IsWork(entry.account->charge) && unknown.contains(entry.account->name);
+    return IsWork(entry.bucket->charge) && unknown.contains(entry.bucket->name);
   });
   return work;
 }
@@ -70,7 +70,7 @@ Statement WithStandIns(Statement work, const Statement& set_aside, std::vector<D
 }  // namespace
 
 Summarizer::Summarizer(SummaryOptions options)
-    : options_(std::move(options)), accounts_(std::make_unique<Accounts>(options_.comm_words)) {}
+    : options_(std::move(options)), buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {}
 
 void Summarizer::OnRows(model::Batch batch) {
   std::visit(
@@ -80,12 +80,12 @@ void Summarizer::OnRows(model::Batch batch) {
       batch);
 }
 
-// Finds the account of a piece of work, and counts its bytes.
-inline const Account* Summarizer::Book(const GpuOp& op) {
+// Finds the bucket of a piece of work, and counts its bytes.
+inline const Bucket* Summarizer::Book(const GpuOp& op) {
   const bool is_kernel = op.kind == OpKind::kKernel;
   const Charge charge = is_kernel ? Charge::kKernel : Charge::kTransfer;
-  if (options_.brief) return accounts_->Find(charge);
-  AccountKey key = KeyFor(charge, op.name, op.origin);
+  if (options_.brief) return buckets_->Find(charge);
+  BucketKey key = KeyFor(charge, op.name, op.origin);
   key.in_graph = op.graph != 0;
   if (!is_kernel) {
     key.is_copy = op.kind == OpKind::kCopy;
@@ -93,15 +93,15 @@ inline const Account* Summarizer::Book(const GpuOp& op) {
                                    op.destination == model::Memory::kPageable);
     Accumulate(RowOf(bytes_, op.name), op.bytes * op.weight);
   }
-  return accounts_->Find(key);
+  return buckets_->Find(key);
 }
 
 void Summarizer::Add(const GpuOp& op) {
-  Lane& lane = LaneOf(op);
+  DeviceTimeline& timeline = TimelineOf(op);
   const bool launch_known = op.call != 0;
   if (!op.timed() ||
       (op.kind != OpKind::kKernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
-    AddUntimed(op, lane);
+    AddUntimed(op, timeline);
     return;
   }
   last_host_->recorded.AddTimed(op);
@@ -109,18 +109,18 @@ void Summarizer::Add(const GpuOp& op) {
     AddBesideGpu(op);
     return;
   }
-  const Account* account = Book(op);
-  if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, account);
-  Work& work = lane.AddWork(op.start);
+  const Bucket* bucket = Book(op);
+  if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, bucket);
+  Work& work = timeline.AddWork(op.start);
   work.end = op.end;
   work.launched = launch_known ? std::min(op.launched, op.start) : op.start;
-  work.account = account;
+  work.bucket = bucket;
   work.process = static_cast<uint32_t>(op.process->id);
   work.stream = op.stream;
-  work.unused_share = account->work_class == WorkClass::kCompute ? UnusedShare(op) : 0;
+  work.unused_share = bucket->work_class == WorkClass::kCompute ? UnusedShare(op) : 0;
   work.launch_known = launch_known;
-  work.continues_replay =
-      op.graph != 0 && launch_known && std::exchange(last_lane_->last_replay, op.call) == op.call;
+  work.continues_replay = op.graph != 0 && launch_known &&
+                          std::exchange(last_timeline_->last_replay, op.call) == op.call;
 }
 
 void Summarizer::AddBesideGpu(const GpuOp& op) {
@@ -133,12 +133,12 @@ void Summarizer::AddBesideGpu(const GpuOp& op) {
 }
 
 // A graph that is timed as a whole is among these, since nothing says when its nodes ran.
-void Summarizer::AddUntimed(const GpuOp& op, Lane& lane) {
-  if (op.call != 0 || op.timed()) lane.host().AddUntimed(op.call != 0 ? op.launched : op.start);
+void Summarizer::AddUntimed(const GpuOp& op, DeviceTimeline& timeline) {
+  if (op.call != 0 || op.timed()) timeline.host().AddUntimed(op.call != 0 ? op.launched : op.start);
   if (op.set_aside) {
     ++last_host_->recorded.timed_ops;  // Timing it cost as much.
     ++set_aside_ops_;
-    if (op.sample != 0) set_aside_.Post({.account = Book(op), .count = op.weight});
+    if (op.sample != 0) set_aside_.Count({.bucket = Book(op), .count = op.weight});
   }
   if (op.state == model::OpState::kUnsampled) {
     last_host_->recorded.AddUnsampled(op);
@@ -160,10 +160,9 @@ void Summarizer::Add(const model::Call& call) {
   const bool timed = call.outcome != event::Outcome::kUnsampled;
   if (totals.is_replay) HostOf(*call.process).recorded.replays.AddCall(length, timed);
   if (options_.brief || !totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
-  AddSpan(*call.process,
-          {.start = call.start,
-           .end = *call.end,
-           .account = accounts_->Find(KeyFor(*totals.wait, call.name, call.origin))});
+  AddSpan(*call.process, {.start = call.start,
+                          .end = *call.end,
+                          .bucket = buckets_->Find(KeyFor(*totals.wait, call.name, call.origin))});
 }
 
 void Summarizer::Add(const model::Zone& zone) {
@@ -213,14 +212,13 @@ void Summarizer::Add(const model::Mark& mark) {
 void Summarizer::Add(const model::Scratch& scratch) {
   has_sdk_rows_ = true;
   if (options_.brief) return;
-  const Account* account =
-      accounts_->Find(KeyFor(Charge::kScratch, scratch.kernel, scratch.origin));
+  const Bucket* bucket = buckets_->Find(KeyFor(Charge::kScratch, scratch.kernel, scratch.origin));
   if (scratch.use_once && scratch.op == event::ScratchOp::kAlloc && scratch.kernel != nullptr) {
-    use_once_scratch_[KeyOf(*scratch.process, scratch.device)].Post(account, scratch.start,
-                                                                    scratch.end - scratch.start);
+    use_once_scratch_[KeyOf(*scratch.process, scratch.device)].Count(bucket, scratch.start,
+                                                                     scratch.end - scratch.start);
   }
   if (scratch.end == scratch.start) return;
-  AddSpan(*scratch.process, {.start = scratch.start, .end = scratch.end, .account = account});
+  AddSpan(*scratch.process, {.start = scratch.start, .end = scratch.end, .bucket = bucket});
 }
 
 void Summarizer::Add(const model::Gap& gap) {
@@ -232,63 +230,64 @@ void Summarizer::Add(const model::Gap& gap) {
     if (host.recorded.unsampled_launches > 0) return;
   }
   if (host.devices.empty()) Touch(host).host().AddUntimed(gap.start);
-  for (DeviceLane* device : host.devices) Touch(*device).host().AddUntimed(gap.start);
+  for (DeviceState* device : host.devices) Touch(*device).host().AddUntimed(gap.start);
 }
 
 void Summarizer::AddSpan(const model::Process& process, HostSpan span) {
   span.process = static_cast<uint32_t>(process.id);
   Host& host = HostOf(process);
   if (host.devices.empty()) Touch(host).host().Add(span);
-  for (DeviceLane* device : host.devices) Touch(*device).host().Add(span);
+  for (DeviceState* device : host.devices) Touch(*device).host().Add(span);
 }
 
 void Summarizer::AddLimit(const model::Process& process, const StepLimit& limit) {
   Host& host = HostOf(process);
   host.last_limit = limit;
   Touch(host).Add(limit);
-  for (DeviceLane* device : host.devices) {
+  for (DeviceState* device : host.devices) {
     if (device->stepper == nullptr) device->stepper = &process;
     if (device->stepper == &process) Touch(*device).Add(limit);
   }
 }
 
-// A lane that has had no rows since it was last settled has nothing to fold.
+// A timeline that has had no rows since it was last settled has nothing to fold.
 void Summarizer::OnSettled(Time time) {
-  for (DeviceLane* each : unsettled_lanes_) {
+  for (DeviceState* each : unsettled_timelines_) {
     each->unsettled = false;
-    each->lane.Settle(time, each->shared ? kSharedLaneSlack : 0);
+    each->timeline.Settle(time, each->shared ? kSharedTimelineSlack : 0);
   }
   for (Host* host : unsettled_hosts_) {
     host->unsettled = false;
-    host->lane->Settle(time, 0);
+    host->timeline->Settle(time, 0);
   }
-  unsettled_lanes_.clear();
+  unsettled_timelines_.clear();
   unsettled_hosts_.clear();
-  last_process_ = nullptr;  // So that the next operation touches its lane.
-  if (hosts_with_lanes_.size() > next_release_) ReleaseLanes();
+  last_process_ = nullptr;  // So that the next operation touches its timeline.
+  if (hosts_with_timelines_.size() > next_release_) ReleaseTimelines();
 }
 
-// Once a process has ended, its own lane is wanted only for steps that no device has.
-void Summarizer::ReleaseLanes() {
-  std::erase_if(hosts_with_lanes_, [](Host* host) {
+// Once a process has ended, its own timeline is wanted only for steps that no device has.
+void Summarizer::ReleaseTimelines() {
+  std::erase_if(hosts_with_timelines_, [](Host* host) {
     if (host->process->stage == model::Process::Stage::kOpen) return false;
-    if (!host->devices.empty() || host->last_limit.source == StepSource::kNone) host->lane.reset();
+    if (!host->devices.empty() || host->last_limit.source == StepSource::kNone)
+      host->timeline.reset();
     return true;
   });
-  next_release_ = 2 * hosts_with_lanes_.size();
+  next_release_ = 2 * hosts_with_timelines_.size();
 }
 
-// The shares halve as the lanes double, so that few additions concern the others.
-void Summarizer::ShareRoom(Lane& added) {
-  const size_t share = std::max(kHeldWhenBrief / std::bit_ceil(lanes_.size()), kFewestHeld);
+// The shares halve as the timelines double, so that few additions concern the others.
+void Summarizer::ShareRoom(DeviceTimeline& added) {
+  const size_t share = std::max(kHeldWhenBrief / std::bit_ceil(timelines_.size()), kFewestHeld);
   added.HoldAtMost(share);
-  if (!std::has_single_bit(lanes_.size() - 1)) return;
-  for (auto& [key, each] : lanes_) each.lane.HoldAtMost(share);
+  if (!std::has_single_bit(timelines_.size() - 1)) return;
+  for (auto& [key, each] : timelines_) each.timeline.HoldAtMost(share);
 }
 
 void Summarizer::Forget(std::set<const model::Process*>& processes) {
-  ReleaseLanes();
-  for (const auto& [key, each] : lanes_) processes.erase(each.process);
+  ReleaseTimelines();
+  for (const auto& [key, each] : timelines_) processes.erase(each.process);
   // Its share of the time is known only once its device's span is.
   std::pair<Duration, const model::Process*> costliest;
   for (const auto& [id, host] : hosts_) {
@@ -306,117 +305,122 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
   }
 }
 
-Lane Summarizer::NewLane(const model::Process& process, const model::Device* device) const {
-  LaneOptions lane{.max_steps = options_.max_steps,
-                   .first_step = options_.first_step,
-                   .may_find_cycle = options_.all_work && !options_.brief};
+DeviceTimeline Summarizer::NewTimeline(const model::Process& process,
+                                       const model::Device* device) const {
+  TimelineOptions timeline{.max_steps = options_.max_steps,
+                           .first_step = options_.first_step,
+                           .may_find_cycle = options_.all_work && !options_.brief};
   if (options_.start_of_steps) {
-    lane.whole_from = options_.start_of_steps(process, device);
+    timeline.whole_from = options_.start_of_steps(process, device);
   } else if (options_.narrowed) {
-    lane.whole_from.reset();
+    timeline.whole_from.reset();
   }
-  return {*accounts_, lane};
+  return {*buckets_, timeline};
 }
 
 Summarizer::Host& Summarizer::HostOf(const model::Process& process) {
   return hosts_.try_emplace(process.id, &process).first->second;
 }
 
-Lane& Summarizer::Touch(DeviceLane& device) {
-  if (!std::exchange(device.unsettled, true)) unsettled_lanes_.push_back(&device);
-  return device.lane;
+DeviceTimeline& Summarizer::Touch(DeviceState& device) {
+  if (!std::exchange(device.unsettled, true)) unsettled_timelines_.push_back(&device);
+  return device.timeline;
 }
 
-Lane& Summarizer::Touch(Host& host) {
-  if (!host.lane) {
-    host.lane = std::make_unique<Lane>(NewLane(*host.process, nullptr));
-    hosts_with_lanes_.push_back(&host);
+DeviceTimeline& Summarizer::Touch(Host& host) {
+  if (!host.timeline) {
+    host.timeline = std::make_unique<DeviceTimeline>(NewTimeline(*host.process, nullptr));
+    hosts_with_timelines_.push_back(&host);
   }
   if (!std::exchange(host.unsettled, true)) unsettled_hosts_.push_back(&host);
-  return *host.lane;
+  return *host.timeline;
 }
 
-Summarizer::LaneKey Summarizer::KeyOf(const model::Process& process, const model::Device* device) {
+Summarizer::TimelineKey Summarizer::KeyOf(const model::Process& process,
+                                          const model::Device* device) {
   if (device == nullptr) return {process.rank, 0, 0};
   return {process.rank, device->ordinal, device->id};
 }
 
-inline Lane& Summarizer::LaneOf(const GpuOp& op) {
-  if (last_process_ == op.process && last_lane_->device == op.device) [[likely]] {
-    return last_lane_->lane;
+inline DeviceTimeline& Summarizer::TimelineOf(const GpuOp& op) {
+  if (last_process_ == op.process && last_timeline_->device == op.device) [[likely]] {
+    return last_timeline_->timeline;
   }
-  return ChangeLane(op);
+  return ChangeTimeline(op);
 }
 
-Lane& Summarizer::ChangeLane(const GpuOp& op) {
-  const LaneKey key = KeyOf(*op.process, op.device);
-  auto found = lanes_.find(key);
-  if (found == lanes_.end()) {
-    found = lanes_.emplace(key, DeviceLane{NewLane(*op.process, op.device), op.device, op.process})
-                .first;
-    if (options_.brief) ShareRoom(found->second.lane);
+DeviceTimeline& Summarizer::ChangeTimeline(const GpuOp& op) {
+  const TimelineKey key = KeyOf(*op.process, op.device);
+  auto found = timelines_.find(key);
+  if (found == timelines_.end()) {
+    found =
+        timelines_
+            .emplace(key, DeviceState{NewTimeline(*op.process, op.device), op.device, op.process})
+            .first;
+    if (options_.brief) ShareRoom(found->second.timeline);
   }
-  DeviceLane& device = found->second;
+  DeviceState& device = found->second;
   Host& host = HostOf(*op.process);
   if (std::ranges::count(host.devices, &device) == 0) {
     device.shared |= device.process != op.process;
     if (device.stepper == nullptr && host.last_limit.source != StepSource::kNone) {
       device.stepper = op.process;
     }
-    if (Lane* first = host.devices.empty() ? host.lane.get() : &host.devices[0]->lane) {
-      device.lane.host().Merge(first->host(), static_cast<uint32_t>(op.process->id));
+    if (DeviceTimeline* first =
+            host.devices.empty() ? host.timeline.get() : &host.devices[0]->timeline) {
+      device.timeline.host().Merge(first->host(), static_cast<uint32_t>(op.process->id));
     }
-    if (device.stepper == op.process) device.lane.InheritSteps(*host.lane);
+    if (device.stepper == op.process) device.timeline.InheritSteps(*host.timeline);
     host.devices.push_back(&device);
   }
   last_process_ = op.process;
   last_host_ = &host;
-  last_lane_ = &device;
+  last_timeline_ = &device;
   return Touch(device);
 }
 
-void Summarizer::FinishLanes(Summary& summary) {
-  for (auto& [key, each] : lanes_) {
-    DeviceSummary& row = summary.devices.emplace_back(each.lane.Finish());
+void Summarizer::FinishTimelines(Summary& summary) {
+  for (auto& [key, each] : timelines_) {
+    DeviceSummary& row = summary.devices.emplace_back(each.timeline.Finish());
     row.device = each.device;
     row.process = each.stepper != nullptr ? each.stepper : each.process;
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
-    row.use_once_scratch = use_once_scratch_[key].statement();
+    row.use_once_scratch = use_once_scratch_[key].spent();
     if (!summary.mostly_set_aside) row.findings = Examine(row);
   }
   for (auto& [id, host] : hosts_) {
     if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
-    DeviceSummary& row = summary.hosts.emplace_back(host.lane->Finish());
+    DeviceSummary& row = summary.hosts.emplace_back(host.timeline->Finish());
     row.process = host.process;
     row.rank = row.process->rank;
   }
 }
 
 void Summarizer::SumWork(Summary& summary) {
-  Ledger work;
+  BucketSums work;
   for (const DeviceSummary& device : summary.devices) work.Add(device.whole);
   work.Add(extrapolation_.untimed());
   std::vector<Duration> errors = extrapolation_.TakeErrors();
-  summary.work = WithStandIns(work.statement(), set_aside_.statement(), errors);
+  summary.work = WithStandIns(work.spent(), set_aside_.spent(), errors);
   summary.estimated =
-      !extrapolation_.untimed().entries.empty() || !set_aside_.statement().entries.empty();
+      !extrapolation_.untimed().entries.empty() || !set_aside_.spent().entries.empty();
   std::vector<Totals> kernels;
   std::vector<Totals> transfers = beside_gpu_;
   std::vector<const model::Name*> open;
   for (const Entry& entry : summary.work.entries) {
-    const Account& account = *entry.account;
-    if (!IsWork(account.charge)) continue;
+    const Bucket& bucket = *entry.bucket;
+    if (!IsWork(bucket.charge)) continue;
     Totals& totals =
-        Count(account.charge == Charge::kKernel ? kernels : transfers, account.name, entry);
-    totals.work_class = account.work_class;
-    totals.error = RowOf(errors, account.name);
-    if (account.charge == Charge::kTransfer) totals.bytes = RowOf(bytes_, account.name);
+        Count(bucket.charge == Charge::kKernel ? kernels : transfers, bucket.name, entry);
+    totals.work_class = bucket.work_class;
+    totals.error = RowOf(errors, bucket.name);
+    if (bucket.charge == Charge::kTransfer) totals.bytes = RowOf(bytes_, bucket.name);
     summary.all_work.Add(entry);
-    if (account.has_origin()) summary.with_origin.Add(entry);
+    if (bucket.has_origin()) summary.with_origin.Add(entry);
 
     open.clear();
-    for (const model::Path* at = account.zones; at != nullptr; at = at->outer) {
+    for (const model::Path* at = bucket.zones; at != nullptr; at = at->outer) {
       if (std::ranges::count(open, at->site.name) > 0) continue;
       open.push_back(at->site.name);
       Accumulate(RowOf(host_zones_, at->site.name).gpu_time, entry.total);
@@ -427,8 +431,9 @@ void Summarizer::SumWork(Summary& summary) {
 }
 
 void Summarizer::EstimateCosts(Summary& summary) const {
-  std::map<const DeviceLane*, const DeviceSummary*> rows;
-  for (const auto& [key, lane] : lanes_) rows.emplace(&lane, &summary.devices[rows.size()]);
+  std::map<const DeviceState*, const DeviceSummary*> rows;
+  for (const auto& [key, timeline] : timelines_)
+    rows.emplace(&timeline, &summary.devices[rows.size()]);
   for (const auto& [id, host] : hosts_) {
     summary.unsampled += host.recorded.unsampled_launches;
     if (options_.narrowed) continue;
@@ -451,12 +456,12 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
   }
   summary.mostly_set_aside = set_aside_ops_ > timed_ops / 2;
   summary.knows_idle &= !summary.mostly_set_aside;
-  FinishLanes(summary);
+  FinishTimelines(summary);
   SumWork(summary);
   EstimateCosts(summary);
   summary.host_zones = ByTime(host_zones_);
   for (const auto& [key, row] : untimed_) summary.untimed.push_back(row);
-  if (lanes_.empty() && !has_sdk_rows_) {
+  if (timelines_.empty() && !has_sdk_rows_) {
     summary.why_empty = WhyEmpty(catalog);
     if (was_paused_) {
       summary.why_empty =
@@ -464,7 +469,7 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
     }
     if (options_.narrowed) summary.why_empty = "none is in the part that was asked for; widen it";
   }
-  summary.accounts = std::move(accounts_);
+  summary.buckets = std::move(buckets_);
   Conclude(summary, catalog, options_);
   return summary;
 }

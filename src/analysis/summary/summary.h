@@ -61,7 +61,7 @@ struct Summary {
   std::optional<Duration> start_up;  // From `start` to the first of them that is steady.
 
   // The work of all the devices, and the part of it that has an origin.
-  Statement work;
+  TimeSpent work;
   Share all_work;
   Share with_origin;
 
@@ -75,7 +75,7 @@ struct Summary {
   std::vector<Finding> findings;
   std::vector<std::string> notes;
   std::string why_empty;  // Set when there is no GPU work, and nothing from the SDK.
-  std::unique_ptr<Accounts> accounts;
+  std::unique_ptr<Buckets> buckets;
 };
 
 // When the earliest trace starts. The times that people read and type count from here.
@@ -83,10 +83,10 @@ Time StartOf(const model::Catalog& catalog);
 
 struct SummaryOptions {
   std::string step_name;  // Of the zone or the mark that is a step. Empty for the usual ones.
-  std::vector<std::string> comm_words;  // In lower case.
-  size_t max_steps = size_t{1} << 14;   // For each device. Past it, a sample of them is kept.
-  bool narrowed = false;                // Some rows have been left out,
-  bool all_work = true;                 // but none that ran in a gap between those that are left.
+  std::vector<std::string> comm_patterns;  // In lower case.
+  size_t max_steps = size_t{1} << 14;      // For each device. Past it, a sample of them is kept.
+  bool narrowed = false;                   // Some rows have been left out,
+  bool all_work = true;  // but none that ran in a gap between those that are left.
 
   // Only the figures of a headline: no names, origins, steps or causes. It then takes a few
   // megabytes, however many of those and of devices there are.
@@ -117,8 +117,8 @@ class Summarizer final : public model::Consumer {
   Summary Finish(const model::Catalog& catalog);
 
  private:
-  struct DeviceLane {
-    Lane lane;
+  struct DeviceState {
+    DeviceTimeline timeline;
     const model::Device* device = nullptr;
     const model::Process* process = nullptr;
     const model::Process* stepper = nullptr;  // The process whose steps it follows.
@@ -132,8 +132,8 @@ class Summarizer final : public model::Consumer {
 
     // With no work. It has the steps, and what a device that is used later must know. Null until
     // there is any of that, and again once nothing can need it.
-    std::unique_ptr<Lane> lane;
-    std::vector<DeviceLane*> devices;
+    std::unique_ptr<DeviceTimeline> timeline;
+    std::vector<DeviceState*> devices;
     StepLimit last_limit;
     Recorded recorded;
     bool unsettled = false;
@@ -147,9 +147,9 @@ class Summarizer final : public model::Consumer {
   };
 
   void Add(const model::GpuOp& op);
-  void AddUntimed(const model::GpuOp& op, Lane& lane);
+  void AddUntimed(const model::GpuOp& op, DeviceTimeline& timeline);
   void AddBesideGpu(const model::GpuOp& op);
-  const Account* Book(const model::GpuOp& op);
+  const Bucket* Book(const model::GpuOp& op);
   void Add(const model::Call& call);
   void Add(const model::Zone& zone);
   void Add(const model::Mark& mark);
@@ -159,45 +159,46 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Allocation& row) { ++HostOf(*row.pool->process).recorded.allocations; }
   void Add(const auto& /*other*/) { has_sdk_rows_ = true; }
 
-  Lane NewLane(const model::Process& process, const model::Device* device) const;
-  Lane& LaneOf(const model::GpuOp& op);
-  Lane& ChangeLane(const model::GpuOp& op);
+  DeviceTimeline NewTimeline(const model::Process& process, const model::Device* device) const;
+  DeviceTimeline& TimelineOf(const model::GpuOp& op);
+  DeviceTimeline& ChangeTimeline(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
-  Lane& Touch(DeviceLane& device);
-  Lane& Touch(Host& host);
-  void ReleaseLanes();
-  void ShareRoom(Lane& added);
+  DeviceTimeline& Touch(DeviceState& device);
+  DeviceTimeline& Touch(Host& host);
+  void ReleaseTimelines();
+  void ShareRoom(DeviceTimeline& added);
   void AddSpan(const model::Process& process, HostSpan span);
   void AddLimit(const model::Process& process, const StepLimit& limit);
-  void FinishLanes(Summary& summary);
+  void FinishTimelines(Summary& summary);
   void SumWork(Summary& summary);
   void EstimateCosts(Summary& summary) const;
 
-  using LaneKey = std::tuple<std::optional<uint32_t>, uint32_t, model::Id>;
+  using TimelineKey = std::tuple<std::optional<uint32_t>, uint32_t, model::Id>;
   using UntimedKey = std::tuple<model::OpState, model::OpKind, size_t>;
 
-  static LaneKey KeyOf(const model::Process& process, const model::Device* device);
+  static TimelineKey KeyOf(const model::Process& process, const model::Device* device);
 
   SummaryOptions options_;
-  std::unique_ptr<Accounts> accounts_;
-  std::map<LaneKey, DeviceLane> lanes_;
+  std::unique_ptr<Buckets> buckets_;
+  std::map<TimelineKey, DeviceState> timelines_;
   std::map<model::Id, Host> hosts_;
-  std::vector<DeviceLane*> unsettled_lanes_;  // These two have had rows since the last settling.
+  std::vector<DeviceState*>
+      unsettled_timelines_;  // These two have had rows since the last settling.
   std::vector<Host*> unsettled_hosts_;
-  std::vector<Host*> hosts_with_lanes_;  // Less those that have ended and keep theirs.
+  std::vector<Host*> hosts_with_timelines_;  // Less those that have ended and keep theirs.
   size_t next_release_ = 0;
   const model::Process* last_process_ = nullptr;  // These three are of the last operation.
   Host* last_host_ = nullptr;
-  DeviceLane* last_lane_ = nullptr;
+  DeviceState* last_timeline_ = nullptr;
   Extrapolation extrapolation_;
-  Ledger set_aside_;             // How many operations the samples with false times stood for.
+  BucketSums set_aside_;         // How many operations the samples with false times stood for.
   std::vector<uint64_t> bytes_;  // These by name.
   std::vector<Totals> beside_gpu_;
   std::vector<NamedTotals> calls_;
   std::vector<NamedTotals> host_zones_;
   std::vector<NamedTotals> gpu_zones_;
   std::map<const model::Device*, Throttling> throttling_;
-  std::map<LaneKey, Ledger> use_once_scratch_;
+  std::map<TimelineKey, BucketSums> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
   uint64_t set_aside_ops_ = 0;
   uint64_t forgotten_timed_ops_ = 0;

@@ -11,8 +11,8 @@
 #include "base/hash.h"
 #include "read/model/rows.h"
 
-// Every stretch of a device's time is charged to an account, which says what took the time and
-// where that came from. Reports are sums over accounts.
+// Every stretch of a device's time is charged to a bucket, which says what took the time and
+// where that came from. Reports are sums over buckets.
 namespace gpurec::analysis {
 
 enum class Charge : uint8_t {
@@ -49,7 +49,7 @@ constexpr bool IsIdle(Charge charge) {
   return charge >= Charge::kLaunching && charge != Charge::kUntimed;
 }
 
-struct AccountKey {
+struct BucketKey {
   const model::Name* name = nullptr;  // Of the work, the call that blocked, or the host's zone.
   const model::Path* stack = nullptr;
   const model::Path* zones = nullptr;
@@ -65,74 +65,75 @@ struct AccountKey {
   // The origin is that of the graph's replay, since its capture is not known.
   bool uncertain() const { return in_graph && !captured && has_origin(); }
 
-  bool operator==(const AccountKey&) const = default;
+  bool operator==(const BucketKey&) const = default;
 };
 
-struct Account : AccountKey {
+struct Bucket : BucketKey {
   uint32_t index = 0;  // Dense, from 0.
   WorkClass work_class{};
-  mutable const Account* derived = nullptr;  // What Accounts::Derive last gave for it.
+  mutable const Bucket* derived = nullptr;  // What Buckets::Derive last gave for it.
 };
 
-// One Account for each distinct key.
-// Ownership: owns the accounts, which never move.
-class Accounts {
+// One Bucket for each distinct key.
+// Ownership: owns the buckets, which never move.
+class Buckets {
  public:
-  // `comm_words` are in lower case.
-  explicit Accounts(std::vector<std::string> comm_words) : comm_words_(std::move(comm_words)) {}
+  // `comm_patterns` are in lower case.
+  explicit Buckets(std::vector<std::string> comm_patterns)
+      : comm_patterns_(std::move(comm_patterns)) {}
 
-  const Account* Find(const AccountKey& key) {
-    const Account*& recent = recent_[Hash()(key) >> (64 - kRecentBits)];
+  const Bucket* Find(const BucketKey& key) {
+    const Bucket*& recent = recent_[Hash()(key) >> (64 - kRecentBits)];
     if (recent == nullptr || *recent != key) [[unlikely]] {
       recent = Open(key);
     }
     return recent;
   }
 
-  // The account for one that was opened elsewhere, which keeps its class.
-  const Account* Adopt(const AccountKey& key, WorkClass work_class) {
-    const Account* account = Open(key);
-    accounts_[account->index].work_class = work_class;
-    return account;
+  // The bucket for one that was opened elsewhere, which keeps its class.
+  const Bucket* Adopt(const BucketKey& key, WorkClass work_class) {
+    const Bucket* bucket = Open(key);
+    buckets_[bucket->index].work_class = work_class;
+    return bucket;
   }
 
-  // The account with no name and no origin.
-  const Account* Find(Charge charge) {
-    const Account*& bare = bare_[static_cast<size_t>(charge)];
+  // The bucket with no name and no origin.
+  const Bucket* Find(Charge charge) {
+    const Bucket*& bare = bare_[static_cast<size_t>(charge)];
     if (bare == nullptr) [[unlikely]] {
       bare = Open({.charge = charge});
     }
     return bare;
   }
 
-  // The account with the same name and origin, for another charge.
-  const Account* Derive(const Account& account, Charge charge) {
-    if (account.derived == nullptr || account.derived->charge != charge) [[unlikely]] {
-      AccountKey key = account;
+  // The bucket with the same name and origin, for another charge.
+  const Bucket* Derive(const Bucket& bucket, Charge charge) {
+    if (bucket.derived == nullptr || bucket.derived->charge != charge) [[unlikely]] {
+      BucketKey key = bucket;
       key.charge = charge;
-      account.derived = Find(key);
+      bucket.derived = Find(key);
     }
-    return account.derived;
+    return bucket.derived;
   }
 
  private:
   static constexpr int kRecentBits = 13;
 
   struct Hash {
-    uint64_t operator()(const AccountKey& key) const {
+    uint64_t operator()(const BucketKey& key) const {
       const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
       return ((bits(key.name) + static_cast<uint64_t>(key.charge)) * kGoldenRatio) ^
              (bits(key.stack) * 0xc2b2ae3d27d4eb4f) ^ (bits(key.zones) * 0x165667b19e3779f9);
     }
   };
 
-  const Account* Open(const AccountKey& key);
+  const Bucket* Open(const BucketKey& key);
 
-  std::vector<std::string> comm_words_;
-  std::deque<Account> accounts_;
-  FlatMap<AccountKey, const Account*, Hash> by_key_;
-  std::vector<const Account*> recent_{size_t{1} << kRecentBits};
-  std::array<const Account*, static_cast<size_t>(Charge::kUntimed) + 1> bare_{};
+  std::vector<std::string> comm_patterns_;
+  std::deque<Bucket> buckets_;
+  FlatMap<BucketKey, const Bucket*, Hash> by_key_;
+  std::vector<const Bucket*> recent_{size_t{1} << kRecentBits};
+  std::array<const Bucket*, static_cast<size_t>(Charge::kUntimed) + 1> bare_{};
 };
 
 // Saturates, as a damaged file must not make a time wrap.
@@ -143,15 +144,15 @@ inline Duration Scaled(Duration duration, double factor) {
 // A dense number for a name that may be null.
 inline size_t SlotOf(const model::Name* name) { return name != nullptr ? name->index + 1 : 0; }
 
-// The same, for the name by which accounts of one charge are compared. Which kernel a launch was
+// The same, for the name by which buckets of one charge are compared. Which kernel a launch was
 // for says nothing of why it was late.
-inline size_t SlotOfCause(const Account& account) {
-  return account.charge != Charge::kLaunching ? SlotOf(account.name) : 0;
+inline size_t SlotOfCause(const Bucket& bucket) {
+  return bucket.charge != Charge::kLaunching ? SlotOf(bucket.name) : 0;
 }
 
-// What was charged to one account.
+// What was charged to one bucket.
 struct Entry {
-  const Account* account = nullptr;
+  const Bucket* bucket = nullptr;
   uint64_t count = 0;
   Duration total{};
   Duration longest{};
@@ -179,7 +180,7 @@ struct IdleTimes {
 };
 
 struct IdleCause {
-  std::string_view word;
+  std::string_view name;
   Duration IdleTimes::* time;
 };
 
@@ -190,11 +191,11 @@ constexpr auto kIdleCauses = std::to_array<IdleCause>({{"host_late", &IdleTimes:
                                                        {"unexplained", &IdleTimes::unexplained}});
 
 // All that was charged in some part of one device's time.
-struct Statement {
+struct TimeSpent {
   BusyTimes times;
   std::vector<Entry> entries;
 
-  // The sum for one charge. Its account is the one with the largest total.
+  // The sum for one charge. Its bucket is the one with the largest total.
   Entry Sum(Charge charge) const;
   IdleTimes Idle() const;
 
@@ -204,41 +205,41 @@ struct Statement {
 
 // Work of one name, or idle time of one cause, that took longer in one place than elsewhere.
 struct Excess {
-  const Account* account = nullptr;  // The largest of those with its name and charge.
+  const Bucket* bucket = nullptr;  // The largest of those with its name and charge.
   Duration time{};
 };
 
 // Compares with the mean of `count` places, which `others` covers. The largest comes first.
-std::vector<Excess> ExcessOver(const Statement& one, const Statement& others, uint64_t count);
+std::vector<Excess> ExcessOver(const TimeSpent& one, const TimeSpent& others, uint64_t count);
 
-// A Statement in the making. Each operation takes time in proportion to the entries that it names.
-class Ledger {
+// A TimeSpent in the making. Each operation takes time in proportion to the entries that it names.
+class BucketSums {
  public:
-  void Post(const Account* account, Time start, Duration length) {
-    EntryOf(account).Add({.count = 1, .total = length, .longest = length, .longest_start = start});
+  void Count(const Bucket* bucket, Time start, Duration length) {
+    EntryOf(bucket).Add({.count = 1, .total = length, .longest = length, .longest_start = start});
   }
 
-  void Post(const Entry& entry) { EntryOf(entry.account).Add(entry); }
-  void Add(const Statement& statement);
+  void Count(const Entry& entry) { EntryOf(entry.bucket).Add(entry); }
+  void Add(const TimeSpent& spent);
   void Clear();
 
-  BusyTimes& times() { return statement_.times; }
-  const Statement& statement() const { return statement_; }
+  BusyTimes& times() { return spent_.times; }
+  const TimeSpent& spent() const { return spent_; }
 
  private:
-  Entry& EntryOf(const Account* account) {
-    std::vector<Entry>& entries = statement_.entries;
-    if (account->index < places_.size()) [[likely]] {
-      const uint32_t place = places_[account->index];
-      if (place < entries.size() && entries[place].account == account) return entries[place];
+  Entry& EntryOf(const Bucket* bucket) {
+    std::vector<Entry>& entries = spent_.entries;
+    if (bucket->index < places_.size()) [[likely]] {
+      const uint32_t place = places_[bucket->index];
+      if (place < entries.size() && entries[place].bucket == bucket) return entries[place];
     }
-    return NewEntry(account);
+    return NewEntry(bucket);
   }
 
-  [[gnu::noinline]] Entry& NewEntry(const Account* account);
+  [[gnu::noinline]] Entry& NewEntry(const Bucket* bucket);
 
-  Statement statement_;
-  std::vector<uint32_t> places_;  // In the entries, by account. Clear leaves stale ones behind.
+  TimeSpent spent_;
+  std::vector<uint32_t> places_;  // In the entries, by bucket. Clear leaves stale ones behind.
 };
 
 }  // namespace gpurec::analysis

@@ -4,17 +4,17 @@
 
 namespace gpurec::analysis {
 
-WorkClass ClassOfKernel(std::string_view name, std::span<const std::string> comm_words) {
+WorkClass ClassOfKernel(std::string_view name, std::span<const std::string> comm_patterns) {
   if (name.starts_with("MEMORY_COPY_") || name.starts_with("__amd_rocclr_copyBuffer")) {
     return WorkClass::kCopy;
   }
   const auto in_name = [&](std::string_view word) { return ContainsInAnyCase(name, word); };
   const bool comm = in_name("nccl") || in_name("rccl") || in_name("cross_device_reduce") ||
-                    std::ranges::any_of(comm_words, in_name);
+                    std::ranges::any_of(comm_patterns, in_name);
   return comm ? WorkClass::kComm : WorkClass::kCompute;
 }
 
-std::string_view WordFor(WorkClass work_class) {
+std::string_view ToString(WorkClass work_class) {
   if (work_class == WorkClass::kCompute) return "compute";
   return work_class == WorkClass::kComm ? "comm" : "copy";
 }

@@ -12,9 +12,9 @@ namespace gpurec::analysis {
 
 enum class WorkClass : uint8_t { kCompute, kComm, kCopy };
 
-// `comm_words` are in lower case, and add to the names that are known to be communication.
-WorkClass ClassOfKernel(std::string_view name, std::span<const std::string> comm_words = {});
-std::string_view WordFor(WorkClass work_class);
+// `comm_patterns` are in lower case, and add to the names that are known to be communication.
+WorkClass ClassOfKernel(std::string_view name, std::span<const std::string> comm_patterns = {});
+std::string_view ToString(WorkClass work_class);
 
 // How long a device was at work. Each figure is a union: overlapping work counts once.
 struct BusyTimes {
@@ -33,7 +33,7 @@ struct BusyTimes {
 };
 
 // Works out BusyTimes from intervals that come in the order of their starts.
-class Occupancy {
+class BusyUnion {
  public:
   // Adds to `times` what no earlier interval has covered.
   void Add(Time start, Time end, WorkClass work_class, BusyTimes& times) {

@@ -1,4 +1,4 @@
-#include "analysis/timeline/sweep.h"
+#include "analysis/timeline/device_timeline.h"
 
 #include <algorithm>
 #include <utility>
@@ -10,7 +10,7 @@ constexpr size_t kSmallestFold = 4096;
 
 }  // namespace
 
-void Lane::Add(const StepLimit& limit) {
+void DeviceTimeline::Add(const StepLimit& limit) {
   if (limit.source < source_) return;
   if (limit.source > source_) {
     source_ = limit.source;
@@ -22,12 +22,12 @@ void Lane::Add(const StepLimit& limit) {
   limits_.push_back(limit);
 }
 
-void Lane::InheritSteps(const Lane& other) {
+void DeviceTimeline::InheritSteps(const DeviceTimeline& other) {
   if (other.stepping_) Add({other.step_.host_start, other.step_name_, other.source_});
   for (const StepLimit& limit : other.limits_) Add(limit);
 }
 
-void Lane::Settle(Time time, size_t keep) {
+void DeviceTimeline::Settle(Time time, size_t keep) {
   keep = std::min(keep, max_held_ / 2);
   const size_t host_rows = host_.size() + limits_.size();
   if (held_.size() + host_rows < std::max(next_fold_, keep + kSmallestFold)) return;
@@ -36,21 +36,21 @@ void Lane::Settle(Time time, size_t keep) {
   Fold(time, host_rows > max_held_ / 2 ? 0 : std::max(keep, ahead));
 }
 
-void Lane::HoldAtMost(size_t count) {
+void DeviceTimeline::HoldAtMost(size_t count) {
   max_held_ = count;
   next_fold_ = 0;
   if (held_.size() >= count) Fold(Time::max(), count / 2);
   held_.shrink_to_fit();
 }
 
-bool Lane::NeedsCycle() const {
+bool DeviceTimeline::NeedsCycle() const {
   if (source_ == StepSource::kNone) return options_.may_find_cycle;
   // What repeated only during start-up is not the main loop.
   return cycle_ && stepping_ && step_.ops > 8 * cycle_->length &&
-         occupancy_.covered() - step_.start > step_.start - first_step_start_;
+         busy_.covered() - step_.start > step_.start - first_step_start_;
 }
 
-void Lane::Search() {
+void DeviceTimeline::Search() {
   if (folds_until_search_ > 0) {
     --folds_until_search_;
     return;
@@ -67,7 +67,7 @@ void Lane::Search() {
   stepping_ = false;
 }
 
-void Lane::Fold(Time before, size_t keep) {
+void DeviceTimeline::Fold(Time before, size_t keep) {
   if (!std::exchange(in_order_, true)) {
     std::ranges::sort(
         held_, {}, [](const Work& work) { return std::tie(work.start, work.end, work.launched); });
@@ -90,18 +90,18 @@ void Lane::Fold(Time before, size_t keep) {
   if (NeedsCycle()) next_fold_ = std::max(next_fold_, kSearchWindow);
 }
 
-void Lane::TrimHost(Time before) {
+void DeviceTimeline::TrimHost(Time before) {
   Time horizon = before;
   for (const Work& work : held_) horizon = std::min(horizon, work.launched);
   host_.Trim(horizon);
   while (limits_.size() > kSmallestFold && limits_.front().time < horizon) {
-    PassLimit(occupancy_.covered());
+    PassLimit(busy_.covered());
   }
 }
 
-void Lane::Sweep(size_t index) {
+void DeviceTimeline::Sweep(size_t index) {
   const Work& work = held_[index];
-  const Time covered = occupancy_.covered();
+  const Time covered = busy_.covered();
   const bool begins_round = cycle_ && BeginsRound(index);
   const auto at_limit = [&] { return !limits_.empty() && limits_.front().time <= work.launched; };
 
@@ -110,7 +110,7 @@ void Lane::Sweep(size_t index) {
     first_start_ = work.start;
     if (at_limit() && !untimed) ExplainLeadIn(work);
   } else if (work.start > covered && untimed) {
-    gap_.push_back({covered, work.start, accounts_.Find({.charge = Charge::kUntimed})});
+    gap_.push_back({covered, work.start, buckets_.Find({.charge = Charge::kUntimed})});
   } else if (work.start > covered) {
     host_.Explain({covered, last_stream_, begins_round || at_limit()}, work, gap_);
   }
@@ -118,32 +118,32 @@ void Lane::Sweep(size_t index) {
   const Time device_done = std::min(covered, work.start);
   while (at_limit()) PassLimit(device_done);
   if (begins_round) BeginRound(work, device_done, untimed);
-  PostGapUntil(work.start);
+  CountGapUntil(work.start);
 
-  Ledger& ledger = log_.open();
-  const Account& account = *work.account;
-  ledger.Post(&account, work.start, work.end - work.start);
-  occupancy_.Add(work.start, work.end, account.work_class, ledger.times());
+  BucketSums& sums = log_.open();
+  const Bucket& bucket = *work.bucket;
+  sums.Count(&bucket, work.start, work.end - work.start);
+  busy_.Add(work.start, work.end, bucket.work_class, sums.times());
   if (work.end > covered) last_stream_ = work.stream;
   last_launched_ = std::max(last_launched_, work.launched);
   ++step_.ops;
-  if (account.work_class == WorkClass::kComm) collectives_.Add(work);
-  if (account.pageable || work.unused_share > 0) PostWaste(index, covered);
+  if (bucket.work_class == WorkClass::kComm) collectives_.Add(work);
+  if (bucket.pageable || work.unused_share > 0) CountWaste(index, covered);
 }
 
-bool Lane::BeginsRound(size_t index) {
+bool DeviceTimeline::BeginsRound(size_t index) {
   if (cycle_begins_in_ > 0) {
     --cycle_begins_in_;
     return false;
   }
-  return cycle_ && (!stepping_ || cycle_->BeginsAt(held_, index, occupancy_.covered()));
+  return cycle_ && (!stepping_ || cycle_->BeginsAt(held_, index, busy_.covered()));
 }
 
-void Lane::BeginRound(const Work& work, Time device_done, bool after_untimed) {
+void DeviceTimeline::BeginRound(const Work& work, Time device_done, bool after_untimed) {
   if (stepping_) CloseStep(device_done, work.launched);
   // Nothing says when a round began if the one before it was not seen.
   if (!stepping_ || after_untimed) {
-    PostGapUntil(work.start);
+    CountGapUntil(work.start);
     step_ = {.start = work.start, .host_start = work.launched};
   }
   if (!std::exchange(stepping_, true)) {
@@ -153,18 +153,18 @@ void Lane::BeginRound(const Work& work, Time device_done, bool after_untimed) {
 }
 
 // Only for the time in which nothing else ran.
-void Lane::PostWaste(size_t index, Time covered) {
+void DeviceTimeline::CountWaste(size_t index, Time covered) {
   const Work& work = held_[index];
   const Time start = std::max(work.start, covered);
   const Time end = index + 1 < held_.size() ? std::min(work.end, held_[index + 1].start) : work.end;
   if (end <= start) return;
-  const bool pageable = work.account->pageable;
-  log_.open().Post(
-      accounts_.Derive(*work.account, pageable ? Charge::kPageable : Charge::kSmallGrid), start,
+  const bool pageable = work.bucket->pageable;
+  log_.open().Count(
+      buckets_.Derive(*work.bucket, pageable ? Charge::kPageable : Charge::kSmallGrid), start,
       Scaled(end - start, pageable ? 1 : work.unused_share));
 }
 
-void Lane::ExplainLeadIn(const Work& first) {
+void DeviceTimeline::ExplainLeadIn(const Work& first) {
   if (!options_.whole_from) return;
   const auto next = std::ranges::upper_bound(limits_, first.launched, {}, &StepLimit::time);
   const Time start = std::max(std::prev(next)->time, *options_.whole_from);
@@ -172,21 +172,21 @@ void Lane::ExplainLeadIn(const Work& first) {
   lead_in_ = gap_;
 }
 
-void Lane::PostGapUntil(Time time) {
+void DeviceTimeline::CountGapUntil(Time time) {
   for (Blame& part : gap_) {
     const Time end = std::min(part.end, time);
     if (end <= part.start) continue;
-    log_.open().Post(part.account, part.start, end - part.start);
+    log_.open().Count(part.bucket, part.start, end - part.start);
     part.start = end;
   }
   if (!gap_.empty() && gap_.back().end <= time) gap_.clear();
 }
 
-void Lane::PassLimit(Time device_done) {
+void DeviceTimeline::PassLimit(Time device_done) {
   const Time host_time = limits_.front().time;
   limits_.pop_front();
   const Time time = std::max({host_time, device_done, options_.whole_from.value_or(host_time)});
-  PostGapUntil(time);
+  CountGapUntil(time);
   if (std::exchange(stepping_, true)) {
     CloseStep(time, host_time);
   } else {
@@ -195,7 +195,7 @@ void Lane::PassLimit(Time device_done) {
   }
 }
 
-void Lane::CloseStep(Time end, Time host_end, bool steady) {
+void DeviceTimeline::CloseStep(Time end, Time host_end, bool steady) {
   step_.end = std::max(end, step_.start);
   step_.host_end = std::max(host_end, step_.host_start);
   step_.steady = steady;
@@ -205,15 +205,15 @@ void Lane::CloseStep(Time end, Time host_end, bool steady) {
 }
 
 // Nothing says where the last mark's step or the last round ends, so it may hold the wind-down.
-void Lane::FinishSteps() {
-  while (!limits_.empty()) PassLimit(occupancy_.covered());
+void DeviceTimeline::FinishSteps() {
+  while (!limits_.empty()) PassLimit(busy_.covered());
   if (!stepping_ || step_.ops == 0 || source_ == StepSource::kZone) return;
   if (cycle_ && step_.ops < cycle_->length - (cycle_->length / 20)) return;
-  CloseStep(occupancy_.covered(), last_launched_ + Duration(1),
+  CloseStep(busy_.covered(), last_launched_ + Duration(1),
             log_.count() == 0 || step_.ops == previous_ops_);
 }
 
-DeviceSummary Lane::Finish() {
+DeviceSummary DeviceTimeline::Finish() {
   folds_until_search_ = 0;
   Fold(Time::max(), 0);
   FinishSteps();
@@ -223,13 +223,13 @@ DeviceSummary Lane::Finish() {
     steps.name = step_name_;
   }
   for (const Blame& part : lead_in_) {
-    std::ranges::find(whole.entries, part.account, &Entry::account)->total -= part.end - part.start;
+    std::ranges::find(whole.entries, part.bucket, &Entry::bucket)->total -= part.end - part.start;
   }
   const Entry kernels = whole.Sum(Charge::kKernel);
   return {.kernels = kernels.count,
           .kernel_time = kernels.total,
           .start = first_start_.value_or(Time()),
-          .span = first_start_ ? occupancy_.covered() - *first_start_ : Duration(),
+          .span = first_start_ ? busy_.covered() - *first_start_ : Duration(),
           .times = whole.times,
           .idle = whole.Idle(),
           .untimed = whole.Sum(Charge::kUntimed).total,

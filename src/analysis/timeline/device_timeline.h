@@ -28,11 +28,11 @@ struct DeviceSummary {
   bool exact = true;   // If not, work came too far out of order and busy times are lower bounds.
   bool exact_causes = true;  // If not, the host did too much at once to say why all gaps came.
   Steps steps;
-  Statement whole;
-  Statement steady;
+  TimeSpent whole;
+  TimeSpent steady;
   CollectiveLog collectives;
   Throttling throttling;
-  Statement use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
+  TimeSpent use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
   std::vector<Finding> findings;  // Those that need no other device to be seen.
 };
 
@@ -43,7 +43,7 @@ struct StepLimit {
   StepSource source{};
 };
 
-struct LaneOptions {
+struct TimelineOptions {
   size_t max_steps = 0;
   uint64_t first_step = 1;
   bool may_find_cycle = true;
@@ -55,13 +55,13 @@ struct LaneOptions {
 
 // Goes through the work of one device in order, which arrives in only rough order, and charges all
 // of its time: busy or idle, step by step. Memory is bounded.
-// Ownership: borrows `accounts`.
-class Lane {
+// Ownership: borrows `buckets`.
+class DeviceTimeline {
  public:
-  Lane(Accounts& accounts, const LaneOptions& options)
-      : accounts_(accounts),
+  DeviceTimeline(Buckets& buckets, const TimelineOptions& options)
+      : buckets_(buckets),
         options_(options),
-        host_(accounts),
+        host_(buckets),
         log_(options.max_steps, options.first_step) {}
 
   // The caller fills in the rest at once: a struct that is built and then copied stalls on its own
@@ -80,8 +80,8 @@ class Lane {
 
   HostLog& host() { return host_; }
 
-  // Copies the limits that another lane has not yet passed.
-  void InheritSteps(const Lane& other);
+  // Copies the limits that another timeline has not yet passed.
+  void InheritSteps(const DeviceTimeline& other);
 
   // Lets go of work that starts before `time`, except for the newest `keep` of all.
   void Settle(Time time, size_t keep);
@@ -105,15 +105,15 @@ class Lane {
   void Sweep(size_t index);
   bool BeginsRound(size_t index);
   void BeginRound(const Work& work, Time device_done, bool after_untimed);
-  void PostWaste(size_t index, Time covered);
+  void CountWaste(size_t index, Time covered);
   void ExplainLeadIn(const Work& first);
-  void PostGapUntil(Time time);
+  void CountGapUntil(Time time);
   void PassLimit(Time device_done);
   void CloseStep(Time end, Time host_end, bool steady = true);
   void FinishSteps();
 
-  Accounts& accounts_;
-  LaneOptions options_;
+  Buckets& buckets_;
+  TimelineOptions options_;
   HostLog host_;
   std::vector<Work> held_;
   size_t max_held_ = kMaxHeld;  // Beyond it, the older half is settled whether or not it may be.
@@ -122,10 +122,10 @@ class Lane {
   size_t next_fold_ = kSearchWindow;  // Counts the rows of the host, too.
   Time folded_until_ = Time::min();
 
-  Occupancy occupancy_;
+  BusyUnion busy_;
   std::optional<Time> first_start_;
   event::StreamId last_stream_{};  // Of the work that ends last so far.
-  std::vector<Blame> gap_;         // What is yet to be posted of the gap at hand.
+  std::vector<Blame> gap_;         // What is yet to be counted of the gap at hand.
   std::vector<Blame> lead_in_;  // The first step's gap before all work, which is not in the span.
   CollectiveLog collectives_;
 

@@ -72,7 +72,7 @@ bool DrivesTheGpu(std::string_view call) {
 }
 
 void HostLog::Add(const HostSpan& span) {
-  std::deque<HostSpan>& spans = span.account != nullptr ? waits_ : zones_;
+  std::deque<HostSpan>& spans = span.bucket != nullptr ? waits_ : zones_;
   if (spans.size() == kMaxRows) {
     spans.pop_front();
     exact_ = false;
@@ -121,8 +121,8 @@ void HostLog::Trim(Time time) {
 void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& parts) {
   DropEndedBy(waits_, gap.start);
   Time at = gap.start;
-  const auto blame_until = [&](Time end, const Account* account) {
-    if (end > at) parts.emplace_back() = {std::exchange(at, end), end, account};
+  const auto blame_until = [&](Time end, const Bucket* bucket) {
+    if (end > at) parts.emplace_back() = {std::exchange(at, end), end, bucket};
   };
   // The host answers for the time that a launch usually takes, too, but not for a long wait after.
   Time late_until = next.start - next.launched <= kLongestLaunch ? next.start : next.launched;
@@ -134,7 +134,7 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
   for (const HostSpan& wait : waits_) {
     // Only the call that launched `next` can bear on it and end after it has started.
     if (at == next.start || (wait.end > next.end + kRefill && wait.start > next.launched)) break;
-    const Charge charge = wait.account->charge;
+    const Charge charge = wait.bucket->charge;
     const bool before_launch = wait.end <= next.launched || wait.start == next.launched;
     const bool held_up = charge == Charge::kScratch || (next.launch_known && before_launch);
     if (!held_up || wait.process != next.process || wait.start >= next.start) continue;
@@ -142,27 +142,27 @@ void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& part
                          next.launched - wait.end <= kRefill;
     blame_rest_until(wait.start);
     blame_until(std::min(drained ? std::max(wait.end, late_until) : wait.end, next.start),
-                wait.account);
+                wait.bucket);
   }
   blame_rest_until(next.start);
 }
 
-inline const Account* HostLog::Queued(const Gap& gap, const Work& next) {
-  if (!next.launch_known) return accounts_->Find(Charge::kUnexplained);
+inline const Bucket* HostLog::Queued(const Gap& gap, const Work& next) {
+  if (!next.launch_known) return buckets_->Find(Charge::kUnexplained);
   // The nodes of a graph run on streams of the driver's choice.
-  const bool same = next.stream == gap.stream || next.account->in_graph;
-  return accounts_->Find(same ? Charge::kQueued : Charge::kOtherStream);
+  const bool same = next.stream == gap.stream || next.bucket->in_graph;
+  return buckets_->Find(same ? Charge::kQueued : Charge::kOtherStream);
 }
 
-const Account* HostLog::Late(const Gap& gap, const Work& next) {
+const Bucket* HostLog::Late(const Gap& gap, const Work& next) {
   const Duration length = next.launched - gap.start;
-  if (length < (gap.between_steps ? kShortestStepGap : kLongestLaunch) && !next.account->in_graph) {
-    return accounts_->Derive(*next.account, Charge::kLaunching);
+  if (length < (gap.between_steps ? kShortestStepGap : kLongestLaunch) && !next.bucket->in_graph) {
+    return buckets_->Derive(*next.bucket, Charge::kLaunching);
   }
-  AccountKey key = *next.account;
+  BucketKey key = *next.bucket;
   key.name = ZoneDuring(gap.start, next);
   key.charge = gap.between_steps || NamesALoader(key.name) ? Charge::kStepGap : Charge::kHostGap;
-  return accounts_->Find(key);
+  return buckets_->Find(key);
 }
 
 // Of the zones that cover half of the time up to the launch: a data loader, or else the shortest.

@@ -23,7 +23,7 @@ struct HostSpan {
   Time start;
   Time end;
   const model::Name* name = nullptr;
-  const Account* account = nullptr;  // Of a wait. A zone has none.
+  const Bucket* bucket = nullptr;  // Of a wait. A zone has none.
   uint32_t process = 0;
 };
 
@@ -31,11 +31,11 @@ struct HostSpan {
 struct Blame {
   Time start;
   Time end;
-  const Account* account = nullptr;
+  const Bucket* bucket = nullptr;
 };
 
 // What the hosts of one device were doing, kept until the device's work has been read that far.
-// Ownership: borrows `accounts`.
+// Ownership: borrows `buckets`.
 class HostLog {
  public:
   // A shorter zone explains no gap, and a copy or an allocation that is quicker has not blocked.
@@ -56,7 +56,7 @@ class HostLog {
     bool between_steps = false;
   };
 
-  explicit HostLog(Accounts& accounts) : accounts_(&accounts) {}
+  explicit HostLog(Buckets& buckets) : buckets_(&buckets) {}
 
   void Add(const HostSpan& span);
 
@@ -87,11 +87,11 @@ class HostLog {
 
  private:
   bool TakeUntimed(Time until);
-  const Account* Late(const Gap& gap, const Work& next);
-  const Account* Queued(const Gap& gap, const Work& next);
+  const Bucket* Late(const Gap& gap, const Work& next);
+  const Bucket* Queued(const Gap& gap, const Work& next);
   const model::Name* ZoneDuring(Time start, const Work& next);
 
-  Accounts* accounts_;
+  Buckets* buckets_;
   std::deque<HostSpan> waits_;  // These two by their ends.
   std::deque<HostSpan> zones_;
   std::deque<Time> untimed_;

@@ -9,7 +9,7 @@ struct Work {
   Time start;
   Time end;
   Time launched;  // Its start, if the launch is not known.
-  const Account* account = nullptr;
+  const Bucket* bucket = nullptr;
   uint32_t process = 0;
   event::StreamId stream{};
   float unused_share = 0;  // Of the multiprocessors, if its grid leaves most of them unused.

@@ -43,7 +43,7 @@ class Convert final : public Verb {
   }
 
   int Run() override {
-    const source::Inputs inputs = Open();
+    const files::Inputs inputs = Open();
     const std::vector<imports::Imported>& traces = inputs.imports->traces;
     for (const std::string& note : inputs.imports->notes) Say("note: " + note);
     if (traces.empty()) throw Error(inputs.traces.front().path() + " is a gpurec trace already");
@@ -56,9 +56,9 @@ class Convert final : public Verb {
   }
 
  private:
-  source::Inputs Open() const {
+  files::Inputs Open() const {
     Progress progress("reading");
-    return source::OpenInputs(paths_, std::ref(progress), nullptr);
+    return files::OpenInputs(paths_, std::ref(progress), nullptr);
   }
 
   // Refuses before anything is written.
@@ -98,7 +98,7 @@ class Convert final : public Verb {
   void Write(const imports::Imported& trace, const std::string& path) const {
     const File file = collector::CreateTrace(path, force_);
     Draft draft(path);  // A part would pass for the whole run, cut short.
-    source::Convert(trace, file);
+    files::Convert(trace, file);
     draft.Keep();
     for (const std::string& note : trace.notes) Say("note: " + note);
     Say(fmt::format("wrote {} ({}) from {} ({})", path, FormatBytes(file.Size()), trace.path,

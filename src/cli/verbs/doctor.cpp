@@ -9,7 +9,7 @@ namespace {
 
 using launch::Check;
 
-const char* WordFor(Check::Status status) {
+const char* ToString(Check::Status status) {
   if (status == Check::Status::kOk) return "ok";
   return status == Check::Status::kAbsent ? "absent" : "problem";
 }
@@ -23,9 +23,9 @@ class Doctor final : public Verb {
         {{"check", report::kLeft}, {"status", report::kLeft}, {"detail", report::kLeft}});
     report::Json rows = report::Json::array();
     for (const Check& check : launch::Diagnose()) {
-      table.AddRow({check.topic, WordFor(check.status), check.detail});
+      table.AddRow({check.topic, ToString(check.status), check.detail});
       rows.push_back(
-          {{"check", check.topic}, {"status", WordFor(check.status)}, {"detail", check.detail}});
+          {{"check", check.topic}, {"status", ToString(check.status)}, {"detail", check.detail}});
     }
     json_ ? PrintJson({{"version", GPUREC_VERSION}, {"checks", rows}}) : Print(table.Render());
     return 0;

@@ -16,7 +16,7 @@ class Examine final : public Verb {
   }
 
   int Run() override {
-    analysis::Examiner examiner(input_.SummaryOptions().comm_words);
+    analysis::Examiner examiner(input_.SummaryOptions().comm_patterns);
     const std::optional<Time> now = NowIfLive();
     const model::Catalog catalog = input_.Read(examiner);
     const analysis::Postmortem postmortem = examiner.Finish(catalog, now);

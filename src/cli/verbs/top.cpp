@@ -17,7 +17,7 @@
 namespace gpurec::cli {
 namespace {
 
-using State = source::Reader::State;
+using State = files::Reader::State;
 using std::chrono::steady_clock;
 
 constexpr auto kRefresh = std::chrono::seconds(1);
@@ -61,7 +61,7 @@ class Top final : public Verb {
     const auto show_progress = [&](uint64_t done, uint64_t all) {
       if (progress) (*progress)(done, all);
     };
-    source::Reader reader(paths_, monitor, {.progress = show_progress, .follow = true});
+    files::Reader reader(paths_, monitor, {.progress = show_progress, .follow = true});
     monitor.Watch(reader.catalog());
     const view::Replacement replacement(reader.catalog());
     Time latest = monitor.latest();

@@ -14,7 +14,7 @@
 #include "record/collector/recovery.h"
 #include "trace/format/chunk_reader.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 namespace {
 
 // Of the work on another profiler's file. The rest is to make rows.
@@ -210,4 +210,4 @@ Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
   return inputs;
 }
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

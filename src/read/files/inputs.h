@@ -7,7 +7,7 @@
 #include "read/files/capture/imported.h"
 #include "read/files/read.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 
 // What has been made of the files that are not ours.
 struct Imports {
@@ -36,4 +36,4 @@ class Unrelated : public Error {
 // Opens our traces and imports the other files. Throws Error.
 Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress, ImportCache* cache);
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

@@ -11,7 +11,7 @@
 #include "read/files/gpurec/trace_input.h"
 #include "read/files/inputs.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 namespace {
 
 // A lock may not reach another host, but a collector there writes every ten seconds.
@@ -24,22 +24,22 @@ bool IsBeingWritten(const File& trace) {
 
 }  // namespace
 
-class Reader::Sources {
+class Reader::Merge {
  public:
-  Sources(Inputs inputs, model::Catalog& catalog, model::Consumer& consumer, ReadOptions options)
+  Merge(Inputs inputs, model::Catalog& catalog, model::Consumer& consumer, ReadOptions options)
       : inputs_(std::move(inputs)), options_(std::move(options)), builder_(catalog, consumer) {
     for (File& file : inputs_.traces) {
       Reading& reading = readings_.emplace_back();
       if (options_.follow)
         reading.followed.emplace(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), file.path());
-      auto source = std::make_unique<TraceSource>(std::move(file), TraceSource::Rings::kInclude,
-                                                  builder_, decoder_);
-      source->Narrow(options_.from, options_.to);
-      reading.source = std::move(source);
+      auto input = std::make_unique<TraceInput>(std::move(file), TraceInput::Rings::kInclude,
+                                                builder_, decoder_);
+      input->Narrow(options_.from, options_.to);
+      reading.input = std::move(input);
       reading.run = &catalog.runs.back();
     }
     for (const imports::Imported& imported : inputs_.imports->traces) {
-      readings_.push_back({std::make_unique<imports::ImportedSource>(
+      readings_.push_back({std::make_unique<imports::ImportedInput>(
           imported, inputs_.bytes_per_import, builder_, decoder_)});
     }
     for (const std::string& note : inputs_.imports->notes) {
@@ -67,15 +67,15 @@ class Reader::Sources {
     // Asked first, or the last chunk could be written between the two.
     const bool may_grow =
         behind.followed && !behind.run->closed && IsBeingWritten(*behind.followed);
-    if (StepSource(*behind.source)) {
-      ready_.emplace(behind.source->position(), place.second);
-      settled_.erase(settled_.find(std::exchange(behind.settled, behind.source->Settled())));
+    if (StepInput(*behind.input)) {
+      ready_.emplace(behind.input->position(), place.second);
+      settled_.erase(settled_.find(std::exchange(behind.settled, behind.input->Settled())));
       settled_.insert(behind.settled);
       builder_.Settle(*settled_.begin());
     } else if (may_grow) {
       waiting_.push_back(place);
     } else {
-      behind.source->Finish();
+      behind.input->Finish();
       settled_.erase(settled_.find(behind.settled));
       behind = {};
     }
@@ -86,16 +86,16 @@ class Reader::Sources {
   using Place = std::pair<Time, size_t>;  // The position of a reading, and its index.
 
   struct Reading {
-    std::unique_ptr<model::Source> source;
+    std::unique_ptr<model::Input> input;
     Time settled = Time::min();
     const model::Run* run = nullptr;
     std::optional<File> followed;
   };
 
-  bool StepSource(model::Source& source) {
-    inputs_.bytes_read -= source.bytes_read();
-    const bool more = source.Step();
-    inputs_.bytes_read += source.bytes_read();
+  bool StepInput(model::Input& input) {
+    inputs_.bytes_read -= input.bytes_read();
+    const bool more = input.Step();
+    inputs_.bytes_read += input.bytes_read();
     if (options_.progress) options_.progress(inputs_.bytes_read, inputs_.bytes_in_all);
     return more;
   }
@@ -112,12 +112,12 @@ class Reader::Sources {
 
 Reader::Reader(std::span<const std::string> paths, model::Consumer& consumer, ReadOptions options) {
   Inputs inputs = OpenInputs(paths, options.progress, options.cache);
-  sources_ = std::make_unique<Sources>(std::move(inputs), catalog_, consumer, std::move(options));
+  merge_ = std::make_unique<Merge>(std::move(inputs), catalog_, consumer, std::move(options));
 }
 
 Reader::~Reader() = default;
 
-Reader::State Reader::Step() { return sources_->Step(); }
+Reader::State Reader::Step() { return merge_->Step(); }
 
 model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& consumer,
                           const ReadOptions& options) {
@@ -127,4 +127,4 @@ model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& c
   return std::move(reader.catalog());
 }
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

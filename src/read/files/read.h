@@ -8,7 +8,7 @@
 
 #include "read/model/catalog.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 
 struct Imports;
 
@@ -60,14 +60,14 @@ class Reader {
   model::Catalog& catalog() { return catalog_; }
 
  private:
-  class Sources;
+  class Merge;
 
   model::Catalog catalog_;
-  std::unique_ptr<Sources> sources_;
+  std::unique_ptr<Merge> merge_;
 };
 
 // Steps a Reader to the end, and returns the small tables.
 model::Catalog ReadTraces(std::span<const std::string> paths, model::Consumer& consumer,
                           const ReadOptions& options = {});
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

@@ -7,56 +7,56 @@
 namespace gpurec::model {
 namespace {
 
-// `words` are for the values from 1 up.
+// `names` are for the values from 1 up.
 template <class Enum>
-std::string_view Pick(Enum value, std::initializer_list<std::string_view> words) {
+std::string_view Pick(Enum value, std::initializer_list<std::string_view> names) {
   const auto index = static_cast<size_t>(value);
-  return index >= 1 && index <= words.size() ? words.begin()[index - 1] : std::string_view();
+  return index >= 1 && index <= names.size() ? names.begin()[index - 1] : std::string_view();
 }
 
 }  // namespace
 
-std::string_view WordFor(OpKind kind) { return Pick(kind, {"kernel", "copy", "fill", "graph"}); }
+std::string_view ToString(OpKind kind) { return Pick(kind, {"kernel", "copy", "fill", "graph"}); }
 
-std::string_view WordFor(OpState state) {
+std::string_view ToString(OpState state) {
   return Pick(state, {"done", "unfinished", "untimed", "lost", "unsampled"});
 }
 
-std::string_view WordFor(Memory memory) {
+std::string_view ToString(Memory memory) {
   return Pick(memory, {"host", "pageable", "pinned", "device", "managed"});
 }
 
-std::string_view WordFor(event::Api api) { return Pick(api, {"cuda", "opencl", "hsa"}); }
+std::string_view ToString(event::Api api) { return Pick(api, {"cuda", "opencl", "hsa"}); }
 
-std::string_view WordFor(event::Outcome outcome) {
+std::string_view ToString(event::Outcome outcome) {
   return Pick(outcome, {"ok", "failed", "captured", "", "faulted", "ok"});
 }
 
-std::string_view WordFor(event::Ending ending) {
+std::string_view ToString(event::Ending ending) {
   return Pick(ending, {"exit", "signal", "abrupt", "exec", "stopped"});
 }
 
-std::string_view WordFor(event::MarkKind kind) { return Pick(kind, {"mark", "step"}); }
-std::string_view WordFor(event::Level level) { return Pick(level, {"backing", "pool"}); }
-std::string_view WordFor(event::ScratchOp op) { return Pick(op, {"alloc", "free", "reclaim"}); }
+std::string_view ToString(event::MarkKind kind) { return Pick(kind, {"mark", "step"}); }
+std::string_view ToString(event::Level level) { return Pick(level, {"backing", "pool"}); }
+std::string_view ToString(event::ScratchOp op) { return Pick(op, {"alloc", "free", "reclaim"}); }
 
-std::string_view WordFor(event::QueueOp op) {
+std::string_view ToString(event::QueueOp op) {
   return Pick(op, {"dispatch", "copy", "fill", "barrier", "allocate", "free", "host_call"});
 }
 
-std::string_view WordFor(event::MemoryOp op) {
+std::string_view ToString(event::MemoryOp op) {
   return Pick(op, {"acquire", "return", "reserve", "materialize", "release", "wait", "allocate",
                    "free", "import", "export"});
 }
 
-std::string_view WordFor(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
+std::string_view ToString(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
 
-std::string_view WordFor(event::Throttle throttle) {
+std::string_view ToString(event::Throttle throttle) {
   const int lowest_bit = std::countr_zero(static_cast<uint32_t>(throttle));
   return Pick(lowest_bit + 1, {"power", "heat", "hardware", "setting"});
 }
 
-std::string_view WordForOrigin(const GpuOp& op) {
+std::string_view OriginKindOf(const GpuOp& op) {
   if (!op.origin.known()) return {};
   if (op.origin.captured) return "capture";
   return op.graph != 0 ? "replay" : "launch";
@@ -85,7 +85,7 @@ std::string Describe(const Ending& ending) {
   }
 }
 
-LossWords WordsFor(event::LossKind kind) {
+LossText Explain(event::LossKind kind) {
   using enum event::LossKind;
   constexpr std::string_view kRingFull =
       "the ring was full; raise --ring-size, or write the trace to a faster disk";

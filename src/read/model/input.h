@@ -6,12 +6,12 @@ namespace gpurec::model {
 
 // One file on its way into a Builder, a piece at a time. Failures throw Error.
 // Threads: one at a time.
-class Source {
+class Input {
  public:
-  Source() = default;
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-  virtual ~Source() = default;
+  Input() = default;
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+  virtual ~Input() = default;
 
   // False at the end of the file.
   virtual bool Step() = 0;
@@ -19,7 +19,7 @@ class Source {
   // Makes rows of all that is still open.
   virtual void Finish() = 0;
 
-  // The latest time so far. The source that is furthest behind is stepped next.
+  // The latest time so far. The input that is furthest behind is stepped next.
   virtual Time position() const = 0;
 
   // No operation still to come starts before this.

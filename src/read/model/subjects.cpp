@@ -15,12 +15,12 @@ uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(poi
 
 }  // namespace
 
-std::string_view WordFor(SliceKind kind) {
-  constexpr auto kWords = std::to_array<std::string_view>(
+std::string_view ToString(SliceKind kind) {
+  constexpr auto kNames = std::to_array<std::string_view>(
       {"kernel", "copy", "fill", "graph", "call", "zone", "operator", "mark", "step", "scratch",
        "failure", "gap", "loss"});
-  static_assert(kWords.size() == static_cast<size_t>(SliceKind::kLoss) + 1);
-  return kWords[static_cast<size_t>(kind)];
+  static_assert(kNames.size() == static_cast<size_t>(SliceKind::kLoss) + 1);
+  return kNames[static_cast<size_t>(kind)];
 }
 
 std::vector<Fact> FactsOf(const Subject& subject) {
@@ -32,13 +32,13 @@ std::vector<Fact> FactsOf(const Subject& subject) {
     if (value != 0) facts.push_back({key, static_cast<int64_t>(value)});
   };
   const bool is_loss = subject.kind == SliceKind::kLoss;
-  if (subject.state != OpState::kDone) text("state", WordFor(subject.state));
+  if (subject.state != OpState::kDone) text("state", ToString(subject.state));
   number(is_loss ? "count" : "bytes", std::min<uint64_t>(subject.amount, INT64_MAX));
-  if (is_loss) text("table", WordsFor(subject.loss).source);
-  if (is_loss) text("what", WordsFor(subject.loss).what);
-  if (is_loss) text("cause", WordsFor(subject.loss).explanation);
-  text("source", WordFor(subject.source));
-  text("destination", WordFor(subject.destination));
+  if (is_loss) text("table", Explain(subject.loss).source);
+  if (is_loss) text("what", Explain(subject.loss).what);
+  if (is_loss) text("cause", Explain(subject.loss).explanation);
+  text("source", ToString(subject.source));
+  text("destination", ToString(subject.destination));
   text("grid", Dimensions(subject.grid));
   text("block", Dimensions(subject.block));
   number("registers", subject.registers);

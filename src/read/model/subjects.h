@@ -26,7 +26,7 @@ enum class SliceKind : uint8_t {
   kLoss,
 };
 
-std::string_view WordFor(SliceKind kind);
+std::string_view ToString(SliceKind kind);
 
 // What a slice of a timeline is, apart from when and where. A run has few, and repeats them.
 // Ownership: points into the Catalog.

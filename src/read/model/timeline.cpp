@@ -245,7 +245,7 @@ void Timeline::Add(const AllocFailure& failure) {
 }
 
 void Timeline::Add(const Scratch& scratch) {
-  const std::string_view word = WordFor(scratch.op);
+  const std::string_view word = ToString(scratch.op);
   Slice slice{
       .track = Find({TrackKind::kScratch, scratch.process, scratch.device}),
       .start = scratch.start,
@@ -266,7 +266,7 @@ void Timeline::Add(const Scratch& scratch) {
 }
 
 void Timeline::Add(const Gap& gap) {
-  const std::string_view word = WordFor(gap.kind);
+  const std::string_view word = ToString(gap.kind);
   Emit({.track = Find({TrackKind::kMissing, gap.process}),
         .start = gap.start,
         .end = gap.end,

@@ -73,7 +73,7 @@ void Annotator::Mark(SiteId site) noexcept {
   if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
     const event::Mark mark{
         .time = ProcessRecorder::Get().clock().Now(), .site = site, .kind = event::MarkKind::kMark};
-    thread->Append(&Lane::zones, mark, LossKind::kMarkRingFull);
+    thread->Append(&ThreadWriters::zones, mark, LossKind::kMarkRingFull);
   }
 }
 

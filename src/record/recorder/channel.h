@@ -32,7 +32,7 @@ struct Channel {
 
 // One thread's writers into one channel.
 // Ownership: shares the channel, so its memory stays for as long as the thread might write to it.
-struct Lane {
+struct ThreadWriters {
   // A writer whose begins and ends nest.
   struct Nested {
     ring::ThreadWriter writer;

@@ -197,13 +197,13 @@ template <class Event>
 bool ProcessRecorder::BeginCall(const Event& event) noexcept {
   ThreadRecorder* thread = Thread();
   return thread != nullptr &&
-         thread->Open<event::CallEnd>(&Lane::calls, event, LossKind::kCallRingFull);
+         thread->Open<event::CallEnd>(&ThreadWriters::calls, event, LossKind::kCallRingFull);
 }
 
 template <class Event>
 void ProcessRecorder::ReportOp(const Event& event) noexcept {
   if (ThreadRecorder* thread = Thread()) {
-    thread->Append(&Lane::results, event, LossKind::kOpRingFull);
+    thread->Append(&ThreadWriters::results, event, LossKind::kOpRingFull);
   }
 }
 
@@ -211,7 +211,7 @@ bool ProcessRecorder::Begin(const event::Call& call) noexcept { return BeginCall
 bool ProcessRecorder::Begin(const event::Launch& launch) noexcept { return BeginCall(launch); }
 
 void ProcessRecorder::End(const event::CallEnd& end) noexcept {
-  if (this_thread != nullptr) this_thread->Close(&Lane::calls, end);
+  if (this_thread != nullptr) this_thread->Close(&ThreadWriters::calls, end);
 }
 
 void ProcessRecorder::Report(const event::Kernel& kernel) noexcept { ReportOp(kernel); }
@@ -219,13 +219,14 @@ void ProcessRecorder::Report(const event::Transfer& transfer) noexcept { ReportO
 
 void ProcessRecorder::Report(const event::ClockError& error) noexcept {
   // Not counted if it finds no room: it is no event of the program's, and another will follow.
-  if (ThreadRecorder* thread = Thread()) thread->Append(&Lane::results, error, LossKind::kUnknown);
+  if (ThreadRecorder* thread = Thread())
+    thread->Append(&ThreadWriters::results, error, LossKind::kUnknown);
 }
 
-// In the lane of calls, so that it is read while its launch is still pending.
+// In the writer of calls, so that it is read while its launch is still pending.
 void ProcessRecorder::Report(const event::Scratch& scratch) noexcept {
   if (ThreadRecorder* thread = Thread()) {
-    thread->Append(&Lane::calls, scratch, LossKind::kScratchRingFull);
+    thread->Append(&ThreadWriters::calls, scratch, LossKind::kScratchRingFull);
   }
 }
 

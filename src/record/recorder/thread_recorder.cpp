@@ -10,10 +10,11 @@
 namespace gpurec::recorder {
 namespace {
 
-void Reconnect(std::unique_ptr<Lane>& lane, std::shared_ptr<Channel> channel) {
+void Reconnect(std::unique_ptr<ThreadWriters>& lane, std::shared_ptr<Channel> channel) {
   if (lane && lane->channel == channel) return;
   lane.reset();
-  if (channel) lane = std::make_unique<Lane>(std::move(channel), static_cast<uint32_t>(gettid()));
+  if (channel)
+    lane = std::make_unique<ThreadWriters>(std::move(channel), static_cast<uint32_t>(gettid()));
 }
 
 }  // namespace
@@ -27,8 +28,8 @@ void ThreadRecorder::Connect(uint64_t generation, std::shared_ptr<Channel> first
 }
 
 void ThreadRecorder::Abandon() noexcept {
-  for (std::unique_ptr<Lane>* lane : {&first_, &copy_}) {
-    [[maybe_unused]] const Lane* leaked = lane->release();
+  for (std::unique_ptr<ThreadWriters>* lane : {&first_, &copy_}) {
+    [[maybe_unused]] const ThreadWriters* leaked = lane->release();
   }
 }
 
@@ -101,7 +102,8 @@ void ThreadRecorder::End(OpenZone& zone, Time time) noexcept {
 void ThreadRecorder::CloseEnded() noexcept {
   for (; depth_ > 0 && zones_[depth_ - 1].over(); --depth_) {
     const OpenZone& zone = zones_[depth_ - 1];
-    if (zone.id != event::ZoneId::kNone) Close(&Lane::zones, event::ZoneEnd{.time = zone.ended});
+    if (zone.id != event::ZoneId::kNone)
+      Close(&ThreadWriters::zones, event::ZoneEnd{.time = zone.ended});
   }
   if (depth_ == 0) irregular_ = capture_ != nullptr;
 }

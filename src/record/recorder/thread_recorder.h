@@ -17,7 +17,7 @@ namespace gpurec::recorder {
 class alignas(64) ThreadRecorder {
  public:
   static constexpr size_t kMaxZoneDepth = 128;
-  using Track = Lane::Nested Lane::*;
+  using Track = ThreadWriters::Nested ThreadWriters::*;
 
   // `capture` may be null.
   ThreadRecorder(std::atomic<uint64_t>& zone_ids, CaptureZone* capture)
@@ -50,7 +50,7 @@ class alignas(64) ThreadRecorder {
       return Drop(loss);
     }
     if (copy_) [[unlikely]] {
-      Lane::Nested& copy = *copy_.*track;
+      ThreadWriters::Nested& copy = *copy_.*track;
       const bool opened = copy.writer.Open<End>(begin);
       copy.opened = (copy.opened << 1) | (opened ? 1U : 0U);
       if (!opened) copy_->channel->Lose(loss, 1);
@@ -63,7 +63,7 @@ class alignas(64) ThreadRecorder {
   void Close(Track track, const End& end) noexcept {
     if (first_) (*first_.*track).writer.Close(end);
     if (copy_) [[unlikely]] {
-      Lane::Nested& copy = *copy_.*track;
+      ThreadWriters::Nested& copy = *copy_.*track;
       if ((copy.opened & 1) != 0) copy.writer.Close(end);
       copy.opened >>= 1;
     }
@@ -85,7 +85,8 @@ class alignas(64) ThreadRecorder {
       return event::ZoneId::kNone;
     }
     const event::ZoneBegin begin{.time = clock.Now(), .id = NextZoneId(), .site = site};
-    if (!Open<event::ZoneEnd>(&Lane::zones, begin, event::LossKind::kZoneRingFull)) [[unlikely]] {
+    if (!Open<event::ZoneEnd>(&ThreadWriters::zones, begin, event::LossKind::kZoneRingFull))
+        [[unlikely]] {
       return event::ZoneId::kNone;
     }
     if (capture_ != nullptr) [[unlikely]] {
@@ -101,7 +102,7 @@ class alignas(64) ThreadRecorder {
       return EndOuterZone(id, time);
     }
     --depth_;
-    Close(&Lane::zones, event::ZoneEnd{.time = time});
+    Close(&ThreadWriters::zones, event::ZoneEnd{.time = time});
     return true;
   }
 
@@ -126,8 +127,8 @@ class alignas(64) ThreadRecorder {
   void CloseEnded() noexcept;
 
   uint64_t generation_ = 0;
-  std::unique_ptr<Lane> first_;
-  std::unique_ptr<Lane> copy_;
+  std::unique_ptr<ThreadWriters> first_;
+  std::unique_ptr<ThreadWriters> copy_;
   uint64_t next_zone_ = 0;
   size_t depth_ = 0;
   bool irregular_;    // There may be more to do at a zone's end than to record it.

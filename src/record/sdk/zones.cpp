@@ -13,7 +13,7 @@ gpurec_status RecordAt(gpurec_site* site, Event event, event::LossKind loss) {
   if (thread == nullptr) return GPUREC_NOT_RECORDING;
   event.site = IdOf(site);
   event.time = Now();
-  return thread->Append(&recorder::Lane::zones, event, loss) ? GPUREC_OK : GPUREC_DROPPED;
+  return thread->Append(&recorder::ThreadWriters::zones, event, loss) ? GPUREC_OK : GPUREC_DROPPED;
 }
 
 }  // namespace

@@ -226,7 +226,7 @@ void WriteTimelines(JsonWriter& json, const Input& input, const analysis::Summar
 std::string ReportPage(const Input& input) {
   analysis::Summarizer summarizer(input.SummaryOptions());
   folded::Stacks stacks;
-  analysis::Examiner examiner(input.SummaryOptions().comm_words);
+  analysis::Examiner examiner(input.SummaryOptions().comm_patterns);
   Tee tee({&summarizer, &stacks, &examiner});
   const model::Catalog catalog = input.Read(tee);
   const analysis::Summary summary = summarizer.Finish(catalog);

@@ -9,7 +9,7 @@ namespace {
 
 using analysis::Counting;
 
-const char* WordFor(Counting counting) {
+const char* ToString(Counting counting) {
   switch (counting) {
     case Counting::kSource: return "source";
     case Counting::kIr: return "ir";
@@ -78,7 +78,7 @@ std::string CountersJson(std::span<const analysis::Profile> profiles,
       files.push_back({{"path", style.Moved(file.path)}, {"lines", LinesJson(file)}});
     }
     rows.push_back({{"architecture", profile.architecture},
-                    {"counting", WordFor(profile.counting)},
+                    {"counting", ToString(profile.counting)},
                     {"devices", profile.devices},
                     {"processes", profile.processes},
                     {"functions", Functions(profile, style)},

@@ -13,7 +13,7 @@ Json PoolJson(const analysis::PoolUse& use) {
                               {"end_bytes", use.end_bytes},
                               {"unfreed_bytes", use.unfreed_bytes},
                               {"reserved_bytes", OrNull(use.reserved_bytes)},
-                              {"bound", WordFor(use.bound)},
+                              {"bound", ToString(use.bound)},
                               {"owners", ArrayOf(use.owners, OwnerJson)}});
 }
 

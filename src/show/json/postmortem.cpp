@@ -16,7 +16,7 @@ Json IfSet(const std::optional<T>& value, ToJson to_json) {
 Json OpJson(const model::GpuOp& op) {
   return {{"id", op.id},
           {"name", NameJson(op.name)},
-          {"kind", OrNull(model::WordFor(op.kind))},
+          {"kind", OrNull(model::ToString(op.kind))},
           {"stream", static_cast<uint32_t>(op.stream)},
           {"launched_ns", op.call != 0 ? Json(ToNs(op.launched)) : Json()},
           {"end_ns", op.timed() ? Json(ToNs(op.end)) : Json()},
@@ -58,7 +58,7 @@ Json ProcessJson(const analysis::ProcessState& state) {
           {"pid", OrNull(process.pid)},
           {"rank", OrNull(process.rank)},
           {"command", OrNull(process.command)},
-          {"ending", OrNull(model::WordFor(ending.kind))},
+          {"ending", OrNull(model::ToString(ending.kind))},
           {"code", OrNull(ending.code)},
           {"paused", state.paused},
           {"fault", IfSet(state.fault, FaultJson)},
@@ -83,7 +83,7 @@ Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
        {"device_used_bytes",
         failure.device_use ? Json(failure.device_use->memory_used_bytes) : Json()},
        {"device_sample_ns", failure.device_use ? Json(ToNs(failure.device_use->time)) : Json()},
-       {"bound", WordFor(failure.bound)},
+       {"bound", ToString(failure.bound)},
        {"owners", ArrayOf(failure.owners, owner_json)}});
 }
 

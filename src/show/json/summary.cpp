@@ -15,9 +15,9 @@ Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
 }
 
 Json ToJson(const analysis::Excess& row) {
-  return {{"name", NameJson(row.account->name)},
-          {"idle", analysis::IsIdle(row.account->charge)},
-          {"text", Describe(*row.account)},
+  return {{"name", NameJson(row.bucket->name)},
+          {"idle", analysis::IsIdle(row.bucket->charge)},
+          {"text", Describe(*row.bucket)},
           {"excess_ns", row.time.count()}};
 }
 
@@ -33,7 +33,7 @@ Json ToJson(const analysis::Steps& steps) {
   Json& differences = slowest["differences"] = Json::array();
   for (const analysis::Excess& row : steps.slowest_excess) differences.push_back(ToJson(row));
   return {
-      {"source", WordFor(steps.source)},
+      {"source", ToString(steps.source)},
       {"name", steps.name != nullptr ? Json(analysis::WithoutSerial(steps.name->text)) : Json()},
       {"count", steps.count},
       {"warm_up", steps.warm_up},
@@ -50,7 +50,7 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
   const analysis::BusyTimes& times = row.times;
   Json idle;
   for (const analysis::IdleCause& cause : analysis::kIdleCauses) {
-    if (knows_idle) idle[std::string(cause.word) + "_ns"] = (row.idle.*cause.time).count();
+    if (knows_idle) idle[std::string(cause.name) + "_ns"] = (row.idle.*cause.time).count();
   }
   return WithDevice(row, {{"name", device != nullptr ? OrNull(device->name) : Json()},
                           {"host", device != nullptr ? OrNull(device->host) : Json()},
@@ -118,18 +118,18 @@ Json HowKnownJson(const analysis::Share& row) {
 
 Json ToJson(const analysis::Untimed& row) {
   return {{"name", NameJson(row.name)},
-          {"kind", OrNull(model::WordFor(row.kind))},
-          {"state", OrNull(model::WordFor(row.state))},
+          {"kind", OrNull(model::ToString(row.kind))},
+          {"state", OrNull(model::ToString(row.state))},
           {"count", row.count}};
 }
 
 Json ToJson(const analysis::LossTotal& row) {
-  const model::LossWords words = model::WordsFor(row.kind);
-  return {{"source", words.source},
-          {"what", words.what},
-          {"reason", words.reason},
+  const model::LossText text = model::Explain(row.kind);
+  return {{"source", text.source},
+          {"what", text.what},
+          {"reason", text.reason},
           {"count", row.count},
-          {"text", words.explanation}};
+          {"text", text.explanation}};
 }
 
 Json ToJson(const model::Process& row) {
@@ -137,7 +137,7 @@ Json ToJson(const model::Process& row) {
           {"pid", OrNull(row.pid)},
           {"rank", OrNull(row.rank)},
           {"command", OrNull(row.command)},
-          {"ending", row.ending ? OrNull(model::WordFor(row.ending->kind)) : Json()},
+          {"ending", row.ending ? OrNull(model::ToString(row.ending->kind)) : Json()},
           {"code", row.ending ? OrNull(row.ending->code) : Json()}};
 }
 
@@ -157,7 +157,7 @@ Json KernelsJson(const analysis::Summary& summary) {
   Json array = Json::array();
   const auto add = [&](const analysis::Totals& row) {
     Json& json = array.emplace_back(ToJson(row));
-    json["class"] = WordFor(row.work_class);
+    json["class"] = ToString(row.work_class);
     if (summary.estimated) json["error_ns"] = row.error.count();
     if (auto whole = past.extract(row.name)) json["whole_run"] = std::move(whole.mapped());
   };

@@ -32,7 +32,7 @@ gpurec_status Answer(const std::function<void()>& work) noexcept {
     return Refuse(failure.status(), failure.what());
   } catch (const UsageError& error) {
     return Refuse(GPUREC_ERROR_ARGUMENT, error.what());
-  } catch (const source::Unrelated& error) {
+  } catch (const files::Unrelated& error) {
     return Refuse(GPUREC_ERROR_UNSUPPORTED, error.what());
   } catch (const Error& error) {
     return Refuse(GPUREC_ERROR_INPUT, error.what());

@@ -52,7 +52,7 @@ Scan::Scan(report::Input input, const TableShape* only)
 
 std::optional<Piece> Scan::Next() {
   while (ready_.empty() && !done_) {
-    if (reader_.Step() == source::Reader::State::kReading) continue;
+    if (reader_.Step() == files::Reader::State::kReading) continue;
     done_ = true;
     model::ForEachSmallTable(catalog(), [this](const auto& rows) { Add(rows); });
     for (auto& [table, piece] : filling_) ready_.emplace_back(std::move(piece)).last = true;

@@ -39,7 +39,7 @@ class Scan final : private model::Consumer {
   report::Input input_;
   const TableShape* only_;
   analysis::Narrower narrower_;
-  source::Reader reader_;
+  files::Reader reader_;
   const model::Catalog* catalog_ = &reader_.catalog();
   bool done_ = false;
   std::map<const TableShape*, Piece> filling_;

@@ -24,7 +24,7 @@ gpurec_status gpurec_trace_open(const gpurec_trace_options* options, gpurec_trac
                          .step_zone = OrEmpty(asked.step_zone),
                          .comm = OrEmpty(asked.comm),
                          .align = (asked.flags & GPUREC_TRACE_ALIGN) != 0};
-    input.Watch([](const char* /*activity*/) -> source::Progress {
+    input.Watch([](const char* /*activity*/) -> files::Progress {
       return [](uint64_t /*done*/, uint64_t /*all*/) {
         // No Error, which an importer would take for damage and go on.
         if (IsCancelled()) throw std::runtime_error("cancelled");

@@ -38,11 +38,11 @@ std::vector<analysis::Range> ListFlag(const std::string& flag, const std::string
 }  // namespace
 
 void Input::Prepare() const {
-  source::OpenInputs(paths_, ProgressOf("reading"), &cache_);
+  files::OpenInputs(paths_, ProgressOf("reading"), &cache_);
   Selection();
 }
 
-source::Progress Input::ProgressOf(const char* activity) const {
+files::Progress Input::ProgressOf(const char* activity) const {
   return watcher_ ? watcher_(activity) : nullptr;
 }
 
@@ -55,7 +55,7 @@ bool Input::leaves_out() const {
 
 analysis::SummaryOptions Input::SummaryOptions() const {
   analysis::SummaryOptions options{.step_name = narrowing_.step_zone,
-                                   .comm_words = Split(Lower(narrowing_.comm), ','),
+                                   .comm_patterns = Split(Lower(narrowing_.comm), ','),
                                    .narrowed = leaves_out(),
                                    .all_work = narrowing_.name.empty()};
   if (narrowing_.steps.empty() || !narrowing_.from.empty()) return options;
@@ -102,7 +102,7 @@ analysis::Selection Input::Select() const {
   // Each of these passes sees the clocks as the one before has left them.
   const auto look = [&](const char* activity, size_t max_steps, const auto& use) {
     analysis::Summarizer summarizer({.step_name = narrowing_.step_zone,
-                                     .comm_words = Split(Lower(narrowing_.comm), ','),
+                                     .comm_patterns = Split(Lower(narrowing_.comm), ','),
                                      .max_steps = max_steps});
     analysis::Narrower narrower({.ranks = selection.ranks, .run_offsets = selection.run_offsets},
                                 summarizer);
@@ -118,7 +118,7 @@ analysis::Selection Input::Select() const {
   return selection;
 }
 
-source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
+files::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
   return {.from = narrowing_.align ? std::nullopt : narrower.selection().from,
           .to = narrowing_.align ? std::nullopt : narrower.selection().to,
           .progress = ProgressOf("reading"),
@@ -127,10 +127,10 @@ source::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
 }
 
 model::Catalog Input::ReadAll(model::Consumer& consumer, const char* activity,
-                              source::ReadOptions options) const {
+                              files::ReadOptions options) const {
   options.progress = ProgressOf(activity);
   options.cache = &cache_;
-  return source::ReadTraces(paths_, consumer, options);
+  return files::ReadTraces(paths_, consumer, options);
 }
 
 }  // namespace gpurec::report

@@ -29,7 +29,7 @@ struct Narrowing {
 class Input {
  public:
   // Gives what is told of the progress of one pass, and is kept until that ends.
-  using Watcher = std::function<source::Progress(const char* activity)>;
+  using Watcher = std::function<files::Progress(const char* activity)>;
 
   std::vector<std::string>& paths() { return paths_; }
   const std::vector<std::string>& paths() const { return paths_; }
@@ -48,7 +48,7 @@ class Input {
 
   // For a caller that reads by itself, through a Narrower. The first may read the traces.
   analysis::Selection Selection() const;
-  source::ReadOptions OptionsFor(analysis::Narrower& narrower) const;
+  files::ReadOptions OptionsFor(analysis::Narrower& narrower) const;
 
   // Whether rows must pass through a Narrower.
   bool narrows() const;
@@ -58,15 +58,15 @@ class Input {
 
  private:
   bool leaves_out() const;
-  source::Progress ProgressOf(const char* activity) const;
+  files::Progress ProgressOf(const char* activity) const;
   analysis::Selection Select() const;
   model::Catalog ReadAll(model::Consumer& consumer, const char* activity,
-                         source::ReadOptions options = {}) const;
+                         files::ReadOptions options = {}) const;
 
   std::vector<std::string> paths_;
   Narrowing narrowing_;
   Watcher watcher_;
-  mutable source::ImportCache cache_;
+  mutable files::ImportCache cache_;
   mutable std::optional<analysis::Selection> selection_;
 };
 

@@ -215,7 +215,7 @@ std::string MarkdownRow(const Cells& cells) {
 Json ToJson(const analysis::RunFigures& run) {
   const bool steps = run.steps > 0;
   return {{"steps", run.steps},
-          {"step_source", OrNull(WordFor(run.source))},
+          {"step_source", OrNull(ToString(run.source))},
           {"median_step_ns", steps ? Json(run.median.count()) : Json()},
           {"p99_step_ns", steps ? Json(run.p99.count()) : Json()},
           {"span_ns", run.span.count()},
@@ -254,7 +254,7 @@ Json ToJson(const std::vector<Change>& rows, const Diff& diff, Keys keys) {
 std::string VerdictLine(const Diff& diff) {
   const auto& [before, after] = diff.runs;
   const std::string_view verdict =
-      diff.verdict == analysis::Verdict::kSame ? "no clear change" : WordFor(diff.verdict);
+      diff.verdict == analysis::Verdict::kSame ? "no clear change" : ToString(diff.verdict);
   if (!diff.by_steps) {
     return fmt::format("{}: the span went from {} to {} ({})", verdict, FormatDuration(before.span),
                        FormatDuration(after.span), FormatChange(diff.change));
@@ -311,7 +311,7 @@ Json DiffJson(const Diff& diff) {
                      {"before_bytes", OrNull(row.before)},
                      {"after_bytes", OrNull(row.after)}});
   }
-  return {{"verdict", WordFor(diff.verdict)},
+  return {{"verdict", ToString(diff.verdict)},
           {"text", VerdictLine(diff)},
           {"basis", diff.by_steps ? "steps" : "span"},
           {"change", diff.change},

@@ -43,7 +43,7 @@ void AddPools(const MemoryReport& report, size_t in_detail, SummaryPage& page) {
                        Since(report, use.peak_time),
                        Figure(use.end_bytes, use.bound),
                        Figure(use.unfreed_bytes, use.bound),
-                       std::string(model::WordFor(use.pool->level)),
+                       std::string(model::ToString(use.pool->level)),
                        page.Fit(Title(report, *use.pool))};
              });
   if (std::ranges::any_of(report.pools,

@@ -76,7 +76,7 @@ void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) 
     for (const analysis::Owner& owner : owners) Accumulate(total, owner.bytes);
     lines.push_back(fmt::format("  {} of {} held {}{} ({} level)", PoolText(*pool),
                                 ProcessText(*pool->process), Hedge(failure.bound),
-                                FormatBytes(total), model::WordFor(pool->level)));
+                                FormatBytes(total), model::ToString(pool->level)));
     if (failure.cached.Has(*pool)) {
       lines.push_back("    " + WhoHolds(*pool, failure.cached));
       continue;

@@ -110,7 +110,7 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   std::vector<TextTable::Column> columns{{"on the GPU"}, {"share"}, {"count"}};
   if (by == Grouping::kZone) columns.push_back({"self"});
   if (host) columns.push_back({"on the host"});
-  columns.push_back({std::string(analysis::kGroupingWords.at(static_cast<size_t>(by))), kLeft});
+  columns.push_back({std::string(analysis::kGroupingNames.at(static_cast<size_t>(by))), kLeft});
   page.Table(columns, rows, [&](const analysis::Share& row) {
     Cells cells{FormatDuration(row.total), FormatShare(row.total, summary.all_work.total),
                 FormatCount(row.count)};
@@ -156,7 +156,7 @@ void AddKernels(const Summary& summary, SummaryPage& page) {
     Cells cells{FormatDuration(row.total), FormatShare(row.total, all), FormatCount(row.count),
                 FormatDuration(Mean(row)), FormatDuration(row.longest), page.Short(row.name)};
     if (row.work_class != analysis::WorkClass::kCompute) {
-      cells.back().insert(0, fmt::format("[{}] ", WordFor(row.work_class)));
+      cells.back().insert(0, fmt::format("[{}] ", ToString(row.work_class)));
     }
     if (summary.estimated) cells.insert(cells.begin() + 1, "±" + FormatShare(row.error, row.total));
     return cells;
@@ -185,7 +185,7 @@ void AddWork(const Summary& summary, SummaryPage& page) {
   AddTotals("call on the host", summary.calls, page);
   page.Table({{"state", kLeft}, {"count"}, {"work with no times", kLeft}}, summary.untimed,
              [&](const analysis::Untimed& row) -> Cells {
-               return {std::string(model::WordFor(row.state)), FormatCount(row.count),
+               return {std::string(model::ToString(row.state)), FormatCount(row.count),
                        page.Short(row.name)};
              });
 }
@@ -235,9 +235,9 @@ void AddCaveats(const Summary& summary, SummaryPage& page) {
         "no kernel was timed; for times, record without --counters sass or --overhead");
   }
   for (const analysis::LossTotal& loss : summary.losses) {
-    const model::LossWords words = model::WordsFor(loss.kind);
+    const model::LossText text = model::Explain(loss.kind);
     lines.push_back(
-        fmt::format("lost: {} of {}: {}", FormatCount(loss.count), words.what, words.explanation));
+        fmt::format("lost: {} of {}: {}", FormatCount(loss.count), text.what, text.explanation));
   }
   for (const std::string& note : summary.notes) {
     if (note != summary.why_empty) lines.push_back("note: " + note);
@@ -298,7 +298,7 @@ std::string Headline(const Summary& summary) {
     for (const analysis::Untimed& row : summary.untimed) {
       count += row.state == state ? row.count : 0;
     }
-    if (count > 0) line += fmt::format(", {} {}", FormatCount(count), model::WordFor(state));
+    if (count > 0) line += fmt::format(", {} {}", FormatCount(count), model::ToString(state));
   }
   return line + ", " + summary.wholeness;
 }

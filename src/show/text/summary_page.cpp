@@ -51,7 +51,7 @@ void AddIdle(const Summary& summary, SummaryPage& page) {
     const auto has = [&](const DeviceSummary& row) { return row.idle.*cause.time > Duration(); };
     if (std::ranges::none_of(summary.devices, has)) continue;
     causes.push_back(cause.time);
-    std::ranges::replace(columns.emplace_back(std::string(cause.word)).title, '_', ' ');
+    std::ranges::replace(columns.emplace_back(std::string(cause.name)).title, '_', ' ');
   }
   if (causes.empty()) return;
   const auto cells_of = [&](const DeviceSummary& row) {
@@ -72,7 +72,7 @@ std::string Since(Time start, Time time, bool round_up) {
 
 std::string WhereStepsAreFrom(const analysis::Steps& steps) {
   if (steps.source == analysis::StepSource::kSequence) return "found from the repeating kernels";
-  return fmt::format("from the {} {}", WordFor(steps.source),
+  return fmt::format("from the {} {}", ToString(steps.source),
                      steps.name != nullptr ? analysis::WithoutSerial(steps.name->text) : kNoName);
 }
 
@@ -164,7 +164,7 @@ void AddSteps(const Summary& summary, SummaryPage& page) {
                       FormatDuration(steps.slowest.length()),
                       steps.slowest_excess.empty() ? "" : ": ", Describe(steps.slowest_excess)));
   if (steps.slowest_excess.empty()) return;
-  const analysis::Account& cause = *steps.slowest_excess.front().account;
+  const analysis::Bucket& cause = *steps.slowest_excess.front().bucket;
   const bool in_a_call =
       cause.charge == analysis::Charge::kAllocating || cause.charge == analysis::Charge::kInDriver;
   if (in_a_call && cause.has_origin()) {

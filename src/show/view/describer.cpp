@@ -13,7 +13,7 @@ using model::TrackKind;
 constexpr size_t kTitleWidth = 160;
 constexpr size_t kMaxTotals = 500;
 
-std::string_view WordFor(const model::Track& track) {
+std::string_view ToString(const model::Track& track) {
   if (track.is_curve()) return "curve";
   if (track.kind == TrackKind::kMissing) return "missing";
   if (track.kind == TrackKind::kCalls) return "calls";
@@ -43,7 +43,7 @@ void Describer::Sections(std::span<const uint32_t> tracks) {
       if (track.process != first.process || track.device != first.device) break;
       json_.BeginObject().Field("id", tracks[at]);
       json_.Field("title", Ellipsize(TitleOf(track, labels), kTitleWidth));
-      json_.Field("kind", WordFor(track)).Field("unit", UnitOf(track)).EndObject();
+      json_.Field("kind", ToString(track)).Field("unit", UnitOf(track)).EndObject();
     }
     json_.EndArray().EndObject();
   }
@@ -163,7 +163,7 @@ void Describer::AddLook(uint32_t number) {
   json_.Field("name", is_kernel ? model::ShortName(look.name, kNameWidth)
                                 : Ellipsize(look.name, kNameWidth));
   json_.Field("kind", look.kind);
-  const std::string_view state = model::WordFor(look.state);
+  const std::string_view state = model::ToString(look.state);
   json_.Field("state", state.empty() ? "cut off" : state).EndObject();
 }
 

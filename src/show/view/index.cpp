@@ -46,7 +46,7 @@ uint32_t Index::InternLook(const model::Subject& subject) {
   if (fresh) {
     const bool is_comm = subject.kind == model::SliceKind::kKernel &&
                          analysis::ClassOfKernel(subject.name) == analysis::WorkClass::kComm;
-    looks_.push_back({subject.name, is_comm ? "comm" : WordFor(subject.kind), subject.state});
+    looks_.push_back({subject.name, is_comm ? "comm" : ToString(subject.kind), subject.state});
   }
   return entry->second;
 }

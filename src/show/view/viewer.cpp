@@ -92,7 +92,7 @@ void WriteMatches(JsonWriter& json, const Index& index, std::string_view text) {
   json.EndArray().Field("count", count).EndObject();
 }
 
-std::string_view WordFor(Viewer::State state) {
+std::string_view ToString(Viewer::State state) {
   if (state == Viewer::State::kDone) return "done";
   return state == Viewer::State::kWaiting ? "following" : "reading";
 }
@@ -166,7 +166,7 @@ Response Viewer::Answer(const Request& request) const {
 }
 
 void Viewer::WriteOverview(JsonWriter& json) const {
-  json.BeginObject().Field("title", title_).Field("state", WordFor(state_));
+  json.BeginObject().Field("title", title_).Field("state", ToString(state_));
   json.Field("edition", edition_).Field("progress", progress_).Field("events", index_.size());
   json.Field("lost", analysis::CountLost(catalog_));
   json.Field("losses", analysis::DescribeLosses(catalog_)).Key("extent");

@@ -16,7 +16,7 @@ namespace gpurec::view {
 // the routes. Threads: one at a time.
 class Viewer final : model::Consumer {
  public:
-  using State = source::Reader::State;
+  using State = files::Reader::State;
 
   // `headline` sums a trace up in a line. Throws Error.
   Viewer(std::span<const std::string> paths,
@@ -48,7 +48,7 @@ class Viewer final : model::Consumer {
   std::string failure_;
   double progress_ = 0;
   State state_ = State::kReading;
-  source::Reader reader_;
+  files::Reader reader_;
   const model::Catalog& catalog_ = reader_.catalog();
   Replacement replacement_{catalog_};
 };

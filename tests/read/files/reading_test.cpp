@@ -6,7 +6,7 @@
 #include "read/files/read.h"
 #include "support/harness.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 namespace {
 
 constexpr int kKernels = 40'000;
@@ -74,4 +74,4 @@ TEST(Reading, ParsesOnceWithACache) {
 }
 
 }  // namespace
-}  // namespace gpurec::source
+}  // namespace gpurec::files

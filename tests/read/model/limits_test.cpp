@@ -23,7 +23,7 @@ constexpr event::PoolId kPool{1};
 struct SmallReading final : Consumer {
   SmallReading(TraceBuilder& trace, Allowance allowance)
       : builder(catalog, *this, allowance),
-        source(testing::FileWith(trace.bytes()), source::TraceSource::Rings::kIgnore, builder,
+        source(testing::FileWith(trace.bytes()), files::TraceInput::Rings::kIgnore, builder,
                decoder) {
     while (source.Step()) {
       builder.Settle(source.Settled());
@@ -51,7 +51,7 @@ struct SmallReading final : Consumer {
   analysis::Examiner examiner;
   Builder builder;
   format::Decoder decoder;
-  source::TraceSource source;
+  files::TraceInput source;
 };
 
 constexpr Allowance kAmple{.definition_bytes = kMiB, .live_allocations = 1 << 20};

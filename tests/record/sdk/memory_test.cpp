@@ -18,7 +18,7 @@ std::vector<std::string> Allocations(const Tables& tables) {
   std::vector<std::string> lines;
   lines.reserve(rows.size());
   for (const model::Allocation& row : rows) {
-    lines.push_back(row.pool->name->text + " " + std::string(model::WordFor(row.pool->level)) +
+    lines.push_back(row.pool->name->text + " " + std::string(model::ToString(row.pool->level)) +
                     " " + std::to_string(row.bytes) + (row.freed ? " freed" : ""));
   }
   return lines;
@@ -78,7 +78,7 @@ TEST_F(Pools, AndScratchKnowTheirGpu) {
   EXPECT_EQ(tables.rows<model::Allocation>().at(0).pool->device->name, "Mine");
   ASSERT_EQ(tables.rows<model::Scratch>().size(), 1);
   const model::Scratch& row = tables.rows<model::Scratch>()[0];
-  EXPECT_EQ(std::tuple(model::WordFor(row.op), row.device->ordinal, row.dispatch, row.bytes,
+  EXPECT_EQ(std::tuple(model::ToString(row.op), row.device->ordinal, row.dispatch, row.bytes,
                        row.use_once, row.alternate),
             std::tuple("reclaim", 3, 0, 4096, false, true));
   EXPECT_LE(row.start, row.end);
@@ -121,7 +121,7 @@ TEST_F(Families, AreOffUntilEnabledAndCannotCrowdEachOtherOut) {
 
   const Tables tables = Stop();
   EXPECT_EQ(tables.rows<model::QueueEvent>().size(), 2);
-  EXPECT_EQ(model::WordFor(tables.rows<model::MemoryEvent>().at(0).op), "wait");
+  EXPECT_EQ(model::ToString(tables.rows<model::MemoryEvent>().at(0).op), "wait");
   EXPECT_THAT(Losses(tables), ElementsAre(Pair("queue_events full", 1)));
 }
 
@@ -141,7 +141,7 @@ TEST_F(Families, CanBeReadFlushedAndCleared) {
   const Tables tables = Stop();
   ASSERT_EQ(tables.rows<model::QueueEvent>().size(), 1);
   const model::QueueEvent& row = tables.rows<model::QueueEvent>()[0];
-  EXPECT_EQ(std::tuple(model::WordFor(row.op), row.waits, row.signals, row.bytes),
+  EXPECT_EQ(std::tuple(model::ToString(row.op), row.waits, row.signals, row.bytes),
             std::tuple("host_call", 3, 4, 5));
   EXPECT_EQ(tables.summary.lost, 0);
 }

@@ -44,7 +44,7 @@ class InSession : public ::testing::Test {
       const std::string parent =
           zone->parent != 0 ? "<" + by_id.at(zone->parent)->site.name->text : "";
       lines.push_back(zone->site.name->text + parent + " " +
-                      std::string(model::WordFor(zone->state)));
+                      std::string(model::ToString(zone->state)));
     }
     return lines;
   }
@@ -52,7 +52,7 @@ class InSession : public ::testing::Test {
   static std::map<std::string, uint64_t> Losses(const Tables& tables) {
     std::map<std::string, uint64_t> losses;
     for (const auto& [kind, count] : tables.summary.losses) {
-      const model::LossWords words = model::WordsFor(kind);
+      const model::LossText words = model::Explain(kind);
       losses[std::string(words.source) + " " + std::string(words.reason)] = count;
     }
     return losses;

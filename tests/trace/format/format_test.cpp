@@ -353,7 +353,7 @@ model::Catalog ReadStartOfRunWhoseProcessEndsAt(int end_second) {
     if (second < 200) writer.StartSegmentIfDue();
   }
   analysis::Summarizer summarizer;
-  return source::ReadTraces({&file.path(), 1}, summarizer, {.to = 1s});
+  return files::ReadTraces({&file.path(), 1}, summarizer, {.to = 1s});
 }
 
 TEST(Format, GivesAReaderOfItsStartTheLaterNotesAndEndings) {

@@ -4,7 +4,7 @@
 
 namespace gpurec::imports {
 
-bool ImportedSource::Step() {
+bool ImportedInput::Step() {
   if (next_ == imported_.pieces.size()) return false;
   const Imported::Piece& piece = imported_.pieces[next_++];
   replay_.Feed(imported_.ChunkOf(piece));

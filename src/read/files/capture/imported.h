@@ -33,10 +33,10 @@ struct Imported {
 };
 
 // Ownership: borrows all but `size`, which is what bytes_read() counts up to.
-class ImportedSource final : public model::Source {
+class ImportedInput final : public model::Input {
  public:
-  ImportedSource(const Imported& imported, uint64_t size, model::Builder& builder,
-                 format::Decoder& decoder)
+  ImportedInput(const Imported& imported, uint64_t size, model::Builder& builder,
+                format::Decoder& decoder)
       : imported_(imported), size_(size), replay_(builder, decoder, imported.path) {}
 
   bool Step() override;

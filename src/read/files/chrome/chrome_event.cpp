@@ -29,11 +29,11 @@ void ReadExtent(Json& json, std::array<uint32_t, 3>& extent) {
   });
 }
 
-// The value that model::WordFor spells as `word`.
+// The value that model::ToString spells as `word`.
 template <class Enum>
 Enum FromWord(std::string_view word, Enum otherwise) {
-  for (uint8_t number = 1; !model::WordFor(Enum{number}).empty(); ++number) {
-    if (model::WordFor(Enum{number}) == word) return Enum{number};
+  for (uint8_t number = 1; !model::ToString(Enum{number}).empty(); ++number) {
+    if (model::ToString(Enum{number}) == word) return Enum{number};
   }
   return otherwise;
 }

@@ -3,7 +3,7 @@
 #include "record/collector/trace_writer.h"
 #include "trace/format/decoder.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 
 void Convert(const imports::Imported& imported, const File& file) {
   collector::FileSink sink(file, 0);
@@ -18,4 +18,4 @@ void Convert(const imports::Imported& imported, const File& file) {
   }
 }
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "record/collector/recovery.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 namespace {
 
 std::optional<ring::RingDirectory> RingsOf(const File& trace) {
@@ -38,7 +38,7 @@ std::optional<Time> EarliestStart(const model::Catalog& catalog) {
 
 }  // namespace
 
-TraceSource::TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder)
+TraceInput::TraceInput(File file, Rings rings, model::Builder& builder, format::Decoder& decoder)
     : catalog_(builder.catalog()),
       file_(std::move(file)),
       chunks_(file_),
@@ -46,14 +46,14 @@ TraceSource::TraceSource(File file, Rings rings, model::Builder& builder, format
   if (rings == Rings::kInclude) IncludeRings();
 }
 
-void TraceSource::IncludeRings() {
+void TraceInput::IncludeRings() {
   const std::optional<ring::RingDirectory> directory = RingsOf(file_);
   if (!directory) return;
   TryToRecover(*directory, file_);
   leftovers_.emplace(*directory);
 }
 
-bool TraceSource::Step() {
+bool TraceInput::Step() {
   // After the run's first events, which set its clock. By now every other trace has had its own.
   if (from_ && steps_ == 2) {
     if (const std::optional<Time> origin = EarliestStart(catalog_)) {
@@ -74,7 +74,7 @@ bool TraceSource::Step() {
   return true;
 }
 
-void TraceSource::SkipTheRest() {
+void TraceInput::SkipTheRest() {
   replay_.StopMakingRows();
   leftovers_.reset();
   SkipToLastCheckpoint();
@@ -90,7 +90,7 @@ void TraceSource::SkipTheRest() {
 
 // It restates the notes of the run and of each live process. So if it is whole and has every one of
 // ours, nothing before it is wanted.
-void TraceSource::SkipToLastCheckpoint() {
+void TraceInput::SkipToLastCheckpoint() {
   format::ChunkReader scout = chunks_;
   scout.SeekSegmentBefore(INT64_MAX);
   const uint64_t start = scout.offset();
@@ -110,7 +110,7 @@ void TraceSource::SkipToLastCheckpoint() {
   }
 }
 
-void TraceSource::Finish() {
+void TraceInput::Finish() {
   if (chunks_.EndsInDamage()) replay_.NoteDamage(file_.Size() - chunks_.offset());
   if (leftovers_) {
     leftovers_->Emit([this](const format::Chunk& chunk) {
@@ -121,4 +121,4 @@ void TraceSource::Finish() {
   replay_.Finish();
 }
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

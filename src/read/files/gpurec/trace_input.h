@@ -7,12 +7,12 @@
 #include "record/collector/leftovers.h"
 #include "trace/format/chunk_reader.h"
 
-namespace gpurec::source {
+namespace gpurec::files {
 
 // One trace on its way into the model, a chunk at a time.
 // Ownership: owns the open file; borrows `builder` and `decoder`.
 // Threads: one at a time.
-class TraceSource final : public model::Source {
+class TraceInput final : public model::Input {
  public:
   enum class Rings : uint8_t {
     // What the run's rings still hold is moved into the file if its collector is dead, and
@@ -22,7 +22,7 @@ class TraceSource final : public model::Source {
   };
 
   // Throws Error if this is not a trace that we can read.
-  TraceSource(File file, Rings rings, model::Builder& builder, format::Decoder& decoder);
+  TraceInput(File file, Rings rings, model::Builder& builder, format::Decoder& decoder);
 
   // Rows wholly outside these times may be left out. They count from the start of the catalog's
   // earliest run. Call it before the first Step.
@@ -56,4 +56,4 @@ class TraceSource final : public model::Source {
   std::optional<collector::Leftovers> leftovers_;
 };
 
-}  // namespace gpurec::source
+}  // namespace gpurec::files

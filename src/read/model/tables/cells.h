@@ -45,8 +45,8 @@ inline std::string_view TextOf(const Name* name) {
   return name != nullptr ? name->text : std::string_view();
 }
 
-inline std::string_view WordOf(const std::optional<Ending>& ending) {
-  return ending ? WordFor(ending->kind) : std::string_view();
+inline std::string_view EndingOf(const std::optional<Ending>& ending) {
+  return ending ? ToString(ending->kind) : std::string_view();
 }
 
 inline std::optional<int> CodeOf(const std::optional<Ending>& ending) {

@@ -20,7 +20,7 @@ const Table<Zone>& TableOf() {
       INTEGER("stream", NonZero(r.stream)),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
-      TEXT("state", WordFor(r.state)),
+      TEXT("state", ToString(r.state)),
       TEXT("stream_name", TextOf(r.stream_name)),
       INTEGER("device_id", r.device),
       INTEGER("is_operator", r.site.kind == event::SiteKind::kOperator),
@@ -32,7 +32,7 @@ const Table<Zone>& TableOf() {
 template <>
 const Table<Mark>& TableOf() {
   static const Table<Mark> table{"marks", {
-      TEXT("kind", WordFor(r.kind)),
+      TEXT("kind", ToString(r.kind)),
       TEXT("name", TextOf(r.site.name)),
       TEXT("function", TextOf(r.site.function)),
       TEXT("file", TextOf(r.site.file)),
@@ -61,7 +61,7 @@ const Table<Allocation>& TableOf() {
   static const Table<Allocation> table{"allocations", {
       INTEGER("id", r.id),
       TEXT("pool", TextOf(r.pool->name)),
-      TEXT("level", WordFor(r.pool->level)),
+      TEXT("level", ToString(r.pool->level)),
       INTEGER("pool_id", r.pool),
       INTEGER("process_id", r.pool->process),
       INTEGER("device_id", r.pool->device),
@@ -77,7 +77,7 @@ const Table<Allocation>& TableOf() {
 template <>
 const Table<Scratch>& TableOf() {
   static const Table<Scratch> table{"scratch", {
-      TEXT("op", WordFor(r.op)),
+      TEXT("op", ToString(r.op)),
       INTEGER("process_id", r.process),
       INTEGER("device_id", r.device),
       INTEGER("stream", NonZero(r.stream)),
@@ -98,7 +98,7 @@ const Table<QueueEvent>& TableOf() {
   static const Table<QueueEvent> table{"queue_events", {
       INTEGER("id", r.id),
       INTEGER("session", r.session),
-      TEXT("op", WordFor(r.op)),
+      TEXT("op", ToString(r.op)),
       INTEGER("process_id", r.process),
       INTEGER("stream", NonZero(r.stream)),
       INTEGER("waits", r.waits),
@@ -115,7 +115,7 @@ const Table<MemoryEvent>& TableOf() {
   static const Table<MemoryEvent> table{"memory_events", {
       INTEGER("id", r.id),
       INTEGER("session", r.session),
-      TEXT("op", WordFor(r.op)),
+      TEXT("op", ToString(r.op)),
       INTEGER("process_id", r.process),
       TEXT("pool", TextOf(r.pool)),
       INTEGER("allocation_id", NonZero(r.allocation)),
@@ -131,8 +131,8 @@ const Table<Pool>& TableOf() {
   static const Table<Pool> table{"pools", {
       INTEGER("id", r.id),
       TEXT("name", TextOf(r.name)),
-      TEXT("level", WordFor(r.level)),
-      TEXT("memory", WordFor(r.memory)),
+      TEXT("level", ToString(r.level)),
+      TEXT("memory", ToString(r.memory)),
       INTEGER("process_id", r.process),
       INTEGER("device_id", r.device),
       INTEGER("peak_bytes", r.peak_bytes),

@@ -15,7 +15,7 @@ const Table<Run>& TableOf() {
       TEXT("version", r.version),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
-      TEXT("ending", WordOf(r.ending)),
+      TEXT("ending", EndingOf(r.ending)),
       INTEGER("code", CodeOf(r.ending)),
       INTEGER("closed", r.closed),
       INTEGER("damaged_bytes", r.damaged_bytes),
@@ -34,7 +34,7 @@ const Table<Process>& TableOf() {
       TEXT("command", r.command),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
-      TEXT("ending", WordOf(r.ending)),
+      TEXT("ending", EndingOf(r.ending)),
       INTEGER("code", CodeOf(r.ending)),
       INTEGER("complete", r.complete),
       INTEGER("world_size", NonZero(r.world_size)),
@@ -63,7 +63,7 @@ const Table<Device>& TableOf() {
       TEXT("uuid", r.uuid),
       TEXT("name", r.name),
       INTEGER("memory_bytes", NonZero(r.memory_bytes)),
-      TEXT("api", WordFor(r.api)),
+      TEXT("api", ToString(r.api)),
       INTEGER("multiprocessors", NonZero(r.multiprocessors)),
       INTEGER("clock_error_ns", r.clock_error),
   }};
@@ -74,7 +74,7 @@ template <>
 const Table<GpuOp>& TableOf() {
   static const Table<GpuOp> table{"gpu_ops", {
       INTEGER("id", r.id),
-      TEXT("kind", WordFor(r.kind)),
+      TEXT("kind", ToString(r.kind)),
       TEXT("name", TextOf(r.name)),
       INTEGER("process_id", r.process),
       INTEGER("rank", r.process->rank),
@@ -82,11 +82,11 @@ const Table<GpuOp>& TableOf() {
       INTEGER("stream", NonZero(r.stream)),
       INTEGER("start_ns", If(r.timed(), r.start)),
       INTEGER("end_ns", If(r.timed(), r.end)),
-      TEXT("state", WordFor(r.state)),
+      TEXT("state", ToString(r.state)),
       INTEGER("bytes", NonZero(r.bytes)),
       INTEGER("call_id", NonZero(r.call)),
       ORIGIN_COLUMNS,
-      TEXT("origin", WordForOrigin(r)),
+      TEXT("origin", OriginKindOf(r)),
       INTEGER("grid_x", NonZero(r.shape.grid[0])),
       INTEGER("grid_y", NonZero(r.shape.grid[1])),
       INTEGER("grid_z", NonZero(r.shape.grid[2])),
@@ -97,8 +97,8 @@ const Table<GpuOp>& TableOf() {
       INTEGER("shared_bytes", event::ValueOf(r.shape.shared_bytes)),
       INTEGER("local_bytes", event::ValueOf(r.shape.local_bytes)),
       INTEGER("local_total_bytes", NonZero(r.shape.local_total_bytes)),
-      TEXT("source", WordFor(r.source)),
-      TEXT("destination", WordFor(r.destination)),
+      TEXT("source", ToString(r.source)),
+      TEXT("destination", ToString(r.destination)),
       INTEGER("graph", NonZero(r.graph)),
       INTEGER("graph_node", If(r.graph != 0, r.node)),
       INTEGER("weight", If(r.timed(), r.weight)),
@@ -116,7 +116,7 @@ const Table<Call>& TableOf() {
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
       INTEGER("stream", NonZero(r.stream)),
-      TEXT("outcome", WordFor(r.outcome)),
+      TEXT("outcome", ToString(r.outcome)),
       INTEGER("status", If(r.end.has_value(), r.status)),
       ORIGIN_COLUMNS,
       INTEGER("event", If(r.event != 0, static_cast<int64_t>(r.event))),
@@ -128,12 +128,12 @@ template <>
 const Table<Loss>& TableOf() {
   static const Table<Loss> table{"losses", {
       INTEGER("process_id", r.process),
-      TEXT("source", WordsFor(r.kind).source),
-      TEXT("reason", WordsFor(r.kind).reason),
+      TEXT("source", Explain(r.kind).source),
+      TEXT("reason", Explain(r.kind).reason),
       INTEGER("count", r.count),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
-      TEXT("what", WordsFor(r.kind).what),
+      TEXT("what", Explain(r.kind).what),
   }};
   return table;
 }
@@ -187,7 +187,7 @@ template <>
 const Table<Gap>& TableOf() {
   static const Table<Gap> table{"gaps", {
       INTEGER("process_id", r.process),
-      TEXT("reason", WordFor(r.kind)),
+      TEXT("reason", ToString(r.kind)),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
   }};
@@ -204,7 +204,7 @@ const Table<DeviceSample>& TableOf() {
       INTEGER("core_mhz", NonZero(r.core_mhz)),
       INTEGER("memory_mhz", NonZero(r.memory_mhz)),
       INTEGER("celsius", NonZero(r.celsius)),
-      TEXT("throttle", WordFor(r.throttle)),
+      TEXT("throttle", ToString(r.throttle)),
   }};
   return table;
 }

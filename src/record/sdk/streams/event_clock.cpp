@@ -33,7 +33,7 @@ std::optional<int64_t> Elapsed(const gpurec_device& device, void* from, void* to
 }  // namespace
 
 EventClock::~EventClock() {
-  for (void* event : {anchor_, probe_}) {
+  for (void* event : {anchor_, next_anchor_}) {
     if (event != nullptr) device_.destroy_event(device_.self, event);
   }
 }
@@ -49,7 +49,7 @@ void EventClock::Calibrate(bool may_use_stream) {
 gpurec_status EventClock::Prepare(gpurec_wait wait) {
   Calibrate(/*may_use_stream=*/count_ == 0);
   if (count_ == 0 && pending_ && wait == GPUREC_WAIT) {
-    device_.wait_event(device_.self, probe_);
+    device_.wait_event(device_.self, next_anchor_);
     Watch({});
   }
   if (count_ > 0) return GPUREC_OK;
@@ -59,19 +59,19 @@ gpurec_status EventClock::Prepare(gpurec_wait wait) {
 bool EventClock::Launch(bool may_use_stream) {
   const auto record = device_.record_idle != nullptr ? device_.record_idle : device_.record_event;
   if (device_.record_idle == nullptr && !may_use_stream) return false;
-  if (probe_ == nullptr && device_.create_event(device_.self, &probe_) != GPUREC_OK) {
-    probe_ = nullptr;
+  if (next_anchor_ == nullptr && device_.create_event(device_.self, &next_anchor_) != GPUREC_OK) {
+    next_anchor_ = nullptr;
     return false;
   }
   earliest_ = launched_ = now_();
-  pending_ = record(device_.self, probe_) == GPUREC_OK;
+  pending_ = record(device_.self, next_anchor_) == GPUREC_OK;
   return pending_;
 }
 
 void EventClock::Watch(Duration patience) {
   const Time deadline = now_() + patience;
   for (Time asked = now_();; asked = now_()) {
-    const gpurec_status status = device_.query_event(device_.self, probe_);
+    const gpurec_status status = device_.query_event(device_.self, next_anchor_);
     if (status != GPUREC_NOT_READY) {
       pending_ = false;
       if (status == GPUREC_OK) Accept(now_());
@@ -85,7 +85,7 @@ void EventClock::Watch(Duration patience) {
 void EventClock::Accept(Time latest) {
   int64_t device_ns = 0;
   if (count_ > 0) {
-    const std::optional<int64_t> step = Elapsed(device_, anchor_, probe_);
+    const std::optional<int64_t> step = Elapsed(device_, anchor_, next_anchor_);
     device_ns = anchors_[count_ - 1].device_ns + step.value_or(0);
     if (step.value_or(0) <= 0 || device_ns > kLongest.count()) return;
   }
@@ -99,7 +99,7 @@ void EventClock::Accept(Time latest) {
     count_ -= quarter;
   }
   anchors_[count_++] = {.device_ns = device_ns, .host = fit_.ToHost(reading)};
-  std::swap(anchor_, probe_);
+  std::swap(anchor_, next_anchor_);
 }
 
 std::optional<Time> EventClock::Read(Cursor& cursor, void* event) const {

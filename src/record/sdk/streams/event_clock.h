@@ -53,9 +53,9 @@ class EventClock {
   const gpurec_device& device_;
   Time (*now_)();
   void* anchor_ = nullptr;
-  void* probe_ = nullptr;  // The next anchor.
+  void* next_anchor_ = nullptr;
   bool pending_ = false;
-  Time earliest_;  // That the probe can have been reached.
+  Time earliest_;  // That it can have been reached.
   Time launched_ = Time::min();
   recorder::DeviceClock fit_;
   std::array<Anchor, 128> anchors_{};

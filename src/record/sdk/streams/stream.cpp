@@ -56,7 +56,7 @@ bool Stream::Open(recorder::ThreadRecorder& thread, Zone& zone, event::ZoneId pa
                                   .site = zone.site,
                                   .stream = event::StreamId{device().stream_id},
                                   .stream_name = name};
-  return thread.Append(&recorder::Lane::zones, begin, LossKind::kZoneRingFull);
+  return thread.Append(&recorder::ThreadWriters::zones, begin, LossKind::kZoneRingFull);
 }
 
 void Stream::Submit(uint64_t list, Zones& zones) {
@@ -185,7 +185,7 @@ void Stream::TellObserver(const Zones& zones) const {
 void Stream::Close(const Zone& zone, const event::GpuZoneEnd& end) noexcept {
   if (recorder::ThreadRecorder* thread = Recording()) {
     // A zone counts as one, even if its end finds no room either.
-    thread->Append(&recorder::Lane::results, end,
+    thread->Append(&recorder::ThreadWriters::results, end,
                    zone.loss ? LossKind::kUnknown : LossKind::kZoneEndRingFull);
     if (zone.loss) thread->Lose(*zone.loss, 1);
   }

@@ -199,12 +199,12 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 [[gnu::always_inline]] inline Calls::Begun Calls::EnterLaunch(ThreadState& thread,
                                                               const CUpti_CallbackData& data,
                                                               event::Launch launch) {
-  Ledger& ledger = parts_.ledger;
-  ledger.Keep(data.correlationId);
+  LaunchStatus& launches = parts_.launches;
+  launches.Keep(data.correlationId);
   launch.time = thread.began = recorder_.clock().Now();
   if (!recorder_.Admits()) [[unlikely]] {
     WantTiming(thread, false);
-    if (!Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
+    if (!Timing::IsOff(thread.timing)) launches.Drop(data.correlationId);
     return Begun::kUnrecordedLaunch;
   }
 
@@ -213,7 +213,7 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   const auto choice =
       sampler_.Choose(kind == OpKind::kGraph, uncounted ? kGuessedOps : launch.ops, launch.time);
   WantTiming(thread, choice.timed);
-  if (!choice.timed && !Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
+  if (!choice.timed && !Timing::IsOff(thread.timing)) launches.Drop(data.correlationId);
   thread.ops = uncounted ? 1 : launch.ops;
   launch.id = event::MakeLaunchId(event::Api::kCuda, data.correlationId);
   launch.name = thread.names.Intern(recorder_, name);
@@ -228,7 +228,7 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
     return Begun::kLaunch;
   }
   // The operations of a graph or a batch are more than the one loss that was counted, so they stay.
-  if (kind != OpKind::kGraph && launch.ops == 1) ledger.Drop(data.correlationId);
+  if (kind != OpKind::kGraph && launch.ops == 1) launches.Drop(data.correlationId);
   return Begun::kUnrecordedLaunch;
 }
 
@@ -238,7 +238,7 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   thread.kept = kept;
   thread.timing = parts_.timing.BeginLaunch(kept || thread.exposed);
   if (thread.exposed && !Timing::IsOn(thread.timing)) [[unlikely]] {
-    parts_.ledger.Spoil(*thread.exposed);
+    parts_.launches.Spoil(*thread.exposed);
   }
 }
 
@@ -265,7 +265,7 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 
   bool recorded = begun == Begun::kCall || begun == Begun::kLaunch;
-  const bool first_fault = outcome == Outcome::kFaulted && parts_.ledger.NoteFault();
+  const bool first_fault = outcome == Outcome::kFaulted && parts_.launches.NoteFault();
   const bool blocked =
       !IsAlwaysRecorded(api.role()) && now - thread.began >= kShortestBlock && recorder_.Admits();
   if ((first_fault || blocked) && !recorded) [[unlikely]] {
@@ -288,20 +288,20 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
                     .stream = thread.place->stream,
                     .launch = event::MakeLaunchId(event::Api::kCuda, data.correlationId)});
   }
-  Ledger& ledger = parts_.ledger;
+  LaunchStatus& launches = parts_.launches;
   const bool timed = steady && Timing::IsOn(thread.timing);
   const bool kept = timed && thread.kept;
   if (thread.exec != nullptr) {
-    if (thread.exposed && !timed) ledger.Spoil(*thread.exposed);
+    if (thread.exposed && !timed) launches.Spoil(*thread.exposed);
     parts_.graphs.SetExposed(thread.exec, kept ? std::optional(data.correlationId) : std::nullopt);
   }
   if (!kept) [[unlikely]] {
-    if (!steady || !Timing::IsOff(thread.timing)) ledger.Drop(data.correlationId);
+    if (!steady || !Timing::IsOff(thread.timing)) launches.Drop(data.correlationId);
     return Outcome::kUnsampled;
   }
   if (thread.begun == Begun::kLaunch) {
     thread.place->last_timed = data.correlationId;
-    ledger.NoteLaunch(thread.ops);
+    launches.NoteLaunch(thread.ops);
   }
   return Outcome::kOk;
 }
@@ -320,7 +320,7 @@ void Calls::ExitOther(ThreadState& thread, const ApiEntry& entry, const CUpti_Ca
       if (thread.place != nullptr &&
           (entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize ||
            entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz)) {
-        parts_.ledger.NoteFinished(thread.place->last_timed);
+        parts_.launches.NoteFinished(thread.place->last_timed);
       }
       memory_.AfterWait();
       break;

@@ -30,7 +30,7 @@ class Calls {
     Devices& devices;
     Graphs& graphs;
     Timing& timing;
-    Ledger& ledger;
+    LaunchStatus& launches;
     std::function<void()> harvest_now;
   };
 

@@ -46,16 +46,16 @@ struct Backend {
   Sharing& sharing = Sharing::Of(Cupti::Load(driver.Version()), recorder.clock(), OnCallback);
   Cupti cupti = sharing.ViewFor(Sharing::kUs);
   Devices devices{driver, recorder};
-  Ledger ledger{};
+  LaunchStatus launches{};
   Buffers buffers{};
   Graphs graphs{cupti, driver, recorder};
   Timing timing{cupti};
-  Activity activity{cupti, recorder, devices, buffers, graphs, ledger};
+  Activity activity{cupti, recorder, devices, buffers, graphs, launches};
   Counters* counters = nullptr;
   CUpti_SubscriberHandle subscriber = nullptr;
   std::atomic<Presence> presence = Presence::kAway;
   std::optional<Ticker> ticker{};
-  Calls calls{{cupti, driver, recorder, devices, graphs, timing, ledger, [this] {
+  Calls calls{{cupti, driver, recorder, devices, graphs, timing, launches, [this] {
                  if (ticker) ticker->TickNow(kPatienceAtFault);
                }}};
 };
@@ -79,7 +79,7 @@ constinit Backend* backend = nullptr;
     // In a pause, or outside the sample, work must have no result even if CUPTI times it.
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && sharing.TimesOnlyForThem()) {
       const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-      if (call.callbackSite == CUPTI_API_ENTER) backend->ledger.Drop(call.correlationId);
+      if (call.callbackSite == CUPTI_API_ENTER) backend->launches.Drop(call.correlationId);
     }
   }
   sharing.Forward(domain, id, data);
@@ -237,7 +237,7 @@ void gpurec_backend_settle(int64_t patience_ns) noexcept {
   const Time deadline = clock.Now() + Duration(patience_ns);
   const uint64_t round = backend->buffers.round();
   ticker->TickNow(kPatienceForATick);
-  while (!backend->buffers.IsDoneWith(round) && !backend->ledger.blind() &&
+  while (!backend->buffers.IsDoneWith(round) && !backend->launches.blind() &&
          clock.Now() < deadline) {
     std::this_thread::sleep_for(kHarvestPeriod);  // Stalls are counted in ticks.
     ticker->TickNow(kPatienceForATick);

@@ -39,7 +39,7 @@ class Marks {
 
 // What the side that sees launches and the side that sees their results must tell each other.
 // Threads: any. No lock.
-class Ledger {
+class LaunchStatus {
  public:
   // For a launch that the trace has accounted for in another way, so that its results must go.
   void Drop(uint32_t correlation) { dropped_.Add(correlation); }

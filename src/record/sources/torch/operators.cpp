@@ -71,8 +71,8 @@ bool IsUnderstood(const LoadedObject& bindings, const Callback& callback) {
   const uint64_t handle = add(callback);
   bool understood = true;
   for (uint8_t scope = 0; scope <= kUserScope && understood; ++scope) {
-    TorchProbe probe(scope);
-    understood = std::ranges::search(probe.words(), pair).empty() != callback.scopes[scope];
+    BlankOperation blank(scope);
+    understood = std::ranges::search(blank.words(), pair).empty() != callback.scopes[scope];
   }
   remove(handle);
   enable(was_enabled);
@@ -88,7 +88,7 @@ void FollowTorchOperators(const LoadedObject& bindings) {
   if (!Bind(bindings, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add) ||
       !Bind(bindings, "_ZNK2at14RecordFunction4nameEv", name_of) ||
       !Bind(bindings, "_ZNK2at14RecordFunction7isAsyncEv", is_async) ||
-      !TorchProbe::Prepare(bindings) || !IsUnderstood(bindings, operators) ||
+      !BlankOperation::Prepare(bindings) || !IsUnderstood(bindings, operators) ||
       !IsUnderstood(bindings, zones)) {
     NoteUnknownTorch(
         "--torch-ops finds no operators, though torch.autograd.profiler.emit_nvtx() gives them");

@@ -13,7 +13,7 @@ struct TorchOperation;  // An at::RecordFunction.
 // An at::RecordFunction that PyTorch builds in memory of ours, so that we can see how this release
 // lays one out. It is never started, so no observer hears of it.
 // Threads: the one that made it.
-class TorchProbe {
+class BlankOperation {
  public:
   // Must have been true before one is made.
   static bool Prepare(const LoadedObject& bindings) {
@@ -21,13 +21,13 @@ class TorchProbe {
            Bind(bindings, "_ZN2at14RecordFunctionD1Ev", destroy);
   }
 
-  explicit TorchProbe(uint8_t scope) {
+  explicit BlankOperation(uint8_t scope) {
     words_.fill(kUnwritten);
     construct(words_.data(), scope);
   }
-  TorchProbe(const TorchProbe&) = delete;
-  TorchProbe& operator=(const TorchProbe&) = delete;
-  ~TorchProbe() { destroy(words_.data()); }
+  BlankOperation(const BlankOperation&) = delete;
+  BlankOperation& operator=(const BlankOperation&) = delete;
+  ~BlankOperation() { destroy(words_.data()); }
 
   std::span<uintptr_t> words() { return words_; }
   const TorchOperation* operation() const {

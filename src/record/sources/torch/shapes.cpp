@@ -70,12 +70,12 @@ bool FindSizesMethods(const LoadedObject& bindings) {
 bool FindInputs() {
   constexpr std::array<uintptr_t, 3> kAtFirst{UINTPTR_MAX, 0, 0};
   constexpr size_t kAnyCount = 37;
-  TorchProbe probe(0);
-  const auto found = std::ranges::search(probe.words(), kAtFirst);
+  BlankOperation blank(0);
+  const auto found = std::ranges::search(blank.words(), kAtFirst);
   if (found.empty()) return false;
-  inputs_word = static_cast<size_t>(found.begin() - probe.words().begin()) + 1;
+  inputs_word = static_cast<size_t>(found.begin() - blank.words().begin()) + 1;
   found.back() = kAnyCount;
-  const bool agrees = count_inputs(probe.operation()) == kAnyCount;
+  const bool agrees = count_inputs(blank.operation()) == kAnyCount;
   found.back() = 0;
   return agrees;
 }
@@ -102,7 +102,7 @@ std::optional<std::span<const int64_t>> ShapeOf(const TorchValue& value) {
   return shape;
 }
 
-// The flag that asks for inputs is the one part of the callback that no probe shows.
+// The flag that asks for inputs is the one part of the callback that no blank shows.
 [[gnu::noinline]] void NoteMissingInputs() noexcept {
   static constinit std::atomic<bool> noted = false;
   if (noted.exchange(true)) return;

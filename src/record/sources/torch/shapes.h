@@ -8,7 +8,7 @@
 namespace gpurec::recorder {
 
 // Finds where this release keeps an operator's inputs, and checks that we read them as it does.
-// TorchProbe must be prepared.
+// BlankOperation must be prepared.
 bool LearnTorchShapes(const LoadedObject& bindings);
 
 // The shapes of the inputs, as PyTorch's profiler prints them: [[8, 512], [], [512]]. Empty if

@@ -37,7 +37,7 @@ std::string_view CategoryOf(SliceKind kind, TrackKind track) {
     case SliceKind::kZone: return "user_annotation";
     case SliceKind::kOperator: return "cpu_op";
     case SliceKind::kMark:
-    case SliceKind::kStep: return WordFor(kind);
+    case SliceKind::kStep: return ToString(kind);
     default: return kOwnCategory;
   }
 }
@@ -52,7 +52,7 @@ std::string_view KinetoKey(std::string_view key, SliceKind kind) {
 void AddArguments(JsonWriter& json, const model::Slice& slice, const model::Track& track) {
   const model::Subject& subject = slice.subject;
   if (CategoryOf(subject.kind, track.kind) == kOwnCategory)
-    json.Field("kind", WordFor(subject.kind));
+    json.Field("kind", ToString(subject.kind));
   if (slice.op != 0) json.Field("stream", track.number);
   if (slice.call != 0) json.Field("correlation", slice.call);
   if (subject.grid[0] != 0) json.Array("grid", subject.grid);

@@ -9,7 +9,7 @@
 namespace gpurec::perfetto {
 namespace {
 
-// Takes records in order, and gives each slice a lane in which it nests.
+// Takes records in order, and gives each slice a subtrack in which it nests.
 class Layout {
  public:
   Layout(const model::Timeline& timeline, const model::Catalog& catalog, Packets& packets)
@@ -22,7 +22,7 @@ class Layout {
           .parent = GroupOf(track), .name = TitleOf(track, labels), .rank = ++rank};
       if (track.is_curve()) state.description.unit = UnitOf(track);
       // A kernel that runs within another's time is not a part of it.
-      state.lanes = Lanes(track.kind != model::TrackKind::kWork);
+      state.subtracks = Subtracks(track.kind != model::TrackKind::kWork);
       state.ids.push_back(packets_.AddTrack(state.description));
     }
   }
@@ -48,25 +48,25 @@ class Layout {
  private:
   struct TrackState {
     TrackDescription description;
-    Lanes lanes{false};
-    std::vector<uint64_t> ids;  // Perfetto's track for each lane.
+    Subtracks subtracks{false};
+    std::vector<uint64_t> ids;  // Perfetto's track for each subtrack.
   };
 
   void Begin(const Record& record, std::span<const uint64_t> flows) {
     TrackState& track = tracks_[record.track];
     EndUntil(track, record.start);
-    const size_t lane = track.lanes.Begin(record.end);
-    if (lane == track.ids.size()) {
+    const size_t subtrack = track.subtracks.Begin(record.end);
+    if (subtrack == track.ids.size()) {
       TrackDescription extra = track.description;
-      extra.name += " #" + std::to_string(lane + 1);
+      extra.name += " #" + std::to_string(subtrack + 1);
       track.ids.push_back(packets_.AddTrack(extra));
     }
-    packets_.Begin(track.ids[lane], NsOf(record.start), record.subject, flows);
+    packets_.Begin(track.ids[subtrack], NsOf(record.start), record.subject, flows);
   }
 
   void EndUntil(TrackState& track, Time time) {
-    track.lanes.EndUntil(time,
-                         [&](size_t lane, Time end) { packets_.End(track.ids[lane], NsOf(end)); });
+    track.subtracks.EndUntil(
+        time, [&](size_t subtrack, Time end) { packets_.End(track.ids[subtrack], NsOf(end)); });
   }
 
   uint64_t GroupOf(const model::Track& track) {

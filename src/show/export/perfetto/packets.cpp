@@ -144,7 +144,7 @@ const std::string& Packets::FieldsOf(uint32_t subject) {
   if (known.stack != nullptr) facts.push_back({"stack", Listed(known.stack)});
   pbf_writer event(encoded);
   event.add_uint64(track_event::kNameId, Intern(interned::kNames, known.name));
-  event.add_uint64(track_event::kCategoryIds, Intern(interned::kCategories, WordFor(known.kind)));
+  event.add_uint64(track_event::kCategoryIds, Intern(interned::kCategories, ToString(known.kind)));
   for (const auto& [key, value] : facts) {
     pbf_writer fact(event, track_event::kAnnotations);
     fact.add_uint64(annotation::kNameId, Intern(interned::kAnnotationNames, key));

@@ -94,10 +94,10 @@ Counters* Counters::Start(const Cupti& cupti, CUpti_SubscriberHandle subscriber,
   try {
     self.reset(new Counters(driver, *drain));
     if (kind == ring::Counters::kSass) {
-      self->source_ = new Sass(cupti, self->driver_, self->gate_, devices, recorder, *drain,
+      self->method_ = new Sass(cupti, self->driver_, self->gate_, devices, recorder, *drain,
                                recorder.settings().CountedKernels());
     } else {
-      self->source_ = new CounterModules(self->driver_, self->gate_, devices, recorder);
+      self->method_ = new CounterModules(self->driver_, self->gate_, devices, recorder);
     }
   } catch (const Error& error) {
     recorder.Note(
@@ -115,7 +115,7 @@ Counters* Counters::Start(const Cupti& cupti, CUpti_SubscriberHandle subscriber,
     cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                           CUPTI_CBID_RESOURCE_MODULE_PROFILED);
   }
-  drain->Add(*self->source_);
+  drain->Add(*self->method_);
   owner = getpid();
   return instance = self.release();
 }
@@ -137,38 +137,38 @@ void Counters::OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, cons
 void Counters::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   if (std::ranges::count(kModuleCallbacks, id) == 0) return;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-    source_->OnContextGone(resource.context);
+    method_->OnContextGone(resource.context);
     return;
   }
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
   if (module == nullptr) return;
   if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    source_->OnCubinGone(resource.context, module->moduleId);
+    method_->OnCubinGone(resource.context, module->moduleId);
   } else if (module->pCubin != nullptr) {
     fresh_ = true;
-    source_->OnCubin(resource.context, module->moduleId,
+    method_->OnCubin(resource.context, module->moduleId,
                      {reinterpret_cast<const uint8_t*>(module->pCubin), module->cubinSize});
   }
 }
 
 void Counters::Enter(Role role, void* handle, const CUpti_CallbackData& call) {
   if (role == Role::kLaunch) {
-    source_->BeforeLaunch(call.context, handle != nullptr ? call.symbolName : nullptr);
+    method_->BeforeLaunch(call.context, handle != nullptr ? call.symbolName : nullptr);
   } else if (role == Role::kBeginCapture) {
     ++gate_.captures;
   } else if (Unloads(role)) {
     if (++unload_depth == 1) {
       BeforeUnload(role, role == Role::kUnloadModule ? static_cast<CUmodule>(handle) : nullptr);
     }
-    if (role == Role::kUnloadLibrary) source_->OnLibraryGone(static_cast<CUlibrary>(handle));
+    if (role == Role::kUnloadLibrary) method_->OnLibraryGone(static_cast<CUlibrary>(handle));
   }
 }
 
 void Counters::BeforeUnload(Role role, CUmodule module) {
-  if (source_->HasCounts(module) && fresh_) {
+  if (method_->HasCounts(module) && fresh_) {
     if (role != Role::kReleaseContext) {
       fresh_ = !gate_.MayWait();
-      if (!gate_.exited) source_->Synchronize();
+      if (!gate_.exited) method_->Synchronize();
     }
     if (!drain_.Run() && !gate_.exited) fresh_ = true;
   }
@@ -194,12 +194,12 @@ void Counters::Exit(Role role, void* handle, const CUpti_CallbackData& call) {
     return;
   }
   switch (role) {
-    case Role::kLoadModule: source_->OnModule(call.context, *static_cast<CUmodule*>(handle)); break;
-    case Role::kLoadLibrary: source_->OnLibrary(*static_cast<CUlibrary*>(handle)); break;
+    case Role::kLoadModule: method_->OnModule(call.context, *static_cast<CUmodule*>(handle)); break;
+    case Role::kLoadLibrary: method_->OnLibrary(*static_cast<CUlibrary*>(handle)); break;
     case Role::kEndCapture: --gate_.captures; break;
     case Role::kLaunch:
       fresh_ = true;
-      source_->AfterLaunch(call.context, static_cast<CUfunction>(handle));
+      method_->AfterLaunch(call.context, static_cast<CUfunction>(handle));
       // This late, so that it runs before the handlers with which the runtime and driver shut down.
       std::call_once(exit_handler_, [] { std::atexit([] { instance->DrainAtExit(); }); });
       break;

@@ -44,7 +44,7 @@ class Counters {
   CounterDriver driver_;
   counters::Drain& drain_;
   CounterGate gate_;
-  CounterSource* source_ = nullptr;
+  CountingMethod* method_ = nullptr;
   std::atomic<bool> fresh_ = false;  // Code was loaded or launched since the last whole drain.
   std::once_flag exit_handler_;
 };

@@ -10,7 +10,7 @@ namespace gpurec::cuda {
 // A way to count device code, with what it needs to hear of the program's doings. All of these may
 // throw std::bad_alloc.
 // Ownership: never destroyed. Threads: any.
-class CounterSource : public counters::Runtime {
+class CountingMethod : public counters::Runtime {
  public:
   // From resource callbacks, so they must not call the driver or wait for one who does.
   virtual void OnCubin(CUcontext context, uint32_t id, ByteView cubin) = 0;
@@ -31,7 +31,7 @@ class CounterSource : public counters::Runtime {
   virtual void Synchronize() = 0;
 
  protected:
-  ~CounterSource() = default;
+  ~CountingMethod() = default;
 };
 
 }  // namespace gpurec::cuda

@@ -28,7 +28,7 @@ void CounterModules::OnCubin(CUcontext context, uint32_t id, ByteView cubin) {
   if (names.empty() || std::ranges::any_of(loads_, same)) return;
   seen_.insert(names.begin(), names.end());
   loads_[++loaded_] = {.context = context, .id = id, .names = std::move(names)};
-  probed_.clear();
+  searched_.clear();
   unresolved_ = true;
 }
 
@@ -69,7 +69,7 @@ void CounterModules::AfterLaunch(CUcontext context, CUfunction function) {
   if (!unresolved_ || function == nullptr) return;
   {
     const std::scoped_lock lock(mutex_);
-    if (!probed_.emplace(context, function).second) return;
+    if (!searched_.emplace(context, function).second) return;
   }
   // A launch takes a library's kernel in place of a function.
   CUmodule module = nullptr;

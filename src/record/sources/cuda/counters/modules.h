@@ -15,7 +15,7 @@ namespace gpurec::cuda {
 // loaded gives the names of its tables, and their addresses come from whichever handle is first
 // seen to have them: a module that was loaded, that of a kernel that was launched, or a library.
 // Ownership: borrows its arguments.
-class CounterModules final : public CounterSource {
+class CounterModules final : public CountingMethod {
  public:
   CounterModules(const CounterDriver& driver, CounterGate& gate, Devices& devices,
                  recorder::Recorder& recorder)
@@ -66,7 +66,7 @@ class CounterModules final : public CounterSource {
   std::set<CUcontext> contexts_;  // Those in which any cubin is loaded.
   std::set<std::string> seen_;    // Every table that was ever loaded.
   std::set<CUlibrary> libraries_;
-  std::set<std::pair<CUcontext, CUfunction>> probed_;
+  std::set<std::pair<CUcontext, CUfunction>> searched_;
 };
 
 }  // namespace gpurec::cuda

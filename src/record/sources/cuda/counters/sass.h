@@ -19,7 +19,7 @@ namespace gpurec::cuda {
 // launched. They are on for a whole context, so the launch of a kernel that the filter leaves out
 // waits for the context, collects, and switches them off. It has no tables: Find collects.
 // Ownership: borrows its arguments.
-class Sass final : public CounterSource {
+class Sass final : public CountingMethod {
  public:
   // `kernels` is the filter, with commas. Throws Error if CUPTI is too old.
   Sass(const Cupti& cupti, const CounterDriver& driver, CounterGate& gate, Devices& devices,

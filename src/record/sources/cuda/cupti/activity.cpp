@@ -46,15 +46,15 @@ const char* CopyName(unsigned kind) {
 }  // namespace
 
 void Activity::Harvest() {
-  const uint64_t launched = ledger_.TakeLaunched();
+  const uint64_t launched = launches_.TakeLaunched();
   due_ += static_cast<int64_t>(launched);
-  if (ledger_.blind()) {
+  if (launches_.blind()) {
     // Only CUPTI's own request for a buffer says that it is ours again.
     if (std::ranges::all_of(buffers_.Survey(), &Buffers::Loan::overdue)) {
       LoseWhatIsDue();
       return;
     }
-    ledger_.SetBlind(false);
+    launches_.SetBlind(false);
     silent_rounds_ = 0;
   }
   cupti_.flush(0);
@@ -69,12 +69,12 @@ void Activity::Harvest() {
              (IsOverdue() || (launched > 0 && ++blocked_rounds_ == kBlockedRoundsOfStall))) {
     Force(Pass::kUnblock);
   }
-  if (ledger_.TakeFault()) TakeTheRest();
+  if (launches_.TakeFault()) TakeTheRest();
 }
 
 // Whether work that the program has seen finish has been held back for too long.
 bool Activity::IsOverdue() {
-  const uint32_t finished = ledger_.finished();
+  const uint32_t finished = launches_.finished();
   overdue_rounds_ = finished > latest_read_ ? overdue_rounds_ + 1 : 0;
   if (overdue_rounds_ < kOverdueRoundsOfStall) return false;
   latest_read_ = finished;
@@ -83,16 +83,16 @@ bool Activity::IsOverdue() {
 
 void Activity::HarvestAtExit() {
   Harvest();
-  if (ledger_.blind()) return;
+  if (launches_.blind()) return;
   TakeTheRest();
   if (silent_rounds_ > 0 && !ever_lent_) NoteTakeover();
 }
 
 void Activity::Restart() {
-  ledger_.SetBlind(false);
-  ledger_.TakeLaunched();
+  launches_.SetBlind(false);
+  launches_.TakeLaunched();
   due_ = 0;
-  latest_read_ = std::max(latest_read_, ledger_.finished());
+  latest_read_ = std::max(latest_read_, launches_.finished());
   silent_rounds_ = blocked_rounds_ = overdue_rounds_ = 0;
 }
 
@@ -172,13 +172,13 @@ bool Activity::Report(const Record& record, Pass pass) {
   const bool timed = CanBeTrue(start, end);
   if (!timed && pass == Pass::kPeek) return false;
   latest_read_ = std::max(latest_read_, record.correlationId);
-  if (ledger_.IsDropped(record.correlationId)) return true;
+  if (launches_.IsDropped(record.correlationId)) return true;
   --due_;
   if (!timed && pass == Pass::kUnblock) return true;
 
   auto op = Describe(record);
   op.state = OpState::kUntimed;
-  if (timed && !ledger_.IsSpoilt(record.correlationId)) {
+  if (timed && !launches_.IsSpoilt(record.correlationId)) {
     op.start = start;
     op.end = end;
     op.state = OpState::kDone;
@@ -285,7 +285,7 @@ void Activity::WatchLeak(bool in_graph) {
 }
 
 void Activity::NoteTakeover() {
-  ledger_.SetBlind(true);
+  launches_.SetBlind(true);
   recorder_.Note(
       "another profiler in the program took over CUPTI's records, so later GPU work has no times; "
       "run one profiler at a time");

@@ -20,13 +20,13 @@ namespace gpurec::cuda {
 class Activity {
  public:
   Activity(const Cupti& cupti, recorder::Recorder& recorder, Devices& devices, Buffers& buffers,
-           Graphs& graphs, Ledger& ledger)
+           Graphs& graphs, LaunchStatus& launches)
       : cupti_(cupti),
         recorder_(recorder),
         devices_(devices),
         buffers_(buffers),
         graphs_(graphs),
-        ledger_(ledger) {}
+        launches_(launches) {}
 
   // Reports the work that has ended. May throw std::bad_alloc.
   void Harvest();
@@ -72,7 +72,7 @@ class Activity {
   Devices& devices_;
   Buffers& buffers_;
   Graphs& graphs_;
-  Ledger& ledger_;
+  LaunchStatus& launches_;
   recorder::NameCache names_;
   bool ever_lent_ = false;
   std::optional<uint64_t> kernels_after_graph_;  // Those in no graph, since the first that was.
