@@ -114,10 +114,11 @@ Duration SmallGrid(Scene& scene, Duration at, int /*step*/, bool faulty) {
 
 Duration Throttle(Scene& scene, Duration at, int step, bool faulty) {
   const auto reason = faulty ? event::Throttle::kHeat : event::Throttle::kSetting;
-  scene.builder().Add(model::DeviceSample{.device = scene.device(),
-                                          .time = At(at),
-                                          .core_mhz = step > 1 ? 1500U : 2000U,
-                                          .throttle = step > 1 ? reason : event::Throttle::kNone});
+  scene.builder().Add(model::DeviceSample{{.time = At(at),
+                                           .core_mhz = step > 1 ? 1500U : 2000U,
+                                           .throttle = step > 1 ? reason : event::Throttle::kNone},
+                                          nullptr,
+                                          scene.device()});
   return at;
 }
 

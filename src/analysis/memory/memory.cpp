@@ -51,11 +51,7 @@ class Sums final : public model::Consumer {
   }
 
   void OnRows(model::Batch batch) override {
-    std::visit(
-        [this](auto rows) {
-          for (const auto& row : rows) Add(row);
-        },
-        batch);
+    model::ForEachRow(batch, [this](const auto& row) { Add(row); });
   }
 
   MemoryReport Finish(model::Catalog catalog) {
@@ -173,7 +169,9 @@ class Sums final : public model::Consumer {
   void Add(const model::DeviceSample& sample) {
     if (DeviceUse* use = Fullest(sample.device)) ++use->samples;
   }
-  void Add(const auto& /*other*/) {}
+  void Add(const OneOf<model::Call, model::Gap, model::Zone, model::Mark, model::CounterValue,
+                       model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+  void Add(const event::Sample auto& /*unused*/) {}
 
   int64_t SamplesNeeded() const {
     int64_t needed = kFewestSamples;

@@ -36,11 +36,7 @@ void LookEvenly(MemorySurvey::Process& process) {
 
 void MemorySurveyor::OnRows(model::Batch batch) {
   summarizer_.OnRows(batch);
-  std::visit(
-      [this](auto rows) {
-        for (const auto& row : rows) Add(row);
-      },
-      batch);
+  model::ForEachRow(batch, [this](const auto& row) { Add(row); });
 }
 
 void MemorySurveyor::Add(const model::Allocation& row) {
@@ -64,7 +60,8 @@ void MemorySurveyor::Add(const model::DeviceSample& sample) {
   model::DeviceSample& fullest = survey_.fullest[sample.device->id];
   // The latest, when most of what explains it has been recorded.
   if (sample.memory_used_bytes < fullest.memory_used_bytes) return;
-  fullest = {.time = sample.time, .memory_used_bytes = sample.memory_used_bytes};
+  fullest.time = sample.time;
+  fullest.memory_used_bytes = sample.memory_used_bytes;
 }
 
 void MemorySurveyor::NoteActivity(const model::Process& process, Time time) {

@@ -78,11 +78,7 @@ const GpuOp* ProcessState::FirstPending() const {
 }
 
 void Examiner::OnRows(model::Batch batch) {
-  std::visit(
-      [this](auto rows) {
-        for (const auto& row : rows) Add(row);
-      },
-      batch);
+  model::ForEachRow(batch, [this](const auto& row) { Add(row); });
 }
 
 Examiner::Process& Examiner::Of(const model::Process* process) {

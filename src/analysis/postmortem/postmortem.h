@@ -133,7 +133,9 @@ class Examiner final : public model::Consumer {
   void Add(const model::AllocFailure& failure);
   void Add(const model::DeviceSample& sample);
   void Add(const model::Gap& gap);
-  void Add(const auto& /*other*/) {}
+  void Add(const OneOf<model::Scratch, model::Zone, model::Mark, model::CounterValue,
+                       model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+  void Add(const event::Sample auto& /*unused*/) {}
   bool Drives(const model::Call& call);
   Process& Of(const model::Process* process);
   void Charge(const model::Allocation& row);

@@ -38,18 +38,24 @@ struct Narrower::Place {
   static Place Of(const model::AllocFailure& row) {
     return {row.pool->process, row.pool->device, row.time};
   }
+  static Place Of(const model::Scratch& row) {
+    return {row.process, row.device, row.start, row.end};
+  }
+  static Place Of(const model::Gap& gap) { return {gap.process, nullptr, gap.start, gap.end}; }
+  static Place Of(const model::Mark& mark) { return {mark.process, nullptr, mark.time}; }
+  static Place Of(const model::CounterValue& row) { return {row.process, nullptr, row.time}; }
+  static Place Of(const model::RuntimeEvent& row) { return {row.process, nullptr, row.time}; }
 
-  // The other tables name their columns alike.
-  template <class Row>
-  static Place Of(const Row& row) {
-    Place place{.end = Time::max()};
-    if constexpr (requires { row.process; }) place.process = row.process;
-    if constexpr (requires { row.device; }) place.device = row.device;
-    if constexpr (requires { row.time; }) place.start = place.end = row.time;
-    if constexpr (requires { place.end = row.end; }) {
-      place.start = row.start;
-      place.end = row.end;
-    }
+  // From the first of its times to the last.
+  template <class Event>
+  static Place Of(const model::Sampled<Event>& row) {
+    Place place{row.process, row.device, Time::max(), Time::min()};
+    Event::Stored::ForEach(row, [&]<class Field>(const Field& field) {
+      if constexpr (std::is_same_v<Field, Time>) {
+        place.start = std::min(place.start, field);
+        place.end = std::max(place.end, field);
+      }
+    });
     return place;
   }
 };
@@ -171,20 +177,7 @@ void Narrower::Shift(Row& row) const {
       place.process != nullptr ? selection_.run_offsets : selection_.device_offsets;
   const auto found =
       offsets.find(place.process != nullptr ? place.process->run->id : place.device->id);
-  if (found == offsets.end()) return;
-  const auto shift = [&]<class Field>(Field& time) {
-    if constexpr (std::is_same_v<Field, Time>) {
-      time += found->second;
-    } else if (time) {
-      *time += found->second;
-    }
-  };
-  if constexpr (requires { row.time; }) shift(row.time);
-  if constexpr (requires { row.start; }) shift(row.start);
-  if constexpr (requires { row.end; }) shift(row.end);
-  if constexpr (requires { row.launched; }) shift(row.launched);
-  if constexpr (requires { row.allocated; }) shift(row.allocated);
-  if constexpr (requires { row.freed; }) shift(row.freed);
+  if (found != offsets.end()) model::Shift(row, found->second);
 }
 
 // Each run of rows that are kept goes on as it is, so that none is copied.

@@ -73,11 +73,7 @@ Summarizer::Summarizer(SummaryOptions options)
     : options_(std::move(options)), buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {}
 
 void Summarizer::OnRows(model::Batch batch) {
-  std::visit(
-      [this](auto rows) {
-        for (const auto& row : rows) Add(row);
-      },
-      batch);
+  model::ForEachRow(batch, [this](const auto& row) { Add(row); });
 }
 
 // Finds the bucket of a piece of work, and counts its bytes.

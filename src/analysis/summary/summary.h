@@ -157,7 +157,11 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Gap& gap);
   void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
   void Add(const model::Allocation& row) { ++HostOf(*row.pool->process).recorded.allocations; }
-  void Add(const auto& /*other*/) { has_sdk_rows_ = true; }
+  void Add(const event::Sample auto& /*unused*/) {}
+  void Add(const OneOf<model::CounterValue, model::AllocFailure, model::QueueEvent,
+                       model::MemoryEvent> auto& /*of_the_sdk*/) {
+    has_sdk_rows_ = true;
+  }
 
   DeviceTimeline NewTimeline(const model::Process& process, const model::Device* device) const;
   DeviceTimeline& TimelineOf(const model::GpuOp& op);

@@ -10,6 +10,7 @@
 #include "read/model/names.h"
 #include "read/model/paths.h"
 #include "read/model/rows.h"
+#include "read/model/sample_rows.h"
 #include "read/model/sdk_rows.h"
 
 namespace gpurec::model {
@@ -53,15 +54,29 @@ struct Catalog {
   std::multiset<Time> starts;  // Of the runs that have one.
 };
 
+template <template <class...> class Holder, template <class> class Each, class... Samples>
+auto HoldLargeTables(event::List<Samples...>)
+    -> Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>, Each<Allocation>,
+              Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<Sampled<Samples>>...,
+              Each<QueueEvent>, Each<MemoryEvent>>;
+
 // The rows of the large tables.
 template <template <class...> class Holder, template <class> class Each>
-using LargeTables = Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>,
-                           Each<Allocation>, Each<AllocFailure>, Each<Scratch>, Each<Gap>,
-                           Each<DeviceSample>, Each<QueueEvent>, Each<MemoryEvent>>;
+using LargeTables = decltype(HoldLargeTables<Holder, Each>(event::All::Samples()));
 
 template <class Row>
 using Rows = std::span<const Row>;
 using Batch = LargeTables<std::variant, Rows>;
+
+// Calls `visit` with each row of the batch.
+template <class Visit>
+void ForEachRow(Batch batch, Visit visit) {
+  std::visit(
+      [&](auto rows) {
+        for (const auto& row : rows) visit(row);
+      },
+      batch);
+}
 
 // Takes the large tables in batches, in no strict order of time. A batch is valid for one call.
 class Consumer {

@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <type_traits>
 
 #include "base/units.h"
+#include "trace/event/fields.h"
 #include "trace/event/values.h"
 
 // One struct for a row of each table. Text is valid UTF-8, and empty where it is unknown. Pointers
-// lead into the Catalog, and are null where the trace does not say.
+// lead into the Catalog, and are null where the trace does not say. The row of a large table
+// lists its Times, so that they can be moved to another clock.
 namespace gpurec::model {
 
 using Id = int64_t;  // From 1, and unique in its table across all the traces read together.
@@ -173,6 +176,8 @@ struct GpuOp {
   KernelShape shape;
   Origin origin;
 
+  using Times = event::Fields<&GpuOp::start, &GpuOp::end, &GpuOp::launched>;
+
   bool timed() const { return state == OpState::kDone; }
 
   // A copy that the driver makes with the CPU, although it was asked for on a stream.
@@ -202,6 +207,8 @@ struct Call {
   event::Outcome outcome{};
   Origin origin;
   uint64_t event = 0;  // The handle of the API's event that it records or waits for.
+
+  using Times = event::Fields<&Call::start, &Call::end>;
 };
 
 // A stretch of time in which a process's GPU work was not timed. It is not idle time.
@@ -210,18 +217,8 @@ struct Gap {
   Time start;
   Time end;
   event::GapKind kind{};
-};
 
-// The state of a whole device, whoever uses it. 0 where unknown.
-struct DeviceSample {
-  const Device* device = nullptr;
-  Time time;
-  uint64_t memory_used_bytes = 0;
-  uint32_t power_mw = 0;
-  uint32_t core_mhz = 0;
-  uint32_t memory_mhz = 0;
-  uint32_t celsius = 0;
-  event::Throttle throttle{};
+  using Times = event::Fields<&Gap::start, &Gap::end>;
 };
 
 struct Loss {
@@ -238,5 +235,16 @@ struct Note {
   std::string text;
   event::NoteKind kind{};
 };
+
+// Adds `offset` to each of a row's times that is there.
+template <class Row>
+void Shift(Row& row, Duration offset) {
+  Row::Times::ForEach(row, [&]<class Field>(Field& field) {
+    if constexpr (std::is_same_v<Field, Time>) field += offset;
+    if constexpr (std::is_same_v<Field, std::optional<Time>>) {
+      if (field) *field += offset;
+    }
+  });
+}
 
 }  // namespace gpurec::model

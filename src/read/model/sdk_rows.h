@@ -46,6 +46,8 @@ struct Zone {
   event::StreamId stream{};
   OpState state{};
   bool on_gpu = false;
+
+  using Times = event::Fields<&Zone::start, &Zone::end>;
 };
 
 struct Mark {
@@ -54,6 +56,8 @@ struct Mark {
   Time time;
   uint32_t thread = 0;
   event::MarkKind kind{};
+
+  using Times = event::Fields<&Mark::time>;
 };
 
 struct CounterValue {
@@ -61,6 +65,8 @@ struct CounterValue {
   const Process* process = nullptr;
   Time time;
   double value = 0;
+
+  using Times = event::Fields<&CounterValue::time>;
 };
 
 struct Allocation {
@@ -73,6 +79,8 @@ struct Allocation {
   uint64_t live_after_alloc = 0;  // In its pool.
   uint64_t live_after_free = 0;
   Origin origin;
+
+  using Times = event::Fields<&Allocation::allocated, &Allocation::freed>;
 };
 
 struct AllocFailure {
@@ -80,6 +88,8 @@ struct AllocFailure {
   Time time;
   uint64_t bytes = 0;
   Origin origin;
+
+  using Times = event::Fields<&AllocFailure::time>;
 };
 
 struct Scratch {
@@ -97,6 +107,8 @@ struct Scratch {
   event::ScratchOp op{};
   bool use_once = false;
   bool alternate = false;
+
+  using Times = event::Fields<&Scratch::start, &Scratch::end>;
 };
 
 // What the two kinds of a runtime's own events share.
@@ -107,6 +119,8 @@ struct RuntimeEvent {
   event::EventNumber number{};
   Time time;
   uint64_t bytes = 0;
+
+  using Times = event::Fields<&RuntimeEvent::time>;
 };
 
 struct QueueEvent : RuntimeEvent {

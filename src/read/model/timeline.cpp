@@ -130,11 +130,7 @@ std::string_view UnitOf(const Track& track) {
 }
 
 void Timeline::OnRows(Batch batch) {
-  std::visit(
-      [this](auto rows) {
-        for (const auto& row : rows) Add(row);
-      },
-      batch);
+  ForEachRow(batch, [this](const auto& row) { Add(row); });
 }
 
 void Timeline::AddLosses(const Catalog& catalog) {

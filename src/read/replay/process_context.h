@@ -30,6 +30,7 @@ class ProcessContext {
 
   Builder& builder() const { return builder_; }
   Process& process() const { return process_; }
+  Duration shift() const { return shift_; }
   Time Shifted(Time time) const { return time + shift_; }
   const format::NameTexts& texts() const { return texts_; }
   Overruns& overruns() { return overruns_; }

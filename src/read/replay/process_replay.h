@@ -7,6 +7,7 @@
 #include "read/replay/backlog.h"
 #include "read/replay/counter_replay.h"
 #include "read/replay/gap_replay.h"
+#include "read/replay/sample_replay.h"
 #include "read/replay/sdk_replay.h"
 #include "read/replay/time_audit.h"
 #include "trace/format/coding.h"
@@ -44,13 +45,36 @@ class ProcessReplay {
   void operator()(const event::Omission& omission);
   void operator()(const event::ProcessEnd& end);
 
-  // Definitions, the SDK's events, and those of the run, which mean nothing here.
-  template <class Event>
-  void operator()(const Event& event) {
-    if constexpr (requires { context_.Define(event); }) context_.Define(event);
-    if constexpr (std::is_invocable_v<SdkReplay&, const Event&>) sdk_(event);
-    if constexpr (std::is_invocable_v<CounterReplay&, const Event&>) counters_(event);
+  void operator()(const OneOf<event::Name, event::Device, event::Site, event::Symbol, event::Path,
+                              event::Label> auto& definition) {
+    context_.Define(definition);
   }
+
+  template <class Event>
+    requires std::invocable<SdkReplay&, const Event&>
+  void operator()(const Event& event) {
+    sdk_(event);
+  }
+
+  template <class Event>
+    requires std::invocable<CounterReplay&, const Event&>
+  void operator()(const Event& event) {
+    counters_(event);
+  }
+
+  template <event::Sample Event>
+  void operator()(const Event& sample) {
+    if constexpr (event::Recorded::kHas<Event>) {
+      AddSample(
+          context_.builder(), sample, &process_, context_.shift(),
+          [&](event::DeviceId id) { return context_.FindDevice(id).row; },
+          [&](event::NameId id) { return context_.FindName(id); });
+    }
+  }
+
+  // These are the run's, and mean nothing here.
+  void operator()(const OneOf<event::RunStart, event::WallClock, event::Sighting,
+                              event::KernelTotal, event::RunEnd> auto& /*event*/) {}
 
   // After a gap in the trace, the next end may belong to a call or a zone that we never saw begin.
   void AbandonScopes();

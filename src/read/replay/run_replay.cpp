@@ -269,17 +269,18 @@ void RunReplay::operator()(const event::Device& device) {
   }
 }
 
-void RunReplay::operator()(const event::DeviceSample& sample) {
-  const auto device = devices_.find(sample.device);
-  if (device == devices_.end()) return;
-  builder_.Add(DeviceSample{.device = device->second,
-                            .time = sample.time + shift_,
-                            .memory_used_bytes = sample.memory_used_bytes,
-                            .power_mw = sample.power_mw,
-                            .core_mhz = sample.core_mhz,
-                            .memory_mhz = sample.memory_mhz,
-                            .celsius = sample.celsius,
-                            .throttle = sample.throttle});
+template <event::Sample Event>
+void RunReplay::operator()(const Event& sample) {
+  if constexpr (event::Collected::kHas<Event>) {
+    const auto device_of = [&](event::DeviceId id) {
+      const auto found = devices_.find(id);
+      return found != devices_.end() ? found->second : nullptr;
+    };
+    AddSample(builder_, sample, nullptr, shift_, device_of, [&](event::NameId id) {
+      const std::string* text = texts_.Find(id);
+      return text != nullptr ? builder_.catalog().names.Intern(*text) : nullptr;
+    });
+  }
 }
 
 void RunReplay::operator()(const event::KernelTotal& total) {

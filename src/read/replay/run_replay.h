@@ -69,13 +69,19 @@ class RunReplay {
   void operator()(const event::WallClock& pair);
   void operator()(const event::Note& note);
   void operator()(const event::Device& device);
-  void operator()(const event::DeviceSample& sample);
+  template <event::Sample Event>
+  void operator()(const Event& sample);
   void operator()(const event::KernelTotal& total);
   void operator()(const event::Sighting& sighting);
   void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
   void operator()(const event::RunEnd& end);
-  void operator()(const auto& /*of_a_process*/) {}
+
+  // These are a process's, and mean nothing among the run's.
+  template <class Event>
+    requires(event::Recorded::kHas<Event> && !event::Sample<Event>)
+  void operator()(const Event& /*event*/) {}
+  void operator()(const OneOf<format::Strand, event::Symbol, event::Omission> auto& /*event*/) {}
 
  private:
   struct Live {

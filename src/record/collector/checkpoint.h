@@ -51,7 +51,16 @@ class Checkpoint {
   void operator()(const event::GpuZoneEnd& end) { open_.gpu_zones.Take(end.id); }
   void operator()(const event::Alloc& alloc) { allocations_.Add(alloc); }
   void operator()(const event::Free& free) { allocations_.Remove(free.id); }
-  void operator()(const auto& /*leaves_nothing_open*/) {}
+
+  // These leave nothing open.
+  void operator()(const event::Sample auto& /*sample*/) {}
+  void operator()(
+      const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
+                  event::QueueEvent, event::MemoryEvent, event::RunEnd> auto& /*instant*/) {}
+
+  // These are too large to restate. A reader that has missed them says so.
+  void operator()(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,
+                              event::CounterGain, event::InstructionGain> auto& /*of_counters*/) {}
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
   void Restate(format::Encoder& encoder, const std::function<void()>& flush) const;

@@ -21,9 +21,15 @@ namespace gpurec::ring {
 
 constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 
-// Covers every struct here and every event::Recorded. Rings do not outlive a boot, so only the
-// build that wrote one needs to read it.
-constexpr uint32_t kRingVersion = 6;
+// Rings do not outlive a boot, so only the build that wrote one needs to read it. The version
+// follows from the events' types and sizes. Any other change to a ring needs a new first number.
+constexpr uint32_t kRingVersion = [] {
+  uint32_t version = 7;
+  event::Recorded::ForEach([&]<class Event>(Event) {
+    version = (((version * 257) + Event::kType) * 257) + uint32_t{sizeof(Event)};
+  });
+  return version;
+}();
 
 constexpr size_t kBlockBytes = 8 * kKiB;
 constexpr size_t kMinRingBytes = 512 * kKiB;
@@ -111,20 +117,6 @@ struct RingHeader {
 static_assert(sizeof(RecordHeader) == 8 && sizeof(NameHead) == 8);
 static_assert(sizeof(Block) == kBlockBytes && offsetof(Block, records) == 32);
 static_assert(sizeof(RingHeader) == 64 + (kLossCounters * 64));
-static_assert(sizeof(event::Call) == 48 && sizeof(event::Launch) == 80 &&
-              sizeof(event::CallEnd) == 16 && sizeof(event::Kernel) == 120 &&
-              sizeof(event::Transfer) == 88 && sizeof(event::ClockError) == 24 &&
-              sizeof(event::ProcessStart) == 40 && sizeof(event::Device) == 32 &&
-              sizeof(event::Gap) == 24);
-static_assert(sizeof(event::RangeBegin) == 24 && sizeof(event::RangeEnd) == 16);
-static_assert(sizeof(event::Site) == 28 && sizeof(event::Path) == 12 && sizeof(event::Label) == 12);
-static_assert(sizeof(event::Note) == 8 && sizeof(event::Pool) == 16 &&
-              sizeof(event::ZoneBegin) == 24 && sizeof(event::ZoneEnd) == 8 &&
-              sizeof(event::Mark) == 16 && sizeof(event::CounterValue) == 24 &&
-              sizeof(event::GpuZoneBegin) == 32 && sizeof(event::GpuZoneEnd) == 32 &&
-              sizeof(event::Alloc) == 64 && sizeof(event::Free) == 16 &&
-              sizeof(event::AllocFailure) == 48 && sizeof(event::Scratch) == 64 &&
-              sizeof(event::QueueEvent) == 48 && sizeof(event::MemoryEvent) == 48);
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
 // The parts of a ring. Their bounds come from the size of the memory, never from its contents.

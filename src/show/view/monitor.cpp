@@ -27,11 +27,7 @@ void Count(Snapshot::Total<What>& total, const What* what, Duration time) {
 }  // namespace
 
 void Monitor::OnRows(model::Batch batch) {
-  std::visit(
-      [this](auto rows) {
-        for (const auto& row : rows) Add(row);
-      },
-      batch);
+  model::ForEachRow(batch, [this](const auto& row) { Add(row); });
   step_finder_->OnRows(batch);
 }
 

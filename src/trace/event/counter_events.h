@@ -94,7 +94,4 @@ struct InstructionGain {
                         &E::file, &E::line, &E::warps, &E::threads>;
 };
 
-static_assert(sizeof(CounterFunction) == 32 && sizeof(CounterSet) == 40 &&
-              sizeof(CounterGain) == 32 && sizeof(InstructionGain) == 56);
-
 }  // namespace gpurec::event

@@ -1,17 +1,20 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "base/units.h"
 #include "trace/event/counter_events.h"
 #include "trace/event/fields.h"
+#include "trace/event/list.h"
 #include "trace/event/sdk_events.h"
 #include "trace/event/values.h"
 
 // What a recording is made of. A ring holds these structs as they are. A trace holds each one's
 // kType and its Stored fields in order, so a type is never reused and fields are only ever
-// appended.
+// appended. Each is in one of the two lists at the end, from which its coding and its tests follow.
 namespace gpurec::event {
 
 // ---- Definitions, which later events refer to.
@@ -271,6 +274,9 @@ struct DeviceSample {
   static constexpr uint8_t kType = 35;
   using Stored = Fields<&E::time, &E::device, &E::memory_used_bytes, &E::power_mw, &E::core_mhz,
                         &E::memory_mhz, &E::celsius, &E::throttle>;
+  static constexpr const char* kTable = "device_samples";
+  static constexpr std::array kColumns{"time_ns",  "device_id",  "memory_used_bytes", "power_mw",
+                                       "core_mhz", "memory_mhz", "celsius",           "throttle"};
 };
 
 // In a checkpoint of a trace that keeps only a window: a kernel's totals up to this segment.
@@ -292,15 +298,6 @@ struct RunEnd {
   using Stored = Fields<&RunEnd::time>;
 };
 
-template <class... Events>
-struct List {
-  // Calls `visit` with a blank event of the given type. False if the list has no such type.
-  template <class Visit>
-  static bool WithType(unsigned type, Visit&& visit) {
-    return ((type == Events::kType && (visit(Events{}), true)) || ...);
-  }
-};
-
 // Those that a traced process may put in its ring, the most frequent first.
 using Recorded =
     List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin, GpuZoneEnd,
@@ -311,5 +308,15 @@ using Recorded =
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,
                        DeviceSample, KernelTotal, Omission>;
+
+using All = decltype(Recorded() + Collected());
+
+consteval bool TypesDiffer() {
+  std::array<bool, 256> taken{};
+  bool differ = true;
+  All::ForEach([&]<class Event>(Event) { differ &= !std::exchange(taken[Event::kType], true); });
+  return differ;
+}
+static_assert(TypesDiffer(), "two events have one kType");
 
 }  // namespace gpurec::event

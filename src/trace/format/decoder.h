@@ -74,7 +74,7 @@ class Decoder {
       });
       visit(std::as_const(event));
     };
-    if (!event::Recorded::WithType(type, deliver)) event::Collected::WithType(type, deliver);
+    event::All::WithType(type, deliver);
   }
 
   void Load(ByteView payload);

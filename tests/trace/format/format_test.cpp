@@ -50,34 +50,50 @@ uint64_t AnyNumber() {
          *rc::gen::resize(100, rc::gen::inRange(0, 64));
 }
 
-RC_GTEST_PROP(Format, DecodesAnyEventsAsTheyWereEncoded,
-              (const std::vector<std::vector<uint8_t>>& chunks, const std::string& text)) {
-  Encoder encoder;
-  for (const std::vector<uint8_t>& types :
-       std::span(chunks).first(std::min<size_t>(chunks.size(), 3))) {
-    std::vector<std::string> added;
-    const auto add = [&](auto event) {
-      ForEachField(event, [&]<class Field>(size_t /*index*/, Field& field) {
-        if constexpr (kCodingOf<Field> == Coding::kText) {
-          field = text;
-        } else {
-          field = FromNumber<Field>(AnyNumber());
-        }
-      });
-      encoder.Add(event);
-      added.push_back(Show(event));
-    };
-    for (const uint8_t choice : types) {
-      const unsigned type = choice % 34U;
-      if (!added.empty() &&
-          (event::Recorded::WithType(type, add) || event::Collected::WithType(type, add))) {
-        continue;
-      }
-      const Strand strand{FromNumber<uint32_t>(AnyNumber()), FromNumber<uint32_t>(AnyNumber()),
-                          AnyNumber(), FromNumber<uint32_t>(AnyNumber())};
-      encoder.StartStrand(strand);
-      added.push_back(Show(strand));
+template <class Event>
+Event WithAnyFields(Event event, const std::string& text) {
+  ForEachField(event, [&]<class Field>(size_t /*index*/, Field& field) {
+    if constexpr (kCodingOf<Field> == Coding::kText) {
+      field = text;
+    } else {
+      field = FromNumber<Field>(AnyNumber());
     }
+  });
+  return event;
+}
+
+std::vector<unsigned> EveryType() {
+  std::vector<unsigned> types;
+  event::All::ForEach([&]<class Event>(Event) { types.push_back(Event::kType); });
+  return types;
+}
+
+// Chunks have events in any order, and the last has one of every type besides.
+RC_GTEST_PROP(Format, DecodesAnyEventsAsTheyWereEncoded, (const std::string& text)) {
+  constexpr unsigned kStrand = 0;
+  const std::vector<unsigned> every = EveryType();
+  const auto any_type = rc::gen::weightedOneOf<unsigned>(
+      {{4, rc::gen::elementOf(every)}, {1, rc::gen::just(kStrand)}});
+  Encoder encoder;
+  for (int chunks = *rc::gen::inRange(1, 4); chunks > 0; --chunks) {
+    auto types = *rc::gen::container<std::vector<unsigned>>(any_type);
+    types.insert(types.begin(), kStrand);
+    if (chunks == 1) types.insert(types.end(), every.begin(), every.end());
+    std::vector<std::string> added;
+    for (const unsigned type : types) {
+      if (type == kStrand) {
+        const Strand strand{FromNumber<uint32_t>(AnyNumber()), FromNumber<uint32_t>(AnyNumber()),
+                            AnyNumber(), FromNumber<uint32_t>(AnyNumber())};
+        encoder.StartStrand(strand);
+        added.push_back(Show(strand));
+      }
+      event::All::WithType(type, [&](auto blank) {
+        const auto event = WithAnyFields(blank, text);
+        encoder.Add(event);
+        added.push_back(Show(event));
+      });
+    }
+    RC_ASSERT(added.size() == types.size());
     RC_ASSERT(Decode(encoder.Finish(ChunkType::kEvents, 1)) == added);
   }
 }

@@ -193,21 +193,6 @@ const Table<Gap>& TableOf() {
   }};
   return table;
 }
-
-template <>
-const Table<DeviceSample>& TableOf() {
-  static const Table<DeviceSample> table{"device_samples", {
-      INTEGER("device_id", r.device),
-      INTEGER("time_ns", r.time),
-      INTEGER("memory_used_bytes", NonZero(r.memory_used_bytes)),
-      INTEGER("power_mw", NonZero(r.power_mw)),
-      INTEGER("core_mhz", NonZero(r.core_mhz)),
-      INTEGER("memory_mhz", NonZero(r.memory_mhz)),
-      INTEGER("celsius", NonZero(r.celsius)),
-      TEXT("throttle", ToString(r.throttle)),
-  }};
-  return table;
-}
 // clang-format on
 
 }  // namespace gpurec::model

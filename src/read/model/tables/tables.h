@@ -33,6 +33,17 @@ struct Table {
 template <class Row>
 const Table<Row>& TableOf();
 
+template <class... Samples>
+std::tuple<Table<Sampled<Samples>>...> TablesOf(event::List<Samples...> samples);
+using SampleTables = decltype(TablesOf(event::All::Samples()));
+const SampleTables& AllSampleTables();
+
+// Those of samples follow from their events.
+template <event::Sample Row>
+const Table<Row>& TableOf() {
+  return std::get<Table<Row>>(AllSampleTables());
+}
+
 // Calls `visit(rows)` with no rows of each large table.
 template <class Visit>
 void ForEachLargeTable(Visit&& visit) {
