@@ -19,6 +19,7 @@ struct Finding {
   std::string remedy;
   Time start;  // The worst case of it.
   Time end;
+  double least_share = 0.05;  // For it to be told. With 0, it is told however little it costs.
   const DeviceSummary* device = nullptr;  // Where it costs the most.
   size_t devices = 1;                     // How many have it.
 };

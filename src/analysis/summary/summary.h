@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/findings/findings.h"
+#include "analysis/findings/wording.h"
 #include "analysis/summary/breakdown.h"
 #include "analysis/summary/estimate.h"
 #include "read/model/catalog.h"

@@ -1,4 +1,4 @@
-#include "show/text/counters.h"
+#include "show/json/counters.h"
 
 #include <algorithm>
 #include <array>
@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "record/launch/installation.h"
+#include "show/text/counters.h"
 
 namespace gpurec::cli {
 namespace {

@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "show/html/html.h"
+#include "show/json/diff.h"
 #include "show/text/diff.h"
 
 namespace gpurec::cli {

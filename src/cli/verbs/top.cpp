@@ -1,4 +1,4 @@
-#include "show/text/top.h"
+#include "show/json/top.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -12,6 +12,7 @@
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "read/files/read.h"
+#include "show/text/top.h"
 #include "show/view/replacement.h"
 
 namespace gpurec::cli {

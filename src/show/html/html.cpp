@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "show/export/folded/stacks.h"
+#include "show/json/diff.h"
 #include "show/json/memory.h"
 #include "show/json/summary.h"
 #include "show/text/diff.h"

@@ -1,4 +1,4 @@
-#include "show/text/counters.h"
+#include "show/json/counters.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,7 @@
 // The digests that `gpurec fleet` makes, merges and prints.
 
 #include "base/text.h"
+#include "show/json/fleet.h"
 #include "show/reader/boundary.h"
 #include "show/text/fleet.h"
 

@@ -24,8 +24,6 @@ struct CountersStyle {
 
 std::string CountersText(const analysis::Profile& profile, const CountersStyle& style);
 std::string AnnotatedSource(const analysis::Profile& profile, const CountersStyle& style);
-std::string CountersJson(std::span<const analysis::Profile> profiles,
-                         std::span<const std::string> notes, const CountersStyle& style);
 
 // These throw Error if the profile lacks what the format needs.
 std::string Proftext(const analysis::Profile& profile);

@@ -3,12 +3,10 @@
 #include <string>
 
 #include "analysis/diff/diff.h"
-#include "show/json/json.h"
 #include "show/text/summary.h"
 
 namespace gpurec::report {
 
-Json DiffJson(const analysis::Diff& diff);
 std::string DiffText(const analysis::Diff& diff, TextLimits limits);
 std::string DiffMarkdown(const analysis::Diff& diff, TextLimits limits);
 

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "analysis/fleet/digest.h"
-#include "show/json/json.h"
 #include "show/text/summary.h"
 
 // What `gpurec fleet` prints: all that `summary` does, and how the ranks and hosts differ.
@@ -16,7 +15,11 @@ struct Unread {
   std::string why;
 };
 
-Json FleetJson(const analysis::Fleet& fleet, std::span<const Unread> unread);
+// Those that others waited for, the worst first.
+std::vector<analysis::RankShare> LateRanks(const analysis::Fleet& fleet);
+
+const std::string& HostOf(const analysis::DeviceSummary& device);
+
 std::string FleetText(const analysis::Fleet& fleet, std::span<const Unread> unread,
                       TextLimits limits);
 

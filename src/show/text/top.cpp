@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "analysis/summary/health.h"
-#include "base/json_writer.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "read/model/enum_names.h"
@@ -19,29 +18,8 @@ using view::Snapshot;
 
 constexpr auto kLongQuiet = std::chrono::seconds(3);
 
-std::string TextOf(const model::Name* name) { return name != nullptr ? name->text : "(unnamed)"; }
-std::string TextOf(const model::Site* site) { return model::Describe(*site); }
-
-template <class Row>
-std::span<const Row> FirstOf(const std::vector<Row>& rows, size_t count) {
-  return std::span(rows).first(std::min(rows.size(), count));
-}
-
-size_t CutOf(size_t all, size_t shown) { return all - std::min(all, shown); }
-
 std::string Rendered(const TextTable& table, size_t cut) {
   return "\n" + table.Render() + (cut > 0 ? "and " + FormatCount(cut) + " more\n" : "");
-}
-
-// The fullest first.
-std::vector<const model::Pool*> UsedPools(const model::Catalog& catalog) {
-  std::vector<const model::Pool*> pools;
-  for (const model::Pool& pool : catalog.pools) {
-    if (pool.peak_bytes > 0) pools.push_back(&pool);
-  }
-  std::ranges::sort(pools, std::greater(),
-                    [](const model::Pool* pool) { return std::pair(pool->live_bytes, -pool->id); });
-  return pools;
 }
 
 std::string Meter(Duration part, Duration whole) {
@@ -121,63 +99,23 @@ std::string PoolTable(const model::Catalog& catalog, size_t rows) {
   return pools.empty() ? "" : Rendered(table, CutOf(pools.size(), rows));
 }
 
-template <class What>
-void WriteTotals(JsonWriter& json, std::span<const Snapshot::Total<What>> totals) {
-  json.BeginArray();
-  for (const auto& [what, count, time] : totals) {
-    json.BeginObject().Field("name", TextOf(what)).Field("count", count);
-    json.Field("total_ns", time.count()).EndObject();
-  }
-  json.EndArray();
-}
-
-template <class T>
-std::optional<T> IfKnown(T value) {
-  return value != 0 ? std::optional(value) : std::nullopt;
-}
-
 }  // namespace
+
+std::vector<const model::Pool*> UsedPools(const model::Catalog& catalog) {
+  std::vector<const model::Pool*> pools;
+  for (const model::Pool& pool : catalog.pools) {
+    if (pool.peak_bytes > 0) pools.push_back(&pool);
+  }
+  std::ranges::sort(pools, std::greater(),
+                    [](const model::Pool* pool) { return std::pair(pool->live_bytes, -pool->id); });
+  return pools;
+}
 
 std::string TopText(const TopFrame& frame, const model::Catalog& catalog, size_t width) {
   const Snapshot& snapshot = frame.snapshot;
   return Heading(frame, catalog) + (snapshot.devices.empty() ? "" : DeviceTable(snapshot)) +
          TotalsTable("Kernel", snapshot.kernels, frame, width) +
          TotalsTable("Line", snapshot.lines, frame, width) + PoolTable(catalog, frame.rows);
-}
-
-std::string TopJson(const TopFrame& frame, const model::Catalog& catalog) {
-  const Snapshot& snapshot = frame.snapshot;
-  JsonWriter json;
-  json.BeginObject().Field("live", frame.live).Field("lost", analysis::CountLost(catalog));
-  json.Field("window_ns", snapshot.window.count()).Field("quiet_ns", frame.quiet.count());
-  json.Field("partly_timed", snapshot.partly_timed).Key("steps");
-  if (const auto& steps = snapshot.steps) {
-    json.BeginObject().Field("count", steps->count).Field("median_ns", steps->median.count());
-    json.Field("p99_ns", steps->p99.count()).EndObject();
-  } else {
-    json.Raw("null");
-  }
-  json.Key("devices").BeginArray();
-  for (const auto& [device, rank, ops, busy, sample] : snapshot.devices) {
-    const model::DeviceSample known = sample.value_or(model::DeviceSample());
-    json.BeginObject().Field("rank", rank);
-    json.Field("device", device != nullptr ? std::optional(device->ordinal) : std::nullopt);
-    json.Field("ops", ops).Field("busy_ns", busy.count());
-    json.Field("memory_used_bytes", IfKnown(known.memory_used_bytes));
-    json.Field("power_mw", IfKnown(known.power_mw)).EndObject();
-  }
-  WriteTotals(json.EndArray().Key("kernels"), FirstOf(snapshot.kernels, frame.rows));
-  WriteTotals(json.Key("lines"), FirstOf(snapshot.lines, frame.rows));
-  json.Key("pools").BeginArray();
-  const std::vector<const model::Pool*> pools = UsedPools(catalog);
-  for (const model::Pool* pool : FirstOf(pools, frame.rows)) {
-    json.BeginObject().Field("name", TextOf(pool->name)).Field("pid", pool->process->pid);
-    json.Field("live_bytes", pool->live_bytes).Field("peak_bytes", pool->peak_bytes).EndObject();
-  }
-  json.EndArray().Field("kernels_cut", CutOf(snapshot.kernels.size(), frame.rows));
-  json.Field("lines_cut", CutOf(snapshot.lines.size(), frame.rows));
-  json.Field("pools_cut", CutOf(pools.size(), frame.rows));
-  return json.EndObject().Take() + '\n';
 }
 
 }  // namespace gpurec::report

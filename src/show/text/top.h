@@ -1,7 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <string>
+#include <vector>
 
+#include "read/model/enum_names.h"
 #include "show/view/monitor.h"
 
 namespace gpurec::report {
@@ -15,7 +19,21 @@ struct TopFrame {
 
 std::string TopText(const TopFrame& frame, const model::Catalog& catalog, size_t width);
 
-// One line.
-std::string TopJson(const TopFrame& frame, const model::Catalog& catalog);
+// ---- What the text and the JSON share.
+
+inline std::string TextOf(const model::Name* name) {
+  return name != nullptr ? name->text : "(unnamed)";
+}
+inline std::string TextOf(const model::Site* site) { return model::Describe(*site); }
+
+template <class Row>
+std::span<const Row> FirstOf(const std::vector<Row>& rows, size_t count) {
+  return std::span(rows).first(std::min(rows.size(), count));
+}
+
+inline size_t CutOf(size_t all, size_t shown) { return all - std::min(all, shown); }
+
+// The fullest first.
+std::vector<const model::Pool*> UsedPools(const model::Catalog& catalog);
 
 }  // namespace gpurec::report

@@ -2,15 +2,10 @@
 
 #include <cstdint>
 
+#include "read/files/parse/stamp.h"
 #include "trace/event/values.h"
 
 namespace gpurec::imports {
-
-// A time as the file has it, in nanoseconds.
-using Stamp = int64_t;
-
-// The end of what never ended, and any time that is missing or makes no sense.
-constexpr Stamp kNever = INT64_MAX;
 
 // Numbers a thread in its Capture. With kUnknown, work goes to the process that launched it.
 enum class ThreadId : uint32_t { kUnknown = 0 };

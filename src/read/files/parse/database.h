@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "read/files/capture/record.h"
 #include "read/files/parse/remarks.h"
+#include "read/files/parse/stamp.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -1,0 +1,22 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+
+Finding InDriver(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kInDriver);
+  if (sum.count == 0) return {};
+  Finding finding =
+      FindingFor("driver_calls", sum,
+                 fmt::format("the GPU waited {} for slow calls to the driver, most of all {}",
+                             Counted(sum.count, "time"), Short(sum.bucket->name)),
+                 "load code, build graphs and create streams once, before the loop; warm up "
+                 "with every shape that it will meet");
+  if (Stalled(device, sum)) finding.least_share = 0;
+  return finding;
+}
+
+}  // namespace gpurec::analysis

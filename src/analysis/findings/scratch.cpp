@@ -1,0 +1,60 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+namespace {
+
+Finding ScratchStalls(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kScratch);
+  if (sum.count == 0) return {};
+  return FindingFor(
+      "scratch", sum,
+      fmt::format("the GPU waited {} for scratch memory, most of all for {}",
+                  Counted(sum.count, "time"), Short(sum.bucket->name)),
+      "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
+      "so that scratch is kept");
+}
+
+// Of the kernels that take it on nearly every launch, the one for which that costs the most.
+Finding UseOnceScratch(const DeviceSummary& device) {
+  std::map<size_t, std::pair<Entry, uint64_t>> by_name;  // With the kernel's launches.
+  for (const Entry& entry : device.use_once_scratch.entries) {
+    Entry& sum = by_name[SlotOf(entry.bucket->name)].first;
+    sum.bucket = entry.bucket;
+    sum.Add(entry);
+  }
+  for (const Entry& entry : device.whole.entries) {
+    const auto found = by_name.find(SlotOf(entry.bucket->name));
+    if (found == by_name.end() || entry.bucket->charge != Charge::kKernel) continue;
+    found->second.second += entry.count;
+  }
+  Finding worst;
+  for (const auto& [slot, counts] : by_name) {
+    const auto& [sum, launches] = counts;
+    if (sum.count < 3 || sum.count < launches - (launches / 10) || sum.total < worst.cost) continue;
+    worst =
+        FindingFor("use_once_scratch", sum,
+                   fmt::format("{} allocated use-once scratch {} in {}, for {} each in the mean",
+                               Short(sum.bucket->name), Counted(sum.count, "time"),
+                               Counted(launches, "launch", "launches"), Mean(sum)),
+                   "raise HSA_SCRATCH_SINGLE_LIMIT above its need so that scratch is kept, or "
+                   "shrink that kernel's stack and spills");
+  }
+  return worst;
+}
+
+}  // namespace
+
+// Use-once scratch is a fault however little it costs, and says more than the stalls alone.
+Finding Scratch(const DeviceSummary& device) {
+  Finding use_once = UseOnceScratch(device);
+  use_once.least_share = 0;
+  return use_once.id.empty() ? ScratchStalls(device) : use_once;
+}
+
+}  // namespace gpurec::analysis

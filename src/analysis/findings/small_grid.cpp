@@ -1,0 +1,20 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+
+Finding SmallGrids(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kSmallGrid);
+  if (sum.count == 0) return {};
+  return FindingFor(
+      "small_grid", sum,
+      fmt::format(
+          "{} ran alone with blocks for under half of the {} multiprocessors, most of all {}",
+          Counted(sum.count, "kernel"), device.device->multiprocessors, Short(sum.bucket->name)),
+      "split the work into more blocks, batch it, or run it beside other work on another stream");
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,38 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+
+Finding Straggling(const DeviceSummary& device, const Ranks& ranks) {
+  constexpr double kLeastShare = 0.02;
+  if (!ranks.straggler || ranks.straggler->device != &device) return {};
+  const Straggler& straggler = *ranks.straggler;
+  const RankShare& share = *ranks.ShareOf(device);
+  std::string text = fmt::format(
+      "{} {} came last to {} of {}, and the others waited for it", device.rank ? "rank" : "device",
+      device.rank.value_or(device.device != nullptr ? device.device->ordinal : 0),
+      FormatCount(share.times_last), Counted(ranks.matched, "collective"));
+  if (straggler.instead)
+    text += "; against their mean it has " + Describe({&*straggler.instead, 1});
+  if (straggler.late_start >= straggler.cost / 10) {
+    text += fmt::format("; it began {} after them", FormatDuration(straggler.late_start));
+  }
+  if (!ranks.missing.empty()) text += "; a rank that is missing may be later still";
+  const bool computed = straggler.instead && IsWork(straggler.instead->bucket->charge);
+  return {.id = "straggler",
+          .cost = straggler.cost,
+          .text = text,
+          .origin = straggler.instead ? DescribeOrigin(*straggler.instead->bucket) : "",
+          .remedy = computed ? "balance the work across the ranks; if it is even, check that GPU's "
+                               "clocks"
+                             : "see what that rank's host does and the others' do not: loading, "
+                               "logging, or sharing its cores",
+          .start = straggler.start,
+          .end = straggler.end,
+          .least_share = kLeastShare};
+}
+
+}  // namespace gpurec::analysis

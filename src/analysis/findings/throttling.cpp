@@ -1,0 +1,26 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+
+Finding Throttled(const DeviceSummary& device) {
+  const Throttling& throttling = device.throttling;
+  if (throttling.throttled == Duration::zero()) return {};
+  const bool power = throttling.reasons == event::Throttle::kPower;
+  return {.id = "throttling",
+          .cost = Scaled(device.steady.times.compute, throttling.LostShare()),
+          .text = fmt::format("{} held the clock at {:.0f} MHz, against {} MHz at best, for {} of "
+                              "the time",
+                              power ? "the power limit" : "heat or a hardware slowdown",
+                              throttling.MeanMhz(), throttling.peak_mhz,
+                              FormatShare(throttling.throttled, throttling.sampled)),
+          .remedy = power ? "raise the power limit if the card allows it (nvidia-smi -q -d POWER)"
+                          : "check the cooling and the power supply (nvidia-smi -q -d PERFORMANCE)",
+          .start = throttling.lowest_start,
+          .end = throttling.lowest_end};
+}
+
+}  // namespace gpurec::analysis
