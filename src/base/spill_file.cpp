@@ -9,31 +9,45 @@
 
 #include "base/error.h"
 #include "base/process.h"
-#include "base/units.h"
 
 namespace gpurec {
 namespace {
 
-constexpr size_t kHeldBytes = 4 * kMiB;
-
-File CreateNameless() {
-  std::string folder = EnvironmentValue("TMPDIR");
-  // /tmp is often memory.
-  if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-  std::string path = JoinPath(folder, "gpurec-XXXXXX");
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) throw SystemError("create a temporary file in " + folder, errno);
-  unlink(path.c_str());
-  return {descriptor, "a temporary file in " + folder};
+[[noreturn]] void AskForRoom(const SystemError& error) {
+  throw Error(std::string(error.what()) + "; set TMPDIR to a folder with more room");
 }
 
 }  // namespace
 
-uint64_t SpillFile::Append(ByteView bytes) {
-  if (newest_.size() >= kHeldBytes) Store();
-  const uint64_t offset = stored_ + newest_.size();
+File CreateTemporary() {
+  std::string folder = EnvironmentValue("TMPDIR");
+  // /tmp is often memory, which is what we are short of.
+  if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  std::string path = JoinPath(folder, "gpurec-XXXXXX");
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) AskForRoom(SystemError("create a temporary file in " + folder, errno));
+  return {descriptor, path};
+}
+
+void WriteTemporary(const File& file, uint64_t offset, ByteView bytes) {
+  try {
+    file.WriteAt(offset, bytes);
+  } catch (const SystemError& error) {
+    AskForRoom(error);
+  }
+}
+
+SpillFile::Place SpillFile::Append(ByteView bytes) {
+  if (!newest_.empty() && newest_.size() + bytes.size() > held_bytes_) Store();
+  const Place place{.offset = stored_ + newest_.size(), .size = bytes.size()};
   newest_.insert(newest_.end(), bytes.begin(), bytes.end());
-  return offset;
+  return place;
+}
+
+Bytes SpillFile::Read(const Place& place) const {
+  Bytes bytes(place.size);
+  Read(place.offset, bytes);
+  return bytes;
 }
 
 void SpillFile::Read(uint64_t offset, std::span<uint8_t> into) const {
@@ -53,12 +67,11 @@ void SpillFile::Overwrite(uint64_t offset, ByteView bytes) {
 }
 
 void SpillFile::Store() {
-  try {
-    if (file_.descriptor() < 0) file_ = CreateNameless();
-    file_.WriteAt(stored_, newest_);
-  } catch (const SystemError& error) {
-    throw Error(std::string(error.what()) + "; set TMPDIR to a folder with more room");
+  if (file_.descriptor() < 0) {
+    file_ = CreateTemporary();
+    unlink(file_.path().c_str());
   }
+  WriteTemporary(file_, stored_, newest_);
   stored_ += newest_.size();
   newest_.clear();
 }

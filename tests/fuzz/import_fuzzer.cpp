@@ -9,7 +9,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "read/files/capture/spool.h"
+#include "base/spill_file.h"
 #include "support/harness.h"
 #include "trace/format/compression.h"
 
@@ -17,7 +17,7 @@ namespace gpurec {
 namespace {
 
 void Read(ByteView bytes) {
-  const File file = imports::CreateTemporary();
+  const File file = CreateTemporary();
   file.WriteAt(0, bytes);
   try {
     const testing::Tables tables = testing::ReadPath(file.path());

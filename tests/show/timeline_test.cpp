@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <random>
 
+#include "base/external_sort.h"
 #include "base/json_writer.h"
 #include "read/model/subjects.h"
 #include "show/export/perfetto/record.h"
@@ -181,8 +182,8 @@ TEST(Subjects, KeepOnlyNamesPastTheirLimit) {
   EXPECT_TRUE(subjects.cut());
 }
 
-TEST(RecordSorter, MergesItsRuns) {
-  perfetto::RecordSorter sorter(3000);
+TEST(PerfettoRecords, ComeByStartAndThenTheLongestFirst) {
+  ExternalSort<perfetto::Record> sorter(3000);
   std::minstd_rand random = Random();
   std::vector<std::pair<int64_t, int64_t>> wanted;
   for (int count = 0; count < 10'000; ++count) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/spill_file.h"
 #include "read/files/capture/formats.h"
 #include "read/files/parse/database.h"
 #include "read/files/parse/refusal.h"

@@ -196,7 +196,7 @@ void Importer::PassOver(const std::string& name, std::string_view advice) {
 }
 
 void Importer::Store(Capture& capture) {
-  results_.traces.push_back(Transcribe(capture, spool_, [this](double share) {
+  results_.traces.push_back(Transcribe(capture, payloads_, [this](double share) {
     progress_(kParsingShare + ((1 - kParsingShare) * share));
   }));
 }

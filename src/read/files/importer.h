@@ -53,7 +53,7 @@ class Importer {
   void Store(Capture& capture);
 
   Progress progress_;
-  std::shared_ptr<Spool> spool_ = std::make_shared<Spool>();
+  std::shared_ptr<SpillFile> payloads_ = std::make_shared<SpillFile>(SpillFile::kRoomy);
   Results results_;
   std::unique_ptr<Capture> latest_;  // Waits for the end of its archive, which may be damaged.
 

@@ -95,7 +95,7 @@ Backlog::Block Backlog::Store(std::span<const PendingLaunch> launches) {
                        std::span(loaded_).size_bytes());
   Block block{.last = launches.back().launch.id, .size = launches.size()};
   if (vacant_.empty()) {
-    block.offset = file_.Append(bytes);
+    block.offset = file_.Append(bytes).offset;
     ++slots_;
   } else {
     block.offset = vacant_.back();

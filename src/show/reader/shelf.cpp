@@ -64,7 +64,7 @@ void Shelf::Store(Pile& pile) {
   held_bytes_ -= message.size();
   const Bytes packed =
       format::Compress({reinterpret_cast<const uint8_t*>(message.data()), message.size()}, {});
-  pile.stored.push_back({file_.Append(packed), packed.size()});
+  pile.stored.push_back(file_.Append(packed));
 }
 
 std::optional<Piece> Shelf::Take() {
@@ -73,9 +73,7 @@ std::optional<Piece> Shelf::Take() {
   Piece piece{key.first, key.second};
   for (Bytes message; pile.taken < pile.stored.size(); ++pile.taken) {
     if (piece.batch.full()) return piece;
-    Bytes packed(pile.stored[pile.taken].bytes);
-    file_.Read(pile.stored[pile.taken].offset, packed);
-    format::Expand(packed, message);
+    format::Expand(file_.Read(pile.stored[pile.taken]), message);
     Unpack({reinterpret_cast<const char*>(message.data()), message.size()}, piece.batch);
   }
   Unpack(protozero::pbf_reader(pile.newest), piece.batch);

@@ -36,13 +36,8 @@ class Shelf {
   std::optional<Piece> Take();
 
  private:
-  struct Place {
-    uint64_t offset = 0;
-    size_t bytes = 0;
-  };
-
   struct Pile {
-    std::vector<Place> stored;
+    std::vector<SpillFile::Place> stored;
     size_t taken = 0;
     std::string newest;
   };

@@ -26,7 +26,8 @@ void PointList::Store() {
     const auto points = std::span(sorted).subspan(first, kBlockPoints);
     const auto [low, high] = std::ranges::minmax(points, {}, &Point::value);
     const uint64_t offset =
-        file_->Append({reinterpret_cast<const uint8_t*>(points.data()), points.size_bytes()});
+        file_->Append({reinterpret_cast<const uint8_t*>(points.data()), points.size_bytes()})
+            .offset;
     blocks_.push_back({points.front().time, points.back(), low.value, high.value, offset});
   }
   newest_.clear();

@@ -47,7 +47,8 @@ void SliceList::Store() {
     }
   }
   block.bytes = static_cast<uint32_t>(at - encoded.data());
-  block.offset = file_->Append({reinterpret_cast<const uint8_t*>(encoded.data()), block.bytes});
+  block.offset =
+      file_->Append({reinterpret_cast<const uint8_t*>(encoded.data()), block.bytes}).offset;
   blocks_.push_back(block);
   newest_.clear();
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <random>
 
-#include "read/files/capture/sorter.h"
 #include "read/files/parse/csv.h"
 #include "read/files/parse/decimal.h"
 #include "read/files/parse/json.h"
@@ -132,36 +131,6 @@ TEST(Json, GoesOnAfterAnObjectThatMakesNoSense) {
   ASSERT_EQ(remarks.all().size(), 1);
   EXPECT_EQ(remarks.all()[0].count, 2);
   EXPECT_TRUE(remarks.damaged());
-}
-
-TEST(Sorter, KeepsEqualRecordsInOrderHoweverOftenItSpills) {
-  constexpr uint64_t kCount = 5000;
-  for (const size_t held : {size_t{7}, size_t{1500}, Sorter::kDefaultHeld}) {
-    std::minstd_rand random(held);
-    std::vector<std::tuple<int64_t, int64_t, uint32_t, uint64_t>> expected;
-    Sorter sorter(held);
-    for (uint64_t serial = 0; serial < kCount; ++serial) {
-      const auto pick = [&] { return static_cast<int64_t>(random() % 9) - 4; };
-      const auto& [major, minor, tie, link] =
-          expected.emplace_back(pick(), pick(), random() % 2, serial);
-      sorter.Add({major, minor}, {.link = link, .tie = tie});
-    }
-    std::ranges::sort(expected);
-    decltype(expected) drained;
-    sorter.Drain([&](const Sorter::Key& key, const Record& record) {
-      drained.emplace_back(key.major, key.minor, record.tie, record.link);
-    });
-    EXPECT_EQ(drained, expected) << held;
-  }
-}
-
-TEST(Spool, GivesBackWhatWentToItsFile) {
-  Spool spool;
-  std::vector<Spool::Place> places;
-  places.reserve(20);
-  for (uint8_t fill = 0; fill < 20; ++fill) places.push_back(spool.Append(Bytes(kMiB, fill)));
-  EXPECT_TRUE(places.back().in_file);
-  for (uint8_t fill = 0; fill < 20; ++fill) EXPECT_EQ(spool.Read(places[fill]), Bytes(kMiB, fill));
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ void Capture::Add(Record record) {
     case Kind::kSync: {
       record.link &= INT64_MAX >> 1;
       const int64_t after_calls = record.kind != Kind::kCall ? 1 : 0;
-      by_launch.Add({(2 * static_cast<int64_t>(record.link)) + after_calls, record.start}, record);
+      by_launch.Add(
+          {{(2 * static_cast<int64_t>(record.link)) + after_calls, record.start}, record});
       break;
     }
     case Kind::kAlloc:
@@ -96,11 +97,13 @@ void Capture::Add(Record record) {
       record.tie =
           ++memory_events_;  // Many share a microsecond, and the peak depends on the order.
       by_pair.Add(
-          {static_cast<int64_t>(record.link + (uint64_t{record.subject} << 48)), record.start},
-          record);
+          {{static_cast<int64_t>(record.link + (uint64_t{record.subject} << 48)), record.start},
+           record});
       break;
-    case Kind::kEnd: by_pair.Add({static_cast<int64_t>(record.link), record.start}, record); break;
-    default: by_time.Add(TimeKey(record), record);
+    case Kind::kEnd:
+      by_pair.Add({{static_cast<int64_t>(record.link), record.start}, record});
+      break;
+    default: by_time.Add({TimeKey(record), record});
   }
 }
 
@@ -110,7 +113,7 @@ void Capture::AddBegin(const Record& record) {
     return;
   }
   Survey(record);
-  by_pair.Add({static_cast<int64_t>(record.link), record.start}, record);
+  by_pair.Add({{static_cast<int64_t>(record.link), record.start}, record});
 }
 
 ThreadId Capture::MainThread() {
@@ -140,7 +143,7 @@ void Capture::Survey(const Record& record) {
   spread.Add(record.start);
 }
 
-Sorter::Key TimeKey(const Record& record) {
+Keyed::Key TimeKey(const Record& record) {
   const bool encloses = record.kind == Kind::kZone || record.kind == Kind::kRange ||
                         record.kind == Kind::kFrame || record.kind == Kind::kCall;
   return {record.start, encloses ? ~record.end : INT64_MAX};

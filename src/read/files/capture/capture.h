@@ -120,7 +120,7 @@ constexpr Flaw kCoarse{Harm::kLeftOut,
 constexpr Flaw kNoStart{Harm::kDamaged, "events with no valid time were skipped"};
 
 // Where a record goes in `by_time`. Of those that start together, the outermost is first.
-Sorter::Key TimeKey(const Record& record);
+Keyed::Key TimeKey(const Record& record);
 
 // A link for a correlation id that each process counts for itself.
 constexpr uint64_t ScopedLink(ProcessId process, std::optional<int64_t> correlation) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "read/files/capture/spool.h"
+#include "base/spill_file.h"
 #include "read/model/input.h"
 #include "read/replay/run_replay.h"
 #include "trace/format/chunk.h"
@@ -16,7 +16,7 @@ namespace gpurec::imports {
 struct Imported {
   struct Piece {
     format::ChunkHeader header;
-    Spool::Place payload;
+    SpillFile::Place payload;
     Time settled;  // No operation in a later piece starts before this.
   };
 
@@ -25,10 +25,10 @@ struct Imported {
   uint64_t id = 0;                 // That of its run.
   std::vector<std::string> notes;  // They are in the pieces too.
   std::vector<Piece> pieces;
-  std::shared_ptr<Spool> spool;
+  std::shared_ptr<SpillFile> payloads;
 
   format::Chunk ChunkOf(const Piece& piece) const {
-    return {piece.header, spool->Read(piece.payload)};
+    return {piece.header, payloads->Read(piece.payload)};
   }
 };
 

@@ -14,7 +14,7 @@ constexpr int64_t kMaxSkewNs = 1'000'000'000;
 // The most calls that share an id, and the most zones that are open on one track.
 constexpr size_t kMaxHeld = size_t{1} << 16;
 
-constexpr Sorter::Key kAtTheStart{kBeforeAll, 0};
+constexpr Keyed::Key kAtTheStart{kBeforeAll, 0};
 
 constexpr Flaw kUntimed{Harm::kLeftOut,
                         "GPU operations have no valid time, and are kept as untimed"};
@@ -43,7 +43,7 @@ class Launches {
   }
 
   void Flush() {
-    for (const Record& call : calls_) capture_.by_time.Add(TimeKey(call), call);
+    for (const Record& call : calls_) capture_.by_time.Add({TimeKey(call), call});
     calls_.clear();
     unheld_from_.reset();
   }
@@ -63,7 +63,7 @@ class Launches {
         !calls_.empty() && call.thread == calls_.back().thread && call.start < calls_.back().end;
     if (id_ == 0 || nested || calls_.size() == kMaxHeld) {
       if (id_ != 0 && !nested && !unheld_from_) unheld_from_ = call.start;
-      capture_.by_time.Add(TimeKey(call), call);
+      capture_.by_time.Add({TimeKey(call), call});
     } else {
       calls_.push_back(call);
     }
@@ -76,7 +76,7 @@ class Launches {
       capture_.remarks.Count(kUntimed);
     }
     const bool timed = op.state == OpState::kDone;
-    Sorter::Key key = timed ? TimeKey(op) : kAtTheStart;
+    Keyed::Key key = timed ? TimeKey(op) : kAtTheStart;
     op.link = 0;
     if (MayFollowUnheld(op.start)) capture_.remarks.Count(kSharedId);
     Record* call = CallBefore(op.start);
@@ -92,7 +92,7 @@ class Launches {
       if (timed) longest_delay_ = std::max(longest_delay_, call->start - op.start);
       key = {std::max(key.major, call->start), INT64_MAX};
     }
-    capture_.by_time.Add(key, op);
+    capture_.by_time.Add({key, op});
   }
 
   bool MayFollowUnheld(Stamp time) const { return unheld_from_ && time >= *unheld_from_; }
@@ -168,7 +168,7 @@ class Pairs {
     open_.pop_back();
     zone.end = end;
     zone.tie = static_cast<uint32_t>(open_.size());
-    capture_.by_time.Add(TimeKey(zone), zone);
+    capture_.by_time.Add({TimeKey(zone), zone});
   }
 
   void TakeAlloc(Record alloc) {
@@ -189,7 +189,7 @@ class Pairs {
     }
     used_ = true;
     free.link = std::exchange(live_, 0);
-    if (free.link != 0) capture_.by_time.Add(TimeKey(free), free);
+    if (free.link != 0) capture_.by_time.Add({TimeKey(free), free});
   }
 
   uint64_t AddOlder(Record alloc) {
@@ -200,9 +200,9 @@ class Pairs {
   }
 
   // An allocation has no end, so its address goes there.
-  void AddAlloc(const Sorter::Key& key, Record alloc, uint64_t number) {
+  void AddAlloc(const Keyed::Key& key, Record alloc, uint64_t number) {
     alloc.end = static_cast<Stamp>(std::exchange(alloc.link, number));
-    capture_.by_time.Add(key, alloc);
+    capture_.by_time.Add({key, alloc});
   }
 
   Capture& capture_;
@@ -220,14 +220,16 @@ class Pairs {
 
 Duration Join(Capture& capture, const Timebase& timebase, const std::function<void()>& on_record) {
   Launches launches(capture, timebase);
-  capture.by_launch.Drain([&](const Sorter::Key& /*key*/, const Record& record) {
+  capture.by_launch.Drain([&](const Keyed& keyed) {
+    const Record& record = keyed.record;
     launches.Take(record);
     on_record();
   });
   launches.Flush();
 
   Pairs pairs(capture, timebase);
-  capture.by_pair.Drain([&](const Sorter::Key& key, const Record& record) {
+  capture.by_pair.Drain([&](const Keyed& keyed) {
+    const auto& [key, record] = keyed;
     pairs.Take(key.major, record);
     on_record();
   });

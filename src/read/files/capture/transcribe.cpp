@@ -77,7 +77,7 @@ class Transcriber {
   ProcessWriter::Store Store() {
     return [this](const format::Chunk& chunk) {
       out_.pieces.push_back(
-          {chunk.header, out_.spool->Append(chunk.payload), timebase_(flushed_) - delay_});
+          {chunk.header, out_.payloads->Append(chunk.payload), timebase_(flushed_) - delay_});
     };
   }
 
@@ -370,7 +370,7 @@ void Transcriber::WriteNotes() {
 
 }  // namespace
 
-Imported Transcribe(Capture& capture, std::shared_ptr<Spool> spool,
+Imported Transcribe(Capture& capture, std::shared_ptr<SpillFile> payloads,
                     const std::function<void(double)>& progress) {
   const uint64_t steps =
       (2 * (capture.by_launch.size() + capture.by_pair.size())) + capture.by_time.size();
@@ -384,10 +384,11 @@ Imported Transcribe(Capture& capture, std::shared_ptr<Spool> spool,
   Imported out{.path = capture.name,
                .format = capture.format,
                .id = capture.fingerprint(),
-               .spool = std::move(spool)};
+               .payloads = std::move(payloads)};
   const Timebase timebase(capture.spread, capture.unix_ns_at_zero);
   Transcriber transcriber(capture, timebase, Join(capture, timebase, step), out);
-  capture.by_time.Drain([&](const Sorter::Key& key, const Record& record) {
+  capture.by_time.Drain([&](const Keyed& keyed) {
+    const auto& [key, record] = keyed;
     transcriber.Take(key.major, record);
     step();
   });

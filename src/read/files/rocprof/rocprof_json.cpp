@@ -41,7 +41,7 @@ class Results {
 
   struct Fields {
     Record record;
-    Sorter::Key agents;
+    Keyed::Key agents;
     int64_t tid = 0;
     std::optional<int64_t> stream;
     std::optional<int64_t> queue;
@@ -56,7 +56,7 @@ class Results {
   void ReadRecord(Kind kind, event::OpKind op);
   void ReadField(std::string_view key, Fields& fields);
   void ReadDispatch(Record& record, std::optional<int64_t>& queue);
-  void Resolve(const Sorter::Key& key, Record record);
+  void Resolve(const Keyed::Key& key, Record record);
 
   // The value of one member of the next object.
   std::optional<int64_t> WholeAt(std::string_view member);
@@ -95,7 +95,7 @@ void Results::Read() {
 }
 
 void Results::Finish() {
-  waiting_.Drain([this](const Sorter::Key& key, const Record& record) { Resolve(key, record); });
+  waiting_.Drain([this](const Keyed& keyed) { Resolve(keyed.key, keyed.record); });
 }
 
 void Results::ReadMetadata() {
@@ -222,7 +222,7 @@ void Results::ReadRecord(Kind kind, event::OpKind op) {
   json_.Members([&](std::string_view key) { ReadField(key, fields); });
   fields.record.thread = capture_.FindThread(process_, fields.tid);
   fields.record.stream = event::StreamId{Narrow(fields.stream ? fields.stream : fields.queue)};
-  waiting_.Add(fields.agents, fields.record);
+  waiting_.Add({fields.agents, fields.record});
 }
 
 void Results::ReadField(std::string_view key, Fields& fields) {
@@ -290,7 +290,7 @@ void Results::ReadDispatch(Record& record, std::optional<int64_t>& queue) {
   record.extra = capture_.dictionary.ShapeNumber(ShapeOf(dispatch));
 }
 
-void Results::Resolve(const Sorter::Key& key, Record record) {
+void Results::Resolve(const Keyed::Key& key, Record record) {
   if (record.op == event::OpKind::kKernel) {
     const auto symbol = symbols_.find(std::exchange(record.subject, 0));
     if (symbol == symbols_.end()) {

@@ -110,25 +110,30 @@ void Exporter::OnSlice(const model::Slice& slice) {
   const bool has_flow = !is_call && slice.call != 0 && slice.launched <= slice.start;
   const uint64_t flow = has_flow ? static_cast<uint64_t>(slice.op) : 0;
   if (has_flow) {
-    records_.Add({.start = slice.launched,
-                  .call = slice.call,
-                  .value = flow,
-                  .type = Record::Type::kFlowStart});
+    Keep({.start = slice.launched,
+          .call = slice.call,
+          .value = flow,
+          .type = Record::Type::kFlowStart});
   }
-  records_.Add({.start = slice.start,
-                .end = slice.end,
-                .call = slice.call,
-                .value = flow,
-                .track = slice.track,
-                .subject = subjects_.Intern(slice.subject),
-                .type = is_call ? Record::Type::kCall : Record::Type::kSlice});
+  Keep({.start = slice.start,
+        .end = slice.end,
+        .call = slice.call,
+        .value = flow,
+        .track = slice.track,
+        .subject = subjects_.Intern(slice.subject),
+        .type = is_call ? Record::Type::kCall : Record::Type::kSlice});
 }
 
 void Exporter::OnPoint(uint32_t track, Time time, double value) {
-  records_.Add({.start = time,
-                .value = std::bit_cast<uint64_t>(value),
-                .track = track,
-                .type = Record::Type::kPoint});
+  Keep({.start = time,
+        .value = std::bit_cast<uint64_t>(value),
+        .track = track,
+        .type = Record::Type::kPoint});
+}
+
+void Exporter::Keep(Record record) {
+  record.arrival = static_cast<uint32_t>(records_.size());
+  records_.Add(record);
 }
 
 void Exporter::Finish(const model::Catalog& catalog, Write write) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/external_sort.h"
 #include "read/model/timeline.h"
 #include "show/export/perfetto/packets.h"
 #include "show/export/perfetto/record.h"
@@ -18,9 +19,10 @@ class Exporter final : public model::Timeline {
  private:
   void OnSlice(const model::Slice& slice) override;
   void OnPoint(uint32_t track, Time time, double value) override;
+  void Keep(Record record);
 
   model::Subjects subjects_;
-  RecordSorter records_;
+  ExternalSort<Record> records_;
 };
 
 }  // namespace gpurec::perfetto

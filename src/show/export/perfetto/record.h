@@ -1,16 +1,30 @@
 #pragma once
 
-#include <functional>
-#include <vector>
+#include <compare>
 
-#include "base/spill_file.h"
 #include "read/model/rows.h"
 
 namespace gpurec::perfetto {
 
+// What waits to be written in order of time.
 struct Record {
   // Of records that start together, these come in this order.
-  enum class Type : uint8_t { kFlowStart, kCall, kSlice, kPoint };
+  enum class Type : uint32_t { kFlowStart, kCall, kSlice, kPoint };
+
+  struct Order {
+    Time start;
+    Type type{};
+    Duration shortness{};
+    uint32_t turn = 0;
+
+    std::strong_ordering operator<=>(const Order&) const = default;
+  };
+
+  // By start, then type, and then the longest first. Of slices that are alike in those, the last to
+  // come is first, as a zone's row follows its children's.
+  Order order() const {
+    return {start, type, start - end, type == Type::kPoint ? arrival : ~arrival};
+  }
 
   Time start;
   Time end;
@@ -18,37 +32,8 @@ struct Record {
   uint64_t value = 0;  // A flow's id, or the bits of a point's value.
   uint32_t track = 0;
   uint32_t subject = 0;
-  uint32_t arrival = 0;  // Set by the sorter.
+  uint32_t arrival = 0;  // Counts the records.
   Type type{};
-};
-
-// Sorts any number of records in bounded memory: by start, then type, and then the longest first.
-// Of slices that are alike in those, the last to come is first, as a zone's row follows its
-// children's. Failures throw Error. Threads: one at a time.
-class RecordSorter {
- public:
-  explicit RecordSorter(size_t run_records = size_t{1} << 19) : run_records_(run_records) {}
-
-  void Add(Record record);
-  void Drain(const std::function<void(const Record&)>& visit);
-
- private:
-  // A sorted series in the file, and the piece of it that is in memory.
-  struct Run {
-    uint64_t offset = 0;
-    size_t unread = 0;
-    std::vector<Record> piece;
-    size_t next = 0;
-  };
-
-  void FinishRun();
-  bool Refill(Run& run) const;
-
-  size_t run_records_;
-  uint32_t arrivals_ = 0;
-  std::vector<Record> newest_;
-  std::vector<Run> runs_;
-  SpillFile file_;
 };
 
 }  // namespace gpurec::perfetto
