@@ -180,31 +180,26 @@ void Collector::Collect(uint32_t number, Process& process) {
   if (const int code = process.reader.Hindrance()) log_.NoteSmallRing(code);
   writer_.Select(number);
   std::vector<ring::Extent> taken;
-  for (const ring::Extent& extent : process.reader.Unread()) {
-    if (!AddRecords(number, process, extent)) {
+  bool active = false;
+  const auto add = [&]<class Item>(const Item& item) {
+    writer_.Add(item);
+    if constexpr (std::is_same_v<Item, format::Strand>) active = true;
+    if constexpr (std::is_same_v<Item, event::Site>) AddSymbols(number, item);
+  };
+  process.reader.ForEachUnread([&](const ring::Piece& piece) {
+    if (!process.earlier.ForEachFresh(piece, add)) {
       ring::CountLoss(process.mapped.ring, event::LossKind::kRingDamaged, 1, clock_.Now());
     }
-    taken.push_back(extent);
+    if (std::exchange(active, false)) log_.NoteActivity(clock_.Now());
+    taken.push_back(piece.extent);
     if (writer_.ChunkIsFull()) StoreChunk(process, std::exchange(taken, {}));
-  }
+  });
   for (const event::Loss& loss : process.reader.Losses()) {
     if (loss.total == writer_.checkpoint(number).Lost(loss.kind)) continue;
     writer_.Add(loss);
     process.reader.Acknowledge(loss);
   }
   StoreChunk(process, std::move(taken));
-}
-
-bool Collector::AddRecords(uint32_t number, Process& process, const ring::Extent& extent) {
-  if (!process.reader.Copy(extent, records_)) return false;
-  const ByteView fresh = ByteView(records_).subspan(process.earlier.Stored(extent));
-  if (fresh.empty()) return true;
-  log_.NoteActivity(clock_.Now());
-  const auto turn = [&](uint32_t thread) { writer_.Add(StrandOf(extent, thread)); };
-  return ring::ForEachRecord(fresh, turn, [&]<class Event>(const Event& event) {
-    writer_.Add(event);
-    if constexpr (std::is_same_v<Event, event::Site>) AddSymbols(number, event);
-  });
 }
 
 void Collector::AddSymbols(uint32_t number, const event::Site& site) {

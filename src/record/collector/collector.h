@@ -77,7 +77,6 @@ class Collector {
   bool HasEnded(uint32_t number, const Process& process) const;
   void AdoptNewRings(Time now);
   void Collect(uint32_t number, Process& process);
-  bool AddRecords(uint32_t number, Process& process, const ring::Extent& extent);
   void AddSymbols(uint32_t number, const event::Site& site);
   void Retire(uint32_t number, const Process& process);
   void StoreChunk(const Process& process, std::vector<ring::Extent> extents);
@@ -98,7 +97,6 @@ class Collector {
   Time last_active_;
   double backlog_ = 0;
   bool finished_ = false;
-  Bytes records_;
 };
 
 }  // namespace gpurec::collector

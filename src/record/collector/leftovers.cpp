@@ -22,10 +22,7 @@ Leftovers::Process Leftovers::CopyRing(const File& file) {
   if (!file.IsLockedElsewhere()) {
     process.end = reader.Exit().value_or(event::ProcessEnd{.ending = event::Ending::kAbrupt});
   }
-  for (const ring::Extent& extent : reader.Unread()) {
-    Piece piece{.extent = extent};
-    if (reader.Copy(extent, piece.records)) process.pieces.push_back(std::move(piece));
-  }
+  reader.ForEachUnread([&](const ring::Piece& piece) { process.pieces.push_back(piece); });
   process.losses = reader.Losses();
   return process;
 }
@@ -39,11 +36,8 @@ void Leftovers::Observe(uint32_t process, const format::Strand& strand) {
 void Leftovers::Emit(const std::function<void(const format::Chunk&)>& emit) const {
   format::Encoder encoder;
   for (const auto& [number, process] : processes_) {
-    for (const auto& [extent, records] : process.pieces) {
-      ring::ForEachRecord(
-          ByteView(records).subspan(process.stored.Stored(extent)),
-          [&](uint32_t thread) { encoder.StartStrand({.thread = thread}); },
-          [&](const auto& event) { encoder.Add(event); });
+    for (const ring::Piece& piece : process.pieces) {
+      process.stored.ForEachFresh(piece, [&](const auto& item) { encoder.Add(item); });
       if (encoder.IsFull()) emit(encoder.Finish(format::ChunkType::kEvents, number));
     }
     for (const event::Loss& loss : process.losses) encoder.Add(loss);

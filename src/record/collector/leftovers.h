@@ -25,13 +25,8 @@ class Leftovers {
   void Emit(const std::function<void(const format::Chunk&)>& emit) const;
 
  private:
-  struct Piece {
-    ring::Extent extent;
-    Bytes records;
-  };
-
   struct Process {
-    std::vector<Piece> pieces;
+    std::vector<ring::Piece> pieces;
     std::vector<event::Loss> losses;
     std::optional<event::ProcessEnd> end;
     Progress stored;

@@ -18,6 +18,20 @@ class Progress {
     if (strand.sequence != 0 && strand.slot < kMaxSlots) latest_[strand.slot] = strand;
   }
 
+  // Calls `visit` with the strands and the events of `piece` that the trace lacks. False if the
+  // piece is damaged.
+  template <class Visit>
+  bool ForEachFresh(const ring::Piece& piece, Visit visit) const {
+    const ring::Extent& extent = piece.extent;
+    const auto turn = [&](uint32_t thread) {
+      visit(format::Strand{
+          .thread = thread, .slot = extent.slot, .sequence = extent.sequence, .end = extent.end});
+    };
+    return piece.intact &&
+           ring::ForEachRecord(ByteView(piece.records).subspan(Stored(extent)), turn, visit);
+  }
+
+ private:
   // How many bytes at the start of `extent` the trace already has.
   uint32_t Stored(const ring::Extent& extent) const {
     const auto found = latest_.find(extent.slot);
@@ -26,12 +40,7 @@ class Progress {
     return std::clamp(found->second.end, extent.begin, extent.end) - extent.begin;
   }
 
- private:
   std::map<uint32_t, format::Strand> latest_;  // By slot.
 };
-
-inline format::Strand StrandOf(const ring::Extent& extent, uint32_t thread) {
-  return {.thread = thread, .slot = extent.slot, .sequence = extent.sequence, .end = extent.end};
-}
 
 }  // namespace gpurec::collector

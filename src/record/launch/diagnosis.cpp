@@ -11,11 +11,12 @@
 
 #include "base/process.h"
 #include "base/quantity.h"
+#include "record/collector/leftovers.h"
 #include "record/collector/orphans.h"
 #include "record/launch/child.h"
 #include "record/launch/installation.h"
-#include "record/ring/reader.h"
 #include "record/sources/hsa/setup.h"
+#include "trace/format/decoder.h"
 #include "trace/format/name_texts.h"
 
 namespace gpurec::launch {
@@ -40,21 +41,12 @@ Function* Find(void* library, const char* name) {
 std::optional<std::string> FirstNote(const ring::RingDirectory& directory) {
   format::NameTexts texts;
   std::optional<std::string> note;
-  for (const uint32_t number : directory.ListRings()) {
-    const ring::MappedRing mapped = ring::RingDirectory::MapRing(directory.OpenRing(number));
-    const ring::RingReader reader(mapped.ring);
-    Bytes records;
-    for (const ring::Extent& extent : reader.Unread()) {
-      reader.Copy(extent, records);
-      ring::ForEachRecord(
-          records, [](uint32_t /*thread*/) {},
-          [&]<class Event>(const Event& event) {
-            if constexpr (std::is_same_v<Event, event::Name>) texts.Add(event);
-            if constexpr (std::is_same_v<Event, event::Note>)
-              note = note.value_or(texts.Text(event.text));
-          });
-    }
-  }
+  collector::Leftovers(directory).Emit([&](const format::Chunk& chunk) {
+    format::Decoder().Decode(chunk.payload, [&]<class Item>(const Item& item) {
+      if constexpr (std::is_same_v<Item, event::Name>) texts.Add(item);
+      if constexpr (std::is_same_v<Item, event::Note>) note = note.value_or(texts.Text(item.text));
+    });
+  });
   return note;
 }
 

@@ -48,6 +48,11 @@ std::vector<std::string> FindOurs(const std::string& parent, mode_t type) {
   return paths;
 }
 
+bool StartsWith(const std::string& path, uint64_t magic) {
+  return ReadSmallFile(path, sizeof(magic)) ==
+         std::string_view(reinterpret_cast<const char*>(&magic), sizeof(magic));
+}
+
 int64_t ShareOf(const std::string& directory) {
   return static_cast<int64_t>(FreeSpace(directory) / Budget::kShareOfFreeSpace);
 }
@@ -144,7 +149,7 @@ std::vector<std::string> RingDirectory::FindAll(const std::string& parent) {
   // Every version begins its manifest so. A folder of the user's may have such a name too.
   std::erase_if(paths, [](const std::string& path) {
     return !IsOurs(path + kManifestName, S_IFREG) ||
-           ReadSmallFile(path + kManifestName, sizeof(kManifestMagic)) != "GRECRRUN";
+           !StartsWith(path + kManifestName, kManifestMagic);
   });
   return paths;
 }
@@ -152,7 +157,7 @@ std::vector<std::string> RingDirectory::FindAll(const std::string& parent) {
 std::vector<std::string> RingDirectory::FindOverflowed(const std::string& parent) {
   std::vector<std::string> paths = FindOurs(parent, S_IFREG);
   std::erase_if(paths, [](const std::string& path) {
-    return !path.ends_with(kRingSuffix) || ReadSmallFile(path, sizeof(kRingMagic)) != "GRECRING";
+    return !path.ends_with(kRingSuffix) || !StartsWith(path, kRingMagic);
   });
   return paths;
 }

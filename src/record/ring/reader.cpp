@@ -58,6 +58,15 @@ bool RingReader::Copy(const Extent& extent, Bytes& into) const {
   return block.sequence.load(std::memory_order_relaxed) == extent.sequence;
 }
 
+void RingReader::ForEachUnread(const std::function<void(const Piece&)>& visit) const {
+  Piece piece;
+  for (const Extent& extent : Unread()) {
+    piece.extent = extent;
+    piece.intact = Copy(extent, piece.records);
+    visit(piece);
+  }
+}
+
 void RingReader::Release(const Extent& extent) const {
   ring_.blocks[extent.slot].collected.store(extent.end, std::memory_order_relaxed);
   if (!extent.sealed) return;

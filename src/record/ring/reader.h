@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,13 @@ struct Extent {
   bool sealed = false;  // Nothing will follow it in the block.
 };
 
+// A copy of one.
+struct Piece {
+  Extent extent;
+  Bytes records;
+  bool intact = false;  // If not, the collector freed the block in the meantime.
+};
+
 // Takes records out of a ring, trusting none of its bytes.
 // Ownership: borrows the ring.
 // Threads: any number of readers may look, but only one may call Release and Acknowledge.
@@ -31,6 +39,9 @@ class RingReader {
 
   // False if the collector has freed the block in the meantime.
   bool Copy(const Extent& extent, Bytes& into) const;
+
+  // Calls `visit` with a copy of each of those in turn, which is valid for that call.
+  void ForEachUnread(const std::function<void(const Piece&)>& visit) const;
 
   // Says that `extent` is in the trace, and frees its block if that is sealed.
   void Release(const Extent& extent) const;

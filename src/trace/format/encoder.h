@@ -20,6 +20,8 @@ class Encoder {
   // The events that follow belong to `strand`. Until this is called they belong to a blank one.
   [[gnu::noinline]] void StartStrand(const Strand& strand);
 
+  void Add(const Strand& strand) { StartStrand(strand); }
+
   template <class Event>
   [[gnu::flatten, gnu::noinline]] void Add(const Event& event) {
     Table& table = TableFor(event);

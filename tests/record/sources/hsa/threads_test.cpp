@@ -60,12 +60,9 @@ Tally Count(const ring::RingDirectory& directory) {
   };
   for (const uint32_t number : directory.ListRings()) {
     const ring::MappedRing mapped = ring::RingDirectory::MapRing(directory.OpenRing(number));
-    const ring::RingReader reader(mapped.ring);
-    Bytes records;
-    for (const ring::Extent& extent : reader.Unread()) {
-      reader.Copy(extent, records);
-      ring::ForEachRecord(records, [](uint32_t /*thread*/) {}, add);
-    }
+    ring::RingReader(mapped.ring).ForEachUnread([&](const ring::Piece& piece) {
+      ring::ForEachRecord(piece.records, [](uint32_t /*thread*/) {}, add);
+    });
   }
   return tally;
 }
