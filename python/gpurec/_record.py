@@ -6,37 +6,17 @@ import os
 import shlex
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal
 
 from gpurec import _sdk, _torch_profiler
 from gpurec._errors import TraceWarning, UsageError
-from gpurec._install import StrPath, encode_path, is_loaded, prefix
-
-# These take a tool only when they start: the runtime, its library, our backend and its variable.
-_STARTING_TOOLS = (
-    ("OpenCL", "libOpenCL.so.1", "opencl", "OPENCL_LAYERS"),
-    ("ROCm", "libhsa-runtime64.so.1", "hsa", "HSA_TOOLS_LIB"),
-    ("NVTX", None, "cuda", "NVTX_INJECTION64_PATH"),
-)
-
-
-def _backend(name: str) -> Path:
-    return prefix() / f"lib/gpurec/libgpurec_{name}.so"
+from gpurec._install import StrPath, encode_path
 
 
 @contextlib.contextmanager
 def _offering_backends() -> Iterator[None]:
     """To the runtimes that start in the block. Another tool's variable is left as it is."""
-    offered = {
-        variable: str(_backend(name))
-        for _, _, name, variable in _STARTING_TOOLS
-        if variable not in os.environ and _backend(name).exists()
-    }
-    if "HSA_TOOLS_LIB" in offered:
-        offered["HSA_TOOLS_LIB"] = offered["HSA_TOOLS_LIB"].replace(" ", "\\ ")
-        if "HSA_TOOLS_ROCPROFILER_V1_TOOLS" not in os.environ:
-            offered["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1"
+    offered = dict(_sdk.told("backends_offer", 2))
     os.environ.update(offered)
     try:
         yield
@@ -46,14 +26,13 @@ def _offering_backends() -> Iterator[None]:
 
 
 def _warn_of_unseen_runtimes() -> None:
-    for runtime, library, name, _ in _STARTING_TOOLS:
-        if library and is_loaded(library) and not is_loaded(_backend(name)):
-            warnings.warn(
-                f"{runtime} was not recorded, as it did not start inside the block; start it in "
-                "the first gpurec.record, or use: gpurec run -- COMMAND",
-                TraceWarning,
-                stacklevel=4,
-            )
+    for (runtime,) in _sdk.told("backends_unseen", 1):
+        warnings.warn(
+            f"{runtime} was not recorded, as it did not start inside the block; start it in "
+            "the first gpurec.record, or use: gpurec run -- COMMAND",
+            TraceWarning,
+            stacklevel=4,
+        )
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """The C ABI of <gpurec/gpurec.h>."""
 
 import ctypes
+import os
 from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any
 
@@ -70,6 +71,16 @@ snapshot = bind(_long, "snapshot", c_int, c_char_p, c_uint32)
 session_start = bind(_long, "session_start", c_int, POINTER(SessionOptions))
 session_stop = bind(_long, "session_stop", c_int)
 session_defer = bind(_long, "session_defer", c_int)
+
+
+def told(name: str, count: int) -> list[Any]:
+    """All that a function tells its callback, which takes `count` texts."""
+    tell = ctypes.CFUNCTYPE(None, *[c_char_p] * count)
+    rows: list[Any] = []
+    if hasattr(_long, f"gpurec_{name}"):  # The program may have loaded an earlier release.
+        keep = tell(lambda *texts: rows.append(tuple(map(os.fsdecode, texts))))
+        bind(_long, name, None, tell)(keep)
+    return rows
 
 
 def error_text() -> str:

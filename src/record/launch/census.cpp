@@ -6,7 +6,7 @@
 
 #include "base/process.h"
 #include "record/launch/installation.h"
-#include "record/sources/hsa/setup.h"
+#include "record/sources/list.h"
 
 namespace gpurec::launch {
 namespace {
@@ -19,6 +19,8 @@ constexpr int kRestPerWork = 1000;
 Census::Census(const ring::Manifest& manifest, collector::RunLog& log)
     : manifest_(manifest), log_(log) {
   log_.Sighted(static_cast<uint32_t>(manifest.program_pid.load()), 0, {});
+  for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>())
+    runtimes_.push_back({setup});
 }
 
 void Census::LookIfDue() {
@@ -46,26 +48,20 @@ void Census::Visit(pid_t pid, pid_t parent) {
     ++sightings_;
   }
   if (manifest_.processes != 0) return;
-  if (!loader_in_use_) loader_in_use_ = MappedLibrary(pid, "libOpenCL");
-  rocr_in_use_ = rocr_in_use_ || MappedLibrary(pid, "libhsa-runtime64");
+  for (auto& [setup, path] : runtimes_) {
+    if (path || setup->runtime == nullptr) continue;
+    // Without its ending, since a package may bring a copy under a longer name.
+    const std::string_view name = setup->runtime;
+    path = MappedLibrary(pid, name.substr(0, name.find(".so")));
+  }
 }
 
 void Census::ExplainIfEmpty() {
   if (manifest_.processes != 0) return;
-  const std::optional<std::string> loader = loader_in_use_ ? loader_in_use_ : DefaultOpenClLoader();
-  if (loader && !LoaderHasLayers(*loader)) {
-    log_.Note((loader_in_use_ ? "OpenCL was not recorded: the loader "
-                              : "no process started CUDA, and OpenCL cannot be seen: the loader ") +
-              *loader + " has no support for layers; " + LoaderRemedy());
-  }
-  if (rocr_in_use_ && BackendPath("hsa")) {
-    log_.Note(std::string("the program loaded ROCm. Either it never started it, or ") +
-              kIgnoredByRocr);
-  }
-  for (const std::string backend : {"cuda", "opencl", "hsa"}) {
-    if (BackendPath(backend) || (backend == "hsa" && !rocr_in_use_)) continue;
-    log_.Note("this gpurec was built without its " + backend +
-              " backend; run make, which says what that needs");
+  for (const auto& [setup, path] : runtimes_) {
+    if (setup->explain == nullptr) continue;
+    for (const std::string& note : setup->explain(setup->PathIn(LibraryFolder()).has_value(), path))
+      log_.Note(note);
   }
 }
 

@@ -5,8 +5,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "record/collector/run_log.h"
+#include "record/sources/interface/setup.h"
 
 namespace gpurec::launch {
 
@@ -26,6 +28,11 @@ class Census {
  private:
   static constexpr size_t kMaxSightings = 512;
 
+  struct Runtime {
+    const sources::Setup* setup = nullptr;
+    std::optional<std::string> path;  // If a process was seen to have loaded it.
+  };
+
   void Visit(pid_t pid, pid_t parent);
 
   const ring::Manifest& manifest_;
@@ -34,8 +41,7 @@ class Census {
   Duration period_ = std::chrono::milliseconds(10);
   size_t sightings_ = 0;
   std::map<pid_t, std::string> commands_;
-  std::optional<std::string> loader_in_use_;
-  bool rocr_in_use_ = false;
+  std::vector<Runtime> runtimes_;
 };
 
 }  // namespace gpurec::launch

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
-#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "record/collector/collector.h"
@@ -11,8 +13,7 @@
 #include "record/launch/census.h"
 #include "record/launch/child.h"
 #include "record/launch/installation.h"
-#include "record/sources/nvml/device_watch.h"
-#include "record/sources/symbols/symbols.h"
+#include "record/sources/list.h"
 
 namespace gpurec::launch {
 namespace {
@@ -26,6 +27,32 @@ constexpr auto kStragglerGrace = milliseconds(100);
 constexpr auto kExitGrace = milliseconds(2000);
 constexpr auto kGracePoll = milliseconds(2);
 constexpr auto kRetryPeriod = milliseconds(200);
+
+// The sources that run in this process.
+class CollectorSources {
+ public:
+  CollectorSources(Collector& collector, const ring::Manifest& manifest) : manifest_(manifest) {
+    for (const auto make : sources::Each<&sources::Entry::in_collector>()) {
+      all_.Add(*owned_.emplace_back(make({collector, manifest.clock, LibraryFolder()})));
+    }
+    if (const char* refusal = all_.Start()) collector.log().Note(refusal);
+  }
+
+  void Poll(bool flush) {
+    if (const bool paused = manifest_.paused; std::exchange(paused_, paused) != paused)
+      all_.Pause(paused);
+    all_.Poll();
+    if (flush) all_.Flush({});
+  }
+
+  void Stop() { all_.Stop(sources::Source::End::kOfProcess); }
+
+ private:
+  const ring::Manifest& manifest_;
+  std::vector<std::unique_ptr<sources::Source>> owned_;
+  sources::SourceSet all_;
+  bool paused_ = false;
+};
 
 // For --delay and --duration.
 void FollowSchedule(ring::Manifest& manifest, Time now) {
@@ -64,9 +91,7 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
   collector::WindowSink sink(directory, trace);
   Collector collector(directory, sink, std::move(point));
   Census census(manifest, collector.log());
-  probe::DeviceWatch devices(collector, manifest.clock);
-  probe::Symbols symbols(JoinPath(InstallPrefix(), "lib/gpurec/elfutils"), collector.log());
-  collector.SetSymbolizer(std::bind_front(&probe::Symbols::Find, &symbols));
+  CollectorSources sources(collector, manifest);
   const pid_t launcher = manifest.launcher_pid;
 
   std::optional<Time> ended;
@@ -81,10 +106,11 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
     Duration pause = kRetryPeriod;
     try {
       census.LookIfDue();
-      devices.Update(flush);
+      sources.Poll(flush);
       collector.Poll(flush ? Collector::Flush::kEverything : Collector::Flush::kWhenDue);
       manifest.flushes_done = flushes;
       if (ended && collector.live_processes() == 0) {
+        sources.Stop();
         census.ExplainIfEmpty();
         collector.Finish();
         manifest.write_error = 0;

@@ -1,6 +1,5 @@
 #include "record/launch/diagnosis.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -15,27 +14,17 @@
 #include "record/collector/orphans.h"
 #include "record/launch/child.h"
 #include "record/launch/installation.h"
-#include "record/sources/hsa/setup.h"
+#include "record/sources/list.h"
 #include "trace/format/decoder.h"
 #include "trace/format/name_texts.h"
 
 namespace gpurec::launch {
 namespace {
 
-using Status = Check::Status;
+using sources::Verdict;
+using Status = Verdict::Status;
 
-constexpr auto kProbeDeadline = std::chrono::seconds(60);
-constexpr std::string_view kRebuild = "run make, which says what that needs";
-
-struct Verdict {
-  Status status;
-  std::string detail;
-};
-
-template <class Function>
-Function* Find(void* library, const char* name) {
-  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
-}
+constexpr auto kCheckDeadline = std::chrono::seconds(60);
 
 // What the recorder in this process has noted, if anything.
 std::optional<std::string> FirstNote(const ring::RingDirectory& directory) {
@@ -50,88 +39,17 @@ std::optional<std::string> FirstNote(const ring::RingDirectory& directory) {
   return note;
 }
 
-Verdict ProbeCuda(const ring::RingDirectory& directory) {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  auto* init = Find<int(unsigned)>(driver, "cuInit");
-  auto* count_devices = Find<int(int*)>(driver, "cuDeviceGetCount");
-  if (init == nullptr || count_devices == nullptr) {
-    return {Status::kAbsent, "no NVIDIA driver (libcuda.so.1); install one to use CUDA"};
-  }
-  int devices = 0;
-  if (const int code = init(0); code != 0 || count_devices(&devices) != 0) {
-    return {Status::kAbsent,
-            fmt::format("the driver finds no GPU (CUDA error {}); check nvidia-smi and "
-                        "CUDA_VISIBLE_DEVICES",
-                        code)};
-  }
-  if (!BackendPath("cuda")) {
-    return {Status::kProblem, fmt::format("built without the CUDA backend; {}", kRebuild)};
-  }
-  if (const auto tool = CompetingTool(kCudaVariable)) {
-    return {Status::kProblem,
-            fmt::format("{} names another tool, {}; unset it", kCudaVariable, *tool)};
-  }
-  if (const auto note = FirstNote(directory)) return {Status::kProblem, *note};
-  const auto cupti = MappedLibrary(getpid(), "libcupti");
-  if (!cupti) return {Status::kProblem, "the backend did not start; see the rings line"};
-  return {Status::kOk, fmt::format("{}, through {} or the CUPTI that a program brings",
-                                   Counted(static_cast<uint64_t>(devices), "GPU"), *cupti)};
-}
-
-Verdict ProbeOpenCl(const ring::RingDirectory& /*directory*/) {
-  const std::optional<std::string> loader = DefaultOpenClLoader();
-  if (!loader) return {Status::kAbsent, "no loader; install ocl-icd-libopencl1 to use OpenCL"};
-  auto* list_platforms =
-      Find<int(unsigned, void*, unsigned*)>(dlopen(loader->c_str(), RTLD_LAZY), "clGetPlatformIDs");
-  unsigned platforms = 0;
-  if (list_platforms == nullptr || list_platforms(0, nullptr, &platforms) != 0 || platforms == 0) {
-    return {Status::kAbsent, "no platform; install a driver, or pocl-opencl-icd for the CPU"};
-  }
-  if (!BackendPath("opencl")) {
-    return {Status::kProblem, fmt::format("built without the OpenCL backend; {}", kRebuild)};
-  }
-  if (!MappedLibrary(getpid(), "libgpurec_opencl")) {
-    return {Status::kProblem,
-            fmt::format("the loader {} has no support for layers; {}", *loader, LoaderRemedy())};
-  }
-  return {Status::kOk, fmt::format("{}, through {}", Counted(platforms, "platform"), *loader)};
-}
-
-Verdict ProbeRocm(const ring::RingDirectory& directory) {
-  void* runtime = dlopen(kRocrLibrary, RTLD_LAZY);
-  if (runtime == nullptr) runtime = dlopen(InstalledRocr().c_str(), RTLD_LAZY);
-  auto* init = Find<int()>(runtime, "hsa_init");
-  if (init == nullptr) {
-    return {Status::kAbsent, fmt::format("no ROCm ({}); install it to use AMD GPUs", kRocrLibrary)};
-  }
-  if (const int code = init(); code != 0) {
-    return {Status::kAbsent,
-            fmt::format("ROCm finds no GPU (HSA status {:#x}); check rocminfo, and that you may "
-                        "open /dev/kfd",
-                        code)};
-  }
-  if (!BackendPath("hsa")) {
-    return {Status::kProblem, fmt::format("built without the HSA backend; {}", kRebuild)};
-  }
-  if (const auto note = FirstNote(directory)) return {Status::kProblem, *note};
-  if (!MappedLibrary(getpid(), "libgpurec_hsa")) return {Status::kProblem, kIgnoredByRocr};
-  return {
-      Status::kOk,
-      fmt::format("through {}; scratch needs ROCm 6.1; this backend has not yet run on any AMD GPU",
-                  MappedLibrary(getpid(), "libhsa-runtime64").value_or("ROCr"))};
-}
-
 // A driver may crash or hang, and we must still give our report.
-Verdict InChild(const ring::RingDirectory& directory,
-                Verdict (*probe)(const ring::RingDirectory&)) {
+Verdict InChild(const ring::RingDirectory& directory, const sources::Setup& setup) {
   const File answer(memfd_create("answer", MFD_CLOEXEC), "the answer");
-  const pid_t child = StartAssistant("gpurec-probe", {answer.descriptor()}, [&] {
+  const pid_t child = StartAssistant("gpurec-doctor", {answer.descriptor()}, [&] {
     EnterRecordingEnvironment(directory.path());
-    const Verdict verdict = probe(directory);
+    const Verdict verdict = setup.check({.built = setup.PathIn(LibraryFolder()).has_value(),
+                                         .first_note = [&] { return FirstNote(directory); }});
     answer.WriteAt(0, Bytes(verdict.detail.begin(), verdict.detail.end()));
     return static_cast<int>(verdict.status);
   });
-  const auto deadline = std::chrono::steady_clock::now() + kProbeDeadline;
+  const auto deadline = std::chrono::steady_clock::now() + kCheckDeadline;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     if (std::chrono::steady_clock::now() > deadline) kill(child, SIGKILL);
@@ -163,20 +81,16 @@ Verdict CheckRings(const std::string& parent) {
 
 std::vector<Check> Diagnose() {
   std::vector<Check> checks;
-  const auto add = [&](const char* topic, Verdict verdict) {
-    checks.push_back(
-        {.topic = topic, .status = verdict.status, .detail = std::move(verdict.detail)});
-  };
   const std::string parent = ring::DefaultParent();
-  for (const auto& [topic, probe] :
-       {std::pair("cuda", &ProbeCuda), {"opencl", &ProbeOpenCl}, {"rocm", &ProbeRocm}}) {
+  for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
+    if (setup->check == nullptr) continue;
     // One for each, or it would find the notes of the one before.
     const auto directory = ring::RingDirectory::Create(parent, Clock(), ring::kMinRingBytes,
                                                        File::Open("/dev/null", O_RDONLY));
-    add(topic, InChild(directory, probe));
+    checks.push_back({InChild(directory, *setup), setup->topic});
     directory.Remove();
   }
-  add("rings", CheckRings(parent));
+  checks.push_back({CheckRings(parent), "rings"});
   return checks;
 }
 

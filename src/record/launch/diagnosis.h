@@ -1,24 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "record/sources/interface/setup.h"
+
 namespace gpurec::launch {
 
-struct Check {
-  enum class Status : uint8_t {
-    kOk,
-    kAbsent,  // This machine has no such thing.
-    kProblem,
-  };
-
+struct Check : sources::Verdict {
   std::string topic;
-  Status status{};
-  std::string detail;  // With the remedy, unless all is well.
 };
 
-// Finds out what can be traced here by starting each API under a real recording, in a process of
+// Finds out what can be traced here by starting each source under a real recording, in a process of
 // its own.
 std::vector<Check> Diagnose();
 

@@ -14,6 +14,7 @@
 #include "record/launch/child.h"
 #include "record/launch/collect.h"
 #include "record/launch/installation.h"
+#include "record/sources/list.h"
 
 namespace gpurec::launch {
 namespace {
@@ -86,13 +87,9 @@ void Recording::OpenTrace() {
                  ", which may be slower; give it more room (docker run --shm-size=1g)",
              event::NoteKind::kAdvice);
   }
-  if (const auto tool = CompetingTool(kCudaVariable)) {
-    log.Note("CUDA is not recorded, because " + std::string(kCudaVariable) +
-             " names another tool, " + *tool + "; unset it, or run one profiler at a time");
-  }
-  if (const auto tool = CompetingTool(kNvtxVariable)) {
-    log.Note("NVTX ranges are not recorded, because " + std::string(kNvtxVariable) +
-             " names another tool, " + *tool + "; unset it");
+  for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
+    if (setup->obstacles == nullptr) continue;
+    for (const std::string& note : setup->obstacles()) log.Note(note);
   }
   collector.Poll(collector::Collector::Flush::kEverything);
 }

@@ -1,5 +1,6 @@
 // The ProcessRecorder's events that a process has in one order, whichever threads make them.
 
+#include "record/recorder/guest.h"
 #include "record/recorder/process_recorder.h"
 
 namespace gpurec::recorder {
@@ -83,13 +84,15 @@ bool ProcessRecorder::IsOpen(event::ZoneId range) noexcept {
 
 void ProcessRecorder::NoteGap(bool over) noexcept {
   if (Thread() == nullptr) return;
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (admitting_.exchange(over) == over) return;
   const Time now = clock_.Now();
   if (!over) gap_start_ = now;
   AppendOrLose(
       event::Gap{.start = gap_start_, .end = over ? now : Time(), .kind = event::GapKind::kPaused},
       LossKind::kGapRingFull);
+  lock.unlock();
+  Guarded(*this, [&] { sources_.Pause(!over); });
 }
 
 }  // namespace gpurec::recorder

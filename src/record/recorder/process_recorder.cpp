@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "record/recorder/guest.h"
-#include "record/sources/torch/source.h"
 
 namespace gpurec::recorder {
 namespace {
@@ -57,6 +56,7 @@ void ProcessRecorder::Install() {
     }
   };
   on_exit(at_exit, nullptr);
+  sources::FollowProcess(instance->own_sources_);
 }
 
 ProcessRecorder::ProcessRecorder() : run_path_(EnvironmentValue(ring::kRunVariable)) {
@@ -66,6 +66,7 @@ ProcessRecorder::ProcessRecorder() : run_path_(EnvironmentValue(ring::kRunVariab
     delete static_cast<ThreadRecorder*>(thread);
   });
   if (code != 0) thread_end_ = PTHREAD_KEYS_MAX;  // No key: threads then keep their last blocks.
+  sources_.Add(own_sources_);
 }
 
 void ProcessRecorder::AfterForkInChild() noexcept {
@@ -81,6 +82,16 @@ void ProcessRecorder::AfterForkInChild() noexcept {
 
 ThreadRecorder* ProcessRecorder::ConnectThread() noexcept {
   const KeepErrno keep_errno;
+  ThreadRecorder* thread = MakeThread();
+  if (thread != nullptr && launched() && !sources_started_.exchange(true)) {
+    Guarded(*this, [&] {
+      if (const char* refusal = own_sources_.Start()) Note(refusal);
+    });
+  }
+  return thread;
+}
+
+ThreadRecorder* ProcessRecorder::MakeThread() noexcept {
   const std::scoped_lock lock(mutex_);
   try {
     StartOnce();
@@ -141,7 +152,7 @@ bool ProcessRecorder::ConnectToRun() noexcept {
 
 void ProcessRecorder::AdmitBackends(bool admitted) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (!for_sessions_.exchange(true)) looked_for_python_ = false;
+  if (!for_sessions_.exchange(true)) polled_ = false;
   own_pause_ = false;
   open_captures_ = int{admitted};
   admitting_ = admitted;  // Between sessions there is no gap to note.
@@ -234,26 +245,17 @@ event::Origin ProcessRecorder::Here() noexcept {
   event::Origin origin;
   ThreadRecorder* thread = Thread();
   if (thread == nullptr) return origin;
-  if (!looked_for_python_.load(std::memory_order_relaxed)) [[unlikely]] {
-    LookForFrameworks();
+  if (!polled_.load(std::memory_order_relaxed)) [[unlikely]] {
+    PollSources();
   }
   Guarded(*this, [&] { origin = thread->origins().Here(thread->zones()); });
   return origin;
 }
 
-void ProcessRecorder::LookForFrameworks() noexcept {
+void ProcessRecorder::PollSources() noexcept {
   const KeepErrno keep_errno;
-  const bool first = !looked_for_python_.exchange(true);
-  if (!has_backends()) return;
-  Guarded(*this, [&] {
-    if (first && (for_sessions_ || settings_.stacks != ring::Stacks::kNone)) {
-      std::string refusal;
-      python_ = Python::Find(refusal);
-      refused_python_ = !refusal.empty();
-      Note(refusal);
-    }
-    HookTorch();
-  });
+  polled_ = true;
+  if (has_backends()) Guarded(*this, [&] { sources_.Poll(); });
 }
 
 void ProcessRecorder::Lose(LossKind kind, uint64_t count) noexcept {

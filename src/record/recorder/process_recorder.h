@@ -10,6 +10,7 @@
 #include "record/recorder/definitions.h"
 #include "record/recorder/recorder.h"
 #include "record/recorder/thread_recorder.h"
+#include "record/sources/interface/source_set.h"
 
 namespace gpurec::recorder {
 
@@ -43,12 +44,17 @@ class ProcessRecorder final : public Recorder {
   void AdmitBackends(bool admitted) noexcept;
   bool has_backends() const { return launched() || for_sessions_; }
 
+  // Those that are part of this library, and those with all the backends that have joined.
+  sources::SourceSet& own_sources() { return own_sources_; }
+  sources::SourceSet& all_sources() { return sources_; }
+
   // Under `gpurec run` it is the whole run that pauses.
   void SetPaused(bool paused) noexcept;
 
   event::Origin Here() noexcept override;
   Annotator& annotations() noexcept override { return annotator_; }
-  void LookForFrameworks() noexcept override;
+  void Join(sources::Source& source) noexcept override { sources_.Add(source); }
+  void PollSources() noexcept override;
   event::NameId Intern(std::string_view text) noexcept override;
   const char* TextOf(event::NameId id) noexcept override;
   event::DeviceId AddDevice(event::Device device) noexcept override;
@@ -87,11 +93,17 @@ class ProcessRecorder final : public Recorder {
   void EndRange(event::ZoneId id) noexcept;
   bool IsOpen(event::ZoneId range) noexcept;  // False of one that was dropped.
 
-  // Null unless Python stacks are wanted and can be had.
-  const Python* python() const { return python_.load(std::memory_order_acquire); }
+  // For the source that has found an interpreter. Null if that cannot be read.
+  void SetInterpreter(const Interpreter* interpreter) noexcept {
+    interpreter_ = interpreter;
+    refused_interpreter_ = interpreter == nullptr;
+  }
 
-  // Whether there is an interpreter that cannot be read. Its native frames would tell nothing.
-  bool refused_python() const { return refused_python_.load(std::memory_order_relaxed); }
+  // Null unless its stacks are wanted and can be had.
+  const Interpreter* interpreter() const { return interpreter_.load(std::memory_order_acquire); }
+
+  // Whether there is one that cannot be read. Its native frames would tell nothing.
+  bool refused_interpreter() const { return refused_interpreter_.load(std::memory_order_relaxed); }
 
   // Appends an event through one of the channels' own writers. False, with nothing counted, if the
   // first channel has no room; if only the copy has none, that counts it as `loss`.
@@ -144,6 +156,7 @@ class ProcessRecorder final : public Recorder {
   void Tell(std::string_view text, event::NoteKind kind) noexcept override;
   void NoteGap(bool over) noexcept override;
   ThreadRecorder* ConnectThread() noexcept;
+  ThreadRecorder* MakeThread() noexcept;
   void StartOnce();
   void Adopt(ring::Manifest& manifest);
   event::SiteId AddSiteLocked(const SiteText& text);
@@ -180,14 +193,17 @@ class ProcessRecorder final : public Recorder {
   std::optional<ring::RingDirectory> directory_;
   std::optional<CaptureZone> capture_;
   Annotator annotator_;
-  std::atomic<bool> looked_for_python_ = false;
-  std::atomic<bool> refused_python_ = false;
-  std::atomic<const Python*> python_ = nullptr;
+  std::atomic<bool> polled_ = false;
+  std::atomic<bool> refused_interpreter_ = false;
+  std::atomic<const Interpreter*> interpreter_ = nullptr;
   Time gap_start_;
   uint64_t allocations_ = 0;
   std::unordered_map<event::ZoneId, OpenRange> ranges_;
   Definitions definitions_;
   std::array<std::shared_ptr<Channel>, 2> channels_;
+  sources::SourceSet own_sources_;
+  sources::SourceSet sources_;
+  std::atomic<bool> sources_started_ = false;  // By a run.
 };
 
 }  // namespace gpurec::recorder

@@ -8,12 +8,13 @@
 #include "base/clock.h"
 #include "record/recorder/annotations.h"
 #include "record/ring/settings.h"
+#include "record/sources/interface/source.h"
 #include "trace/event/events.h"
 
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 6;
+constexpr uint32_t kBackendAbi = 7;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
@@ -49,8 +50,11 @@ class Recorder {
 
   virtual Annotations& annotations() noexcept = 0;
 
-  // Hooks into PyTorch if that is loaded. Cheap to repeat, and due whenever it may have been.
-  virtual void LookForFrameworks() noexcept = 0;
+  // For a backend that has been loaded, so that it hears of pauses, flushes and sessions.
+  virtual void Join(sources::Source& source) noexcept = 0;
+
+  // Cheap to repeat, and due whenever a library may have been loaded.
+  virtual void PollSources() noexcept = 0;
 
   // kNone if the name could not be stored; asking again later may succeed.
   virtual event::NameId Intern(std::string_view text) noexcept = 0;
@@ -126,14 +130,6 @@ class Recorder {
 extern "C" [[gnu::visibility("default")]] gpurec::recorder::Recorder* gpurec_backend_recorder(
     uint32_t abi) noexcept;
 
-// What a backend has if it can come and go while its runtime runs. One thread at a time calls them.
-extern "C" {
-// Null, or why it cannot, with the remedy. With no such runtime here there is nothing to do.
-[[gnu::visibility("default")]] const char* gpurec_backend_attach() noexcept;
-
-// Reports the work launched so far, and waits for it for no longer than that.
-[[gnu::visibility("default")]] void gpurec_backend_settle(int64_t patience_ns) noexcept;
-
-// Leaves the runtime free for another tool.
-[[gnu::visibility("default")]] void gpurec_backend_detach() noexcept;
-}
+// What the library of a source that attaches has. Null if `abi` is not its own.
+extern "C" [[gnu::visibility("default")]] gpurec::sources::Source* gpurec_backend_source(
+    uint32_t abi) noexcept;

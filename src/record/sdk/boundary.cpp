@@ -6,7 +6,7 @@ namespace gpurec::sdk {
 namespace {
 
 std::string& LastError() {
-  static auto* const errors = new recorder::PerThread<std::string>();
+  static auto* const errors = new sources::PerThread<std::string>();
   return errors->Get();
 }
 

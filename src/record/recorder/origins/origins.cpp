@@ -16,6 +16,7 @@ namespace {
 using event::Origin;
 using event::PathId;
 
+constinit std::string_view worker_prefix;
 constinit std::atomic<bool> someone_waits = false;
 constinit std::atomic<bool> workers_have_names = false;
 
@@ -61,18 +62,19 @@ class Waiters {
 
 Origin Origins::Here(std::span<OpenZone> zones) {
   const ProcessRecorder& recorder = ProcessRecorder::Get();
-  const Python* python = recorder.python();
+  const Interpreter* interpreter = recorder.interpreter();
   Origin origin;
-  if (Waiters::any() && !waiting_ && IsWorker(python)) {
+  if (Waiters::any() && !waiting_ && IsWorker(interpreter)) {
     origin = Waiters::Get().Only().value_or(Origin());
     if (origin != Origin()) origin.flags = Origin::kInherited;
   }
-  if (python != nullptr) origin.stack = stacks_.AddPythonFrames(origin.stack, *python);
+  if (interpreter != nullptr)
+    origin.stack = stacks_.AddInterpretedFrames(origin.stack, *interpreter);
   const ring::Stacks wanted = recorder.settings().stacks;
   if (wanted == ring::Stacks::kNative ||
       (wanted == ring::Stacks::kAuto && origin.stack == PathId::kNone &&
-       !recorder.refused_python() && !IsNamedWorker())) {
-    origin.stack = stacks_.AddNativeFrames(origin.stack, python);
+       !recorder.refused_interpreter() && !IsNamedWorker())) {
+    origin.stack = stacks_.AddNativeFrames(origin.stack, interpreter);
   }
   if (!zones.empty()) {
     AddZones(origin, zones);
@@ -82,25 +84,28 @@ Origin Origins::Here(std::span<OpenZone> zones) {
   return origin;
 }
 
+void Origins::NameWorkers(std::string_view prefix) { worker_prefix = prefix; }
+
 bool Origins::IsNamedWorker() {
   if (!named_worker_) {
     std::array<char, 16> name{};
     pthread_getname_np(pthread_self(), name.data(), name.size());
-    named_worker_ = std::string_view(name.data()).starts_with("pt_autograd");
+    named_worker_ =
+        !worker_prefix.empty() && std::string_view(name.data()).starts_with(worker_prefix);
     if (*named_worker_) workers_have_names = true;
   }
   return *named_worker_;
 }
 
-// PyTorch has named its workers since 2.4. Before, they are known only by having no Python frames.
-bool Origins::IsWorker(const Python* python) {
+// Where workers have no names, they are known only by having no interpreted frames.
+bool Origins::IsWorker(const Interpreter* interpreter) {
   if (IsNamedWorker()) return true;
   if (workers_have_names.load(std::memory_order_relaxed)) return false;
-  if (!began_outside_python_) {
-    std::array<Python::Frame, 1> innermost;
-    began_outside_python_ = python != nullptr && python->Walk(innermost) == 0;
+  if (!began_natively_) {
+    std::array<Interpreter::Frame, 1> innermost;
+    began_natively_ = interpreter != nullptr && interpreter->Walk(innermost) == 0;
   }
-  return *began_outside_python_;
+  return *began_natively_;
 }
 
 void Origins::AddZones(Origin& origin, std::span<OpenZone> zones) {
@@ -135,7 +140,7 @@ void Origins::NoteRange(event::ZoneId id, event::SiteId site) {
 
 void Origins::BeginWait(std::span<OpenZone> zones) {
   // A worker that starts a backward pass inside another still works for the first waiter.
-  if (Waiters::any() && !waiting_ && IsWorker(ProcessRecorder::Get().python())) return;
+  if (Waiters::any() && !waiting_ && IsWorker(ProcessRecorder::Get().interpreter())) return;
   waiting_ = true;
   Waiters::Get().Set(this, Here(zones));
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "record/recorder/open_zone.h"
@@ -10,7 +11,7 @@
 
 namespace gpurec::recorder {
 
-// Says where one thread is: its stack and its zones. A worker of PyTorch's autograd engine adds its
+// Says where one thread is: its stack and its zones. A framework's worker adds its
 // own to those of the thread that waits for it.
 // Threads: the owning thread only. May throw std::bad_alloc.
 class alignas(64) Origins {
@@ -19,6 +20,9 @@ class alignas(64) Origins {
   Origins(const Origins&) = delete;
   Origins& operator=(const Origins&) = delete;
   ~Origins() { EndWait(); }
+
+  // How the names of workers begin. For a source, as it is made. Borrows `prefix`.
+  static void NameWorkers(std::string_view prefix);
 
   event::Origin Here(std::span<OpenZone> zones);
 
@@ -31,13 +35,13 @@ class alignas(64) Origins {
 
  private:
   bool IsNamedWorker();
-  bool IsWorker(const Python* python);
+  bool IsWorker(const Interpreter* interpreter);
   void AddZones(event::Origin& origin, std::span<OpenZone> zones);
   void AddRange(event::Origin& origin);
 
   std::vector<OpenZone> ranges_;
   std::optional<bool> named_worker_;
-  std::optional<bool> began_outside_python_;
+  std::optional<bool> began_natively_;
   bool waiting_ = false;
   event::PathId outer_zones_{};  // What the paths in the open zones were built on.
   Stacks stacks_;                // Last, so that what a launch reads of both lies together.

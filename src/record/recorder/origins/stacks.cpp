@@ -19,7 +19,7 @@ using event::SiteKind;
 constexpr SiteId kHidden{UINT32_MAX};
 
 uint64_t KeyOf(uint64_t seed, uintptr_t call) { return Mix(seed, call); }
-uint64_t KeyOf(uint64_t seed, const Python::Frame& frame) { return Mix(seed, frame.Word()); }
+uint64_t KeyOf(uint64_t seed, const Interpreter::Frame& frame) { return Mix(seed, frame.Word()); }
 
 SiteId DescribeAddress(uintptr_t address) {
   const std::optional<LoadedObject> object = LoadedObject::Holding(address);
@@ -62,13 +62,13 @@ template <class Frame, class Describe>
   return path;
 }
 
-PathId Stacks::AddPythonFrames(PathId outer, const Python& python) {
-  const uint64_t seed = Mix(0, Python::Epoch());
+PathId Stacks::AddInterpretedFrames(PathId outer, const Interpreter& interpreter) {
+  const uint64_t seed = Mix(0, Interpreter::epoch.load());
   const std::optional<uint64_t> key =
-      python.Fingerprint(Mix(seed, static_cast<uint32_t>(outer)), frames_.size(), trail_);
+      interpreter.Fingerprint(Mix(seed, static_cast<uint32_t>(outer)), frames_.size(), trail_);
   if (!key) return outer;
-  const auto describe = [&](const Python::Frame& frame) {
-    const std::optional<Python::Line> line = python.Describe(frame);
+  const auto describe = [&](const Interpreter::Frame& frame) {
+    const std::optional<Interpreter::Line> line = interpreter.Describe(frame);
     if (!line) return kHidden;
     return ProcessRecorder::Get().AddSite({.function = line->function,
                                            .file = line->file,
@@ -76,17 +76,18 @@ PathId Stacks::AddPythonFrames(PathId outer, const Python& python) {
                                            .kind = SiteKind::kFrame});
   };
   return stacks_.Find(*key, [&] {
-    return Intern(outer, std::span(frames_).first(python.Walk(frames_)), seed, describe);
+    return Intern(outer, std::span(frames_).first(interpreter.Walk(frames_)), seed, describe);
   });
 }
 
-PathId Stacks::AddNativeFrames(PathId outer, const Python* python) {
+PathId Stacks::AddNativeFrames(PathId outer, const Interpreter* interpreter) {
   if (!unwinder_) unwinder_.emplace();
-  const bool in_python = python != nullptr && outer != PathId::kNone;
-  if (in_python && !interpreter_) {
-    interpreter_ = LoadedObject::Holding(reinterpret_cast<uintptr_t>(python->address()));
+  const bool interpreted = interpreter != nullptr && outer != PathId::kNone;
+  if (interpreted && !interpreter_binary_) {
+    interpreter_binary_ =
+        LoadedObject::Holding(reinterpret_cast<uintptr_t>(interpreter->address()));
   }
-  const LoadedObject* stop = in_python && interpreter_ ? &*interpreter_ : nullptr;
+  const LoadedObject* stop = interpreted && interpreter_binary_ ? &*interpreter_binary_ : nullptr;
   const uint64_t epoch = ~LoadedObject::CountChanges().unloads;
   const std::optional<size_t> count = unwinder_->WalkQuickly(calls_, stop, epoch);
   const std::span calls =

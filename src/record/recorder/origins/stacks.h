@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "record/recorder/memo.h"
+#include "record/recorder/origins/interpreter.h"
 #include "record/recorder/origins/unwinder.h"
-#include "record/sources/python/interpreter.h"
 #include "trace/event/values.h"
 
 namespace gpurec::recorder {
@@ -20,10 +20,10 @@ class Stacks {
 
   // Each adds to `outer`, and returns that if there is nothing to add.
   event::PathId Extend(event::PathId outer, event::SiteId site);
-  event::PathId AddPythonFrames(event::PathId outer, const Python& python);
+  event::PathId AddInterpretedFrames(event::PathId outer, const Interpreter& interpreter);
 
-  // Under Python frames it stops at the interpreter, whose part they tell better.
-  event::PathId AddNativeFrames(event::PathId outer, const Python* python);
+  // Under interpreted frames it stops at the interpreter, whose part they tell better.
+  event::PathId AddNativeFrames(event::PathId outer, const Interpreter* interpreter);
 
  private:
   template <class Frame, class Describe>
@@ -31,13 +31,13 @@ class Stacks {
                        Describe describe);
 
   Memo<event::PathId> stacks_;
-  Python::Trail trail_;
+  Interpreter::Trail trail_;
   Memo<event::PathId> paths_;
   Memo<event::SiteId> sites_;
   std::optional<Unwinder> unwinder_;
-  std::optional<LoadedObject> interpreter_;
+  std::optional<LoadedObject> interpreter_binary_;
   std::array<uintptr_t, kMaxDepth + 1> calls_;
-  std::array<Python::Frame, kMaxDepth + 1> frames_;
+  std::array<Interpreter::Frame, kMaxDepth + 1> frames_;
 };
 
 }  // namespace gpurec::recorder

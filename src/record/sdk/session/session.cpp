@@ -7,8 +7,8 @@
 #include "record/collector/sink.h"
 #include "record/collector/snapshot.h"
 #include "record/recorder/guest.h"
-#include "record/sdk/session/backends.h"
 #include "record/sdk/session/session_writer.h"
+#include "record/sdk/session/sources.h"
 #include "record/sdk/state.h"
 
 namespace gpurec::sdk {
@@ -59,8 +59,8 @@ void EndBackends(Duration patience) {
   if (!std::exchange(control->with_backends, false)) return;
   ProcessRecorder& recorder = ProcessRecorder::Get();
   if (!recorder.launched()) recorder.AdmitBackends(false);
-  SettleBackends(patience);
-  if (!recorder.launched()) DetachBackends();
+  FlushSources(patience);
+  if (!recorder.launched()) StopSources();
 }
 
 void StopRecording(event::Ending ending, int code) {
@@ -104,7 +104,7 @@ void Start(const gpurec_session_options& options, std::unique_ptr<SessionWriter>
   if (ProcessRecorder::Thread() == nullptr) throw std::bad_alloc();
   // First, so that a refusal leaves the file at the path as it is.
   const bool with_backends = (options.flags & GPUREC_SESSION_BACKENDS) != 0;
-  if (with_backends && !recorder.launched()) AttachBackends();
+  if (with_backends && !recorder.launched()) StartSources();
   control->with_backends = with_backends;
   std::unique_ptr<SessionWriter> fresh;
   try {
@@ -159,7 +159,7 @@ void TakeSnapshot(SessionWriter* writer, const char* path, bool replace) {
   } catch (const Error& error) {
     throw Failure(GPUREC_ERROR_SINK, std::string(error.what()) + kAnotherPath);
   }
-  SettleBackends({});
+  FlushSources({});
   DrainAll();
   const recorder::SignalBlock no_sigxfsz;
   try {

@@ -121,7 +121,7 @@ Time EventClock::ToHost(int64_t device_ns) const {
   // that.
   const Anchor& before = *std::prev(after);
   const auto length = static_cast<double>(from.device_ns - before.device_ns);
-  constexpr double kMaxDrift = recorder::DeviceClock::kMaxDriftPpm * 1e-6;
+  constexpr double kMaxDrift = sources::DeviceClock::kMaxDriftPpm * 1e-6;
   const double drift = (static_cast<double>((from.host - before.host).count()) / length) - 1;
   const double correction =
       std::abs(drift) <= kMaxDrift ? drift * static_cast<double>(back.count()) : 0;

@@ -57,7 +57,7 @@ class EventClock {
   bool pending_ = false;
   Time earliest_;  // That it can have been reached.
   Time launched_ = Time::min();
-  recorder::DeviceClock fit_;
+  sources::DeviceClock fit_;
   std::array<Anchor, 128> anchors_{};
   size_t count_ = 0;
 };

@@ -1,10 +1,10 @@
 #include "record/sources/common/allocations.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 void Allocations::Add(event::PoolId pool, uint64_t address, uint64_t bytes, const void* owner) {
   const event::Origin origin = recorder_.Here();  // First, since it may take the loader's lock.
-  Recorder::MemoryLock lock = recorder_.LockMemory();
+  recorder::Recorder::MemoryLock lock = recorder_.LockMemory();
   if (entries_.size() >= next_sweep_) [[unlikely]] {
     std::erase_if(entries_, [](const auto& entry) { return !entry.second.is_live(); });
     next_sweep_ = (2 * entries_.size()) + kFirstSweep;
@@ -25,7 +25,7 @@ Allocations::Entry* Allocations::FindLive(uint64_t address) {
 }
 
 bool Allocations::Retain(uint64_t address) {
-  const Recorder::MemoryLock lock = recorder_.LockMemory();
+  const recorder::Recorder::MemoryLock lock = recorder_.LockMemory();
   Entry* entry = FindLive(address);
   if (entry != nullptr) ++entry->references;
   return entry != nullptr;
@@ -36,14 +36,14 @@ void Allocations::Release(uint64_t address) {
 }
 
 bool Allocations::ReleaseIfKnown(uint64_t address) {
-  const Recorder::MemoryLock lock = recorder_.LockMemory();
+  const recorder::Recorder::MemoryLock lock = recorder_.LockMemory();
   Entry* entry = FindLive(address);
   if (entry != nullptr && --entry->references == 0) recorder_.Free(lock, entry->id);
   return entry != nullptr;
 }
 
 void Allocations::FreeAllOf(const void* owner) {
-  const Recorder::MemoryLock lock = recorder_.LockMemory();
+  const recorder::Recorder::MemoryLock lock = recorder_.LockMemory();
   for (auto& [address, entry] : entries_) {
     if (!entry.is_live() || entry.owner != owner) continue;
     recorder_.Free(lock, entry.id);
@@ -51,4 +51,4 @@ void Allocations::FreeAllOf(const void* owner) {
   }
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

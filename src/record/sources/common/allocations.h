@@ -4,7 +4,7 @@
 
 #include "record/recorder/recorder.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // The live allocations of one space of addresses or handles, so that a free finds its allocation.
 // A free with none, and an address that comes again with no free, are counted.
@@ -12,7 +12,7 @@ namespace gpurec::recorder {
 // Threads: any, under the recorder's lock for memory. May throw std::bad_alloc.
 class Allocations {
  public:
-  explicit Allocations(Recorder& recorder) : recorder_(recorder) {}
+  explicit Allocations(recorder::Recorder& recorder) : recorder_(recorder) {}
 
   // It starts with one reference. `owner` is whatever may take it along when it goes.
   void Add(event::PoolId pool, uint64_t address, uint64_t bytes, const void* owner = nullptr);
@@ -42,9 +42,9 @@ class Allocations {
 
   Entry* FindLive(uint64_t address);
 
-  Recorder& recorder_;
+  recorder::Recorder& recorder_;
   std::unordered_map<uint64_t, Entry> entries_;
   size_t next_sweep_ = kFirstSweep;
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 namespace {
 
 // Bounded, so that a wild reading cannot overflow a time.
@@ -41,4 +41,4 @@ Duration DeviceClock::Drift(DeviceNs time) const {
          Duration(1);
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // A reading of a device's own clock.
 enum class DeviceNs : uint64_t {};
@@ -36,4 +36,4 @@ class DeviceClock {
   Time estimate_;
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -7,14 +7,14 @@
 #include "base/hash.h"
 #include "record/recorder/recorder.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // Spares a thread the recorder's lock for names that it has seen before. An entry is found by the
 // address of whatever bears the name, and checked against the text, since addresses are reused.
 // Threads: the owning thread only. May throw std::bad_alloc.
 class NameCache {
  public:
-  event::NameId Intern(Recorder& recorder, const void* bearer, const char* text) {
+  event::NameId Intern(recorder::Recorder& recorder, const void* bearer, const char* text) {
     if (text == nullptr) return event::NameId::kNone;
     const Entry& entry = EntryOf(bearer);
     const bool known =
@@ -22,7 +22,7 @@ class NameCache {
     return known ? entry.id : Add(recorder, bearer, text);
   }
 
-  event::NameId Intern(Recorder& recorder, const char* text) {
+  event::NameId Intern(recorder::Recorder& recorder, const char* text) {
     return Intern(recorder, text, text);
   }
 
@@ -42,7 +42,8 @@ class NameCache {
   }
 
   // When two meet, it starts again with more room.
-  [[gnu::noinline]] event::NameId Add(Recorder& recorder, const void* bearer, const char* text) {
+  [[gnu::noinline]] event::NameId Add(recorder::Recorder& recorder, const void* bearer,
+                                      const char* text) {
     if (EntryOf(bearer).text != nullptr && entries_.size() < kMaxEntries) {
       entries_.assign(4 * entries_.size(), {});
     }
@@ -54,4 +55,4 @@ class NameCache {
   std::vector<Entry> entries_ = std::vector<Entry>(kFirstEntries);
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

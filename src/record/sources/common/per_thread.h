@@ -4,7 +4,7 @@
 
 #include <new>
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // A T for each thread, made on first use and destroyed when the thread ends. A plain thread_local
 // would be destroyed before the exit handlers run, and programs call GPU APIs from those.
@@ -32,4 +32,4 @@ class PerThread {
   pthread_key_t key_{};
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -6,14 +6,14 @@
 
 #include "record/recorder/recorder.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // Defines each pool when it is first used.
 // Ownership: borrows `recorder`.
 // Threads: any, under a short lock. May throw std::bad_alloc.
 class Pools {
  public:
-  explicit Pools(Recorder& recorder, event::Level level = event::Level::kBacking)
+  explicit Pools(recorder::Recorder& recorder, event::Level level = event::Level::kBacking)
       : recorder_(recorder), level_(level) {}
 
   event::PoolId Find(const std::string& name, event::DeviceId device, event::Memory memory) {
@@ -27,10 +27,10 @@ class Pools {
   }
 
  private:
-  Recorder& recorder_;
+  recorder::Recorder& recorder_;
   event::Level level_;
   std::mutex mutex_;
   std::map<std::pair<std::string, event::DeviceId>, event::PoolId> ids_;
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

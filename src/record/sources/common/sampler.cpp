@@ -5,7 +5,7 @@
 
 #include "trace/event/cost.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 namespace {
 
 // The rest is for what is recorded all the time, and for error in the costs.
@@ -49,4 +49,4 @@ uint32_t Sampler::PlanWeight(bool is_replay) const {
   return static_cast<uint32_t>(std::min<double>(weight, kMaxWeight));
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // Chooses the launches to time, so that timing costs a given share of the program's time. Launches
 // fall into stretches, which begin at each replay of a graph or else every few milliseconds. Of
@@ -54,4 +54,4 @@ class Sampler {
   uint32_t drawn_ = 0;  // and how many will be left when the drawn one begins.
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -7,11 +7,11 @@
 
 #include "record/recorder/guest.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 Ticker::Ticker(const char* thread_name, Duration period, std::function<void(Tick)> task)
     : period_(period), task_(std::move(task)) {
-  const SignalBlock inherited;
+  const recorder::SignalBlock inherited;
   std::thread([this, thread_name] { Run(thread_name); }).detach();
 }
 
@@ -45,4 +45,4 @@ void Ticker::Run(const char* thread_name) {
   }
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 // A thread that runs a task again and again, and once more when the process exits. Calls into a
 // driver belong here: if one hangs, the program can still leave.
@@ -40,4 +40,4 @@ class Ticker {
   bool stopped_ = false;
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 
 using Uuid = std::array<uint8_t, 16>;
 
@@ -20,4 +20,4 @@ inline std::string FormatUuid(const Uuid& uuid) {
   return text;
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

@@ -74,7 +74,7 @@ class Calls {
   struct ThreadState : OpenCall {
     Graphs::Clones clones;
     Places::Cache places;
-    recorder::NameCache names;
+    sources::NameCache names;
   };
 
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data);
@@ -94,9 +94,9 @@ class Calls {
   Places places_{parts_.cupti, parts_.driver, recorder_, parts_.devices};
   MemoryCalls memory_{parts_.driver, recorder_, parts_.devices, places_};
   Scratch scratch_{parts_.driver, recorder_};
-  recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
+  sources::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
   std::atomic<uint32_t> subscription_ = 0;
-  recorder::PerThread<ThreadState> threads_;
+  sources::PerThread<ThreadState> threads_;
   std::array<Api, kCallIdLimit> apis_;
 };
 

@@ -104,7 +104,7 @@ event::Device Driver::Describe(uint32_t ordinal, recorder::Recorder& recorder) c
     device.name = recorder.Intern(name.data());
   }
   if (CUuuid uuid{}; get_uuid(&uuid, handle) == CUDA_SUCCESS) {
-    device.uuid = recorder.Intern(recorder::FormatUuid(std::bit_cast<recorder::Uuid>(uuid)));
+    device.uuid = recorder.Intern(sources::FormatUuid(std::bit_cast<sources::Uuid>(uuid)));
   }
   if (size_t bytes = 0; get_memory(&bytes, handle) == CUDA_SUCCESS) device.memory_bytes = bytes;
   if (int count = 0;

@@ -1,15 +1,12 @@
 // The entry points: the one that the CUDA driver calls from cuInit, in the library that
-// CUDA_INJECTION64_PATH names, and those with which a session comes and goes later.
-
-#include <pthread.h>
+// CUDA_INJECTION64_PATH names, and the Source with which a session comes and goes later.
 
 #include <atomic>
-#include <cstdlib>
+#include <cstdio>
 #include <optional>
 #include <thread>
 
 #include "record/recorder/guest.h"
-#include "record/recorder/share.h"
 #include "record/sources/common/ticker.h"
 #include "record/sources/cuda/calls.h"
 #include "record/sources/cuda/counters/counters.h"
@@ -20,7 +17,7 @@
 namespace gpurec::cuda {
 namespace {
 
-using recorder::Ticker;
+using sources::Ticker;
 
 // A result waits at most two of these: CUPTI keeps a buffer whose last record is unfinished.
 constexpr auto kHarvestPeriod = std::chrono::milliseconds(50);
@@ -135,15 +132,15 @@ void Tick(Ticker::Tick tick) {
   if (tick == Ticker::Tick::kRegular) recorder::Guarded(backend->recorder, LookForKineto);
 }
 
+sources::Source& TheSource();
+
 void StartTicker() {
   backend->ticker.emplace("gpurec-cuda", kHarvestPeriod, Tick);
-  pthread_atfork(nullptr, nullptr, Sharing::NoteFork);
-  std::atexit([] {
-    if (!Sharing::IsForked() && backend->ticker) backend->ticker->Stop();
-  });
+  backend->recorder.Join(TheSource());
+  sources::FollowProcess(TheSource());
 }
 
-void Start(recorder::Recorder& recorder, bool timed) {
+void Attach(recorder::Recorder& recorder, bool timed) {
   const recorder::SignalBlock for_cuptis_threads;
   if (backend == nullptr) backend = new Backend{.recorder = recorder};
   if (backend->presence != Presence::kAway) throw Error("CUPTI hangs; restart the program");
@@ -169,7 +166,7 @@ void Start(recorder::Recorder& recorder, bool timed) {
     backend->presence = Presence::kAway;
     throw;
   }
-  recorder.LookForFrameworks();
+  recorder.PollSources();
 }
 
 // Null unless we are subscribed in this process.
@@ -178,6 +175,68 @@ Ticker* TickerIfHere() {
       !Sharing::IsForked() && backend != nullptr && backend->presence == Presence::kHere;
   return here && backend->ticker ? &*backend->ticker : nullptr;
 }
+
+class Cuda final : public sources::Source {
+ public:
+  const char* Start() noexcept override {
+    recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
+    // Loading the driver does not start it. After a fork there is no CUDA.
+    if (recorder == nullptr || Sharing::IsForked() ||
+        dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr)
+      return nullptr;
+    try {
+      Attach(*recorder, true);
+      return nullptr;
+    } catch (const std::exception& error) {
+      std::snprintf(refusal_.data(), refusal_.size(), "CUDA cannot be recorded: %s", error.what());
+      return refusal_.data();
+    }
+  }
+
+  void Flush(Duration patience) noexcept override {
+    Ticker* ticker = TickerIfHere();
+    if (ticker == nullptr) return;
+    const Clock& clock = backend->recorder.clock();
+    const Time deadline = clock.Now() + patience;
+    const uint64_t round = backend->buffers.round();
+    ticker->TickNow(kPatienceForATick);
+    while (!backend->buffers.IsDoneWith(round) && !backend->launches.blind() &&
+           clock.Now() < deadline) {
+      std::this_thread::sleep_for(kHarvestPeriod);  // Stalls are counted in ticks.
+      ticker->TickNow(kPatienceForATick);
+    }
+  }
+
+  void OnFork(Fork stage) noexcept override {
+    if (stage == Fork::kInChild) Sharing::NoteFork();
+  }
+
+  // After a session, CUPTI is free for another tool.
+  void Stop(End end) noexcept override {
+    if (end == End::kOfProcess) {
+      if (!Sharing::IsForked() && backend->ticker) backend->ticker->Stop();
+    } else if (Ticker* ticker = TickerIfHere()) {
+      backend->presence = Presence::kLeaving;
+      ticker->TickNow(kPatienceToLeave);
+    }
+  }
+
+  bool MakeWay(const Clock& clock) noexcept override {
+    try {
+      if (Sharing::IsForked() || !HasKineto()) return false;
+      // Whether the driver fits is asked when a recording starts, which also reports any failure.
+      const Sharing& sharing = Sharing::Of(Cupti::Load(kNewestMajor * 1000), clock, OnCallback);
+      return ServeKineto(sharing) && !sharing.has_served();
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+ private:
+  std::array<char, 4096> refusal_{};
+};
+
+sources::Source& TheSource() { return sources::Lasting<Cuda>(); }
 
 }  // namespace
 }  // namespace gpurec::cuda
@@ -191,7 +250,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() noexcept {
   if (recorder == nullptr) return 1;
   recorder::Guarded(*recorder, [&] {
     try {
-      cuda::Start(*recorder, recorder->Admits());
+      cuda::Attach(*recorder, recorder->Admits());
     } catch (const std::runtime_error& error) {
       recorder->Note(std::string("CUDA was not recorded: ") + error.what());
     }
@@ -199,55 +258,6 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() noexcept {
   return 1;
 }
 
-const char* gpurec_backend_attach() noexcept {
-  using namespace gpurec;
-  static constinit std::array<char, 4096> cause{};
-  recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
-  if (recorder == nullptr) return "its backend is of another version; install gpurec again";
-  // Loading the driver does not start it. After a fork there is no CUDA.
-  if (cuda::Sharing::IsForked() || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr)
-    return nullptr;
-  try {
-    cuda::Start(*recorder, true);
-    return nullptr;
-  } catch (const std::exception& error) {
-    cause[std::string_view(error.what()).copy(cause.data(), cause.size() - 1)] = '\0';
-    return cause.data();
-  }
-}
-
-bool gpurec_backend_share(const gpurec::Clock* clock) noexcept {
-  using namespace gpurec::cuda;
-  try {
-    if (Sharing::IsForked() || !HasKineto()) return false;
-    // Whether the driver fits is asked when a recording starts, which also reports any failure.
-    const Sharing& sharing = Sharing::Of(Cupti::Load(kNewestMajor * 1000), *clock, OnCallback);
-    return ServeKineto(sharing) && !sharing.has_served();
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
-void gpurec_backend_settle(int64_t patience_ns) noexcept {
-  using namespace gpurec;
-  using namespace gpurec::cuda;
-  Ticker* ticker = TickerIfHere();
-  if (ticker == nullptr) return;
-  const Clock& clock = backend->recorder.clock();
-  const Time deadline = clock.Now() + Duration(patience_ns);
-  const uint64_t round = backend->buffers.round();
-  ticker->TickNow(kPatienceForATick);
-  while (!backend->buffers.IsDoneWith(round) && !backend->launches.blind() &&
-         clock.Now() < deadline) {
-    std::this_thread::sleep_for(kHarvestPeriod);  // Stalls are counted in ticks.
-    ticker->TickNow(kPatienceForATick);
-  }
-}
-
-void gpurec_backend_detach() noexcept {
-  using namespace gpurec::cuda;
-  if (Ticker* ticker = TickerIfHere()) {
-    backend->presence = Presence::kLeaving;
-    ticker->TickNow(kPatienceToLeave);
-  }
+gpurec::sources::Source* gpurec_backend_source(uint32_t abi) noexcept {
+  return abi == gpurec::recorder::kBackendAbi ? &gpurec::cuda::TheSource() : nullptr;
 }

@@ -35,7 +35,7 @@ void MemoryCalls::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
     case CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy:
       stream_pools_.Forget(As<cuMemPoolDestroy_params>(call).pool);
       break;
-    default: recorder_.LookForFrameworks(); break;  // Before its allocator gets its first memory.
+    default: recorder_.PollSources(); break;  // Before its allocator gets its first memory.
   }
 }
 

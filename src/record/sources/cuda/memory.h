@@ -48,9 +48,9 @@ class MemoryCalls {
   Devices& devices_;
   Places& places_;
   StreamPools stream_pools_;
-  recorder::Pools pools_{recorder_};
-  recorder::Allocations addresses_{recorder_};
-  recorder::Allocations handles_{recorder_};  // Of virtual memory. Each mapping holds a reference.
+  sources::Pools pools_{recorder_};
+  sources::Allocations addresses_{recorder_};
+  sources::Allocations handles_{recorder_};  // Of virtual memory. Each mapping holds a reference.
   std::mutex mutex_;
   std::map<CUdeviceptr, CUmemGenericAllocationHandle> mappings_;
   std::set<CUdeviceptr> of_graphs_;  // The graph's own, which come and go with no call.

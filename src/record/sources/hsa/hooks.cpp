@@ -18,7 +18,7 @@ void Guarded(Work work) noexcept {
 }
 
 void LookForLibraries() {
-  Ours().context.recorder.LookForFrameworks();
+  Ours().context.recorder.PollSources();
   ListenToRoctx(Ours().context.recorder);
 }
 
@@ -202,7 +202,7 @@ hsa_status_t Fill(void* to, uint32_t value, size_t count) {
 
 hsa_status_t AllocateFromPool(hsa_amd_memory_pool_t pool, size_t bytes, uint32_t flags,
                               void** address) {
-  Ours().context.recorder.LookForFrameworks();  // Before its allocator gets its first memory.
+  Ours().context.recorder.PollSources();  // Before its allocator gets its first memory.
   const hsa_status_t status = next.amd.hsa_amd_memory_pool_allocate_fn(pool, bytes, flags, address);
   Guarded([&] { Ours().memory.OnAllocated(status, pool.handle, bytes, address); });
   return status;

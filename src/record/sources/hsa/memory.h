@@ -38,9 +38,9 @@ class Memory {
 
   recorder::Recorder& recorder_;
   Agents& agents_;
-  recorder::Pools pools_{recorder_};
-  recorder::Allocations addresses_{recorder_};
-  recorder::Allocations handles_{recorder_};
+  sources::Pools pools_{recorder_};
+  sources::Allocations addresses_{recorder_};
+  sources::Allocations handles_{recorder_};
   std::mutex mutex_;
   std::map<uintptr_t, uint64_t> mapped_;
 };

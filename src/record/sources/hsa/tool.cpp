@@ -1,10 +1,6 @@
 // The entry points that ROCr calls in each library that HSA_TOOLS_LIB names: from the first
 // hsa_init and the last hsa_shut_down, as often as the program starts it.
 
-#include <pthread.h>
-
-#include <cstdlib>
-
 #include "record/recorder/guest.h"
 #include "record/sources/common/ticker.h"
 #include "record/sources/hsa/backend.h"
@@ -13,7 +9,7 @@
 namespace gpurec::hsa {
 namespace {
 
-using recorder::Ticker;
+using sources::Ticker;
 
 constexpr auto kHarvestPeriod = std::chrono::milliseconds(20);
 
@@ -27,40 +23,43 @@ void Tick(Ticker::Tick tick) {
   }
 }
 
-void AtExit() {
-  if (ticker == nullptr) return;
-  if (Counters* counters = backend.load()->counters) counters->AtExit();
-  ticker->Stop();
-}
+class Hsa final : public sources::Source {
+ public:
+  // A child cannot use its parent's runtime, but its exit handlers may call it.
+  void OnFork(Fork stage) noexcept override {
+    if (stage == Fork::kBefore) {
+      Backend* current = backend;
+      if (current != nullptr) current->context.results.lock();
+      locked_ = current;
+      return;
+    }
+    if (stage == Fork::kInChild) ticker = nullptr;
+    if (locked_ == nullptr) return;
+    if (stage == Fork::kInChild) {
+      locked_->counters = nullptr;
+      locked_->context.shut_down = true;
+    }
+    locked_->context.results.unlock();
+  }
 
-// A child cannot use its parent's runtime, but its exit handlers may call it.
-void WatchForForks() {
-  static constinit Backend* locked = nullptr;
-  pthread_atfork(
-      [] {
-        Backend* current = backend;
-        if (current != nullptr) current->context.results.lock();
-        locked = current;
-      },
-      [] {
-        if (locked != nullptr) locked->context.results.unlock();
-      },
-      [] {
-        ticker = nullptr;
-        if (locked == nullptr) return;
-        locked->counters = nullptr;
-        locked->context.shut_down = true;
-        locked->context.results.unlock();
-      });
-}
+  // ROCr keeps a tool for as long as it runs, so a session's end changes nothing.
+  void Stop(End end) noexcept override {
+    if (end != End::kOfProcess || ticker == nullptr) return;
+    if (Counters* counters = backend.load()->counters) counters->AtExit();
+    ticker->Stop();
+  }
+
+ private:
+  Backend* locked_ = nullptr;
+};
 
 void Start(recorder::Recorder& recorder, HsaApiTable& root) {
   if (const auto refusal = LiveTables::Refusal(root)) throw std::runtime_error(*refusal);
   if (ticker == nullptr) ticker = new Ticker("gpurec-hsa", kHarvestPeriod, Tick);
   const LiveTables tables(root);
   if (backend.exchange(new Backend(recorder, tables)) == nullptr) {
-    WatchForForks();
-    std::atexit(AtExit);  // The runtime is loaded by now, so this runs before its destructors.
+    recorder.Join(sources::Lasting<Hsa>());
+    sources::FollowProcess(sources::Lasting<Hsa>());
   }
   HookEntries(tables);
   next.amd.hsa_amd_profiling_async_copy_enable_fn(true);

@@ -8,9 +8,10 @@
 #include <thread>
 #include <utility>
 
+#include "record/sources/nvml/entry.h"
 #include "record/sources/nvml/nvml.h"
 
-namespace gpurec::probe {
+namespace gpurec::nvml {
 namespace {
 
 constexpr Duration kSamplePeriod = std::chrono::milliseconds(200);
@@ -42,7 +43,7 @@ DeviceWatch::DeviceWatch(collector::Collector& collector, const Clock& clock)
 void DeviceWatch::Update(bool now) {
   const Time time = clock_.Now();
   // NVML takes a while to start, so that goes on beside the program's own start.
-  if (collector_.live_processes() > 0 && !std::exchange(started_, true)) Start();
+  if (collector_.live_processes() > 0 && !std::exchange(started_, true)) StartSampling();
   if (AwaitsADevice(time)) {
     collector_.Poll(collector::Collector::Flush::kEverything);
   } else if (!now && !devices_.empty() && time < next_update_) {
@@ -71,7 +72,7 @@ bool DeviceWatch::AwaitsADevice(Time now) {
   return collector_.Devices().size() < processes;
 }
 
-void DeviceWatch::Start() {
+void DeviceWatch::StartSampling() {
   try {
     std::thread(Sample, shared_, std::cref(clock_)).detach();
   } catch (const std::system_error&) {
@@ -103,4 +104,8 @@ void DeviceWatch::Sample(const std::shared_ptr<Shared>& shared, const Clock& clo
   }
 }
 
-}  // namespace gpurec::probe
+std::unique_ptr<sources::Source> InCollector(const sources::CollectorSide& side) {
+  return std::make_unique<DeviceWatch>(side.collector, side.clock);
+}
+
+}  // namespace gpurec::nvml

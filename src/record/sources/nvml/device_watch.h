@@ -3,25 +3,27 @@
 #include <memory>
 
 #include "record/collector/collector.h"
+#include "record/sources/interface/source.h"
 
-namespace gpurec::probe {
+namespace gpurec::nvml {
 
 // Samples the memory, power and clocks of the GPUs that the run's processes use, five times a
 // second. The driver is asked on a thread of its own, since it may be slow or hang.
 // Ownership: borrows `collector` and `clock`, which must last as long as the process.
 // Threads: the collector's.
-class DeviceWatch {
+class DeviceWatch final : public sources::Source {
  public:
   DeviceWatch(collector::Collector& collector, const Clock& clock);
 
-  // Looks for new devices and logs the samples so far, if that is due or `now` asks for it. Throws
-  // as Collector::Poll does.
-  void Update(bool now);
+  void Poll() override { Update(false); }
+  void Flush(Duration /*patience*/) override { Update(true); }
 
  private:
   struct Shared;
 
-  void Start();
+  // Looks for new devices and logs the samples so far, if that is due or `now` asks for it.
+  void Update(bool now);
+  void StartSampling();
   bool AwaitsADevice(Time now);
   static void Sample(const std::shared_ptr<Shared>& shared, const Clock& clock);
 
@@ -36,4 +38,4 @@ class DeviceWatch {
   bool started_ = false;
 };
 
-}  // namespace gpurec::probe
+}  // namespace gpurec::nvml

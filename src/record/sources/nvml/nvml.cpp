@@ -8,7 +8,7 @@
 
 #include "base/symbol.h"
 
-namespace gpurec::probe {
+namespace gpurec::nvml {
 namespace {
 
 using event::Throttle;
@@ -79,8 +79,8 @@ ReadDevice OpenNvml() {
   }
 }
 
-}  // namespace gpurec::probe
+}  // namespace gpurec::nvml
 
 #else
-gpurec::probe::ReadDevice gpurec::probe::OpenNvml() { return {}; }
+gpurec::nvml::ReadDevice gpurec::nvml::OpenNvml() { return {}; }
 #endif

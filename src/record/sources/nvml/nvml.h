@@ -6,7 +6,7 @@
 
 #include "trace/event/events.h"
 
-namespace gpurec::probe {
+namespace gpurec::nvml {
 
 // Reads the state of the GPU with a given UUID, all but the time. Nothing if it is not there.
 using ReadDevice = std::function<std::optional<event::DeviceSample>(const std::string& uuid)>;
@@ -14,4 +14,4 @@ using ReadDevice = std::function<std::optional<event::DeviceSample>(const std::s
 // Starts NVIDIA's management library, which may take seconds. Empty if there is none.
 ReadDevice OpenNvml();
 
-}  // namespace gpurec::probe
+}  // namespace gpurec::nvml

@@ -29,13 +29,13 @@ uint32_t OrdinalOf(cl_device_id device) {
 event::Device Describe(cl_device_id device, recorder::Recorder& recorder) {
   std::string name;
   AskText(name, next.clGetDeviceInfo, device, CL_DEVICE_NAME);
-  const auto uuid = Ask<recorder::Uuid>(next.clGetDeviceInfo, device, CL_DEVICE_UUID_KHR);
-  const bool has_uuid = uuid && *uuid != recorder::Uuid();
+  const auto uuid = Ask<sources::Uuid>(next.clGetDeviceInfo, device, CL_DEVICE_UUID_KHR);
+  const bool has_uuid = uuid && *uuid != sources::Uuid();
   return {.memory_bytes =
               Ask<cl_ulong>(next.clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE).value_or(0),
           .ordinal = OrdinalOf(device),
           .name = recorder.Intern(name),
-          .uuid = has_uuid ? recorder.Intern(recorder::FormatUuid(*uuid)) : event::NameId::kNone,
+          .uuid = has_uuid ? recorder.Intern(sources::FormatUuid(*uuid)) : event::NameId::kNone,
           .multiprocessors =
               Ask<cl_uint>(next.clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS).value_or(0),
           .api = event::Api::kOpenCl};

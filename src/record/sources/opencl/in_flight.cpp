@@ -10,7 +10,7 @@ namespace gpurec::opencl {
 namespace {
 
 using recorder::DeviceNs;
-using recorder::OpOf;
+using sources::OpOf;
 
 constexpr auto kLongestWait = std::chrono::milliseconds(20);
 constexpr auto kErrorPeriod = std::chrono::seconds(1);
@@ -91,7 +91,7 @@ void InFlight::Report(Command& command, cl_int status) {
     }
   }
   if (status == CL_COMPLETE) TakeTimes(command, op);
-  recorder::Report(recorder_, command.result);
+  sources::Report(recorder_, command.result);
 }
 
 void InFlight::TakeTimes(const Command& command, event::Op& op) {

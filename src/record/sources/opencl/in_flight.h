@@ -13,7 +13,7 @@
 
 namespace gpurec::opencl {
 
-using recorder::Result;
+using sources::Result;
 
 // The kernels of a command buffer. OpenCL gives no times for them.
 using InnerKernels = std::shared_ptr<const std::vector<event::Kernel>>;
@@ -46,7 +46,7 @@ class InFlight {
 
  private:
   struct DeviceFit {
-    recorder::DeviceClock clock;
+    sources::DeviceClock clock;
     Duration worst_error{};
     Time reported;
   };

@@ -1,15 +1,12 @@
 #include "record/sources/opencl/tracer.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace gpurec::opencl {
 namespace {
 
-using recorder::Ticker;
+using sources::Ticker;
 
 constexpr auto kHarvestPeriod = std::chrono::milliseconds(50);
 
@@ -19,6 +16,20 @@ constinit std::atomic<Tracer*> current = nullptr;
 uint32_t Saturate(size_t value) {
   return static_cast<uint32_t>(std::min<size_t>(value, UINT32_MAX));
 }
+
+class OpenCl final : public sources::Source {
+ public:
+  // A child makes a tracer of its own.
+  void OnFork(Fork stage) noexcept override {
+    if (stage == Fork::kInChild) current = nullptr;
+    stage == Fork::kBefore ? start_mutex.lock() : start_mutex.unlock();
+  }
+
+  // A loader keeps a layer for as long as it runs, so a session's end changes nothing.
+  void Stop(End end) noexcept override {
+    if (end == End::kOfProcess) Tracer::Stop();
+  }
+};
 
 }  // namespace
 
@@ -33,17 +44,13 @@ Tracer* Tracer::Start() noexcept {
   recorder::Recorder* recorder = gpurec_backend_recorder(recorder::kBackendAbi);
   if (recorder == nullptr) return nullptr;
 
-  recorder->LookForFrameworks();
+  recorder->PollSources();
 
   // The driver is loaded by now, so our exit handler runs before its own.
   static std::once_flag watching;
-  std::call_once(watching, [] {
-    pthread_atfork([] { start_mutex.lock(); }, [] { start_mutex.unlock(); },
-                   [] {
-                     current = nullptr;
-                     start_mutex.unlock();
-                   });
-    std::atexit(Stop);
+  std::call_once(watching, [&] {
+    recorder->Join(sources::Lasting<OpenCl>());
+    sources::FollowProcess(sources::Lasting<OpenCl>());
   });
   const std::scoped_lock lock(start_mutex);
   try {
@@ -99,7 +106,7 @@ event::Kernel Tracer::DescribeKernel(const Queue& queue, cl_kernel kernel, cl_ui
 void Tracer::Harvest(InFlight::Events events) noexcept { in_flight_.Harvest(events); }
 
 std::optional<Command> Tracer::BeginLaunch(const char* call, const Queue& queue, Work work) {
-  event::Op& op = recorder::OpOf(work.result);
+  event::Op& op = sources::OpOf(work.result);
   op.launch = event::MakeLaunchId(event::Api::kOpenCl, ++launches_);
   op.device = queue.device;
   op.stream = queue.stream;

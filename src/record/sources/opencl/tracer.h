@@ -36,9 +36,9 @@ class Tracer {
 
   recorder::Recorder& recorder() const { return recorder_; }
   Catalog& catalog() { return catalog_; }
-  recorder::Pools& pools() { return pools_; }
-  recorder::Allocations& objects() { return objects_; }  // Buffers and images, by handle.
-  recorder::Allocations& shared_memory() { return shared_memory_; }
+  sources::Pools& pools() { return pools_; }
+  sources::Allocations& objects() { return objects_; }  // Buffers and images, by handle.
+  sources::Allocations& shared_memory() { return shared_memory_; }
 
   // These may throw std::bad_alloc.
   event::NameId Intern(const char* literal);
@@ -81,7 +81,7 @@ class Tracer {
 
  private:
   struct ThreadState {
-    recorder::NameCache names;
+    sources::NameCache names;
     std::string kernel_name;
   };
 
@@ -95,13 +95,13 @@ class Tracer {
   recorder::Recorder& recorder_;
   Catalog catalog_;
   InFlight in_flight_;
-  recorder::Pools pools_{recorder_};
-  recorder::Allocations objects_{recorder_};
-  recorder::Allocations shared_memory_{recorder_};
-  recorder::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
-  recorder::PerThread<ThreadState> threads_;
+  sources::Pools pools_{recorder_};
+  sources::Allocations objects_{recorder_};
+  sources::Allocations shared_memory_{recorder_};
+  sources::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
+  sources::PerThread<ThreadState> threads_;
   std::atomic<uint64_t> launches_ = 0;
-  recorder::Ticker ticker_;  // Last, since its thread uses the rest.
+  sources::Ticker ticker_;  // Last, since its thread uses the rest.
 };
 
 }  // namespace gpurec::opencl

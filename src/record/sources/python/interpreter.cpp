@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "record/recorder/memo.h"
 
-namespace gpurec::recorder {
+namespace gpurec::python {
 
 // Offsets in bytes, on a 64-bit machine. These structs are private to CPython, but are the same in
 // every release of a series.
@@ -65,11 +65,10 @@ void Bind(Function*& function, const char* name, const char* older_name = nullpt
 
 // Code that has been described has its bit set. Several may share one.
 constinit std::array<std::atomic<uint64_t>, 16384> described{};
-constinit std::atomic<uint64_t> code_epoch = 0;
 void (*free_code)(void*) = nullptr;
 
 std::pair<std::atomic<uint64_t>&, uint64_t> BitOf(const void* code) {
-  const uint64_t hash = Mix(0, reinterpret_cast<uintptr_t>(code));
+  const uint64_t hash = recorder::Mix(0, reinterpret_cast<uintptr_t>(code));
   return {described[hash / 64 % described.size()], uint64_t{1} << (hash % 64)};
 }
 
@@ -77,7 +76,7 @@ std::pair<std::atomic<uint64_t>&, uint64_t> BitOf(const void* code) {
 void FreeCode(void* code) {
   if (const auto [word, bit] = BitOf(code); (word.load() & bit) != 0) {
     word &= ~bit;
-    ++code_epoch;
+    ++Python::epoch;
   }
   free_code(code);
 }
@@ -125,8 +124,6 @@ Python::Python(const Layout& layout, char* code_type) : layout_(layout), code_ty
   __atomic_store_n(slot, &FreeCode, __ATOMIC_RELEASE);
 }
 
-uint64_t Python::Epoch() { return code_epoch.load(); }
-
 // It reads the frames and not their code, which would be twice as many cache lines.
 template <class Visit>
 [[gnu::always_inline]] inline size_t Python::ForEachFrame(size_t depth, Trail& trail,
@@ -161,7 +158,7 @@ template <class Visit>
 
 std::optional<uint64_t> Python::Fingerprint(uint64_t key, size_t depth, Trail& trail) const {
   const size_t count = ForEachFrame(
-      depth, trail, [&](size_t /*index*/, Frame frame) { key = Mix(key, frame.Word()); });
+      depth, trail, [&](size_t /*index*/, Frame frame) { key = recorder::Mix(key, frame.Word()); });
   return count > 0 ? std::optional(key) : std::nullopt;
 }
 
@@ -200,4 +197,4 @@ std::string Python::TextOf(const void* string) const {
   return text;
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::python

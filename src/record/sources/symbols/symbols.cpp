@@ -11,7 +11,7 @@
 
 #include "base/symbol.h"
 
-namespace gpurec::probe {
+namespace gpurec::symbols {
 
 // What lies at each stretch of addresses. elfutils would go through all of a library for each
 // address, which for a large one would hold up the rings for seconds.
@@ -209,16 +209,23 @@ class Symbols::Library {
 };
 
 // Not on first use: that comes in the middle of a process's chunk, where no note can be written.
-Symbols::Symbols(const std::string& folder, collector::RunLog& log) {
+Symbols::Symbols(const sources::CollectorSide& side) : side_(side) {}
+
+const char* Symbols::Start() {
   unsetenv("DEBUGINFOD_URLS");  // A download would hold up the rings.
   try {
-    void* library = dlopen(JoinPath(folder, "libelfutils.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
+    const std::string path = JoinPath(side_.library_folder, "elfutils/libelfutils.so");
+    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (library == nullptr) throw Error(dlerror());
     elfutils_ = std::make_unique<Elfutils>(library);
   } catch (const Error& error) {
-    log.Note(std::string("native frames have no names, because a part of gpurec cannot be used: ") +
-             error.what() + "; install gpurec again");
+    refusal_ =
+        std::string("native frames have no names, because a part of gpurec cannot be used: ") +
+        error.what() + "; install gpurec again";
+    return refusal_.c_str();
   }
+  side_.collector.SetSymbolizer(std::bind_front(&Symbols::Find, this));
+  return nullptr;
 }
 
 Symbols::~Symbols() = default;
@@ -226,7 +233,7 @@ Symbols::~Symbols() = default;
 std::vector<event::Symbol> Symbols::Find(const std::string& library, uint32_t offset) {
   constexpr size_t kMaxOpen = 256;
   struct stat status{};
-  if (!elfutils_ || stat(library.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (stat(library.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   if (libraries_.size() == kMaxOpen) libraries_.clear();
   // A program may build a library again under the same name.
   const std::string key =
@@ -236,4 +243,8 @@ std::vector<event::Symbol> Symbols::Find(const std::string& library, uint32_t of
   return opened->Find(offset);
 }
 
-}  // namespace gpurec::probe
+std::unique_ptr<sources::Source> InCollector(const sources::CollectorSide& side) {
+  return std::make_unique<Symbols>(side);
+}
+
+}  // namespace gpurec::symbols

@@ -5,20 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "record/collector/run_log.h"
+#include "record/collector/collector.h"
+#include "record/sources/symbols/entry.h"
 
-namespace gpurec::probe {
+namespace gpurec::symbols {
 
 // Looks native frames up in the files that they came from, with elfutils, so that the trace can be
 // read without those files.
 // Threads: one at a time.
-class Symbols {
+class Symbols final : public sources::Source {
  public:
-  // `folder` has the install's own copy of elfutils. If it cannot be used, `log` is told.
-  Symbols(const std::string& folder, collector::RunLog& log);
-  Symbols(const Symbols&) = delete;
-  Symbols& operator=(const Symbols&) = delete;
-  ~Symbols();
+  explicit Symbols(const sources::CollectorSide& side);
+  ~Symbols() override;
+
+  // Loads the install's own copy of elfutils.
+  const char* Start() override;
 
   // As a Collector::Symbolizer.
   std::vector<event::Symbol> Find(const std::string& library, uint32_t offset);
@@ -27,8 +28,10 @@ class Symbols {
   struct Elfutils;
   class Library;
 
+  sources::CollectorSide side_;
+  std::string refusal_;
   std::unique_ptr<Elfutils> elfutils_;
   std::map<std::string, std::unique_ptr<Library>> libraries_;
 };
 
-}  // namespace gpurec::probe
+}  // namespace gpurec::symbols

@@ -11,7 +11,7 @@
 #include "record/sources/common/allocations.h"
 #include "record/sources/torch/symbols.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 namespace {
 
 struct TorchDevice {
@@ -144,13 +144,13 @@ void OnThrow(void* thrown, const std::type_info* type, void (*destroy)(void*)) {
 
 }  // namespace
 
-void FollowTorchAllocator(const LoadedObject& allocator) {
+void FollowAllocator(const LoadedObject& allocator) {
   Bind(allocator, "_ZNK3c105Error12compute_whatB5cxx11Eb", describe_error);
   const bool reports = Hook(allocator, "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",
                             report_failure, OnFailure);
   if (!Hook(allocator, "__cxa_throw", throw_exception, OnThrow)) {
-    NoteUnknownTorch(reports ? "its out-of-memory errors with cudaMallocAsync are not recorded"
-                             : "its out-of-memory errors are not recorded");
+    NoteUnknown(reports ? "its out-of-memory errors with cudaMallocAsync are not recorded"
+                        : "its out-of-memory errors are not recorded");
   }
 
   ProcessRecorder& recorder = ProcessRecorder::Get();
@@ -158,8 +158,8 @@ void FollowTorchAllocator(const LoadedObject& allocator) {
   tensors = new Allocations(recorder);
   if (!Hook(allocator, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", report_usage,
             OnUsage)) {
-    NoteUnknownTorch("its tensors are not recorded");
+    NoteUnknown("its tensors are not recorded");
   }
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

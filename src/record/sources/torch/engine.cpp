@@ -7,7 +7,7 @@
 #include "record/recorder/process_recorder.h"
 #include "record/sources/torch/symbols.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 namespace {
 
 [[gnu::noinline]] void SetWaiting(bool waiting) noexcept {
@@ -52,14 +52,14 @@ bool HookExecute(const LoadedObject& bindings, const char* symbol,
 
 }  // namespace
 
-void FollowTorchEngine(const LoadedObject& bindings) {
+void FollowEngine(const LoadedObject& bindings) {
   constexpr size_t kWords = 32;  // PyTorch 2.16 takes nine.
   constexpr size_t kFloats = 8;
   const std::vector<const char*> symbols = bindings.Imports("_ZN5torch8autograd6Engine7execute");
   if (symbols.size() != 1 || !HookExecute(bindings, symbols[0], std::make_index_sequence<kWords>(),
                                           std::make_index_sequence<kFloats>())) {
-    NoteUnknownTorch("the kernels of a backward pass have no stack");
+    NoteUnknown("the kernels of a backward pass have no stack");
   }
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

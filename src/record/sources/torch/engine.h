@@ -1,11 +1,11 @@
 #pragma once
 
-#include "record/recorder/loaded.h"
+#include "record/sources/torch/symbols.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 
 // From now on, tells a thread's Origins while it waits for a backward pass. If it cannot, there is
 // a note. Throws std::bad_alloc.
-void FollowTorchEngine(const LoadedObject& bindings);
+void FollowEngine(const LoadedObject& bindings);
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

@@ -7,7 +7,7 @@
 #include "record/sources/torch/record_function.h"
 #include "record/sources/torch/shapes.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 namespace {
 
 using event::SiteKind;
@@ -23,29 +23,29 @@ constexpr Scopes kUserScopes = [] {
 
 // An at::RecordFunctionCallback. No name pins this layout, so it is tried out first.
 struct Callback {
-  std::unique_ptr<char> (*start)(const TorchOperation&);
-  void (*end)(const TorchOperation&, void* context);
+  std::unique_ptr<char> (*start)(const Operation&);
+  void (*end)(const Operation&, void* context);
   double probability = 1;
   Scopes scopes{};
   bool needs_inputs = false;
   std::array<bool, 93> others{};  // Whatever else a release reads is off.
 };
 
-const char* (*name_of)(const TorchOperation*) = nullptr;
-bool (*is_async)(const TorchOperation*) = nullptr;
+const char* (*name_of)(const Operation*) = nullptr;
+bool (*is_async)(const Operation*) = nullptr;
 
 template <SiteKind kKind, bool kShapes>
-std::unique_ptr<char> Start(const TorchOperation& operation) {
+std::unique_ptr<char> Start(const Operation& operation) {
   if (is_async(&operation)) return nullptr;  // It may end on any thread.
   std::array<char, 4096> room;
-  const std::string_view shapes = kShapes ? SpellTorchShapes(operation, room) : "";
+  const std::string_view shapes = kShapes ? SpellShapes(operation, room) : "";
   ProcessRecorder::Get().annotations().Push(Annotator::Site(name_of(&operation), shapes, kKind),
                                             reinterpret_cast<uintptr_t>(&operation));
   return nullptr;
 }
 
 // One that began before we did has no zone, which is no fault of the program's.
-void End(const TorchOperation& operation, void* /*context*/) {
+void End(const Operation& operation, void* /*context*/) {
   if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
     thread->PopRange(reinterpret_cast<uintptr_t>(&operation), ProcessRecorder::Get().clock().Now());
   }
@@ -81,7 +81,7 @@ bool IsUnderstood(const LoadedObject& bindings, const Callback& callback) {
 
 }  // namespace
 
-void FollowTorchOperators(const LoadedObject& bindings) {
+void FollowOperators(const LoadedObject& bindings) {
   Callback operators{.start = Start<SiteKind::kOperator, false>, .end = End, .scopes = kOperators};
   const Callback zones{.start = Start<SiteKind::kZone, false>, .end = End, .scopes = kUserScopes};
   uint64_t (*add)(Callback) = nullptr;
@@ -90,18 +90,18 @@ void FollowTorchOperators(const LoadedObject& bindings) {
       !Bind(bindings, "_ZNK2at14RecordFunction7isAsyncEv", is_async) ||
       !BlankOperation::Prepare(bindings) || !IsUnderstood(bindings, operators) ||
       !IsUnderstood(bindings, zones)) {
-    NoteUnknownTorch(
+    NoteUnknown(
         "--torch-ops finds no operators, though torch.autograd.profiler.emit_nvtx() gives them");
     return;
   }
-  if (LearnTorchShapes(bindings)) {
+  if (LearnShapes(bindings)) {
     operators.start = Start<SiteKind::kOperator, true>;
     operators.needs_inputs = true;
   } else {
-    NoteUnknownTorch("its operators have no shapes");
+    NoteUnknown("its operators have no shapes");
   }
   add(operators);
   add(zones);
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

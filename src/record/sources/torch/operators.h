@@ -1,12 +1,12 @@
 #pragma once
 
-#include "record/recorder/loaded.h"
+#include "record/sources/torch/symbols.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 
 // Makes a zone of each of PyTorch's operators from now on, with its input shapes, and of each
 // record_function. A release that fails our checks of its layout gets a note.
 // Throws std::bad_alloc.
-void FollowTorchOperators(const LoadedObject& bindings);
+void FollowOperators(const LoadedObject& bindings);
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

@@ -6,9 +6,9 @@
 
 #include "record/sources/torch/symbols.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 
-struct TorchOperation;  // An at::RecordFunction.
+struct Operation;  // An at::RecordFunction.
 
 // An at::RecordFunction that PyTorch builds in memory of ours, so that we can see how this release
 // lays one out. It is never started, so no observer hears of it.
@@ -30,9 +30,7 @@ class BlankOperation {
   ~BlankOperation() { destroy(words_.data()); }
 
   std::span<uintptr_t> words() { return words_; }
-  const TorchOperation* operation() const {
-    return reinterpret_cast<const TorchOperation*>(words_.data());
-  }
+  const Operation* operation() const { return reinterpret_cast<const Operation*>(words_.data()); }
 
  private:
   static constexpr uintptr_t kUnwritten = 0x5a5a'5a5a'5a5a'5a5a;
@@ -43,4 +41,4 @@ class BlankOperation {
   alignas(64) std::array<uintptr_t, 512> words_{};  // Several times what any release has needed.
 };
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

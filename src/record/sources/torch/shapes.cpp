@@ -11,7 +11,7 @@
 #include "record/recorder/guest.h"
 #include "record/recorder/process_recorder.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 namespace {
 
 struct TensorImpl {
@@ -33,7 +33,7 @@ struct ArrayRef {
   size_t count;
 };
 
-size_t (*count_inputs)(const TorchOperation*) = nullptr;
+size_t (*count_inputs)(const Operation*) = nullptr;
 bool (*is_subclass)(const TensorImpl* const& tensor) = nullptr;
 constinit const TensorImpl* undefined_tensor = nullptr;
 
@@ -106,19 +106,19 @@ std::optional<std::span<const int64_t>> ShapeOf(const TorchValue& value) {
 [[gnu::noinline]] void NoteMissingInputs() noexcept {
   static constinit std::atomic<bool> noted = false;
   if (noted.exchange(true)) return;
-  Guarded(ProcessRecorder::Get(), [] { NoteUnknownTorch("its operators have no shapes"); });
+  Guarded(ProcessRecorder::Get(), [] { NoteUnknown("its operators have no shapes"); });
 }
 
 }  // namespace
 
-bool LearnTorchShapes(const LoadedObject& bindings) {
+bool LearnShapes(const LoadedObject& bindings) {
   return Bind(bindings, "_ZNK2at14RecordFunction10num_inputsEv", count_inputs) &&
          Bind(bindings, "_ZN2at4impl19tensor_has_dispatchERKNS_6TensorE", is_subclass) &&
          Bind(bindings, "_ZN3c1019UndefinedTensorImpl10_singletonE", undefined_tensor) &&
          FindSizesMethods(bindings) && FindInputs() && ValuesAreAsDeclared(bindings);
 }
 
-std::string_view SpellTorchShapes(const TorchOperation& operation, std::span<char> room) {
+std::string_view SpellShapes(const Operation& operation, std::span<char> room) {
   constexpr size_t kMaxCharsOfASize = 24;
   ArrayRef<TorchValue> inputs{};
   std::memcpy(&inputs, reinterpret_cast<const uintptr_t*>(&operation) + inputs_word,
@@ -147,4 +147,4 @@ std::string_view SpellTorchShapes(const TorchOperation& operation, std::span<cha
   return {room.data(), next};
 }
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

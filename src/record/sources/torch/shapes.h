@@ -5,15 +5,15 @@
 
 #include "record/sources/torch/record_function.h"
 
-namespace gpurec::recorder {
+namespace gpurec::torch {
 
 // Finds where this release keeps an operator's inputs, and checks that we read them as it does.
 // BlankOperation must be prepared.
-bool LearnTorchShapes(const LoadedObject& bindings);
+bool LearnShapes(const LoadedObject& bindings);
 
 // The shapes of the inputs, as PyTorch's profiler prints them: [[8, 512], [], [512]]. Empty if
 // there are none, if one is not known, or if they do not fit in `room`. It runs none of the
 // program's code. Only in an operator's start callback, once they have been learnt.
-std::string_view SpellTorchShapes(const TorchOperation& operation, std::span<char> room);
+std::string_view SpellShapes(const Operation& operation, std::span<char> room);
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

@@ -9,7 +9,9 @@
 //
 // PyTorch's exceptions pass through our hooks. A frame that one may cross must have nothing to
 // clean up, since that would run our unwinder on the state of the program's.
-namespace gpurec::recorder {
+namespace gpurec::torch {
+
+using namespace recorder;
 
 template <class Thing>
 bool Bind(const LoadedObject& library, const char* symbol, Thing*& thing) {
@@ -25,6 +27,6 @@ bool Hook(const LoadedObject& caller, const char* symbol, Function*& original, F
 }
 
 // Says what is missing from the trace because PyTorch is not as we expect. Throws std::bad_alloc.
-void NoteUnknownTorch(const std::string& consequence);
+void NoteUnknown(const std::string& consequence);
 
-}  // namespace gpurec::recorder
+}  // namespace gpurec::torch

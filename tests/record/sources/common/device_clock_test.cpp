@@ -4,7 +4,7 @@
 
 #include <random>
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 namespace {
 
 using namespace std::chrono_literals;
@@ -49,4 +49,4 @@ TEST(DeviceClock, StartsAfreshWhenTheDevicesClockSteps) {
 }
 
 }  // namespace
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

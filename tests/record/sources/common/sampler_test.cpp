@@ -6,7 +6,7 @@
 
 #include "trace/event/cost.h"
 
-namespace gpurec::recorder {
+namespace gpurec::sources {
 namespace {
 
 using namespace std::chrono_literals;
@@ -73,4 +73,4 @@ TEST(Sampler, KeepsEagerLaunchesTogetherInStretches) {
 }
 
 }  // namespace
-}  // namespace gpurec::recorder
+}  // namespace gpurec::sources

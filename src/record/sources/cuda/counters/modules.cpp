@@ -86,7 +86,7 @@ Table CounterModules::DescribeDevice() {
   driver_.get_device(&device);
   driver_.get_uuid(&uuid, device);
   return {.device = devices_.Find(static_cast<uint32_t>(device)),
-          .uuid = recorder::FormatUuid(std::bit_cast<recorder::Uuid>(uuid)),
+          .uuid = sources::FormatUuid(std::bit_cast<sources::Uuid>(uuid)),
           .architecture = driver_.ArchitectureOf(device)};
 }
 

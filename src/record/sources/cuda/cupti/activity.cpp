@@ -229,10 +229,10 @@ bool Activity::ReportMigration(const MigrationRecord& record, Pass pass) {
 
 // Work is over if later work on its stream is.
 void Activity::ReportLeftovers() {
-  for (recorder::Result& result : leftovers_) {
-    event::Op& op = recorder::OpOf(result);
+  for (sources::Result& result : leftovers_) {
+    event::Op& op = sources::OpOf(result);
     if (latest_[op.stream] <= op.launch) op.state = OpState::kUnfinished;
-    recorder::Report(recorder_, result);
+    sources::Report(recorder_, result);
   }
   leftovers_.clear();
 }

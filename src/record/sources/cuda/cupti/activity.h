@@ -73,7 +73,7 @@ class Activity {
   Buffers& buffers_;
   Graphs& graphs_;
   LaunchStatus& launches_;
-  recorder::NameCache names_;
+  sources::NameCache names_;
   bool ever_lent_ = false;
   std::optional<uint64_t> kernels_after_graph_;  // Those in no graph, since the first that was.
   int64_t due_ = 0;  // Results that launches have promised, less those that came.
@@ -81,7 +81,7 @@ class Activity {
   int blocked_rounds_ = 0;
   int overdue_rounds_ = 0;
   uint32_t latest_read_ = 0;                           // A correlation id.
-  std::vector<recorder::Result> leftovers_;            // At exit: records with no times,
+  std::vector<sources::Result> leftovers_;             // At exit: records with no times,
   std::map<event::StreamId, event::LaunchId> latest_;  // and the last that had them.
 };
 

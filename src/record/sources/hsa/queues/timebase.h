@@ -38,7 +38,7 @@ class Timebase {
 
   recorder::Recorder& recorder_;
   uint64_t ticks_per_second_ = 0;
-  recorder::DeviceClock clock_;
+  sources::DeviceClock clock_;
   Time observed_;
   std::map<event::DeviceId, StatedError> stated_;
 };

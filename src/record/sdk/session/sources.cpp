@@ -1,0 +1,110 @@
+#include "record/sdk/session/sources.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "base/file.h"
+#include "record/recorder/guest.h"
+#include "record/sdk/boundary.h"
+#include "record/sources/list.h"
+
+namespace gpurec::sdk {
+namespace {
+
+using sources::Each;
+using sources::Entry;
+using sources::Setup;
+
+[[gnu::constructor(102)]] void AddOwnSources() {
+  for (const auto make : Each<&Entry::in_program>())
+    ProcessRecorder::Get().own_sources().Add(make());
+}
+
+// Nothing if it has no library, or that was not built.
+std::optional<std::string> PathOf(const Setup& setup) {
+  Dl_info self{};
+  if (dladdr(reinterpret_cast<void*>(&StartSources), &self) == 0) return std::nullopt;
+  return setup.PathIn(JoinPath(DirectoryOf(self.dli_fname), "gpurec"));
+}
+
+bool IsLoaded(const char* library) { return dlopen(library, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
+void LoadThoseThatAttach() {
+  for (const Setup* setup : Each<&Entry::setup>()) {
+    const std::optional<std::string> path = setup->attaches ? PathOf(*setup) : std::nullopt;
+    if (!path) continue;
+    void* library = dlopen(path->c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (library == nullptr)
+      throw Failure(GPUREC_ERROR_DEVICE, std::string(dlerror()) + "; install gpurec again");
+    auto* get = sources::Find<decltype(gpurec_backend_source)>(library, "gpurec_backend_source");
+    sources::Source* source = get != nullptr ? get(recorder::kBackendAbi) : nullptr;
+    if (source == nullptr)
+      throw Failure(GPUREC_ERROR_DEVICE, *path + " is of another version; install gpurec again");
+    ProcessRecorder::Get().Join(*source);
+  }
+}
+
+}  // namespace
+
+void StartSources() {
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  recorder.AdmitBackends(false);
+  LoadThoseThatAttach();
+  if (const char* refusal = recorder.all_sources().Start()) {
+    const std::string cause = refusal;
+    StopSources();
+    throw Failure(GPUREC_ERROR_DEVICE, cause);
+  }
+}
+
+void FlushSources(Duration patience) noexcept {
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (recorder.has_backends())
+    recorder::Guarded(recorder, [&] { recorder.all_sources().Flush(patience); });
+}
+
+void StopSources() noexcept {
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  recorder::Guarded(recorder,
+                    [&] { recorder.all_sources().Stop(sources::Source::End::kOfSession); });
+}
+
+}  // namespace gpurec::sdk
+
+bool gpurec_backends_share() noexcept {
+  using namespace gpurec::sdk;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  // A run shares by itself. Otherwise the first thread that connects sets the clock.
+  if (recorder.launched() || ProcessRecorder::Thread() == nullptr) return false;
+  try {
+    LoadThoseThatAttach();
+    return recorder.all_sources().MakeWay(recorder.clock());
+  } catch (const std::exception&) {
+    return false;  // A session meets the same failure, and can report it.
+  }
+}
+
+void gpurec_backends_offer(void (*tell)(const char* name, const char* value)) noexcept {
+  using namespace gpurec;
+  recorder::Guarded(recorder::ProcessRecorder::Get(), [&] {
+    for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
+      const std::optional<std::string> path = sdk::PathOf(*setup);
+      if (!path || setup->offer == nullptr) continue;
+      const sources::Variables variables = setup->offer(*path, sources::Occasion::kSession);
+      if (variables.empty() || std::getenv(variables[0].first.c_str()) != nullptr) continue;
+      for (const auto& [name, value] : variables) tell(name.c_str(), value.c_str());
+    }
+  });
+}
+
+void gpurec_backends_unseen(void (*tell)(const char* title)) noexcept {
+  using namespace gpurec;
+  recorder::Guarded(recorder::ProcessRecorder::Get(), [&] {
+    for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
+      if (setup->runtime == nullptr || !sdk::IsLoaded(setup->runtime)) continue;
+      const std::optional<std::string> path = sdk::PathOf(*setup);
+      if (!path || !sdk::IsLoaded(path->c_str())) tell(setup->title);
+    }
+  });
+}

@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "base/quantity.h"
+#include "record/sources/cuda/entry.h"
+
+namespace gpurec::cuda {
+namespace {
+
+using namespace sources;
+using Status = Verdict::Status;
+
+constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
+constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
+
+// Another tool's library that `variable` names, and that will be loaded in place of ours.
+std::optional<std::string> CompetingTool(const char* variable) {
+  std::string path = EnvironmentValue(variable);
+  if (path.empty() || IsABackend(path)) return std::nullopt;
+  return path;
+}
+
+// A session attaches to CUDA by itself.
+Variables Offer(const std::string& path, Occasion occasion) {
+  Variables variables;
+  if (occasion == Occasion::kRun && !CompetingTool(kCudaVariable))
+    variables.emplace_back(kCudaVariable, path);
+  if (!CompetingTool(kNvtxVariable)) variables.emplace_back(kNvtxVariable, path);
+  return variables;
+}
+
+Notes Obstacles() {
+  Notes notes;
+  if (const auto tool = CompetingTool(kCudaVariable)) {
+    notes.push_back(
+        fmt::format("CUDA is not recorded, because {} names another tool, {}; unset it, or run one "
+                    "profiler at a time",
+                    kCudaVariable, *tool));
+  }
+  if (const auto tool = CompetingTool(kNvtxVariable)) {
+    notes.push_back(
+        fmt::format("NVTX ranges are not recorded, because {} names another tool, {}; unset it",
+                    kNvtxVariable, *tool));
+  }
+  return notes;
+}
+
+Notes Explain(bool built, const std::optional<std::string>& /*in_use*/) {
+  return built ? Notes() : Notes{UnbuiltNote("cuda")};
+}
+
+Verdict Check(const Trial& trial) {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  auto* init = Find<int(unsigned)>(driver, "cuInit");
+  auto* count_devices = Find<int(int*)>(driver, "cuDeviceGetCount");
+  if (init == nullptr || count_devices == nullptr) {
+    return {Status::kAbsent, "no NVIDIA driver (libcuda.so.1); install one to use CUDA"};
+  }
+  int devices = 0;
+  if (const int code = init(0); code != 0 || count_devices(&devices) != 0) {
+    return {Status::kAbsent,
+            fmt::format("the driver finds no GPU (CUDA error {}); check nvidia-smi and "
+                        "CUDA_VISIBLE_DEVICES",
+                        code)};
+  }
+  if (!trial.built) return Unbuilt("CUDA");
+  if (const auto tool = CompetingTool(kCudaVariable)) {
+    return {Status::kProblem,
+            fmt::format("{} names another tool, {}; unset it", kCudaVariable, *tool)};
+  }
+  if (const auto note = trial.first_note()) return {Status::kProblem, *note};
+  const auto cupti = MappedLibrary(getpid(), "libcupti");
+  if (!cupti) return {Status::kProblem, "the backend did not start; see the rings line"};
+  return {Status::kOk, fmt::format("{}, through {} or the CUPTI that a program brings",
+                                   Counted(static_cast<uint64_t>(devices), "GPU"), *cupti)};
+}
+
+}  // namespace
+
+constexpr sources::Setup kSetup{.library = "cuda",
+                                .attaches = true,
+                                .offer = Offer,
+                                .obstacles = Obstacles,
+                                .explain = Explain,
+                                .topic = "cuda",
+                                .check = Check};
+
+}  // namespace gpurec::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "record/sources/interface/entry.h"
+
+// OpenCL's calls, commands and buffers, as a layer of its loader.
+namespace gpurec::opencl {
+
+extern const sources::Setup kSetup;
+
+constexpr sources::Entry kEntry{.setup = &kSetup};
+
+}  // namespace gpurec::opencl
