@@ -116,10 +116,18 @@ GPUREC_API void gpurec_scan_close(gpurec_scan* scan);
 
 /* ---- Digests: what `gpurec fleet` sends between machines. Only the same version reads one. */
 
+/* `key` is the same for the files that must be opened together, as those of one run. */
+GPUREC_API gpurec_status gpurec_run_key(const char* path, gpurec_bytes* key);
+
 /* `parts` is how many digests the job has in all. `runs` gets a uint64_t for each run in it, which
  * is the same in every copy of that run. */
 GPUREC_API gpurec_status gpurec_trace_digest(const gpurec_trace* trace, size_t parts,
                                              gpurec_bytes* digest, gpurec_bytes* runs);
+
+/* Of digests that are copies of one run, only one may be merged. For each of `count`, give its
+ * `runs` and the size of its files. `chosen` gets a size_t for each to merge: its index. */
+GPUREC_API gpurec_status gpurec_digest_choose(const gpurec_bytes* runs, const uint64_t* file_bytes,
+                                              size_t count, gpurec_bytes* chosen);
 
 GPUREC_API gpurec_status gpurec_digest_merge(const gpurec_bytes* digests, size_t count,
                                              gpurec_bytes* merged);

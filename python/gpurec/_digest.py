@@ -1,6 +1,5 @@
 """The tasks of `gpurec fleet`. They run on the workers, and all their work is the C++ analysis."""
 
-import array
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ class Reduced:
     """What became of the files of one run."""
 
     digest: bytes = b""
-    runs: tuple[int, ...] = ()  # The same in every copy.
+    runs: bytes = b""  # The same in every copy.
     file_bytes: int = 0
     has_digest: bool = False
     error: str = ""  # Empty too for a file that is no trace, such as a log.
@@ -32,7 +31,7 @@ def reduce(paths: Sequence[str], parts: int, step_zone: str, comm: str) -> Reduc
         return Reduced()
     except (Error, OSError) as error:
         return Reduced(error=str(error))
-    return Reduced(digest.take(), tuple(array.array("Q", runs.take())), file_bytes, True)
+    return Reduced(digest.take(), runs.take(), file_bytes, True)
 
 
 def describe(reduced: Reduced) -> Reduced:

@@ -15,9 +15,6 @@ from gpurec._summary import Summary
 
 _MERGED_AT_ONCE = 32
 
-# rocprofv3 writes one run as several CSV files, which start as this one does.
-_CSV_ANCHOR = "agent_info.csv"
-
 
 @dataclass(frozen=True)
 class Job:
@@ -58,15 +55,10 @@ def _files_in(path: StrPath) -> list[str]:
 def _runs_in(paths: Iterable[StrPath]) -> list[list[str]]:
     """The files of each run. Ours come first, so that the clock is that of `summary`."""
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
-    starts = {file.removesuffix(_CSV_ANCHOR) for file in files if file.endswith(_CSV_ANCHOR)}
-
-    def run_of(file: str) -> str:
-        ends = range(len(file), 0, -1) if file.endswith(".csv") else ()
-        return next((file[:end] for end in ends if file[:end] in starts), file)
-
-    runs: dict[str, list[str]] = {}
+    runs: dict[bytes, list[str]] = {}
     for file in sorted(files, key=lambda file: not file.endswith(".gpurec")):
-        runs.setdefault(run_of(file), []).append(file)
+        _reader.call("run_key", encode_path(file), key := _reader.Bytes())
+        runs.setdefault(key.take(), []).append(file)
     return list(runs.values())
 
 
@@ -93,15 +85,12 @@ def _result(future: Any) -> Reduced:
 
 
 def _without_repeats(outcomes: Sequence[Reduced]) -> list[int]:
-    """The indices of those with a digest. Of several copies of a run, the longest has the most."""
-    seen: set[int] = set()
-    kept = []
-    for index in sorted(range(len(outcomes)), key=lambda index: -outcomes[index].file_bytes):
-        outcome = outcomes[index]
-        if outcome.has_digest and not (outcome.runs and seen.issuperset(outcome.runs)):
-            seen.update(outcome.runs)
-            kept.append(index)
-    return sorted(kept)
+    """The indices of the digests to merge."""
+    read = [index for index, outcome in enumerate(outcomes) if outcome.has_digest]
+    runs = (_reader.Bytes * len(read))(*(_reader.Bytes.over(outcomes[at].runs) for at in read))
+    sizes = (ctypes.c_uint64 * len(read))(*(outcomes[at].file_bytes for at in read))
+    _reader.call("digest_choose", runs, sizes, len(read), chosen := _reader.Bytes())
+    return [read[at] for at in memoryview(chosen.take()).cast("N")]
 
 
 def reduce_job(

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import threading
 from collections.abc import Sequence
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, ClassVar
 
 from gpurec._errors import Error, UnrelatedFileError, UsageError
@@ -106,7 +106,9 @@ _SIGNATURES: dict[str, Sequence[Any]] = {
     "scan_next": (c_int, c_void_p, POINTER(Piece)),
     "scan_caveats": (c_int, c_void_p, _BYTES),
     "scan_close": (None, c_void_p),
+    "run_key": (c_int, c_char_p, _BYTES),
     "trace_digest": (c_int, c_void_p, c_size_t, _BYTES, _BYTES),
+    "digest_choose": (c_int, _BYTES, POINTER(c_uint64), c_size_t, _BYTES),
     "digest_merge": (c_int, _BYTES, c_size_t, _BYTES),
     "digest_print": (c_int, _BYTES, POINTER(FleetOptions), _BYTES),
     "python_destroy_capsule": (None, c_void_p),

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "read/files/importer.h"
 #include "read/files/parse/refusal.h"
+#include "read/files/runs.h"
 #include "record/collector/recovery.h"
 #include "trace/format/chunk_reader.h"
 
@@ -104,17 +105,17 @@ Found FindAll(std::span<const std::string> paths) {
   return found;
 }
 
-// Of several copies of one run, the longest has the most.
+// Notes in `by_run` where each run is among those that are kept.
 std::vector<File> DropRepeats(std::vector<File> files, std::map<uint64_t, size_t>& by_run) {
+  std::vector<Copy> copies;
+  for (const File& file : files) {
+    Copy& copy = copies.emplace_back(Copy{.bytes = file.Size()});
+    if (const auto run = collector::IdentifyRun(file)) copy.runs = {run->id};
+  }
   std::vector<File> kept;
-  for (File& file : files) {
-    const auto run = collector::IdentifyRun(file);
-    const size_t place = run ? by_run.try_emplace(run->id, kept.size()).first->second : kept.size();
-    if (place == kept.size()) {
-      kept.push_back(std::move(file));
-    } else if (file.Size() > kept[place].Size()) {
-      kept[place] = std::move(file);
-    }
+  for (const size_t index : ChooseCopies(copies)) {
+    for (const uint64_t run : copies[index].runs) by_run[run] = kept.size();
+    kept.push_back(std::move(files[index]));
   }
   return kept;
 }

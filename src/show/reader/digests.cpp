@@ -1,6 +1,9 @@
 // The digests that `gpurec fleet` makes, merges and prints.
 
+#include <cstring>
+
 #include "base/text.h"
+#include "read/files/runs.h"
 #include "show/json/fleet.h"
 #include "show/reader/boundary.h"
 #include "show/text/fleet.h"
@@ -20,6 +23,10 @@ analysis::Digest Merged(std::span<const gpurec_bytes> encoded) {
 
 }  // namespace
 
+gpurec_status gpurec_run_key(const char* path, gpurec_bytes* key) {
+  return Answer([&] { HandOver(files::RunKey(&Given(path)), key); });
+}
+
 gpurec_status gpurec_trace_digest(const gpurec_trace* trace, size_t parts, gpurec_bytes* digest,
                                   gpurec_bytes* runs) {
   return Answer([&] {
@@ -36,6 +43,23 @@ gpurec_status gpurec_trace_digest(const gpurec_trace* trace, size_t parts, gpure
     const Bytes encoded = analysis::Digest(std::move(summary), std::move(catalog), parts).Encode();
     HandOver(std::as_bytes(std::span(identities)), runs);
     HandOver(std::as_bytes(std::span(encoded)), digest);
+  });
+}
+
+gpurec_status gpurec_digest_choose(const gpurec_bytes* runs, const uint64_t* file_bytes,
+                                   size_t count, gpurec_bytes* chosen) {
+  return Answer([&] {
+    std::vector<files::Copy> copies(count);
+    for (size_t index = 0; index < count; ++index) {
+      const gpurec_bytes& identities = (&Given(runs))[index];
+      files::Copy& copy = copies[index];
+      copy.bytes = (&Given(file_bytes))[index];
+      copy.runs.resize(identities.count / sizeof(uint64_t));
+      if (!copy.runs.empty())
+        std::memcpy(copy.runs.data(), identities.data, std::span(copy.runs).size_bytes());
+    }
+    const std::vector<size_t> indices = files::ChooseCopies(copies);
+    HandOver(std::as_bytes(std::span(indices)), chosen);
   });
 }
 
