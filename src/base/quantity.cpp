@@ -12,15 +12,6 @@
 namespace gpurec {
 namespace {
 
-struct Unit {
-  std::string_view name;
-  double size;
-};
-
-constexpr auto kTimeUnits = std::to_array<Unit>(
-    {{"ns", 1}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}});
-constexpr auto kDecimalUnits =
-    std::to_array<Unit>({{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}});
 constexpr auto kBinaryUnits =
     std::to_array<Unit>({{"", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,17 @@
 
 // Amounts as people read and type them.
 namespace gpurec {
+
+// The pages of web/ are given these too.
+struct Unit {
+  std::string_view name;
+  double size;
+};
+
+constexpr auto kTimeUnits = std::to_array<Unit>(
+    {{"ns", 1}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}});
+constexpr auto kDecimalUnits =
+    std::to_array<Unit>({{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}});
 
 std::string FormatCount(uint64_t count);  // 8,120
 

@@ -5,6 +5,8 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <fstream>
+#include <map>
 
 #include "base/process.h"
 #include "base/quantity.h"
@@ -35,14 +37,23 @@ TEST(ShellWords, CanBePastedIntoAShell) {
   EXPECT_EQ(ShellWords(words), R"(./a.out '' 'it'\''s $5')");
 }
 
-TEST(Quantities, HaveThreeDigits) {
-  EXPECT_EQ(FormatDuration(999ns), "999 ns");
-  EXPECT_EQ(FormatDuration(999'600ns), "1.00 ms");
-  EXPECT_EQ(FormatDuration(34'560us), "34.6 ms");
-  EXPECT_EQ(FormatDuration(90s), "1.50 min");
-  EXPECT_EQ(FormatBytes(71'049), "71.0 kB");
-  EXPECT_EQ(FormatShare(58ms, 100ms), "58%");
-  EXPECT_EQ(FormatShare(1ns, 1s), "<0.1%");
+// The pages are held to the same table.
+TEST(Quantities, AreWrittenAsTheTableSays) {
+  std::ifstream table("quantities.tsv");
+  std::string line;
+  int rows = 0;
+  for (std::getline(table, line); std::getline(table, line); ++rows) {
+    const std::vector<std::string> cells = Split(line, '\t');
+    const int64_t value = std::stoll(cells.at(1));
+    const auto amount = static_cast<uint64_t>(value);
+    const std::map<std::string, std::string> texts{
+        {"duration", FormatDuration(Duration(value))},
+        {"bytes", FormatBytes(amount)},
+        {"count", FormatCount(amount)},
+        {"share", FormatShare(Duration(value), 10'000ns)}};
+    EXPECT_EQ(texts.at(cells[0]), cells.at(2));
+  }
+  EXPECT_GT(rows, 0);
   EXPECT_EQ(Counted(8120, "kernel"), "8,120 kernels");
 }
 

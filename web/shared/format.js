@@ -1,21 +1,10 @@
-/** @typedef {[name: string, size: number][]} Units */
+// Amounts as src/base/quantity.h writes them. tests/base/quantities.tsv holds both to one text.
 
-/** @type {Units} */
-const TIME = [
-  ["ns", 1],
-  ["µs", 1e3],
-  ["ms", 1e6],
-  ["s", 1e9],
-];
-
-/** @type {Units} */
-const SIZE = [
-  ["B", 1],
-  ["kB", 1e3],
-  ["MB", 1e6],
-  ["GB", 1e9],
-  ["TB", 1e12],
-];
+/** As toFixed, but an exact half goes to the even digit. @param {number} value @param {number} decimals */
+function fixed(value, decimals) {
+  const [, cut] = value.toFixed(decimals + 30).match(/^(.*[02468])\.?50{29}$/) ?? [];
+  return cut ?? value.toFixed(decimals);
+}
 
 /** @param {number} value @param {Units} units */
 function unitFor(value, units) {
@@ -27,14 +16,14 @@ function inUnits(value, units) {
   const [name, size] = unitFor(value, units);
   const scaled = Math.abs(value / size);
   const decimals = size === 1 ? 0 : Number(scaled < 99.95) + Number(scaled < 9.995);
-  return `${(value / size).toFixed(decimals)} ${name}`;
+  return `${fixed(value / size, decimals)} ${name}`;
 }
 
 /** @param {number} ns */
-export const duration = (ns) => inUnits(ns, TIME);
+export const duration = (ns) => inUnits(ns, UNITS.time);
 
 /** @param {number} value */
-export const bytes = (value) => inUnits(value, SIZE);
+export const bytes = (value) => inUnits(value, UNITS.size);
 
 /** @param {number} value */
 export const count = (value) => value.toLocaleString("en-US");
@@ -45,8 +34,8 @@ export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? 
 /** @param {number} part @param {number} whole */
 export function share(part, whole) {
   const percent = whole > 0 ? (100 * part) / whole : 0;
-  if (percent === 0) return "0%";
-  return percent < 0.05 ? "<0.1%" : `${percent.toFixed(Number(percent < 9.95))}%`;
+  if (percent <= 0) return "0%";
+  return percent < 0.05 ? "<0.1%" : `${fixed(percent, Number(percent < 9.95))}%`;
 }
 
 /** @param {number} value @param {string} unit */
@@ -59,7 +48,8 @@ export function amount(value, unit) {
  * @param {number} ns @param {number} step @param {number} largest Chooses the unit.
  */
 export function instant(ns, step = 1, largest = ns) {
-  const [name, size] = unitFor(largest, TIME);
+  const decimal = UNITS.time.filter(([, size]) => size <= 1e9); // Minutes have no round steps.
+  const [name, size] = unitFor(largest, decimal);
   const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
   return `${(ns / size).toFixed(decimals)} ${name}`;
 }

@@ -5,6 +5,11 @@ interface Span {
   to: number;
 }
 
+type Units = [name: string, size: number][];
+
+/** From src/show/view/page.cpp. */
+declare const UNITS: { time: Units; size: Units };
+
 interface Lane {
   id: number;
   title: string;

@@ -6,9 +6,28 @@
 #include <random>
 
 #include "base/file.h"
+#include "base/json_writer.h"
+#include "base/quantity.h"
 #include "base/text.h"
 
 namespace gpurec::view {
+namespace {
+
+// For web/shared/format.js.
+std::string UnitsJson() {
+  JsonWriter json;
+  const auto add = [&](const char* key, std::span<const Unit> units) {
+    json.Key(key).BeginArray();
+    for (const Unit& unit : units) json.BeginArray().Values(unit.name, unit.size).EndArray();
+    json.EndArray();
+  };
+  json.BeginObject();
+  add("time", kTimeUnits);
+  add("size", kDecimalUnits);
+  return json.EndObject().Take();
+}
+
+}  // namespace
 
 std::string Html(Page page, std::string_view json) {
   const bool is_viewer = page == Page::kViewer;
@@ -24,12 +43,12 @@ std::string Html(Page page, std::string_view json) {
 <body>
 <noscript>This page needs JavaScript.</noscript>
 <script id="data" type="application/json">{json}</script>
-<script nonce="{nonce}">{script}</script>
+<script nonce="{nonce}">const UNITS = {units};{script}</script>
 </html>
 )",
       fmt::arg("nonce", RandomToken()), fmt::arg("connect", is_viewer ? "'self'" : "'none'"),
       fmt::arg("style", is_viewer ? kViewerCss : kReportCss), fmt::arg("json", json),
-      fmt::arg("script", is_viewer ? kViewerJs : kReportJs));
+      fmt::arg("units", UnitsJson()), fmt::arg("script", is_viewer ? kViewerJs : kReportJs));
 }
 
 std::string TitleOf(std::span<const std::string> paths) {

@@ -3,6 +3,7 @@ import json
 import pytest
 from browser import chromium, expect, visit  # noqa: F401
 from foreign import events, span, write
+from harness import ROOT
 from samples import MARKUP, made_up, public
 
 pytestmark = pytest.mark.host
@@ -15,6 +16,16 @@ def report(trace):
 
 def column(table, index):
     return table.locator(f"td:nth-child({index})").all_inner_texts()
+
+
+def test_pages_write_amounts_as_the_text_does(session, browser):
+    _, *rows = (
+        line.split("\t") for line in (ROOT / "tests/base/quantities.tsv").read_text().splitlines()
+    )
+    source = (ROOT / "web/shared/format.js").read_text().replace("export ", "")
+    calls = ", ".join(f"{kind}({value}, 10000)" for kind, value, _ in rows)
+    with visit(browser, report(made_up(session)).as_uri()) as page:
+        assert page.evaluate(f"() => {{ {source}; return [{calls}]; }}") == [row[2] for row in rows]
 
 
 def test_it_tells_the_run(session, browser):
