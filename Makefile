@@ -3,6 +3,7 @@
 
 STRICT ?= OFF
 export GPUREC_STRICT := $(STRICT)
+IN ?= analysis
 JOBS ?= $(shell nproc)
 VENV := build/deps/venv/bin
 WITH_PACKAGE := PYTHONPATH=$(CURDIR)/build/dist/lib/gpurec/python GPUREC_PYTHON=$(VENV)/python
@@ -16,7 +17,7 @@ define install
 	cmake --install build/release >/dev/null
 endef
 
-.PHONY: all demo wheel deb kit gpu-pack test sanitize lint format bench clean
+.PHONY: all demo wheel deb kit gpu-pack quick test example sanitize lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -47,9 +48,20 @@ gpu-pack: kit wheel
 	git ls-files -z | tar --create --gzip --file build/gpurec-gpu.tar.gz --transform 's,^,gpurec-gpu/,S' \
 	  build/dist build/kit build/wheel --null --files-from -
 
+# make quick IN=analysis: the unit tests of one folder of tests, from a build of each file alone.
+quick:
+	scripts/setup test
+	$(call configure,debug,-DGPUREC_TESTS=ON)
+	cmake --build build/debug --parallel $(JOBS) --target tests/$(IN)/all
+	$(CTEST) build/debug/tests/$(IN)
+
 test: kit
 	$(CTEST) build/release
 	$(VENV)/pytest -q --numprocesses $$((2 * $(JOBS))) --dist loadgroup
+
+example: all
+	scripts/setup test lint
+	$(VENV)/pytest -q tests/example_source
 
 sanitize: kit
 	scripts/setup test sanitize

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "record/sources/interface/entry.h"
+
+// What the process has used, by the kernel's count, whenever the recording changes course.
+namespace gpurec::usage {
+
+extern const sources::Setup kSetup;
+sources::Source& InProgram();
+
+constexpr sources::Entry kEntry{.setup = &kSetup, .in_program = InProgram};
+
+}  // namespace gpurec::usage
