@@ -25,13 +25,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# With these, a wheel or another checkout reuses what has been compiled.
-find_program(GPUREC_CCACHE ccache)
-if(GPUREC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime ${GPUREC_CCACHE})
-  add_compile_options(-fpch-preprocess)
-endif()
+include(cmake/cache.cmake)
 
 # Designated initializers leave members out on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
@@ -66,4 +60,7 @@ if(GPUREC_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+if(GPUREC_UNITY)
+  gpurec_make_units()
 endif()

@@ -13,7 +13,6 @@ endfunction()
 set(GPUREC_COMMON_HEADERS <algorithm> <array> <atomic> <chrono> <cmath> <deque> <functional> <map>
     <memory> <mutex> <optional> <random> <ranges> <set> <span> <string> <thread> <unordered_map>
     <variant> <vector> <fmt/format.h>)
-add_custom_target(precompiled)
 
 # gpurec_precompile(name HEADERS more... OPTIONS flags... USES targets...) defines a set of them.
 function(gpurec_precompile name)
@@ -23,20 +22,49 @@ function(gpurec_precompile name)
   target_precompile_headers(${name} PRIVATE ${GPUREC_COMMON_HEADERS} ${arg_HEADERS})
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
   target_link_libraries(${name} PRIVATE dependency::fmt ${arg_USES})
-  add_dependencies(precompiled ${name})
+  gpurec_keep_out_of_cache(${name})
 endfunction()
 
 # gpurec_build_quickly(name targets...) builds them with that set, and each as one unit.
 function(gpurec_build_quickly name)
-  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ${GPUREC_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  set_property(GLOBAL APPEND PROPERTY GPUREC_UNITS ${ARGN})
   foreach(target ${ARGN})
     target_precompile_headers(${target} REUSE_FROM ${name})
     target_compile_options(${target} PRIVATE -fPIC)  # As the headers were, in a program too.
   endforeach()
 endfunction()
 
+# Once every target has all its files. CMake's own units name them by absolute paths, so no other
+# checkout would find those in the cache.
+function(gpurec_make_units)
+  get_property(targets GLOBAL PROPERTY GPUREC_UNITS)
+  foreach(target ${targets})
+    get_target_property(files ${target} SOURCES)
+    get_target_property(folder ${target} SOURCE_DIR)
+    set(unit ${PROJECT_BINARY_DIR}/units/${target}.cpp)
+    set(compiled ${unit})
+    set(text "")
+    foreach(file ${files})
+      cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY ${folder} NORMALIZE)
+      get_source_file_property(apart ${file} TARGET_DIRECTORY ${target} SKIP_UNITY_BUILD_INCLUSION)
+      if(apart)
+        list(APPEND compiled ${file})
+      else()
+        cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+        string(APPEND text "#include \"${file}\"\n")
+      endif()
+    endforeach()
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${text}")
+    set_property(TARGET ${target} PROPERTY SOURCES ${compiled})
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  endforeach()
+endfunction()
+
+# For code whose speed hardly matters.
+set(GPUREC_LIGHTLY $<$<CONFIG:Release>:-O1>)
+
 gpurec_precompile(common_headers)
-gpurec_precompile(json_headers HEADERS <nlohmann/json.hpp> OPTIONS -O1
+gpurec_precompile(json_headers HEADERS <nlohmann/json.hpp> OPTIONS ${GPUREC_LIGHTLY}
                   USES nlohmann_json::nlohmann_json)
 
 # gpurec_layer(name FOLDERS folders... USES targets...) makes the static library gpurec_<name>.

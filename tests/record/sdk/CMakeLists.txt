@@ -8,7 +8,8 @@ find_path(GPUREC_TRACY_INCLUDE_DIR tracy/TracyC.h
 if(GPUREC_TRACY_INCLUDE_DIR)
   target_sources(sdk_tests PRIVATE tracy_test.cpp)
   target_include_directories(sdk_tests SYSTEM PRIVATE ${GPUREC_TRACY_INCLUDE_DIR})
-  set_property(SOURCE tracy_test.cpp PROPERTY COMPILE_DEFINITIONS TRACY_ENABLE)
+  set_source_files_properties(tracy_test.cpp PROPERTIES COMPILE_DEFINITIONS TRACY_ENABLE
+                              SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   gpurec_skip("the tests of the Tracy adapter" "they need Tracy's headers; install micromamba")
 endif()
