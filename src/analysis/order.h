@@ -43,8 +43,8 @@ class NamedRows {
 // Rows with equal keys keep their order.
 template <class Row, class Key>
 void SortLargestFirst(std::vector<Row>& rows, Key key) {
-  using Value = std::remove_cvref_t<std::invoke_result_t<Key, Row&>>;
-  std::vector<std::pair<Value, size_t>> order;
+  using SortKey = std::remove_cvref_t<std::invoke_result_t<Key, Row&>>;
+  std::vector<std::pair<SortKey, size_t>> order;
   order.reserve(rows.size());
   for (Row& row : rows) order.emplace_back(std::invoke(key, row), ~order.size());
   std::ranges::sort(order, std::greater());

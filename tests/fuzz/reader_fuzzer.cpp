@@ -59,9 +59,9 @@ Bytes AsEvents(ByteView input) {
     encoder.Add(event);
   };
   while (!input.empty()) {
-    const unsigned choice = Take<uint8_t>(input) % 90U;
-    const bool added =
-        event::Recorded::WithType(choice, add) || event::Collected::WithType(choice, add);
+    constexpr auto kTypes = event::All::kTypes;
+    const auto choice = static_cast<unsigned>(Take<uint8_t>(input) % (2 * kTypes.size()));
+    const bool added = choice < kTypes.size() && event::All::WithType(kTypes[choice], add);
     if (added && !input.empty()) continue;
     const Bytes chunk = format::Serialize(
         encoder.Finish(static_cast<format::ChunkType>(1 + (choice % 3)), choice / 3 % 3));

@@ -19,11 +19,9 @@ class Keeper final : public model::Consumer {
   explicit Keeper(Tables& tables) : tables_(tables) {}
 
   void OnRows(model::Batch batch) override {
-    std::visit(
-        [this]<class Row>(model::Rows<Row> rows) {
-          std::ranges::copy(rows, std::back_inserter(std::get<std::vector<Row>>(tables_.large)));
-        },
-        batch);
+    model::WithRows(batch, [this]<class Row>(model::Rows<Row> rows) {
+      std::ranges::copy(rows, std::back_inserter(std::get<std::vector<Row>>(tables_.large)));
+    });
     summarizer_.OnRows(batch);
   }
   void OnSettled(Time time) override { summarizer_.OnSettled(time); }

@@ -152,17 +152,15 @@ Narrower::Narrower(Selection selection, model::Consumer& next)
 void Narrower::OnRows(model::Batch batch) {
   if (selection_.from) window_.start = StartOf(*catalog_) + *selection_.from;
   if (selection_.to) window_.end = StartOf(*catalog_) + *selection_.to;
-  std::visit(
-      [this]<class Row>(model::Rows<Row> rows) {
-        if (selection_.run_offsets.empty()) {
-          HandOn(rows);
-          return;
-        }
-        std::vector<Row> shifted(rows.begin(), rows.end());
-        for (Row& row : shifted) Shift(row);
-        HandOn<Row>(shifted);
-      },
-      batch);
+  model::WithRows(batch, [this]<class Row>(model::Rows<Row> rows) {
+    if (selection_.run_offsets.empty()) {
+      HandOn(rows);
+      return;
+    }
+    std::vector<Row> shifted(rows.begin(), rows.end());
+    for (Row& row : shifted) Shift(row);
+    HandOn<Row>(shifted);
+  });
 }
 
 void Narrower::OnSettled(Time time) {

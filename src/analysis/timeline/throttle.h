@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "analysis/timeline/buckets.h"
+#include "read/model/sample_rows.h"
 
 namespace gpurec::analysis {
 

@@ -68,14 +68,21 @@ template <class Row>
 using Rows = std::span<const Row>;
 using Batch = LargeTables<std::variant, Rows>;
 
-// Calls `visit` with each row of the batch.
+// Calls `visit` with the batch's rows. std::visit would do, but takes a second to compile each
+// time.
+template <class Visit, class... Tables>
+void WithRows(const std::variant<Tables...>& batch, Visit visit) {
+  static_cast<void>(
+      ((std::holds_alternative<Tables>(batch) && (visit(*std::get_if<Tables>(&batch)), true)) ||
+       ...));
+}
+
+// Calls `visit` with each of them.
 template <class Visit>
 void ForEachRow(Batch batch, Visit visit) {
-  std::visit(
-      [&](auto rows) {
-        for (const auto& row : rows) visit(row);
-      },
-      batch);
+  WithRows(batch, [&](auto rows) {
+    for (const auto& row : rows) visit(row);
+  });
 }
 
 // Takes the large tables in batches, in no strict order of time. A batch is valid for one call.

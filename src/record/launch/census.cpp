@@ -60,7 +60,8 @@ void Census::ExplainIfEmpty() {
   if (manifest_.processes != 0) return;
   for (const auto& [setup, path] : runtimes_) {
     if (setup->explain == nullptr) continue;
-    for (const std::string& note : setup->explain(setup->PathIn(LibraryFolder()).has_value(), path))
+    for (const std::string& note :
+         setup->explain(sources::FindLibrary(LibraryFolder(), setup->library).has_value(), path))
       log_.Note(note);
   }
 }

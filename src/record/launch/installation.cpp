@@ -19,7 +19,7 @@ std::string LibraryFolder() { return JoinPath(InstallPrefix(), "lib/gpurec"); }
 void EnterRecordingEnvironment(const std::string& ring_directory) {
   setenv(ring::kRunVariable, ring_directory.c_str(), 1);
   for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
-    const std::optional<std::string> path = setup->PathIn(LibraryFolder());
+    const std::optional<std::string> path = sources::FindLibrary(LibraryFolder(), setup->library);
     if (!path || setup->offer == nullptr) continue;
     for (const auto& [name, value] : setup->offer(*path, sources::Occasion::kRun)) {
       setenv(name.c_str(), value.c_str(), 1);

@@ -64,7 +64,7 @@ std::optional<Piece> Scan::Next() {
 }
 
 void Scan::OnRows(model::Batch batch) {
-  std::visit([this](auto rows) { Add(rows); }, batch);
+  model::WithRows(batch, [this](auto rows) { Add(rows); });
 }
 
 template <class Rows>

@@ -9,11 +9,11 @@ namespace gpurec::report {
 namespace {
 
 analysis::Grouping GroupingFor(const std::string& word) {
-  const auto* found = std::ranges::find(analysis::kGroupingWords, word);
-  if (found == analysis::kGroupingWords.end()) {
+  const auto* found = std::ranges::find(analysis::kGroupingNames, word);
+  if (found == analysis::kGroupingNames.end()) {
     throw UsageError("--by takes kernel, line, function, zone, op or step, and not " + word);
   }
-  return static_cast<analysis::Grouping>(found - analysis::kGroupingWords.begin());
+  return static_cast<analysis::Grouping>(found - analysis::kGroupingNames.begin());
 }
 
 }  // namespace

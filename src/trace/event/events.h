@@ -314,7 +314,7 @@ using All = decltype(Recorded() + Collected());
 consteval bool TypesDiffer() {
   std::array<bool, 256> taken{};
   bool differ = true;
-  All::ForEach([&]<class Event>(Event) { differ &= !std::exchange(taken[Event::kType], true); });
+  for (const unsigned type : All::kTypes) differ &= !std::exchange(taken[type], true);
   return differ;
 }
 static_assert(TypesDiffer(), "two events have one kType");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <type_traits>
 
 #include "base/one_of.h"
@@ -21,7 +21,7 @@ concept Sample = requires {
 
 template <class... Events>
 struct List {
-  static constexpr size_t kSize = sizeof...(Events);
+  static constexpr std::array<unsigned, sizeof...(Events)> kTypes{Events::kType...};
 
   template <class Event>
   static constexpr bool kHas = OneOf<Event, Events...>;

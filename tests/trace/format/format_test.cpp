@@ -62,16 +62,10 @@ Event WithAnyFields(Event event, const std::string& text) {
   return event;
 }
 
-std::vector<unsigned> EveryType() {
-  std::vector<unsigned> types;
-  event::All::ForEach([&]<class Event>(Event) { types.push_back(Event::kType); });
-  return types;
-}
-
 // Chunks have events in any order, and the last has one of every type besides.
 RC_GTEST_PROP(Format, DecodesAnyEventsAsTheyWereEncoded, (const std::string& text)) {
   constexpr unsigned kStrand = 0;
-  const std::vector<unsigned> every = EveryType();
+  const auto& every = event::All::kTypes;
   const auto any_type = rc::gen::weightedOneOf<unsigned>(
       {{4, rc::gen::elementOf(every)}, {1, rc::gen::just(kStrand)}});
   Encoder encoder;

@@ -25,7 +25,7 @@ using sources::Setup;
 std::optional<std::string> PathOf(const Setup& setup) {
   Dl_info self{};
   if (dladdr(reinterpret_cast<void*>(&StartSources), &self) == 0) return std::nullopt;
-  return setup.PathIn(JoinPath(DirectoryOf(self.dli_fname), "gpurec"));
+  return sources::FindLibrary(JoinPath(DirectoryOf(self.dli_fname), "gpurec"), setup.library);
 }
 
 bool IsLoaded(const char* library) { return dlopen(library, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }

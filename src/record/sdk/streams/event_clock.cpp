@@ -89,7 +89,7 @@ void EventClock::Accept(Time latest) {
     device_ns = anchors_[count_ - 1].device_ns + step.value_or(0);
     if (step.value_or(0) <= 0 || device_ns > kLongest.count()) return;
   }
-  const recorder::DeviceNs reading{static_cast<uint64_t>(device_ns)};
+  const sources::DeviceNs reading{static_cast<uint64_t>(device_ns)};
   fit_.Observe(reading, earliest_, latest);
   if (count_ == anchors_.size()) {  // The older half is thinned out, so history reaches far back.
     const size_t quarter = count_ / 4;

@@ -61,7 +61,8 @@ Variables Offer(const std::string& path, Occasion /*occasion*/) {
 Notes Explain(bool built, const std::optional<std::string>& in_use) {
   if (!in_use) return {};
   if (!built) return {UnbuiltNote("hsa")};
-  return {std::string("the program loaded ROCm. Either it never started it, or ") + kIgnoredByRocr};
+  return {
+      fmt::format("the program loaded ROCm. Either it never started it, or {}", kIgnoredByRocr)};
 }
 
 // Where ROCm keeps its runtime, which need not be on the loader's path.

@@ -13,7 +13,7 @@ constexpr std::string_view kRebuild = "run make, which says what that needs";
 
 }  // namespace
 
-std::optional<std::string> Setup::PathIn(const std::string& folder) const {
+std::optional<std::string> FindLibrary(const std::string& folder, const char* library) {
   if (library == nullptr) return std::nullopt;
   std::string path = JoinPath(folder, fmt::format("{}{}.so", kPrefix, library));
   if (access(path.c_str(), R_OK) != 0) return std::nullopt;

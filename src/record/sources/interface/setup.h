@@ -59,10 +59,10 @@ struct Setup {
   // Its line in `gpurec doctor`.
   const char* topic = nullptr;
   Verdict (*check)(const Trial& trial) = nullptr;
-
-  // That of its library in `folder`, if it has one and that was built.
-  std::optional<std::string> PathIn(const std::string& folder) const;
 };
+
+// The path of libgpurec_<library>.so in `folder`. Nothing if `library` is null, or was not built.
+std::optional<std::string> FindLibrary(const std::string& folder, const char* library);
 
 // Under an outer gpurec run, the variables already name backends, which ours replace.
 bool IsABackend(std::string_view path);

@@ -9,7 +9,7 @@
 namespace gpurec::opencl {
 namespace {
 
-using recorder::DeviceNs;
+using sources::DeviceNs;
 using sources::OpOf;
 
 constexpr auto kLongestWait = std::chrono::milliseconds(20);

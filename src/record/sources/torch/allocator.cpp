@@ -27,7 +27,7 @@ void (*report_failure)(int64_t bytes, size_t allocated, size_t reserved,
                        TorchDevice device) = nullptr;
 void (*throw_exception)(void* thrown, const std::type_info* type, void (*destroy)(void*)) = nullptr;
 std::string (*describe_error)(const void* error, bool with_backtrace) = nullptr;
-constinit Allocations* tensors = nullptr;
+constinit sources::Allocations* tensors = nullptr;
 
 // The error that this thread is about to throw is already in the trace.
 constinit thread_local bool failure_recorded = false;
@@ -155,7 +155,7 @@ void FollowAllocator(const LoadedObject& allocator) {
 
   ProcessRecorder& recorder = ProcessRecorder::Get();
   if (!recorder.settings().pool_level) return;
-  tensors = new Allocations(recorder);
+  tensors = new sources::Allocations(recorder);
   if (!Hook(allocator, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", report_usage,
             OnUsage)) {
     NoteUnknown("its tensors are not recorded");

@@ -76,7 +76,7 @@ Database::Database(const std::string& path, TableFilter wanted)
 }
 
 void Database::OnRows(model::Batch batch) {
-  std::visit([this](auto rows) { Insert(rows); }, batch);
+  model::WithRows(batch, [this](auto rows) { Insert(rows); });
 }
 
 void Database::AddSmallTables(const model::Catalog& catalog) {

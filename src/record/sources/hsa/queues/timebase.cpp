@@ -28,7 +28,7 @@ void Timebase::Observe() {
 void Timebase::Stamp(event::Op& op, Time launched, Ticks ticks) {
   op.state = event::OpState::kUntimed;
   if (ticks.start == 0 || ticks.end < ticks.start) return;
-  const recorder::DeviceNs first = ToNanoseconds(ticks.start);
+  const sources::DeviceNs first = ToNanoseconds(ticks.start);
   const Time start = clock_.ToHost(first);
   const Time end = clock_.ToHost(ToNanoseconds(ticks.end));
   if (start < launched - kMostSkew) return;
@@ -41,9 +41,9 @@ void Timebase::Stamp(event::Op& op, Time launched, Ticks ticks) {
   State(op, clock_.Error(first) + early);
 }
 
-recorder::DeviceNs Timebase::ToNanoseconds(uint64_t ticks) const {
+sources::DeviceNs Timebase::ToNanoseconds(uint64_t ticks) const {
   constexpr __uint128_t kNsPerSecond = 1'000'000'000;
-  return recorder::DeviceNs{static_cast<uint64_t>(ticks * kNsPerSecond / ticks_per_second_)};
+  return sources::DeviceNs{static_cast<uint64_t>(ticks * kNsPerSecond / ticks_per_second_)};
 }
 
 // What is stated holds until a greater error is, or for a period.

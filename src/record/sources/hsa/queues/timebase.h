@@ -33,7 +33,7 @@ class Timebase {
     Duration error{};
   };
 
-  recorder::DeviceNs ToNanoseconds(uint64_t ticks) const;
+  sources::DeviceNs ToNanoseconds(uint64_t ticks) const;
   void State(const event::Op& op, Duration error);
 
   recorder::Recorder& recorder_;
