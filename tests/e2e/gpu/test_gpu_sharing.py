@@ -13,7 +13,7 @@ pytestmark = pytest.mark.gpu
 
 # By time, since a graph's nodes are charged to the zones that they were captured in.
 PROFILED = """
-    SELECT o.start_ns, o.end_ns - o.start_ns, o.start_ns - c.start_ns
+    SELECT o.start_ns, o.end_ns - o.start_ns, o.start_ns - c.start_ns, c.end_ns - c.start_ns
     FROM gpu_ops o JOIN calls c ON c.id = o.call_id
     JOIN zones z ON z.name = 'profiled' AND c.start_ns BETWEEN z.start_ns AND z.end_ns
     WHERE o.kind = 'kernel' ORDER BY 1"""
@@ -51,9 +51,15 @@ def their_kernels(session):
 def assert_same_durations(ours, theirs):
     assert len(ours) == len(theirs) > 100
     assert [row[1] for row in theirs] == pytest.approx([row[1] for row in ours], rel=2e-3, abs=5)
-    # Its launches are the runtime's calls, which begin a little before the driver's.
-    earlier = min(their[2] - our[2] for our, their in zip(ours, theirs, strict=True))
-    assert -20_000 < earlier < 200_000, "its kernels and its calls are not on one clock"
+    pairs = list(zip(ours, theirs, strict=True))
+    offsets = [their[0] - our[0] for our, their in pairs]
+    assert max(offsets) - min(offsets) < 20_000, "the kernels are not on one clock"
+    # Its launch is a call of the runtime, which begins a little before ours, or one of the driver,
+    # which begins anywhere inside ours.
+    before_ours_begins = min(their[2] - our[2] for our, their in pairs)
+    before_ours_ends = min(their[2] - our[2] + our[3] for our, their in pairs)
+    assert before_ours_begins < 200_000, "its kernels and its calls are not on one clock"
+    assert before_ours_ends > 0, "its kernels and its calls are not on one clock"
 
 
 @pytest.mark.parametrize(
