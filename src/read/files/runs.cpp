@@ -10,7 +10,9 @@ namespace gpurec::files {
 
 std::string RunKey(const std::string& path) {
   const auto [start, ending] = imports::RocprofCsvSet(path);
-  return ending.find(".csv") != std::string::npos ? start + '\0' + ending : path;
+  // Every run has this table. Without it, files with like names may be of any runs.
+  const std::string agents = start + "agent_info" + ending;
+  return ending.ends_with(".csv") && FileIdentity::Of(agents) ? agents : path;
 }
 
 std::vector<size_t> ChooseCopies(std::span<const Copy> copies) {

@@ -39,6 +39,15 @@ class RunLog {
 
   void Sampled(const DeviceText& device, event::DeviceSample sample);
 
+  // For a source in the collector, with events of its own.
+  event::NameId Intern(std::string_view text);
+
+  template <class Event>
+  void Add(const Event& event) {
+    writer_.Select(format::kRunItself);
+    writer_.Add(event);
+  }
+
   // A process has recorded something.
   void NoteActivity(Time now) { last_activity_ = now; }
 
@@ -50,13 +59,6 @@ class RunLog {
  private:
   const Checkpoint& logged() const { return writer_.checkpoint(format::kRunItself); }
   bool IsDue(Time now, Time& last) const;
-  event::NameId Intern(std::string_view text);
-
-  template <class Event>
-  void Add(const Event& event) {
-    writer_.Select(format::kRunItself);
-    writer_.Add(event);
-  }
 
   const ring::RingDirectory& directory_;
   TraceWriter& writer_;

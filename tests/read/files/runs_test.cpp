@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
+
+#include "support/harness.h"
+
 namespace gpurec::files {
 namespace {
 
@@ -11,10 +15,12 @@ TEST(Runs, TheLongestCopyTakesThePlaceOfTheFirst) {
 }
 
 TEST(Runs, AreOneForTheTablesOfOneRocprofRunAndNoOthers) {
-  const std::string key = RunKey("out/70_kernel_trace.csv");
-  EXPECT_EQ(RunKey("out/70_agent_info.csv"), key);
-  EXPECT_NE(RunKey("out/71_kernel_trace.csv"), key);
-  EXPECT_NE(RunKey("out/kernel_trace.json"), RunKey("out/hip_api_trace.json"));
+  const testing::TemporaryFolder folder;
+  const auto key = [&](const char* name) { return RunKey(JoinPath(folder.path(), name)); };
+  std::ofstream(JoinPath(folder.path(), "70_agent_info.csv")) << "Node_Id\n";
+  EXPECT_EQ(key("70_kernel_trace.csv"), key("70_agent_info.csv"));
+  EXPECT_NE(key("70_kernel_trace.csv"), key("71_kernel_trace.csv"));
+  EXPECT_NE(key("71_kernel_trace.csv"), key("71_hip_api_trace.csv"));
 }
 
 }  // namespace
