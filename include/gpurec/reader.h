@@ -125,7 +125,7 @@ GPUREC_API gpurec_status gpurec_trace_digest(const gpurec_trace* trace, size_t p
                                              gpurec_bytes* digest, gpurec_bytes* runs);
 
 /* Of digests that are copies of one run, only one may be merged. For each of `count`, give its
- * `runs` and the size of its files. `chosen` gets a size_t for each to merge: its index. */
+ * `runs` and the size of its files. `chosen` gets a uint64_t for each to merge: its index. */
 GPUREC_API gpurec_status gpurec_digest_choose(const gpurec_bytes* runs, const uint64_t* file_bytes,
                                               size_t count, gpurec_bytes* chosen);
 

@@ -90,7 +90,7 @@ def _without_repeats(outcomes: Sequence[Reduced]) -> list[int]:
     runs = (_reader.Bytes * len(read))(*(_reader.Bytes.over(outcomes[at].runs) for at in read))
     sizes = (ctypes.c_uint64 * len(read))(*(outcomes[at].file_bytes for at in read))
     _reader.call("digest_choose", runs, sizes, len(read), chosen := _reader.Bytes())
-    return [read[at] for at in memoryview(chosen.take()).cast("N")]
+    return [read[at] for at in memoryview(chosen.take()).cast("Q")]
 
 
 def reduce_job(

@@ -58,7 +58,7 @@ gpurec_status gpurec_digest_choose(const gpurec_bytes* runs, const uint64_t* fil
       if (!copy.runs.empty())
         std::memcpy(copy.runs.data(), identities.data, std::span(copy.runs).size_bytes());
     }
-    const std::vector<size_t> indices = files::ChooseCopies(copies);
+    const std::vector<uint64_t> indices = files::ChooseCopies(copies);
     HandOver(std::as_bytes(std::span(indices)), chosen);
   });
 }

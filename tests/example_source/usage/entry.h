@@ -5,9 +5,9 @@
 // What the process has used, by the kernel's count, whenever the recording changes course.
 namespace gpurec::usage {
 
-extern const sources::Setup kSetup;
+extern const sources::Setup setup;
 sources::Source& InProgram();
 
-constexpr sources::Entry kEntry{.setup = &kSetup, .in_program = InProgram};
+constexpr sources::Entry kEntry{.setup = &setup, .in_program = InProgram};
 
 }  // namespace gpurec::usage

@@ -13,6 +13,6 @@ sources::Verdict Check(const sources::Trial& /*trial*/) {
 
 }  // namespace
 
-constexpr sources::Setup kSetup{.topic = "usage", .check = Check};
+constinit const sources::Setup setup{.topic = "usage", .check = Check};
 
 }  // namespace gpurec::usage

@@ -6,7 +6,7 @@ namespace {
 using namespace cells;
 
 template <class Row, auto kMember>
-typename Table<Row>::Column ColumnFor(std::string_view name) {
+Table<Row>::Column ColumnFor(std::string_view name) {
   using Field = std::remove_cvref_t<decltype(Row().*kMember)>;
   if constexpr (std::is_same_v<Field, event::DeviceId>) {
     return INTEGER(name, r.device);

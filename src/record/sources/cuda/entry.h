@@ -5,8 +5,8 @@
 // CUDA's calls, kernels, copies and memory through CUPTI, and NVTX's ranges.
 namespace gpurec::cuda {
 
-extern const sources::Setup kSetup;
+extern const sources::Setup setup;
 
-constexpr sources::Entry kEntry{.setup = &kSetup};
+constexpr sources::Entry kEntry{.setup = &setup};
 
 }  // namespace gpurec::cuda

@@ -78,12 +78,12 @@ Verdict Check(const Trial& trial) {
 
 }  // namespace
 
-constexpr sources::Setup kSetup{.library = "cuda",
-                                .attaches = true,
-                                .offer = Offer,
-                                .obstacles = Obstacles,
-                                .explain = Explain,
-                                .topic = "cuda",
-                                .check = Check};
+constinit const sources::Setup setup{.library = "cuda",
+                                     .attaches = true,
+                                     .offer = Offer,
+                                     .obstacles = Obstacles,
+                                     .explain = Explain,
+                                     .topic = "cuda",
+                                     .check = Check};
 
 }  // namespace gpurec::cuda

@@ -95,12 +95,12 @@ Verdict Check(const Trial& trial) {
 
 }  // namespace
 
-constexpr sources::Setup kSetup{.library = "hsa",
-                                .runtime = kRocrLibrary,
-                                .title = "ROCm",
-                                .offer = Offer,
-                                .explain = Explain,
-                                .topic = "rocm",
-                                .check = Check};
+constinit const sources::Setup setup{.library = "hsa",
+                                     .runtime = kRocrLibrary,
+                                     .title = "ROCm",
+                                     .offer = Offer,
+                                     .explain = Explain,
+                                     .topic = "rocm",
+                                     .check = Check};
 
 }  // namespace gpurec::hsa

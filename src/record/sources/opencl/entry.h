@@ -5,8 +5,8 @@
 // OpenCL's calls, commands and buffers, as a layer of its loader.
 namespace gpurec::opencl {
 
-extern const sources::Setup kSetup;
+extern const sources::Setup setup;
 
-constexpr sources::Entry kEntry{.setup = &kSetup};
+constexpr sources::Entry kEntry{.setup = &setup};
 
 }  // namespace gpurec::opencl

@@ -81,12 +81,12 @@ Verdict Check(const Trial& trial) {
 
 }  // namespace
 
-constexpr sources::Setup kSetup{.library = "opencl",
-                                .runtime = kLoader,
-                                .title = "OpenCL",
-                                .offer = Offer,
-                                .explain = Explain,
-                                .topic = "opencl",
-                                .check = Check};
+constinit const sources::Setup setup{.library = "opencl",
+                                     .runtime = kLoader,
+                                     .title = "OpenCL",
+                                     .offer = Offer,
+                                     .explain = Explain,
+                                     .topic = "opencl",
+                                     .check = Check};
 
 }  // namespace gpurec::opencl

@@ -209,7 +209,7 @@ class Symbols::Library {
 };
 
 // Not on first use: that comes in the middle of a process's chunk, where no note can be written.
-Symbols::Symbols(const sources::CollectorSide& side) : side_(side) {}
+Symbols::Symbols(sources::CollectorSide side) : side_(std::move(side)) {}
 
 const char* Symbols::Start() {
   unsetenv("DEBUGINFOD_URLS");  // A download would hold up the rings.

@@ -15,7 +15,7 @@ namespace gpurec::symbols {
 // Threads: one at a time.
 class Symbols final : public sources::Source {
  public:
-  explicit Symbols(const sources::CollectorSide& side);
+  explicit Symbols(sources::CollectorSide side);
   ~Symbols() override;
 
   // Loads the install's own copy of elfutils.
