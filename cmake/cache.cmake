@@ -6,9 +6,13 @@ if(GPUREC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
       env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_PCH_EXTSUM=1
           CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime
+          GLIBC_TUNABLES=glibc.malloc.hugetlb=1  # Huge pages spare the compiler many faults.
           ${GPUREC_CCACHE})
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     add_compile_options(-fpch-preprocess)
+  else()
+    # CMake would name the header too, by a path that ccache does not make relative.
+    set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
   endif()
 endif()
 

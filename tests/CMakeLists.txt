@@ -38,6 +38,7 @@ function(gpurec_fuzzer name)
     add_dependencies(unit ${name})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     add_test(NAME ${name} COMMAND ${name} -malloc_limit_mb=256 ${ARGN})
+    set_property(TEST ${name} PROPERTY COST 30)  # The longest tests start first.
   endif()
 endfunction()
 

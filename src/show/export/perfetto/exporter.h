@@ -22,7 +22,7 @@ class Exporter final : public model::Timeline {
   void Keep(Record record);
 
   model::Subjects subjects_;
-  ExternalSort<Record> records_;
+  ExternalSort<Record> records_{size_t{1} << 18};
 };
 
 }  // namespace gpurec::perfetto

@@ -54,6 +54,7 @@ if(GPUREC_SANITIZE)
   add_dependencies(unit workload_hsa)
   add_test(NAME HsaConformance COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance
            $<TARGET_FILE:gpurec_hsa>)
+  set_property(TEST HsaConformance PROPERTY COST 30)  # The longest tests start first.
   return()
 endif()
 
