@@ -29,6 +29,7 @@ WindowSink::WindowSink(const ring::RingDirectory& directory, const File& trace)
     size_ = trace.Size();
     return;
   }
+  Claim(trace);  // The last collector may have died while it was replacing the trace.
   Abandon();
   trace.TryLock();
   for (format::ChunkReader reader(trace); const auto header = reader.NextHeader();) {
@@ -63,7 +64,7 @@ std::optional<std::string> WindowSink::Mend() {
     const File fresh =
         File::Open(path, O_RDWR | O_CREAT | O_EXCL, trace_.Status().st_mode & kPermissions);
     fresh.TryLock();
-    directory_.manifest().trace = fresh.Identity();
+    Claim(fresh);
     trace_.Become(fresh);
   }
   if (deleted || emptied) {
@@ -174,11 +175,10 @@ void WindowSink::Replace(const Copy& copy) {
   const std::string path = directory_.TracePath();
   if (File::Open(path, O_RDONLY).Identity() != trace_.Identity())
     throw Error(path + " is now another file");
-  ring::Manifest& manifest = directory_.manifest();
-  manifest.trace = trace_.Identity();
-  manifest.next_trace = copy.file.Identity();
+  directory_.manifest().next_trace = copy.file.Identity();
   if (std::rename(copy.file.path().c_str(), path.c_str()) != 0)
     throw SystemError("replace " + path, errno);
+  Claim(copy.file);
   trace_.Become(copy.file);
 
   const uint64_t dropped = copy.from - sizeof(format::FileHeader);
@@ -187,7 +187,15 @@ void WindowSink::Replace(const Copy& copy) {
   size_ -= dropped;
 }
 
+// The manifest must name no file that is gone. Its inode goes to a new file, and if that is a copy
+// of the trace, the rings would be added to it.
+void WindowSink::Claim(const File& file) const {
+  ring::Manifest& manifest = directory_.manifest();
+  manifest.trace = manifest.next_trace = file.Identity();
+}
+
 void WindowSink::Abandon() noexcept {
+  directory_.manifest().next_trace = directory_.manifest().trace;
   copy_.reset();
   unlink(NextPath().c_str());
 }

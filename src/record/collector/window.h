@@ -55,6 +55,7 @@ class WindowSink final : public Sink {
   bool IsMostlyRestated() const;
   void StartCopy(uint64_t from);
   void Replace(const Copy& copy);
+  void Claim(const File& file) const;
   void Abandon() noexcept;
 
   const ring::RingDirectory& directory_;

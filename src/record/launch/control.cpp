@@ -25,10 +25,11 @@ ring::RingDirectory FindRings(const std::string& path) {
     throw Error(path + " is being recorded by another user; only they can steer it");
   auto directory = ring::RingDirectory::Open(run->ring_directory);
   const ring::Manifest& manifest = directory.manifest();
-  if (!collector::IsTraceOf(manifest, trace) ||
-      (collector::ProgramIsOver(manifest) && manifest.stragglers == 0)) {
+  if (!collector::IsTraceOf(manifest, trace)) {
+    if (FileIdentity::Of(path) != trace.Identity()) return FindRings(path);  // By --keep, just now.
     throw Error(not_live);
   }
+  if (collector::ProgramIsOver(manifest) && manifest.stragglers == 0) throw Error(not_live);
   if (manifest.launcher_pid == 0) {
     throw Error(path + " is being recorded by the program itself, and only that can steer it");
   }

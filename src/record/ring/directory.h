@@ -34,7 +34,7 @@ struct Manifest {
   Clock clock;
   Settings settings;
   FileIdentity trace;
-  FileIdentity next_trace;  // It is about to take the place of `trace`, or has.
+  FileIdentity next_trace;  // While it takes the place of `trace`. Otherwise blank, or the same.
   std::array<char, 4096> trace_path;
 
   // Rings that the budget of the directory's own file system cannot hold go to `overflow_path`.

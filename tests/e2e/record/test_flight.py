@@ -118,6 +118,21 @@ def test_a_snapshot_is_a_trace_of_its_own(session, opencl):
     check_window(session, script)
 
 
+def test_a_copy_that_inherits_an_inode_of_the_trace_is_not_the_trace(session, opencl):
+    _, process = begin(session, opencl, "--keep", "1s")
+    with session.path.open("rb") as former:
+        wait_for(lambda: os.fstat(former.fileno()).st_nlink == 0)
+        # A file system hands a freed inode out when it likes, so this one is filled again instead.
+        heir = f"/proc/{os.getpid()}/fd/{former.fileno()}"
+        session.run(GPUREC, "ctl", session.path, "snapshot")
+        snapshot = session.folder / "run.snapshot-1.gpurec"
+        with open(heir, "wb") as file:
+            file.write(snapshot.read_bytes())
+        assert whole_run(Trace(session, heir)) == whole_run(Trace(session, snapshot))
+        assert "is not being recorded" in session.run(GPUREC, "ctl", heir, "pause").stderr
+    session.finish(process, "\n")
+
+
 def test_a_trace_that_is_moved_away_is_left_to_grow(session, cuda):
     _, process = begin(session, cuda, *SMALL)
     await_replacement(session)
