@@ -35,7 +35,7 @@ class CollectorSources {
     for (const auto make : sources::Each<&sources::Entry::in_collector>()) {
       all_.Add(*owned_.emplace_back(make({collector, manifest.clock, LibraryFolder()})));
     }
-    if (const char* refusal = all_.Start()) collector.log().Note(refusal);
+    all_.StartEach([&](const char* refusal) { collector.log().Note(refusal); });
   }
 
   void Poll(bool flush) {

@@ -84,9 +84,7 @@ ThreadRecorder* ProcessRecorder::ConnectThread() noexcept {
   const KeepErrno keep_errno;
   ThreadRecorder* thread = MakeThread();
   if (thread != nullptr && launched() && !sources_started_.exchange(true)) {
-    Guarded(*this, [&] {
-      if (const char* refusal = own_sources_.Start()) Note(refusal);
-    });
+    Guarded(*this, [&] { own_sources_.StartEach([&](const char* refusal) { Note(refusal); }); });
   }
   return thread;
 }

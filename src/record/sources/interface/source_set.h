@@ -20,12 +20,18 @@ class SourceSet final : public Source {
     }
   }
 
-  // Gives the first refusal. The others are started all the same.
-  const char* Start() override {
+  // Starts them all, and calls `refused` with each refusal.
+  void StartEach(auto refused) {
     started_ = true;
-    const char* first = nullptr;
     ForEach([&](Source& source) {
-      const char* refusal = source.Start();
+      if (const char* refusal = source.Start()) refused(refusal);
+    });
+  }
+
+  // The same for a session, which fails on the first.
+  const char* Start() override {
+    const char* first = nullptr;
+    StartEach([&](const char* refusal) {
       if (first == nullptr) first = refusal;
     });
     return first;
