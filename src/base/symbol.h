@@ -8,6 +8,12 @@
 
 namespace gpurec {
 
+// Null if `library` is null, or has no such function.
+template <class Function>
+Function* FindFunction(void* library, const char* name) {
+  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+}
+
 // Throws Error if the open library has no such function.
 inline void* Symbol(void* library, const char* name) {
   void* address = dlsym(library, name);

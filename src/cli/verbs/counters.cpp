@@ -10,7 +10,6 @@
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "record/launch/installation.h"
-#include "record/sources/interface/setup.h"
 #include "show/text/counters.h"
 
 namespace gpurec::cli {
@@ -34,7 +33,7 @@ std::string CompilerFlags(const std::string& profile) {
     return "-Xarch_device " +
            ShellWord("-Wp,-fprofile-instrument-use=clang,-fprofile-instrument-use-path=" + path);
   }
-  const std::optional<std::string> plugin = sources::FindLibrary(launch::LibraryFolder(), "llvm");
+  const std::optional<std::string> plugin = launch::InstalledLibrary("llvm");
   if (!plugin) {
     throw Error("this gpurec was built without its LLVM plugin; install llvm-22-dev, and run make");
   }

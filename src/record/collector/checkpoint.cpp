@@ -127,21 +127,21 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
 
   for (format::PendingLaunch pending : work_.Launches()) {
     if (pending.launch.ops != event::Launch::kUncounted) pending.launch.ops -= pending.received;
-    encoder.StartStrand({.thread = pending.thread});
+    encoder.Add(format::Strand{.thread = pending.thread});
     encoder.Add(pending.launch);
     encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
     make_room();
   }
   for (const format::OpenCall& open : work_.calls()) {
-    encoder.StartStrand({.thread = open.thread});
+    encoder.Add(format::Strand{.thread = open.thread});
     encoder.Add(open.call);
   }
   open_.gpu_zones.ForEach([&](const format::OpenGpuZone& open) {
-    encoder.StartStrand({.thread = open.thread});
+    encoder.Add(format::Strand{.thread = open.thread});
     add(open.begin);
   });
   open_.zones.ForEach([&](uint32_t thread, const format::OpenZones::Stack& stack) {
-    encoder.StartStrand({.thread = thread});
+    encoder.Add(format::Strand{.thread = thread});
     for (const event::ZoneBegin& begin : stack) encoder.Add(begin);
     make_room();
   });

@@ -58,7 +58,7 @@ class Checkpoint {
       const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
                   event::QueueEvent, event::MemoryEvent, event::RunEnd> auto& /*instant*/) {}
 
-  // These are too large to restate. A reader that has missed them says so.
+  // These are not restated, so --counters cannot go with --keep.
   void operator()(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,
                               event::CounterGain, event::InstructionGain> auto& /*of_counters*/) {}
 

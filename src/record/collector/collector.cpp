@@ -180,17 +180,15 @@ void Collector::Collect(uint32_t number, Process& process) {
   if (const int code = process.reader.Hindrance()) log_.NoteSmallRing(code);
   writer_.Select(number);
   std::vector<ring::Extent> taken;
-  bool active = false;
   const auto add = [&]<class Item>(const Item& item) {
     writer_.Add(item);
-    if constexpr (std::is_same_v<Item, format::Strand>) active = true;
     if constexpr (std::is_same_v<Item, event::Site>) AddSymbols(number, item);
   };
   process.reader.ForEachUnread([&](const ring::Piece& piece) {
     if (!process.earlier.ForEachFresh(piece, add)) {
       ring::CountLoss(process.mapped.ring, event::LossKind::kRingDamaged, 1, clock_.Now());
     }
-    if (std::exchange(active, false)) log_.NoteActivity(clock_.Now());
+    if (!piece.records.empty()) log_.NoteActivity(clock_.Now());
     taken.push_back(piece.extent);
     if (writer_.ChunkIsFull()) StoreChunk(process, std::exchange(taken, {}));
   });

@@ -32,11 +32,7 @@ class TraceWriter {
   // Events go to this process from now on. Finishes any chunk of another.
   void Select(uint32_t process);
 
-  void Add(const format::Strand& strand) {
-    (*selected_)(strand);
-    encoder_.StartStrand(strand);
-  }
-
+  // An event, or the strand of those that follow.
   template <class Event>
   void Add(const Event& event) {
     (*selected_)(event);

@@ -61,7 +61,7 @@ void Census::ExplainIfEmpty() {
   for (const auto& [setup, path] : runtimes_) {
     if (setup->explain == nullptr) continue;
     for (const std::string& note :
-         setup->explain(sources::FindLibrary(LibraryFolder(), setup->library).has_value(), path))
+         setup->explain(InstalledLibrary(setup->library).has_value(), path))
       log_.Note(note);
   }
 }

@@ -44,9 +44,8 @@ Verdict InChild(const ring::RingDirectory& directory, const sources::Setup& setu
   const File answer(memfd_create("answer", MFD_CLOEXEC), "the answer");
   const pid_t child = StartAssistant("gpurec-doctor", {answer.descriptor()}, [&] {
     EnterRecordingEnvironment(directory.path());
-    const Verdict verdict =
-        setup.check({.built = sources::FindLibrary(LibraryFolder(), setup.library).has_value(),
-                     .first_note = [&] { return FirstNote(directory); }});
+    const Verdict verdict = setup.check({.built = InstalledLibrary(setup.library).has_value(),
+                                         .first_note = [&] { return FirstNote(directory); }});
     answer.WriteAt(0, Bytes(verdict.detail.begin(), verdict.detail.end()));
     return static_cast<int>(verdict.status);
   });

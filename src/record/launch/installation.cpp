@@ -16,10 +16,14 @@ std::string InstallPrefix() {
 
 std::string LibraryFolder() { return JoinPath(InstallPrefix(), "lib/gpurec"); }
 
+std::optional<std::string> InstalledLibrary(const char* library) {
+  return sources::FindLibrary(LibraryFolder(), library);
+}
+
 void EnterRecordingEnvironment(const std::string& ring_directory) {
   setenv(ring::kRunVariable, ring_directory.c_str(), 1);
   for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
-    const std::optional<std::string> path = sources::FindLibrary(LibraryFolder(), setup->library);
+    const std::optional<std::string> path = InstalledLibrary(setup->library);
     if (!path || setup->offer == nullptr) continue;
     for (const auto& [name, value] : setup->offer(*path, sources::Occasion::kRun)) {
       setenv(name.c_str(), value.c_str(), 1);

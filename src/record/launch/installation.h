@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 // Where the install is, and how a process is made to load its backends.
@@ -10,6 +11,9 @@ std::string InstallPrefix();
 
 // The one that has the backends.
 std::string LibraryFolder();
+
+// The path of libgpurec_<library>.so. Nothing if `library` is null, or was not built.
+std::optional<std::string> InstalledLibrary(const char* library);
 
 // Sets the variables through which this process and all that it starts record into
 // `ring_directory`.

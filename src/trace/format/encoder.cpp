@@ -18,7 +18,7 @@ size_t Encoder::Table::size() const {
   return total;
 }
 
-void Encoder::StartStrand(const Strand& strand) { strands_.push_back({.strand = strand}); }
+void Encoder::Add(const Strand& strand) { strands_.push_back({.strand = strand}); }
 
 bool Encoder::IsFull() const {
   size_t size = types_.bytes().size() + (strands_.size() * kStrandBytes);

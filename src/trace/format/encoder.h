@@ -18,15 +18,13 @@ namespace gpurec::format {
 class Encoder {
  public:
   // The events that follow belong to `strand`. Until this is called they belong to a blank one.
-  [[gnu::noinline]] void StartStrand(const Strand& strand);
-
-  void Add(const Strand& strand) { StartStrand(strand); }
+  [[gnu::noinline]] void Add(const Strand& strand);
 
   template <class Event>
   [[gnu::flatten, gnu::noinline]] void Add(const Event& event) {
     Table& table = TableFor(event);
     if (strands_.empty()) [[unlikely]] {
-      StartStrand({});
+      Add(Strand());
     }
     ++strands_.back().count;
     types_.Put(Event::kType);

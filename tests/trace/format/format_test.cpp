@@ -78,7 +78,7 @@ RC_GTEST_PROP(Format, DecodesAnyEventsAsTheyWereEncoded, (const std::string& tex
       if (type == kStrand) {
         const Strand strand{FromNumber<uint32_t>(AnyNumber()), FromNumber<uint32_t>(AnyNumber()),
                             AnyNumber(), FromNumber<uint32_t>(AnyNumber())};
-        encoder.StartStrand(strand);
+        encoder.Add(strand);
         added.push_back(Show(strand));
       }
       event::All::WithType(type, [&](auto blank) {

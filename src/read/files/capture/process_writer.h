@@ -20,12 +20,12 @@ class ProcessWriter {
 
   // The events that follow are this thread's.
   void Select(uint32_t tid) {
-    if (tid != tid_) encoder_.StartStrand({.thread = tid_ = tid});
+    if (tid != tid_) encoder_.Add(format::Strand{.thread = tid_ = tid});
   }
 
   template <class Event>
   void Add(const Event& event) {
-    if (encoder_.empty()) encoder_.StartStrand({.thread = tid_});
+    if (encoder_.empty()) encoder_.Add(format::Strand{.thread = tid_});
     encoder_.Add(event);
   }
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/file.h"
+#include "base/symbol.h"
 #include "record/recorder/guest.h"
 #include "record/sdk/boundary.h"
 #include "record/sources/list.h"
@@ -37,7 +38,7 @@ void LoadThoseThatAttach() {
     void* library = dlopen(path->c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (library == nullptr)
       throw Failure(GPUREC_ERROR_DEVICE, std::string(dlerror()) + "; install gpurec again");
-    auto* get = sources::Find<decltype(gpurec_backend_source)>(library, "gpurec_backend_source");
+    auto* get = FindFunction<decltype(gpurec_backend_source)>(library, "gpurec_backend_source");
     sources::Source* source = get != nullptr ? get(recorder::kBackendAbi) : nullptr;
     if (source == nullptr)
       throw Failure(GPUREC_ERROR_DEVICE, *path + " is of another version; install gpurec again");

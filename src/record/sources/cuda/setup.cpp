@@ -1,8 +1,10 @@
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/process.h"
 #include "base/quantity.h"
+#include "base/symbol.h"
 #include "record/sources/cuda/entry.h"
 
 namespace gpurec::cuda {
@@ -52,8 +54,8 @@ Notes Explain(bool built, const std::optional<std::string>& /*in_use*/) {
 
 Verdict Check(const Trial& trial) {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  auto* init = Find<int(unsigned)>(driver, "cuInit");
-  auto* count_devices = Find<int(int*)>(driver, "cuDeviceGetCount");
+  auto* init = FindFunction<int(unsigned)>(driver, "cuInit");
+  auto* count_devices = FindFunction<int(int*)>(driver, "cuDeviceGetCount");
   if (init == nullptr || count_devices == nullptr) {
     return {Status::kAbsent, "no NVIDIA driver (libcuda.so.1); install one to use CUDA"};
   }

@@ -1,9 +1,11 @@
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "base/process.h"
+#include "base/symbol.h"
 #include "record/sources/hsa/entry.h"
 
 namespace gpurec::hsa {
@@ -74,7 +76,7 @@ std::string InstalledRocr() {
 Verdict Check(const Trial& trial) {
   void* runtime = dlopen(kRocrLibrary, RTLD_LAZY);
   if (runtime == nullptr) runtime = dlopen(InstalledRocr().c_str(), RTLD_LAZY);
-  auto* init = Find<int()>(runtime, "hsa_init");
+  auto* init = FindFunction<int()>(runtime, "hsa_init");
   if (init == nullptr) {
     return {Status::kAbsent, fmt::format("no ROCm ({}); install it to use AMD GPUs", kRocrLibrary)};
   }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <dlfcn.h>
-
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -70,11 +68,5 @@ bool IsABackend(std::string_view path);
 // For a source that was left out of the build.
 Verdict Unbuilt(std::string_view title);
 std::string UnbuiltNote(std::string_view library);
-
-// Null if `library` is null, or has no such function.
-template <class Function>
-Function* Find(void* library, const char* name) {
-  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
-}
 
 }  // namespace gpurec::sources

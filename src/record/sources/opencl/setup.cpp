@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <link.h>
 #include <unistd.h>
@@ -5,6 +6,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/quantity.h"
+#include "base/symbol.h"
 #include "base/text.h"
 #include "record/sources/opencl/entry.h"
 
@@ -65,8 +67,8 @@ Notes Explain(bool built, const std::optional<std::string>& in_use) {
 Verdict Check(const Trial& trial) {
   const std::optional<std::string> loader = DefaultLoader();
   if (!loader) return {Status::kAbsent, "no loader; install ocl-icd-libopencl1 to use OpenCL"};
-  auto* list_platforms =
-      Find<int(unsigned, void*, unsigned*)>(dlopen(loader->c_str(), RTLD_LAZY), "clGetPlatformIDs");
+  auto* list_platforms = FindFunction<int(unsigned, void*, unsigned*)>(
+      dlopen(loader->c_str(), RTLD_LAZY), "clGetPlatformIDs");
   unsigned platforms = 0;
   if (list_platforms == nullptr || list_platforms(0, nullptr, &platforms) != 0 || platforms == 0) {
     return {Status::kAbsent, "no platform; install a driver, or pocl-opencl-icd for the CPU"};

@@ -102,7 +102,7 @@ std::optional<std::span<const int64_t>> ShapeOf(const TorchValue& value) {
   return shape;
 }
 
-// The flag that asks for inputs is the one part of the callback that no blank shows.
+// The flag that asks for inputs is the one part of the callback that a BlankOperation cannot check.
 [[gnu::noinline]] void NoteMissingInputs() noexcept {
   static constinit std::atomic<bool> noted = false;
   if (noted.exchange(true)) return;
