@@ -8,6 +8,8 @@
 #include <bit>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <queue>
 #include <utility>
 #include <vector>
 
@@ -186,28 +188,32 @@ void ExternalSort<Item>::Merge(const std::function<void(const Item&)>& take) {
     Words current{};
   };
   std::vector<Cursor> cursors(runs_.size());
-  std::vector<Entry> heap;
-  const auto later = [](const Entry& one, const Entry& other) { return other < one; };
-  const auto advance = [&](uint32_t run) {
+  const auto advance = [&](uint32_t run) -> std::optional<Entry> {
     Cursor& cursor = cursors[run];
     if (cursor.next == cursor.end) {
-      if (cursor.next_block == runs_[run].size()) return;
+      if (cursor.next_block == runs_[run].size()) return std::nullopt;
       cursor.block = file_.Read(runs_[run][cursor.next_block++]);
       cursor.next = reinterpret_cast<const char*>(cursor.block.data());
       cursor.end = cursor.next + cursor.block.size();
     }
     Unpack(cursor.next, cursor.end, cursor.current);
-    heap.push_back({std::bit_cast<Item>(cursor.current).order(), run});
-    std::ranges::push_heap(heap, later);
+    return Entry{std::bit_cast<Item>(cursor.current).order(), run};
   };
 
-  for (uint32_t run = 0; run < runs_.size(); ++run) advance(run);
-  while (!heap.empty()) {
-    std::ranges::pop_heap(heap, later);
-    const uint32_t run = heap.back().index;
-    heap.pop_back();
-    take(std::bit_cast<Item>(cursors[run].current));
-    advance(run);
+  const auto later = [](const Entry& one, const Entry& other) { return other < one; };
+  std::priority_queue<Entry, std::vector<Entry>, decltype(later)> waiting;
+  for (uint32_t run = 0; run < runs_.size(); ++run) {
+    if (const std::optional<Entry> first = advance(run)) waiting.push(*first);
+  }
+  while (!waiting.empty()) {
+    std::optional<Entry> next = waiting.top();
+    waiting.pop();
+    // A run often leads for many items, and these need not pass through the queue.
+    do {
+      take(std::bit_cast<Item>(cursors[next->index].current));
+      next = advance(next->index);
+    } while (next && (waiting.empty() || *next < waiting.top()));
+    if (next) waiting.push(*next);
   }
 }
 
