@@ -13,7 +13,8 @@ namespace gpurec::launch {
 namespace {
 
 ring::RingDirectory FindRings(const std::string& path) {
-  const File trace = File::Open(path, O_RDONLY | O_NONBLOCK);
+  const auto open_trace = [&] { return File::Open(path, O_RDONLY | O_NONBLOCK); };
+  const File trace = open_trace();
   if (!S_ISREG(trace.Status().st_mode))
     throw Error(path + " is not a file; name the trace that gpurec run is writing");
   const std::optional<collector::RunIdentity> run = collector::IdentifyRun(trace);
@@ -25,11 +26,11 @@ ring::RingDirectory FindRings(const std::string& path) {
     throw Error(path + " is being recorded by another user; only they can steer it");
   auto directory = ring::RingDirectory::Open(run->ring_directory);
   const ring::Manifest& manifest = directory.manifest();
-  if (!collector::IsTraceOf(manifest, trace)) {
-    if (FileIdentity::Of(path) != trace.Identity()) return FindRings(path);  // By --keep, just now.
+  // Under --keep, another file may have taken the name since this one was opened.
+  const bool is_its_trace =
+      collector::IsTraceOf(manifest, trace) || collector::IsTraceOf(manifest, open_trace());
+  if (!is_its_trace || (collector::ProgramIsOver(manifest) && manifest.stragglers == 0))
     throw Error(not_live);
-  }
-  if (collector::ProgramIsOver(manifest) && manifest.stragglers == 0) throw Error(not_live);
   if (manifest.launcher_pid == 0) {
     throw Error(path + " is being recorded by the program itself, and only that can steer it");
   }
