@@ -50,8 +50,8 @@ add_library(workload_script OBJECT workloads/script.cpp)
 
 # The kit: programs that the end-to-end tests record. It is relocatable, like the install.
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../dist/lib")
+add_subdirectory(stand_ins)
 if(NOT GPUREC_SANITIZE)
-  add_subdirectory(stand_ins)
   add_subdirectory(workloads)
 endif()
 

@@ -1,63 +1,214 @@
-"""What default flags and `--overhead 1%` cost on an NVIDIA GPU, against what `summary` estimates.
+"""What `--overhead` costs on an NVIDIA GPU, and how near its answers are to those of a full trace.
 
-Each runs one long turn, since a budget is spent over seconds, between two turns with no tracer.
+Every figure is a mean with its 95% interval, and no turn is left out.
 """
 
+import argparse
 import json
+import random
+import statistics
 import subprocess
 import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from overhead import GPUREC, WORKLOADS, Worker, build_launcher, stop_all
+from overhead import (
+    GPUREC,
+    HERE,
+    WORKLOADS,
+    Worker,
+    build_launcher,
+    find_nvcc,
+    stop_all,
+    tracer_commands,
+)
 
-FLAGS = {"default flags": [], "--overhead 1%": ["--overhead", "1%"]}
-STEPS = {"graph": 4000, "eager": 400, "train": 50}
+MODELS = ("train", "graph", "eager")
+
+# Pairs of turns that take about a second.
+PAIRS_A_SECOND = {"train": 8, "graph": 20, "eager": 12, "launch": 50}
 
 
-def compare(workload: str, alone: Worker, recorded: dict[Path, Worker]) -> None:
-    steps = STEPS[workload]
-    after = alone.measure(workload, steps // 2)
-    times = []
-    for worker in recorded.values():
-        before, step = after, worker.measure(workload, steps)
-        after = alone.measure(workload, steps // 2)
-        times.append((step * steps, (before + after) / 2 * steps))
-    stop_all([alone, *recorded.values()])
-    totals = []
-    for (trace, worker), (seconds, floor) in zip(recorded.items(), times, strict=True):
-        summary = json.loads(subprocess.check_output([GPUREC, "summary", "--json", trace]))
-        totals.append({row["name"]: row["total_ns"] for row in summary["kernels"]})
-        estimate = summary["recorder_cost"]["ns"] / 1e9
-        print(
-            f"{WORKLOADS[workload]}, {worker.tracer}: {seconds / floor - 1:+.1%}, "
-            f"estimated as {estimate / floor:+.1%}"
-        )
-    full, sampled = totals
-    # A graph has fewer than ten, and the next are those of the start-up.
-    top = [kernel for kernel in list(full)[:10] if full[kernel] >= sum(full.values()) / 100]
-    worst = max(abs(sampled.get(kernel, 0) / full[kernel] - 1) for kernel in top)
-    print(
-        f"  The budget's kernel time is {sum(sampled.values()) / sum(full.values()) - 1:+.1%} off, "
-        f"and that of its worst of the top {len(top)} kernels {worst:.1%}"
+def recording(trace: Path, budget: str | None = None) -> list[str]:
+    return [
+        GPUREC,
+        "run",
+        "--force",
+        "-o",
+        str(trace),
+        *(["--overhead", budget] * bool(budget)),
+        "--",
+    ]
+
+
+def summary_of(trace: Path, *flags: str) -> dict[str, Any]:
+    summary: dict[str, Any] = json.loads(
+        subprocess.check_output([GPUREC, "summary", "--json", *flags, trace])
     )
+    return summary
+
+
+def added(pairs: Sequence[Sequence[float]]) -> str:
+    """How much longer the first of each pair took than the second."""
+    base = statistics.mean(second for _, second in pairs)
+    more = [(first - second) / base for first, second in pairs]
+    reach = 2 + 4 / (len(more) - 1)  # Close to Student's t.
+    return f"{statistics.mean(more):+.2%} ± {reach * statistics.stdev(more) / len(more) ** 0.5:.2%}"
+
+
+def started(workers: Iterable[Worker]) -> list[Worker]:
+    """Nothing is measured while any of them starts."""
+    everyone = list(workers)
+    for worker in everyone:
+        worker.answer()
+    return everyone
+
+
+def pass_through(folder: Path, _launcher: Path, _seconds: int) -> None:
+    program = folder / "pass_through"
+    subprocess.run(
+        [find_nvcc(), "-O2", "-arch=native", "-o", program, HERE / "pass_through.cu"], check=True
+    )
+    command = [*recording(folder / "paused.gpurec", "1%")[:-1], "--paused", "--", str(program)]
+    lines = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).splitlines()
+    pairs = [[float(word) for word in line.split()] for line in lines]
+    more = statistics.mean(hooked - plain for hooked, plain in pairs)
+    print(f"Passing an empty launch through: {more * 1e9:+.0f} ns, {added(pairs)}")
+
+
+def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
+    cases = [*((name, "1%") for name in (*MODELS, "launch")), ("graph", "50%")]
+    traces = [folder / f"alternating{index}.gpurec" for index in range(len(cases))]
+    workers = started(
+        Worker(budget, recording(trace, budget), launcher, name)
+        for trace, (name, budget) in zip(traces, cases, strict=True)
+    )
+    lengths = [seconds if name != "launch" and budget == "1%" else 2 for name, budget in cases]
+    figures = [
+        json.loads(worker.ask(f"alternate {name} {PAIRS_A_SECOND[name] * length}"))
+        for worker, (name, _), length in zip(workers, cases, lengths, strict=True)
+    ]
+    stop_all(workers)
+    for (name, budget), pairs, trace in zip(cases, figures, traces, strict=True):
+        summary = summary_of(trace)
+        timed = subprocess.check_output(
+            [
+                GPUREC,
+                "query",
+                "--json",
+                trace,
+                "SELECT sum(state = 'done') AS n FROM gpu_ops WHERE kind = 'kernel'",
+            ]
+        )
+        print(
+            f"{WORKLOADS[name]}, --overhead {budget} against paused: {added(pairs)} in "
+            f"{len(pairs)} pairs; its receipt says {summary['recorder_cost']['share']:.2%}, and "
+            f"{json.loads(timed)[0]['n'] / summary['devices'][0]['kernels']:.1%} of kernels were timed"
+        )
+
+
+def across_processes(folder: Path, launcher: Path, seconds: int) -> None:
+    """A process has a speed of its own, so the spread is that of the processes' means."""
+    teams = []
+    for index in range(6):
+        commands = {"none": [], "1%": recording(folder / f"team{index}.gpurec", "1%")}
+        if index < 3:
+            others = tracer_commands(folder / str(index))
+            commands |= {name: others[name] for name in ("nsys", "torch") if name in others}
+        teams.append([Worker(name, prefix, launcher) for name, prefix in commands.items()])
+    everyone = started(worker for team in teams for worker in team)
+    for name in MODELS:
+        times = defaultdict(list)
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            for worker in random.sample(everyone, len(everyone)):
+                times[worker].append(
+                    worker.measure(name, {"train": 6, "graph": 200, "eager": 25}[name])
+                )
+        pairs = defaultdict(list)
+        for alone, *traced in teams:
+            for worker in traced:
+                pairs[worker.tracer].append(
+                    [statistics.mean(times[each]) for each in (worker, alone)]
+                )
+        step = statistics.mean(statistics.mean(times[team[0]]) for team in teams)
+        cells = "; ".join(f"{tracer} {added(each)}" for tracer, each in pairs.items())
+        print(f"{WORKLOADS[name]}, {step * 1e3:.3f} ms with no tracer: {cells}", flush=True)
+    stop_all(everyone)
+
+
+def compare(name: str, full: dict[str, Any], ours: dict[str, Any]) -> None:
+    theirs = {row["name"]: row for row in full["kernels"]}
+    estimates = {row["name"]: row for row in ours["kernels"]}
+    miscounted = sum(
+        theirs.get(kernel, {}).get("count") != estimates.get(kernel, {}).get("count")
+        for kernel in theirs | estimates
+    )
+    print(f"{WORKLOADS[name]}: {miscounted} of {len(theirs)} kernels have another count")
+    for kernel, row in list(theirs.items())[:10]:
+        estimate = estimates[kernel]
+        off = estimate["total_ns"] - row["total_ns"]
+        print(
+            f"  {off / row['total_ns']:+6.1%}, stated ±{estimate['error_ns'] / row['total_ns']:5.1%}"
+            f"{'' if abs(off) <= estimate['error_ns'] else ' OUTSIDE'}: {row['count']:7} of "
+            f"{row['total_ns'] / row['count']:9.0f} ns, {kernel[:60]}"
+        )
+
+
+def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
+    """Two processes run the same steps, for ten seconds of the one under the budget."""
+    traces = {
+        (name, budget): folder / f"{name}{budget or ''}.gpurec"
+        for name in MODELS
+        for budget in (None, "1%")
+    }
+    workers = started(
+        Worker("gpurec", recording(trace, budget), launcher, name)
+        for (name, budget), trace in traces.items()
+    )
+    began = {}
+    for name, full, ours in zip(MODELS, workers[::2], workers[1::2], strict=True):
+        full.measure(name, 20)
+        steps = round(10 / ours.measure(name, 20))
+        for worker, budget in ((full, None), (ours, "1%")):
+            began[name, budget] = time.monotonic_ns()
+            worker.measure(name, steps)
+    stop_all(workers)
+    for name in MODELS:
+        compare(name, summary_of(traces[name, None]), summary_of(traces[name, "1%"]))
+        full_device, our_device = (
+            summary_of(
+                trace, "--from", f"{(began[key] - summary_of(trace)['start_ns']) // 1000}us"
+            )["devices"][0]
+            for key, trace in traces.items()
+            if key[0] == name
+        )
+        # A full trace makes the steps longer, so its busy time is held against our span.
+        span = our_device["span_ns"]
+        print(
+            f"  busy {our_device['busy_ns'] / (span - our_device['untimed_ns']):.1%} "
+            f"±{our_device['busy_error_ns'] / span:.1%}, with {our_device['untimed_ns'] / span:.1%} not timed; "
+            f"by the full trace {full_device['busy_ns'] / span:.1%}, which itself ran at "
+            f"{full_device['busy_ns'] / full_device['span_ns']:.1%}"
+        )
+
+
+PARTS = {each.__name__: each for each in (pass_through, in_one_process, across_processes, accuracy)}
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--seconds", type=int, default=20, help="for each cost of each workload")
+    parser.add_argument("--keep", type=Path, help="a folder for the traces")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         launcher = build_launcher(Path(name))
-        teams = {}
-        for workload in STEPS:
-            recorded = {}
-            for index, (title, flags) in enumerate(FLAGS.items()):
-                trace = Path(name, f"{workload}{index}.gpurec")
-                command = [GPUREC, "run", "-o", str(trace), *flags, "--"]
-                recorded[trace] = Worker(title, command, launcher, workload)
-            teams[workload] = Worker("none", [], launcher, workload), recorded
-        for alone, recorded in teams.values():
-            for worker in (alone, *recorded.values()):
-                worker.answer()
-        for workload, team in teams.items():
-            compare(workload, *team)
+        for part in options.parts or PARTS:
+            PARTS[part](options.keep or Path(name), launcher, options.seconds)
 
 
 if __name__ == "__main__":

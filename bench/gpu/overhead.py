@@ -25,6 +25,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
 GPUREC = str(BUILD / "dist/bin/gpurec")
+PACKAGE = BUILD / "dist/lib/gpurec/python"
 WORKLOADS = {
     "launch": "Empty launch",
     "train": "Training step",
@@ -34,6 +35,10 @@ WORKLOADS = {
 
 # Seconds for one unit, by workload and tracer, one for each generation.
 Results = dict[tuple[str, str], list[float]]
+
+
+def find_nvcc() -> str:
+    return shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 
 
 def find_nsys() -> str | None:
@@ -82,7 +87,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(PACKAGE)},
             text=True,
             start_new_session=True,
         )
@@ -97,8 +102,11 @@ class Worker:
         return line[1:]
 
     def measure(self, workload: str, steps: int | None = None) -> float:
-        print(workload, steps or "", file=self.process.stdin, flush=True)
-        return float(self.answer())
+        return float(self.ask(f"{workload} {steps or ''}"))
+
+    def ask(self, line: str) -> str:
+        print(line, file=self.process.stdin, flush=True)
+        return self.answer()
 
     def stop(self) -> None:
         """Ends it, and makes sure that its figures are those of a tracer at work."""
@@ -190,9 +198,8 @@ def print_size(trace: Path) -> None:
 
 def build_launcher(folder: Path) -> Path:
     launcher = folder / "empty_launch.so"
-    nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
     flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
-    subprocess.run([nvcc, *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
+    subprocess.run([find_nvcc(), *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
     return launcher
 
 

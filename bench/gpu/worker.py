@@ -1,15 +1,18 @@
 """Runs a workload each time its name comes on stdin, and prints the seconds that one unit took.
 
 A number after the name says how many steps to run. The host waits for the GPU after every step.
+After "alternate", it runs that many pairs of turns, with the recording paused in one of each.
 """
 
 import contextlib
 import ctypes
+import json
 import os
+import random
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -73,6 +76,23 @@ def measure(workload: Workload, repeats: int) -> float:
     return seconds / (repeats * workload.units)
 
 
+def alternate(workload: Workload, pairs: int) -> list[tuple[float, float]]:
+    import gpurec
+
+    def turn(recorded: bool) -> float:
+        gpurec.resume() if recorded else gpurec.pause()
+        start = time.perf_counter()
+        for _ in range(workload.repeats):
+            workload.run()
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    measure(replace(workload, rehearse=None), 1)
+    turns = [{on: turn(on) for on in random.sample([True, False], 2)} for _ in range(pairs)]
+    gpurec.resume()
+    return [(pair[True], pair[False]) for pair in turns]
+
+
 def main() -> None:
     launcher, tracer, core, *only = sys.argv[1:]
     workloads = make_workloads(launcher)
@@ -87,6 +107,9 @@ def main() -> None:
         print("=ready", flush=True)
         for line in sys.stdin:
             name, *steps = line.split()
+            if name == "alternate":
+                print("=" + json.dumps(alternate(workloads[steps[0]], int(steps[1]))), flush=True)
+                continue
             workload = workloads[name]
             print(f"={measure(workload, int(steps[0]) if steps else workload.repeats)}", flush=True)
         os.sched_setaffinity(0, cores)  # Or all the workers would exit on that one core.

@@ -13,7 +13,15 @@ endfunction()
 if(TARGET gpurec_cuda)
   gpurec_stand_in(stand_in_cuda cuda 1 driver
                   SOURCES cuda/driver.cpp cuda/events.cpp cuda/graphs.cpp cuda/memory.cpp
+                          cuda/stamps.cpp
                   USES dependency::cuda_headers ${CMAKE_DL_LIBS})
+  target_link_options(stand_in_cuda PRIVATE LINKER:-Bsymbolic-functions)  # As the driver is.
+endif()
+if(GPUREC_SANITIZE)
+  return()
+endif()
+
+if(TARGET gpurec_cuda)
   gpurec_stand_in(stand_in_cupti cupti 13 cupti SOURCES cuda/cupti.cpp
                   USES dependency::cuda_headers stand_in_cuda)
   gpurec_stand_in(stand_in_nvml nvidia-ml 1 nvml SOURCES nvml.cpp

@@ -12,7 +12,8 @@ Finding OutlierSteps(const DeviceSummary& device) {
   const Steps& steps = device.steps;
   const std::vector<Duration> lengths = steps.SteadyLengths();
   // A step with no timed work ends with the host, so it cannot be held against one that has some.
-  if (lengths.size() < kFewestSteps || device.untimed > Duration::zero()) return {};
+  if (lengths.size() < kFewestSteps || (device.untimed > Duration::zero() && !device.busy_error))
+    return {};
   // Well beyond the median, and beyond the usual spread too.
   const Duration upper = lengths[(lengths.size() - 1) * 3 / 4];
   const Duration fence =

@@ -51,7 +51,7 @@ void Carry(auto& io, StepBins::Bin& r) { io(r.total, r.steps); }
 void Carry(auto& io, StepBins& r) { io(r.width, r.bins); }
 void Carry(auto& io, Untimed& r) { io(r.name, r.kind, r.state, r.count); }
 void Carry(auto& io, Share& r) { io(r.count, r.total, r.inherited, r.captured, r.uncertain); }
-void Carry(auto& io, RecorderCost& r) { io(r.time, r.share, r.unsampled_share, r.budget); }
+void Carry(auto& io, RecorderCost& r) { io(r.time, r.share, r.unsampled_share, r.budget, r.setup); }
 
 void Carry(auto& io, IdleTimes& r) {
   for (const IdleCause& cause : kIdleCauses) io(r.*cause.time);
@@ -80,7 +80,8 @@ void Carry(auto& io, Totals& r) {
 
 void Carry(auto& io, DeviceSummary& r) {
   io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
-     r.untimed, r.exact, r.exact_causes, r.steps, r.steady, r.collectives, r.findings);
+     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.collectives,
+     r.findings);
 }
 
 void Carry(auto& io, Summary& r) {

@@ -42,14 +42,25 @@ Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams
   Fault fault{.reported_by = call};
   for (const StreamState& stream : streams) {
     unsampled |= stream.last_unsampled.has_value();
-    if (!stream.pending.empty() && stream.pending.front().launched <= call.start) {
-      fault.candidates.push_back(stream.pending.front());
+    const auto first = std::span(stream.pending).first(stream.pending.empty() ? 0 : 1);
+    for (const GpuOp& op : stream.candidates.empty() ? first : stream.candidates) {
+      if (op.launched <= call.start) fault.candidates.push_back(op);
     }
   }
-  std::ranges::sort(fault.candidates, {}, OrderOf);
+  std::ranges::stable_sort(fault.candidates, {}, OrderOf);
   fault.certain =
       fault.candidates.size() == 1 && !unsampled && fault.candidates.front().sample == 0;
   return fault;
+}
+
+void Apply(const model::Doubt& doubt, StreamState& stream) {
+  stream.device = doubt.device;
+  stream.stream = doubt.stream;
+  stream.candidates = doubt.candidates;
+  stream.held_up = doubt.held_up;
+  stream.pending = doubt.candidates;
+  stream.pending.resize(std::min(stream.pending.size(), StreamState::kMaxListed));
+  stream.pending_count = doubt.candidates.size() + doubt.queued;
 }
 
 // Of device memory, by process.
@@ -106,7 +117,7 @@ void Examiner::Add(const GpuOp& op) {
     Enlist(state.pending, op);
   } else if (op.state == OpState::kUntimed && !op.set_aside) {
     Enlist(stream.untimed, op);
-  } else if (op.state == OpState::kUnsampled) {
+  } else if (op.state == OpState::kUnsampled && op.cohort == event::CohortId::kNone) {
     state.last_unsampled = op;
   }
 }
@@ -233,14 +244,20 @@ void Examiner::Process::TimeStall(StreamState& stream, Time end) const {
   stream.stalled_at_least = latest > known;
 }
 
-ProcessState Examiner::Conclude(const model::Process& row, const Process& process, Time end) {
+ProcessState Examiner::Conclude(const model::Process& row, const Process& process,
+                                const model::Catalog& catalog, Time end) {
   ProcessState state{.process = &row,
                      .streams_cut = process.forgotten_until.has_value(),
                      .open_calls = process.open_calls,
                      .open_call_count = process.open_call_count,
                      .last_call = process.last_call,
                      .paused = process.paused_until > process.last_launch};
-  for (const auto& [key, stream] : process.streams) {
+  auto streams = process.streams;
+  for (const model::Doubt& doubt : catalog.doubts) {
+    if (doubt.process == &row)
+      Apply(doubt, streams[{doubt.device != nullptr ? doubt.device->id : 0, doubt.stream}].state);
+  }
+  for (const auto& [key, stream] : streams) {
     StreamState& added = state.streams.emplace_back(stream.state);
     for (const GpuOp& op : process.fault ? stream.untimed : std::vector<GpuOp>()) {
       ++added.pending_count;
@@ -262,7 +279,8 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
                                stream.device->api == event::Api::kCuda;
     // Unsampled work ahead of it may be what is stuck.
     stream.certain = stream.stalled && (stream.stalled >= kResultLag || row.complete) &&
-                     !may_be_hidden && stream.pending.front().sample == 0;
+                     !may_be_hidden && stream.pending.front().sample == 0 &&
+                     stream.pending.front().cohort == event::CohortId::kNone;
   }
   if (process.fault)
     state.fault = NameFault(*process.fault, state.streams, process.forgot_unsampled);
@@ -289,7 +307,8 @@ std::optional<Rendezvous> Examiner::FindRendezvous(
     if (first != nullptr && first->name == nullptr && process.lacks_definitions) {
       return std::nullopt;  // It may well be waiting too.
     }
-    if (first == nullptr || first->name == nullptr ||
+    // A candidate may be long over.
+    if (first == nullptr || first->name == nullptr || first->cohort != event::CohortId::kNone ||
         ClassOfKernel(first->name->text, comm_patterns_) != WorkClass::kComm)
       continue;
     waiting.insert(*process.rank);
@@ -342,6 +361,7 @@ void Examiner::Forget(const model::Catalog& catalog, std::set<const model::Proce
     if (last_heard > chosen.first) chosen = {last_heard, &row};
   }
   for (const auto& [rank, chosen] : by_rank) processes.erase(chosen.second);
+  for (const model::Doubt& doubt : catalog.doubts) processes.erase(doubt.process);
   if (out_of_memory_) {
     OutOfMemory failure = *out_of_memory_;
     FindOwners(failure, catalog);
@@ -366,7 +386,7 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
     postmortem.processes.push_back(
         found == processes_.end()
             ? ProcessState{.process = &row}
-            : Conclude(row, found->second,
+            : Conclude(row, found->second, catalog,
                        row.end.value_or(row.ending ? latest_ : now.value_or(latest_))));
     const auto pool = largest_pools.find(&row);
     if (found != processes_.end() && pool != largest_pools.end() &&

@@ -28,13 +28,19 @@ struct StreamState {
   std::optional<Duration> stalled;  // Since the first could have started.
   bool stalled_at_least = false;    // What it had to wait for is no longer known.
 
+  // Under a budget, where progress is known only by marks: if the stream was at any work, it was at
+  // one of these, which are the first of what is pending. `held_up` is as in model::Doubt.
+  std::vector<model::GpuOp> candidates;
+  bool held_up = false;
+
   // Launched after all of those while timing was off, so that it may or may not have run.
   std::optional<model::GpuOp> last_unsampled;
 };
 
 struct Fault {
   model::Call reported_by;
-  std::vector<model::GpuOp> candidates;  // The first pending work of each stream.
+  std::vector<model::GpuOp>
+      candidates;  // The first pending work of each stream, or its candidates.
   bool certain = false;
 };
 
@@ -140,7 +146,8 @@ class Examiner final : public model::Consumer {
   Process& Of(const model::Process* process);
   void Charge(const model::Allocation& row);
   void FindOwners(OutOfMemory& failure, const model::Catalog& catalog) const;
-  static ProcessState Conclude(const model::Process& row, const Process& process, Time end);
+  static ProcessState Conclude(const model::Process& row, const Process& process,
+                               const model::Catalog& catalog, Time end);
   std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes) const;
 
   std::vector<std::string> comm_patterns_;

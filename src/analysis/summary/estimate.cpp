@@ -18,6 +18,22 @@ void Cool(Recorded& recorded, Time launched) {
   recorded.cooling += std::min(std::chrono::abs(apart), event::cost::kCoolingTime);
 }
 
+// Zones and the allocations of pools are not made in a call to the driver, and so were not
+// measured.
+RecorderCost MeasuredCost(const model::Process& process, const Recorded& recorded,
+                          const event::Spending& spent) {
+  const double logging = static_cast<double>(spent.logging_ns) +
+                         Nanoseconds(event::cost::kAllocation, recorded.allocations) +
+                         Nanoseconds(event::cost::kZone, recorded.zones);
+  const double all = logging + static_cast<double>(spent.timing_ns);
+  const double active = std::max({static_cast<double>(spent.active_ns), all, 1.0});
+  return {.time = Scaled(Duration(1), all),
+          .share = all / active,
+          .unsampled_share = logging / active,
+          .budget = process.run->budget_ppm / 1e6,
+          .setup = Scaled(Duration(1), static_cast<double>(spent.setup_ns))};
+}
+
 }  // namespace
 
 void Extrapolation::Add(const model::GpuOp& op, const Bucket* bucket) {
@@ -109,8 +125,17 @@ void Recorded::AddUnsampled(const model::GpuOp& op) {
   Cool(*this, op.launched);
 }
 
+void Recorded::Add(const event::Spending& more) {
+  event::Spending& all = spent ? *spent : spent.emplace();
+  for (const auto part : {&event::Spending::active_ns, &event::Spending::logging_ns,
+                          &event::Spending::timing_ns, &event::Spending::setup_ns}) {
+    Accumulate(all.*part, more.*part);
+  }
+}
+
 std::optional<RecorderCost> EstimateCost(const model::Process& process, const Recorded& recorded,
                                          const DeviceSummary* device) {
+  if (recorded.spent) return MeasuredCost(process, recorded, *recorded.spent);
   Duration span = device != nullptr ? device->span : Duration();
   // Timed work says nothing of the time after the last sample.
   if ((device == nullptr || recorded.unsampled_launches > 0) && process.start && process.end) {

@@ -73,6 +73,7 @@ class Replays {
 struct Recorded {
   void AddTimed(const model::GpuOp& op);
   void AddUnsampled(const model::GpuOp& op);
+  void Add(const event::Spending& more);
 
   uint64_t timed_ops = 0;    // But for the nodes in `replays`.
   uint64_t awaited_ops = 0;  // Those of them that ran as soon as they were launched.
@@ -81,6 +82,7 @@ struct Recorded {
   uint64_t allocations = 0;
   uint64_t zones = 0;
   Replays replays;
+  std::optional<event::Spending> spent;  // If it measured that itself.
   Duration cooling{};  // The times between launches, each up to cost::kCoolingTime.
   Time last_launch{};
 };
@@ -89,8 +91,9 @@ struct Recorded {
 struct RecorderCost {
   Duration time{};
   double share = 0;
-  double unsampled_share = 0;    // The part of that which no budget can lower.
-  std::optional<double> budget;  // Of --overhead.
+  double unsampled_share = 0;     // The part of that which no budget can lower.
+  std::optional<double> budget;   // Of --overhead.
+  std::optional<Duration> setup;  // Set if the rest was measured in the run. It is in no share.
 
   bool over_budget() const { return budget && share > *budget; }
 };

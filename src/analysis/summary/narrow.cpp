@@ -20,7 +20,8 @@ struct Narrower::Place {
   bool device_time = false;
 
   static Place Of(const model::GpuOp& op) {
-    if (op.timed()) return {op.process, op.device, op.start, op.end, true};
+    if (op.timed() || op.reckoned != model::Reckoned::kNo)
+      return {op.process, op.device, op.start, op.end, true};
     if (op.call == 0) return {op.process, op.device, Time::min(), Time::max()};
     const bool open = op.state == model::OpState::kUnfinished;
     return {op.process, op.device, op.launched, open ? Time::max() : op.launched};

@@ -78,7 +78,7 @@ void Summarizer::OnRows(model::Batch batch) {
 
 // Finds the bucket of a piece of work, and counts its bytes.
 inline const Bucket* Summarizer::Book(const GpuOp& op) {
-  const bool is_kernel = op.kind == OpKind::kKernel;
+  const bool is_kernel = op.kind == OpKind::kKernel || op.kind == OpKind::kGraph;
   const Charge charge = is_kernel ? Charge::kKernel : Charge::kTransfer;
   if (options_.brief) return buckets_->Find(charge);
   BucketKey key = KeyFor(charge, op.name, op.origin);
@@ -87,26 +87,15 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
     key.is_copy = op.kind == OpKind::kCopy;
     key.pageable = key.is_copy && (op.source == model::Memory::kPageable ||
                                    op.destination == model::Memory::kPageable);
-    Accumulate(RowOf(bytes_, op.name), op.bytes * op.weight);
+    Accumulate(RowOf(bytes_, op.name),
+               op.bytes * (op.cohort == event::CohortId::kNone ? op.weight : 1));
   }
   return buckets_->Find(key);
 }
 
-void Summarizer::Add(const GpuOp& op) {
-  DeviceTimeline& timeline = TimelineOf(op);
-  const bool launch_known = op.call != 0;
-  if (!op.timed() ||
-      (op.kind != OpKind::kKernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
-    AddUntimed(op, timeline);
-    return;
-  }
-  last_host_->recorded.AddTimed(op);
-  if (!op.occupies_gpu()) [[unlikely]] {
-    AddBesideGpu(op);
-    return;
-  }
+[[gnu::always_inline]] inline Work& Summarizer::AddWork(const GpuOp& op, DeviceTimeline& timeline) {
   const Bucket* bucket = Book(op);
-  if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, bucket);
+  const bool launch_known = op.call != 0;
   Work& work = timeline.AddWork(op.start);
   work.end = op.end;
   work.launched = launch_known ? std::min(op.launched, op.start) : op.start;
@@ -117,6 +106,41 @@ void Summarizer::Add(const GpuOp& op) {
   work.launch_known = launch_known;
   work.continues_replay = op.graph != 0 && launch_known &&
                           std::exchange(last_timeline_->last_replay, op.call) == op.call;
+  return work;
+}
+
+void Summarizer::Add(const GpuOp& op) {
+  DeviceTimeline& timeline = TimelineOf(op);
+  if (op.cohort != event::CohortId::kNone && (op.timed() || op.state == model::OpState::kUnsampled))
+      [[unlikely]] {
+    AddOfCohort(op, timeline);
+    return;
+  }
+  if (!op.timed() ||
+      (op.kind != OpKind::kKernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
+    AddUntimed(op, timeline);
+    return;
+  }
+  last_host_->recorded.AddTimed(op);
+  if (!op.occupies_gpu()) [[unlikely]] {
+    AddBesideGpu(op);
+    return;
+  }
+  const Bucket* bucket = AddWork(op, timeline).bucket;
+  if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, bucket);
+}
+
+// A graph that is timed as a whole counts as one kernel, or most of such a run would be unknown.
+void Summarizer::AddOfCohort(const GpuOp& op, DeviceTimeline& timeline) {
+  std::unique_ptr<CohortTotals>& cohorts = last_timeline_->cohorts;
+  if (!cohorts) cohorts = std::make_unique<CohortTotals>();
+  if (op.timed()) {
+    last_host_->recorded.AddTimed(op);
+    cohorts->AddTimed(op, AddWork(op, timeline));
+  } else {
+    last_host_->recorded.AddUnsampled(op);
+    cohorts->AddUnsampled(op, Book(op), timeline);
+  }
 }
 
 void Summarizer::AddBesideGpu(const GpuOp& op) {
@@ -139,10 +163,17 @@ void Summarizer::AddUntimed(const GpuOp& op, DeviceTimeline& timeline) {
   if (op.state == model::OpState::kUnsampled) {
     last_host_->recorded.AddUnsampled(op);
   } else if (!op.timed()) {
-    const model::Name* name = options_.brief ? nullptr : op.name;
-    Untimed& row = untimed_[{op.state, op.kind, SlotOf(name)}];
-    row = {.name = name, .kind = op.kind, .state = op.state, .count = row.count + 1};
+    CountUntimed({.name = options_.brief ? nullptr : op.name,
+                  .kind = op.kind,
+                  .state = op.state,
+                  .count = 1});
   }
+}
+
+void Summarizer::CountUntimed(Untimed more) {
+  Untimed& row = untimed_[{more.state, more.kind, SlotOf(more.name)}];
+  more.count += row.count;
+  row = more;
 }
 
 void Summarizer::Add(const model::Call& call) {
@@ -229,6 +260,10 @@ void Summarizer::Add(const model::Gap& gap) {
   for (DeviceState* device : host.devices) Touch(*device).host().AddUntimed(gap.start);
 }
 
+void Summarizer::Add(const model::Sampled<event::Spending>& row) {
+  if (row.process != nullptr) HostOf(*row.process).recorded.Add(row);
+}
+
 void Summarizer::AddSpan(const model::Process& process, HostSpan span) {
   span.process = static_cast<uint32_t>(process.id);
   Host& host = HostOf(process);
@@ -295,6 +330,9 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
   for (const model::Process* process : processes) {
     const auto host = hosts_.extract(process->id);
     if (!host) continue;
+    for (const DeviceState* device : host.mapped().devices) {
+      if (device->cohorts) device->cohorts->Forget(*process);
+    }
     const Recorded& recorded = host.mapped().recorded;
     forgotten_timed_ops_ += recorded.timed_ops + recorded.replays.nodes();
     forgotten_unsampled_ += recorded.unsampled_launches;
@@ -383,6 +421,7 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
     row.use_once_scratch = use_once_scratch_[key].spent();
+    if (each.cohorts) FinishCohorts(*each.cohorts, row);
     if (!summary.mostly_set_aside) row.findings = Examine(row);
   }
   for (auto& [id, host] : hosts_) {
@@ -393,14 +432,41 @@ void Summarizer::FinishTimelines(Summary& summary) {
   }
 }
 
+void Summarizer::FinishCohorts(CohortTotals& cohorts, DeviceSummary& row) {
+  const CohortTotals::Result result = cohorts.Finish();
+  row.kernels += static_cast<uint64_t>(result.more_kernels);
+  row.kernel_time += result.correction.Sum(Charge::kKernel).total;
+  row.busy_error = result.busy_error;
+  corrections_.Add(result.correction);
+  cohort_errors_.resize(std::max(cohort_errors_.size(), result.errors.size()));
+  for (size_t slot = 0; slot < result.errors.size(); ++slot)
+    cohort_errors_[slot] += result.errors[slot];
+  for (const Entry& entry : result.never_timed) {
+    const Bucket& bucket = *entry.bucket;
+    OpKind kind = bucket.is_copy ? OpKind::kCopy : OpKind::kFill;
+    if (bucket.charge == Charge::kKernel) kind = OpKind::kKernel;
+    CountUntimed({.name = bucket.name,
+                  .kind = kind,
+                  .state = model::OpState::kUnsampled,
+                  .count = entry.count});
+  }
+}
+
 void Summarizer::SumWork(Summary& summary) {
   BucketSums work;
   for (const DeviceSummary& device : summary.devices) work.Add(device.whole);
   work.Add(extrapolation_.untimed());
+  work.Add(corrections_.spent());
   std::vector<Duration> errors = extrapolation_.TakeErrors();
+  errors.resize(std::max(errors.size(), cohort_errors_.size()));
+  for (size_t slot = 0; slot < cohort_errors_.size(); ++slot)
+    Accumulate(errors[slot], cohort_errors_[slot].value());
   summary.work = WithStandIns(work.spent(), set_aside_.spent(), errors);
-  summary.estimated =
-      !extrapolation_.untimed().entries.empty() || !set_aside_.spent().entries.empty();
+  std::erase_if(summary.work.entries, [](const Entry& entry) {
+    return entry.count == 0 && entry.total == Duration::zero();
+  });
+  summary.estimated = !cohort_errors_.empty() || !extrapolation_.untimed().entries.empty() ||
+                      !set_aside_.spent().entries.empty();
   std::vector<Totals> kernels;
   std::vector<Totals> transfers = beside_gpu_;
   std::vector<const model::Name*> open;

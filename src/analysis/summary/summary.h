@@ -12,6 +12,7 @@
 #include "analysis/findings/findings.h"
 #include "analysis/findings/wording.h"
 #include "analysis/summary/breakdown.h"
+#include "analysis/summary/cohorts.h"
 #include "analysis/summary/estimate.h"
 #include "read/model/catalog.h"
 
@@ -48,7 +49,8 @@ struct Summary {
   std::vector<Untimed> untimed;
 
   // Launches that were not timed on purpose. If `estimated`, the totals of kernels and transfers
-  // and `work` are scaled up to stand for them too. The figures of devices never are.
+  // and `work` are scaled up to stand for them too. So are the figures of a device that has a
+  // `busy_error`.
   uint64_t unsampled = 0;
   bool estimated = false;
   std::optional<RecorderCost> recorder_cost;  // In the process where it is largest.
@@ -126,6 +128,7 @@ class Summarizer final : public model::Consumer {
     model::Id last_replay = 0;
     bool shared = false;  // By several processes, whose chunks may lag one another.
     bool unsettled = false;
+    std::unique_ptr<CohortTotals> cohorts;  // Null unless some of its work has one.
   };
 
   struct Host {
@@ -149,6 +152,9 @@ class Summarizer final : public model::Consumer {
 
   void Add(const model::GpuOp& op);
   void AddUntimed(const model::GpuOp& op, DeviceTimeline& timeline);
+  void CountUntimed(Untimed more);
+  void AddOfCohort(const model::GpuOp& op, DeviceTimeline& timeline);
+  Work& AddWork(const model::GpuOp& op, DeviceTimeline& timeline);
   void AddBesideGpu(const model::GpuOp& op);
   const Bucket* Book(const model::GpuOp& op);
   void Add(const model::Call& call);
@@ -158,6 +164,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Gap& gap);
   void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
   void Add(const model::Allocation& row) { ++HostOf(*row.pool->process).recorded.allocations; }
+  void Add(const model::Sampled<event::Spending>& row);
   void Add(const event::Sample auto& /*unused*/) {}
   void Add(const OneOf<model::CounterValue, model::AllocFailure, model::QueueEvent,
                        model::MemoryEvent> auto& /*of_the_sdk*/) {
@@ -175,6 +182,7 @@ class Summarizer final : public model::Consumer {
   void AddSpan(const model::Process& process, HostSpan span);
   void AddLimit(const model::Process& process, const StepLimit& limit);
   void FinishTimelines(Summary& summary);
+  void FinishCohorts(CohortTotals& cohorts, DeviceSummary& row);
   void SumWork(Summary& summary);
   void EstimateCosts(Summary& summary) const;
 
@@ -196,6 +204,8 @@ class Summarizer final : public model::Consumer {
   Host* last_host_ = nullptr;
   DeviceState* last_timeline_ = nullptr;
   Extrapolation extrapolation_;
+  BucketSums corrections_;  // From the cohorts, as is the next.
+  std::vector<CohortTotals::Error> cohort_errors_;
   BucketSums set_aside_;         // How many operations the samples with false times stood for.
   std::vector<uint64_t> bytes_;  // These by name.
   std::vector<Totals> beside_gpu_;

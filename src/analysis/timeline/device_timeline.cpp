@@ -22,6 +22,17 @@ void DeviceTimeline::Add(const StepLimit& limit) {
   limits_.push_back(limit);
 }
 
+// With no work to sweep them away, the first ones become one.
+void DeviceTimeline::AddBlindSpot(Time start, Time end) {
+  blind_spots_.emplace(start, end);
+  if (blind_spots_.size() <= max_held_) return;
+  const Stretch first = blind_spots_.top();
+  blind_spots_.pop();
+  const Stretch both{first.first, std::max(first.second, blind_spots_.top().second)};
+  blind_spots_.pop();
+  blind_spots_.push(both);
+}
+
 void DeviceTimeline::InheritSteps(const DeviceTimeline& other) {
   if (other.stepping_) Add({other.step_.host_start, other.step_name_, other.source_});
   for (const StepLimit& limit : other.limits_) Add(limit);
@@ -114,6 +125,9 @@ void DeviceTimeline::Sweep(size_t index) {
   } else if (work.start > covered) {
     host_.Explain({covered, last_stream_, begins_round || at_limit()}, work, gap_);
   }
+  if (!blind_spots_.empty() || blind_until_ > covered) [[unlikely]] {
+    CarveBlindSpots(work.start);
+  }
 
   const Time device_done = std::min(covered, work.start);
   while (at_limit()) PassLimit(device_done);
@@ -129,6 +143,27 @@ void DeviceTimeline::Sweep(size_t index) {
   ++step_.ops;
   if (bucket.work_class == WorkClass::kComm) collectives_.Add(work);
   if (bucket.pageable || work.unused_share > 0) CountWaste(index, covered);
+}
+
+// Out of the gap at hand, which ends at `until`.
+void DeviceTimeline::CarveBlindSpots(Time until) {
+  const auto reach = [&](Time time) {
+    for (; !blind_spots_.empty() && blind_spots_.top().first <= time; blind_spots_.pop()) {
+      blind_until_ = std::max(blind_until_, blind_spots_.top().second);
+    }
+  };
+  if (lead_in_.empty() || busy_.covered() != Time::min()) {
+    for (const Blame& part : std::exchange(gap_, {})) {
+      for (Time at = part.start; at < part.end; at = gap_.back().end) {
+        reach(at);
+        const bool blind = blind_until_ > at;
+        const Time next = blind_spots_.empty() ? Time::max() : blind_spots_.top().first;
+        gap_.push_back({at, std::min(blind ? blind_until_ : next, part.end),
+                        blind ? buckets_.Find(Charge::kUntimed) : part.bucket});
+      }
+    }
+  }
+  reach(until);
 }
 
 bool DeviceTimeline::BeginsRound(size_t index) {

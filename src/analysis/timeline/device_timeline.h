@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <queue>
 #include <vector>
 
 #include "analysis/findings/finding.h"
@@ -24,8 +25,9 @@ struct DeviceSummary {
   Duration span{};
   BusyTimes times;
   IdleTimes idle;
-  Duration untimed{};  // Gaps in which work may have run that has no times.
-  bool exact = true;   // If not, work came too far out of order and busy times are lower bounds.
+  Duration untimed{};                  // Gaps in which work may have run that has no times.
+  std::optional<Duration> busy_error;  // Set if most of the work was not timed, but reckoned.
+  bool exact = true;  // If not, work came too far out of order and busy times are lower bounds.
   bool exact_causes = true;  // If not, the host did too much at once to say why all gaps came.
   Steps steps;
   TimeSpent whole;
@@ -75,6 +77,9 @@ class DeviceTimeline {
     return work;
   }
 
+  // Work that has no length may have run in this time, so no gap in it is idle.
+  void AddBlindSpot(Time start, Time end);
+
   // These must come in order. Those of a lesser source than the best so far are ignored.
   void Add(const StepLimit& limit);
 
@@ -105,6 +110,7 @@ class DeviceTimeline {
   void Sweep(size_t index);
   bool BeginsRound(size_t index);
   void BeginRound(const Work& work, Time device_done, bool after_untimed);
+  void CarveBlindSpots(Time until);
   void CountWaste(size_t index, Time covered);
   void ExplainLeadIn(const Work& first);
   void CountGapUntil(Time time);
@@ -121,6 +127,10 @@ class DeviceTimeline {
   bool exact_ = true;
   size_t next_fold_ = kSearchWindow;  // Counts the rows of the host, too.
   Time folded_until_ = Time::min();
+
+  using Stretch = std::pair<Time, Time>;
+  std::priority_queue<Stretch, std::vector<Stretch>, std::greater<>> blind_spots_;
+  Time blind_until_ = Time::min();
 
   BusyUnion busy_;
   std::optional<Time> first_start_;

@@ -49,6 +49,7 @@ struct Catalog {
   std::deque<EarlierKernel> earlier_kernels;
   std::deque<CounterSet> counter_sets;
   std::deque<Instruction> instructions;
+  std::deque<Doubt> doubts;
   std::deque<Loss> losses;
   std::deque<Note> notes;
   std::multiset<Time> starts;  // Of the runs that have one.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "base/units.h"
 #include "trace/event/fields.h"
@@ -152,21 +153,31 @@ constexpr bool IsOnHost(Memory memory) {
   return memory == Memory::kHost || memory == Memory::kPageable || memory == Memory::kPinned;
 }
 
+// How the times of a launch that was not timed were worked out. They are in no table.
+enum class Reckoned : uint8_t {
+  kNo,
+  kByCohort,    // It is given the usual length.
+  kOnlyBounds,  // Its length is not known, so it ends as it starts.
+};
+
 struct GpuOp {
   Id id = 0;
   const Name* name = nullptr;
   const Process* process = nullptr;
   const Device* device = nullptr;
-  Time start;  // Both only in the state kDone.
+  Time start;  // Both only in the state kDone, or if it is reckoned.
   Time end;
-  Time launched;  // When its call began. Only if that is known.
-  Id call = 0;    // 0 where unknown, as are the next four.
+  Time latest_end;  // If it is reckoned. Its stream may have been at work until then.
+  Time launched;    // When its call began. Only if that is known.
+  Id call = 0;      // 0 where unknown, as are the next four.
   uint64_t bytes = 0;
   event::StreamId stream{};
   uint32_t graph = 0;
   uint32_t node = 0;
-  uint32_t weight = 1;  // Under a budget: how many like it this stands for,
-  uint32_t sample = 0;  // and the stretch of its process's launches that it was timed with.
+  uint32_t weight = 1;       // Under a budget: how many like it this stands for,
+  uint32_t sample = 0;       // and the stretch of its process's launches that it was timed with,
+  event::CohortId cohort{};  // or else its cohort in that process.
+  Reckoned reckoned{};
   OpKind kind{};
   OpState state{};
   Memory source{};
@@ -176,7 +187,7 @@ struct GpuOp {
   KernelShape shape;
   Origin origin;
 
-  using Times = event::Fields<&GpuOp::start, &GpuOp::end, &GpuOp::launched>;
+  using Times = event::Fields<&GpuOp::start, &GpuOp::end, &GpuOp::latest_end, &GpuOp::launched>;
 
   bool timed() const { return state == OpState::kDone; }
 
@@ -185,6 +196,16 @@ struct GpuOp {
 
   // Whether its time is the GPU's. A migration mostly lies inside the kernel that waits for it.
   bool occupies_gpu() const { return kind != OpKind::kCopy || (!migration && !on_host()); }
+};
+
+// Under a budget: the work of one stream that no mark, sample or wait has shown to be over.
+struct Doubt {
+  const Process* process = nullptr;
+  const Device* device = nullptr;
+  event::StreamId stream{};
+  std::vector<GpuOp> candidates;  // If the stream was at any work, it was at one of these.
+  uint64_t queued = 0;            // Behind them.
+  bool held_up = false;           // It had yet to pass the mark that follows them.
 };
 
 // What one kernel came to before the window that a trace has kept.

@@ -34,6 +34,11 @@ void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_tim
   latest_ = std::max(latest_, last_time);
 }
 
+void ProcessReplay::EndChunk() {
+  ReleaseResults();
+  reckoning_.Settle(latest_);
+}
+
 void ProcessReplay::operator()(const event::ProcessStart& start) {
   birth_ = start.birth;
   if (start.pid != 0) process_.pid = start.pid;
@@ -93,42 +98,64 @@ inline void ProcessReplay::Recall(event::LaunchId launch) {
 
 void ProcessReplay::operator()(const event::CallEnd& end) {
   if (!follow_calls_) return;
-  if (end.outcome == event::Outcome::kUnsampled) {
-    if (const format::PendingLaunch* pending = work_.BeingMade(thread_)) {
-      AddUntimed(*pending, OpState::kUnsampled);
-      gaps_.NoteUnsampled(context_.Shifted(pending->launch.time));
-      if (pending->launch.kind == OpKind::kGraph) audit_.NoteUntimedReplay(pending->launch.time);
-    }
-  }
+  faulted_ |= end.outcome == event::Outcome::kFaulted;
+  if (end.outcome == event::Outcome::kUnsampled || process_.run->budget_ppm != 0) EndLaunch(end);
   if (const std::optional<format::OpenCall> open = work_.End(thread_, end)) {
     AddCall(*open, end.outcome != event::Outcome::kEarlier ? &end : nullptr);
     if (open->launch == event::LaunchId::kNone) NoteIfWait(*open, end);
   }
 }
 
-// A call does not say which device it is about. Other profilers' times are kept as they are.
+// Under a budget, or in a pause.
+void ProcessReplay::EndLaunch(const event::CallEnd& end) {
+  const format::PendingLaunch* pending = work_.BeingMade(thread_);
+  const bool unsampled = end.outcome == event::Outcome::kUnsampled;
+  if (pending == nullptr || (!unsampled && end.outcome != event::Outcome::kOk)) return;
+  if (pending->launch.cohort != event::CohortId::kNone) {
+    reckoning_.AddLaunch(*pending, end.time, !unsampled);
+  } else if (unsampled) {
+    AddUntimed(*pending, OpState::kUnsampled);
+    gaps_.NoteUnsampled(context_.Shifted(pending->launch.time));
+    if (pending->launch.kind == OpKind::kGraph) audit_.NoteUntimedReplay(pending->launch.time);
+  }
+}
+
+void ProcessReplay::Withdraw(const event::Op& op) {
+  Recall(op.launch);
+  const format::PendingLaunch* pending = work_.Match(op);
+  if (pending != nullptr && !reckoning_.Withdraw(pending->launch))
+    AddUntimed(*pending, OpState::kUnsampled);
+}
+
+// Most calls do not say which device they are about. Other profilers' times are kept as they are.
 void ProcessReplay::NoteIfWait(const format::OpenCall& open, const event::CallEnd& end) {
   const event::Call& call = open.call;
   const Name* name = context_.FindName(call.call);
-  if (name == nullptr || end.outcome != event::Outcome::kOk || !context_.has_one_device() ||
-      !process_.run->imported_from.empty()) {
+  if (name == nullptr || end.outcome != event::Outcome::kOk || !process_.run->imported_from.empty())
     return;
-  }
-  if (name->text == "cuCtxSynchronize") {
-    audit_.NoteWait(open.thread, event::StreamId::kNone, call.time, end.time);
-  } else if (name->text == "cuStreamSynchronize" && call.stream != event::StreamId::kNone) {
-    audit_.NoteWait(open.thread, call.stream, call.time, end.time);
+  const bool for_stream =
+      name->text == "cuStreamSynchronize" && call.stream != event::StreamId::kNone;
+  if (!for_stream && name->text != "cuCtxSynchronize") return;
+  if (process_.run->budget_ppm != 0 && (for_stream || call.device != event::DeviceId::kNone))
+    reckoning_.AddWait(call, end.time);
+  if (context_.has_one_device()) {
+    audit_.NoteWait(open.thread, for_stream ? call.stream : event::StreamId::kNone, call.time,
+                    end.time);
   }
 }
 
 void ProcessReplay::operator()(const event::Gap& gap) {
   gaps_.Add(gap);
-  audit_.NoteUntimedReplay(gap.start);
+  if (!reckoning_.has_launches()) audit_.NoteUntimedReplay(gap.start);
 }
 
 // What follows a result that is held is held too, so that rows keep their order.
 template <class Result>
 void ProcessReplay::Take(const Result& result) {
+  if (result.state == OpState::kUnsampled && reckoning_.has_launches()) [[unlikely]] {
+    Withdraw(result);
+    return;
+  }
   if (held_.empty() && (result.graph == 0 || !audit_.has_untimed_replays())) [[likely]] {
     AddResult(result);
     return;
@@ -241,6 +268,7 @@ void ProcessReplay::StopEarly() {
   AddNotes(false);
   sdk_.LeaveUnread();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
+  reckoning_.Finish(false);
   work_ = {};
   backlog_ = {};
   gaps_.Finish(context_.Shifted(latest_));
@@ -255,6 +283,7 @@ void ProcessReplay::Finish() {
   ReleaseResults();
   AddNotes(true);
   AbandonScopes();
+  reckoning_.Finish(faulted_ || !process_.complete);
   backlog_.TakeAll([this](const format::PendingLaunch& pending) { GiveUp(pending); });
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
   work_ = {};
@@ -264,6 +293,8 @@ void ProcessReplay::Finish() {
 
 std::optional<Time> ProcessReplay::EarliestStart() const {
   std::optional<Time> earliest = work_.EarliestStart();
+  if (const auto start = reckoning_.EarliestStart())
+    earliest = std::min(earliest.value_or(*start), *start);
   for (const auto& [stream, queue] : backlog_.queues()) {
     if (queue.HasOvertaken(queue.newest.launch)) continue;
     const Time start = std::max(queue.since, work_.QueuedUntil(queue.newest.launch));
@@ -294,6 +325,7 @@ void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
     add(pending, pending.received);
   }
   for (const auto& [stream, queue] : queues) add_queue(queue);
+  for (const Id call : reckoning_.Awaited()) list.emplace_back(call, 0);
   for (const format::OpenCall& open : calls ? work_.calls() : std::vector<format::OpenCall>()) {
     list.emplace_back(static_cast<Id>(open.tag), 0);
   }
@@ -343,6 +375,10 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
     gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
                       context_.Shifted(op.end + device.advance));
   }
+  if (has_times && !set_aside && pending->launch.cohort != event::CohortId::kNone &&
+      op.end >= op.start) {
+    reckoning_.AddResult(*pending, op.start, op.end);
+  }
   auto& row = context_.builder().Add<GpuOp>();
   row.id = IdOfOp(op.launch);
   row.name = context_.FindName(op.name);
@@ -353,6 +389,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
     row.launched = context_.Shifted(pending->launch.time);
     row.weight = std::max<uint32_t>(pending->launch.weight, 1);
     row.sample = pending->launch.sample;
+    row.cohort = pending->launch.cohort;
   }
   const bool own_origin = pending == nullptr || op.origin != event::Origin();
   row.origin = context_.Resolve(own_origin ? op.origin : pending->launch.origin);
@@ -430,19 +467,8 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
 }
 
 void ProcessReplay::AddUntimed(const format::PendingLaunch& pending, OpState state) {
-  const event::Launch& launch = pending.launch;
-  GpuOp& row = context_.builder().Add(GpuOp{.id = IdOfOp(launch.id)});
-  row.name = context_.FindName(launch.name);
-  row.process = &process_;
-  row.device = context_.FindDevice(launch.device).row;
-  row.call = static_cast<Id>(pending.tag);
-  row.launched = context_.Shifted(launch.time);
-  row.origin = context_.Resolve(launch.origin);
-  row.bytes = launch.bytes;
-  row.stream = launch.stream;
-  row.kind = launch.kind;
-  row.sample = launch.sample;
-  row.state = state;
+  const Id id = IdOfOp(pending.launch.id);
+  context_.builder().Add(RowOfLaunch(context_, pending, state)).id = id;
 }
 
 }  // namespace gpurec::model

@@ -7,6 +7,7 @@
 #include "read/replay/backlog.h"
 #include "read/replay/counter_replay.h"
 #include "read/replay/gap_replay.h"
+#include "read/replay/reckoning.h"
 #include "read/replay/sample_replay.h"
 #include "read/replay/sdk_replay.h"
 #include "read/replay/time_audit.h"
@@ -28,7 +29,7 @@ class ProcessReplay {
 
   // `segment` counts the segments read so far.
   void StartChunk(bool is_checkpoint, size_t segment, Time last_time);
-  void EndChunk() { ReleaseResults(); }
+  void EndChunk();
 
   void operator()(const format::Strand& strand) { sdk_.SelectThread(thread_ = strand.thread); }
   void operator()(const event::ProcessStart& start);
@@ -39,6 +40,7 @@ class ProcessReplay {
   void operator()(const event::Kernel& kernel) { Take(kernel); }
   void operator()(const event::Transfer& transfer) { Take(transfer); }
   void operator()(const event::ClockError& error);
+  void operator()(const event::Progress& progress) { reckoning_.Add(progress); }
   void operator()(const event::Gap& gap);
   void operator()(const event::Scratch& scratch);
   void operator()(const event::Loss& loss);
@@ -100,6 +102,8 @@ class ProcessReplay {
   void Shed();
   void Recall(event::LaunchId launch);
   void AddCall(const format::OpenCall& open, const event::CallEnd* end);
+  void EndLaunch(const event::CallEnd& end);
+  void Withdraw(const event::Op& op);
   void NoteIfWait(const format::OpenCall& open, const event::CallEnd& end);
   template <class Result>
   void Take(const Result& result);
@@ -117,12 +121,14 @@ class ProcessReplay {
   SdkReplay sdk_{context_};
   CounterReplay counters_{context_};
   GapReplay gaps_{context_};
+  Reckoning reckoning_{context_};
   Process& process_ = context_.process();
   uint64_t birth_ = 0;
   uint32_t thread_ = 0;
   bool follow_calls_ = true;  // False in a checkpoint that restates what we have seen begin.
   std::optional<size_t> first_segment_;
   bool has_had_events_ = false;
+  bool faulted_ = false;
   Time latest_;
   std::set<event::NameId> notes_;
   format::OpenWork work_;

@@ -233,6 +233,7 @@ void Collector::Retire(uint32_t number, const Process& process) {
   // A collector that came after the death cannot tell when it was, and leaves the time blank.
   // A killed process keeps its ring locked for as long as the GPU's driver takes to let it go.
   const Time died = std::min(process.last_seen, process.reader.LastAlive().value_or(Time::max()));
+  for (const event::Progress& mark : process.reader.LastProgress()) writer_.Add(mark);
   writer_.Add(process.reader.Exit().value_or(
       event::ProcessEnd{.time = died, .ending = event::Ending::kAbrupt}));
   writer_.FinishChunk([this, number, &process] {

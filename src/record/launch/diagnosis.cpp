@@ -43,7 +43,7 @@ std::optional<std::string> FirstNote(const ring::RingDirectory& directory) {
 Verdict InChild(const ring::RingDirectory& directory, const sources::Setup& setup) {
   const File answer(memfd_create("answer", MFD_CLOEXEC), "the answer");
   const pid_t child = StartAssistant("gpurec-doctor", {answer.descriptor()}, [&] {
-    EnterRecordingEnvironment(directory.path());
+    EnterRecordingEnvironment(directory);
     const Verdict verdict = setup.check({.built = InstalledLibrary(setup.library).has_value(),
                                          .first_note = [&] { return FirstNote(directory); }});
     answer.WriteAt(0, Bytes(verdict.detail.begin(), verdict.detail.end()));

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "base/file.h"
-#include "record/ring/directory.h"
 #include "record/sources/list.h"
 
 namespace gpurec::launch {
@@ -20,12 +19,15 @@ std::optional<std::string> InstalledLibrary(const char* library) {
   return sources::FindLibrary(LibraryFolder(), library);
 }
 
-void EnterRecordingEnvironment(const std::string& ring_directory) {
-  setenv(ring::kRunVariable, ring_directory.c_str(), 1);
+void EnterRecordingEnvironment(const ring::RingDirectory& directory) {
+  setenv(ring::kRunVariable, directory.path().c_str(), 1);
+  const auto occasion = directory.manifest().settings.budget_ppm != 0
+                            ? sources::Occasion::kRunOnABudget
+                            : sources::Occasion::kRun;
   for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
     const std::optional<std::string> path = InstalledLibrary(setup->library);
     if (!path || setup->offer == nullptr) continue;
-    for (const auto& [name, value] : setup->offer(*path, sources::Occasion::kRun)) {
+    for (const auto& [name, value] : setup->offer(*path, occasion)) {
       setenv(name.c_str(), value.c_str(), 1);
     }
   }

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "record/ring/directory.h"
+
 // Where the install is, and how a process is made to load its backends.
 namespace gpurec::launch {
 
@@ -17,6 +19,6 @@ std::optional<std::string> InstalledLibrary(const char* library);
 
 // Sets the variables through which this process and all that it starts record into
 // `ring_directory`.
-void EnterRecordingEnvironment(const std::string& ring_directory);
+void EnterRecordingEnvironment(const ring::RingDirectory& directory);
 
 }  // namespace gpurec::launch

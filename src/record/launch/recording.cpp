@@ -108,7 +108,7 @@ void Recording::Start() {
   try {
     program_ = StartProgram(options_.command, [&] {
       ring::NameProgram(directory_.manifest());
-      EnterRecordingEnvironment(directory_.path());
+      EnterRecordingEnvironment(directory_);
       if (options_.settings.pool_level) setenv(ring::kMemoryVariable, "pools", 1);
       relay_.Restore();
     });

@@ -41,6 +41,12 @@ void MarkEnd(const Channel& channel, event::Ending ending, int code) {
   header.exit_ns.store(ToNs(channel.clock.Now()), std::memory_order_release);
 }
 
+// Not counted if it finds no room: it is no event of the program's, and another will follow.
+void ReportOwn(const auto& event) {
+  if (ThreadRecorder* thread = ProcessRecorder::Thread())
+    thread->Append(&ThreadWriters::results, event, LossKind::kUnknown);
+}
+
 }  // namespace
 
 // At load time, so that the exit handlers of the backends are registered later and run earlier.
@@ -226,10 +232,14 @@ void ProcessRecorder::End(const event::CallEnd& end) noexcept {
 void ProcessRecorder::Report(const event::Kernel& kernel) noexcept { ReportOp(kernel); }
 void ProcessRecorder::Report(const event::Transfer& transfer) noexcept { ReportOp(transfer); }
 
-void ProcessRecorder::Report(const event::ClockError& error) noexcept {
-  // Not counted if it finds no room: it is no event of the program's, and another will follow.
-  if (ThreadRecorder* thread = Thread())
-    thread->Append(&ThreadWriters::results, error, LossKind::kUnknown);
+void ProcessRecorder::Report(const event::ClockError& error) noexcept { ReportOwn(error); }
+void ProcessRecorder::Report(const event::Progress& progress) noexcept { ReportOwn(progress); }
+void ProcessRecorder::Report(const event::Spending& spending) noexcept { ReportOwn(spending); }
+
+std::span<std::atomic<uint64_t>> ProcessRecorder::ProgressWords() noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (!channels_[kRun]) return {};
+  return channels_[kRun]->mapped.ring.header->progress;
 }
 
 // In the writer of calls, so that it is read while its launch is still pending.

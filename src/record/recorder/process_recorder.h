@@ -65,6 +65,9 @@ class ProcessRecorder final : public Recorder {
   void Report(const event::Kernel& kernel) noexcept override;
   void Report(const event::Transfer& transfer) noexcept override;
   void Report(const event::ClockError& error) noexcept override;
+  void Report(const event::Progress& progress) noexcept override;
+  void Report(const event::Spending& spending) noexcept override;
+  std::span<std::atomic<uint64_t>> ProgressWords() noexcept override;
   void Report(const event::Scratch& scratch) noexcept override;
   event::PoolId AddPool(event::Pool pool) noexcept override;
   void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept override;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <string_view>
 
 #include "base/clock.h"
@@ -14,7 +15,7 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 7;
+constexpr uint32_t kBackendAbi = 8;
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
@@ -81,6 +82,12 @@ class Recorder {
   virtual void Report(const event::Kernel& kernel) noexcept = 0;
   virtual void Report(const event::Transfer& transfer) noexcept = 0;
   virtual void Report(const event::ClockError& error) noexcept = 0;
+  virtual void Report(const event::Progress& progress) noexcept = 0;
+  virtual void Report(const event::Spending& spending) noexcept = 0;
+
+  // Shared memory for a GPU's progress marks, which is read once the process has ended. Empty
+  // unless a run records it.
+  virtual std::span<std::atomic<uint64_t>> ProgressWords() noexcept = 0;
 
   // It names its launch only if that has not yet been reported. On the launching thread, it may
   // come between Begin and End.

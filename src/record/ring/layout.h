@@ -24,7 +24,7 @@ constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 // Rings do not outlive a boot, so only the build that wrote one needs to read it. The version
 // follows from the events' types and sizes. Any other change to a ring needs a new first number.
 constexpr uint32_t kRingVersion = [] {
-  uint32_t version = 7;
+  uint32_t version = 8;
   event::Recorded::ForEach([&]<class Event>(Event) {
     version = (((version * 257) + Event::kType) * 257) + uint32_t{sizeof(Event)};
   });
@@ -97,6 +97,7 @@ struct alignas(64) LossCounter {
 };
 
 constexpr size_t kLossCounters = 48;
+constexpr size_t kProgressWords = 128;
 
 struct RingHeader {
   uint64_t magic;
@@ -112,11 +113,14 @@ struct RingHeader {
   std::atomic<uint32_t> backed;    // How many blocks have pages.
   std::atomic<uint32_t> owners;    // How many are held by one thread each.
   std::array<LossCounter, kLossCounters> losses;  // By event::LossKind.
+
+  // Each is 0 or an event::Progress. GPUs store them, so they are right up to a sudden death.
+  std::array<std::atomic<uint64_t>, kProgressWords> progress;
 };
 
 static_assert(sizeof(RecordHeader) == 8 && sizeof(NameHead) == 8);
 static_assert(sizeof(Block) == kBlockBytes && offsetof(Block, records) == 32);
-static_assert(sizeof(RingHeader) == 64 + (kLossCounters * 64));
+static_assert(sizeof(RingHeader) == 64 + (kLossCounters * 64) + (kProgressWords * 8));
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
 // The parts of a ring. Their bounds come from the size of the memory, never from its contents.

@@ -110,6 +110,14 @@ std::optional<event::ProcessEnd> RingReader::Exit() const {
                            .code = ring_.header->exit_code.load(std::memory_order_relaxed)};
 }
 
+std::vector<event::Progress> RingReader::LastProgress() const {
+  std::vector<event::Progress> marks;
+  for (const uint64_t word : ring_.header->progress) {
+    if (word != 0) marks.push_back(event::Progress::FromWord(word));
+  }
+  return marks;
+}
+
 std::optional<Time> RingReader::LastAlive() const {
   const int64_t ns = ring_.header->alive_ns.load(std::memory_order_relaxed);
   return ns > 0 ? std::optional(TimeFromNs(ns)) : std::nullopt;

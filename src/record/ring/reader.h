@@ -64,6 +64,9 @@ class RingReader {
   // When the process last said that it was running, if it says so at all.
   std::optional<Time> LastAlive() const;
 
+  // The last marks that its streams passed.
+  std::vector<event::Progress> LastProgress() const;
+
  private:
   void FindUnread(Family family, std::vector<Extent>& extents) const;
 

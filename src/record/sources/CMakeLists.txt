@@ -4,14 +4,17 @@ file(GLOB setups CONFIGURE_DEPENDS */setup.cpp)
 list(FILTER setups EXCLUDE REGEX /interface/)
 target_sources(gpurec_sources PRIVATE ${setups})
 
-# gpurec_source(IN place USES targets...) builds the current folder, but for its setup.cpp, into
+# gpurec_source(IN place [BUT files...] USES targets...) builds the current folder, but for its
+# setup.cpp and those files, into
 #   PROGRAM:   libgpurec.so
 #   COLLECTOR: the gpurec program
 #   LIBRARY:   lib/gpurec/libgpurec_<folder>.so, which exports what the folder's exports.map lists
 function(gpurec_source)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "IN" "USES")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "IN" "BUT;USES")
   gpurec_sources(sources)
-  list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/setup.cpp)
+  foreach(file setup.cpp ${arg_BUT})
+    list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  endforeach()
   if(arg_IN STREQUAL PROGRAM)
     set(target gpurec_recorder)
   elseif(arg_IN STREQUAL COLLECTOR)

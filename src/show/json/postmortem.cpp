@@ -41,6 +41,7 @@ Json StreamJson(const analysis::StreamState& stream) {
           {"stalled_at_least", stream.stalled_at_least},
           {"queued", ArrayOf(pending.subspan(pending.empty() ? 0 : 1), OpJson)},
           {"queued_count", std::max<uint64_t>(stream.pending_count, 1) - 1},
+          {"candidates", ArrayOf(stream.candidates, OpJson)},
           {"last_unsampled", IfSet(stream.last_unsampled, OpJson)}};
 }
 

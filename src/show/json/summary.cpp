@@ -52,19 +52,21 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
   for (const analysis::IdleCause& cause : analysis::kIdleCauses) {
     if (knows_idle) idle[std::string(cause.name) + "_ns"] = (row.idle.*cause.time).count();
   }
-  return WithDevice(row, {{"name", device != nullptr ? OrNull(device->name) : Json()},
-                          {"host", device != nullptr ? OrNull(device->host) : Json()},
-                          {"kernels", row.kernels},
-                          {"kernel_ns", row.kernel_time.count()},
-                          {"span_ns", row.span.count()},
-                          {"busy_ns", times.busy.count()},
-                          {"compute_ns", times.compute.count()},
-                          {"comm_ns", times.comm.count()},
-                          {"exposed_comm_ns", times.exposed_comm().count()},
-                          {"exposed_copy_ns", times.exposed_copy().count()},
-                          {"untimed_ns", row.untimed.count()},
-                          {"idle", idle},
-                          {"steps", ToJson(row.steps)}});
+  return WithDevice(row,
+                    {{"name", device != nullptr ? OrNull(device->name) : Json()},
+                     {"host", device != nullptr ? OrNull(device->host) : Json()},
+                     {"kernels", row.kernels},
+                     {"kernel_ns", row.kernel_time.count()},
+                     {"span_ns", row.span.count()},
+                     {"busy_ns", times.busy.count()},
+                     {"busy_error_ns", row.busy_error ? Json(row.busy_error->count()) : Json()},
+                     {"compute_ns", times.compute.count()},
+                     {"comm_ns", times.comm.count()},
+                     {"exposed_comm_ns", times.exposed_comm().count()},
+                     {"exposed_copy_ns", times.exposed_copy().count()},
+                     {"untimed_ns", row.untimed.count()},
+                     {"idle", idle},
+                     {"steps", ToJson(row.steps)}});
 }
 
 Json ToJson(const analysis::Finding& row) {
@@ -179,7 +181,10 @@ Json HostZonesJson(const analysis::Summary& summary) {
 }
 
 Json ToJson(const analysis::RecorderCost& cost) {
-  return {{"ns", cost.time.count()}, {"share", cost.share}, {"budget", OrNull(cost.budget)}};
+  return {{"ns", cost.time.count()},
+          {"share", cost.share},
+          {"budget", OrNull(cost.budget)},
+          {"setup_ns", cost.setup ? Json(cost.setup->count()) : Json()}};
 }
 
 Json OriginShare(const analysis::Summary& summary) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "analysis/ranks/ranks.h"
@@ -23,6 +24,8 @@ using Lines = std::vector<std::string>;
 constexpr size_t kVerdictNameWidth = 60;
 constexpr size_t kOwnersInVerdict = 3;
 constexpr size_t kOwnersInFull = 10;
+constexpr size_t kCandidatesInVerdict = 12;
+constexpr size_t kCandidatesInFull = 64;
 constexpr size_t kProcessesInVerdict = 4;
 constexpr size_t kQueuedInFull = 4;
 constexpr size_t kIdleStreamsInFull = 4;
@@ -111,7 +114,25 @@ void AddOutOfMemory(const analysis::OutOfMemory& failure, size_t owners, Lines& 
   AddOwners(failure, owners, lines);
 }
 
-void AddFault(const model::Process& process, const analysis::Fault& fault, Lines& lines) {
+// One line for each kernel, in the order of their first launches, with a place if one is known.
+void AddCandidates(const std::vector<model::GpuOp>& candidates, size_t most,
+                   std::string_view indent, Lines& lines) {
+  std::vector<std::pair<const model::GpuOp*, uint64_t>> kinds;
+  for (const model::GpuOp& op : candidates) {
+    const auto alike = std::ranges::find_if(kinds, [&](const auto& kind) {
+      return kind.first->name == op.name && kind.first->origin.stack == op.origin.stack;
+    });
+    ++(alike != kinds.end() ? *alike : kinds.emplace_back(&op, 0)).second;
+  }
+  for (const auto& [op, count] : kinds | std::views::take(most)) {
+    lines.push_back(fmt::format("{}{}{}", indent, Describe(*op),
+                                count > 1 ? fmt::format(" ({} times)", count) : ""));
+  }
+  AddRest(kinds.size(), most, indent, "other", "others", lines);
+}
+
+void AddFault(const model::Process& process, const analysis::Fault& fault, size_t most,
+              Lines& lines) {
   const std::string lead =
       fmt::format("GPU fault in {} (error {})", ProcessText(process), fault.reported_by.status);
   if (fault.certain) {
@@ -120,6 +141,10 @@ void AddFault(const model::Process& process, const analysis::Fault& fault, Lines
     lines.push_back(
         lead +
         ", in work that was not timed; record again with no pause and no --overhead to name it");
+  } else if (fault.candidates.front().cohort != event::CohortId::kNone) {
+    lines.push_back(lead + ", in one of these " +
+                    Counted(fault.candidates.size(), "launch", "launches") + ":");
+    AddCandidates(fault.candidates, most, "  ", lines);
   } else {
     lines.push_back(lead + "; the trace cannot tell which work it was, and these are candidates:");
     for (const model::GpuOp& op : fault.candidates)
@@ -167,10 +192,30 @@ void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& ren
   }
 }
 
-void AddUnfinished(const ProcessState& state, Lines& lines) {
+void AddDoubt(const ProcessState& state, const StreamState& stream, size_t most, Lines& lines) {
+  const bool stuck = stream.held_up && stream.stalled >= std::chrono::seconds(1);
+  const char* tense = state.process->ending ? "was" : "is";
+  std::string line =
+      fmt::format("{} {} at {} on {}", ProcessText(*state.process), stuck ? tense : "may have been",
+                  stream.candidates.size() == 1
+                      ? "this launch"
+                      : "one of these " + FormatCount(stream.candidates.size()) + " launches",
+                  StreamText(stream.device, stream.stream));
+  if (const uint64_t queued = stream.pending_count - stream.candidates.size(); queued > 0) {
+    line += fmt::format(", with {} more queued", FormatCount(queued));
+  }
+  lines.push_back(line + ":");
+  AddCandidates(stream.candidates, most, "  ", lines);
+}
+
+void AddUnfinished(const ProcessState& state, size_t most, Lines& lines) {
   const std::string who = ProcessText(*state.process);
   for (const StreamState& stream : state.streams) {
     if (stream.pending.empty()) break;
+    if (!stream.candidates.empty()) {
+      AddDoubt(state, stream, most, lines);
+      continue;
+    }
     const char* tense = state.process->ending ? "was" : "is";
     std::string line =
         fmt::format("{} {} running {}", who, stream.certain ? tense : "may have been",
@@ -185,12 +230,12 @@ void AddUnfinished(const ProcessState& state, Lines& lines) {
   }
 }
 
-Lines Verdict(const Postmortem& postmortem, size_t owners) {
+Lines Verdict(const Postmortem& postmortem, size_t owners, size_t candidates) {
   Lines lines;
   size_t faults = 0;
   for (const ProcessState& state : postmortem.processes) {
     if (state.fault && faults++ < kProcessesInVerdict)
-      AddFault(*state.process, *state.fault, lines);
+      AddFault(*state.process, *state.fault, candidates, lines);
   }
   AddRest(faults, kProcessesInVerdict, "", "more process with a GPU fault",
           "more processes with a GPU fault", lines);
@@ -199,7 +244,7 @@ Lines Verdict(const Postmortem& postmortem, size_t owners) {
   size_t unfinished = 0;
   for (const ProcessState& state : postmortem.processes) {
     if (postmortem.rendezvous || state.fault || state.FirstPending() == nullptr) continue;
-    if (unfinished++ < kProcessesInVerdict) AddUnfinished(state, lines);
+    if (unfinished++ < kProcessesInVerdict) AddUnfinished(state, candidates, lines);
   }
   AddRest(unfinished, kProcessesInVerdict, "", "more process with unfinished work",
           "more processes with unfinished work", lines);
@@ -223,10 +268,15 @@ void AddStream(const StreamState& stream, Time start, Lines& lines) {
   };
   lines.push_back("  " + StreamText(stream.device, stream.stream));
   if (stream.last_finished) {
-    add("last finished",
+    add(stream.last_finished->cohort != event::CohortId::kNone ? "last timed" : "last finished",
         Describe(*stream.last_finished) + ", " +
             FormatDuration(std::max(stream.last_finished->end - start, Duration())) +
             " into the run");
+  }
+  if (!stream.candidates.empty()) {
+    add("in doubt", Counted(stream.pending_count, "launch", "launches") + ", from " +
+                        Describe(stream.candidates.front()));
+    return;
   }
   const size_t listed = std::min(stream.pending.size(), 1 + kQueuedInFull);
   for (size_t index = 0; index < listed; ++index) {
@@ -262,10 +312,12 @@ void AddProcess(const ProcessState& state, Time start, Lines& lines) {
 
 }  // namespace
 
-Lines Verdict(const Postmortem& postmortem) { return Verdict(postmortem, kOwnersInVerdict); }
+Lines Verdict(const Postmortem& postmortem) {
+  return Verdict(postmortem, kOwnersInVerdict, kCandidatesInVerdict);
+}
 
 std::string PostmortemText(const Postmortem& postmortem, const model::Catalog& catalog) {
-  Lines lines = Verdict(postmortem, kOwnersInFull);
+  Lines lines = Verdict(postmortem, kOwnersInFull, kCandidatesInFull);
   if (lines.empty()) {
     lines.push_back(postmortem.processes.empty()
                         ? analysis::WhyEmpty(catalog)

@@ -215,16 +215,29 @@ void AddProcesses(const Summary& summary, const model::Catalog& catalog, Summary
 
 std::string Percent(double share) { return FormatShare(analysis::Scaled(1h, share), 1h); }
 
+std::string WhyOverBudget(const analysis::RecorderCost& cost, double budget) {
+  if (cost.unsampled_share <= std::min(cost.share / 2, budget))
+    return "the run was too short to spread the cost of its first samples";
+  if (!cost.setup)
+    return "launches and replays keep a cost while they are not timed, which no budget lowers";
+  return "logging the calls alone takes " + Percent(cost.unsampled_share) +
+         ", as they come so fast; replay them as a graph, or pause the recording";
+}
+
 std::string CostLine(const analysis::RecorderCost& cost) {
-  std::string line = fmt::format("recording cost an estimated {} ({})", FormatDuration(cost.time),
-                                 Percent(cost.share));
+  std::string line =
+      fmt::format("recording cost {} {} ({})", cost.setup ? "a measured" : "an estimated",
+                  FormatDuration(cost.time), Percent(cost.share));
+  if (cost.setup) line += " and " + FormatDuration(*cost.setup) + " to set up";
   if (!cost.budget) return line;
   const std::string budget = fmt::format("budget of {:g}%", 100 * *cost.budget);
   if (!cost.over_budget()) return line + ", against a " + budget;
-  return line + ", so the " + budget + " was not met: " +
-         (cost.unsampled_share > std::min(cost.share / 2, *cost.budget)
-              ? "launches and replays keep a cost while they are not timed, which no budget lowers"
-              : "the run was too short to spread the cost of its first samples");
+  return line + ", so the " + budget + " was not met: " + WhyOverBudget(cost, *cost.budget);
+}
+
+bool IsReckoned(const Summary& summary) {
+  return std::ranges::any_of(summary.devices,
+                             [](const auto& row) { return row.busy_error.has_value(); });
 }
 
 void AddCaveats(const Summary& summary, SummaryPage& page) {
@@ -254,7 +267,9 @@ SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, Tex
     page.Line("the trace keeps only what came after its first " +
               FormatDuration(std::max(*summary.kept_from - summary.start, Duration())));
   }
-  if (summary.estimated) {
+  if (IsReckoned(summary)) {
+    page.Line("every launch is counted; the GPU's times are estimates, from samples and marks");
+  } else if (summary.estimated) {
     page.Line("the totals of kernels, copies and fills are estimates, scaled up from samples");
   }
   return page;
@@ -268,25 +283,32 @@ std::string Headline(const Summary& summary) {
   Duration longest{};
   Duration spans{};
   Duration busy{};
+  Duration error{};
   for (const analysis::DeviceSummary& row : summary.devices) {
     kernels += row.kernels;
     longest = std::max(longest, row.span);
     Accumulate(spans, row.span - row.untimed);
     Accumulate(busy, row.times.busy);
+    Accumulate(error, row.busy_error.value_or(Duration()));
   }
-  std::string line = Counted(kernels, "kernel") + (summary.unsampled > 0 ? " timed" : "");
+  const bool only_samples = summary.unsampled > 0 && !IsReckoned(summary);
+  std::string line = Counted(kernels, "kernel") + (only_samples ? " timed" : "");
   if (longest > Duration::zero()) {
     line += " in " + FormatDuration(longest);
     const bool exact = std::ranges::all_of(summary.devices, &analysis::DeviceSummary::exact);
     if (!summary.mostly_set_aside) {
       line += (exact ? ", GPU busy " : ", GPU busy at least ") + FormatShare(busy, spans);
+      if (IsReckoned(summary)) line += " ±" + FormatShare(std::min(error, spans), spans);
     }
   }
-  if (summary.unsampled > 0) {
+  if (only_samples) {
     line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";
   }
   if (const auto& cost = summary.recorder_cost; cost && cost->over_budget()) {
-    line += ", over budget at an estimated " + Percent(cost->share);
+    line += (cost->setup ? ", over budget at " : ", over budget at an estimated ") +
+            Percent(cost->share);
+    if (cost->setup && cost->unsampled_share > cost->share / 2)
+      line += " (logging alone takes " + Percent(cost->unsampled_share) + ")";
   }
   uint64_t zones = 0;
   for (const auto* rows : {&summary.host_zones, &summary.gpu_zones}) {

@@ -83,14 +83,18 @@ struct Call {
   StreamId stream{};
   Origin origin;
   uint64_t event = 0;  // The handle of the API's event that it records or waits for.
+  DeviceId device{};   // If it waits for all that the process has launched there.
 
+  using E = Call;
   static constexpr uint8_t kType = 5;
-  using Stored = Fields<&Call::time, &Call::call, &Call::stream, &Call::origin, &Call::event>;
+  using Stored = Fields<&E::time, &E::call, &E::stream, &E::origin, &E::event, &E::device>;
 };
 
 // A call that gives the GPU work. It says enough to name the work if that never ends.
 struct Launch {
   static constexpr uint32_t kUncounted = 0;
+  static constexpr uint8_t kMarked = 1;   // A progress mark was queued just ahead of it.
+  static constexpr uint8_t kAwaited = 2;  // The call returns only once its work has ended.
 
   Time time;
   LaunchId id{};
@@ -103,13 +107,16 @@ struct Launch {
   OpKind kind{};
   Ordering ordering{};
   uint16_t weight = 0;  // Under a budget: how many like it this stands for,
-  uint32_t sample = 0;  // and the stretch of launches that was chosen, counting all from 1.
+  uint32_t sample = 0;  // and the stretch of launches that was chosen, counting all from 1,
+  CohortId cohort{};    // or else the cohort that it was drawn from.
+  uint8_t flags = 0;
   Origin origin;
 
   using E = Launch;
   static constexpr uint8_t kType = 6;
-  using Stored = Fields<&E::time, &E::id, &E::call, &E::kind, &E::name, &E::device, &E::stream,
-                        &E::ordering, &E::ops, &E::bytes, &E::origin, &E::weight, &E::sample>;
+  using Stored =
+      Fields<&E::time, &E::id, &E::call, &E::kind, &E::name, &E::device, &E::stream, &E::ordering,
+             &E::ops, &E::bytes, &E::origin, &E::weight, &E::sample, &E::cohort, &E::flags>;
 };
 
 struct CallEnd {
@@ -165,6 +172,40 @@ struct Transfer : Op {
   using E = Transfer;
   static constexpr uint8_t kType = 9;
   using Stored = Op::Stored::And<&E::kind, &E::bytes, &E::source, &E::destination>;
+};
+
+// How far a stream has got: all that was launched on it before `launch` has ended.
+struct Progress {
+  Time time;  // When it got there, if that is known.
+  LaunchId launch{};
+  uint8_t inclusive = 0;  // If set, so has `launch`.
+
+  // A GPU stores one as a single word, with no time.
+  static constexpr uint64_t kInclusiveBit = uint64_t{1} << 63;
+  static constexpr Progress FromWord(uint64_t word) {
+    return {
+        .time = {}, .launch = LaunchId{word & ~kInclusiveBit}, .inclusive = word >= kInclusiveBit};
+  }
+
+  using E = Progress;
+  static constexpr uint8_t kType = 56;
+  using Stored = Fields<&E::time, &E::launch, &E::inclusive>;
+};
+
+// What recording was measured to cost a process since it last said so.
+struct Spending {
+  Time time;
+  uint64_t active_ns = 0;   // For how long the process was driving a GPU.
+  uint64_t logging_ns = 0;  // Writing its calls down, which no budget lowers.
+  uint64_t timing_ns = 0;   // Samples and progress marks.
+  uint64_t setup_ns = 0;    // Preparing its contexts and graphs for those.
+
+  using E = Spending;
+  static constexpr uint8_t kType = 57;
+  using Stored = Fields<&E::time, &E::active_ns, &E::logging_ns, &E::timing_ns, &E::setup_ns>;
+  static constexpr const char* kTable = "recorder_costs";
+  static constexpr std::array kColumns{"time_ns", "active_ns", "logging_ns", "timing_ns",
+                                       "setup_ns"};
 };
 
 // How far the device's times may be from the host's, over the stretch that ends at `time`.
@@ -299,11 +340,11 @@ struct RunEnd {
 };
 
 // Those that a traced process may put in its ring, the most frequent first.
-using Recorded =
-    List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin, GpuZoneEnd,
-         Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
-         ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap, RangeBegin,
-         RangeEnd, CounterGain, InstructionGain, CounterFunction, CounterSection, CounterSet>;
+using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin,
+                      GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
+                      Name, ClockError, ProcessStart, Device, Note, Site, Pool, Path, Label,
+                      AllocFailure, Gap, RangeBegin, RangeEnd, CounterGain, InstructionGain,
+                      CounterFunction, CounterSection, CounterSet, Progress, Spending>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,

@@ -17,6 +17,9 @@ enum class PoolId : uint32_t { kNone = 0 };
 enum class ZoneId : uint64_t { kNone = 0 };
 enum class AllocationId : uint64_t { kNone = 0 };
 
+// Launches that are taken to last alike, so that those which are timed can stand for the rest.
+enum class CohortId : uint16_t { kNone = 0 };
+
 // Unique within one session of a process.
 enum class EventNumber : uint64_t { kNone = 0 };
 

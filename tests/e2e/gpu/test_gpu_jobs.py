@@ -1,43 +1,16 @@
 """Ordinary jobs on a real GPU."""
 
 import json
-import os
 import re
-import socket
 import sys
-from pathlib import Path
 
 import pytest
 from harness import GPUREC, PACKAGE, Trace, wait_for
+from jobs import ENV, job, line_with, on_ranks, seeded, sums
 
 from scripts import PROGRAMS
 
 pytestmark = pytest.mark.gpu
-
-JOBS = Path(os.environ.get("GPUREC_JOBS", PROGRAMS / "jobs"))
-ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "GLOO_SOCKET_IFNAME": "lo"}
-
-
-def job(words):
-    name, *arguments = words.split()
-    return [sys.executable, JOBS / f"{name}.py", *arguments]
-
-
-def seeded(words):
-    return [sys.executable, PROGRAMS / "seeded.py", *job(words)[1:]]
-
-
-def on_ranks(count, command):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    launcher = f"-m torch.distributed.run --master-addr 127.0.0.1 --master-port {port}"
-    return [sys.executable, *launcher.split(), "--nproc-per-node", str(count), *command[1:]]
-
-
-def line_with(name, text):
-    lines = (JOBS / f"{name}.py").read_text().splitlines()
-    (number,) = (index + 1 for index, line in enumerate(lines) if text in line)
-    return number
 
 
 def check_accounted(trace):
@@ -74,9 +47,6 @@ def test_a_job_computes_what_it_does_alone(session, words):
 def test_a_job_that_prints_no_result_computes_what_it_does_alone(session, words, ranks):
     def command():
         return on_ranks(2, seeded(words)) if ranks == 2 else seeded(words)
-
-    def sums(output):
-        return re.findall(r"sum=(\d\S*)", output)
 
     alone = session.start(*command(), env=ENV)
     ours = sums(record_whole(session, command()))

@@ -2,6 +2,7 @@
 
 #include <cupti.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <string_view>
@@ -31,6 +32,7 @@ struct Work {
   uint32_t node = 0;
   uint64_t start = 0;
   uint64_t end = 0;
+  std::array<uint64_t, 6> arguments{};  // Of one of gpurec's own kernels.
 };
 
 // Set by CUPTI.

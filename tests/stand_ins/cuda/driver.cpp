@@ -1,5 +1,4 @@
-// A stand-in for libcuda.so.1. Work takes a microsecond of real time, in order on its stream.
-// A kernel named "lasting" takes a millisecond for each block.
+// A stand-in for libcuda.so.1. Work takes real time, as LengthOf says, in order on its stream.
 
 #include <dlfcn.h>
 
@@ -44,6 +43,7 @@ constexpr size_t kDeepStack = 32768;
 
 std::array<CUctx_st, 2> contexts;  // One for each device.
 thread_local CUcontext current_context = contexts.data();
+thread_local CUcontext pushed_over = nullptr;
 std::atomic<uint32_t> correlations = 0;
 thread_local uint32_t correlation = 0;  // Of the call that this thread is in.
 std::atomic<bool> doomed = false;       // A kernel that will fault has been launched,
@@ -65,9 +65,12 @@ CUcontext TheContext() { return current_context; }
 uint32_t DeviceOf(CUcontext context) { return context == &contexts[1] ? 1 : 0; }
 
 CUresult Query(uint64_t time) {
-  if (time <= Now()) return CUDA_SUCCESS;
+  const bool reached = time <= Now();
+  LandStores();
+  if (reached) return CUDA_SUCCESS;
   if (!doomed || time != kNever) return CUDA_ERROR_NOT_READY;
   std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  LandStores();
   faulted = true;
   return FaultStatus();
 }
@@ -108,6 +111,7 @@ CUresult Submit(CUstream stream, Work work) {
     AddNode(stream->capture, {work});
     return CUDA_SUCCESS;
   }
+  if (WaitsAtAGate(stream, work)) return CUDA_SUCCESS;
   if (IsNamed(work, "deep") && stack_limit.exchange(kDeepStack) < kDeepStack) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -116,9 +120,9 @@ CUresult Submit(CUstream stream, Work work) {
   work.correlation = correlation;
   work.device = DeviceOf(stream->context);
   work.stream = stream->number;
-  work.start = std::max(Now() + 2000, FreeAt(stream));
-  const uint64_t length = IsNamed(work, "lasting") ? work.grid * uint64_t{1'000'000} : 1000;
-  work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + length;
+  work.start = std::max((Batch::time != 0 ? Batch::time : Now()) + 2000, FreeAt(stream));
+  work.end = stream->free_at = spins || work.start == kNever ? kNever : work.start + LengthOf(work);
+  ScheduleStores(work);
   if (TheHooks().submitted != nullptr) TheHooks().submitted(work);
   return CUDA_SUCCESS;
 }
@@ -180,7 +184,30 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice /*dev*/, unsigned* flags, int* acti
   return Give(active, 1);
 }
 
-CUresult cuCtxGetDevice(CUdevice* device) { return Give(device, 0); }
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return Give(device, static_cast<int>(DeviceOf(current_context)));
+}
+CUresult cuCtxGetCurrent(CUcontext* context) { return Give(context, current_context); }
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return Give(&pushed_over, std::exchange(current_context, context));
+}
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return Give(context, std::exchange(current_context, pushed_over));
+}
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  return Give<unsigned long long>(id, 1 + DeviceOf(context != nullptr ? context : current_context));
+}
+
+// As in the driver, it gives the address of the function that is exported with the latest suffix.
+CUresult cuGetProcAddress(const char* name, void** function, int /*cudaVersion*/,
+                          cuuint64_t /*flags*/, CUdriverProcAddressQueryResult* /*symbolStatus*/) {
+  const std::map<std::string_view, void*> known{
+      {"cuGetProcAddress", reinterpret_cast<void*>(cuGetProcAddress)},
+      {"cuLaunchKernel", reinterpret_cast<void*>(cuLaunchKernel)},
+      {"cuMemAlloc", reinterpret_cast<void*>(cuMemAlloc)}};
+  return Give(function, known.contains(name) ? known.at(name) : nullptr);
+}
+
 CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
   NoteCallThatCapturesForbid();
   return TRACED(cuCtxGetLimit, Give(value, stack_limit.load()), value, limit);
@@ -248,12 +275,12 @@ CUresult cuStreamSynchronize(CUstream stream) {
 CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned /*gridDimY*/,
                         unsigned /*gridDimZ*/, unsigned block, unsigned /*blockDimY*/,
                         unsigned /*blockDimZ*/, unsigned /*sharedMemBytes*/, CUstream stream,
-                        void** /*kernelParams*/, void** /*extra*/) {
+                        void** arguments, void** /*extra*/) {
   const auto* name = reinterpret_cast<const char*>(function);
   return Api(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, cuLaunchKernel_params{.hStream = stream}, name,
              [&] {
                if (block > 1024) return CUDA_ERROR_INVALID_VALUE;
-               return Submit(stream, {.name = name, .grid = grid, .block = block});
+               return Submit(stream, KernelWork(function, grid, block, arguments));
              });
 }
 

@@ -1,6 +1,7 @@
 // The part of the stand-in for libcuda.so.1 that the SDK's adapter uses.
 
 #include <algorithm>
+#include <span>
 #include <thread>
 
 #include "stand_ins/cuda/handles.h"
@@ -11,8 +12,6 @@ void stand_in::RecordEvent(CUevent event, CUstream stream) {
   event->time = stream->free_at = std::max(Now() + 2000, stream->free_at);
 }
 
-CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
-CUresult cuCtxPopCurrent(CUcontext* context) { return Give(context, {}); }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return TRACED(cuStreamGetCtx, Give(context, stream->context), stream, context);
 }
@@ -62,16 +61,19 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) { return Give(graph, 
 
 CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                               size_t count, const CUDA_KERNEL_NODE_PARAMS* kernel) {
-  const CUresult result = cuGraphAddEventRecordNode(node, graph, after, count, nullptr);
-  if (result == CUDA_SUCCESS) (*node)->work.name = reinterpret_cast<const char*>(kernel->func);
-  return result;
+  *node = graph->latest = &graph->nodes.emplace_back(CUgraphNode_st{
+      KernelWork(kernel->func, kernel->gridDimX, kernel->blockDimX, kernel->kernelParams)});
+  for (CUgraphNode before : std::span(after, count)) graph->edges.emplace_back(before, *node);
+  return CUDA_SUCCESS;
 }
 
-// Only chains are modelled.
+// Only at the end of a chain.
 CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                    size_t count, CUevent event) {
   if ((count > 0 ? after[0] : nullptr) != graph->latest) return CUDA_ERROR_INVALID_VALUE;
-  return Give(node, graph->latest = &graph->nodes.emplace_back(CUgraphNode_st{.event = event}));
+  CUgraphNode added = &graph->nodes.emplace_back(CUgraphNode_st{.event = event});
+  if (graph->latest != nullptr) graph->edges.emplace_back(graph->latest, added);
+  return Give(node, graph->latest = added);
 }
 
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
@@ -81,8 +83,9 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) 
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* /*status*/,
-                                cuuint64_t* /*id*/, CUgraph* /*graph*/, const CUgraphNode** latest,
+                                cuuint64_t* /*id*/, CUgraph* graph, const CUgraphNode** latest,
                                 const CUgraphEdgeData** /*edges*/, size_t* count) {
+  if (graph != nullptr) *graph = stream->capture;
   *latest = &stream->capture->latest;
   return Give<size_t>(count, 1);
 }

@@ -1,7 +1,9 @@
-// The graphs of the stand-in for libcuda.so.1. Each is a chain. A copy of a node is announced as
-// created and then as cloned, and results bear the ids of an executable's copies. Those of a
-// child's nodes get these ids only afterwards. Instantiation also makes nodes that never run.
+// The graphs of the stand-in for libcuda.so.1. Nodes run one at a time. A copy of a node is
+// announced as created and then as cloned, and results bear the ids of an executable's copies.
+// Those of a child's nodes get these ids only afterwards. Instantiation also makes nodes that never
+// run.
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -23,7 +25,8 @@ void NotifyOfNode(CUpti_CallbackId id, CUgraphNode node, CUgraphNode original) {
 }
 
 CUgraphNode AddNode(CUgraph graph, const CUgraphNode_st& node) {
-  graph->latest = &graph->nodes.emplace_back(node);
+  CUgraphNode before = std::exchange(graph->latest, &graph->nodes.emplace_back(node));
+  if (before != nullptr) graph->edges.emplace_back(before, graph->latest);
   graph->latest->id = (uint64_t{graph->id} << 32) | graph->nodes.size();
   NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, graph->latest);
   return graph->latest;
@@ -31,21 +34,50 @@ CUgraphNode AddNode(CUgraph graph, const CUgraphNode_st& node) {
 
 namespace {
 
+CUgraphNode CloneOf(CUgraphNode original, CUgraph clone) {
+  return &*std::ranges::find(clone->nodes, original, &CUgraphNode_st::original);
+}
+
+std::vector<CUgraphNode> InOrder(CUgraph graph) {
+  std::map<CUgraphNode, int> waiting;
+  const std::multimap successors(graph->edges.begin(), graph->edges.end());
+  for (const auto& [from, to] : graph->edges) ++waiting[to];
+  std::vector<CUgraphNode> order;
+  for (CUgraphNode_st& node : graph->nodes) {
+    if (!waiting.contains(&node)) order.push_back(&node);
+  }
+  for (size_t done = 0; done < order.size(); ++done) {
+    const auto [first, last] = successors.equal_range(order[done]);
+    for (auto edge = first; edge != last; ++edge) {
+      if (--waiting[edge->second] == 0) order.push_back(edge->second);
+    }
+  }
+  return order;
+}
+
+void Release(CUgraph graph) {
+  if (--graph->holders == 0) delete graph;
+}
+
 // NOLINTBEGIN(misc-no-recursion): graphs nest.
 CUgraph Clone(CUgraph original) {
   auto* clone = new CUgraph_st();
   for (CUgraphNode_st& node : original->nodes) {
     CUgraphNode_st copy = node;
+    copy.original = &node;
     if (node.child != nullptr) copy.child = Clone(node.child);
     NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, AddNode(clone, copy), &node);
   }
+  clone->edges.clear();
+  for (const auto& [from, to] : original->edges)
+    clone->edges.emplace_back(CloneOf(from, clone), CloneOf(to, clone));
   return clone;
 }
 
 void Flatten(CUgraphExec exec, CUgraph graph, std::vector<CUgraphNode>& leaves) {
-  for (CUgraphNode_st& node : graph->nodes) {
-    CUgraph child = exec->children.contains(&node) ? exec->children[&node] : node.child;
-    child != nullptr ? Flatten(exec, child, leaves) : leaves.push_back(&node);
+  for (CUgraphNode node : InOrder(graph)) {
+    CUgraph child = exec->children.contains(node) ? exec->children[node] : node->child;
+    child != nullptr ? Flatten(exec, child, leaves) : leaves.push_back(node);
   }
 }
 // NOLINTEND(misc-no-recursion)
@@ -58,6 +90,7 @@ std::vector<CUgraphNode> LeavesOf(CUgraphExec exec) {
 
 CUgraphExec Instantiate(CUgraph graph, unsigned long long flags) {
   auto* exec = new CUgraphExec_st{graph, flags};
+  ++graph->holders;
   for (CUgraphNode leaf : LeavesOf(exec)) {
     if (leaf->event != nullptr) continue;
     const uint64_t id = (uint64_t{exec->id} << 32) | exec->clones.size();
@@ -82,7 +115,9 @@ CUgraphExec Instantiate(CUgraph graph, unsigned long long flags) {
 }
 
 CUresult Replay(CUgraphExec exec, CUstream stream) {
-  for (uint32_t position = 0; CUgraphNode leaf : LeavesOf(exec)) {
+  const std::vector<CUgraphNode> leaves = LeavesOf(exec);
+  const Batch together;
+  for (uint32_t position = 0; CUgraphNode leaf : leaves) {
     if (leaf->event != nullptr) {
       RecordEvent(leaf->event, stream);
       continue;
@@ -150,8 +185,11 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec exec, CUgraphNode node, 
 
 CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* result) {
   return Api(CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2,
-             cuGraphExecUpdate_v2_params{exec, graph, result}, nullptr,
-             [&] { return Give(&exec->graph, graph); });
+             cuGraphExecUpdate_v2_params{exec, graph, result}, nullptr, [&] {
+               ++graph->holders;
+               Release(std::exchange(exec->graph, graph));
+               return CUDA_SUCCESS;
+             });
 }
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
@@ -170,10 +208,54 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to,
                          CUgraphEdgeData* /*data*/, size_t* count) {
   if (Mode("no_edges")) return CUDA_ERROR_NOT_SUPPORTED;
   for (size_t index = 0; from != nullptr && index < *count; ++index) {
-    from[index] = &graph->nodes[index];
-    to[index] = &graph->nodes[index + 1];
+    std::tie(from[index], to[index]) = graph->edges[index];
   }
-  return Give(count, graph->nodes.empty() ? 0 : graph->nodes.size() - 1);
+  return Give(count, graph->edges.size());
+}
+
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                const CUgraphEdgeData* /*edgeData*/, size_t count) {
+  for (size_t index = 0; index < count; ++index) graph->edges.emplace_back(from[index], to[index]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData* /*edgeData*/, size_t count) {
+  for (size_t index = 0; index < count; ++index)
+    std::erase(graph->edges, std::pair(from[index], to[index]));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeFindInClone(CUgraphNode* node, CUgraphNode original, CUgraph clone) {
+  return Give(node, CloneOf(original, clone));
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  Release(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec exec) {
+  return TRACED(cuGraphExecDestroy, (Release(exec->graph), delete exec, CUDA_SUCCESS), exec);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return Give(status, stream->capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                 : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* kernel) {
+  const Work& work = node->work;
+  return Give(kernel, {reinterpret_cast<CUfunction>(const_cast<char*>(work.name)), work.grid, 1, 1,
+                       work.block, 1, 1});
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* copy) {
+  return Give(copy, {.WidthInBytes = node->work.bytes, .Height = 1, .Depth = 1});
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* fill) {
+  return Give(fill, {.elementSize = 1, .width = node->work.bytes, .height = 1});
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {

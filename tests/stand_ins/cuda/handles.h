@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
@@ -17,9 +18,12 @@ struct CUgraphNode_st {
   CUevent event = nullptr;  // If set, the node records it and does no work.
   CUgraph child = nullptr;
   uint64_t id = 0;
+  CUgraphNode original = nullptr;  // Of a clone.
 };
 struct CUgraph_st {
-  std::deque<CUgraphNode_st> nodes;  // They run in this order.
+  std::deque<CUgraphNode_st> nodes;  // They run in this order, as far as the edges allow.
+  std::vector<std::pair<CUgraphNode, CUgraphNode>> edges;
+  std::atomic<int> holders = 1;  // The program, and its executables.
   CUgraphNode latest = nullptr;
   uint32_t id = stand_in::NextGraphId();
 };
@@ -35,6 +39,7 @@ struct CUstream_st {
   uint32_t number = 0;
   uint64_t free_at = 0;
   CUgraph capture = nullptr;
+  std::vector<stand_in::Work> gated;  // A gate, and what has been queued behind it.
 };
 struct CUctx_st {};
 // NOLINTEND(readability-identifier-naming)
@@ -54,6 +59,24 @@ void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 void NotifyOfNode(CUpti_CallbackId id, CUgraphNode node, CUgraphNode original = nullptr);
 CUgraphNode AddNode(CUgraph graph, const CUgraphNode_st& node);
 CUresult Submit(CUstream stream, Work work);
+
+// The work that a thread submits within its scope reaches the device at once, and so has no gaps.
+struct Batch {
+  Batch() { time = Now(); }
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() { time = 0; }
+
+  static inline thread_local uint64_t time = 0;
+};
+
+// What the kernels that gpurec times with do. Their stores land when the work has ended.
+Work KernelWork(CUfunction function, unsigned grid, unsigned block, void** arguments);
+bool WaitsAtAGate(CUstream stream, const Work& work);
+uint64_t LengthOf(const Work& work);
+void ScheduleStores(const Work& work);
+void LandStores();
+
 void NoteCallThatCapturesForbid();
 void RecordEvent(CUevent event, CUstream stream);
 void TrimPools();

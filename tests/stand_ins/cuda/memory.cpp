@@ -87,6 +87,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute /*attr*/, 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** data,
                                 CUdeviceptr address) {
   const std::scoped_lock lock(pools.mutex);
+  if (!pools.taken.contains(address)) return CUDA_ERROR_INVALID_VALUE;
   CUmemoryPool pool = pools.taken.at(address).first;
   for (unsigned index = 0; index < count; ++index) {
     if (attributes[index] == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) {

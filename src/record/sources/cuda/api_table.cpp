@@ -40,6 +40,12 @@ Arguments Read(const void* parameters) {
   } else {
     arguments.bytes = BytesOf(p, 1);
   }
+  if constexpr (
+      requires { p.ByteCount; } && !requires { p.dstArray; } && !requires { p.srcArray; } &&
+      !requires { p.dstContext; }) {
+    const auto ends = *static_cast<const std::array<CUdeviceptr, 2>*>(parameters);
+    arguments.ends = {ends[0], ends[1]};
+  }
   if constexpr (requires { p.phGraphExec; }) {
     arguments.new_exec = p.phGraphExec;
     arguments.graph = p.hGraph;
@@ -50,196 +56,79 @@ Arguments Read(const void* parameters) {
       arguments.graph = p.childGraph;
       arguments.node = p.hNode;
     }
-  } else if constexpr (requires { p.hGraph; }) {
+  } else if constexpr (requires { arguments.exec = p.hGraph; }) {
     arguments.exec = p.hGraph;
   }
   return arguments;
 }
 
+// After one of these the context is dead, and every call on it fails in the same way.
+bool IsFault(CUresult status) {
+  switch (status) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE: return true;
+    default: return false;
+  }
+}
+
 Arguments ReadNothing(const void* /*parameters*/) { return {}; }
 
 // Arguments are only ever pasted or quoted, so cuda.h cannot rename them.
-#define ONE(role, call, suffix)                                                                    \
-  ApiEntry {                                                                                       \
-    CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, &Read<call##suffix##_params> \
-  }
+#define ONE(role, call, suffix)                                              \
+  ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, \
+           &Read<call##suffix##_params>},
 #define UNREAD(role, call, suffix) \
-  ApiEntry { CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, &ReadNothing }
-#define BOTH(role, call, version, per_thread)                                     \
-  ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##version, #call, Role::role, false,     \
-           &Read<call##version##_params>},                                        \
-      ApiEntry {                                                                  \
-    CUPTI_DRIVER_TRACE_CBID_##call##version##per_thread, #call, Role::role, true, \
-        &Read<call##version##per_thread##_params>                                 \
-  }
+  ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##suffix, #call, Role::role, false, &ReadNothing},
+#define BOTH(role, call, version, per_thread)                                                \
+  ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##version, #call, Role::role, false,                \
+           &Read<call##version##_params>},                                                   \
+      ApiEntry{CUPTI_DRIVER_TRACE_CBID_##call##version##per_thread, #call, Role::role, true, \
+               &Read<call##version##per_thread##_params>},
+#define LATER(role, call, id, Parameters)                                  \
+  ApiEntry{later::id, #call, Role::role, false, &Read<later::Parameters>}, \
+      ApiEntry{later::id##PerThread, #call, Role::role, true, &Read<later::Parameters>},
 
-#define LATER(role, call, id, Parameters)                                             \
-  ApiEntry{later::id, #call, Role::role, false, &Read<later::Parameters>}, ApiEntry { \
-    later::id##PerThread, #call, Role::role, true, &Read<later::Parameters>           \
-  }
-
+// clang-format off
 constexpr auto kTable = std::to_array<ApiEntry>({
-    BOTH(kKernel, cuLaunchKernel, , _ptsz),
-    BOTH(kKernel, cuLaunchKernelEx, , _ptsz),
-    BOTH(kKernel, cuLaunchCooperativeKernel, , _ptsz),
-    BOTH(kGraphLaunch, cuGraphLaunch, , _ptsz),
-
-    BOTH(kCopy, cuMemcpy, , _ptds),
-    BOTH(kCopy, cuMemcpyPeer, , _ptds),
-    BOTH(kCopy, cuMemcpyHtoD, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyDtoH, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyDtoD, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyDtoA, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyAtoD, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyHtoA, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyAtoH, _v2, _ptds),
-    BOTH(kCopy, cuMemcpyAtoA, _v2, _ptds),
-    BOTH(kCopy, cuMemcpy2D, _v2, _ptds),
-    BOTH(kCopy, cuMemcpy2DUnaligned, _v2, _ptds),
-    BOTH(kCopy, cuMemcpy3D, _v2, _ptds),
-    BOTH(kCopy, cuMemcpy3DPeer, , _ptds),
-    BOTH(kCopy, cuMemcpyAsync, , _ptsz),
-    BOTH(kCopy, cuMemcpyPeerAsync, , _ptsz),
-    BOTH(kCopy, cuMemcpyHtoDAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpyDtoHAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpyDtoDAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpyHtoAAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpyAtoHAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpy2DAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpy3DAsync, _v2, _ptsz),
-    BOTH(kCopy, cuMemcpy3DPeerAsync, , _ptsz),
-    LATER(kCopy, cuMemcpyWithAttributesAsync, kMemcpyWithAttributes, MemcpyWithAttributes),
-    LATER(kCopy, cuMemcpy3DWithAttributesAsync, kMemcpy3DWithAttributes, Memcpy3DWithAttributes),
-    BOTH(kCopyBatch, cuMemcpyBatchAsync, , _ptsz),
-    BOTH(kCopyBatch, cuMemcpyBatchAsync, _v2, _ptsz),
-    BOTH(kCopyBatch, cuMemcpy3DBatchAsync, , _ptsz),
-    BOTH(kCopyBatch, cuMemcpy3DBatchAsync, _v2, _ptsz),
-
-    BOTH(kFill, cuMemsetD8, _v2, _ptds),
-    BOTH(kFill, cuMemsetD16, _v2, _ptds),
-    BOTH(kFill, cuMemsetD32, _v2, _ptds),
-    BOTH(kFill, cuMemsetD2D8, _v2, _ptds),
-    BOTH(kFill, cuMemsetD2D16, _v2, _ptds),
-    BOTH(kFill, cuMemsetD2D32, _v2, _ptds),
-    BOTH(kFill, cuMemsetD8Async, , _ptsz),
-    BOTH(kFill, cuMemsetD16Async, , _ptsz),
-    BOTH(kFill, cuMemsetD32Async, , _ptsz),
-    BOTH(kFill, cuMemsetD2D8Async, , _ptsz),
-    BOTH(kFill, cuMemsetD2D16Async, , _ptsz),
-    BOTH(kFill, cuMemsetD2D32Async, , _ptsz),
-
-    BOTH(kWait, cuStreamSynchronize, , _ptsz),
-    BOTH(kWait, cuStreamWaitEvent, , _ptsz),
-    ONE(kWait, cuEventSynchronize, ),
-    UNREAD(kWait, cuCtxSynchronize, ),
-    ONE(kWait, cuCtxSynchronize, _v2),
-    ONE(kWait, cuCtxWaitEvent, ),
-    ONE(kWait, cuGreenCtxWaitEvent, ),
-    BOTH(kRecordEvent, cuEventRecord, , _ptsz),
-    BOTH(kRecordEvent, cuEventRecordWithFlags, , _ptsz),
-    ONE(kRecordEvent, cuCtxRecordEvent, ),
-    ONE(kRecordEvent, cuGreenCtxRecordEvent, ),
-
-    ONE(kInstantiate, cuGraphInstantiate, ),
-    ONE(kInstantiate, cuGraphInstantiate, _v2),
-    ONE(kInstantiate, cuGraphInstantiateWithFlags, ),
-    BOTH(kInstantiate, cuGraphInstantiateWithParams, , _ptsz),
-    ONE(kToggleNode, cuGraphNodeSetEnabled, ),
-    ONE(kDestroyExec, cuGraphExecDestroy, ),
-    ONE(kUpdateExec, cuGraphExecUpdate, ),
-    ONE(kUpdateExec, cuGraphExecUpdate, _v2),
-    ONE(kUpdateChild, cuGraphExecChildGraphNodeSetParams, ),
-    UNREAD(kAddNode, cuGraphAddKernelNode, ),
-    UNREAD(kAddNode, cuGraphAddKernelNode, _v2),
-    UNREAD(kAddNode, cuGraphAddMemcpyNode, ),
-    UNREAD(kAddNode, cuGraphAddMemsetNode, ),
-    UNREAD(kAddNode, cuGraphAddNode, ),
-    UNREAD(kAddNode, cuGraphAddNode, _v2),
+#include "record/sources/cuda/api_list.inc"
     ApiEntry{later::kGraphAddNode, "cuGraphAddNode", Role::kAddNode, false, &ReadNothing},
-
-    UNREAD(kMemory, cuMemAlloc, _v2),
-    UNREAD(kMemory, cuMemAllocPitch, _v2),
-    UNREAD(kMemory, cuMemAllocManaged, ),
-    UNREAD(kMemory, cuMemAllocHost, _v2),
-    UNREAD(kMemory, cuMemHostAlloc, ),
-    BOTH(kMemory, cuMemAllocAsync, , _ptsz),
-    BOTH(kMemory, cuMemAllocFromPoolAsync, , _ptsz),
-    UNREAD(kMemory, cuMemFree, _v2),
-    UNREAD(kMemory, cuMemFreeHost, ),
-    BOTH(kMemory, cuMemFreeAsync, , _ptsz),
-    UNREAD(kMemory, cuMemPoolTrimTo, ),
-    UNREAD(kMemory, cuMemPoolDestroy, ),
-    UNREAD(kMemory, cuMemCreate, ),
-    UNREAD(kMemory, cuMemRelease, ),
-    UNREAD(kMemory, cuMemRetainAllocationHandle, ),
-    UNREAD(kMemory, cuMemMap, ),
-    UNREAD(kMemory, cuMemUnmap, ),
-
-    UNREAD(kOtherBlocking, cuMemHostRegister, _v2),
-    UNREAD(kOtherBlocking, cuMemHostUnregister, ),
-    UNREAD(kOtherBlocking, cuMemSetAccess, ),
-    UNREAD(kOtherBlocking, cuMemImportFromShareableHandle, ),
-    UNREAD(kOtherBlocking, cuIpcOpenMemHandle, _v2),
-    UNREAD(kOtherBlocking, cuIpcCloseMemHandle, ),
-    UNREAD(kOtherBlocking, cuArrayCreate, _v2),
-    UNREAD(kOtherBlocking, cuArray3DCreate, _v2),
-    UNREAD(kOtherBlocking, cuArrayDestroy, ),
-    UNREAD(kOtherBlocking, cuMipmappedArrayCreate, ),
-    UNREAD(kOtherBlocking, cuMipmappedArrayDestroy, ),
-    UNREAD(kOtherBlocking, cuDeviceGraphMemTrim, ),
-    UNREAD(kOtherBlocking, cuModuleLoad, ),
-    UNREAD(kOtherBlocking, cuModuleLoadData, ),
-    UNREAD(kOtherBlocking, cuModuleLoadDataEx, ),
-    UNREAD(kOtherBlocking, cuModuleLoadFatBinary, ),
-    UNREAD(kOtherBlocking, cuModuleUnload, ),
-    UNREAD(kOtherBlocking, cuLibraryLoadData, ),
-    UNREAD(kOtherBlocking, cuLibraryLoadFromFile, ),
-    UNREAD(kOtherBlocking, cuLibraryUnload, ),
-    UNREAD(kOtherBlocking, cuFuncLoad, ),
-    UNREAD(kOtherBlocking, cuLinkAddData, _v2),
-    UNREAD(kOtherBlocking, cuLinkAddFile, _v2),
-    UNREAD(kOtherBlocking, cuLinkComplete, ),
-    UNREAD(kOtherBlocking, cuCtxCreate, _v2),
-    UNREAD(kOtherBlocking, cuCtxCreate, _v3),
-    UNREAD(kOtherBlocking, cuCtxCreate, _v4),
-    UNREAD(kOtherBlocking, cuCtxDestroy, _v2),
-    UNREAD(kOtherBlocking, cuDevicePrimaryCtxReset, _v2),
-    UNREAD(kOtherBlocking, cuCtxEnablePeerAccess, ),
-
-    UNREAD(kUseManaged, cuLibraryGetManaged, ),
-    UNREAD(kUseManaged, cuMemAdvise, ),
-    UNREAD(kUseManaged, cuMemAdvise, _v2),
-    BOTH(kUseManaged, cuMemPrefetchAsync, , _ptsz),
-    BOTH(kUseManaged, cuMemPrefetchAsync, _v2, _ptsz),
-    BOTH(kUseManaged, cuMemPrefetchBatchAsync, , _ptsz),
-
-    UNREAD(kSetLimit, cuCtxSetLimit, ),
-    UNREAD(kStartProfiler, cuProfilerStart, ),
-    UNREAD(kStopProfiler, cuProfilerStop, ),
-
-    UNREAD(kIgnored, cuInit, ),
-    UNREAD(kIgnored, cuDriverGetVersion, ),
-    UNREAD(kIgnored, cuGetProcAddress, ),
-    UNREAD(kIgnored, cuGetProcAddress, _v2),
-    UNREAD(kIgnored, cuGetExportTable, ),
-    UNREAD(kIgnored, cuGetErrorName, ),
-    UNREAD(kIgnored, cuGetErrorString, ),
-    UNREAD(kIgnored, cuDeviceGet, ),
-    UNREAD(kIgnored, cuDeviceGetCount, ),
-    UNREAD(kIgnored, cuDeviceGetName, ),
-    UNREAD(kIgnored, cuDeviceGetUuid, _v2),
-    UNREAD(kIgnored, cuDeviceTotalMem, _v2),
-    UNREAD(kIgnored, cuDeviceGetAttribute, ),
-    UNREAD(kIgnored, cuDevicePrimaryCtxGetState, ),
-    UNREAD(kIgnored, cuCtxGetCurrent, ),
-    UNREAD(kIgnored, cuCtxSetCurrent, ),
-    UNREAD(kIgnored, cuCtxPushCurrent, _v2),
-    UNREAD(kIgnored, cuCtxPopCurrent, _v2),
-    UNREAD(kIgnored, cuCtxGetDevice, ),
-    UNREAD(kIgnored, cuCtxGetDevice, _v2),
-    UNREAD(kIgnored, cuKernelGetAttribute, ),
-    UNREAD(kIgnored, cuThreadExchangeStreamCaptureMode, ),
+    UNREAD(kIgnored, cuInit, )
+    UNREAD(kIgnored, cuDriverGetVersion, )
+    UNREAD(kIgnored, cuGetProcAddress, )
+    UNREAD(kIgnored, cuGetProcAddress, _v2)
+    UNREAD(kIgnored, cuGetExportTable, )
+    UNREAD(kIgnored, cuGetErrorName, )
+    UNREAD(kIgnored, cuGetErrorString, )
+    UNREAD(kIgnored, cuDeviceGet, )
+    UNREAD(kIgnored, cuDeviceGetCount, )
+    UNREAD(kIgnored, cuDeviceGetName, )
+    UNREAD(kIgnored, cuDeviceGetUuid, _v2)
+    UNREAD(kIgnored, cuDeviceTotalMem, _v2)
+    UNREAD(kIgnored, cuDeviceGetAttribute, )
+    UNREAD(kIgnored, cuDevicePrimaryCtxGetState, )
+    UNREAD(kIgnored, cuCtxGetCurrent, )
+    UNREAD(kIgnored, cuCtxSetCurrent, )
+    UNREAD(kIgnored, cuCtxPushCurrent, _v2)
+    UNREAD(kIgnored, cuCtxPopCurrent, _v2)
+    UNREAD(kIgnored, cuCtxGetDevice, )
+    UNREAD(kIgnored, cuCtxGetDevice, _v2)
+    UNREAD(kIgnored, cuKernelGetAttribute, )
+    UNREAD(kIgnored, cuThreadExchangeStreamCaptureMode, )
 });
+// clang-format on
 
 #undef LATER
 #undef BOTH
@@ -249,5 +138,10 @@ constexpr auto kTable = std::to_array<ApiEntry>({
 }  // namespace
 
 std::span<const ApiEntry> ApiTable() { return kTable; }
+
+event::Outcome OutcomeOfError(CUresult status) {
+  if (status == CUDA_ERROR_NOT_READY) return event::Outcome::kOk;  // That is a query's answer.
+  return IsFault(status) ? event::Outcome::kFaulted : event::Outcome::kFailed;
+}
 
 }  // namespace gpurec::cuda

@@ -2,8 +2,11 @@
 
 #include <cupti.h>
 
+#include <chrono>
 #include <optional>
 #include <span>
+
+#include "trace/event/values.h"
 
 namespace gpurec::cuda {
 
@@ -25,10 +28,14 @@ enum class Role : uint8_t {
   // These are watched, and recorded only if they were slow or report a fault.
   kAddNode,
   kUpdateChild,
+  kUpdateNode,
   kToggleNode,
   kUseManaged,
   kStartProfiler,
   kStopProfiler,
+  kBeginCapture,
+  kEndCapture,
+  kWatched,
   kUnlisted,
   // These only read what the driver holds, and come several times for each launch.
   kIgnored,
@@ -36,10 +43,16 @@ enum class Role : uint8_t {
 
 constexpr bool IsAlwaysRecorded(Role role) { return role <= Role::kOtherBlocking; }
 
+// A watched call that takes this long has blocked the host, as when it loads code on first use.
+constexpr auto kShortestBlock = std::chrono::microseconds(100);
+
+event::Outcome OutcomeOfError(CUresult status);
+
 // What we need of a call's arguments.
 struct Arguments {
   std::optional<CUstream> stream;  // Nothing for a call that takes none.
   std::optional<uint64_t> bytes;
+  std::optional<std::pair<CUdeviceptr, CUdeviceptr>> ends;  // Of a plain copy: to, and from.
   CUgraphExec exec = nullptr;
   CUgraphExec* new_exec = nullptr;
   CUgraph graph = nullptr;
@@ -59,7 +72,8 @@ struct ApiEntry {
 constexpr CUpti_CallbackId kCallIdLimit = 2048;
 
 // The driver calls that we know. The runtime API and every library end in the driver's calls. Any
-// that is not here, such as one of a later release, is kUnlisted.
+// that is not here, such as one of a later release, is kUnlisted. Those of api_list.inc come first,
+// in its order.
 std::span<const ApiEntry> ApiTable();
 
 }  // namespace gpurec::cuda

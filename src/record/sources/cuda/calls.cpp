@@ -19,33 +19,8 @@ constexpr std::array kResourceCallbacks{
 // What the sampler takes a launch for if its operations cannot be counted.
 constexpr uint32_t kGuessedOps = 100;
 
-// A watched call that takes this long has blocked the host, as when it loads code on first use.
-constexpr auto kShortestBlock = std::chrono::microseconds(100);
-
 // Other calls make nodes too, as copies, which must not seem to have been captured there.
 bool MakesOwnNodes(Role role) { return role < Role::kGraphLaunch || role == Role::kAddNode; }
-
-// After one of these the context is dead, and every call on it fails in the same way.
-bool IsFault(CUresult status) {
-  switch (status) {
-    case CUDA_ERROR_ECC_UNCORRECTABLE:
-    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
-    case CUDA_ERROR_CONTAINED:
-    case CUDA_ERROR_ILLEGAL_ADDRESS:
-    case CUDA_ERROR_LAUNCH_TIMEOUT:
-    case CUDA_ERROR_ASSERT:
-    case CUDA_ERROR_HARDWARE_STACK_ERROR:
-    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
-    case CUDA_ERROR_MISALIGNED_ADDRESS:
-    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
-    case CUDA_ERROR_INVALID_PC:
-    case CUDA_ERROR_LAUNCH_FAILED:
-    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
-    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
-    case CUDA_ERROR_EXTERNAL_DEVICE: return true;
-    default: return false;
-  }
-}
 
 std::pair<OpKind, const char*> Describe(Role role, const char* symbol) {
   switch (role) {
@@ -252,12 +227,12 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 
   Outcome outcome = Outcome::kOk;
   if (api.role() == Role::kMemory) [[unlikely]] {
-    memory_.OnExit(api.entry->id, data, thread.captured, thread.place);
+    memory_.OnExit(api.entry->id, data, thread.captured,
+                   thread.place != nullptr ? thread.place->device : event::DeviceId::kNone);
     if (api.entry->id == CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged) FollowMigrations();
   }
   if (status != CUDA_SUCCESS) [[unlikely]] {
-    outcome = IsFault(status) ? Outcome::kFaulted : Outcome::kFailed;
-    if (status == CUDA_ERROR_NOT_READY) outcome = Outcome::kOk;  // That is a query's answer.
+    outcome = OutcomeOfError(status);
   } else if (begun == Begun::kLaunch || begun == Begun::kUnrecordedLaunch) {
     outcome = ExitLaunch(thread, data, steady, now);
   } else if (api.entry != nullptr) {

@@ -92,7 +92,8 @@ class Calls {
   Parts parts_;
   recorder::Recorder& recorder_ = parts_.recorder;
   Places places_{parts_.cupti, parts_.driver, recorder_, parts_.devices};
-  MemoryCalls memory_{parts_.driver, recorder_, parts_.devices, places_};
+  MemoryCalls memory_{parts_.driver, recorder_, parts_.devices,
+                      [this](CUcontext context) { return places_.DeviceOf(context); }};
   Scratch scratch_{parts_.driver, recorder_};
   sources::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
   std::atomic<uint32_t> subscription_ = 0;

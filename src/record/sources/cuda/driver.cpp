@@ -67,14 +67,10 @@ bool AddPart(const Driver& driver, CUgraphNode holder, CUgraph graph, GraphShape
   return true;
 }
 
-// CUDA does not list the calls that a capture forbids, so `ask` is taken to be among them.
 template <class Ask>
 bool AskBesideCaptures(const Driver& driver, Ask ask) {
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  if (driver.exchange_capture_mode(&mode) != CUDA_SUCCESS) return false;
-  const CUresult status = ask();
-  driver.exchange_capture_mode(&mode);
-  return status == CUDA_SUCCESS;
+  const BesideCaptures relaxed(driver);
+  return ask() == CUDA_SUCCESS;
 }
 
 }  // namespace

@@ -79,7 +79,23 @@ struct Driver {
 
   // Null before CUDA 12.3.
   decltype(&cuGraphGetEdges) get_edges =
-      reinterpret_cast<decltype(&cuGraphGetEdges)>(dlsym(library, "cuGraphGetEdges_v2"));
+      FindFunction<decltype(cuGraphGetEdges)>(library, "cuGraphGetEdges_v2");
+};
+
+// Keeps this thread's calls from spoiling a capture, to the end of the scope. CUDA does not list
+// the calls that a capture forbids, so any of ours is taken to be among them.
+class BesideCaptures {
+ public:
+  explicit BesideCaptures(const Driver& driver) : driver_(driver) {
+    driver_.exchange_capture_mode(&mode_);
+  }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+  ~BesideCaptures() { driver_.exchange_capture_mode(&mode_); }
+
+ private:
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace gpurec::cuda

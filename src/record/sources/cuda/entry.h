@@ -2,7 +2,8 @@
 
 #include "record/sources/interface/entry.h"
 
-// CUDA's calls, kernels, copies and memory through CUPTI, and NVTX's ranges.
+// CUDA's calls, kernels, copies and memory through CUPTI or under a budget our own hooks, and
+// NVTX's ranges.
 namespace gpurec::cuda {
 
 extern const sources::Setup setup;

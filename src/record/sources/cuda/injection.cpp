@@ -13,6 +13,7 @@
 #include "record/sources/cuda/cupti/activity.h"
 #include "record/sources/cuda/cupti/kineto.h"
 #include "record/sources/cuda/cupti/search.h"
+#include "record/sources/cuda/stamps/engine.h"
 
 namespace gpurec::cuda {
 namespace {
@@ -250,6 +251,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() noexcept {
   if (recorder == nullptr) return 1;
   recorder::Guarded(*recorder, [&] {
     try {
+      if (recorder->settings().budget_ppm != 0 && cuda::stamps::Start(*recorder)) return;
       cuda::Attach(*recorder, recorder->Admits());
     } catch (const std::runtime_error& error) {
       recorder->Note(std::string("CUDA was not recorded: ") + error.what());

@@ -40,7 +40,7 @@ void MemoryCalls::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
 }
 
 void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured,
-                         const Place* stream) {
+                         event::DeviceId of_stream) {
   const bool ok = StatusOf(call) == CUDA_SUCCESS;
   if (!ok && StatusOf(call) != CUDA_ERROR_OUT_OF_MEMORY) return;
   // Each of these structs starts with where the address goes, and then the size.
@@ -64,7 +64,7 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
         const std::scoped_lock lock(mutex_);
         of_graphs_.insert(*plain.dptr);
       } else {
-        Allocate(call, Kind::kAsync, plain.dptr, plain.bytesize, stream);
+        Allocate(call, Kind::kAsync, plain.dptr, plain.bytesize, of_stream);
       }
       break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemAllocPitch_v2: {
@@ -86,7 +86,7 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
 }
 
 void MemoryCalls::Allocate(const CUpti_CallbackData& call, Kind kind, const void* result,
-                           uint64_t bytes, const Place* stream) {
+                           uint64_t bytes, event::DeviceId of_stream) {
   using Is = event::Memory;
   static constexpr auto kPools =
       std::to_array<std::pair<const char*, Is>>({{"CUDA device", Is::kDevice},
@@ -96,8 +96,8 @@ void MemoryCalls::Allocate(const CUpti_CallbackData& call, Kind kind, const void
   const auto plain_pool = [&] {
     const auto [name, memory] = kPools[static_cast<size_t>(kind)];
     if (kind == Kind::kPinned) return pools_.Find(name, event::DeviceId::kNone, memory);
-    return pools_.Find(name, stream != nullptr ? stream->device : places_.DeviceOf(call.context),
-                       memory);
+    return pools_.Find(
+        name, of_stream != event::DeviceId::kNone ? of_stream : device_of_(call.context), memory);
   };
   FreeWhatEndedContextsHeld();
   if (StatusOf(call) != CUDA_SUCCESS) {

@@ -1,33 +1,39 @@
 #pragma once
 
+#include <cupti.h>
+
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
 
 #include "record/sources/common/allocations.h"
 #include "record/sources/common/pools.h"
-#include "record/sources/cuda/places.h"
 #include "record/sources/cuda/stream_pools.h"
 
 namespace gpurec::cuda {
 
-// Records what the driver allocates and frees, from the callbacks of its calls.
+// Records what the driver allocates and frees, from the arguments of its calls.
 // Ownership: borrows all its arguments.
 // Threads: those of the program. May throw std::bad_alloc.
 class MemoryCalls {
  public:
-  MemoryCalls(const Driver& driver, recorder::Recorder& recorder, Devices& devices, Places& places)
+  using DeviceOf = std::function<event::DeviceId(CUcontext)>;
+
+  MemoryCalls(const Driver& driver, recorder::Recorder& recorder, Devices& devices,
+              DeviceOf device_of)
       : recorder_(recorder),
         devices_(devices),
-        places_(places),
+        device_of_(std::move(device_of)),
         stream_pools_(driver, recorder, devices) {}
 
   // Frees are taken here, before another thread can be given the address.
   void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
 
-  // `captured` if the call only added a node to a graph. `stream` is null if it takes none.
+  // `captured` if the call only added a node to a graph. `of_stream` is kNone if it takes no
+  // stream.
   void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bool captured,
-              const Place* stream);
+              event::DeviceId of_stream);
 
   void AfterWait() { stream_pools_.Settle(); }
 
@@ -37,7 +43,7 @@ class MemoryCalls {
   enum class Kind : uint8_t { kDevice, kAsync, kManaged, kPinned };
 
   void Allocate(const CUpti_CallbackData& call, Kind kind, const void* result, uint64_t bytes,
-                const Place* stream = nullptr);
+                event::DeviceId of_stream = {});
   void Create(const CUpti_CallbackData& call);
   void Map(const cuMemMap_params& map);
   void Unmap(const cuMemUnmap_params& unmap);
@@ -46,7 +52,7 @@ class MemoryCalls {
 
   recorder::Recorder& recorder_;
   Devices& devices_;
-  Places& places_;
+  DeviceOf device_of_;
   StreamPools stream_pools_;
   sources::Pools pools_{recorder_};
   sources::Allocations addresses_{recorder_};

@@ -28,6 +28,13 @@ void Places::Forget(CUstream handle) {
   ++epoch;
 }
 
+void Places::Label(recorder::Recorder& recorder, CUstream handle, event::StreamId stream) {
+  const std::scoped_lock lock(names_mutex);
+  if (const auto named = Names().find(handle); named != Names().end()) {
+    recorder.annotations().NameStream(stream, named->second);
+  }
+}
+
 event::DeviceId Places::DeviceOf(CUcontext context) {
   uint32_t ordinal = 0;
   const bool known = context != nullptr && cupti_.get_device_id(context, &ordinal) == CUPTI_SUCCESS;
@@ -35,7 +42,7 @@ event::DeviceId Places::DeviceOf(CUcontext context) {
 }
 
 Place Places::LookUp(CUcontext context, CUstream handle) {
-  const uint32_t now = epoch.load(std::memory_order_relaxed);
+  const uint32_t now = Epoch();
   CUcontext home = driver_.ContextOf(handle).value_or(context);
   const event::DeviceId device = DeviceOf(home);
   const bool per_thread = handle == CU_STREAM_PER_THREAD;
@@ -44,10 +51,7 @@ Place Places::LookUp(CUcontext context, CUstream handle) {
       cupti_.get_stream_id(home, handle, uint8_t{per_thread}, &stream) != CUPTI_SUCCESS) {
     return {.device = device};
   }
-  const std::scoped_lock lock(names_mutex);
-  if (const auto named = Names().find(handle); named != Names().end()) {
-    recorder_.annotations().NameStream(event::StreamId{stream}, named->second);
-  }
+  Label(recorder_, handle, event::StreamId{stream});
   return {context, handle, now, device, event::StreamId{stream}};
 }
 

@@ -33,12 +33,17 @@ class Places {
   static void Name(CUstream handle, std::string_view name);
   static void Forget(CUstream handle);
 
+  // Changes with each call to those two.
+  static uint32_t Epoch() { return epoch.load(std::memory_order_relaxed); }
+
+  // Passes on the name that the program gave the stream, if any.
+  static void Label(recorder::Recorder& recorder, CUstream handle, event::StreamId stream);
+
   Place& Find(Cache& cache, CUcontext context, CUstream handle) {
     const uintptr_t key =
         reinterpret_cast<uintptr_t>(handle) ^ reinterpret_cast<uintptr_t>(context);
     Place& place = cache[(key ^ (key >> 4) ^ (key >> 10)) % cache.size()];
-    if (place.epoch != epoch.load(std::memory_order_relaxed) || place.context != context ||
-        place.handle != handle) [[unlikely]] {
+    if (place.epoch != Epoch() || place.context != context || place.handle != handle) [[unlikely]] {
       place = LookUp(context, handle);
     }
     return place;

@@ -28,7 +28,7 @@ struct Trial {
   std::function<std::optional<std::string>()> first_note;  // Of the recorder in this process.
 };
 
-enum class Occasion : uint8_t { kRun, kSession };
+enum class Occasion : uint8_t { kRun, kRunOnABudget, kSession };
 
 using Variables = std::vector<std::pair<std::string, std::string>>;
 using Notes = std::vector<std::string>;

@@ -13,11 +13,11 @@
 namespace gpurec::cuda {
 namespace {
 
-using Role = Counters::Role;
+using CallRole = Counters::Role;
 
 struct Watched {
   CUpti_CallbackId id;
-  Role role;
+  CallRole role;
   // What the call takes, or the place where it puts what it makes.
   void* (*handle)(const void* parameters) = [](const void* /*parameters*/) -> void* {
     return nullptr;
@@ -26,10 +26,10 @@ struct Watched {
 };
 
 #define GPUREC_WATCH(call, role) \
-  Watched { CUPTI_DRIVER_TRACE_CBID_##call, Role::role }
+  Watched { CUPTI_DRIVER_TRACE_CBID_##call, CallRole::role }
 #define GPUREC_WATCH_HANDLE(call, role, member)                                    \
   Watched {                                                                        \
-    CUPTI_DRIVER_TRACE_CBID_##call, Role::role, [](const void* given) {            \
+    CUPTI_DRIVER_TRACE_CBID_##call, CallRole::role, [](const void* given) {        \
       return static_cast<void*>(static_cast<const call##_params*>(given)->member); \
     }                                                                              \
   }
@@ -65,7 +65,7 @@ constexpr std::array kWatched{
     GPUREC_WATCH(cuStreamEndCapture_ptsz, kEndCapture),
     // The runtime need not do this through the driver's public calls.
     Watched{.id = CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020,
-            .role = Role::kEndContext,
+            .role = CallRole::kEndContext,
             .domain = CUPTI_CB_DOMAIN_RUNTIME_API},
 };
 
@@ -73,7 +73,9 @@ constexpr std::array kModuleCallbacks{CUPTI_CBID_RESOURCE_MODULE_LOADED,
                                       CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
 
-bool Unloads(Role role) { return role >= Role::kUnloadModule && role <= Role::kReleaseContext; }
+bool Unloads(CallRole role) {
+  return role >= CallRole::kUnloadModule && role <= CallRole::kReleaseContext;
+}
 
 // Calls that unload may be nested. The outermost drains, and holds the gate.
 constinit thread_local int unload_depth = 0;

@@ -1,21 +1,9 @@
 #include "record/sources/cuda/cupti/kineto.h"
 
-#include "record/recorder/loaded.h"
+#include "record/sources/cuda/torch_profiler.h"
 
 namespace gpurec::cuda {
 namespace {
-
-constexpr const char* kKinetosLibrary = "libtorch_cpu.so";
-
-std::optional<recorder::LoadedObject> FindKineto() {
-  // A library is listed before it is relocated. Opening it waits for that, and keeps it loaded.
-  if (!recorder::LoadedObject::Named(kKinetosLibrary) ||
-      dlopen(kKinetosLibrary, RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
-    return std::nullopt;
-  }
-  const auto library = recorder::LoadedObject::Named(kKinetosLibrary);
-  return library && library->Resolve("cuptiSubscribe") != nullptr ? library : std::nullopt;
-}
 
 // Its other calls change nothing that we depend on.
 void RedirectKineto(const recorder::LoadedObject& kineto, const Cupti& view) {

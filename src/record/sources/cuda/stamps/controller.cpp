@@ -1,0 +1,162 @@
+#include "record/sources/cuda/stamps/controller.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace gpurec::cuda::stamps {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Shares of the budget. What is not spent is for costs that no clock sees, such as the program's
+// own data that we push out of its caches.
+constexpr double kSpent = 0.7;
+constexpr double kForMarks = 0.15;
+constexpr double kLeastForTiming = 0.2;  // Even if logging leaves less, as there must be answers.
+
+constexpr Duration kMemory = 1s;  // Of rates, and of the last launch.
+constexpr Duration kSmallestAccount = 20ms;
+constexpr Duration kShortestMarkPeriod = 50us;
+constexpr Duration kFreeSetup = 2s;
+constexpr double kShareForSetup = 0.25;
+
+constexpr double kRarest = 1e-15;  // Launches a nanosecond.
+
+// Until the first have been measured.
+constexpr Duration kGuessedCost = 10us;
+constexpr Duration kGuessedLength = 10us;
+
+double Ns(Duration time) { return static_cast<double>(time.count()); }
+Duration FromNs(double ns) { return Duration(std::llround(ns)); }
+Duration Or(Duration known, Duration guess) { return known > Duration::zero() ? known : guess; }
+
+void Average(std::atomic<Duration>& mean, Duration value) {
+  const Duration before = Or(mean.load(std::memory_order_relaxed), value);
+  mean.store(before + ((value - before) / 4), std::memory_order_relaxed);
+}
+
+double CostOf(const Cohort& cohort) { return Ns(Or(cohort.cost, kGuessedCost)); }
+
+// How many samples a cohort deserves, beside the others. The root puts it halfway between an equal
+// share, which serves rare kernels, and a share by time and spread, which serves the totals.
+double NeedOf(const Cohort& cohort) {
+  const double length = Ns(Or(cohort.length, kGuessedLength));
+  return std::sqrt(cohort.rate * (length + (8 * std::sqrt(cohort.variance))) / CostOf(cohort));
+}
+
+}  // namespace
+
+Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
+    : budget_(budget_ppm / 1e6),
+      cohorts_(cohorts),
+      long_pause_(FromNs(Ns(kGuessedCost) / budget_)),
+      full_account_ns_(std::max(kSmallestAccount, FromNs(Ns(kMemory) * budget_)).count()),
+      mark_period_(long_pause_),
+      account_ns_(full_account_ns_ / 2) {}
+
+bool Controller::CanAffordTwin() const {
+  return Duration(setup_ns_) <
+         kFreeSetup + FromNs(Ns(Duration(active_ns_)) * budget_ * kShareForSetup);
+}
+
+// A longer one was interrupted, which would have happened in the program's own code instead.
+void Controller::ChargeAudited(Duration cost, uint32_t weight) {
+  ChargeLogging(std::min(cost, kGuessedCost) * weight);
+}
+
+void Controller::ChargeTiming(Duration cost) {
+  timing_ns_.fetch_add(cost.count(), std::memory_order_relaxed);
+  account_ns_.fetch_sub(cost.count(), std::memory_order_relaxed);
+}
+
+void Controller::ChargeSample(Cohort& cohort, Duration cost) {
+  cohort.cost.load() == Duration::zero() ? ChargeSetup(cost) : ChargeTiming(cost);
+  Average(cohort.cost, cost);
+  // Until the next plan, a new cohort's samples grow with the logarithm of its launches.
+  if (!cohort.planned) cohort.interval = std::min<uint32_t>((cohort.launches / 2) + 1, UINT16_MAX);
+}
+
+void Controller::ChargeMark(Duration cost) {
+  ChargeTiming(cost);
+  marking_ns_.fetch_add(cost.count(), std::memory_order_relaxed);
+  Average(mark_cost_, cost);
+}
+
+void Controller::Learn(Cohort& cohort, Duration length) {
+  const double step = 1.0 / std::min<uint32_t>(++cohort.samples, 32);
+  const double deviation = Ns(length - cohort.length.load());
+  cohort.length = cohort.length.load() + FromNs(step * deviation);
+  cohort.variance = (1 - step) * (cohort.variance + (step * deviation * deviation));
+}
+
+// Time with no launches earns nothing, or a wait for data would buy a burst of full timing.
+void Controller::Plan(Duration elapsed, size_t streams) {
+  if (elapsed <= Duration::zero()) return;
+  bool launched = false;
+  cohorts_.ForEach(
+      [&](const Cohort& cohort) { launched |= cohort.launches != cohort.launches_planned_for; });
+  quiet_ = launched ? Duration::zero() : quiet_ + elapsed;
+  if (quiet_ < kMemory) active_ns_ += elapsed.count();
+  if (!launched) return;
+
+  const double step = std::min(Ns(elapsed) / Ns(kMemory), 1.0);
+  active_.clear();
+  cohorts_.ForEach([&](Cohort& cohort) {
+    const uint32_t launches = cohort.launches;
+    const double rate =
+        (launches - std::exchange(cohort.launches_planned_for, launches)) / Ns(elapsed);
+    // It rises at once, since too low a rate would overspend.
+    cohort.rate = std::lerp(cohort.rate, rate, rate > 2 * cohort.rate ? 1 : step);
+    if (cohort.method != Method::kNone && cohort.rate > kRarest) active_.push_back(&cohort);
+  });
+
+  const auto follow = [&](double& share, int64_t total, int64_t& before) {
+    const double now = Ns(Duration(total - std::exchange(before, total))) / Ns(elapsed);
+    share = std::lerp(share, now, std::min(4 * step, 1.0));
+  };
+  follow(logging_share_, logging_ns_, logging_planned_for_);
+  follow(marking_share_, marking_ns_, marking_planned_for_);
+  const double income = std::max((kSpent * budget_) - logging_share_, kLeastForTiming * budget_);
+  account_ns_ += std::min(FromNs(income * Ns(elapsed)).count(), full_account_ns_ - account_ns_);
+  const double fullness = 2 * Ns(Duration(account_ns_)) / Ns(Duration(full_account_ns_));
+
+  const double for_marks = std::min(kForMarks * budget_, income / 3);
+  const double cost =
+      Ns(Or(mark_cost_, kGuessedCost)) * static_cast<double>(std::max<size_t>(streams, 1));
+  mark_period_ = std::max(FromNs(cost / for_marks), kShortestMarkPeriod);
+
+  Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0));
+}
+
+// Each cohort gets samples in proportion to its need, but at most one for each launch. What those
+// cannot use goes to the rest.
+void Controller::Share(double affordable) {
+  std::ranges::sort(active_, {},
+                    [](const Cohort* cohort) { return cohort->rate / NeedOf(*cohort); });
+  double needs = 0;
+  for (const Cohort* cohort : active_) needs += NeedOf(*cohort) * CostOf(*cohort);
+  for (Cohort* cohort : active_) {
+    const double need = NeedOf(*cohort) * CostOf(*cohort);
+    const double for_all = cohort->rate * CostOf(*cohort);
+    const double given = std::min(affordable * need / std::max(needs, need), for_all);
+    affordable -= given;
+    needs -= need;
+    const double interval = given > 0 ? std::round(for_all / given) : UINT16_MAX;
+    cohort->interval = static_cast<uint32_t>(std::min<double>(interval, UINT16_MAX));
+    cohort->planned = true;
+  }
+}
+
+event::Spending Controller::TakeSpending() {
+  const auto gain = [](const std::atomic<int64_t>& total, uint64_t& reported) {
+    const auto now = static_cast<uint64_t>(total.load());
+    return now - std::exchange(reported, now);
+  };
+  return {.active_ns = gain(active_ns_, reported_.active_ns),
+          .logging_ns = gain(logging_ns_, reported_.logging_ns),
+          .timing_ns = gain(timing_ns_, reported_.timing_ns),
+          .setup_ns = gain(setup_ns_, reported_.setup_ns)};
+}
+
+}  // namespace gpurec::cuda::stamps

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "record/sources/cuda/stamps/cohorts.h"
+#include "trace/event/events.h"
+
+namespace gpurec::cuda::stamps {
+
+// Holds the budget. It is told what logging, samples and marks were measured to cost. What logging
+// leaves goes into an account, from which the other two are paid, and each plan sets their rates so
+// as to keep that account half full.
+// Ownership: borrows `cohorts`.
+// Threads: any for what launches call, with no lock. One at a time for Learn, Plan and
+// TakeSpending.
+class Controller {
+ public:
+  Controller(uint32_t budget_ppm, Cohorts& cohorts);
+
+  // A launch that follows so long a pause gets its stack, which then costs little beside the pause.
+  Duration long_pause() const { return long_pause_; }
+
+  // A stream gets a mark after this much time, on the host or on the GPU.
+  Duration mark_period() const { return mark_period_.load(std::memory_order_relaxed); }
+
+  // False while the account is empty. A cohort's first sample is part of setting up, so that even
+  // a kernel that runs once is timed.
+  bool CanAffordSample(const Cohort& cohort) const {
+    return cohort.cost.load() == Duration::zero() ||
+           account_ns_.load(std::memory_order_relaxed) > 0;
+  }
+
+  // False if setting up has taken more than its share of the run.
+  bool CanAffordTwin() const;
+
+  // An audited launch stands for `weight`.
+  void ChargeLogging(Duration cost) {
+    logging_ns_.fetch_add(cost.count(), std::memory_order_relaxed);
+  }
+  void ChargeSetup(Duration cost) { setup_ns_.fetch_add(cost.count(), std::memory_order_relaxed); }
+  void ChargeAudited(Duration cost, uint32_t weight);
+  void ChargeTiming(Duration cost);
+  void ChargeSample(Cohort& cohort, Duration cost);
+  void ChargeMark(Duration cost);
+
+  static void Learn(Cohort& cohort, Duration length);
+
+  // `elapsed` has passed since the last plan, not counting pauses, with launches on `streams`.
+  void Plan(Duration elapsed, size_t streams);
+
+  // Since the last call. All but its time.
+  event::Spending TakeSpending();
+
+ private:
+  void Share(double affordable);
+
+  double budget_;
+  Cohorts& cohorts_;
+  Duration long_pause_;
+  int64_t full_account_ns_;
+  std::atomic<Duration> mark_period_;
+  alignas(64) std::atomic<int64_t> account_ns_;
+  std::atomic<int64_t> logging_ns_ = 0;  // These five count from the start.
+  std::atomic<int64_t> timing_ns_ = 0;
+  std::atomic<int64_t> setup_ns_ = 0;
+  std::atomic<int64_t> active_ns_ = 0;
+  std::atomic<int64_t> marking_ns_ = 0;
+  std::atomic<Duration> mark_cost_{};
+  int64_t logging_planned_for_ = 0;
+  int64_t marking_planned_for_ = 0;
+  double logging_share_ = 0;
+  double marking_share_ = 0;
+  Duration quiet_ = Duration::max() / 2;  // Since the last launch.
+  event::Spending reported_;
+  std::vector<Cohort*> active_;
+};
+
+}  // namespace gpurec::cuda::stamps

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "record/sources/cuda/scratch.h"
+#include "record/sources/cuda/stamps/stamping.h"
+#include "record/sources/cuda/stamps/work.h"
+
+namespace gpurec::cuda::stamps {
+
+// Logs each call that gives the GPU work, and puts marks and stamps round those that are due.
+// Ownership: borrows all in `parts`.
+// Threads: those of the program. A kernel launch that gets neither takes no lock. May throw
+// std::bad_alloc, but not between the start of a record and its end.
+class Launches {
+ public:
+  struct Parts {
+    const Tools& tools;
+    Queues& queues;
+    Cohorts& cohorts;
+    Controller& controller;
+    Execs& execs;
+    Scratch& scratch;
+  };
+
+  explicit Launches(const Parts& parts);
+
+  // Each answers the call.
+  void Kernel(HookedCall& call);
+  void Transfer(HookedCall& call);
+  void Replay(HookedCall& call);
+
+  void CountCapture(int change) { captures_ += change; }
+  bool IsCapturing(CUstream stream) const {
+    return captures_.load(std::memory_order_relaxed) > 0 && parts_.queues.IsCapturing(stream);
+  }
+
+  // When code is unloaded, after which a handle may mean another kernel.
+  void ForgetKernels() { ++kernels_epoch_; }
+
+ private:
+  // One launch, from when its cohort is known.
+  struct Submission {
+    HookedCall& call;
+    Queue& queue;
+    Cohort& cohort;
+    uint64_t bytes = 0;
+    Exec* exec = nullptr;
+    uint64_t launching = 0;  // The queue's, as this one came.
+  };
+
+  Queue& QueueOf(HookedCall& call, CUstream given);
+  bool PassesBy(HookedCall& call, Queue& queue);
+  Cohort& CohortOf(const KernelLaunch& launch, const Queue& queue, event::NameId after);
+  Cohort& CohortOf(const HookedCall& call, const Queue& queue, const Arguments& arguments);
+  void RecordLoading(HookedCall& call);
+  event::Launch Describe(const Submission& work);
+  void Submit(Submission work);
+  void Capture(const Submission& work);
+  void Attend(const Submission& work, uint32_t weight, bool mark_due);
+  void End(const Submission& work, const event::Launch& launch, bool recorded, Time returned,
+           event::Outcome if_taken);
+  void CheckScratch(const Submission& work, event::LaunchId launch, Time returned) noexcept;
+
+  Parts parts_;
+  recorder::Recorder& recorder_ = parts_.tools.recorder;
+  std::atomic<int> captures_ = 0;
+  std::atomic<uint32_t> kernels_epoch_ = 0;
+  std::atomic<bool> any_kernels_ = false;
+  bool launches_block_;
+  std::atomic<uint64_t> launch_ids_ = 0;
+};
+
+}  // namespace gpurec::cuda::stamps
