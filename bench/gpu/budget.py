@@ -28,8 +28,8 @@ from overhead import (
 
 MODELS = ("train", "graph", "eager")
 
-# Pairs of turns that take about a second.
-PAIRS_A_SECOND = {"train": 8, "graph": 20, "eager": 12, "launch": 50}
+# The shorter the turns, the less of the machine's own drift lies between them.
+STEPS_IN_A_TURN = {"train": 1, "graph": 10, "eager": 1, "launch": 1}
 
 
 def recording(trace: Path, budget: str | None = None) -> list[str]:
@@ -88,7 +88,7 @@ def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
     )
     lengths = [seconds if name != "launch" and budget == "1%" else 2 for name, budget in cases]
     figures = [
-        json.loads(worker.ask(f"alternate {name} {PAIRS_A_SECOND[name] * length}"))
+        json.loads(worker.ask(f"alternate {name} {STEPS_IN_A_TURN[name]} {length}"))
         for worker, (name, _), length in zip(workers, cases, lengths, strict=True)
     ]
     stop_all(workers)
@@ -161,7 +161,7 @@ def compare(name: str, full: dict[str, Any], ours: dict[str, Any]) -> None:
 def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
     """Two processes run the same steps, for ten seconds of the one under the budget."""
     traces = {
-        (name, budget): folder / f"{name}{budget or ''}.gpurec"
+        (name, budget): folder / f"{name}-{'budget' if budget else 'full'}.gpurec"
         for name in MODELS
         for budget in (None, "1%")
     }

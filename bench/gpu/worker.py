@@ -1,7 +1,7 @@
 """Runs a workload each time its name comes on stdin, and prints the seconds that one unit took.
 
 A number after the name says how many steps to run. The host waits for the GPU after every step.
-After "alternate", it runs that many pairs of turns, with the recording paused in one of each.
+"alternate NAME STEPS SECONDS" runs pairs of turns, with the recording paused in one of each.
 """
 
 import contextlib
@@ -76,19 +76,22 @@ def measure(workload: Workload, repeats: int) -> float:
     return seconds / (repeats * workload.units)
 
 
-def alternate(workload: Workload, pairs: int) -> list[tuple[float, float]]:
+def alternate(workload: Workload, steps: int, seconds: int) -> list[tuple[float, float]]:
     import gpurec
 
     def turn(recorded: bool) -> float:
         gpurec.resume() if recorded else gpurec.pause()
         start = time.perf_counter()
-        for _ in range(workload.repeats):
+        for _ in range(steps):
             workload.run()
             torch.cuda.synchronize()
         return time.perf_counter() - start
 
     measure(replace(workload, rehearse=None), 1)
-    turns = [{on: turn(on) for on in random.sample([True, False], 2)} for _ in range(pairs)]
+    turns = []
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        turns.append({on: turn(on) for on in random.sample([True, False], 2)})
     gpurec.resume()
     return [(pair[True], pair[False]) for pair in turns]
 
@@ -108,7 +111,10 @@ def main() -> None:
         for line in sys.stdin:
             name, *steps = line.split()
             if name == "alternate":
-                print("=" + json.dumps(alternate(workloads[steps[0]], int(steps[1]))), flush=True)
+                print(
+                    "=" + json.dumps(alternate(workloads[steps[0]], *map(int, steps[1:]))),
+                    flush=True,
+                )
                 continue
             workload = workloads[name]
             print(f"={measure(workload, int(steps[0]) if steps else workload.repeats)}", flush=True)

@@ -254,7 +254,8 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
                      .paused = process.paused_until > process.last_launch};
   auto streams = process.streams;
   for (const model::Doubt& doubt : catalog.doubts) {
-    if (doubt.process == &row)
+    // In a pause, it has launched more than the trace knows of.
+    if (doubt.process == &row && !state.paused)
       Apply(doubt, streams[{doubt.device != nullptr ? doubt.device->id : 0, doubt.stream}].state);
   }
   for (const auto& [key, stream] : streams) {

@@ -29,6 +29,9 @@ void CohortTotals::AddTimed(const model::GpuOp& op, const Work& work) {
   cohort.open_weight = op.weight - 1 + kLeastWeight;
   cohort.open.push_back(work);
   cohort.pattern_is_stale = true;
+  cohort.bias_ns = op.graph != 0 ? kBiasOfANodeNs : kBiasOfALaunchNs;
+  RowOf(errors_, work.bucket->name).bias +=
+      cohort.bias_ns + (kBiasByLength * Ns(work.end - work.start));
   timed_.Count(work.bucket, work.start, work.end - work.start);
 }
 
@@ -130,6 +133,8 @@ void CohortTotals::Estimate(const Cohort& cohort, BucketSums& estimate,
   std::map<size_t, double> counts;  // Rounded as they add up, so that each name's is exact.
   for (const auto& [index, part] : cohort.parts) {
     double& count = counts[SlotOf(part.bucket->name)];
+    RowOf(errors, part.bucket->name).bias +=
+        unsampled * ((cohort.bias_ns * part.count) + (kBiasByLength * part.ns)) / cohort.weights;
     const double before = std::exchange(count, count + (unsampled * part.count / cohort.weights));
     estimate.Count({.bucket = part.bucket,
                     .count = static_cast<uint64_t>(std::llround(count) - std::llround(before)),
@@ -141,7 +146,6 @@ void CohortTotals::Estimate(const Cohort& cohort, BucketSums& estimate,
     const double spread = std::max((moments.squares / cohort.weights) - (mean * mean), 0.0);
     // A few samples that agree say little, so they are joined by one that is a tenth off.
     const double variance = ((spread * samples) + (mean * mean / 100)) / samples;
-    if (slot >= errors.size()) errors.resize(slot + 1);
     errors[slot].squares +=
         std::pow(Reach(samples), 2) * variance * unsampled * ((unsampled / samples) + 1);
   }
@@ -189,13 +193,6 @@ CohortTotals::Result CohortTotals::Finish() {
         Scaled(like.total, static_cast<double>(entry.count) / static_cast<double>(like.count));
     result.correction.entries.push_back({entry.bucket, entry.count, total});
     RowOf(errors_, entry.bucket->name).bias += Ns(total);
-  }
-  for (const BucketSums* sums : {&timed_, &estimate_}) {
-    for (const Entry& entry : sums->spent().entries) {
-      const double each = entry.bucket->in_graph ? kBiasOfANodeNs : kBiasOfALaunchNs;
-      RowOf(errors_, entry.bucket->name).bias +=
-          (each * static_cast<double>(entry.count)) + (kBiasByLength * Ns(entry.total));
-    }
   }
   for (const Entry& entry : estimate_.spent().entries) result.correction.entries.push_back(entry);
   for (const Entry& entry : placed_.spent().entries)

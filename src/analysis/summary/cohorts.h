@@ -64,6 +64,7 @@ class CohortTotals {
     const Bucket* bucket = nullptr;  // Of a launch that was not timed.
     uint64_t unsampled = 0;
     Entry placed;  // Those of them that were placed with no pattern, by their reckoned lengths.
+    double bias_ns = 0;  // Of each operation.
     double weights = 0;
     double squared_weights = 0;
     std::map<uint32_t, Part> parts;     // By bucket.

@@ -16,6 +16,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return TRACED(cuStreamGetCtx, Give(context, stream->context), stream, context);
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  if (stream->capture != nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   return Give<unsigned long long>(id, stream->number);
 }
 

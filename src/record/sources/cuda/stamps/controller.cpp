@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 // Shares of the budget. What is not spent is for costs that no clock sees, such as the program's
 // own data that we push out of its caches.
 constexpr double kSpent = 0.7;
-constexpr double kForMarks = 0.15;
+constexpr double kForMarks = 0.1;
 constexpr double kLeastForTiming = 0.2;  // Even if logging leaves less, as there must be answers.
 
 constexpr Duration kMemory = 1s;  // Of rates, and of the last launch.
@@ -96,9 +96,13 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   bool launched = false;
   cohorts_.ForEach(
       [&](const Cohort& cohort) { launched |= cohort.launches != cohort.launches_planned_for; });
-  quiet_ = launched ? Duration::zero() : quiet_ + elapsed;
-  if (quiet_ < kMemory) active_ns_ += elapsed.count();
-  if (!launched) return;
+  if (!launched) {
+    quiet_ += elapsed;
+    return;
+  }
+  // A short quiet between launches is a wait for the GPU, and so part of the work.
+  const Duration quiet = std::exchange(quiet_, {});
+  active_ns_ += (elapsed + (quiet < kMemory ? quiet : Duration())).count();
 
   const double step = std::min(Ns(elapsed) / Ns(kMemory), 1.0);
   active_.clear();
@@ -121,7 +125,7 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   account_ns_ += std::min(FromNs(income * Ns(elapsed)).count(), full_account_ns_ - account_ns_);
   const double fullness = 2 * Ns(Duration(account_ns_)) / Ns(Duration(full_account_ns_));
 
-  const double for_marks = std::min(kForMarks * budget_, income / 3);
+  const double for_marks = kForMarks * budget_;
   const double cost =
       Ns(Or(mark_cost_, kGuessedCost)) * static_cast<double>(std::max<size_t>(streams, 1));
   mark_period_ = std::max(FromNs(cost / for_marks), kShortestMarkPeriod);

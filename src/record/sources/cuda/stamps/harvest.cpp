@@ -100,9 +100,6 @@ void Harvest::Calibrate(const Sample& sample) {
     round_empty_.Add(Elapsed(stamps[kGatePassed], stamper_.ClosedAt(sample.lease)));
     launch_pitch_ = round_empty_.value() / 2;
   }
-  if (getenv("GPUREC_DEBUG"))
-    fprintf(stderr, "cal round %ld stamp %ld empty %ld\n", round_empty_.value().count(),
-            stamp_in_graph_.value().count(), empty_in_graph_.value().count());
 }
 
 void Harvest::ReportLaunch(const Sample& sample, Time now) {
@@ -126,9 +123,6 @@ void Harvest::ReportLaunch(const Sample& sample, Time now) {
 void Harvest::ReportNodes(const Sample& sample) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
   const Duration excess = stamp_in_graph_.value();
-  if (getenv("GPUREC_DEBUG") && sample.cohort->samples % 64 == 0)
-    fprintf(stderr, "twin stamp %ld: %ld %ld %ld\n", excess.count(), stamps[1] - stamps[0],
-            stamps[2] - stamps[1], stamps[3] - stamps[2]);
   Duration all{};
   for (const TwinLayout::Node& node : sample.twin->nodes) {
     const Duration length = Elapsed(stamps[node.before], stamps[node.after]) - excess;

@@ -16,7 +16,8 @@ struct alignas(64) Thread {
     return (random = (random * 6364136223846793005) + 1442695040888963407) >> 32;
   }
 
-  bool inside = false;  // Of a hook. A call that comes then is our own, or another preload's.
+  bool inside = false;    // Of a hook. A call that comes then is our own, or another preload's.
+  bool prepared = false;  // It has seen to the set-up of a context.
   event::NameId last_kernel{};
   uint64_t random = Clock::ReadTicks();
   uint64_t next_launch = 0;

@@ -41,14 +41,17 @@ HookedCalls::HookedCalls(Tools& tools, Queues& queues, Cohorts& cohorts, Control
         return context ? context->device : event::DeviceId::kNone;
       }) {}
 
-int HookedCalls::Take(uint32_t index, hooks::Function target, const hooks::Words& words) {
+[[gnu::hot]] int HookedCalls::Take(uint32_t index, hooks::Function target,
+                                   const hooks::Words& words) {
   const Time began = tools_.Now();
   Thread* thread = nullptr;
   recorder::Guarded(recorder_, [&] { thread = &threads_.Get(); });
-  if (thread == nullptr || std::exchange(thread->inside, true)) [[unlikely]] {
+  const ApiEntry& entry = entries_[index];
+  if (thread == nullptr || thread->inside ||
+      (entry.role == Role::kKernel && launches_.Ignores(*thread))) [[unlikely]] {
     return hooks::Forward(target, words);
   }
-  const ApiEntry& entry = entries_[index];
+  thread->inside = true;
   event::NameId name = names_[index].load(std::memory_order_relaxed);
   if (name == event::NameId::kNone) [[unlikely]] {
     name = names_[index] = recorder_.Intern(entry.name);
@@ -160,10 +163,13 @@ void HookedCalls::After(HookedCall& call, const Arguments& arguments, Queue* que
 
   if (role == Role::kInstantiate) execs_.Instantiate(*arguments.new_exec, arguments.graph);
   switch (role) {
-    case Role::kWait:
+    case Role::kWait:  // It has done what a mark would.
       if (queue != nullptr && WaitsForAStream(call.entry)) queue->NoteMarked(call.thread.returned);
-      if (queue != nullptr && WaitsForAContext(call.entry))
-        queue->context->waited.store(call.thread.returned, std::memory_order_relaxed);
+      if (queue != nullptr && WaitsForAContext(call.entry)) {
+        for (const auto& [handles, each] : call.thread.queues.all) {
+          if (each && each->context == queue->context) each->NoteMarked(call.thread.returned);
+        }
+      }
       memory_.AfterWait();
       break;
     case Role::kInstantiate:

@@ -15,6 +15,9 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 // Ids come from the process in runs, so that threads seldom meet.
 constexpr uint64_t kIdsAtOnce = 1024;
 
+// Whatever the budget, so that a post-mortem has few candidates.
+constexpr uint32_t kMostBetweenMarks = 64;
+
 // The cost of logging is measured on one launch in this many.
 constexpr uint32_t kAudited = 32;
 
@@ -56,33 +59,32 @@ Launches::Launches(const Parts& parts)
   }
 }
 
-[[gnu::always_inline]] inline Queue& Launches::QueueOf(HookedCall& call, CUstream given) {
-  return parts_.queues.Find(call.thread.queues, parts_.tools.CurrentContext(),
-                            call.StreamOr(given));
+// Its context is set up even in a pause, while it is still idle.
+[[gnu::always_inline]] inline Queue& Launches::QueueOf(HookedCall& call, CUstream stream) {
+  Queue& queue = parts_.queues.Find(call.thread.queues, parts_.tools.CurrentContext(), stream);
+  if (!queue.prepared.load(kRelaxed)) [[unlikely]] {
+    parts_.queues.StationOf(queue);
+    queue.prepared = call.thread.prepared = true;
+    queue.NoteMarked(call.began = parts_.tools.Now());
+  }
+  if (!queue.runs_kernels.load(kRelaxed) &&
+      (call.entry.role == Role::kKernel || call.entry.role == Role::kGraphLaunch)) [[unlikely]] {
+    any_kernels_ = queue.runs_kernels = true;
+  }
+  return queue;
 }
 
-// Forwards the call if nothing is recorded now. A context is set up even then, while it is idle.
-[[gnu::always_inline]] inline bool Launches::PassesBy(HookedCall& call, Queue& queue) {
-  if (!queue.prepared.load(kRelaxed) && !parts_.queues.IsCapturing(queue.handle)) [[unlikely]] {
-    parts_.queues.StationOf(queue);
-    queue.prepared = true;
-    queue.marked = call.began = parts_.tools.Now();
+[[gnu::always_inline]] inline event::LaunchId Launches::NextId(Thread& thread) {
+  if (thread.next_launch % kIdsAtOnce == 0) [[unlikely]] {
+    thread.next_launch = launch_ids_.fetch_add(kIdsAtOnce, kRelaxed) + 1;
   }
-  if (recorder_.Admits() || IsCapturing(queue.handle)) [[likely]] {
-    return false;
-  }
-  call.Forward();
-  return true;
+  return event::MakeLaunchId(event::Api::kCuda, thread.next_launch++);
 }
 
 [[gnu::always_inline]] inline event::Launch Launches::Describe(const Submission& work) {
-  uint64_t& serial = work.call.thread.next_launch;
-  if (serial % kIdsAtOnce == 0) [[unlikely]] {
-    serial = launch_ids_.fetch_add(kIdsAtOnce, kRelaxed) + 1;
-  }
   return {
       .time = work.call.began,
-      .id = event::MakeLaunchId(event::Api::kCuda, serial++),
+      .id = NextId(work.call.thread),
       .bytes = work.bytes,
       .call = work.call.name,
       .name = work.cohort.name,
@@ -115,10 +117,6 @@ Launches::Launches(const Parts& parts)
   Queue& queue = work.queue;
   Cohort& cohort = work.cohort;
   Controller& controller = parts_.controller;
-  if (IsCapturing(queue.handle)) [[unlikely]] {
-    Capture(work);
-    return;
-  }
   const UnderWay under_way(queue);
   work.launching = under_way.before();
   cohort.launches.store(cohort.launches.load(kRelaxed) + 1, kRelaxed);
@@ -127,7 +125,8 @@ Launches::Launches(const Parts& parts)
   const bool drawn = (random * interval) >> 32 == 0 && cohort.method != Method::kNone;
   const Duration unmarked = queue.unmarked.load(kRelaxed);
   const bool mark_due =
-      std::max(call.began - queue.marked.load(kRelaxed), unmarked) >= controller.mark_period();
+      std::max(call.began - queue.marked.load(kRelaxed), unmarked) >= controller.mark_period() ||
+      Queue::Begun(work.launching) - queue.begun_when_marked.load(kRelaxed) >= kMostBetweenMarks;
   queue.unmarked.store(unmarked + cohort.length.load(kRelaxed), kRelaxed);
   if (drawn || mark_due || cohort.blocking != Blocking::kNever ||
       call.began - call.thread.returned >= controller.long_pause()) [[unlikely]] {
@@ -147,7 +146,7 @@ Launches::Launches(const Parts& parts)
   }
 }
 
-void Launches::Kernel(HookedCall& call) {
+[[gnu::hot]] void Launches::Kernel(HookedCall& call) {
   KernelLaunch launch;
   CUstream stream = nullptr;
   if (TakesAConfig(call.entry)) {
@@ -169,9 +168,17 @@ void Launches::Kernel(HookedCall& call) {
               .shared_bytes = number(7)};
     stream = call.Argument<CUstream>(8);
   }
+  stream = call.StreamOr(stream);
+  if (IsCapturing(stream)) [[unlikely]] {
+    Capture(call, stream,
+            {.name = NameOfKernel(parts_.tools, launch.function), .kind = event::OpKind::kKernel});
+    return;
+  }
   Queue& queue = QueueOf(call, stream);
-  if (!queue.runs_kernels.load(kRelaxed)) any_kernels_ = queue.runs_kernels = true;
-  if (PassesBy(call, queue)) return;
+  if (!recorder_.Admits()) [[unlikely]] {
+    call.Forward();
+    return;
+  }
 
   Thread& thread = call.thread;
   uint64_t key =
@@ -191,8 +198,8 @@ void Launches::Kernel(HookedCall& call) {
 
 // The kernel before it tells apart the uses of one kernel, such as the layers of a model, whose
 // lengths differ though their grids do not.
-[[gnu::noinline]] Cohort& Launches::CohortOf(const KernelLaunch& launch, const Queue& queue,
-                                             event::NameId after) {
+[[gnu::cold, gnu::noinline]] Cohort& Launches::CohortOf(const KernelLaunch& launch,
+                                                        const Queue& queue, event::NameId after) {
   const event::Kernel kernel = DescribeKernel(parts_.tools, launch);
   const bool waits = WaitsForOthers(parts_.tools, kernel);
   if (waits) {
@@ -207,7 +214,7 @@ void Launches::Kernel(HookedCall& call) {
 }
 
 // Describing a kernel has loaded its code. That time is the program's, and no part of the launch.
-[[gnu::noinline]] void Launches::RecordLoading(HookedCall& call) {
+[[gnu::cold, gnu::noinline]] void Launches::RecordLoading(HookedCall& call) {
   const Time now = parts_.tools.Now();
   const Time began = std::exchange(call.began, now);
   if (now - began < kShortestBlock) {
@@ -222,11 +229,20 @@ void Launches::Kernel(HookedCall& call) {
 
 void Launches::Transfer(HookedCall& call) {
   const Arguments arguments = call.Read();
-  Queue& queue = QueueOf(call, arguments.stream.value_or(nullptr));
-  if (arguments.bytes == 0) {
+  CUstream stream = call.StreamOr(arguments.stream.value_or(nullptr));
+  const uint64_t bytes = arguments.bytes.value_or(0);
+  if (IsCapturing(stream)) {
+    const event::Transfer node = call.entry.role == Role::kFill
+                                     ? DescribeFill(parts_.tools)
+                                     : DescribeCopy(parts_.tools, {}, {});
+    Capture(call, stream, {.bytes = bytes, .name = node.name, .kind = node.kind});
+    return;
+  }
+  Queue& queue = QueueOf(call, stream);
+  if (arguments.bytes == 0 || !recorder_.Admits()) {
     call.Forward();
-  } else if (!PassesBy(call, queue)) {
-    Submit({call, queue, CohortOf(call, queue, arguments), arguments.bytes.value_or(0)});
+  } else {
+    Submit({call, queue, CohortOf(call, queue, arguments), bytes});
   }
 }
 
@@ -267,31 +283,46 @@ Cohort& Launches::CohortOf(const HookedCall& call, const Queue& queue, const Arg
 }
 
 void Launches::Replay(HookedCall& call) {
-  Queue& queue = QueueOf(call, call.Argument<CUstream>(1));
-  if (!queue.runs_kernels.load(kRelaxed)) any_kernels_ = queue.runs_kernels = true;
+  CUstream stream = call.StreamOr(call.Argument<CUstream>(1));
+  if (IsCapturing(stream)) {
+    Capture(call, stream,
+            {.name = DescribeGraph(parts_.tools).name, .kind = event::OpKind::kGraph});
+    return;
+  }
+  Queue& queue = QueueOf(call, stream);
   const std::shared_ptr<Exec> exec = parts_.execs.Find(call.Argument<CUgraphExec>(0));
   const std::scoped_lock lock(exec->mutex);
-  if (exec->twin_was_last && exec->last_stream != queue.stream &&
-      !parts_.queues.IsCapturing(queue.handle)) [[unlikely]] {
-    parts_.tools.api.wait_for_event(queue.handle, exec->after_twin, 0);
+  if (exec->twin_was_last && exec->last_stream != queue.stream) [[unlikely]] {
+    parts_.tools.api.wait_for_event(stream, exec->after_twin, 0);
   }
   const bool twin_was_last = std::exchange(exec->twin_was_last, false);
-  if (!PassesBy(call, queue))
+  if (recorder_.Admits()) {
     Submit({.call = call, .queue = queue, .cohort = *exec->cohort, .exec = exec.get()});
-  if (call.status == CUDA_SUCCESS && !IsCapturing(queue.handle)) {
+  } else {
+    call.Forward();
+  }
+  if (call.status == CUDA_SUCCESS) {
     exec->last_stream = queue.stream;
   } else {
     exec->twin_was_last = twin_was_last;
   }
 }
 
-[[gnu::noinline]] void Launches::Capture(const Submission& work) {
-  event::Launch launch = Describe(work);
+// Its origin is wanted even in a pause, for the replays that come after.
+[[gnu::cold, gnu::noinline]] void Launches::Capture(HookedCall& call, CUstream stream,
+                                                    event::Launch launch) {
+  launch.time = call.began;
+  launch.id = NextId(call.thread);
+  launch.call = call.name;
   launch.origin = recorder_.Here();
   const bool recorded = recorder_.Admits() && recorder_.Begin(launch);
-  work.call.Forward();
-  End(work, launch, recorded, parts_.tools.Now(), Outcome::kCaptured);
-  if (work.call.status == CUDA_SUCCESS) parts_.execs.NoteCaptured(work.queue.handle, launch.origin);
+  const bool taken = call.Forward() == CUDA_SUCCESS;
+  if (recorded) {
+    recorder_.End({.time = parts_.tools.Now(),
+                   .status = call.status,
+                   .outcome = taken ? Outcome::kCaptured : OutcomeOfError(call.status)});
+  }
+  if (taken) parts_.execs.NoteCaptured(stream, launch.origin);
 }
 
 // A launch that is to get a stack, a mark or, if it has a `weight`, stamps.
@@ -336,8 +367,9 @@ void Launches::Replay(HookedCall& call) {
   controller.ChargeLogging((forwarded - marked) + (tools.Now() - returned));
 }
 
-[[gnu::noinline]] void Launches::CheckScratch(const Submission& work, event::LaunchId launch,
-                                              Time returned) noexcept {
+[[gnu::cold, gnu::noinline]] void Launches::CheckScratch(const Submission& work,
+                                                         event::LaunchId launch,
+                                                         Time returned) noexcept {
   if (work.cohort.kind == event::OpKind::kCopy || !work.queue.context) return;
   recorder::Guarded(recorder_, [&] {
     parts_.scratch.Check(work.queue.context->handle, {.start = work.call.began,

@@ -28,6 +28,11 @@ class Launches {
   void Transfer(HookedCall& call);
   void Replay(HookedCall& call);
 
+  // Whether a kernel's launch can go straight to the driver, as in a pause.
+  bool Ignores(const Thread& thread) const {
+    return !recorder_.Admits() && thread.prepared && captures_.load(std::memory_order_relaxed) == 0;
+  }
+
   void CountCapture(int change) { captures_ += change; }
   bool IsCapturing(CUstream stream) const {
     return captures_.load(std::memory_order_relaxed) > 0 && parts_.queues.IsCapturing(stream);
@@ -47,14 +52,14 @@ class Launches {
     uint64_t launching = 0;  // The queue's, as this one came.
   };
 
-  Queue& QueueOf(HookedCall& call, CUstream given);
-  bool PassesBy(HookedCall& call, Queue& queue);
+  Queue& QueueOf(HookedCall& call, CUstream stream);
+  event::LaunchId NextId(Thread& thread);
   Cohort& CohortOf(const KernelLaunch& launch, const Queue& queue, event::NameId after);
   Cohort& CohortOf(const HookedCall& call, const Queue& queue, const Arguments& arguments);
   void RecordLoading(HookedCall& call);
   event::Launch Describe(const Submission& work);
   void Submit(Submission work);
-  void Capture(const Submission& work);
+  void Capture(HookedCall& call, CUstream stream, event::Launch launch);
   void Attend(const Submission& work, uint32_t weight, bool mark_due);
   void End(const Submission& work, const event::Launch& launch, bool recorded, Time returned,
            event::Outcome if_taken);

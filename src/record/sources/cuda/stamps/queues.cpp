@@ -27,6 +27,7 @@ void Queues::LookUp(Cache& cache, CUcontext current, CUstream handle) {
 std::shared_ptr<Queue> Queues::Identify(CUcontext current, CUstream handle) {
   auto queue = std::make_shared<Queue>();
   queue->handle = handle;
+  if (!IsOutsideCaptures(handle)) return queue;  // Asking for its id would spoil the capture.
   const std::shared_ptr<Context> context =
       FindContext(tools_.driver.ContextOf(handle).value_or(current));
   unsigned long long id = 0;
@@ -76,6 +77,13 @@ bool Queues::IsCapturing(CUstream stream) const {
          status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+// The default stream is neither, while a stream that it would wait for captures.
+bool Queues::IsOutsideCaptures(CUstream stream) const {
+  CUstreamCaptureStatus status{};
+  return tools_.api.is_capturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 Station* Queues::StationOf(Context& context) {
   if (!context.alive || tools_.CurrentContext() != context.handle) return nullptr;
   std::call_once(context.set_up, [&] { SetUp(context); });
@@ -85,11 +93,7 @@ Station* Queues::StationOf(Context& context) {
 
 // It asks the driver about captures, since a stamp in one would be in the program's graph for good.
 Station* Queues::StationOf(const Queue& queue) {
-  CUstreamCaptureStatus status{};
-  if (!queue.context || tools_.api.is_capturing(queue.handle, &status) != CUDA_SUCCESS ||
-      status != CU_STREAM_CAPTURE_STATUS_NONE) {
-    return nullptr;
-  }
+  if (!queue.context || !IsOutsideCaptures(queue.handle)) return nullptr;
   Station* station = StationOf(*queue.context);
   if (station != nullptr && station->samples == 0 && !IsTorchProfiling() && station->samples++ == 0)
     CalibrateFirst(*station, queue);
@@ -186,8 +190,8 @@ size_t Queues::CountActive() {
   std::erase_if(queues_, [&](const auto& entry) {
     const std::shared_ptr<Queue> queue = entry.second.lock();
     if (!queue) return true;
-    const uint64_t begun = queue->launching >> 32;
-    if (std::exchange(queue->launching_when_counted, begun) != begun) ++active;
+    const uint32_t begun = Queue::Begun(queue->launching);
+    if (std::exchange(queue->begun_when_counted, begun) != begun) ++active;
     return false;
   });
   return active;

@@ -28,8 +28,7 @@ struct Context {
   event::DeviceId device{};
   std::atomic<bool> alive = true;
   std::atomic<bool> alone =
-      true;                    // On its device, so that a wait for it covers all the work there.
-  std::atomic<Time> waited{};  // When the last wait for all of it ended.
+      true;  // On its device, so that a wait for it covers all the work there.
   std::once_flag set_up;
   std::atomic<Station*> station = nullptr;  // Null until it is set up, or if it cannot be.
   std::unique_ptr<Station> owned_station;
@@ -39,11 +38,13 @@ struct Context {
 // Threads: any. The atomics but for `launching` only pace the marks, so an update may be lost.
 struct alignas(64) Queue {
   static constexpr uint64_t kOneLaunch = (uint64_t{1} << 32) + 1;
+  static uint32_t Begun(uint64_t launching) { return static_cast<uint32_t>(launching >> 32); }
   static uint32_t UnderWay(uint64_t launching) { return static_cast<uint32_t>(launching); }
 
   void NoteMarked(Time time) {
     marked.store(time, std::memory_order_relaxed);
     unmarked.store({}, std::memory_order_relaxed);
+    begun_when_marked.store(Begun(launching), std::memory_order_relaxed);
   }
 
   // How many launches have begun, and in the lower half how many of them are under way. A sample
@@ -55,10 +56,10 @@ struct alignas(64) Queue {
   std::atomic<bool> runs_kernels = false;
   event::DeviceId device{};
   event::StreamId stream{};
-  std::atomic<uint32_t> marks = 0;
+  std::atomic<uint32_t> begun_when_marked = 0;
   CUstream handle = nullptr;
   std::shared_ptr<Context> context;  // Null if the driver does not know the stream.
-  uint64_t launching_when_counted = 0;
+  uint32_t begun_when_counted = 0;
 };
 
 // Finds the contexts and the streams that handles stand for.
@@ -115,6 +116,7 @@ class Queues {
  private:
   static constexpr size_t kMaxCached = 1024;
 
+  bool IsOutsideCaptures(CUstream stream) const;
   void LookUp(Cache& cache, CUcontext current, CUstream handle);
   std::shared_ptr<Queue> Identify(CUcontext current, CUstream handle);
   void SetUp(Context& context);

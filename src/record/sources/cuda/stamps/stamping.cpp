@@ -8,9 +8,6 @@
 namespace gpurec::cuda::stamps {
 namespace {
 
-// One mark in this many is a stamp, which says when. The rest are plain stores, which cost less.
-constexpr uint32_t kTimedMark = 4;
-
 constexpr uint32_t kSamplesBetweenCalibrations = 24;
 
 // A kernel that may start before the one ahead of it has ended would overlap its gate, and seem a
@@ -44,15 +41,12 @@ Duration Stamping::Unblocked(Duration on_host) const {
 
 // The host's time counts while the GPU waits for the host, and the GPU's time otherwise.
 bool Stamping::Mark(const event::Launch& launch) {
-  // The program's wait has done what a mark would.
-  if (const Time waited = queue_.context->waited; waited > queue_.marked.load()) {
-    queue_.NoteMarked(waited);
-    if (launch.time - waited < controller_.mark_period()) return false;
-  }
+  // Where the GPU sets the pace, only a stamp can say when. Elsewhere a plain store does, for less.
+  const bool timed = 2 * queue_.unmarked.load() >= controller_.mark_period() &&
+                     queue_.runs_kernels && !IsTorchProfiling();
   queue_.NoteMarked(launch.time);
   const auto word = static_cast<uint64_t>(launch.id);
-  if (++queue_.marks % kTimedMark == 0 && queue_.runs_kernels && !IsTorchProfiling())
-    sample_.lease = station_.stamper.Lend(0);
+  if (timed) sample_.lease = station_.stamper.Lend(0);
   if (!sample_.lease) {
     if (!station_.stamper.Mark(queue_.handle, static_cast<size_t>(queue_.stream), word))
       return false;

@@ -17,6 +17,15 @@ event::Transfer Named(const Tools& tools, std::string_view name, event::Transfer
 
 }  // namespace
 
+event::NameId NameOfKernel(const Tools& tools, CUfunction function) {
+  const char* name = nullptr;
+  const bool named =
+      function != nullptr &&
+      (tools.api.get_function_name(&name, function) == CUDA_SUCCESS ||
+       tools.api.get_kernel_name(&name, reinterpret_cast<CUkernel>(function)) == CUDA_SUCCESS);
+  return named ? tools.recorder.Intern(name) : event::NameId::kNone;
+}
+
 event::Kernel DescribeKernel(const Tools& tools, const KernelLaunch& launch) {
   const Api& api = tools.api;
   const BesideCaptures relaxed(tools.driver);
@@ -28,17 +37,15 @@ event::Kernel DescribeKernel(const Tools& tools, const KernelLaunch& launch) {
                        .block_x = block_x,
                        .block_y = block_y,
                        .block_z = block_z};
+  kernel.name = NameOfKernel(tools, launch.function);
+  if (kernel.name == event::NameId::kNone) return kernel;
   CUfunction function = launch.function;
-  const char* name = nullptr;
-  if (function == nullptr) return kernel;
-  if (api.get_function_name(&name, function) == CUDA_SUCCESS) {
+  if (const char* name = nullptr; api.get_function_name(&name, function) == CUDA_SUCCESS) {
     api.load_function(function);
-  } else {
-    auto* contextless = reinterpret_cast<CUkernel>(function);
-    if (api.get_kernel_name(&name, contextless) != CUDA_SUCCESS) return kernel;
-    if (api.get_kernel_function(&function, contextless) != CUDA_SUCCESS) function = nullptr;
+  } else if (api.get_kernel_function(&function, reinterpret_cast<CUkernel>(function)) !=
+             CUDA_SUCCESS) {
+    function = nullptr;
   }
-  kernel.name = tools.recorder.Intern(name);
   const auto attribute = [&](CUfunction_attribute which) -> std::optional<uint32_t> {
     int value = 0;
     if (function == nullptr || api.get_function_attribute(&value, which, function) != CUDA_SUCCESS)

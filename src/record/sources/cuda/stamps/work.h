@@ -13,6 +13,8 @@ struct KernelLaunch {
   uint32_t shared_bytes = 0;  // Beyond what the kernel declares.
 };
 
+event::NameId NameOfKernel(const Tools& tools, CUfunction function);
+
 // Loads its code, as its launch would, so that no gate has to wait for that.
 event::Kernel DescribeKernel(const Tools& tools, const KernelLaunch& launch);
 
