@@ -5,6 +5,7 @@ Every figure is a mean with its 95% interval, and no turn is left out.
 
 import argparse
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -26,7 +27,7 @@ from overhead import (
     tracer_commands,
 )
 
-MODELS = ("train", "graph", "eager")
+MODELS = os.environ.get("MODELS", "train graph eager").split()
 
 # The shorter the turns, the less of the machine's own drift lies between them.
 STEPS_IN_A_TURN = {"train": 1, "graph": 10, "eager": 1, "launch": 1}
@@ -80,7 +81,9 @@ def pass_through(folder: Path, _launcher: Path, _seconds: int) -> None:
 
 
 def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
-    cases = [*((name, "1%") for name in (*MODELS, "launch")), ("graph", "50%")]
+    cases = [(name, "1%") for name in (*MODELS, "launch")] + [("graph", "50%")] * (
+        "graph" in MODELS
+    )
     traces = [folder / f"alternating{index}.gpurec" for index in range(len(cases))]
     workers = started(
         Worker(budget, recording(trace, budget), launcher, name)

@@ -18,15 +18,22 @@ void Cool(Recorded& recorded, Time launched) {
   recorded.cooling += std::min(std::chrono::abs(apart), event::cost::kCoolingTime);
 }
 
+double AwaitedShare(const Recorded& recorded) {
+  if (recorded.timed_ops == 0) return 1;
+  return static_cast<double>(recorded.awaited_ops) / static_cast<double>(recorded.timed_ops);
+}
+
 // Zones and the allocations of pools are not made in a call to the driver, and so were not
 // measured.
 RecorderCost MeasuredCost(const model::Process& process, const Recorded& recorded,
                           const event::Spending& spent) {
-  const double logging = static_cast<double>(spent.logging_ns) +
-                         Nanoseconds(event::cost::kAllocation, recorded.allocations) +
-                         Nanoseconds(event::cost::kZone, recorded.zones);
+  // A GPU that has work in its queue hides what the host spends.
+  const double exposed = recorded.replays.nodes() > 0 ? 1 : AwaitedShare(recorded);
+  const double logging = exposed * (static_cast<double>(spent.logging_ns) +
+                                    Nanoseconds(event::cost::kAllocation, recorded.allocations) +
+                                    Nanoseconds(event::cost::kZone, recorded.zones));
   const double all = logging + static_cast<double>(spent.timing_ns);
-  const double active = std::max({static_cast<double>(spent.active_ns), all, 1.0});
+  const double active = std::max({static_cast<double>(spent.active_ns) - all, all, 1.0});
   return {.time = Scaled(Duration(1), all),
           .share = all / active,
           .unsampled_share = logging / active,
@@ -146,9 +153,7 @@ std::optional<RecorderCost> EstimateCost(const model::Process& process, const Re
 
   namespace cost = event::cost;
   // The host's costs count only while the GPU is waiting for the host, and the GPU's the rest.
-  const double awaited = recorded.timed_ops > 0 ? static_cast<double>(recorded.awaited_ops) /
-                                                      static_cast<double>(recorded.timed_ops)
-                                                : 1;
+  const double awaited = AwaitedShare(recorded);
   const uint64_t launches = std::max<uint64_t>(recorded.timed_ops + recorded.unsampled_launches, 1);
   const double cold = Nanoseconds(recorded.cooling) / Nanoseconds(cost::kCoolingTime, launches);
   const auto launching = [&](cost::Launch each, uint64_t count) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -34,6 +35,18 @@ class Memo {
     const Value value = make();
     if (value != Value()) Add({key, value});
     return value;
+  }
+
+  // Empty if it is not there. It has no branch that depends on what it reads.
+  Value Peek(uint64_t key) const
+    requires std::is_pointer_v<Value>
+  {
+    uintptr_t found = 0;
+#pragma GCC unroll 4
+    for (const Entry& entry : sets_[key & (sets_.size() - 1)].entries) {
+      found |= std::bit_cast<uintptr_t>(entry.value) & -uintptr_t{entry.key == key};
+    }
+    return std::bit_cast<Value>(found);
   }
 
  private:

@@ -229,6 +229,13 @@ void ProcessRecorder::End(const event::CallEnd& end) noexcept {
   if (this_thread != nullptr) this_thread->Close(&ThreadWriters::calls, end);
 }
 
+LentWriter ProcessRecorder::LendWriter() noexcept {
+  ThreadRecorder* thread = Thread();
+  if (thread == nullptr) return {};
+  return {thread->SoleWriter(&ThreadWriters::calls), &generation, thread->generation(),
+          &this_thread};
+}
+
 void ProcessRecorder::Report(const event::Kernel& kernel) noexcept { ReportOp(kernel); }
 void ProcessRecorder::Report(const event::Transfer& transfer) noexcept { ReportOp(transfer); }
 

@@ -62,6 +62,7 @@ class ProcessRecorder final : public Recorder {
   bool Begin(const event::Call& call) noexcept override;
   bool Begin(const event::Launch& launch) noexcept override;
   void End(const event::CallEnd& end) noexcept override;
+  LentWriter LendWriter() noexcept override;
   void Report(const event::Kernel& kernel) noexcept override;
   void Report(const event::Transfer& transfer) noexcept override;
   void Report(const event::ClockError& error) noexcept override;

@@ -9,13 +9,31 @@
 #include "base/clock.h"
 #include "record/recorder/annotations.h"
 #include "record/ring/settings.h"
+#include "record/ring/writer.h"
 #include "record/sources/interface/source.h"
 #include "trace/event/events.h"
 
 namespace gpurec::recorder {
 
+class ThreadRecorder;
+
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
 constexpr uint32_t kBackendAbi = 8;
+
+// A thread's own writer of calls, for a backend to which even a call into the recorder is too dear.
+// Threads: the one that borrowed it.
+struct LentWriter {
+  // It is not once a session has begun or ended, or the thread's recorder has gone.
+  bool IsValid() const {
+    return calls != nullptr && generation->load(std::memory_order_relaxed) == lent_in &&
+           *lender != nullptr;
+  }
+
+  ring::RingWriter* calls = nullptr;
+  const std::atomic<uint64_t>* generation = nullptr;
+  uint64_t lent_in = 0;
+  ThreadRecorder* const* lender = nullptr;
+};
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a
 // process; only this table of functions crosses between the libraries.
@@ -78,6 +96,9 @@ class Recorder {
   [[nodiscard]] virtual bool Begin(const event::Call& call) noexcept = 0;
   [[nodiscard]] virtual bool Begin(const event::Launch& launch) noexcept = 0;
   virtual void End(const event::CallEnd& end) noexcept = 0;
+
+  // Not valid while the thread shares a block with others, or writes to two rings.
+  virtual LentWriter LendWriter() noexcept = 0;
 
   virtual void Report(const event::Kernel& kernel) noexcept = 0;
   virtual void Report(const event::Transfer& transfer) noexcept = 0;

@@ -69,6 +69,11 @@ class alignas(64) ThreadRecorder {
     }
   }
 
+  // Null unless all that Open and Close do is to call it.
+  ring::RingWriter* SoleWriter(Track track) {
+    return first_ && !copy_ ? (*first_.*track).writer.own() : nullptr;
+  }
+
   void Lose(event::LossKind kind, uint64_t count) const noexcept;
 
   event::ZoneId NextZoneId() noexcept {

@@ -30,6 +30,9 @@ class ThreadWriter {
   ThreadWriter& operator=(const ThreadWriter&) = delete;
   ~ThreadWriter();
 
+  // Null until it has moved out.
+  RingWriter* own() { return own_.has_block() ? &own_ : nullptr; }
+
   template <class Event>
   [[nodiscard]] bool Append(const Event& event) noexcept {
     return Write(sizeof(Event), [&](RingWriter& writer) { return writer.Append(event); });

@@ -46,8 +46,8 @@ class RingWriter {
   // Appends `begin` and keeps room for one End, so that whatever begins can also end.
   template <class End, class Begin>
   [[nodiscard]] bool Open(const Begin& begin) noexcept {
-    if (promised_ > kMostPromisedHere && !AddSpare()) [[unlikely]] {
-      return false;
+    if (promised_ > kMostPromisedHere) [[unlikely]] {
+      if (!AddSpare()) return false;
     }
     if (!MakeRoom(RecordBytes(sizeof(Begin)) + RecordBytes(sizeof(End)))) return false;
     promised_ += RecordBytes(sizeof(End));

@@ -109,7 +109,8 @@ void LandStores() {
 using namespace stand_in;
 
 CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
-                              unsigned /*flags*/) {
+                              unsigned flags) {
+  if (flags != 0 || Mode("no_stores")) return CUDA_ERROR_NOT_SUPPORTED;
   Work store{.name = kStore, .arguments = {0, 0, 0, 0, address, value}};
   store.end = FreeAt(stream) == kNever ? kNever : std::max(FreeAt(stream), Now());
   ScheduleStores(store);

@@ -1,7 +1,7 @@
 if(NOT TARGET dependency::cuda_headers)
   return()
 endif()
-gpurec_source(IN LIBRARY BUT hooks/hooks.cpp USES gpurec_counters dependency::cuda_headers)
+gpurec_source(IN LIBRARY BUT hooks/hooks.cpp USES gpurec_counters gpurec_ring dependency::cuda_headers)
 target_sources(gpurec_cuda PRIVATE ../../recorder/loaded.cpp)  # That of libgpurec.so is hidden.
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -15,11 +15,12 @@ using gpurec::cuda::hooks::Words;
 using Dlsym = void* (*)(void* handle, const char* name);
 
 extern "C" {
-[[gnu::visibility("default")]] constinit Hooks gpurec_cuda_hooks{nullptr, false,
-                                                                 gpurec::cuda::hooks::kCalls};
+[[gnu::visibility("default")]] extern Hooks gpurec_cuda_hooks;
 
 // NOLINTBEGIN(readability-identifier-naming): the assembly below names these.
 [[gnu::visibility("hidden")]] extern char gpurec_stubs[];  // NOLINT(modernize-avoid-c-arrays)
+[[gnu::visibility("hidden")]] void gpurec_enter();
+[[gnu::visibility("hidden")]] extern void* gpurec_jumps[];  // NOLINT(modernize-avoid-c-arrays)
 [[gnu::used]] int gpurec_dispatch(uint32_t stub, const Words& words);
 [[gnu::used]] Dlsym gpurec_route(void* handle, const char* name);
 // NOLINTEND(readability-identifier-naming)
@@ -79,7 +80,7 @@ gpurec_enter:
     .rept 2
       endbr64
       movl $.Lstub, %eax
-      jmp gpurec_enter
+      jmp *gpurec_jumps + 8 * .Lstub(%rip)
       .p2align 4
       .set .Lstub, .Lstub + 1
     .endr
@@ -99,6 +100,13 @@ gpurec_stubs:
   stubs cuGetProcAddress
   stubs cuGetProcAddress_v2
   .cfi_endproc
+
+  .data
+  .p2align 6
+gpurec_jumps:
+  .rept .Lstub
+    .quad gpurec_enter
+  .endr
   .popsection
 )");
 
@@ -195,10 +203,20 @@ void WrapProcAddress(const char* name, void*& found) {
   return status;
 }
 
+void Divert(uint32_t call, Function target, void* function) {
+  if (function == nullptr) function = reinterpret_cast<void*>(gpurec_enter);
+  for (const uint32_t stub : {Exported(call), HandedOut(call)}) {
+    const std::atomic_ref jump(gpurec_jumps[stub]);
+    if (targets[stub] == reinterpret_cast<void*>(target) && jump != function) jump = function;
+  }
+}
+
 }  // namespace
 }  // namespace gpurec::cuda::hooks
 
 using namespace gpurec::cuda::hooks;
+
+constinit Hooks gpurec_cuda_hooks{nullptr, false, kCalls, Divert};
 
 int gpurec_dispatch(uint32_t stub, const Words& words) {
   const auto target = reinterpret_cast<Function>(targets[stub].load(std::memory_order_relaxed));

@@ -32,6 +32,10 @@ struct Hooks {
   std::atomic<Handler> handler;
   std::atomic<bool> reached;  // The program has come to the driver through us.
   uint32_t calls;             // In api_list.inc, which tells the library of another version.
+
+  // Has the calls of an entry point that would reach `target` jump to `function`, with their own
+  // arguments, and so pass the handler by. Null undoes that.
+  void (*divert)(uint32_t call, Function target, void* function);
 };
 
 // The name under which the library exports its Hooks.

@@ -48,7 +48,7 @@ double NeedOf(const Cohort& cohort) {
 }  // namespace
 
 Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
-    : budget_(budget_ppm / 1e6),
+    : budget_(budget_ppm / (1e6 + budget_ppm)),
       cohorts_(cohorts),
       long_pause_(FromNs(Ns(kGuessedCost) / budget_)),
       full_account_ns_(std::max(kSmallestAccount, FromNs(Ns(kMemory) * budget_)).count()),

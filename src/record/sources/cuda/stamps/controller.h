@@ -52,7 +52,7 @@ class Controller {
  private:
   void Share(double affordable);
 
-  double budget_;
+  double budget_;  // As a share of the time that passes, which includes what is spent.
   Cohorts& cohorts_;
   Duration long_pause_;
   int64_t full_account_ns_;

@@ -4,7 +4,7 @@
 
 #include "record/recorder/guest.h"
 #include "record/sources/common/ticker.h"
-#include "record/sources/cuda/stamps/hooked_calls.h"
+#include "record/sources/cuda/stamps/express.h"
 #include "record/sources/cuda/torch_profiler.h"
 
 namespace gpurec::cuda::stamps {
@@ -19,7 +19,9 @@ constexpr auto kLongestTick = std::chrono::seconds(1);
 // Ownership: never destroyed, since other threads may be inside a hook at exit.
 class Engine final : public sources::Source {
  public:
-  Engine(recorder::Recorder& recorder, hooks::Hooks& hooks) : tools_{recorder}, hooks_(hooks) {}
+  Engine(recorder::Recorder& recorder, hooks::Hooks& hooks) : tools_{recorder}, hooks_(hooks) {
+    express::Open(hooks, calls_);
+  }
 
   int Take(uint32_t call, hooks::Function target, const hooks::Words& words) {
     return calls_.Take(call, target, words);
@@ -44,6 +46,7 @@ class Engine final : public sources::Source {
   void OnFork(Fork stage) noexcept override {
     if (stage != Fork::kInChild) return;
     hooks_.handler = nullptr;
+    express::Close();
     forked_ = true;
     new (&mutex_) std::mutex();
   }

@@ -91,12 +91,7 @@ void Harvest::Calibrate(const Sample& sample) {
     stamp_in_graph_.Add(Elapsed(stamps[1], stamps[kLast]) / (kLast - 1));
     node_pitch_ = stamp_in_graph_.value();
   }
-  if (!sample.calibrates) return;
-  if (sample.twin) {
-    for (const TwinLayout::Node& node : sample.twin->nodes) {
-      empty_in_graph_.Add(Elapsed(stamps[node.before], stamps[node.after]) / 2);
-    }
-  } else if (stamps[kGateSeenOpen] != 0) {
+  if (sample.calibrates && stamps[kGateSeenOpen] != 0) {
     round_empty_.Add(Elapsed(stamps[kGatePassed], stamper_.ClosedAt(sample.lease)));
     launch_pitch_ = round_empty_.value() / 2;
   }
@@ -104,7 +99,7 @@ void Harvest::Calibrate(const Sample& sample) {
 
 void Harvest::ReportLaunch(const Sample& sample, Time now) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
-  const Duration excess = std::max(round_empty_.value() - empty_in_graph_.value(), 0ns);
+  const Duration excess = std::max(round_empty_.value() - stamp_in_graph_.value(), 0ns);
   Time start = ToHost(stamps.front()) + (excess / 2);
   const Time end = ToHost(stamper_.ClosedAt(sample.lease)) - (excess / 2);
   bool valid =

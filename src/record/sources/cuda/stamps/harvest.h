@@ -25,10 +25,9 @@ struct Sample {
 // into the driver, so it goes on through a hang and after a fault.
 //
 // An interval between two stamps holds more than its work. In a graph, that excess is what one
-// stamp takes there. For a launch, it is the interval round an empty kernel, less what an empty
-// kernel takes in a graph. Both are measured again and again, as they follow the GPU's clocks.
-// Ownership: borrows both arguments.
-// Threads: any.
+// stamp takes there. For a launch, it is the interval round an empty kernel, which is itself taken
+// to last as long as that stamp. Both are measured again and again, as they follow the GPU's
+// clocks. Ownership: borrows both arguments. Threads: any.
 class Harvest {
  public:
   Harvest(const Tools& tools, const Stamper& stamper)
@@ -75,7 +74,6 @@ class Harvest {
   Duration clock_error_{};
   Median round_empty_;
   Median stamp_in_graph_;
-  Median empty_in_graph_;
   std::atomic<Duration> launch_pitch_{};
   std::atomic<Duration> node_pitch_{};
 };

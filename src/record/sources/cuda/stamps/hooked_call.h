@@ -6,25 +6,99 @@
 #include "record/sources/cuda/api_table.h"
 #include "record/sources/cuda/hooks/hooks.h"
 #include "record/sources/cuda/stamps/queues.h"
+#include "record/sources/cuda/stamps/work.h"
 
 namespace gpurec::cuda::stamps {
 
+constexpr uint64_t Pair(uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; }
+
+// What lets a thread's launches into one stream go the express way, copied to lie together.
+struct Ticket {
+  uint32_t epoch =
+      0;  // That of Places, which also changes when a capture begins or code is unloaded.
+  uint32_t kernels_epoch = 0;
+  recorder::Recorder* recorder = nullptr;
+  decltype(&cuCtxGetCurrent) get_context = nullptr;
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+  Duration mark_period{};
+  Duration long_pause{};
+  recorder::LentWriter writer;
+  std::shared_ptr<Queue> queue;
+  Controller* controller = nullptr;
+};
+
 // What the engine keeps for each of the program's threads.
 struct alignas(64) Thread {
-  // Uniform in 32 bits. Knuth's generator, of which only the upper half is good.
-  uint64_t Random() {
-    return (random = (random * 6364136223846793005) + 1442695040888963407) >> 32;
+  // Ids come from the process in runs, so that threads seldom meet.
+  static constexpr uint64_t kIdsAtOnce = 1024;
+
+  // The cost of logging is measured on one launch in this many.
+  static constexpr uint32_t kAudited = 32;
+
+  Thread() = default;
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+  ~Thread();
+
+  bool has_launch_ids() const { return next_launch % kIdsAtOnce != 0; }
+
+  // The kernel before it tells apart the uses of one kernel, such as the layers of a model, whose
+  // lengths differ though their grids do not.
+  [[gnu::always_inline]] uint64_t KeyOf(const KernelLaunch& launch, uint32_t kernels_epoch,
+                                        event::DeviceId device) const {
+    const auto [grid_x, grid_y, grid_z] = launch.grid;
+    const auto [block_x, block_y, block_z] = launch.block;
+    // Five products side by side, and not one after another.
+    const uint64_t sum =
+        (Pair(grid_x, grid_y) * 0xc2b2ae3d27d4eb4f) +
+        (Pair(grid_z ^ (block_z << 16), block_x ^ (block_y << 16)) * 0x165667b19e3779f9) +
+        (Pair(launch.shared_bytes, static_cast<uint32_t>(device)) * 0x85ebca77c2b2ae63) +
+        (Pair(kernels_epoch, static_cast<uint32_t>(last_kernel)) * 0x27d4eb2f165667c5);
+    return recorder::Mix(sum, reinterpret_cast<uintptr_t>(launch.function) * kGoldenRatio);
   }
 
-  bool inside = false;    // Of a hook. A call that comes then is our own, or another preload's.
-  bool prepared = false;  // It has seen to the set-up of a context.
+  // Whether its next launch is to be sampled, if that is of `cohort`.
+  bool Draws(const Cohort& cohort) const {
+    const uint64_t draw = ((random >> 32) * cohort.interval.load(std::memory_order_relaxed)) >> 32;
+    return (draw | uint64_t{cohort.method == Method::kNone}) == 0;
+  }
+
+  // Of a launch that it makes. True if that is to be audited.
+  [[gnu::always_inline]] bool Count(Cohort& cohort, Queue& queue) {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    cohort.launches.store(cohort.launches.load(kRelaxed) + 1, kRelaxed);
+    queue.launches.store(queue.launches.load(kRelaxed) + 1, kRelaxed);
+    queue.unmarked.store(queue.unmarked.load(kRelaxed) + cohort.length.load(kRelaxed), kRelaxed);
+    const bool audited = (random >> 32) % kAudited == 0;
+    random =
+        (random * 6364136223846793005) + 1442695040888963407;  // Knuth's. The upper half is good.
+    return audited;
+  }
+
+  bool inside = false;  // Of a hook. A call that comes then is our own, or another preload's.
   event::NameId last_kernel{};
-  uint64_t random = Clock::ReadTicks();
+  uint64_t random = recorder::Mix(0, Clock::ReadTicks());
   uint64_t next_launch = 0;
   Time returned;  // From its last call that was recorded.
   recorder::Memo<Cohort*> cohorts;
+  Ticket ticket;
   Queues::Cache queues;
 };
+
+[[gnu::always_inline]] inline event::Launch LaunchOf(const Cohort& cohort, const Queue& queue,
+                                                     event::NameId call, event::LaunchId id,
+                                                     Time time) {
+  return {.time = time,
+          .id = id,
+          .call = call,
+          .name = cohort.name,
+          .device = queue.device,
+          .stream = queue.stream,
+          .kind = cohort.kind,
+          .ordering = event::Ordering::kInOrder,
+          .cohort = cohort.id};
+}
 
 // One of the program's calls, on its way to the driver.
 struct HookedCall {

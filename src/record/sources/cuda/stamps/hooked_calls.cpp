@@ -1,6 +1,7 @@
 #include "record/sources/cuda/stamps/hooked_calls.h"
 
 #include "record/recorder/guest.h"
+#include "record/sources/cuda/stamps/express.h"
 
 namespace gpurec::cuda::stamps {
 namespace {
@@ -41,24 +42,22 @@ HookedCalls::HookedCalls(Tools& tools, Queues& queues, Cohorts& cohorts, Control
         return context ? context->device : event::DeviceId::kNone;
       }) {}
 
-[[gnu::hot]] int HookedCalls::Take(uint32_t index, hooks::Function target,
-                                   const hooks::Words& words) {
+int HookedCalls::Take(uint32_t index, hooks::Function target, const hooks::Words& words) {
   const Time began = tools_.Now();
   Thread* thread = nullptr;
   recorder::Guarded(recorder_, [&] { thread = &threads_.Get(); });
   const ApiEntry& entry = entries_[index];
-  if (thread == nullptr || thread->inside ||
-      (entry.role == Role::kKernel && launches_.Ignores(*thread))) [[unlikely]] {
+  if (thread == nullptr || std::exchange(thread->inside, true))
     return hooks::Forward(target, words);
-  }
-  thread->inside = true;
   event::NameId name = names_[index].load(std::memory_order_relaxed);
   if (name == event::NameId::kNone) [[unlikely]] {
     name = names_[index] = recorder_.Intern(entry.name);
   }
   HookedCall call{entry, name, target, words, *thread, began};
   try {
-    if (entry.role == Role::kKernel) [[likely]] {
+    if (entry.role == Role::kKernel) {
+      express::Divert(call, index);
+      express::Admit(*thread);
       launches_.Kernel(call);
     } else if (entry.role == Role::kGraphLaunch) {
       launches_.Replay(call);
@@ -67,17 +66,26 @@ HookedCalls::HookedCalls(Tools& tools, Queues& queues, Cohorts& cohorts, Control
     } else {
       Record(call);
     }
-    // Programs often abort on it.
-    if (call.status != CUDA_SUCCESS && OutcomeOfError(call.status) == event::Outcome::kFaulted &&
-        !faulted_.exchange(true)) [[unlikely]] {
-      queues_.Reap();
-    }
+    if (call.status != CUDA_SUCCESS) NoteFailure(call.status);
   } catch (const std::exception&) {
     recorder_.Lose(event::LossKind::kOutOfMemory, 1);
     if (!call.answered) call.Forward();
   }
   thread->inside = false;
   return call.status;
+}
+
+void HookedCalls::EndExpress(Thread& thread, const event::Launch& launch,
+                             CUresult status) noexcept {
+  launches_.End(*thread.ticket.queue, launch, true, status, thread.returned,
+                event::Outcome::kUnsampled);
+  if (status != CUDA_SUCCESS) recorder::Guarded(recorder_, [&] { NoteFailure(status); });
+}
+
+// Programs often abort on a fault, so what has ended is reported now.
+void HookedCalls::NoteFailure(CUresult status) {
+  if (OutcomeOfError(status) == event::Outcome::kFaulted && !faulted_.exchange(true))
+    queues_.Reap();
 }
 
 // A call that launches nothing.
@@ -150,6 +158,7 @@ void HookedCalls::Before(HookedCall& call, const Arguments& arguments) {
 void HookedCalls::After(HookedCall& call, const Arguments& arguments, Queue* queue) {
   const Role role = call.entry.role;
   if (role == Role::kMemory) {
+    EndEarlierContext();
     memory_.OnExit(call.entry.id, AsCallback(call, tools_.CurrentContext()),
                    queue != nullptr && launches_.IsCapturing(queue->handle),
                    queue != nullptr ? queue->device : event::DeviceId::kNone);
@@ -203,6 +212,7 @@ void HookedCalls::FollowLifetimes(const HookedCall& call) {
           [&](const Context& context) { return context.handle == call.Argument<CUcontext>(0); });
       break;
     }
+    case CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease:
     case CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2: {
       unsigned flags = 0;
       int active = 1;
@@ -210,6 +220,7 @@ void HookedCalls::FollowLifetimes(const HookedCall& call) {
       if (active != 0) break;
       [[fallthrough]];
     }
+    case CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset:
     case CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2: {
       const std::scoped_lock lock(mutex_);
       EndContexts([&](const Context& context) {
@@ -219,6 +230,15 @@ void HookedCalls::FollowLifetimes(const HookedCall& call) {
     }
     default: break;
   }
+}
+
+// A context can also end by ways that have no entry point, and its handle then comes back.
+void HookedCalls::EndEarlierContext() {
+  const std::shared_ptr<Context> now = queues_.FindContext(tools_.CurrentContext());
+  if (!now || now->met.exchange(true)) return;
+  EndContexts([&](const Context& context) {
+    return context.handle == now->handle && &context != now.get();
+  });
 }
 
 void HookedCalls::EndContexts(const std::function<bool(const Context&)>& ends) {

@@ -18,13 +18,18 @@ class HookedCalls {
   // As hooks::Handler. The driver gets the call whatever becomes of its record.
   int Take(uint32_t index, hooks::Function target, const hooks::Words& words);
 
+  // For a launch that went the express way, and has failed or stalled.
+  void EndExpress(Thread& thread, const event::Launch& launch, CUresult status) noexcept;
+
  private:
+  void NoteFailure(CUresult status);
   void Record(HookedCall& call);
   bool Begin(const HookedCall& call, const Queue* queue, const Arguments& arguments);
   Queue* QueueOf(HookedCall& call, const Arguments& arguments);
   void Before(HookedCall& call, const Arguments& arguments);
   void After(HookedCall& call, const Arguments& arguments, Queue* queue);
   void FollowLifetimes(const HookedCall& call);
+  void EndEarlierContext();
   void EndContexts(const std::function<bool(const Context&)>& ends);
 
   Tools& tools_;

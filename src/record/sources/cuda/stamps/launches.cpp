@@ -12,19 +12,8 @@ using event::Outcome;
 using recorder::Mix;
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// Ids come from the process in runs, so that threads seldom meet.
-constexpr uint64_t kIdsAtOnce = 1024;
-
-// Whatever the budget, so that a post-mortem has few candidates.
-constexpr uint32_t kMostBetweenMarks = 64;
-
-// The cost of logging is measured on one launch in this many.
-constexpr uint32_t kAudited = 32;
-
 // A copy that blocks its call cannot be gated, and its stamps are some microseconds off.
 constexpr uint64_t kSmallestBlockingCopy = kMiB;
-
-uint64_t Pair(uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; }
 
 // Sizes within an eighth of each other are alike.
 uint64_t SizeClass(uint64_t bytes) {
@@ -32,20 +21,19 @@ uint64_t SizeClass(uint64_t bytes) {
   return bytes >> dropped << dropped;
 }
 
-// Counts a launch as under way on its stream, to the end of the scope.
+// Marks a launch as under way on its stream, to the end of the scope.
 class UnderWay {
  public:
-  explicit UnderWay(Queue& queue)
-      : queue_(queue), before_(queue.launching.fetch_add(Queue::kOneLaunch)) {}
+  explicit UnderWay(Queue& queue) : queue_(queue), alone_(!queue.under_way.exchange(true)) {}
   UnderWay(const UnderWay&) = delete;
   UnderWay& operator=(const UnderWay&) = delete;
-  ~UnderWay() { --queue_.launching; }
+  ~UnderWay() { queue_.under_way.store(false, kRelaxed); }
 
-  uint64_t before() const { return before_; }
+  bool alone() const { return alone_; }
 
  private:
   Queue& queue_;
-  uint64_t before_;
+  bool alone_;
 };
 
 }  // namespace
@@ -60,11 +48,11 @@ Launches::Launches(const Parts& parts)
 }
 
 // Its context is set up even in a pause, while it is still idle.
-[[gnu::always_inline]] inline Queue& Launches::QueueOf(HookedCall& call, CUstream stream) {
+Queue& Launches::QueueOf(HookedCall& call, CUstream stream) {
   Queue& queue = parts_.queues.Find(call.thread.queues, parts_.tools.CurrentContext(), stream);
   if (!queue.prepared.load(kRelaxed)) [[unlikely]] {
     parts_.queues.StationOf(queue);
-    queue.prepared = call.thread.prepared = true;
+    queue.prepared = true;
     queue.NoteMarked(call.began = parts_.tools.Now());
   }
   if (!queue.runs_kernels.load(kRelaxed) &&
@@ -74,79 +62,110 @@ Launches::Launches(const Parts& parts)
   return queue;
 }
 
-[[gnu::always_inline]] inline event::LaunchId Launches::NextId(Thread& thread) {
-  if (thread.next_launch % kIdsAtOnce == 0) [[unlikely]] {
-    thread.next_launch = launch_ids_.fetch_add(kIdsAtOnce, kRelaxed) + 1;
+event::LaunchId Launches::NextId(Thread& thread) {
+  if (!thread.has_launch_ids()) [[unlikely]] {
+    thread.next_launch = launch_ids_.fetch_add(Thread::kIdsAtOnce, kRelaxed) + 1;
   }
   return event::MakeLaunchId(event::Api::kCuda, thread.next_launch++);
 }
 
-[[gnu::always_inline]] inline event::Launch Launches::Describe(const Submission& work) {
-  return {
-      .time = work.call.began,
-      .id = NextId(work.call.thread),
-      .bytes = work.bytes,
-      .call = work.call.name,
-      .name = work.cohort.name,
-      .device = work.queue.device,
-      .stream = work.queue.stream,
-      .kind = work.cohort.kind,
-      .ordering = event::Ordering::kInOrder,
-      .cohort = work.cohort.id,
-      .flags = work.cohort.blocking == Blocking::kUntilDone ? event::Launch::kAwaited : uint8_t{0}};
+event::Launch Launches::Describe(const Submission& work) {
+  const HookedCall& call = work.call;
+  event::Launch launch =
+      LaunchOf(work.cohort, work.queue, call.name, NextId(call.thread), call.began);
+  launch.bytes = work.bytes;
+  if (work.cohort.blocking == Blocking::kUntilDone) launch.flags = event::Launch::kAwaited;
+  return launch;
 }
 
-[[gnu::always_inline]] inline void Launches::End(const Submission& work,
-                                                 const event::Launch& launch, bool recorded,
-                                                 Time returned, Outcome if_taken) {
-  HookedCall& call = work.call;
-  call.thread.returned = returned;
-  const bool taken = call.status == CUDA_SUCCESS;
-  if (taken && returned - call.began >= Scratch::kShortestStall) [[unlikely]] {
-    CheckScratch(work, launch.id, returned);
+// In the record of calls, a scratch event lies between the launch that caused it and that launch's
+// end.
+void Launches::End(const Queue& queue, const event::Launch& launch, bool recorded, CUresult status,
+                   Time returned, Outcome if_taken) noexcept {
+  const bool taken = status == CUDA_SUCCESS;
+  if (taken && returned - launch.time >= Scratch::kShortestStall &&
+      launch.kind != event::OpKind::kCopy && queue.context) [[unlikely]] {
+    recorder::Guarded(recorder_, [&] {
+      parts_.scratch.Check(queue.context->handle, {.start = launch.time,
+                                                   .end = returned,
+                                                   .device = queue.device,
+                                                   .stream = queue.stream,
+                                                   .launch = launch.id});
+    });
   }
-  if (recorded) [[likely]] {
-    recorder_.End({.time = returned,
-                   .status = call.status,
-                   .outcome = taken ? if_taken : OutcomeOfError(call.status)});
-  }
+  if (recorded)
+    recorder_.End(
+        {.time = returned, .status = status, .outcome = taken ? if_taken : OutcomeOfError(status)});
 }
 
-[[gnu::always_inline]] inline void Launches::Submit(Submission work) {
+void Launches::Submit(const Submission& work) {
   HookedCall& call = work.call;
+  Thread& thread = call.thread;
   Queue& queue = work.queue;
   Cohort& cohort = work.cohort;
+  const Tools& tools = parts_.tools;
   Controller& controller = parts_.controller;
   const UnderWay under_way(queue);
-  work.launching = under_way.before();
-  cohort.launches.store(cohort.launches.load(kRelaxed) + 1, kRelaxed);
-  const uint32_t interval = cohort.interval.load(kRelaxed);
-  const uint64_t random = call.thread.Random();
-  const bool drawn = (random * interval) >> 32 == 0 && cohort.method != Method::kNone;
-  const Duration unmarked = queue.unmarked.load(kRelaxed);
-  const bool mark_due =
-      std::max(call.began - queue.marked.load(kRelaxed), unmarked) >= controller.mark_period() ||
-      Queue::Begun(work.launching) - queue.begun_when_marked.load(kRelaxed) >= kMostBetweenMarks;
-  queue.unmarked.store(unmarked + cohort.length.load(kRelaxed), kRelaxed);
-  if (drawn || mark_due || cohort.blocking != Blocking::kNever ||
-      call.began - call.thread.returned >= controller.long_pause()) [[unlikely]] {
-    Attend(work, drawn ? interval : 0, mark_due);
+  const uint32_t weight = cohort.interval.load(kRelaxed);
+  // Our kernels would be in its profile, and its instruments in our times.
+  const bool drawn =
+      thread.Draws(cohort) && !IsTorchProfiling() && controller.CanAffordSample(cohort);
+  const bool mark_due = queue.IsMarkDue(call.began, controller.mark_period());
+  Station* station = drawn || mark_due ? parts_.queues.StationOf(queue) : nullptr;
+  std::optional<Stamping> stamping;
+  if (station != nullptr && under_way.alone()) stamping.emplace(tools, controller, *station, queue);
+  if (mark_due && station == nullptr) queue.NoteMarked(call.began);
+
+  event::Launch launch = Describe(work);
+  Time logging_since = call.began;
+  const bool sampled = drawn && stamping && stamping->Prepare(launch, cohort, work.exec);
+  if (sampled) {
+    launch.weight = static_cast<uint16_t>(weight);
+    launch.ops = stamping->ops();
+  } else if (mark_due && stamping && stamping->Mark(launch)) {
+    launch.flags |= event::Launch::kMarked;
+    logging_since = tools.Now();
+  }
+  thread.Count(cohort, queue);
+  if (sampled || cohort.blocking != Blocking::kNever ||
+      call.began - thread.returned >= controller.long_pause()) {
+    launch.origin = recorder_.Here();
+  }
+  const bool recorded = recorder_.Begin(launch);
+  if (!sampled || !recorded) {
+    const Time forwarded = tools.Now();
+    call.Forward();
+    const Time returned = thread.returned = tools.Now();
+    End(queue, launch, recorded, call.status, returned, Outcome::kUnsampled);
+    controller.ChargeLogging((forwarded - logging_since) + (tools.Now() - returned));
     return;
   }
-
-  const event::Launch launch = Describe(work);
-  const bool recorded = recorder_.Begin(launch);
-  const bool audited = random % kAudited == 0;
-  const Time forwarded = audited ? parts_.tools.Now() : Time();
-  call.Forward();
-  const Time returned = parts_.tools.Now();
-  End(work, launch, recorded, returned, Outcome::kUnsampled);
-  if (audited) [[unlikely]] {
-    controller.ChargeAudited((forwarded - call.began) + (parts_.tools.Now() - returned), kAudited);
-  }
+  const bool good = stamping->Run(call);
+  End(queue, launch, recorded, call.status, thread.returned = stamping->returned(),
+      good ? Outcome::kOk : Outcome::kUnsampled);
+  if (stamping->Finish(good)) parts_.queues.Calibrate(*station, queue);
+  if (stamping->twin_failed()) parts_.execs.DropTwin(*work.exec, "its twin could not be launched");
 }
 
-[[gnu::hot]] void Launches::Kernel(HookedCall& call) {
+// The epoch is read first, since a capture is counted before it changes.
+void Launches::IssueTicket(Thread& thread) {
+  const Queues::Found& place = thread.queues.latest;
+  const uint32_t epoch = Places::Epoch();
+  Ticket& ticket = thread.ticket;
+  ticket.epoch = place.epoch == epoch && captures_ == 0 ? epoch : 0;
+  ticket.kernels_epoch = kernels_epoch_;
+  ticket.recorder = &recorder_;
+  ticket.get_context = parts_.tools.api.get_context;
+  ticket.context = place.current;
+  ticket.stream = place.handle;
+  ticket.mark_period = parts_.controller.mark_period();
+  ticket.long_pause = parts_.controller.long_pause();
+  if (!ticket.writer.IsValid()) ticket.writer = recorder_.LendWriter();
+  if (ticket.queue != place.queue) ticket.queue = place.queue;
+  ticket.controller = &parts_.controller;
+}
+
+void Launches::Kernel(HookedCall& call) {
   KernelLaunch launch;
   CUstream stream = nullptr;
   if (TakesAConfig(call.entry)) {
@@ -155,10 +174,7 @@ Launches::Launches(const Parts& parts)
       call.Forward();
       return;
     }
-    launch = {.function = call.Argument<CUfunction>(1),
-              .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
-              .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-              .shared_bytes = config->sharedMemBytes};
+    launch = KernelLaunch::Of(*config, call.Argument<CUfunction>(1));
     stream = config->hStream;
   } else {
     const auto number = [&](size_t index) { return call.Argument<uint32_t>(index); };
@@ -175,18 +191,14 @@ Launches::Launches(const Parts& parts)
     return;
   }
   Queue& queue = QueueOf(call, stream);
-  if (!recorder_.Admits()) [[unlikely]] {
+  IssueTicket(call.thread);
+  if (!recorder_.Admits()) {
     call.Forward();
     return;
   }
 
   Thread& thread = call.thread;
-  uint64_t key =
-      Mix(reinterpret_cast<uintptr_t>(launch.function),
-          Pair(kernels_epoch_.load(kRelaxed), static_cast<uint32_t>(thread.last_kernel)) << 1);
-  key = Mix(Mix(key, Pair(launch.grid[0], launch.grid[1])), Pair(launch.grid[2], launch.block[0]));
-  key = Mix(Mix(key, Pair(launch.block[1], launch.block[2])),
-            Pair(launch.shared_bytes, static_cast<uint32_t>(queue.device)));
+  const uint64_t key = thread.KeyOf(launch, thread.ticket.kernels_epoch, queue.device);
   Cohort* cohort = thread.cohorts.Find(key, [&] {
     Cohort& found = CohortOf(launch, queue, thread.last_kernel);
     RecordLoading(call);
@@ -196,10 +208,7 @@ Launches::Launches(const Parts& parts)
   Submit({call, queue, *cohort});
 }
 
-// The kernel before it tells apart the uses of one kernel, such as the layers of a model, whose
-// lengths differ though their grids do not.
-[[gnu::cold, gnu::noinline]] Cohort& Launches::CohortOf(const KernelLaunch& launch,
-                                                        const Queue& queue, event::NameId after) {
+Cohort& Launches::CohortOf(const KernelLaunch& launch, const Queue& queue, event::NameId after) {
   const event::Kernel kernel = DescribeKernel(parts_.tools, launch);
   const bool waits = WaitsForOthers(parts_.tools, kernel);
   if (waits) {
@@ -214,7 +223,7 @@ Launches::Launches(const Parts& parts)
 }
 
 // Describing a kernel has loaded its code. That time is the program's, and no part of the launch.
-[[gnu::cold, gnu::noinline]] void Launches::RecordLoading(HookedCall& call) {
+void Launches::RecordLoading(HookedCall& call) {
   const Time now = parts_.tools.Now();
   const Time began = std::exchange(call.began, now);
   if (now - began < kShortestBlock) {
@@ -309,8 +318,7 @@ void Launches::Replay(HookedCall& call) {
 }
 
 // Its origin is wanted even in a pause, for the replays that come after.
-[[gnu::cold, gnu::noinline]] void Launches::Capture(HookedCall& call, CUstream stream,
-                                                    event::Launch launch) {
+void Launches::Capture(HookedCall& call, CUstream stream, event::Launch launch) {
   launch.time = call.began;
   launch.id = NextId(call.thread);
   launch.call = call.name;
@@ -323,61 +331,6 @@ void Launches::Replay(HookedCall& call) {
                    .outcome = taken ? Outcome::kCaptured : OutcomeOfError(call.status)});
   }
   if (taken) parts_.execs.NoteCaptured(stream, launch.origin);
-}
-
-// A launch that is to get a stack, a mark or, if it has a `weight`, stamps.
-[[gnu::noinline]] void Launches::Attend(const Submission& work, uint32_t weight, bool mark_due) {
-  HookedCall& call = work.call;
-  const Tools& tools = parts_.tools;
-  Controller& controller = parts_.controller;
-  // Our kernels would be in its profile, and its instruments in our times.
-  const bool wanted = weight != 0 && !IsTorchProfiling() && controller.CanAffordSample(work.cohort);
-  Station* station = wanted || mark_due ? parts_.queues.StationOf(work.queue) : nullptr;
-  std::optional<Stamping> stamping;
-  if (station != nullptr && Queue::UnderWay(work.launching) == 0)
-    stamping.emplace(tools, controller, *station, work.queue);
-  if (mark_due && station == nullptr) work.queue.NoteMarked(call.began);
-
-  event::Launch launch = Describe(work);
-  const bool sampled = wanted && stamping && stamping->Prepare(launch, work.cohort, work.exec);
-  if (sampled) {
-    launch.weight = static_cast<uint16_t>(weight);
-    launch.ops = stamping->ops();
-  } else if (mark_due && stamping && stamping->Mark(launch)) {
-    launch.flags |= event::Launch::kMarked;
-  }
-  const Time marked = (launch.flags & event::Launch::kMarked) != 0 ? tools.Now() : call.began;
-  if (sampled || work.cohort.blocking != Blocking::kNever ||
-      call.began - call.thread.returned >= controller.long_pause()) {
-    launch.origin = recorder_.Here();
-  }
-  const bool recorded = recorder_.Begin(launch);
-  if (sampled && recorded) {
-    const bool valid = stamping->Run(call, work.launching);
-    End(work, launch, recorded, stamping->returned(), valid ? Outcome::kOk : Outcome::kUnsampled);
-    if (stamping->Finish(valid)) parts_.queues.Calibrate(*station, work.queue);
-    if (work.exec != nullptr && stamping->twin_failed())
-      parts_.execs.DropTwin(*work.exec, "its twin could not be launched");
-    return;
-  }
-  const Time forwarded = tools.Now();
-  call.Forward();
-  const Time returned = tools.Now();
-  End(work, launch, recorded, returned, Outcome::kUnsampled);
-  controller.ChargeLogging((forwarded - marked) + (tools.Now() - returned));
-}
-
-[[gnu::cold, gnu::noinline]] void Launches::CheckScratch(const Submission& work,
-                                                         event::LaunchId launch,
-                                                         Time returned) noexcept {
-  if (work.cohort.kind == event::OpKind::kCopy || !work.queue.context) return;
-  recorder::Guarded(recorder_, [&] {
-    parts_.scratch.Check(work.queue.context->handle, {.start = work.call.began,
-                                                      .end = returned,
-                                                      .device = work.queue.device,
-                                                      .stream = work.queue.stream,
-                                                      .launch = launch});
-  });
 }
 
 }  // namespace gpurec::cuda::stamps

@@ -8,8 +8,8 @@ namespace gpurec::cuda::stamps {
 
 // Logs each call that gives the GPU work, and puts marks and stamps round those that are due.
 // Ownership: borrows all in `parts`.
-// Threads: those of the program. A kernel launch that gets neither takes no lock. May throw
-// std::bad_alloc, but not between the start of a record and its end.
+// Threads: those of the program. May throw std::bad_alloc, but not between the start of a record
+// and its end.
 class Launches {
  public:
   struct Parts {
@@ -28,18 +28,23 @@ class Launches {
   void Transfer(HookedCall& call);
   void Replay(HookedCall& call);
 
-  // Whether a kernel's launch can go straight to the driver, as in a pause.
-  bool Ignores(const Thread& thread) const {
-    return !recorder_.Admits() && thread.prepared && captures_.load(std::memory_order_relaxed) == 0;
-  }
+  // Of a launch whose record was begun, if `recorded`.
+  void End(const Queue& queue, const event::Launch& launch, bool recorded, CUresult status,
+           Time returned, event::Outcome if_taken) noexcept;
 
-  void CountCapture(int change) { captures_ += change; }
+  void CountCapture(int change) {
+    captures_ += change;
+    Places::Forget(nullptr);
+  }
   bool IsCapturing(CUstream stream) const {
     return captures_.load(std::memory_order_relaxed) > 0 && parts_.queues.IsCapturing(stream);
   }
 
   // When code is unloaded, after which a handle may mean another kernel.
-  void ForgetKernels() { ++kernels_epoch_; }
+  void ForgetKernels() {
+    ++kernels_epoch_;
+    Places::Forget(nullptr);
+  }
 
  private:
   // One launch, from when its cohort is known.
@@ -49,7 +54,6 @@ class Launches {
     Cohort& cohort;
     uint64_t bytes = 0;
     Exec* exec = nullptr;
-    uint64_t launching = 0;  // The queue's, as this one came.
   };
 
   Queue& QueueOf(HookedCall& call, CUstream stream);
@@ -58,12 +62,9 @@ class Launches {
   Cohort& CohortOf(const HookedCall& call, const Queue& queue, const Arguments& arguments);
   void RecordLoading(HookedCall& call);
   event::Launch Describe(const Submission& work);
-  void Submit(Submission work);
+  void Submit(const Submission& work);
+  void IssueTicket(Thread& thread);
   void Capture(HookedCall& call, CUstream stream, event::Launch launch);
-  void Attend(const Submission& work, uint32_t weight, bool mark_due);
-  void End(const Submission& work, const event::Launch& launch, bool recorded, Time returned,
-           event::Outcome if_taken);
-  void CheckScratch(const Submission& work, event::LaunchId launch, Time returned) noexcept;
 
   Parts parts_;
   recorder::Recorder& recorder_ = parts_.tools.recorder;

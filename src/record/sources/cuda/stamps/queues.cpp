@@ -10,7 +10,6 @@ namespace gpurec::cuda::stamps {
 namespace {
 
 constexpr int kFirstCalibrations = 9;
-constexpr int kEmptyNodes = 15;
 
 }  // namespace
 
@@ -21,7 +20,7 @@ void Queues::LookUp(Cache& cache, CUcontext current, CUstream handle) {
   cache.latest = {};
   std::shared_ptr<Queue>& queue = cache.all[{current, handle}];
   if (!queue || !queue->context) queue = Identify(current, handle);
-  cache.latest = {current, handle, queue->context ? epoch : 0, queue.get()};
+  cache.latest = {current, handle, queue->context ? epoch : 0, queue};
 }
 
 std::shared_ptr<Queue> Queues::Identify(CUcontext current, CUstream handle) {
@@ -65,7 +64,7 @@ std::shared_ptr<Context> Queues::FindContext(CUcontext handle) {
   std::shared_ptr<Context>& kept = contexts_[id];
   if (kept && kept->alive) return kept;
   for (const auto& other : contexts_ | std::views::values) {
-    if (other && other->alive && other->ordinal == made->ordinal)
+    if (other && other->alive && other->ordinal == made->ordinal && other->handle != handle)
       other->alone = made->alone = false;
   }
   return kept = made;
@@ -123,24 +122,18 @@ void Queues::CalibrateFirst(Station& station, const Queue& queue) {
     Must(api.create_graph(&graph, 0), "make a graph");
     const OwnGraph owned(graph, api.destroy_graph);
     const CUDA_KERNEL_NODE_PARAMS empty{station.stamper.empty_kernel(), 1, 1, 1, 1, 1, 1};
-    CUgraphNode last = nullptr;
-    for (int node = 0; node < kEmptyNodes; ++node) {
-      CUgraphNode before = last;
-      Must(api.add_kernel_node(&last, graph, &before, before != nullptr ? 1 : 0, &empty),
-           "make a graph");
-    }
-    const Twin twin(tools_, station.stamper, graph, 0, {}, kEmptyNodes);
+    CUgraphNode node = nullptr;
+    Must(api.add_kernel_node(&node, graph, nullptr, 0, &empty), "make a graph");
+    const Twin twin(tools_, station.stamper, graph, 0, {}, 1);
     const TwinLayout& layout = *twin.layout();
-    const Stamper::Lease lease = station.stamper.Lend(layout.stamps);
-    for (int replay = 0; replay < 2; ++replay)
+    for (int round = 0; round < kFirstCalibrations; ++round) {
+      const Stamper::Lease lease = station.stamper.Lend(layout.stamps);
       Must(api.replay(twin.exec(), queue.handle), "run a graph");
-    if (lease && station.stamper.Close(queue.handle, layout.scratch, lease,
-                                       static_cast<size_t>(queue.stream), 0)) {
-      station.harvest.Add({.lease = lease,
-                           .method = Method::kTwin,
-                           .calibrates = true,
-                           .twin = twin.layout(),
-                           .began = began});
+      if (lease && station.stamper.Close(queue.handle, layout.scratch, lease,
+                                         static_cast<size_t>(queue.stream), 0)) {
+        station.harvest.Add(
+            {.lease = lease, .method = Method::kTwin, .twin = twin.layout(), .began = began});
+      }
     }
   } catch (const Error& error) {
     tools_.recorder.Note(std::string("short kernels may seem a microsecond too short, because ") +
@@ -190,8 +183,8 @@ size_t Queues::CountActive() {
   std::erase_if(queues_, [&](const auto& entry) {
     const std::shared_ptr<Queue> queue = entry.second.lock();
     if (!queue) return true;
-    const uint32_t begun = Queue::Begun(queue->launching);
-    if (std::exchange(queue->begun_when_counted, begun) != begun) ++active;
+    const uint32_t launches = queue->launches;
+    if (std::exchange(queue->launches_when_counted, launches) != launches) ++active;
     return false;
   });
   return active;

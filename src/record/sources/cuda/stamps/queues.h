@@ -28,38 +28,45 @@ struct Context {
   event::DeviceId device{};
   std::atomic<bool> alive = true;
   std::atomic<bool> alone =
-      true;  // On its device, so that a wait for it covers all the work there.
+      true;                       // On its device, so that a wait for it covers all the work there.
+  std::atomic<bool> met = false;  // Any earlier context with its handle has been ended.
   std::once_flag set_up;
   std::atomic<Station*> station = nullptr;  // Null until it is set up, or if it cannot be.
   std::unique_ptr<Station> owned_station;
 };
 
 // One of the program's streams.
-// Threads: any. The atomics but for `launching` only pace the marks, so an update may be lost.
+// Threads: any. No update is locked, as every launch makes some, so one may be lost in a race.
 struct alignas(64) Queue {
-  static constexpr uint64_t kOneLaunch = (uint64_t{1} << 32) + 1;
-  static uint32_t Begun(uint64_t launching) { return static_cast<uint32_t>(launching >> 32); }
-  static uint32_t UnderWay(uint64_t launching) { return static_cast<uint32_t>(launching); }
+  bool IsMarkDue(Time now, Duration period) const {
+    // Whatever the budget, so that a post-mortem has few candidates.
+    constexpr uint32_t kMostBetweenMarks = 64;
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    return std::max(now - marked.load(kRelaxed), unmarked.load(kRelaxed)) >= period ||
+           launches.load(kRelaxed) - launches_when_marked.load(kRelaxed) >= kMostBetweenMarks - 1;
+  }
 
   void NoteMarked(Time time) {
     marked.store(time, std::memory_order_relaxed);
     unmarked.store({}, std::memory_order_relaxed);
-    begun_when_marked.store(Begun(launching), std::memory_order_relaxed);
+    launches_when_marked.store(launches, std::memory_order_relaxed);
   }
 
-  // How many launches have begun, and in the lower half how many of them are under way. A sample
-  // that another thread's launch may have come into is thrown away.
-  std::atomic<uint64_t> launching = 0;
-  std::atomic<Time> marked{};          // When its progress was last made sure of,
-  std::atomic<Duration> unmarked{};    // and about how much work has been launched since.
+  std::atomic<Time> marked{};        // When its progress was last made sure of,
+  std::atomic<Duration> unmarked{};  // and about how much work has been launched since.
+
+  // A sample that another thread's launch may have come into is thrown away.
+  std::atomic<uint32_t> launches = 0;
+  std::atomic<bool> under_way = false;
+
   std::atomic<bool> prepared = false;  // Its context has been set up, if it can be.
   std::atomic<bool> runs_kernels = false;
   event::DeviceId device{};
   event::StreamId stream{};
-  std::atomic<uint32_t> begun_when_marked = 0;
+  std::atomic<uint32_t> launches_when_marked = 0;
   CUstream handle = nullptr;
   std::shared_ptr<Context> context;  // Null if the driver does not know the stream.
-  uint32_t begun_when_counted = 0;
+  uint32_t launches_when_counted = 0;
 };
 
 // Finds the contexts and the streams that handles stand for.
@@ -71,7 +78,7 @@ class Queues {
     CUcontext current = nullptr;
     CUstream handle = nullptr;
     uint32_t epoch = 0;
-    Queue* queue = nullptr;
+    std::shared_ptr<Queue> queue;
   };
 
   struct Cache {

@@ -108,8 +108,7 @@ bool Stamper::LaunchEmpty(CUstream stream) const { return Launch(empty_, 1, stre
 
 bool Stamper::Mark(CUstream stream, size_t slot, uint64_t word) const {
   const CUdeviceptr mark = marks_on_device_ + (slot % marks_.size() * kWordBytes);
-  return tools_.api.write_word(stream, mark, word, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER) ==
-         CUDA_SUCCESS;
+  return tools_.api.write_word(stream, mark, word, CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
 }
 
 bool Stamper::Close(CUstream stream, const Lease& from, const Lease& to, size_t slot,

@@ -46,12 +46,9 @@ bool Stamping::Mark(const event::Launch& launch) {
                      queue_.runs_kernels && !IsTorchProfiling();
   queue_.NoteMarked(launch.time);
   const auto word = static_cast<uint64_t>(launch.id);
-  if (timed) sample_.lease = station_.stamper.Lend(0);
-  if (!sample_.lease) {
-    if (!station_.stamper.Mark(queue_.handle, static_cast<size_t>(queue_.stream), word))
-      return false;
-  } else {
-    if (!Close(sample_.lease, word)) return false;
+  if (timed || !station_.stamper.Mark(queue_.handle, static_cast<size_t>(queue_.stream), word)) {
+    sample_.lease = queue_.runs_kernels ? station_.stamper.Lend(0) : nullptr;
+    if (!sample_.lease || !Close(sample_.lease, word)) return false;
     sample_.op.launch = launch.id;
     sample_.began = launch.time;
     station_.harvest.Add(std::move(sample_));
@@ -85,10 +82,11 @@ bool Stamping::Prepare(const event::Launch& launch, Cohort& cohort, Exec* exec) 
   return true;
 }
 
-bool Stamping::Run(HookedCall& call, uint64_t launching) {
+bool Stamping::Run(HookedCall& call) {
+  const uint32_t launches = queue_.launches;
   queue_.NoteMarked(call.began);
   if (sample_.twin) return RunTwin(call);
-  return RunBetweenStamps(call) && queue_.launching == launching + Queue::kOneLaunch;
+  return RunBetweenStamps(call) && queue_.launches == launches;
 }
 
 bool Stamping::RunTwin(HookedCall& call) {

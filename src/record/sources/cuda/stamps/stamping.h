@@ -31,9 +31,8 @@ class Stamping {
     return sample_.twin ? static_cast<uint32_t>(sample_.twin->nodes.size()) : 1;
   }
 
-  // Answers the call. True if the sample is good. `launching` is the queue's, from before this
-  // launch.
-  bool Run(HookedCall& call, uint64_t launching);
+  // Answers the call. True if the sample is good.
+  bool Run(HookedCall& call);
   Time returned() const { return sample_.returned; }
   bool twin_failed() const { return twin_failed_; }
 

@@ -7,6 +7,13 @@
 namespace gpurec::cuda::stamps {
 
 struct KernelLaunch {
+  static KernelLaunch Of(const CUlaunchConfig& config, CUfunction function) {
+    return {function,
+            {config.gridDimX, config.gridDimY, config.gridDimZ},
+            {config.blockDimX, config.blockDimY, config.blockDimZ},
+            config.sharedMemBytes};
+  }
+
   CUfunction function = nullptr;  // Or a CUkernel, which the driver takes in its place.
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};
