@@ -9,6 +9,7 @@ import os
 import random
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -27,10 +28,10 @@ from overhead import (
     tracer_commands,
 )
 
-MODELS = os.environ.get("MODELS", "train graph eager").split()
+MODELS = ("train", "graph", "eager")
 
 # The shorter the turns, the less of the machine's own drift lies between them.
-STEPS_IN_A_TURN = {"train": 1, "graph": 10, "eager": 1, "launch": 1}
+STEPS_IN_A_TURN = {"train": 1, "graph": 10, "eager": 4, "launch": 1}
 
 
 def recording(trace: Path, budget: str | None = None) -> list[str]:
@@ -81,9 +82,7 @@ def pass_through(folder: Path, _launcher: Path, _seconds: int) -> None:
 
 
 def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
-    cases = [(name, "1%") for name in (*MODELS, "launch")] + [("graph", "50%")] * (
-        "graph" in MODELS
-    )
+    cases = [(name, "1%") for name in (*MODELS, "launch")] + [("graph", "50%")]
     traces = [folder / f"alternating{index}.gpurec" for index in range(len(cases))]
     workers = started(
         Worker(budget, recording(trace, budget), launcher, name)
@@ -199,7 +198,36 @@ def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
         )
 
 
-PARTS = {each.__name__: each for each in (pass_through, in_one_process, across_processes, accuracy)}
+TWINS = """
+from on_cuda import *
+def used():
+    unused, total = c_size_t(), c_size_t()
+    call("cuMemGetInfo_v2", byref(unused), byref(total))
+    return total.value - unused.value
+before = used()
+for _ in range(64):
+    replay(instantiate(capture(lambda: [launch() for _ in range(512)])))
+sync()
+print(used() - before)
+"""
+
+
+def twin_memory(folder: Path, _launcher: Path, _seconds: int) -> None:
+    """With as many nodes as may have twins, each of which is replayed."""
+    env = os.environ | {"PYTHONPATH": str(HERE.parents[1] / "tests/e2e/programs")}
+    alone, ours = (
+        int(subprocess.check_output([*prefix, sys.executable, "-c", TWINS], env=env))
+        for prefix in ([], recording(folder / "twins.gpurec", "50%"))
+    )
+    print(
+        f"Graphs of 32,768 nodes take {alone >> 20} MiB of the GPU, and with twins {ours >> 20} MiB"
+    )
+
+
+PARTS = {
+    each.__name__: each
+    for each in (pass_through, in_one_process, across_processes, accuracy, twin_memory)
+}
 
 
 def main() -> None:

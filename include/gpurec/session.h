@@ -39,6 +39,8 @@ typedef struct gpurec_session_options {
   const gpurec_sink* sink;
   size_t ring_bytes; /* From 512 KiB to 1 GiB; 0 for 16 MiB. */
   uint32_t flags;
+  double overhead; /* The backends' budget, from 0.001 to 0.5; 0 times everything. Under `gpurec
+                      run`, its own holds. */
 } gpurec_session_options;
 
 /* One at a time. It is stopped at exit, so its sink must last until then. A forked child has none.

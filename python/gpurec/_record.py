@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import shlex
 import warnings
 from collections.abc import Iterator
@@ -42,12 +43,13 @@ def record(
     force: bool = False,
     gpu: bool = True,
     memory: Literal["backing", "pools"] = "backing",
+    overhead: str | None = None,
 ) -> Iterator[None]:
     """Records this process into `path` for the length of a `with`.
 
     `force` replaces a finished trace. With `gpu=False`, only zones, counters and pools are
-    recorded. With `memory="pools"`, so are pools of the level "pool". A wrong argument raises;
-    a lack of room only warns.
+    recorded. With `memory="pools"`, so are pools of the level "pool". `overhead` is a budget such
+    as "1%". A wrong argument raises; a lack of room only warns.
     """
     if memory not in ("backing", "pools"):
         raise UsageError(f'memory is "backing" or "pools", and not {memory!r}')
@@ -59,7 +61,8 @@ def record(
         | _sdk.SESSION_POOL_LEVEL * (memory == "pools")
     )
     size = ctypes.sizeof(_sdk.SessionOptions)
-    status = _sdk.session_start(_sdk.SessionOptions(size, encode_path(path), flags=flags))
+    options = _sdk.SessionOptions(size, encode_path(path), flags=flags, overhead=_share(overhead))
+    status = _sdk.session_start(options)
     if status == _sdk.ERROR_SYSTEM:
         warnings.warn(f"the block runs unrecorded: {_sdk.error_text()}", TraceWarning, stacklevel=3)
         yield
@@ -67,6 +70,8 @@ def record(
     _sdk.check(status)
     owner = os.getpid()
     try:
+        for (caveat,) in _sdk.told("backends_budget_caveats", 1) if overhead and gpu else ():
+            warnings.warn(caveat, TraceWarning, stacklevel=3)
         with _offering_backends() if gpu else contextlib.nullcontext():
             yield
     finally:
@@ -74,6 +79,15 @@ def record(
             _stop(path)
     if gpu:
         _warn_of_unseen_runtimes()
+
+
+def _share(overhead: str | None) -> float:
+    if overhead is None:
+        return 0
+    match = re.fullmatch(r"(\d*\.?\d+)%", str(overhead))
+    if not match or not 0.1 <= float(match[1]) <= 50:
+        raise UsageError(f'overhead is a share from "0.1%" to "50%", and not {overhead!r}')
+    return float(match[1]) / 100
 
 
 def _stop(path: StrPath) -> None:

@@ -34,6 +34,7 @@ class SessionOptions(ctypes.Structure):
         ("sink", c_void_p),
         ("ring_bytes", c_size_t),
         ("flags", c_uint32),
+        ("overhead", ctypes.c_double),
     )
 
 

@@ -37,6 +37,11 @@ class Script:
         usual = sys.executable if backend.name == "cuda" else SYSTEM_PYTHON
         self.command = [python or usual, self.path]
 
+    def without_hooks(self):
+        """So that a budget falls back on CUPTI."""
+        self.command = ["env", "--unset=LD_PRELOAD", *self.command]
+        return self
+
     def line(self, tag):
         return line_of(self.path, tag)
 

@@ -7,6 +7,7 @@ namespace {
 
 // Work that starts later than this after its launch has stood in a queue.
 constexpr Duration kLongestLag = std::chrono::microseconds(50);
+constexpr Duration kLongestGatedLag = std::chrono::microseconds(200);
 
 double Nanoseconds(Duration each, uint64_t count = 1) {
   return static_cast<double>(each.count()) * static_cast<double>(count);
@@ -122,7 +123,8 @@ void Recorded::AddTimed(const model::GpuOp& op) {
     replays.AddNode(op);
   } else {
     ++timed_ops;
-    awaited_ops += uint64_t{op.start - op.launched <= kLongestLag};
+    awaited_ops += uint64_t{op.start - op.launched <=
+                            (op.cohort == event::CohortId::kNone ? kLongestLag : kLongestGatedLag)};
     Cool(*this, op.launched);
   }
 }

@@ -62,6 +62,8 @@ void ProcessReplay::operator()(const event::Note& note) {
 template <class Event>
 void ProcessReplay::Begin(const Event& event) {
   if (!follow_calls_) return;
+  if constexpr (std::is_same_v<Event, event::Launch>)
+    has_cohorts_ |= event.cohort != event::CohortId::kNone;
   work_.Begin(thread_, event, static_cast<uint64_t>(context_.builder().NextCallId()));
   if (work_.IsOverLimits()) [[unlikely]] {
     Shed();
@@ -99,7 +101,7 @@ inline void ProcessReplay::Recall(event::LaunchId launch) {
 void ProcessReplay::operator()(const event::CallEnd& end) {
   if (!follow_calls_) return;
   faulted_ |= end.outcome == event::Outcome::kFaulted;
-  if (end.outcome == event::Outcome::kUnsampled || process_.run->budget_ppm != 0) EndLaunch(end);
+  if (end.outcome == event::Outcome::kUnsampled || has_cohorts_) EndLaunch(end);
   if (const std::optional<format::OpenCall> open = work_.End(thread_, end)) {
     AddCall(*open, end.outcome != event::Outcome::kEarlier ? &end : nullptr);
     if (open->launch == event::LaunchId::kNone) NoteIfWait(*open, end);
@@ -136,7 +138,7 @@ void ProcessReplay::NoteIfWait(const format::OpenCall& open, const event::CallEn
   const bool for_stream =
       name->text == "cuStreamSynchronize" && call.stream != event::StreamId::kNone;
   if (!for_stream && name->text != "cuCtxSynchronize") return;
-  if (process_.run->budget_ppm != 0 && (for_stream || call.device != event::DeviceId::kNone))
+  if (has_cohorts_ && (for_stream || call.device != event::DeviceId::kNone))
     reckoning_.AddWait(call, end.time);
   if (context_.has_one_device()) {
     audit_.NoteWait(open.thread, for_stream ? call.stream : event::StreamId::kNone, call.time,
@@ -146,13 +148,13 @@ void ProcessReplay::NoteIfWait(const format::OpenCall& open, const event::CallEn
 
 void ProcessReplay::operator()(const event::Gap& gap) {
   gaps_.Add(gap);
-  if (!reckoning_.has_launches()) audit_.NoteUntimedReplay(gap.start);
+  if (!has_cohorts_) audit_.NoteUntimedReplay(gap.start);
 }
 
 // What follows a result that is held is held too, so that rows keep their order.
 template <class Result>
 void ProcessReplay::Take(const Result& result) {
-  if (result.state == OpState::kUnsampled && reckoning_.has_launches()) [[unlikely]] {
+  if (result.state == OpState::kUnsampled && has_cohorts_) [[unlikely]] {
     Withdraw(result);
     return;
   }

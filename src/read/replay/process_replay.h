@@ -128,6 +128,7 @@ class ProcessReplay {
   bool follow_calls_ = true;  // False in a checkpoint that restates what we have seen begin.
   std::optional<size_t> first_segment_;
   bool has_had_events_ = false;
+  bool has_cohorts_ = false;
   bool faulted_ = false;
   Time latest_;
   std::set<event::NameId> notes_;

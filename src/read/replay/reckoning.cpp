@@ -62,7 +62,6 @@ void Reckoning::Append(Stream& stream, const Entry& entry) {
 }
 
 void Reckoning::AddLaunch(const format::PendingLaunch& launch, Time returned, bool sampled) {
-  has_launches_ = true;
   const Time began = launch.launch.time;
   returned = std::max(returned, began);
   Stream& stream = streams_[{launch.launch.device, launch.launch.stream}];

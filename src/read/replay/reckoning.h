@@ -22,8 +22,6 @@ class Reckoning {
  public:
   explicit Reckoning(ProcessContext& context) : context_(context) {}
 
-  bool has_launches() const { return has_launches_; }
-
   // At the end of its call. It makes the row of one that is not `sampled`.
   void AddLaunch(const format::PendingLaunch& launch, Time returned, bool sampled);
 
@@ -117,7 +115,6 @@ class Reckoning {
   void ReportDoubt(const Key& key, const Stream& stream);
 
   ProcessContext& context_;
-  bool has_launches_ = false;
   std::map<Key, Stream> streams_;
   std::vector<Entry> waits_;  // Of this chunk.
   std::unordered_map<event::LaunchId, Sighting> sightings_;

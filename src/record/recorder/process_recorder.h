@@ -42,6 +42,7 @@ class ProcessRecorder final : public Recorder {
 
   // In a process that no run records: lets backends load from now on, and has them record or not.
   void AdmitBackends(bool admitted) noexcept;
+  void SetBudget(uint32_t ppm) noexcept { settings_.budget_ppm = ppm; }  // While they do not.
   bool has_backends() const { return launched() || for_sessions_; }
 
   // Those that are part of this library, and those with all the backends that have joined.

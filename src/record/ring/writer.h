@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <new>
 #include <type_traits>
 
 #include "record/ring/layout.h"
@@ -35,7 +36,7 @@ class RingWriter {
   template <class Event>
   [[nodiscard]] bool Append(const Event& event) noexcept {
     if (!MakeRoom(RecordBytes(sizeof(Event)))) return false;
-    Put(event);
+    Put([&] { return event; });
     return true;
   }
 
@@ -46,12 +47,20 @@ class RingWriter {
   // Appends `begin` and keeps room for one End, so that whatever begins can also end.
   template <class End, class Begin>
   [[nodiscard]] bool Open(const Begin& begin) noexcept {
+    return OpenMade<End>([&] { return begin; });
+  }
+
+  // The same for what `make()` gives, which is made in its place. A struct that is built and then
+  // copied stalls on its own narrow stores.
+  template <class End, class Make>
+  [[nodiscard]] bool OpenMade(Make make) noexcept {
+    using Begin = decltype(make());
     if (promised_ > kMostPromisedHere) [[unlikely]] {
       if (!AddSpare()) return false;
     }
     if (!MakeRoom(RecordBytes(sizeof(Begin)) + RecordBytes(sizeof(End)))) return false;
     promised_ += RecordBytes(sizeof(End));
-    Put(begin);
+    Put(make);
     return true;
   }
 
@@ -59,7 +68,7 @@ class RingWriter {
   template <class End>
   bool Close(const End& end) noexcept {
     if (!Redeem(RecordBytes(sizeof(End)))) return false;
-    Put(end);
+    Put([&] { return end; });
     return true;
   }
 
@@ -92,11 +101,12 @@ class RingWriter {
     return promised_ + bytes <= Block::kCapacity && MoveToNewBlock();
   }
 
-  template <class Event>
-  void Put(const Event& event) noexcept {
-    static_assert(std::is_trivially_copyable_v<Event>);
+  template <class Make>
+  void Put(Make make) noexcept {
+    using Event = decltype(make());
+    static_assert(std::is_trivially_copyable_v<Event> && alignof(Event) <= 8);
     uint8_t* at = StartRecord(Event::kType, sizeof(Event));
-    std::memcpy(at, &event, sizeof(Event));
+    new (at) Event(make());
     // The collector's core had these lines last. A store that missed would hold up the program's
     // next lock until it was through.
     for (size_t line = 0; line < RecordBytes(sizeof(Event)); line += kLineBytes) {

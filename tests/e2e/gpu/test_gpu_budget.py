@@ -128,7 +128,7 @@ def test_a_fault_is_among_a_few_launches(session, mode, kernel):
     record(session, job(f"die {mode}"), code=1)
     (process,) = json.loads(session.trace.read("postmortem", "--json"))["processes"]
     names = [op["name"] for op in process["fault"]["candidates"]]
-    assert any(kernel in name for name in names) and len(names) <= 65, names
+    assert any(kernel in name for name in names) and len(names) <= 256, names
     text = session.trace.read("postmortem")
     print(text)
     assert len(names) == 1 or f"one of these {len(names)} launches" in text

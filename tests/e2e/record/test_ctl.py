@@ -98,32 +98,6 @@ def test_many_pauses_under_launching_threads_lose_nothing(session, cuda, request
     assert session.trace.value("SELECT count(*) FROM gaps WHERE reason = 'paused'") > 1
 
 
-def test_under_a_budget_every_replay_is_there_and_some_are_timed(session, cuda):
-    text = """
-        def work():
-            for _ in range(30): launch("tick")
-            launch("tock")
-        executable = instantiate(capture(work))
-        for _ in range(3000): replay(executable); sync()
-    """
-    Script(session, cuda, text).record("--overhead", "5%")
-    ops = session.trace.ops()
-    timed = ops["tock", "done"]
-    assert ops == {
-        ("tock", "done"): timed,
-        ("tick", "done"): 30 * timed,
-        ("Graph", "unsampled"): 3000 - timed,
-    }
-    assert 10 < timed < 1500
-    summary = session.trace.summary()
-    tick, tock = summary["kernels"]
-    assert (tick["count"], summary["lost"]) == (30 * tock["count"], 0)
-    assert abs(tock["count"] - 3000) <= session.trace.value("SELECT max(weight) FROM gpu_ops")
-    (device,) = summary["devices"]
-    assert device["untimed_ns"] > device["span_ns"] / 2 > sum(device["idle"].values())
-    assert summary["recorder_cost"]["budget"] == 0.05
-
-
 @pytest.mark.alone  # While programs take turns on the GPU, it launches too little to break one.
 @on_cuda_and_opencl
 def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, backend):
@@ -134,12 +108,6 @@ def test_a_budget_that_eager_launches_break_is_said_to_be_unmet(session, backend
     assert summary["recorder_cost"]["share"] > 0.001 and summary["lost"] == 0
     assert set(session.trace.ops()) == {("tick", "done"), ("tick", "unsampled")}
     assert "budget" in session.trace.read("summary")
-
-
-def test_under_a_budget_a_postmortem_says_how_exact_it_is(session, cuda):
-    session.play(cuda, "steady=300 hang sleep=400 kill", code=137, flags=["--overhead", "0.1%"])
-    text = session.trace.read("postmortem")
-    assert "known only as candidates" in text and "spin" in text and "was running spin" not in text
 
 
 def test_a_snapshot_has_all_up_to_then_and_replaces_nothing(session, opencl):

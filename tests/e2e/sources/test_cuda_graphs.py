@@ -38,7 +38,7 @@ def test_an_untimed_replay_spoils_no_timed_one(session, cuda, flags):
             call("cuProfilerStart" if round % 8 == 0 else "cuProfilerStop")
             for executable in graphs: replay(executable); sync()
     """
-    Script(session, cuda, text).record(flags)
+    Script(session, cuda, text).without_hooks().record(flags)
     ops = session.trace.ops()
     assert set(ops) <= {("tick", "done"), ("Graph", "unsampled")}
     assert ops["tick", "done"] == 9 * (

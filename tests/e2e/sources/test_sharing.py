@@ -88,12 +88,15 @@ def test_neither_ones_pause_is_the_others(session, cuda):
     assert_whole(session.trace, tick=13)
 
 
-def test_under_a_budget_it_gets_every_kernel_and_we_get_each_once(session, cuda):
+@pytest.mark.parametrize("hooks", [True, False])
+def test_under_a_budget_it_gets_every_kernel_and_we_get_each_once(session, cuda, hooks):
     text = """
-    with kineto.Profile() as profile: work(20_000)
-    assert profile.kernels == {"tick": 20_000}, profile.kernels
+    import time; work(1); time.sleep(0.5)
+    with kineto.Profile() as profile: work(19_999)
+    assert profile.kernels == {"tick": 19_999}, profile.kernels
     """
-    script(session, cuda, text).record("--overhead", "0.1%")
+    program = script(session, cuda, text)
+    (program if hooks else program.without_hooks()).record("--overhead", "0.1%")
     ops = session.trace.ops()
     assert ops["tick", "done"] + ops["tick", "unsampled"] == sum(ops.values()) == 20_000
     assert session.trace.summary()["lost"] == 0

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 
 #include "record/collector/sink.h"
@@ -93,6 +94,10 @@ void CheckOptions(const gpurec_session_options& options) {
       (options.ring_bytes < ring::kMinRingBytes || options.ring_bytes > ring::kMaxRingBytes)) {
     throw Failure(GPUREC_ERROR_ARGUMENT, "a session's ring_bytes is 0, or from 512 KiB to 1 GiB");
   }
+  if (options.overhead != 0 &&
+      (std::isnan(options.overhead) || options.overhead < 0.001 || options.overhead > 0.5)) {
+    throw Failure(GPUREC_ERROR_ARGUMENT, "a session's overhead is 0, or a share from 0.1% to 50%");
+  }
 }
 
 void Start(const gpurec_session_options& options, std::unique_ptr<SessionWriter>& writer) {
@@ -102,6 +107,8 @@ void Start(const gpurec_session_options& options, std::unique_ptr<SessionWriter>
   }
   ProcessRecorder& recorder = ProcessRecorder::Get();
   if (ProcessRecorder::Thread() == nullptr) throw std::bad_alloc();
+  if (!recorder.launched())
+    recorder.SetBudget(static_cast<uint32_t>(std::lround(options.overhead * 1e6)));
   // First, so that a refusal leaves the file at the path as it is.
   const bool with_backends = (options.flags & GPUREC_SESSION_BACKENDS) != 0;
   if (with_backends && !recorder.launched()) StartSources();

@@ -11,6 +11,7 @@
 #include "record/collector/snapshot.h"
 #include "record/recorder/guest.h"
 #include "record/sdk/session/session_file.h"
+#include "record/sdk/session/sources.h"
 
 namespace gpurec::sdk {
 namespace {
@@ -79,7 +80,14 @@ struct SessionWriter::Parts {
       callbacks = std::make_unique<CallbackSink>(Load(options.sink));
       collector = std::make_unique<Collector>(directory, *callbacks);
     }
+    const ProcessRecorder& recorder = ProcessRecorder::Get();
+    const uint32_t budget_ppm = directory.manifest().settings.budget_ppm =
+        recorder.settings().budget_ppm;
     collector->log().Start(CommandOf(getpid()));
+    if (budget_ppm != 0 && (options.flags & GPUREC_SESSION_BACKENDS) != 0 && !recorder.launched()) {
+      for (const std::string& caveat : CaveatsOfABudget())
+        collector->log().Note(caveat, event::NoteKind::kAdvice);
+    }
     ring = directory.CreateRing();
     try {
       collector->Poll(Collector::Flush::kEverything);

@@ -59,6 +59,15 @@ void StartSources() {
   }
 }
 
+std::vector<std::string> CaveatsOfABudget() {
+  std::vector<std::string> caveats;
+  for (const Setup* setup : Each<&Entry::setup>()) {
+    if (setup->session_budget == nullptr) continue;
+    for (std::string& caveat : setup->session_budget()) caveats.push_back(std::move(caveat));
+  }
+  return caveats;
+}
+
 void FlushSources(Duration patience) noexcept {
   ProcessRecorder& recorder = ProcessRecorder::Get();
   if (recorder.has_backends())
@@ -96,6 +105,14 @@ void gpurec_backends_offer(void (*tell)(const char* name, const char* value)) no
       if (variables.empty() || std::getenv(variables[0].first.c_str()) != nullptr) continue;
       for (const auto& [name, value] : variables) tell(name.c_str(), value.c_str());
     }
+  });
+}
+
+void gpurec_backends_budget_caveats(void (*tell)(const char* text)) noexcept {
+  using namespace gpurec;
+  recorder::Guarded(recorder::ProcessRecorder::Get(), [&] {
+    if (recorder::ProcessRecorder::Get().launched()) return;
+    for (const std::string& caveat : sdk::CaveatsOfABudget()) tell(caveat.c_str());
   });
 }
 

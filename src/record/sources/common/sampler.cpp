@@ -40,7 +40,7 @@ void Sampler::Advance(bool is_replay, Time now) noexcept {
 }
 
 uint32_t Sampler::PlanWeight(bool is_replay) const {
-  const double allowed_ns = kShareForTiming * budget_ * mean_ns_;
+  const double allowed_ns = kShareForTiming * (*budget_ppm_ / 1e6) * mean_ns_;
   const double timing_ns = mean_ops_ * event::cost::kTimedOp.count();
   if (timing_ns <= allowed_ns) return 1;
   // The replay after a timed one is timed as well, to keep the first from being overwritten.

@@ -24,12 +24,12 @@ class Sampler {
     bool timed = true;
   };
 
-  // With no budget, everything is timed.
-  Sampler(uint32_t budget_ppm, uint64_t seed) : budget_(budget_ppm / 1e6), random_(seed) {}
+  // With no budget, everything is timed. Borrows `budget_ppm`, which may change between sessions.
+  Sampler(const uint32_t* budget_ppm, uint64_t seed) : budget_ppm_(budget_ppm), random_(seed) {}
 
   // For a launch of `ops` operations.
   Choice Choose(bool is_replay, uint32_t ops, Time now) noexcept {
-    if (budget_ == 0) [[likely]] {
+    if (*budget_ppm_ == 0) [[likely]] {
       return {};
     }
     if (is_replay || now - start_.load(std::memory_order_relaxed) >= kLongestStretch)
@@ -42,7 +42,7 @@ class Sampler {
   void Advance(bool is_replay, Time now) noexcept;
   uint32_t PlanWeight(bool is_replay) const;
 
-  double budget_;
+  const uint32_t* budget_ppm_;
   std::atomic<Time> start_{Time()};
   std::atomic<uint64_t> ops_ = 0;
   std::atomic<Choice> choice_{Choice()};

@@ -95,7 +95,7 @@ class Calls {
   MemoryCalls memory_{parts_.driver, recorder_, parts_.devices,
                       [this](CUcontext context) { return places_.DeviceOf(context); }};
   Scratch scratch_{parts_.driver, recorder_};
-  sources::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
+  sources::Sampler sampler_{&recorder_.settings().budget_ppm, Clock::ReadTicks()};
   std::atomic<uint32_t> subscription_ = 0;
   sources::PerThread<ThreadState> threads_;
   std::array<Api, kCallIdLimit> apis_;

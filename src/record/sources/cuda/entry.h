@@ -6,6 +6,11 @@
 // NVTX's ranges.
 namespace gpurec::cuda {
 
+// The reason follows.
+constexpr const char* kSampledByCupti =
+    "CUDA is sampled through CUPTI, which slows launch-bound work by 7 to 20% whatever the budget, "
+    "because ";
+
 extern const sources::Setup setup;
 
 constexpr sources::Entry kEntry{.setup = &setup};

@@ -68,6 +68,14 @@ Notes Explain(bool built, const std::optional<std::string>& /*in_use*/) {
   return built ? Notes() : Notes{UnbuiltNote("cuda")};
 }
 
+Notes SessionBudget() {
+  if (!MappedLibrary(getpid(), "libcuda.so")) return {};
+  return {
+      fmt::format("{}hooks cannot be loaded into a program that is running; start it with gpurec "
+                  "run --overhead",
+                  kSampledByCupti)};
+}
+
 Verdict Check(const Trial& trial) {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
   auto* init = FindFunction<int(unsigned)>(driver, "cuInit");
@@ -101,6 +109,7 @@ constinit const sources::Setup setup{.library = "cuda",
                                      .offer = Offer,
                                      .obstacles = Obstacles,
                                      .explain = Explain,
+                                     .session_budget = SessionBudget,
                                      .topic = "cuda",
                                      .check = Check};
 

@@ -29,7 +29,7 @@ struct Context {
   Agents agents{recorder};
   Kernels kernels{recorder};
   ProgramSignals program_signals;
-  sources::Sampler sampler{recorder.settings().budget_ppm, Clock::ReadTicks()};
+  sources::Sampler sampler{&recorder.settings().budget_ppm, Clock::ReadTicks()};
 
   // Held to take results, never to launch a kernel, and never across a call that can wait. It
   // guards what follows, the times in `program_signals`, and the reader's side of every queue.

@@ -54,6 +54,9 @@ struct Setup {
   // `in_use` is the path of the runtime, if a process was seen to have loaded it.
   Notes (*explain)(bool built, const std::optional<std::string>& in_use) = nullptr;
 
+  // Why a budget may not be kept in a session, which cannot have anything preloaded.
+  Notes (*session_budget)() = nullptr;
+
   // Its line in `gpurec doctor`.
   const char* topic = nullptr;
   Verdict (*check)(const Trial& trial) = nullptr;

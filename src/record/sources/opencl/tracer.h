@@ -98,7 +98,7 @@ class Tracer {
   sources::Pools pools_{recorder_};
   sources::Allocations objects_{recorder_};
   sources::Allocations shared_memory_{recorder_};
-  sources::Sampler sampler_{recorder_.settings().budget_ppm, Clock::ReadTicks()};
+  sources::Sampler sampler_{&recorder_.settings().budget_ppm, Clock::ReadTicks()};
   sources::PerThread<ThreadState> threads_;
   std::atomic<uint64_t> launches_ = 0;
   sources::Ticker ticker_;  // Last, since its thread uses the rest.

@@ -27,13 +27,14 @@ struct Replays {
     return std::chrono::duration<double>(cost) / (count * period);
   }
 
-  Sampler sampler{kOnePercent, 1};
+  Sampler sampler{&kOnePercent, 1};
   Time now;
   std::array<double, 4> by_phase{};
 };
 
 TEST(Sampler, TimesEverythingWithNoBudget) {
-  const Sampler::Choice choice = Sampler(0, 1).Choose(true, 1000, Time(1s));
+  constexpr uint32_t kNone = 0;
+  const Sampler::Choice choice = Sampler(&kNone, 1).Choose(true, 1000, Time(1s));
   EXPECT_TRUE(choice.timed && choice.sample == 0 && choice.weight == 0);
 }
 
@@ -61,7 +62,7 @@ TEST(Sampler, DoesNotLockOntoTheProgramsPeriod) {
 }
 
 TEST(Sampler, KeepsEagerLaunchesTogetherInStretches) {
-  Sampler sampler(kOnePercent, 1);
+  Sampler sampler(&kOnePercent, 1);
   uint64_t estimate = 0;
   Sampler::Choice last;
   for (int launch = 1; launch <= 1'000'000; ++launch) {

@@ -1,4 +1,18 @@
-if(NOT TARGET gpurec_cuda OR GPUREC_SANITIZE)
+if(NOT TARGET gpurec_cuda)
+  return()
+endif()
+
+# For the sanitizers: the end-to-end tests have the rest. Linked ahead of the driver, the hooks are
+# as good as preloaded.
+if(TARGET gpurec_cuda_hooks AND (GPUREC_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release))
+  gpurec_sources(engine ${record}/sources/cuda/stamps)
+  foreach(file api_table driver memory places scratch stream_pools torch_profiler)
+    list(APPEND engine ${record}/sources/cuda/${file}.cpp)
+  endforeach()
+  gpurec_test(stamps_tests SOURCES ${engine} ${record}/recorder/loaded.cpp stamps_test.cpp
+              USES gpurec_cuda_hooks stand_in_cuda gpurec gpurec_sources dependency::cuda_headers)
+endif()
+if(GPUREC_SANITIZE)
   return()
 endif()
 

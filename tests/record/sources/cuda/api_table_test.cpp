@@ -5,6 +5,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "record/sources/cuda/hooks/hooks.h"
+
 namespace gpurec::cuda {
 namespace {
 
@@ -52,6 +54,28 @@ std::map<CUpti_CallbackId, std::string> NewestCalls() {
            names.contains(call.second + "_v2");
   });
   return calls;
+}
+
+TEST(ApiTable, HasAHookForEachOfItsFirstCalls) {
+  for (uint32_t call = 0; call < hooks::kCalls; ++call) {
+    EXPECT_THAT(hooks::kNames.at(call), testing::StartsWith(ApiTable()[call].name));
+  }
+}
+
+// One that went unseen would leave a twin stale.
+TEST(ApiTable, KnowsEveryCallThatChangesAnExecutableGraph) {
+  std::map<CUpti_CallbackId, std::string> calls = NewestCalls();
+  std::erase_if(calls, [](const auto& call) {
+    return !testing::Value(call.second,
+                           testing::ContainsRegex("^cuGraphExec.*(Set|Update)|SetEnabled"));
+  });
+  ASSERT_GT(calls.size(), 12);
+  for (const ApiEntry& entry : ApiTable().first(hooks::kCalls)) {
+    if (std::set{Role::kUpdateExec, Role::kUpdateChild, Role::kUpdateNode, Role::kToggleNode}
+            .contains(entry.role))
+      calls.erase(entry.id);
+  }
+  EXPECT_THAT(calls, testing::IsEmpty());
 }
 
 TEST(ApiTable, FollowsOrRulesOutEveryCallOfTheNewestHeaders) {

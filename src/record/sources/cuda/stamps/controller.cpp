@@ -12,8 +12,9 @@ using namespace std::chrono_literals;
 // Shares of the budget. What is not spent is for costs that no clock sees, such as the program's
 // own data that we push out of its caches.
 constexpr double kSpent = 0.7;
-constexpr double kForMarks = 0.1;
-constexpr double kLeastForTiming = 0.2;  // Even if logging leaves less, as there must be answers.
+constexpr double kLeastForTiming = 0.12;  // Even if logging leaves less, as there must be answers.
+
+constexpr double kForMarks = 0.4;  // Of what there is for timing.
 
 constexpr Duration kMemory = 1s;  // Of rates, and of the last launch.
 constexpr Duration kSmallestAccount = 20ms;
@@ -125,7 +126,7 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   account_ns_ += std::min(FromNs(income * Ns(elapsed)).count(), full_account_ns_ - account_ns_);
   const double fullness = 2 * Ns(Duration(account_ns_)) / Ns(Duration(full_account_ns_));
 
-  const double for_marks = kForMarks * budget_;
+  const double for_marks = kForMarks * income;
   const double cost =
       Ns(Or(mark_cost_, kGuessedCost)) * static_cast<double>(std::max<size_t>(streams, 1));
   mark_period_ = std::max(FromNs(cost / for_marks), kShortestMarkPeriod);

@@ -4,6 +4,7 @@
 
 #include "record/recorder/guest.h"
 #include "record/sources/common/ticker.h"
+#include "record/sources/cuda/entry.h"
 #include "record/sources/cuda/stamps/express.h"
 #include "record/sources/cuda/torch_profiler.h"
 
@@ -135,9 +136,7 @@ bool Start(recorder::Recorder& recorder) {
     };
     return true;
   } catch (const Error& error) {
-    recorder.Advise(std::string("CUDA is sampled through CUPTI, which slows launch-bound work by 8 "
-                                "to 15% whatever the budget, because ") +
-                    error.what());
+    recorder.Advise(std::string(kSampledByCupti) + error.what());
     return false;
   }
 }

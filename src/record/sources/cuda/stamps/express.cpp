@@ -31,11 +31,6 @@ template <class... Arguments>
   return static_cast<CUresult>(the_calls->Take(way.call, way.target, {AsWord(arguments)...}));
 }
 
-[[gnu::cold, gnu::noinline]] void EndUnusually(Thread& thread, const event::Launch& launch,
-                                               CUresult status) {
-  the_calls->EndExpress(thread, launch, status);
-}
-
 template <WayName kWay, class... Arguments>
 [[gnu::always_inline]] inline CUresult Launch(const KernelLaunch& kernel, CUstream stream,
                                               Arguments... arguments) {
@@ -68,7 +63,8 @@ template <WayName kWay, class... Arguments>
 
   ring::RingWriter& writer = *ticket.writer.calls;
   const event::LaunchId id = event::MakeLaunchId(event::Api::kCuda, thread.next_launch);
-  if (!writer.Open<event::CallEnd>(LaunchOf(*cohort, queue, way.name, id, began))) [[unlikely]] {
+  const auto describe = [&] { return LaunchOf(*cohort, queue, way.name, id, began); };
+  if (!writer.OpenMade<event::CallEnd>(describe)) [[unlikely]] {
     return GoTheLongWay(way, arguments...);
   }
   ++thread.next_launch;
@@ -84,7 +80,7 @@ template <WayName kWay, class... Arguments>
   queue.under_way.store(false, std::memory_order_relaxed);
   const Time returned = thread.returned = clock.Now();
   if (status != CUDA_SUCCESS || returned - began >= Scratch::kShortestStall) [[unlikely]] {
-    EndUnusually(thread, LaunchOf(*cohort, queue, way.name, id, began), status);
+    the_calls->EndExpress(thread, describe(), status);
   } else {
     writer.Close(event::CallEnd{.time = returned, .outcome = event::Outcome::kUnsampled});
     if (audited) [[unlikely]] {

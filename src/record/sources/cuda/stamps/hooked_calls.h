@@ -19,7 +19,8 @@ class HookedCalls {
   int Take(uint32_t index, hooks::Function target, const hooks::Words& words);
 
   // For a launch that went the express way, and has failed or stalled.
-  void EndExpress(Thread& thread, const event::Launch& launch, CUresult status) noexcept;
+  [[gnu::cold, gnu::noinline]] void EndExpress(Thread& thread, const event::Launch& launch,
+                                               CUresult status) noexcept;
 
  private:
   void NoteFailure(CUresult status);

@@ -40,7 +40,7 @@ struct Context {
 struct alignas(64) Queue {
   bool IsMarkDue(Time now, Duration period) const {
     // Whatever the budget, so that a post-mortem has few candidates.
-    constexpr uint32_t kMostBetweenMarks = 64;
+    constexpr uint32_t kMostBetweenMarks = 256;
     constexpr auto kRelaxed = std::memory_order_relaxed;
     return std::max(now - marked.load(kRelaxed), unmarked.load(kRelaxed)) >= period ||
            launches.load(kRelaxed) - launches_when_marked.load(kRelaxed) >= kMostBetweenMarks - 1;
