@@ -88,7 +88,8 @@ def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
         Worker(budget, recording(trace, budget), launcher, name)
         for trace, (name, budget) in zip(traces, cases, strict=True)
     )
-    lengths = [seconds if name != "launch" and budget == "1%" else 2 for name, budget in cases]
+    # Eager work varies most, and the last two cases have much to show.
+    lengths = [seconds * (4 if name == "eager" else 1) for name in MODELS] + [2, 2]
     figures = [
         json.loads(worker.ask(f"alternate {name} {STEPS_IN_A_TURN[name]} {length}"))
         for worker, (name, _), length in zip(workers, cases, lengths, strict=True)
@@ -233,7 +234,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--seconds", type=int, default=20, help="for each cost of each workload")
+    parser.add_argument("--seconds", type=int, default=10, help="for each cost of each workload")
     parser.add_argument("--keep", type=Path, help="a folder for the traces")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -58,14 +58,14 @@ def keep(work):
         kernels[work] += work(on); sync(on)
 
 def on_device():
-    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader"]
-    rows = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+    rows = subprocess.getoutput("nvidia-smi --query-compute-apps=pid,used_memory --format=csv")
+    rows = rows.splitlines()
     return next((row.split(", ")[1] for row in rows if row.startswith(f"{os.getpid()},")), "?")
 
 stop = threading.Event()
 works = (eager, replays, new_graphs, new_streams, new_threads)
 kernels.update(dict.fromkeys(works, 0))
-threads = [threading.Thread(target=keep, args=[work]) for work in works]
+threads = [threading.Thread(target=keep, args=[work], daemon=True) for work in works]
 for thread in threads: thread.start()
 for part in range(10):
     time.sleep(int(sys.argv[1]) / 10)

@@ -7,7 +7,7 @@ namespace {
 
 // Work that starts later than this after its launch has stood in a queue.
 constexpr Duration kLongestLag = std::chrono::microseconds(50);
-constexpr Duration kLongestGatedLag = std::chrono::microseconds(200);
+constexpr Duration kLongestGatedLag = std::chrono::milliseconds(1);
 
 double Nanoseconds(Duration each, uint64_t count = 1) {
   return static_cast<double>(each.count()) * static_cast<double>(count);

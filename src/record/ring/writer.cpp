@@ -25,7 +25,7 @@ bool RingWriter::AppendText(uint8_t type, const Head& head, std::string_view tex
   uint8_t* at = StartRecord(type, size);
   std::memcpy(at, &head, sizeof(head));
   text.copy(reinterpret_cast<char*>(at + sizeof(head)), text.size());
-  Commit(size);
+  Commit(*block_, used_ + RecordBytes(size));
   return true;
 }
 

@@ -105,6 +105,9 @@ class RingWriter {
   void Put(Make make) noexcept {
     using Event = decltype(make());
     static_assert(std::is_trivially_copyable_v<Event> && alignof(Event) <= 8);
+    // Read first, since for all that the compiler knows a store to the block could change them.
+    Block& block = *block_;
+    const size_t used = used_ + RecordBytes(sizeof(Event));
     uint8_t* at = StartRecord(Event::kType, sizeof(Event));
     new (at) Event(make());
     // The collector's core had these lines last. A store that missed would hold up the program's
@@ -112,20 +115,21 @@ class RingWriter {
     for (size_t line = 0; line < RecordBytes(sizeof(Event)); line += kLineBytes) {
       __builtin_prefetch(at + kAheadBytes + line, /*rw=*/1);
     }
-    Commit(sizeof(Event));
+    Commit(block, used);
   }
 
   uint8_t* StartRecord(uint8_t type, size_t event_bytes) noexcept {
     const RecordHeader header{
         .thread = thread_, .type = type, .size_bytes = static_cast<uint16_t>(event_bytes)};
-    std::memcpy(&block_->records[used_], &header, sizeof(header));
-    return &block_->records[used_ + sizeof(header)];
+    uint8_t* at = &block_->records[used_];
+    std::memcpy(at, &header, sizeof(header));
+    return at + sizeof(header);
   }
 
-  void Commit(size_t event_bytes) noexcept {
-    used_ += RecordBytes(event_bytes);
+  void Commit(Block& block, size_t used) noexcept {
+    used_ = used;
     // Pairs with the acquire in RingReader::Unread: every byte below is part of a whole record.
-    block_->committed.store(static_cast<uint32_t>(used_), std::memory_order_release);
+    block.committed.store(static_cast<uint32_t>(used), std::memory_order_release);
   }
 
   template <class Head>

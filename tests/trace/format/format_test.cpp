@@ -132,7 +132,7 @@ TEST(Format, SkipsUnknownTypesAndFieldsAndZeroesMissingOnes) {
   encoder.Add(Longer<event::Call::kType>{{TimeFromNs(10), event::NameId{3}}, TimeFromNs(800)});
   encoder.Add(ShorterCallEnd{{TimeFromNs(20), 7}});
   EXPECT_THAT(Decode(encoder.Finish(ChunkType::kEvents, 1)),
-              ElementsAre(Show(Strand()), "5 10 3 0 0 0 0 0 0", "7 20 0 0"));
+              ElementsAre(Show(Strand()), "5 10 3 0 0 0 0 0 0 0", "7 20 0 0"));
 }
 
 TEST(Format, CarriesNothingOverFromTheChunkBefore) {
@@ -146,8 +146,8 @@ TEST(Format, CarriesNothingOverFromTheChunkBefore) {
     return last;
   };
   EXPECT_EQ(pass(Longer<event::Call::kType>{{TimeFromNs(10), event::NameId{3}}}),
-            "5 10 3 0 0 0 0 0 0");
-  EXPECT_EQ(pass(ShorterCall{{TimeFromNs(20), event::NameId{3}}}), "5 20 0 0 0 0 0 0 0");
+            "5 10 3 0 0 0 0 0 0 0");
+  EXPECT_EQ(pass(ShorterCall{{TimeFromNs(20), event::NameId{3}}}), "5 20 0 0 0 0 0 0 0 0");
   const event::Launch launch{.id = event::LaunchId{7}};
   EXPECT_EQ(pass(launch), Show(launch));
   EXPECT_EQ(pass(launch), Show(launch));

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "record/sdk/session_fixture.h"
-#include "record/sources/cuda/stamps/arena.h"
 #include "record/sources/cuda/stamps/controller.h"
+#include "record/sources/cuda/stamps/device/arena.h"
 #include "record/sources/cuda/stamps/engine.h"
 
 // The stand-in's handles and graphs are kept to the end, as are the engine's.

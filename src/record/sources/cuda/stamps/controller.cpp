@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 // Shares of the budget. What is not spent is for costs that no clock sees, such as the program's
 // own data that we push out of its caches.
 constexpr double kSpent = 0.7;
-constexpr double kLeastForTiming = 0.12;  // Even if logging leaves less, as there must be answers.
+constexpr double kLeastForTiming = 0.1;  // Even if logging leaves less, as there must be answers.
 
 constexpr double kForMarks = 0.4;  // Of what there is for timing.
 
@@ -122,6 +122,7 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   };
   follow(logging_share_, logging_ns_, logging_planned_for_);
   follow(marking_share_, marking_ns_, marking_planned_for_);
+  tight_ = logging_share_ > budget_ / 2;
   const double income = std::max((kSpent * budget_) - logging_share_, kLeastForTiming * budget_);
   account_ns_ += std::min(FromNs(income * Ns(elapsed)).count(), full_account_ns_ - account_ns_);
   const double fullness = 2 * Ns(Duration(account_ns_)) / Ns(Duration(full_account_ns_));

@@ -21,6 +21,9 @@ class Controller {
   // A stream gets a mark after this much time, on the host or on the GPU.
   Duration mark_period() const { return mark_period_.load(std::memory_order_relaxed); }
 
+  // Whether logging takes more than half of the budget.
+  bool is_tight() const { return tight_.load(std::memory_order_relaxed); }
+
   // False while the account is empty. A cohort's first sample is part of setting up, so that even
   // a kernel that runs once is timed.
   bool CanAffordSample(const Cohort& cohort) const {
@@ -57,6 +60,7 @@ class Controller {
   Duration long_pause_;
   int64_t full_account_ns_;
   std::atomic<Duration> mark_period_;
+  std::atomic<bool> tight_ = false;
   alignas(64) std::atomic<int64_t> account_ns_;
   std::atomic<int64_t> logging_ns_ = 0;  // These five count from the start.
   std::atomic<int64_t> timing_ns_ = 0;

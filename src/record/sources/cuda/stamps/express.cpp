@@ -50,8 +50,10 @@ template <WayName kWay, class... Arguments>
   const Time began = clock.Now();
   Queue& queue = *ticket.queue;
   Cohort* cohort = thread.cohorts.Peek(thread.KeyOf(kernel, ticket.kernels_epoch, queue.device));
-  CUcontext context = nullptr;
-  ticket.get_context(&context);
+  CUcontext context = ticket.context;
+  if (ticket.get_context != nullptr) [[unlikely]] {
+    ticket.get_context(&context);
+  }
   if ((kWay == kPlainPerThread || kWay == kWithConfigPerThread) && stream == nullptr)
     stream = CU_STREAM_PER_THREAD;
   if (cohort == nullptr || context != ticket.context || stream != ticket.stream ||

@@ -18,7 +18,7 @@ struct Ticket {
       0;  // That of Places, which also changes when a capture begins or code is unloaded.
   uint32_t kernels_epoch = 0;
   recorder::Recorder* recorder = nullptr;
-  decltype(&cuCtxGetCurrent) get_context = nullptr;
+  decltype(&cuCtxGetCurrent) get_context = nullptr;  // Null while the process has only one.
   CUcontext context = nullptr;
   CUstream stream = nullptr;
   Duration mark_period{};
@@ -34,7 +34,7 @@ struct alignas(64) Thread {
   static constexpr uint64_t kIdsAtOnce = 1024;
 
   // The cost of logging is measured on one launch in this many.
-  static constexpr uint32_t kAudited = 32;
+  static constexpr uint32_t kAudited = 128;
 
   Thread() = default;
   Thread(const Thread&) = delete;
@@ -76,7 +76,8 @@ struct alignas(64) Thread {
     return audited;
   }
 
-  bool inside = false;  // Of a hook. A call that comes then is our own, or another preload's.
+  bool inside = false;      // Of a hook. A call that comes then is our own, or another preload's.
+  uint8_t quick_waits = 0;  // In a row, that found the GPU idle or nearly. It wraps.
   event::NameId last_kernel{};
   uint64_t random = recorder::Mix(0, Clock::ReadTicks());
   uint64_t next_launch = 0;

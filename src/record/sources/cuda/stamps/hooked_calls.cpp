@@ -6,6 +6,8 @@
 namespace gpurec::cuda::stamps {
 namespace {
 
+constexpr auto kQuickWait = std::chrono::microseconds(50);
+
 bool WaitsForAContext(const ApiEntry& entry) {
   return entry.id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize ||
          entry.id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2;
@@ -128,10 +130,19 @@ Queue* HookedCalls::QueueOf(HookedCall& call, const Arguments& arguments) {
   return queue.context ? &queue : nullptr;
 }
 
+// A wait that finds the GPU idle delays nothing, while its stack does. If logging takes most of the
+// budget, only some of a series of those get theirs.
+bool HookedCalls::WantsAStack(const HookedCall& call) const {
+  constexpr int kOneIn = 16;
+  if (OnlyOrdersWork(call.entry)) return false;
+  return call.entry.role != Role::kWait || call.thread.quick_waits % kOneIn == 0 ||
+         !controller_.is_tight();
+}
+
 bool HookedCalls::Begin(const HookedCall& call, const Queue* queue, const Arguments& arguments) {
   event::Call record{
       .time = call.began, .call = call.name, .event = reinterpret_cast<uintptr_t>(arguments.event)};
-  if (!OnlyOrdersWork(call.entry)) record.origin = recorder_.Here();
+  if (WantsAStack(call)) record.origin = recorder_.Here();
   if (queue != nullptr && arguments.stream) record.stream = queue->stream;
   if (queue != nullptr && !arguments.stream && queue->context->alone) record.device = queue->device;
   return recorder_.Begin(record);
@@ -173,6 +184,10 @@ void HookedCalls::After(HookedCall& call, const Arguments& arguments, Queue* que
   if (role == Role::kInstantiate) execs_.Instantiate(*arguments.new_exec, arguments.graph);
   switch (role) {
     case Role::kWait:  // It has done what a mark would.
+      if (OnlyOrdersWork(call.entry)) break;
+      call.thread.quick_waits = call.thread.returned - call.began < kQuickWait
+                                    ? static_cast<uint8_t>(call.thread.quick_waits + 1)
+                                    : 0;
       if (queue != nullptr && WaitsForAStream(call.entry)) queue->NoteMarked(call.thread.returned);
       if (queue != nullptr && WaitsForAContext(call.entry)) {
         for (const auto& [handles, each] : call.thread.queues.all) {
@@ -198,9 +213,13 @@ void HookedCalls::FollowLifetimes(const HookedCall& call) {
   switch (call.entry.id) {
     case CUPTI_DRIVER_TRACE_CBID_cuModuleUnload:
     case CUPTI_DRIVER_TRACE_CBID_cuLibraryUnload: launches_.ForgetKernels(); break;
+    case CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRetain:
+      queues_.NoteContext(*call.Argument<CUcontext*>(0));
+      break;
     case CUPTI_DRIVER_TRACE_CBID_cuCtxCreate_v2:
     case CUPTI_DRIVER_TRACE_CBID_cuCtxCreate_v3:
     case CUPTI_DRIVER_TRACE_CBID_cuCtxCreate_v4: {
+      queues_.NoteContext(*call.Argument<CUcontext*>(0));
       const std::scoped_lock lock(mutex_);
       created_.insert(*call.Argument<CUcontext*>(0));
       break;

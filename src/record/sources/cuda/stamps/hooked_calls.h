@@ -25,6 +25,7 @@ class HookedCalls {
  private:
   void NoteFailure(CUresult status);
   void Record(HookedCall& call);
+  bool WantsAStack(const HookedCall& call) const;
   bool Begin(const HookedCall& call, const Queue* queue, const Arguments& arguments);
   Queue* QueueOf(HookedCall& call, const Arguments& arguments);
   void Before(HookedCall& call, const Arguments& arguments);

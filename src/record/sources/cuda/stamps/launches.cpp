@@ -155,7 +155,8 @@ void Launches::IssueTicket(Thread& thread) {
   ticket.epoch = place.epoch == epoch && captures_ == 0 ? epoch : 0;
   ticket.kernels_epoch = kernels_epoch_;
   ticket.recorder = &recorder_;
-  ticket.get_context = parts_.tools.api.get_context;
+  ticket.get_context =
+      parts_.queues.has_several_contexts() ? parts_.tools.api.get_context : nullptr;
   ticket.context = place.current;
   ticket.stream = place.handle;
   ticket.mark_period = parts_.controller.mark_period();

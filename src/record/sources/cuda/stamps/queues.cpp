@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "record/sources/cuda/stamps/kernels.h"
+#include "record/sources/cuda/stamps/device/kernels.h"
 #include "record/sources/cuda/torch_profiler.h"
 
 namespace gpurec::cuda::stamps {
@@ -42,6 +42,12 @@ std::shared_ptr<Queue> Queues::Identify(CUcontext current, CUstream handle) {
   return queue;
 }
 
+void Queues::NoteContext(CUcontext handle) {
+  CUcontext first = nullptr;
+  if (first_context_.compare_exchange_strong(first, handle) || first == handle) return;
+  if (!several_contexts_.exchange(true)) Places::Forget(nullptr);
+}
+
 std::shared_ptr<Context> Queues::FindContext(CUcontext handle) {
   const Api& api = tools_.api;
   unsigned long long id = 0;
@@ -51,6 +57,7 @@ std::shared_ptr<Context> Queues::FindContext(CUcontext handle) {
     return found->second;
   lock.unlock();
 
+  NoteContext(handle);
   CUdevice ordinal = 0;
   CUcontext popped = nullptr;
   if (api.push_context(handle) != CUDA_SUCCESS) return nullptr;

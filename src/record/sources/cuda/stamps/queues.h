@@ -4,7 +4,7 @@
 
 #include "record/sources/cuda/places.h"
 #include "record/sources/cuda/stamps/controller.h"
-#include "record/sources/cuda/stamps/harvest.h"
+#include "record/sources/cuda/stamps/device/harvest.h"
 
 namespace gpurec::cuda::stamps {
 
@@ -98,6 +98,10 @@ class Queues {
     return *latest.queue;
   }
 
+  // For each context as the program gets it.
+  void NoteContext(CUcontext handle);
+  bool has_several_contexts() const { return several_contexts_; }
+
   // Null if the driver does not know it.
   std::shared_ptr<Context> FindContext(CUcontext handle);
 
@@ -131,6 +135,8 @@ class Queues {
 
   Tools& tools_;
   Controller& controller_;
+  std::atomic<CUcontext> first_context_ = nullptr;
+  std::atomic<bool> several_contexts_ = false;
   std::mutex mutex_;
   std::mutex reaping_;
   std::map<unsigned long long, std::shared_ptr<Context>>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/sources/cuda/stamps/kernels.h"
+#include "record/sources/cuda/stamps/device/kernels.h"
 #include "record/sources/cuda/torch_profiler.h"
 
 namespace gpurec::cuda::stamps {

@@ -1,10 +1,10 @@
-#include "record/sources/cuda/stamps/stamper.h"
+#include "record/sources/cuda/stamps/device/stamper.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "record/recorder/guest.h"
-#include "record/sources/cuda/stamps/kernels.h"
+#include "record/sources/cuda/stamps/device/kernels.h"
 
 namespace gpurec::cuda::stamps {
 namespace {

@@ -1,10 +1,10 @@
-#include "record/sources/cuda/stamps/harvest.h"
+#include "record/sources/cuda/stamps/device/harvest.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "record/sources/cuda/stamps/controller.h"
-#include "record/sources/cuda/stamps/kernels.h"
+#include "record/sources/cuda/stamps/device/kernels.h"
 
 namespace gpurec::cuda::stamps {
 namespace {

@@ -1,4 +1,4 @@
-#include "record/sources/cuda/stamps/arena.h"
+#include "record/sources/cuda/stamps/device/arena.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "record/sources/common/device_clock.h"
 #include "record/sources/cuda/stamps/cohorts.h"
-#include "record/sources/cuda/stamps/twin.h"
+#include "record/sources/cuda/stamps/device/twin.h"
 
 namespace gpurec::cuda::stamps {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "record/sources/common/result.h"
-#include "record/sources/cuda/stamps/stamper.h"
+#include "record/sources/cuda/stamps/device/stamper.h"
 
 namespace gpurec::cuda::stamps {
 

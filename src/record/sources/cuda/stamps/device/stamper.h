@@ -4,7 +4,7 @@
 
 #include "base/mapping.h"
 #include "record/sources/cuda/stamps/api.h"
-#include "record/sources/cuda/stamps/arena.h"
+#include "record/sources/cuda/stamps/device/arena.h"
 
 namespace gpurec::cuda::stamps {
 

@@ -1,4 +1,4 @@
-#include "record/sources/cuda/stamps/twin.h"
+#include "record/sources/cuda/stamps/device/twin.h"
 
 #include "record/recorder/memo.h"
 #include "record/sources/cuda/stamps/work.h"
