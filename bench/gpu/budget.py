@@ -35,15 +35,8 @@ STEPS_IN_A_TURN = {"train": 1, "graph": 10, "eager": 4, "launch": 1}
 
 
 def recording(trace: Path, budget: str | None = None) -> list[str]:
-    return [
-        GPUREC,
-        "run",
-        "--force",
-        "-o",
-        str(trace),
-        *(["--overhead", budget] * bool(budget)),
-        "--",
-    ]
+    flags = ["--overhead", budget] if budget else []
+    return [GPUREC, "run", "--force", "-o", str(trace), *flags, "--"]
 
 
 def summary_of(trace: Path, *flags: str) -> dict[str, Any]:
@@ -97,19 +90,12 @@ def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
     stop_all(workers)
     for (name, budget), pairs, trace in zip(cases, figures, traces, strict=True):
         summary = summary_of(trace)
-        timed = subprocess.check_output(
-            [
-                GPUREC,
-                "query",
-                "--json",
-                trace,
-                "SELECT sum(state = 'done') AS n FROM gpu_ops WHERE kind = 'kernel'",
-            ]
-        )
+        query = "SELECT count(*) AS n FROM gpu_ops WHERE kind = 'kernel' AND state = 'done'"
+        (timed,) = json.loads(subprocess.check_output([GPUREC, "query", "--json", trace, query]))
         print(
             f"{WORKLOADS[name]}, --overhead {budget} against paused: {added(pairs)} in "
             f"{len(pairs)} pairs; its receipt says {summary['recorder_cost']['share']:.2%}, and "
-            f"{json.loads(timed)[0]['n'] / summary['devices'][0]['kernels']:.1%} of kernels were timed"
+            f"{timed['n'] / summary['devices'][0]['kernels']:.1%} of kernels were timed"
         )
 
 
@@ -154,10 +140,11 @@ def compare(name: str, full: dict[str, Any], ours: dict[str, Any]) -> None:
     for kernel, row in list(theirs.items())[:10]:
         estimate = estimates[kernel]
         off = estimate["total_ns"] - row["total_ns"]
+        total, error = row["total_ns"], estimate["error_ns"]
         print(
-            f"  {off / row['total_ns']:+6.1%}, stated ±{estimate['error_ns'] / row['total_ns']:5.1%}"
-            f"{'' if abs(off) <= estimate['error_ns'] else ' OUTSIDE'}: {row['count']:7} of "
-            f"{row['total_ns'] / row['count']:9.0f} ns, {kernel[:60]}"
+            f"  {off / total:+6.1%}, stated ±{error / total:5.1%}"
+            f"{'' if abs(off) <= error else ' OUTSIDE'}: {row['count']:7} of "
+            f"{total / row['count']:9.0f} ns, {kernel[:60]}"
         )
 
 
@@ -190,10 +177,10 @@ def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
             if key[0] == name
         )
         # A full trace makes the steps longer, so its busy time is held against our span.
-        span = our_device["span_ns"]
+        span, untimed = our_device["span_ns"], our_device["untimed_ns"]
         print(
-            f"  busy {our_device['busy_ns'] / (span - our_device['untimed_ns']):.1%} "
-            f"±{our_device['busy_error_ns'] / span:.1%}, with {our_device['untimed_ns'] / span:.1%} not timed; "
+            f"  busy {our_device['busy_ns'] / (span - untimed):.1%} "
+            f"±{our_device['busy_error_ns'] / span:.1%}, with {untimed / span:.1%} not timed; "
             f"by the full trace {full_device['busy_ns'] / span:.1%}, which itself ran at "
             f"{full_device['busy_ns'] / full_device['span_ns']:.1%}"
         )

@@ -70,7 +70,7 @@ for thread in threads: thread.start()
 for part in range(10):
     time.sleep(int(sys.argv[1]) / 10)
     resident = int(open("/proc/self/statm").read().split()[1]) * 4096
-    print(f"Part {part + 1}: host {resident / 2**20:.1f} MiB, device {on_device()}", file=sys.stderr)
+    print(f"{part + 1}0%: host {resident / 2**20:.1f} MiB, device {on_device()}", file=sys.stderr)
 stop.set()
 for thread in threads: thread.join()
 print(sum(kernels[work] for work in works))

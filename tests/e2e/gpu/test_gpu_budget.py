@@ -1,4 +1,4 @@
-"""--overhead on a real GPU: the program's results, and the answers that a budget must still give."""
+"""--overhead on a real GPU: the program's results, and the answers that it must still give."""
 
 import json
 import re

@@ -98,8 +98,8 @@ def test_entry_points_from_cugetprocaddress_are_seen(session, cuda):
             assert getter(name, byref(found), 13000, c_uint64(0), None) == 0
             return ctypes.cast(found, type(cuda.cuInit))
         getter = entry(cuda.cuGetProcAddress_v2, b"cuGetProcAddress")
-        for _ in range(7):
-            entry(getter, b"cuLaunchKernel")(kernels["tock"], 1, 1, 1, 32, 1, 1, 0, stream, None, None)
+        launcher = entry(getter, b"cuLaunchKernel")
+        for _ in range(7): launcher(kernels["tock"], 1, 1, 1, 32, 1, 1, 0, stream, None, None)
         sync()
     """
     Script(session, cuda, text).record(*BUDGET)
@@ -111,9 +111,11 @@ PRELOAD = r"""
 #include <dlfcn.h>
 #include <stdio.h>
 static int launches, lookups;
-int cuLaunchKernel(void* f, int a, int b, int c, int d, int e, int g, int h, void* s, void* p, void* x) {
+int cuLaunchKernel(void* f, int a, int b, int c, int d, int e, int g, int h, void* s, void* p,
+                   void* x) {
+  __typeof__(&cuLaunchKernel) next = dlsym(RTLD_NEXT, "cuLaunchKernel");
   ++launches;
-  return ((__typeof__(&cuLaunchKernel))dlsym(RTLD_NEXT, "cuLaunchKernel"))(f, a, b, c, d, e, g, h, s, p, x);
+  return next(f, a, b, c, d, e, g, h, s, p, x);
 }
 #ifdef WRAPS_DLSYM
 void* dlsym(void* handle, const char* name) {
@@ -121,7 +123,9 @@ void* dlsym(void* handle, const char* name) {
   return ((__typeof__(&dlsym))dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"))(handle, name);
 }
 #endif
-__attribute__((destructor)) static void tell(void) { if (launches) printf("%d %d\n", launches, lookups > 0); }
+__attribute__((destructor)) static void tell(void) {
+  if (launches) printf("%d %d\n", launches, lookups > 0);
+}
 """
 
 
@@ -165,7 +169,8 @@ def test_dlsym_answers_as_it_does_without_the_hooks(session, cuda, sanitizer):
     compiled(session, "libsecond.so", ASKER, "-shared", "-fPIC", "-DWHICH=2")
     links = ["-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lsecond"]
     first = compiled(session, "libfirst.so", ASKER, "-shared", "-fPIC", "-DWHICH=1", *links)
-    main = '#include <dlfcn.h>\nint main(int n, char** v) { ((void (*)(void))dlsym(dlopen(v[1], RTLD_NOW), "ask"))(); }'
+    main = """#include <dlfcn.h>
+        int main(int n, char** v) { ((void (*)(void))dlsym(dlopen(v[1], RTLD_NOW), "ask"))(); }"""
     command = ["setarch", "-R", compiled(session, "main", main, *sanitizer), first]
     env = {"ASAN_OPTIONS": "detect_leaks=0"}
     alone = session.run(*command, env=env).stdout
@@ -191,7 +196,8 @@ def test_a_graph_that_is_updated_never_runs_its_twin_again(session, cuda):
     text = """
         def brief(blocks):
             kernel = make("cuModuleGetFunction", module, b"brief")
-            return capture(lambda: call("cuLaunchKernel", kernel, blocks, 1, 1, 32, 1, 1, 0, stream, None, None))
+            shape = blocks, 1, 1, 32, 1, 1, 0
+            return capture(lambda: call("cuLaunchKernel", kernel, *shape, stream, None, None))
         executable = instantiate(brief(1))
         replay(executable); sync()
         call("cuGraphExecUpdate_v2", executable, brief(50), (c_uint64 * 3)())
@@ -279,7 +285,8 @@ def test_record_copies_its_stretch_of_a_run_under_a_budget(session, cuda):
 def test_record_says_that_its_budget_is_kept_through_cupti(session, cuda):
     text = """
         import gpurec, pytest
-        with pytest.raises(gpurec.UsageError, match="0.1%"), gpurec.record("no.gpurec", overhead="1"): pass
+        with pytest.raises(gpurec.UsageError, match="0.1%"):
+            gpurec.record("no.gpurec", overhead="1").__enter__()
         with gpurec.record("run.gpurec", overhead="0.1%"):
             for _ in range(100_000): launch()
             sync()

@@ -47,7 +47,7 @@ void Land(const Work& work) {
     WordAt(out, 2) = 0;
   } else if (name == "gpurec_close") {
     for (uint64_t index = 0; index < count; ++index) WordAt(to, index) = WordAt(from, index).load();
-    WordAt(mark) = word;
+    if (word != 0) WordAt(mark) = word;
     WordAt(out) = work.start;
   }
 }

@@ -161,7 +161,7 @@ void HookedCalls::Before(HookedCall& call, const Arguments& arguments) {
       if (call.entry.id == CUPTI_DRIVER_TRACE_CBID_cuGraphDestroy)
         execs_.DestroyGraph(call.Argument<CUgraph>(0));
       if (call.entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2)
-        Places::Forget(call.Argument<CUstream>(0));
+        queues_.EndStream(call.Argument<CUstream>(0));
       break;
   }
 }

@@ -15,8 +15,7 @@ constexpr int kFirstCalibrations = 9;
 
 void Queues::LookUp(Cache& cache, CUcontext current, CUstream handle) {
   const uint32_t epoch = Places::Epoch();
-  decltype(cache.all) stale;  // Keeps the queues that are still there, until they are found again.
-  if (cache.latest.epoch != epoch || cache.all.size() == kMaxCached) stale.swap(cache.all);
+  if (cache.latest.epoch != epoch || cache.all.size() == kMaxCached) cache.all.clear();
   cache.latest = {};
   std::shared_ptr<Queue>& queue = cache.all[{current, handle}];
   if (!queue || !queue->context) queue = Identify(current, handle);
@@ -37,9 +36,16 @@ std::shared_ptr<Queue> Queues::Identify(CUcontext current, CUstream handle) {
   queue->stream = event::StreamId{static_cast<uint32_t>(id)};
   Places::Label(tools_.recorder, handle, queue->stream);
   const std::scoped_lock lock(mutex_);
-  if (const std::shared_ptr<Queue> known = queues_[id].lock()) return known;
-  queues_[id] = queue;
-  return queue;
+  std::shared_ptr<Queue>& known = queues_[id];
+  if (!known || known->context != context) (known = queue)->slot = slots_.Lend(1);
+  return known;
+}
+
+void Queues::EndStream(CUstream handle) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& queue : queues_ | std::views::values)
+    queue->destroyed |= queue->handle == handle;
+  Places::Forget(handle);
 }
 
 void Queues::NoteContext(CUcontext handle) {
@@ -136,8 +142,7 @@ void Queues::CalibrateFirst(Station& station, const Queue& queue) {
     for (int round = 0; round < kFirstCalibrations; ++round) {
       const Stamper::Lease lease = station.stamper.Lend(layout.stamps);
       Must(api.replay(twin.exec(), queue.handle), "run a graph");
-      if (lease && station.stamper.Close(queue.handle, layout.scratch, lease,
-                                         static_cast<size_t>(queue.stream), 0)) {
+      if (lease && station.stamper.Close(queue.handle, layout.scratch, lease, {})) {
         station.harvest.Add(
             {.lease = lease, .method = Method::kTwin, .twin = twin.layout(), .began = began});
       }
@@ -157,9 +162,8 @@ void Queues::Calibrate(Station& station, const Queue& queue) {
                 .calibrates = true,
                 .began = tools_.Now()};
   if (!sample.lease || !stamper.Gate(queue.handle, sample.lease)) return;
-  const bool closed =
-      stamper.LaunchEmpty(queue.handle) &&
-      stamper.Close(queue.handle, sample.lease, sample.lease, static_cast<size_t>(queue.stream), 0);
+  const bool closed = stamper.LaunchEmpty(queue.handle) &&
+                      stamper.Close(queue.handle, sample.lease, sample.lease, {});
   sample.opening = tools_.Now();
   stamper.OpenGate(sample.lease);
   sample.opened = tools_.Now();
@@ -176,10 +180,6 @@ std::vector<std::shared_ptr<Context>> Queues::EndContexts(
   for (const auto& context : contexts_ | std::views::values) {
     if (ends(*context) && context->alive.exchange(false)) ended.push_back(context);
   }
-  std::erase_if(queues_, [](const auto& entry) {
-    const std::shared_ptr<Queue> queue = entry.second.lock();
-    return !queue || !queue->context->alive;
-  });
   Places::Forget(nullptr);
   return ended;
 }
@@ -188,11 +188,11 @@ size_t Queues::CountActive() {
   size_t active = 0;
   const std::scoped_lock lock(mutex_);
   std::erase_if(queues_, [&](const auto& entry) {
-    const std::shared_ptr<Queue> queue = entry.second.lock();
-    if (!queue) return true;
-    const uint32_t launches = queue->launches;
-    if (std::exchange(queue->launches_when_counted, launches) != launches) ++active;
-    return false;
+    Queue& queue = *entry.second;
+    const uint32_t launches = queue.launches;
+    if (std::exchange(queue.launches_when_counted, launches) != launches) ++active;
+    const bool thread_ended = queue.handle == CU_STREAM_PER_THREAD && entry.second.use_count() == 1;
+    return queue.destroyed || !queue.context->alive || thread_ended;
   });
   return active;
 }

@@ -46,6 +46,11 @@ struct alignas(64) Queue {
            launches.load(kRelaxed) - launches_when_marked.load(kRelaxed) >= kMostBetweenMarks - 1;
   }
 
+  // A stream with no slot leaves no mark, but for the result of its stamps.
+  ProgressMark MarkFor(uint64_t word) const {
+    return slot ? ProgressMark{slot->first, word} : ProgressMark();
+  }
+
   void NoteMarked(Time time) {
     marked.store(time, std::memory_order_relaxed);
     unmarked.store({}, std::memory_order_relaxed);
@@ -66,7 +71,9 @@ struct alignas(64) Queue {
   std::atomic<uint32_t> launches_when_marked = 0;
   CUstream handle = nullptr;
   std::shared_ptr<Context> context;  // Null if the driver does not know the stream.
+  Arena::Lease slot;                 // Its own, or another stream's marks would overwrite its last.
   uint32_t launches_when_counted = 0;
+  bool destroyed = false;
 };
 
 // Finds the contexts and the streams that handles stand for.
@@ -114,6 +121,9 @@ class Queues {
   // Times an empty kernel.
   void Calibrate(Station& station, const Queue& queue);
 
+  // Before the driver destroys it.
+  void EndStream(CUstream handle);
+
   // Marks as dead, and returns, the contexts of which `ends` holds.
   std::vector<std::shared_ptr<Context>> EndContexts(
       const std::function<bool(const Context&)>& ends);
@@ -137,11 +147,12 @@ class Queues {
   Controller& controller_;
   std::atomic<CUcontext> first_context_ = nullptr;
   std::atomic<bool> several_contexts_ = false;
+  Arena slots_{ProgressMark::kSlots};
   std::mutex mutex_;
   std::mutex reaping_;
   std::map<unsigned long long, std::shared_ptr<Context>>
       contexts_;  // These two by the driver's ids.
-  std::map<unsigned long long, std::weak_ptr<Queue>> queues_;
+  std::map<unsigned long long, std::shared_ptr<Queue>> queues_;
 };
 
 }  // namespace gpurec::cuda::stamps

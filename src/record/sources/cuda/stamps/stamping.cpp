@@ -30,8 +30,7 @@ void ForwardInOrder(HookedCall& call) {
 }  // namespace
 
 bool Stamping::Close(const Stamper::Lease& from, uint64_t mark) const {
-  return station_.stamper.Close(queue_.handle, from, sample_.lease,
-                                static_cast<size_t>(queue_.stream), mark);
+  return station_.stamper.Close(queue_.handle, from, sample_.lease, queue_.MarkFor(mark));
 }
 
 Duration Stamping::Unblocked(Duration on_host) const {
@@ -46,7 +45,7 @@ bool Stamping::Mark(const event::Launch& launch) {
                      queue_.runs_kernels && !IsTorchProfiling();
   queue_.NoteMarked(launch.time);
   const auto word = static_cast<uint64_t>(launch.id);
-  if (timed || !station_.stamper.Mark(queue_.handle, static_cast<size_t>(queue_.stream), word)) {
+  if (timed || !queue_.slot || !station_.stamper.Mark(queue_.handle, queue_.MarkFor(word))) {
     sample_.lease = queue_.runs_kernels ? station_.stamper.Lend(0) : nullptr;
     if (!sample_.lease || !Close(sample_.lease, word)) return false;
     sample_.op.launch = launch.id;

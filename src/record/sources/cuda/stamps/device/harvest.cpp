@@ -16,6 +16,7 @@ using sources::DeviceNs;
 constexpr Duration kBusLatency = 2us;
 
 // Work whose gate gave up is taken to start as its call returned, which is some microseconds off.
+// So is work before the first calibration.
 constexpr Duration kShortestWithoutGate = 200us;
 
 constexpr Duration kShortestWork = 100ns;
@@ -108,6 +109,7 @@ void Harvest::ReportLaunch(const Sample& sample, Time now) {
     start = std::max(start, sample.returned);
     valid &= end - start >= kShortestWithoutGate;
   }
+  if (round_empty_.value() == 0ns) valid &= end - start >= kShortestWithoutGate;
   sources::Result result = sample.cohort->result;
   if (auto* transfer = std::get_if<event::Transfer>(&result)) transfer->bytes = sample.bytes;
   if (!valid) sources::OpOf(result).state = event::OpState::kUnsampled;

@@ -20,9 +20,8 @@ constexpr unsigned kCloseThreads = 32;
 
 // gpurec_stamp(out)  stores the time.
 // gpurec_gate(out, gate, limit, linger)  waits for *gate not to be 0, and stores the GateWords.
-// gpurec_close(out, to, from, count, mark, word)  copies stamps to the host, stores a progress
-// mark,
-//     and last of all stores the time at which it began.
+// gpurec_close(out, to, from, count, mark, word)  copies stamps to the host, stores a progress mark
+//     unless `word` is 0, and last of all stores the time at which it began.
 // gpurec_empty()  is what the others are calibrated on.
 constexpr const char* kKernels = R"(
 .version 6.3
@@ -101,7 +100,8 @@ COPIED:
   @yes ret;
   ld.param.u64 at, [p_mark];
   ld.param.u64 word, [p_word];
-  st.volatile.global.u64 [at], word;
+  setp.ne.u64 yes, word, 0;
+  @yes st.volatile.global.u64 [at], word;
   ld.param.u64 at, [p_out];
   st.volatile.global.u64 [at], now;
   ret;

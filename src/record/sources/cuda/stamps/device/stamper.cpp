@@ -10,7 +10,7 @@ namespace gpurec::cuda::stamps {
 namespace {
 
 constexpr size_t kWordBytes = sizeof(uint64_t);
-constexpr size_t kOwnMarks = 128;
+static_assert(ProgressMark::kSlots == ring::kProgressWords);
 
 }  // namespace
 
@@ -57,8 +57,9 @@ void Stamper::PlaceMarks() {
     tools_.recorder.Advise(std::string("the GPU cannot write to the ring, so a kill loses its last "
                                        "50 ms of progress; put the rings in /dev/shm: ") +
                            error.what());
-    own_marks_ = arena_.Lend(kOwnMarks);
-    marks_ = {reinterpret_cast<std::atomic<uint64_t>*>(HostWords() + own_marks_->first), kOwnMarks};
+    own_marks_ = arena_.Lend(ProgressMark::kSlots);
+    marks_ = {reinterpret_cast<std::atomic<uint64_t>*>(HostWords() + own_marks_->first),
+              ProgressMark::kSlots};
     marks_on_device_ = host_on_device_ + (own_marks_->first * kWordBytes);
   }
 }
@@ -106,18 +107,17 @@ bool Stamper::Gate(CUstream stream, const Lease& lease) const {
 
 bool Stamper::LaunchEmpty(CUstream stream) const { return Launch(empty_, 1, stream); }
 
-bool Stamper::Mark(CUstream stream, size_t slot, uint64_t word) const {
-  const CUdeviceptr mark = marks_on_device_ + (slot % marks_.size() * kWordBytes);
-  return tools_.api.write_word(stream, mark, word, CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
+bool Stamper::Mark(CUstream stream, ProgressMark mark) const {
+  const CUdeviceptr address = marks_on_device_ + (mark.slot * kWordBytes);
+  return tools_.api.write_word(stream, address, mark.word, CU_STREAM_WRITE_VALUE_DEFAULT) ==
+         CUDA_SUCCESS;
 }
 
-bool Stamper::Close(CUstream stream, const Lease& from, const Lease& to, size_t slot,
-                    uint64_t word) const {
+bool Stamper::Close(CUstream stream, const Lease& from, const Lease& to, ProgressMark mark) const {
   const CUdeviceptr on_host = host_on_device_ + (to->first * kWordBytes);
   return Launch(close_, kCloseThreads, stream, on_host + (kClosed * kWordBytes),
                 on_host + (kFirstStamp * kWordBytes), AddressOfStamp(from, 0),
-                to->count - kFirstStamp, marks_on_device_ + (slot % marks_.size() * kWordBytes),
-                word);
+                to->count - kFirstStamp, marks_on_device_ + (mark.slot * kWordBytes), mark.word);
 }
 
 }  // namespace gpurec::cuda::stamps

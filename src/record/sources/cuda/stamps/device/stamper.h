@@ -8,6 +8,14 @@
 
 namespace gpurec::cuda::stamps {
 
+// A word for the GPU to store, as event::Progress says, in one of the process's slots. 0 is none.
+struct ProgressMark {
+  static constexpr size_t kSlots = 128;
+
+  size_t slot = 0;
+  uint64_t word = 0;
+};
+
 // Queues stamps and progress marks on the streams of one context. It has one megabyte on the device
 // and one on the host, and a lease holds the same words of both. The host's part is our own memory,
 // so it can be read whatever has become of the context. No call waits for the GPU.
@@ -31,10 +39,10 @@ class Stamper {
   bool Stamp(CUstream stream, const Lease& lease) const;
   bool Gate(CUstream stream, const Lease& lease) const;
   bool LaunchEmpty(CUstream stream) const;
-  bool Mark(CUstream stream, size_t slot, uint64_t word) const;
+  bool Mark(CUstream stream, ProgressMark mark) const;
 
   // Brings the stamps of `from` to the host, in `to`, and leaves a mark.
-  bool Close(CUstream stream, const Lease& from, const Lease& to, size_t slot, uint64_t word) const;
+  bool Close(CUstream stream, const Lease& from, const Lease& to, ProgressMark mark) const;
 
   void OpenGate(const Lease& lease) const { HostWord(lease->first + kGate).store(1); }
 
