@@ -53,14 +53,19 @@ Fault NameFault(const model::Call& call, const std::vector<StreamState>& streams
   return fault;
 }
 
-void Apply(const model::Doubt& doubt, StreamState& stream) {
-  stream.device = doubt.device;
-  stream.stream = doubt.stream;
-  stream.candidates = doubt.candidates;
-  stream.held_up = doubt.held_up;
-  stream.pending = doubt.candidates;
-  stream.pending.resize(std::min(stream.pending.size(), StreamState::kMaxListed));
-  stream.pending_count = doubt.candidates.size() + doubt.queued;
+void ApplyDoubts(const model::Process& process, const model::Catalog& catalog, auto& streams) {
+  for (const model::Doubt& doubt : catalog.doubts) {
+    if (doubt.process != &process) continue;
+    StreamState& stream =
+        streams[{doubt.device != nullptr ? doubt.device->id : 0, doubt.stream}].state;
+    stream.device = doubt.device;
+    stream.stream = doubt.stream;
+    stream.candidates = doubt.candidates;
+    stream.held_up = doubt.held_up;
+    stream.pending = doubt.candidates;
+    stream.pending.resize(std::min(stream.pending.size(), StreamState::kMaxListed));
+    stream.pending_count = doubt.candidates.size() + doubt.queued;
+  }
 }
 
 // Of device memory, by process.
@@ -253,11 +258,8 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
                      .last_call = process.last_call,
                      .paused = process.paused_until > process.last_launch};
   auto streams = process.streams;
-  for (const model::Doubt& doubt : catalog.doubts) {
-    // In a pause, it has launched more than the trace knows of.
-    if (doubt.process == &row && !state.paused)
-      Apply(doubt, streams[{doubt.device != nullptr ? doubt.device->id : 0, doubt.stream}].state);
-  }
+  // In a pause, it has launched more than the trace knows of.
+  if (!state.paused) ApplyDoubts(row, catalog, streams);
   for (const auto& [key, stream] : streams) {
     StreamState& added = state.streams.emplace_back(stream.state);
     for (const GpuOp& op : process.fault ? stream.untimed : std::vector<GpuOp>()) {

@@ -357,6 +357,16 @@ Id ProcessReplay::IdOfOp(event::LaunchId launch) {
   return context_.builder().NextOpId();
 }
 
+inline void ProcessReplay::NoteIfSample(const event::Op& op, const format::PendingLaunch& pending,
+                                        Duration advance) {
+  if (pending.launch.sample != 0) {
+    gaps_.NoteSampled(pending.launch, context_.Shifted(op.start + advance),
+                      context_.Shifted(op.end + advance));
+  } else if (pending.launch.cohort != event::CohortId::kNone && op.end >= op.start) {
+    reckoning_.AddResult(pending, op.start, op.end);
+  }
+}
+
 GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   Recall(op.launch);
   const format::PendingLaunch* pending = work_.Match(op);
@@ -373,14 +383,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   const bool set_aside =
       false_start ||
       (has_times && (audit_.WasOverwritten(op.launch) || audit_.IsTooLong(op, *pending)));
-  if (has_times && !set_aside && pending->launch.sample != 0) {
-    gaps_.NoteSampled(pending->launch, context_.Shifted(op.start + device.advance),
-                      context_.Shifted(op.end + device.advance));
-  }
-  if (has_times && !set_aside && pending->launch.cohort != event::CohortId::kNone &&
-      op.end >= op.start) {
-    reckoning_.AddResult(*pending, op.start, op.end);
-  }
+  if (has_times && !set_aside) NoteIfSample(op, *pending, device.advance);
   auto& row = context_.builder().Add<GpuOp>();
   row.id = IdOfOp(op.launch);
   row.name = context_.FindName(op.name);

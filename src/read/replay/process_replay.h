@@ -110,6 +110,7 @@ class ProcessReplay {
   void ReleaseResults();
   void AddResult(const event::Kernel& kernel);
   void AddResult(const event::Transfer& transfer);
+  void NoteIfSample(const event::Op& op, const format::PendingLaunch& pending, Duration advance);
   GpuOp& AddOp(const event::Op& op);
   void AddNotes(bool read_all);
   void NoteSetAside(uint64_t count, bool read_all, std::string_view cause);

@@ -235,6 +235,15 @@ std::string CostLine(const analysis::RecorderCost& cost) {
   return line + ", so the " + budget + " was not met: " + WhyOverBudget(cost, *cost.budget);
 }
 
+// For the headline. Empty if it is not.
+std::string OverBudget(const analysis::RecorderCost& cost) {
+  if (!cost.over_budget()) return "";
+  if (!cost.setup) return ", over budget at an estimated " + Percent(cost.share);
+  const bool by_logging = cost.unsampled_share > cost.share / 2;
+  return ", over budget at " + Percent(cost.share) +
+         (by_logging ? " (logging alone takes " + Percent(cost.unsampled_share) + ")" : "");
+}
+
 bool IsReckoned(const Summary& summary) {
   return std::ranges::any_of(summary.devices,
                              [](const auto& row) { return row.busy_error.has_value(); });
@@ -304,12 +313,7 @@ std::string Headline(const Summary& summary) {
   if (only_samples) {
     line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";
   }
-  if (const auto& cost = summary.recorder_cost; cost && cost->over_budget()) {
-    line += (cost->setup ? ", over budget at " : ", over budget at an estimated ") +
-            Percent(cost->share);
-    if (cost->setup && cost->unsampled_share > cost->share / 2)
-      line += " (logging alone takes " + Percent(cost->unsampled_share) + ")";
-  }
+  if (summary.recorder_cost) line += OverBudget(*summary.recorder_cost);
   uint64_t zones = 0;
   for (const auto* rows : {&summary.host_zones, &summary.gpu_zones}) {
     for (const Totals& row : *rows) zones += row.count;

@@ -183,8 +183,9 @@ struct Progress {
   // A GPU stores one as a single word, with no time.
   static constexpr uint64_t kInclusiveBit = uint64_t{1} << 63;
   static constexpr Progress FromWord(uint64_t word) {
-    return {
-        .time = {}, .launch = LaunchId{word & ~kInclusiveBit}, .inclusive = word >= kInclusiveBit};
+    return {.time = {},
+            .launch = LaunchId{word & ~kInclusiveBit},
+            .inclusive = static_cast<uint8_t>(word / kInclusiveBit)};
   }
 
   using E = Progress;

@@ -251,7 +251,11 @@ CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* k
 }
 
 CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* copy) {
-  return Give(copy, {.WidthInBytes = node->work.bytes, .Height = 1, .Depth = 1});
+  return Give(copy, {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                     .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                     .WidthInBytes = node->work.bytes,
+                     .Height = 1,
+                     .Depth = 1});
 }
 
 CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* fill) {

@@ -104,7 +104,7 @@ struct Planned {
     std::array<double, 2> owed{};
     for (int tick = 0; tick < 200; ++tick) {
       for (const auto& [cohort, launches, due] :
-           {std::tuple(&frequent, 2000U, &owed[0]), {&rare, 1U, &owed[1]}}) {
+           {std::tuple(&frequent, 2000U, &owed.front()), {&rare, 1U, &owed.back()}}) {
         cohort->launches += launches;
         controller.ChargeLogging(logging_a_launch * launches);
         for (*due += static_cast<double>(launches) / cohort->interval; *due >= 1; --*due) {

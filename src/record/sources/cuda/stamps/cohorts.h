@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <mutex>
@@ -61,7 +62,7 @@ class Cohorts {
   template <class Visit>
   void ForEach(Visit visit) {
     const std::scoped_lock lock(mutex_);
-    for (Cohort& cohort : all_) visit(cohort);
+    std::ranges::for_each(all_, visit);
   }
 
  private:

@@ -183,19 +183,7 @@ void HookedCalls::After(HookedCall& call, const Arguments& arguments, Queue* que
 
   if (role == Role::kInstantiate) execs_.Instantiate(*arguments.new_exec, arguments.graph);
   switch (role) {
-    case Role::kWait:  // It has done what a mark would.
-      if (OnlyOrdersWork(call.entry)) break;
-      call.thread.quick_waits = call.thread.returned - call.began < kQuickWait
-                                    ? static_cast<uint8_t>(call.thread.quick_waits + 1)
-                                    : 0;
-      if (queue != nullptr && WaitsForAStream(call.entry)) queue->NoteMarked(call.thread.returned);
-      if (queue != nullptr && WaitsForAContext(call.entry)) {
-        for (const auto& [handles, each] : call.thread.queues.all) {
-          if (each && each->context == queue->context) each->NoteMarked(call.thread.returned);
-        }
-      }
-      memory_.AfterWait();
-      break;
+    case Role::kWait: AfterWait(call, queue); break;
     case Role::kInstantiate:
     case Role::kSetLimit:
       if (const std::shared_ptr<Context> context = queues_.FindContext(tools_.CurrentContext())) {
@@ -206,6 +194,21 @@ void HookedCalls::After(HookedCall& call, const Arguments& arguments, Queue* que
     case Role::kStartProfiler: recorder_.SetProfiling(true); break;
     case Role::kStopProfiler: recorder_.SetProfiling(false); break;
     default: FollowLifetimes(call); break;
+  }
+}
+
+// It has done what a mark would.
+void HookedCalls::AfterWait(HookedCall& call, Queue* queue) {
+  if (OnlyOrdersWork(call.entry)) return;
+  Thread& thread = call.thread;
+  const bool quick = thread.returned - call.began < kQuickWait;
+  thread.quick_waits = quick ? static_cast<uint8_t>(thread.quick_waits + 1) : uint8_t{0};
+  memory_.AfterWait();
+  if (queue == nullptr) return;
+  if (WaitsForAStream(call.entry)) queue->NoteMarked(thread.returned);
+  if (!WaitsForAContext(call.entry)) return;
+  for (const auto& [handles, each] : thread.queues.all) {
+    if (each && each->context == queue->context) each->NoteMarked(thread.returned);
   }
 }
 

@@ -30,6 +30,7 @@ class HookedCalls {
   Queue* QueueOf(HookedCall& call, const Arguments& arguments);
   void Before(HookedCall& call, const Arguments& arguments);
   void After(HookedCall& call, const Arguments& arguments, Queue* queue);
+  void AfterWait(HookedCall& call, Queue* queue);
   void FollowLifetimes(const HookedCall& call);
   void EndEarlierContext();
   void EndContexts(const std::function<bool(const Context&)>& ends);

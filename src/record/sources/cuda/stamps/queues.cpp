@@ -107,7 +107,7 @@ Station* Queues::StationOf(Context& context) {
 Station* Queues::StationOf(const Queue& queue) {
   if (!queue.context || !IsOutsideCaptures(queue.handle)) return nullptr;
   Station* station = StationOf(*queue.context);
-  if (station != nullptr && station->samples == 0 && !IsTorchProfiling() && station->samples++ == 0)
+  if (station != nullptr && !IsTorchProfiling() && !station->calibrated.exchange(true))
     CalibrateFirst(*station, queue);
   return station;
 }

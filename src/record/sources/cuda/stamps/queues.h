@@ -14,6 +14,7 @@ struct Station {
 
   Stamper stamper;
   Harvest harvest;
+  std::atomic<bool> calibrated = false;  // For the first time.
   std::atomic<uint32_t> samples = 0;
 
   // The host's usual time for a stamp. One that takes many times as long has waited for room in a

@@ -91,7 +91,7 @@ bool Stamping::Run(HookedCall& call) {
 bool Stamping::RunTwin(HookedCall& call) {
   const Api& api = tools_.api;
   const Time before = tools_.Now();
-  const bool ran = api.replay(exec_->twin->exec(), queue_.handle) == CUDA_SUCCESS;
+  const bool ran = exec_->twin && api.replay(exec_->twin->exec(), queue_.handle) == CUDA_SUCCESS;
   ran ? call.Answer(CUDA_SUCCESS) : call.Forward();
   sample_.returned = tools_.Now();
   twin_failed_ = !ran && call.status == CUDA_SUCCESS;

@@ -65,7 +65,7 @@ event::Kernel DescribeKernelNode(const Tools& tools, CUgraphNode node) {
 }
 
 event::Transfer DescribeCopyNode(const Tools& tools, CUgraphNode node) {
-  CUDA_MEMCPY3D p{};
+  CUDA_MEMCPY3D p{.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .dstMemoryType = CU_MEMORYTYPE_UNIFIED};
   Must(tools.api.get_copy_node(node, &p), "describe a copy of it");
   const auto memory = [&](CUmemorytype type, const void* host, CUdeviceptr device) {
     if (type == CU_MEMORYTYPE_ARRAY) return event::Memory::kDevice;
