@@ -29,6 +29,7 @@ def eager(on):
 def replays(on, kept={}):
     if not kept: kept[0] = graph_on(on, 100)
     for _ in range(5): call("cuGraphLaunch", kept[0], on)
+    time.sleep(0.005)
     return 500
 
 def new_graphs(on):

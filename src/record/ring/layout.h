@@ -80,6 +80,33 @@ struct SectionHead {
   event::Section section;
 };
 
+// An event::Launch of one kernel that has no sample, mark or origin, in less than half the room.
+// Whoever reads a ring gets the Launch.
+struct PlainLaunch {
+  event::Launch Expand() const {
+    return {.time = time,
+            .id = id,
+            .call = call,
+            .name = name,
+            .device = event::DeviceId{device},
+            .stream = stream,
+            .kind = event::OpKind::kKernel,
+            .ordering = event::Ordering::kInOrder,
+            .cohort = cohort};
+  }
+
+  Time time;
+  event::LaunchId id{};
+  event::NameId call{};
+  event::NameId name{};
+  event::StreamId stream{};
+  uint16_t device = 0;
+  event::CohortId cohort{};
+
+  static constexpr uint8_t kType = UINT8_MAX;
+};
+static_assert(sizeof(PlainLaunch) == 32 && event::Device::kMaxCount < UINT16_MAX);
+
 struct Block {
   static constexpr size_t kCapacity = kBlockBytes - 32;
 

@@ -95,10 +95,15 @@ bool ForEachRecord(ByteView records, Turn&& turn, Visit&& visit) {
     if (size > records.size()) return false;
     if (std::exchange(thread, header.thread) != header.thread) turn(header.thread);
     bool loaded = false;
-    event::Recorded::WithType(header.type, [&](auto event) {
-      loaded = LoadRecord(records.subspan(sizeof(header), header.size_bytes), event);
+    const ByteView bytes = records.subspan(sizeof(header), header.size_bytes);
+    const bool known = event::Recorded::WithType(header.type, [&](auto event) {
+      loaded = LoadRecord(bytes, event);
       if (loaded) visit(event);
     });
+    if (PlainLaunch plain; !known && header.type == PlainLaunch::kType) {
+      loaded = LoadRecord(bytes, plain);
+      if (loaded) visit(plain.Expand());
+    }
     if (!loaded) return false;
     records = records.subspan(size);
   }

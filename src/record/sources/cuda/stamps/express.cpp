@@ -65,7 +65,11 @@ template <WayName kWay, class... Arguments>
 
   ring::RingWriter& writer = *ticket.writer.calls;
   const event::LaunchId id = event::MakeLaunchId(event::Api::kCuda, thread.next_launch);
-  const auto describe = [&] { return LaunchOf(*cohort, queue, way.name, id, began); };
+  const auto describe = [&] {
+    return ring::PlainLaunch{began,        id,           way.name,
+                             cohort->name, queue.stream, static_cast<uint16_t>(queue.device),
+                             cohort->id};
+  };
   if (!writer.OpenMade<event::CallEnd>(describe)) [[unlikely]] {
     return GoTheLongWay(way, arguments...);
   }
@@ -82,7 +86,7 @@ template <WayName kWay, class... Arguments>
   queue.under_way.store(false, std::memory_order_relaxed);
   const Time returned = thread.returned = clock.Now();
   if (status != CUDA_SUCCESS || returned - began >= Scratch::kShortestStall) [[unlikely]] {
-    the_calls->EndExpress(thread, describe(), status);
+    the_calls->EndExpress(thread, describe().Expand(), status);
   } else {
     writer.Close(event::CallEnd{.time = returned, .outcome = event::Outcome::kUnsampled});
     if (audited) [[unlikely]] {

@@ -87,20 +87,6 @@ struct alignas(64) Thread {
   Queues::Cache queues;
 };
 
-[[gnu::always_inline]] inline event::Launch LaunchOf(const Cohort& cohort, const Queue& queue,
-                                                     event::NameId call, event::LaunchId id,
-                                                     Time time) {
-  return {.time = time,
-          .id = id,
-          .call = call,
-          .name = cohort.name,
-          .device = queue.device,
-          .stream = queue.stream,
-          .kind = cohort.kind,
-          .ordering = event::Ordering::kInOrder,
-          .cohort = cohort.id};
-}
-
 // One of the program's calls, on its way to the driver.
 struct HookedCall {
   template <class T>

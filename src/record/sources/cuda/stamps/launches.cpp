@@ -71,9 +71,16 @@ event::LaunchId Launches::NextId(Thread& thread) {
 
 event::Launch Launches::Describe(const Submission& work) {
   const HookedCall& call = work.call;
-  event::Launch launch =
-      LaunchOf(work.cohort, work.queue, call.name, NextId(call.thread), call.began);
-  launch.bytes = work.bytes;
+  event::Launch launch{.time = call.began,
+                       .id = NextId(call.thread),
+                       .bytes = work.bytes,
+                       .call = call.name,
+                       .name = work.cohort.name,
+                       .device = work.queue.device,
+                       .stream = work.queue.stream,
+                       .kind = work.cohort.kind,
+                       .ordering = event::Ordering::kInOrder,
+                       .cohort = work.cohort.id};
   if (work.cohort.blocking == Blocking::kUntilDone) launch.flags = event::Launch::kAwaited;
   return launch;
 }
