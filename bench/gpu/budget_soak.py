@@ -24,6 +24,7 @@ def graph_on(on, nodes):
 
 def eager(on):
     for _ in range(200): launch("tick", on)
+    time.sleep(0.002)
     return 200
 
 def replays(on, kept={}):

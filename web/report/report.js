@@ -15,9 +15,7 @@ export function warnings(run) {
   for (const row of untimed) states.set(row.state, (states.get(row.state) ?? 0) + row.count);
   const shown = notes([
     ...(why_empty ? [`No GPU work: ${why_empty}`] : []),
-    ...(estimated
-      ? ["Launches were sampled: totals of kernels and the flame graph are estimates."]
-      : []),
+    ...(estimated ? ["Launches were sampled: the times of GPU work are estimates."] : []),
     ...(kept_from_ns !== null
       ? ["The trace has dropped its past: this is only the end of the run."]
       : []),

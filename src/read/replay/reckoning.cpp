@@ -56,9 +56,19 @@ GpuOp RowOfLaunch(ProcessContext& context, const format::PendingLaunch& pending,
           .origin = context.Resolve(launch.origin)};
 }
 
-void Reckoning::Append(Stream& stream, const Entry& entry) {
-  stream.in_order &= stream.entries.empty() || stream.entries.back().order <= entry.order;
-  stream.entries.push_back(entry);
+// Only the latest few of those that are in order can come after a new one.
+void Reckoning::Sort(Stream& stream) {
+  std::deque<Entry>& entries = stream.entries;
+  const auto fresh =
+      entries.begin() + static_cast<ptrdiff_t>(std::exchange(stream.sorted, entries.size()));
+  if (fresh == entries.end()) return;
+  if (!std::ranges::is_sorted(fresh, entries.end(), {}, &Entry::order)) {
+    std::ranges::stable_sort(fresh, entries.end(), {}, &Entry::order);
+  }
+  const auto movable = entries.begin() + static_cast<ptrdiff_t>(stream.with_rows);
+  std::ranges::inplace_merge(
+      std::ranges::upper_bound(movable, fresh, fresh->order, {}, &Entry::order), fresh,
+      entries.end(), {}, &Entry::order);
 }
 
 void Reckoning::AddLaunch(const format::PendingLaunch& launch, Time returned, bool sampled) {
@@ -66,11 +76,12 @@ void Reckoning::AddLaunch(const format::PendingLaunch& launch, Time returned, bo
   returned = std::max(returned, began);
   Stream& stream = streams_[{launch.launch.device, launch.launch.stream}];
   const bool awaited = (launch.launch.flags & Launch::kAwaited) != 0;
-  Append(stream, {.order = awaited ? began : returned,
-                  .returned = returned,
-                  .launch = launch,
-                  .sampled = sampled});
-  if (awaited) Append(stream, {.order = began, .returned = returned, .launch = {{.time = began}}});
+  stream.entries.push_back({.order = awaited ? began : returned,
+                            .returned = returned,
+                            .launch = launch,
+                            .sampled = sampled});
+  if (awaited)
+    stream.entries.push_back({.order = began, .returned = returned, .launch = {{.time = began}}});
 }
 
 // A stream's launches may yet come, from a thread whose records are later in the chunk.
@@ -82,11 +93,9 @@ void Reckoning::AddWait(const event::Call& call, Time returned) {
 }
 
 void Reckoning::SpreadWaits() {
-  const auto sort = [](Stream& stream) {
-    if (std::exchange(stream.in_order, true)) return;
-    std::ranges::stable_sort(stream.entries.begin() + static_cast<ptrdiff_t>(stream.with_rows),
-                             stream.entries.end(), {}, &Entry::order);
-  };
+  for (auto& [key, stream] : streams_) Sort(stream);
+  if (waits_.empty()) return;
+  std::ranges::stable_sort(waits_, {}, &Entry::order);
   struct Open {
     event::DeviceId device;
     Stream* stream;
@@ -95,10 +104,12 @@ void Reckoning::SpreadWaits() {
   };
   std::map<event::StreamId, Open> open;
   for (auto& [key, stream] : streams_) {
-    sort(stream);
-    open.emplace(key.second, Open{key.first, &stream, 0, stream.entries.size()});
+    const auto later =
+        std::ranges::upper_bound(stream.entries, waits_.front().order, {}, &Entry::order);
+    const auto covered =
+        static_cast<size_t>(std::max<ptrdiff_t>(later - stream.entries.begin() - 1, 0));
+    open.emplace(key.second, Open{key.first, &stream, covered, stream.entries.size()});
   }
-  std::ranges::stable_sort(waits_, {}, &Entry::order);
   std::vector<Stream*> waited;
   for (Entry& wait : waits_) {
     const Launch& place = wait.launch.launch;
@@ -119,10 +130,10 @@ void Reckoning::SpreadWaits() {
     }
     // Of several streams, only one has ended last. To the others it is a wait that did not block.
     if (waited.size() > 1) wait.launch.launch.time = wait.returned;
-    for (Stream* stream : waited) Append(*stream, wait);
+    for (Stream* stream : waited) stream->entries.push_back(wait);
   }
   waits_.clear();
-  for (auto& [key, stream] : streams_) sort(stream);
+  for (auto& [key, stream] : streams_) Sort(stream);
 }
 
 void Reckoning::AddResult(const format::PendingLaunch& launch, Time start, Time end) {
@@ -334,6 +345,7 @@ void Reckoning::Fit(size_t last_run, Fix fix) {
 
 void Reckoning::Drop(Stream& stream, size_t count) {
   stream.with_rows -= std::min(stream.with_rows, count);
+  stream.sorted -= count;
   for (; count > 0; --count, stream.entries.pop_front()) {
     if (SightingOf(stream.entries.front()) != nullptr)
       sightings_.erase(stream.entries.front().launch.launch.id);

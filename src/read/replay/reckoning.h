@@ -71,7 +71,7 @@ class Reckoning {
   struct Stream {
     std::deque<Entry> entries;  // Those that have rows come first.
     size_t with_rows = 0;
-    bool in_order = true;
+    size_t sorted = 0;
     Time free;  // When the work that has been placed ended.
   };
 
@@ -97,7 +97,7 @@ class Reckoning {
 
   using Key = std::pair<event::DeviceId, event::StreamId>;
 
-  static void Append(Stream& stream, const Entry& entry);
+  static void Sort(Stream& stream);
   void SpreadWaits();
   const Sighting* SightingOf(const Entry& entry) const;
   bool NeedsRow(const Entry& entry) const;

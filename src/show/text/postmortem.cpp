@@ -193,14 +193,15 @@ void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& ren
 }
 
 void AddDoubt(const ProcessState& state, const StreamState& stream, size_t most, Lines& lines) {
+  // It may also be waiting for another stream, among these launches or after them.
   const bool stuck = stream.held_up && stream.stalled >= std::chrono::seconds(1);
-  const char* tense = state.process->ending ? "was" : "is";
-  std::string line =
-      fmt::format("{} {} at {} on {}", ProcessText(*state.process), stuck ? tense : "may have been",
-                  stream.candidates.size() == 1
-                      ? "this launch"
-                      : "one of these " + FormatCount(stream.candidates.size()) + " launches",
-                  StreamText(stream.device, stream.stream));
+  const size_t count = stream.candidates.size();
+  const std::string these =
+      count == 1 ? "this launch" : "these " + FormatCount(count) + " launches";
+  const char* doing = count == 1 ? "may have been at" : "may have been at one of";
+  std::string line = fmt::format("{} {} {} on {}", ProcessText(*state.process),
+                                 stuck ? "got no further than" : doing, these,
+                                 StreamText(stream.device, stream.stream));
   if (const uint64_t queued = stream.pending_count - stream.candidates.size(); queued > 0) {
     line += fmt::format(", with {} more queued", FormatCount(queued));
   }

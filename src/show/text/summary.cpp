@@ -249,6 +249,13 @@ bool IsReckoned(const Summary& summary) {
                              [](const auto& row) { return row.busy_error.has_value(); });
 }
 
+// Empty unless the busy time is an estimate.
+std::string BusyError(const Summary& summary, Duration spans) {
+  Duration error{};
+  for (const auto& row : summary.devices) Accumulate(error, row.busy_error.value_or(Duration()));
+  return IsReckoned(summary) ? " ±" + FormatShare(std::min(error, spans), spans) : "";
+}
+
 void AddCaveats(const Summary& summary, SummaryPage& page) {
   std::vector<std::string> lines;
   if (summary.recorder_cost) lines.push_back(CostLine(*summary.recorder_cost));
@@ -292,13 +299,11 @@ std::string Headline(const Summary& summary) {
   Duration longest{};
   Duration spans{};
   Duration busy{};
-  Duration error{};
   for (const analysis::DeviceSummary& row : summary.devices) {
     kernels += row.kernels;
     longest = std::max(longest, row.span);
     Accumulate(spans, row.span - row.untimed);
     Accumulate(busy, row.times.busy);
-    Accumulate(error, row.busy_error.value_or(Duration()));
   }
   const bool only_samples = summary.unsampled > 0 && !IsReckoned(summary);
   std::string line = Counted(kernels, "kernel") + (only_samples ? " timed" : "");
@@ -306,8 +311,8 @@ std::string Headline(const Summary& summary) {
     line += " in " + FormatDuration(longest);
     const bool exact = std::ranges::all_of(summary.devices, &analysis::DeviceSummary::exact);
     if (!summary.mostly_set_aside) {
-      line += (exact ? ", GPU busy " : ", GPU busy at least ") + FormatShare(busy, spans);
-      if (IsReckoned(summary)) line += " ±" + FormatShare(std::min(error, spans), spans);
+      line += (exact ? ", GPU busy " : ", GPU busy at least ") + FormatShare(busy, spans) +
+              BusyError(summary, spans);
     }
   }
   if (only_samples) {

@@ -35,8 +35,9 @@ template <WayName kWay, class... Arguments>
 [[gnu::always_inline]] inline CUresult Launch(const KernelLaunch& kernel, CUstream stream,
                                               Arguments... arguments) {
   const Way& way = ways[kWay];
-  const auto driver =
-      std::bit_cast<CUresult (*)(Arguments...)>(way.target.load(std::memory_order_relaxed));
+  using Erased = void (*)();
+  const auto erased = reinterpret_cast<Erased>(way.target.load(std::memory_order_relaxed));
+  const auto driver = reinterpret_cast<CUresult (*)(Arguments...)>(erased);
   if (this_thread == nullptr || this_thread->ticket.epoch != Places::Epoch()) [[unlikely]] {
     return GoTheLongWay(way, arguments...);
   }
