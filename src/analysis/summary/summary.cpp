@@ -133,7 +133,10 @@ void Summarizer::Add(const GpuOp& op) {
 // A graph that is timed as a whole counts as one kernel, or most of such a run would be unknown.
 void Summarizer::AddOfCohort(const GpuOp& op, DeviceTimeline& timeline) {
   std::unique_ptr<CohortTotals>& cohorts = last_timeline_->cohorts;
-  if (!cohorts) cohorts = std::make_unique<CohortTotals>();
+  if (!cohorts) {
+    cohorts = std::make_unique<CohortTotals>();
+    timeline.ExpectReckoned();
+  }
   if (op.timed()) {
     last_host_->recorded.AddTimed(op);
     cohorts->AddTimed(op, AddWork(op, timeline));

@@ -61,13 +61,17 @@ bool DeviceTimeline::NeedsCycle() const {
          busy_.covered() - step_.start > step_.start - first_step_start_;
 }
 
-void DeviceTimeline::Search() {
+void DeviceTimeline::Search(Time before) {
   if (folds_until_search_ > 0) {
     --folds_until_search_;
     return;
   }
+  // Past what is settled, samples have come without the work between them.
+  const auto end =
+      reckoned_ ? std::ranges::lower_bound(held_, before, {}, &Work::start) : held_.end();
+  const std::span whole(held_.begin(), end);
   const std::optional<Cycle> found =
-      FindCycle(std::span(held_).first(std::min(held_.size(), 2 * kSearchWindow)));
+      FindCycle(whole.first(std::min(whole.size(), 2 * kSearchWindow)));
   if (!found) {
     folds_until_search_ = std::min<size_t>(searches_failed_++, 8);
     return;
@@ -85,7 +89,7 @@ void DeviceTimeline::Fold(Time before, size_t keep) {
   }
   host_.Sort();
   const bool may_search = held_.size() >= kSearchWindow / 2 || keep == 0;
-  if (may_search && NeedsCycle()) Search();
+  if (may_search && NeedsCycle()) Search(before);
   if (cycle_ && keep > 0) keep = std::max(keep, cycle_->lead + 2);
 
   const auto foldable = held_.end() - static_cast<ptrdiff_t>(std::min(keep, held_.size()));

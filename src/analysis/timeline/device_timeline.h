@@ -77,6 +77,9 @@ class DeviceTimeline {
     return work;
   }
 
+  // Most of its work will be reckoned, and so come later than the samples among it.
+  void ExpectReckoned() { reckoned_ = true; }
+
   // Work that has no length may have run in this time, so no gap in it is idle.
   void AddBlindSpot(Time start, Time end);
 
@@ -104,7 +107,7 @@ class DeviceTimeline {
   static constexpr size_t kSearchWindow = size_t{1} << 17;
 
   bool NeedsCycle() const;
-  void Search();
+  void Search(Time before);
   void Fold(Time before, size_t keep);
   void TrimHost(Time before);
   void Sweep(size_t index);
@@ -125,6 +128,7 @@ class DeviceTimeline {
   size_t max_held_ = kMaxHeld;  // Beyond it, the older half is settled whether or not it may be.
   bool in_order_ = true;
   bool exact_ = true;
+  bool reckoned_ = false;
   size_t next_fold_ = kSearchWindow;  // Counts the rows of the host, too.
   Time folded_until_ = Time::min();
 
