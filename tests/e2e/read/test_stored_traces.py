@@ -1,6 +1,7 @@
 """A trace that a release has stored opens whole in every later one.
 
-The samples were recorded on PoCL and the stand-ins, and between them have rows in every table.
+The samples of each format were recorded on PoCL and the stand-ins, and between them have rows in
+every table that it had.
 """
 
 import hashlib
@@ -29,3 +30,12 @@ def test_it_gives_every_row_that_it_gave(session, name):
     if expected["device_calls"]:
         (profile,) = json.loads(trace.read("counters", "--json"))["profiles"]
         assert {f["name"]: f["calls"] for f in profile["functions"]} == expected["device_calls"]
+
+
+def test_a_server_that_was_recorded_under_a_budget_on_an_h100_has_its_steps_and_counts(session):
+    summary = Trace(session, SAMPLES / "serve-budget.gpurec").summary()
+    assert (summary["devices"][0]["kernels"], summary["lost"]) == (435_160, 0)
+    assert [row["count"] for row in summary["kernels"][:3]] == [108_036, 72_024, 36_012]
+    assert summary["steps"]["count"] == pytest.approx(3000, abs=1)
+    stall = next(finding for finding in summary["findings"] if finding["id"] == "outlier_steps")
+    assert "cuMemHostAlloc" in stall["text"] and "serve.py:17" in stall["origin"]
