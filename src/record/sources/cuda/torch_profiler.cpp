@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <utility>
 
 namespace gpurec::cuda {
 namespace {
