@@ -127,18 +127,17 @@ void CohortTotals::Place(const model::GpuOp& op, Work work, DeviceTimeline& time
 }
 
 // The launches that were not timed are shared among the origins as the samples were.
-void CohortTotals::Estimate(const Cohort& cohort, BucketSums& estimate,
-                            std::vector<Error>& errors) {
+void CohortTotals::Estimate(const Cohort& cohort) {
   const auto unsampled = static_cast<double>(cohort.unsampled);
   std::map<size_t, double> counts;  // Rounded as they add up, so that each name's is exact.
   for (const auto& [index, part] : cohort.parts) {
     double& count = counts[SlotOf(part.bucket->name)];
-    RowOf(errors, part.bucket->name).bias +=
+    RowOf(errors_, part.bucket->name).bias +=
         unsampled * ((cohort.bias_ns * part.count) + (kBiasByLength * part.ns)) / cohort.weights;
     const double before = std::exchange(count, count + (unsampled * part.count / cohort.weights));
-    estimate.Count({.bucket = part.bucket,
-                    .count = static_cast<uint64_t>(std::llround(count) - std::llround(before)),
-                    .total = Scaled(Duration(1), unsampled * part.ns / cohort.weights)});
+    estimate_.Count({.bucket = part.bucket,
+                     .count = static_cast<uint64_t>(std::llround(count) - std::llround(before)),
+                     .total = Scaled(Duration(1), unsampled * part.ns / cohort.weights)});
   }
   const double samples = cohort.weights * cohort.weights / cohort.squared_weights;
   for (const auto& [slot, moments] : cohort.by_name) {
@@ -146,7 +145,7 @@ void CohortTotals::Estimate(const Cohort& cohort, BucketSums& estimate,
     const double spread = std::max((moments.squares / cohort.weights) - (mean * mean), 0.0);
     // A few samples that agree say little, so they are joined by one that is a tenth off.
     const double variance = ((spread * samples) + (mean * mean / 100)) / samples;
-    errors[slot].squares +=
+    errors_[slot].squares +=
         std::pow(Reach(samples), 2) * variance * unsampled * ((unsampled / samples) + 1);
   }
 }
@@ -162,7 +161,7 @@ void CohortTotals::Conclude(Cohort& cohort) {
   Close(cohort);
   if (cohort.unsampled == 0) return;
   if (cohort.weights > 0) {
-    Estimate(cohort, estimate_, errors_);
+    Estimate(cohort);
   } else if (cohort.placed.count > 0) {
     // Its samples lie outside the part that is read.
     const double factor =

@@ -81,7 +81,7 @@ class CohortTotals {
   static void RenewPattern(Cohort& cohort);
   void Place(const model::GpuOp& op, Work work, DeviceTimeline& timeline);
   void PlacePattern(const model::GpuOp& op, const Cohort& cohort, DeviceTimeline& timeline);
-  static void Estimate(const Cohort& cohort, BucketSums& estimate, std::vector<Error>& errors);
+  void Estimate(const Cohort& cohort);
   void Conclude(Cohort& cohort);
 
   std::map<std::pair<model::Id, event::CohortId>, Cohort> cohorts_;

@@ -18,7 +18,7 @@ std::string LibraryFolder();
 std::optional<std::string> InstalledLibrary(const char* library);
 
 // Sets the variables through which this process and all that it starts record into
-// `ring_directory`.
+// `directory`.
 void EnterRecordingEnvironment(const ring::RingDirectory& directory);
 
 }  // namespace gpurec::launch

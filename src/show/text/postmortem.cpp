@@ -115,8 +115,7 @@ void AddOutOfMemory(const analysis::OutOfMemory& failure, size_t owners, Lines& 
 }
 
 // One line for each kernel, in the order of their first launches, with a place if one is known.
-void AddCandidates(const std::vector<model::GpuOp>& candidates, size_t most,
-                   std::string_view indent, Lines& lines) {
+void AddCandidates(const std::vector<model::GpuOp>& candidates, size_t most, Lines& lines) {
   std::vector<std::pair<const model::GpuOp*, uint64_t>> kinds;
   for (const model::GpuOp& op : candidates) {
     const auto alike = std::ranges::find_if(kinds, [&](const auto& kind) {
@@ -125,10 +124,10 @@ void AddCandidates(const std::vector<model::GpuOp>& candidates, size_t most,
     ++(alike != kinds.end() ? *alike : kinds.emplace_back(&op, 0)).second;
   }
   for (const auto& [op, count] : kinds | std::views::take(most)) {
-    lines.push_back(fmt::format("{}{}{}", indent, Describe(*op),
-                                count > 1 ? fmt::format(" ({} times)", count) : ""));
+    lines.push_back(
+        fmt::format("  {}{}", Describe(*op), count > 1 ? fmt::format(" ({} times)", count) : ""));
   }
-  AddRest(kinds.size(), most, indent, "other", "others", lines);
+  AddRest(kinds.size(), most, "  ", "other", "others", lines);
 }
 
 void AddFault(const model::Process& process, const analysis::Fault& fault, size_t most,
@@ -144,7 +143,7 @@ void AddFault(const model::Process& process, const analysis::Fault& fault, size_
   } else if (fault.candidates.front().cohort != event::CohortId::kNone) {
     lines.push_back(lead + ", in one of these " +
                     Counted(fault.candidates.size(), "launch", "launches") + ":");
-    AddCandidates(fault.candidates, most, "  ", lines);
+    AddCandidates(fault.candidates, most, lines);
   } else {
     lines.push_back(lead + "; the trace cannot tell which work it was, and these are candidates:");
     for (const model::GpuOp& op : fault.candidates)
@@ -206,7 +205,7 @@ void AddDoubt(const ProcessState& state, const StreamState& stream, size_t most,
     line += fmt::format(", with {} more queued", FormatCount(queued));
   }
   lines.push_back(line + ":");
-  AddCandidates(stream.candidates, most, "  ", lines);
+  AddCandidates(stream.candidates, most, lines);
 }
 
 void AddUnfinished(const ProcessState& state, size_t most, Lines& lines) {
