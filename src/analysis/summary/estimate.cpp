@@ -30,8 +30,9 @@ RecorderCost MeasuredCost(const model::Process& process, const Recorded& recorde
                           const event::Spending& spent) {
   // A GPU that has work in its queue hides what the host spends.
   const double exposed = recorded.replays.nodes() > 0 ? 1 : AwaitedShare(recorded);
+  const uint64_t pooled = recorded.allocations - recorded.cuda_allocations;
   const double logging = exposed * (static_cast<double>(spent.logging_ns) +
-                                    Nanoseconds(event::cost::kAllocation, recorded.allocations) +
+                                    Nanoseconds(event::cost::kAllocation, pooled) +
                                     Nanoseconds(event::cost::kZone, recorded.zones));
   const double all = logging + static_cast<double>(spent.timing_ns);
   const double active = std::max({static_cast<double>(spent.active_ns) - all, all, 1.0});
@@ -132,6 +133,12 @@ void Recorded::AddTimed(const model::GpuOp& op) {
 void Recorded::AddUnsampled(const model::GpuOp& op) {
   ++unsampled_launches;
   Cool(*this, op.launched);
+}
+
+void Recorded::Add(const model::Allocation& allocation) {
+  const model::Name* pool = allocation.pool->name;
+  ++allocations;
+  cuda_allocations += uint64_t{pool != nullptr && pool->text.starts_with("CUDA ")};
 }
 
 void Recorded::Add(const event::Spending& more) {

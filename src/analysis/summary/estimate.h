@@ -73,6 +73,7 @@ class Replays {
 struct Recorded {
   void AddTimed(const model::GpuOp& op);
   void AddUnsampled(const model::GpuOp& op);
+  void Add(const model::Allocation& allocation);
   void Add(const event::Spending& more);
 
   uint64_t timed_ops = 0;    // But for the nodes in `replays`.
@@ -80,6 +81,7 @@ struct Recorded {
   uint64_t unsampled_launches = 0;
   uint64_t samples = 0;  // That follow a gap.
   uint64_t allocations = 0;
+  uint64_t cuda_allocations = 0;  // Those of them that were calls to the CUDA driver.
   uint64_t zones = 0;
   Replays replays;
   std::optional<event::Spending> spent;  // If it measured that itself.

@@ -163,7 +163,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Scratch& scratch);
   void Add(const model::Gap& gap);
   void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
-  void Add(const model::Allocation& row) { ++HostOf(*row.pool->process).recorded.allocations; }
+  void Add(const model::Allocation& row) { HostOf(*row.pool->process).recorded.Add(row); }
   void Add(const model::Sampled<event::Spending>& row);
   void Add(const event::Sample auto& /*unused*/) {}
   void Add(const OneOf<model::CounterValue, model::AllocFailure, model::QueueEvent,

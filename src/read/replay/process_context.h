@@ -71,6 +71,17 @@ class ProcessContext {
     return devices_[index < devices_.size() ? index : 0];
   }
 
+  // The id for the next row of a launch's work.
+  Id TakeOpId(event::LaunchId launch) {
+    if (!promised_ops_.empty()) [[unlikely]] {
+      if (const auto promised = promised_ops_.extract(launch)) return promised.mapped();
+    }
+    return builder_.NextOpId();
+  }
+
+  // The one that it will give, for a row that comes first and refers to that work.
+  Id PromiseOpId(event::LaunchId launch) { return promised_ops_[launch] = TakeOpId(launch); }
+
   // A process defines only those that it uses.
   bool has_one_device() const { return devices_.size() == 2; }
 
@@ -102,6 +113,7 @@ class ProcessContext {
   std::vector<const Path*> paths_;  // By id.
   std::map<std::pair<uint32_t, event::StreamId>, Label*> labels_;
   Overruns overruns_;
+  std::map<event::LaunchId, Id> promised_ops_;
   size_t charged_bytes_ = 0;                                        // To the allowance.
   std::vector<std::pair<event::NameId, std::string>> passed_over_;  // The latest few.
 };

@@ -224,8 +224,7 @@ void ProcessReplay::operator()(const event::Scratch& scratch) {
       .alternate = (scratch.flags & event::Scratch::kAlternate) != 0};
   Recall(scratch.launch);
   if (const format::PendingLaunch* cause = work_.Find(scratch.launch)) {
-    const Id id = IdOfOp(scratch.launch);
-    row.gpu_op = promised_ops_[scratch.launch] = id;
+    row.gpu_op = context_.PromiseOpId(scratch.launch);
     row.kernel = context_.FindName(cause->launch.name);
     row.origin = context_.Resolve(cause->launch.origin);
   }
@@ -350,13 +349,6 @@ void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* 
   }
 }
 
-Id ProcessReplay::IdOfOp(event::LaunchId launch) {
-  if (!promised_ops_.empty()) [[unlikely]] {
-    if (const auto promised = promised_ops_.extract(launch)) return promised.mapped();
-  }
-  return context_.builder().NextOpId();
-}
-
 inline void ProcessReplay::NoteIfSample(const event::Op& op, const format::PendingLaunch& pending,
                                         Duration advance) {
   if (pending.launch.sample != 0) {
@@ -385,7 +377,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
       (has_times && (audit_.WasOverwritten(op.launch) || audit_.IsTooLong(op, *pending)));
   if (has_times && !set_aside) NoteIfSample(op, *pending, device.advance);
   auto& row = context_.builder().Add<GpuOp>();
-  row.id = IdOfOp(op.launch);
+  row.id = context_.TakeOpId(op.launch);
   row.name = context_.FindName(op.name);
   row.process = &process_;
   row.device = device.row;
@@ -472,7 +464,7 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
 }
 
 void ProcessReplay::AddUntimed(const format::PendingLaunch& pending, OpState state) {
-  const Id id = IdOfOp(pending.launch.id);
+  const Id id = context_.TakeOpId(pending.launch.id);
   context_.builder().Add(RowOfLaunch(context_, pending, state)).id = id;
 }
 

@@ -114,7 +114,6 @@ class ProcessReplay {
   GpuOp& AddOp(const event::Op& op);
   void AddNotes(bool read_all);
   void NoteSetAside(uint64_t count, bool read_all, std::string_view cause);
-  Id IdOfOp(event::LaunchId launch);
   void GiveUp(const format::PendingLaunch& pending);
   void AddUntimed(const format::PendingLaunch& pending, OpState state);
 
@@ -145,7 +144,6 @@ class ProcessReplay {
   uint64_t dropped_results_ = 0;                // Counted as lost, and not yet matched to a launch.
   Time last_drop_;
   Loss* never_reported_ = nullptr;
-  std::map<event::LaunchId, Id> promised_ops_;  // Ids that a row of scratch has already used.
 };
 
 }  // namespace gpurec::model

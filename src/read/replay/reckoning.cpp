@@ -354,7 +354,7 @@ void Reckoning::Drop(Stream& stream, size_t count) {
 
 GpuOp& Reckoning::AddRow(const Entry& entry) {
   GpuOp& row = context_.builder().Add(RowOfLaunch(context_, entry.launch, OpState::kUnsampled));
-  row.id = context_.builder().NextOpId();
+  row.id = context_.TakeOpId(entry.launch.launch.id);
   return row;
 }
 

@@ -81,6 +81,33 @@ def test_it_loads_no_cupti_and_records_memory_and_waits(session, cuda):
     assert session.trace.ops() == {("tick", "done"): 1}
 
 
+def test_an_allocation_that_is_captured_is_none_even_on_a_new_stream(session, cuda):
+    Script(session, cuda, 'capture(lambda: make("cuMemAllocAsync", c_size_t(64), stream))').record(
+        *BUDGET
+    )
+    assert session.trace.value("SELECT count(*) FROM calls WHERE name = 'cuMemAllocAsync'") == 1
+    assert session.trace.rows("SELECT pool FROM allocations") == []
+
+
+def test_scratch_is_charged_to_a_launch_that_was_not_timed(session, cuda):
+    script = Script(session, cuda.with_env(CUDA_LAUNCH_BLOCKING="1"), 'launch("deep"); sync()')
+    assert "CUDA_LAUNCH_BLOCKING is set" in script.record(*BUDGET).stderr
+    assert session.trace.rows(
+        "SELECT s.op, o.name, o.state FROM scratch s JOIN gpu_ops o ON o.id = s.gpu_op_id"
+    ) == [("alloc", "deep", "unsampled")]
+
+
+def test_the_drivers_allocations_cost_what_was_measured_and_no_more(session, cuda):
+    text = """
+        launch(); sync()
+        for _ in range(3000):
+            call("cuMemFreeAsync", make("cuMemAllocAsync", c_size_t(64), stream), stream)
+    """
+    Script(session, cuda, text).record(*BUDGET)
+    measured = session.trace.value("SELECT sum(logging_ns + timing_ns) FROM recorder_costs")
+    assert session.trace.summary()["recorder_cost"]["ns"] <= measured
+
+
 def test_a_program_that_is_linked_to_the_driver_is_seen_on_every_thread(session, cuda):
     session.play(
         cuda, "tick=500 threads=300 graph=40 bad copy=4096 fork brief=20 sync", flags=BUDGET

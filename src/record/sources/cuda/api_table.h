@@ -68,6 +68,11 @@ struct ApiEntry {
   Arguments (*read)(const void* parameters);
 };
 
+constexpr bool WaitsForAStream(const ApiEntry& entry) {
+  return entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize ||
+         entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz;
+}
+
 // Above the number of any driver call, with room for many later releases.
 constexpr CUpti_CallbackId kCallIdLimit = 2048;
 

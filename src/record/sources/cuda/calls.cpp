@@ -292,9 +292,7 @@ void Calls::ExitOther(ThreadState& thread, const ApiEntry& entry, const CUpti_Ca
   Graphs& graphs = parts_.graphs;
   switch (entry.role) {
     case Role::kWait:
-      if (thread.place != nullptr &&
-          (entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize ||
-           entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz)) {
+      if (thread.place != nullptr && WaitsForAStream(entry)) {
         parts_.launches.NoteFinished(thread.place->last_timed);
       }
       memory_.AfterWait();

@@ -62,8 +62,8 @@ bool Controller::CanAffordTwin() const {
 }
 
 // A longer one was interrupted, which would have happened in the program's own code instead.
-void Controller::ChargeAudited(Duration cost, uint32_t weight) {
-  ChargeLogging(std::min(cost, kGuessedCost) * weight);
+void Controller::ChargeAudited(Duration cost) {
+  ChargeLogging(std::min(cost, kGuessedCost) * kAudited);
 }
 
 void Controller::ChargeTiming(Duration cost) {

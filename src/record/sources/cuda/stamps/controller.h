@@ -13,6 +13,9 @@ namespace gpurec::cuda::stamps {
 // TakeSpending.
 class Controller {
  public:
+  // The cost of logging plain launches is measured on one in this many.
+  static constexpr uint32_t kAudited = 128;
+
   Controller(uint32_t budget_ppm, Cohorts& cohorts);
 
   // A launch that follows so long a pause gets its stack, which then costs little beside the pause.
@@ -34,12 +37,11 @@ class Controller {
   // False if setting up has taken more than its share of the run.
   bool CanAffordTwin() const;
 
-  // An audited launch stands for `weight`.
   void ChargeLogging(Duration cost) {
     logging_ns_.fetch_add(cost.count(), std::memory_order_relaxed);
   }
   void ChargeSetup(Duration cost) { setup_ns_.fetch_add(cost.count(), std::memory_order_relaxed); }
-  void ChargeAudited(Duration cost, uint32_t weight);
+  void ChargeAudited(Duration cost);
   void ChargeTiming(Duration cost);
   void ChargeSample(Cohort& cohort, Duration cost);
   void ChargeMark(Duration cost);

@@ -55,8 +55,10 @@ void Execs::Instantiate(CUgraphExec handle, CUgraph graph) {
   controller_.ChargeSetup(tools_.Now() - began);
   const std::scoped_lock lock(mutex_);
   // One that is still here went in a way that we did not see, and its twin may have gone with it.
-  if (const auto stale = std::exchange(execs_[handle], exec); stale && stale->twin)
+  if (const auto stale = std::exchange(execs_[handle], exec); stale && stale->twin) {
+    twinned_nodes_ -= stale->twin->layout()->nodes.size();
     stale->twin->Abandon();
+  }
 }
 
 void Execs::MakeTwin(Exec& exec, CUgraphExec handle, CUgraph graph) {

@@ -91,8 +91,7 @@ template <WayName kWay, class... Arguments>
   } else {
     writer.Close(event::CallEnd{.time = returned, .outcome = event::Outcome::kUnsampled});
     if (audited) [[unlikely]] {
-      ticket.controller->ChargeAudited((forwarded - began) + (clock.Now() - returned),
-                                       Thread::kAudited);
+      ticket.controller->ChargeAudited((forwarded - began) + (clock.Now() - returned));
     }
   }
   thread.inside = false;

@@ -33,9 +33,6 @@ struct alignas(64) Thread {
   // Ids come from the process in runs, so that threads seldom meet.
   static constexpr uint64_t kIdsAtOnce = 1024;
 
-  // The cost of logging is measured on one launch in this many.
-  static constexpr uint32_t kAudited = 128;
-
   Thread() = default;
   Thread(const Thread&) = delete;
   Thread& operator=(const Thread&) = delete;
@@ -70,7 +67,7 @@ struct alignas(64) Thread {
     cohort.launches.store(cohort.launches.load(kRelaxed) + 1, kRelaxed);
     queue.launches.store(queue.launches.load(kRelaxed) + 1, kRelaxed);
     queue.unmarked.store(queue.unmarked.load(kRelaxed) + cohort.length.load(kRelaxed), kRelaxed);
-    const bool audited = (random >> 32) % kAudited == 0;
+    const bool audited = (random >> 32) % Controller::kAudited == 0;
     random =
         (random * 6364136223846793005) + 1442695040888963407;  // Knuth's. The upper half is good.
     return audited;

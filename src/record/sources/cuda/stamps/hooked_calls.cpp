@@ -13,11 +13,6 @@ bool WaitsForAContext(const ApiEntry& entry) {
          entry.id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2;
 }
 
-bool WaitsForAStream(const ApiEntry& entry) {
-  return entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize ||
-         entry.id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz;
-}
-
 // These come as often as launches, and return at once.
 bool OnlyOrdersWork(const ApiEntry& entry) {
   return entry.role == Role::kRecordEvent ||
@@ -91,7 +86,7 @@ void HookedCalls::NoteFailure(CUresult status) {
 }
 
 // A call that launches nothing.
-[[gnu::noinline]] void HookedCalls::Record(HookedCall& call) {
+void HookedCalls::Record(HookedCall& call) {
   const bool always = IsAlwaysRecorded(call.entry.role);
   const Arguments arguments = call.Read();
   Queue* queue = always ? QueueOf(call, arguments) : nullptr;
@@ -171,7 +166,7 @@ void HookedCalls::After(HookedCall& call, const Arguments& arguments, Queue* que
   if (role == Role::kMemory) {
     EndEarlierContext();
     memory_.OnExit(call.entry.id, AsCallback(call, tools_.CurrentContext()),
-                   queue != nullptr && launches_.IsCapturing(queue->handle),
+                   arguments.stream && launches_.IsCapturing(call.StreamOr(*arguments.stream)),
                    queue != nullptr ? queue->device : event::DeviceId::kNone);
   }
   const bool ok = call.status == CUDA_SUCCESS;

@@ -41,12 +41,12 @@ Duration Stamping::Unblocked(Duration on_host) const {
 // The host's time counts while the GPU waits for the host, and the GPU's time otherwise.
 bool Stamping::Mark(const event::Launch& launch) {
   // Where the GPU sets the pace, only a stamp can say when. Elsewhere a plain store does, for less.
-  const bool timed = 2 * queue_.unmarked.load() >= controller_.mark_period() &&
-                     queue_.runs_kernels && !IsTorchProfiling();
+  const bool may_stamp = queue_.runs_kernels && !IsTorchProfiling();
+  const bool timed = may_stamp && 2 * queue_.unmarked.load() >= controller_.mark_period();
   queue_.NoteMarked(launch.time);
   const auto word = static_cast<uint64_t>(launch.id);
   if (timed || !queue_.slot || !station_.stamper.Mark(queue_.handle, queue_.MarkFor(word))) {
-    sample_.lease = queue_.runs_kernels ? station_.stamper.Lend(0) : nullptr;
+    sample_.lease = may_stamp ? station_.stamper.Lend(0) : nullptr;
     if (!sample_.lease || !Close(sample_.lease, word)) return false;
     sample_.op.launch = launch.id;
     sample_.began = launch.time;
