@@ -207,6 +207,7 @@ struct Spending {
   static constexpr const char* kTable = "recorder_costs";
   static constexpr std::array kColumns{"time_ns", "active_ns", "logging_ns", "timing_ns",
                                        "setup_ns"};
+  static constexpr bool kKnowsZero = true;
 };
 
 // How far the device's times may be from the host's, over the stretch that ends at `time`.

@@ -11,8 +11,8 @@ namespace gpurec::event {
 // table of its own. It says so by naming that table, and a column for each of its stored fields.
 // No code outside its source need then know it.
 //
-// A field is a number, of which an integer's 0 is NULL, a Time, or an enum that has names. One may
-// be a DeviceId, and one a NameId.
+// A field is a number, a Time, or an enum that has names. One may be a DeviceId, and one a NameId.
+// An integer's 0 is NULL, unless the event has a kKnowsZero.
 template <class Event>
 concept Sample = requires {
   Event::kTable;

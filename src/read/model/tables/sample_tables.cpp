@@ -12,7 +12,8 @@ Table<Row>::Column ColumnFor(std::string_view name) {
     return INTEGER(name, r.device);
   } else if constexpr (std::is_same_v<Field, event::NameId>) {
     return TEXT(name, TextOf(r.name));
-  } else if constexpr (std::is_same_v<Field, Time>) {
+  } else if constexpr (std::is_same_v<Field, Time> ||
+                       (std::is_integral_v<Field> && requires { Row::kKnowsZero; })) {
     return INTEGER(name, r.*kMember);
   } else if constexpr (std::is_enum_v<Field>) {
     return TEXT(name, ToString(r.*kMember));
