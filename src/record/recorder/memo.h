@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -29,24 +28,22 @@ class Memo {
   // `make()` gives the value for a key that is not there. An empty value is not kept.
   template <class Make>
   Value Find(uint64_t key, Make make) {
-    for (const Entry& entry : SetOf(key).entries) {
-      if (entry.key == key && entry.value != Value()) return entry.value;
-    }
+    if (const Value found = Peek(key); found != Value()) return found;
     const Value value = make();
     if (value != Value()) Add({key, value});
     return value;
   }
 
-  // Empty if it is not there. It has no branch that depends on what it reads.
-  Value Peek(uint64_t key) const
-    requires std::is_pointer_v<Value>
-  {
-    uintptr_t found = 0;
-#pragma GCC unroll 4
-    for (const Entry& entry : sets_[key & (sets_.size() - 1)].entries) {
-      found |= std::bit_cast<uintptr_t>(entry.value) & -uintptr_t{entry.key == key};
+  // Empty if it is not there.
+  [[gnu::always_inline]] Value Peek(uint64_t key) const {
+    const auto& entries = sets_[key & mask_].entries;
+    if (entries.front().key == key) [[likely]] {
+      return entries.front().value;
     }
-    return std::bit_cast<Value>(found);
+    for (const Entry& entry : entries) {
+      if (entry.key == key) return entry.value;
+    }
+    return Value();
   }
 
  private:
@@ -70,10 +67,11 @@ class Memo {
   };
   static_assert(sizeof(Set) == 64);
 
-  Set& SetOf(uint64_t key) { return sets_[key & (sets_.size() - 1)]; }
+  Set& SetOf(uint64_t key) { return sets_[key & mask_]; }
 
   [[gnu::noinline]] void Add(const Entry& entry) {
     while (SetOf(entry.key).full() && sets_.size() < kMaxSets) {
+      mask_ = (sets_.size() * 2) - 1;
       for (const Set& old : std::exchange(sets_, std::vector<Set>(sets_.size() * 2))) {
         for (const Entry& kept : old.entries) {
           if (kept.value != Value()) SetOf(kept.key).Push(kept);
@@ -83,6 +81,7 @@ class Memo {
     SetOf(entry.key).Push(entry);
   }
 
+  size_t mask_ = kFirstSets - 1;
   std::vector<Set> sets_ = std::vector<Set>(kFirstSets);
 };
 

@@ -59,6 +59,13 @@ class Recorder {
     return open;
   }
 
+  // False also while a change has yet to be noted by Admits.
+  [[gnu::always_inline]] bool IsAdmitting() const noexcept {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    return !paused_->load(kRelaxed) && open_captures_.load(kRelaxed) > 0 &&
+           admitting_.load(kRelaxed);
+  }
+
   // For the API's own calls that start and stop a profiler.
   void SetProfiling(bool on) noexcept {
     if (settings_.capture_range == ring::CaptureRange::kProfilerCalls) open_captures_ = int{on};

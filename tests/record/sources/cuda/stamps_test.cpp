@@ -107,7 +107,7 @@ struct Planned {
            {std::tuple(&frequent, 2000U, &owed.front()), {&rare, 1U, &owed.back()}}) {
         cohort->launches += launches;
         controller.ChargeLogging(logging_a_launch * launches);
-        for (*due += static_cast<double>(launches) / cohort->interval; *due >= 1; --*due) {
+        for (*due += static_cast<double>(launches) / cohort->interval(); *due >= 1; --*due) {
           if (controller.CanAffordSample(*cohort)) controller.ChargeSample(*cohort, 20us);
         }
       }
@@ -128,8 +128,8 @@ TEST(Controller, SpendsWhatLoggingLeavesAndTimesEveryRareLongKernel) {
     const Planned run(logging);
     EXPECT_NEAR(static_cast<double>(run.spent.logging_ns + run.spent.timing_ns) / 1e10, 0.007,
                 0.0015);
-    EXPECT_EQ(run.rare.interval, 1);
-    EXPECT_GT(run.frequent.interval, 50);
+    EXPECT_EQ(run.rare.interval(), 1);
+    EXPECT_GT(run.frequent.interval(), 50);
   }
 }
 

@@ -21,6 +21,7 @@ Cohort& Cohorts::Find(uint64_t coarse, uint64_t detail, const sources::Result& r
   cohort.kind = transfer != nullptr ? transfer->kind : event::OpKind::kKernel;
   cohort.method = method;
   cohort.blocking = blocking;
+  if (method != Method::kNone) cohort.set_interval(1);
   by_key_[key] = &cohort;
   return cohort;
 }

@@ -25,6 +25,14 @@ enum class Blocking : uint8_t { kNever, kMay, kUntilDone };
 // kind and size of copy, or of one graph. Each cohort has samples of its own.
 // Threads: any, for the atomics. They are only statistics, so an update may be lost in a race.
 struct alignas(64) Cohort {
+  static constexpr uint64_t kCertain = uint64_t{1} << 32;
+
+  // One launch in this many is drawn. Not for a cohort that has no method.
+  uint16_t interval() const { return static_cast<uint16_t>(kCertain / odds.load()); }
+  void set_interval(uint64_t every) {
+    odds = kCertain / std::clamp<uint64_t>(every, 1, UINT16_MAX);
+  }
+
   // What every launch reads comes first, in one cache line.
   event::CohortId id{};
   event::NameId name{};
@@ -32,7 +40,7 @@ struct alignas(64) Cohort {
   Method method{};
   Blocking blocking{};
   std::atomic<uint32_t> launches = 0;  // It wraps.
-  std::atomic<uint32_t> interval = 1;  // One launch in this many is drawn.
+  std::atomic<uint64_t> odds = 0;      // That a launch is drawn, out of kCertain.
   std::atomic<Duration> length{};      // The mean, of those that were timed.
   std::atomic<Duration> cost{};        // Of a sample.
   std::atomic<bool> planned = false;

@@ -75,7 +75,7 @@ void Controller::ChargeSample(Cohort& cohort, Duration cost) {
   cohort.cost.load() == Duration::zero() ? ChargeSetup(cost) : ChargeTiming(cost);
   Average(cohort.cost, cost);
   // Until the next plan, a new cohort's samples grow with the logarithm of its launches.
-  if (!cohort.planned) cohort.interval = std::min<uint32_t>((cohort.launches / 2) + 1, UINT16_MAX);
+  if (!cohort.planned) cohort.set_interval((cohort.launches / 2) + 1);
 }
 
 void Controller::ChargeMark(Duration cost) {
@@ -149,7 +149,7 @@ void Controller::Share(double affordable) {
     affordable -= given;
     needs -= need;
     const double interval = given > 0 ? std::round(for_all / given) : UINT16_MAX;
-    cohort->interval = static_cast<uint32_t>(std::min<double>(interval, UINT16_MAX));
+    cohort->set_interval(static_cast<uint64_t>(std::min<double>(interval, UINT16_MAX)));
     cohort->planned = true;
   }
 }

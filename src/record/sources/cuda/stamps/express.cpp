@@ -26,76 +26,91 @@ uint64_t AsWord(T argument) {
   }
 }
 
-template <class... Arguments>
-[[gnu::cold, gnu::noinline]] CUresult GoTheLongWay(const Way& way, Arguments... arguments) {
+template <WayName kWay, class... Arguments>
+[[gnu::always_inline]] inline CUresult CallDriver(Arguments... arguments) {
+  using Erased = void (*)();
+  const auto erased = reinterpret_cast<Erased>(ways[kWay].target.load(std::memory_order_relaxed));
+  return reinterpret_cast<CUresult (*)(Arguments...)>(erased)(arguments...);
+}
+
+// This and the next have the entry point's own arguments, so coming here is a jump.
+template <WayName kWay, class... Arguments>
+[[gnu::cold, gnu::noinline]] CUresult GoTheLongWay(Arguments... arguments) {
+  const Way& way = ways[kWay];
   return static_cast<CUresult>(the_calls->Take(way.call, way.target, {AsWord(arguments)...}));
+}
+
+template <WayName kWay, class... Arguments>
+[[gnu::cold, gnu::noinline]] CUresult PassUnlessResumed(Arguments... arguments) {
+  return this_thread->inside || !this_thread->ticket.recorder->Admits()
+             ? CallDriver<kWay>(arguments...)
+             : GoTheLongWay<kWay>(arguments...);
+}
+
+[[gnu::noinline]] bool IsInItsContext(const Thread& thread) {
+  CUcontext context = nullptr;
+  thread.ticket.get_context(&context);
+  return context == thread.ticket.context;
 }
 
 template <WayName kWay, class... Arguments>
 [[gnu::always_inline]] inline CUresult Launch(const KernelLaunch& kernel, CUstream stream,
                                               Arguments... arguments) {
-  const Way& way = ways[kWay];
-  using Erased = void (*)();
-  const auto erased = reinterpret_cast<Erased>(way.target.load(std::memory_order_relaxed));
-  const auto driver = reinterpret_cast<CUresult (*)(Arguments...)>(erased);
   if (this_thread == nullptr || this_thread->ticket.epoch != Places::Epoch()) [[unlikely]] {
-    return GoTheLongWay(way, arguments...);
+    return GoTheLongWay<kWay>(arguments...);
   }
   Thread& thread = *this_thread;
   const Ticket& ticket = thread.ticket;
-  if (thread.inside || !ticket.recorder->Admits()) [[unlikely]] {
-    return driver(arguments...);
-  }
-
-  const Clock& clock = ticket.recorder->clock();
-  const Time began = clock.Now();
-  Queue& queue = *ticket.queue;
-  Cohort* cohort = thread.cohorts.Peek(thread.KeyOf(kernel, ticket.kernels_epoch, queue.device));
-  CUcontext context = ticket.context;
+  if (thread.inside || !ticket.recorder->IsAdmitting())
+    return PassUnlessResumed<kWay>(arguments...);
   if (ticket.get_context != nullptr) [[unlikely]] {
-    ticket.get_context(&context);
+    if (!IsInItsContext(thread)) return GoTheLongWay<kWay>(arguments...);
   }
   if ((kWay == kPlainPerThread || kWay == kWithConfigPerThread) && stream == nullptr)
     stream = CU_STREAM_PER_THREAD;
-  if (cohort == nullptr || context != ticket.context || stream != ticket.stream ||
-      !ticket.writer.IsValid() || !thread.has_launch_ids() || thread.Draws(*cohort) ||
-      queue.IsMarkDue(began, ticket.mark_period) || began - thread.returned >= ticket.long_pause)
-      [[unlikely]] {
-    return GoTheLongWay(way, arguments...);
+  const Time began = ticket.recorder->clock().Now();
+  Queue& queue = *ticket.queue;
+  Cohort* cohort = thread.cohorts.Peek(thread.KeyOf(kernel));
+  if (cohort == nullptr || stream != ticket.stream || !ticket.writer.IsValid() ||
+      !thread.has_launch_ids() || thread.Draws(*cohort) ||
+      queue.IsMarkDue(began, ticket.mark_period) || began - thread.returned >= ticket.long_pause) {
+    return GoTheLongWay<kWay>(arguments...);
   }
 
-  ring::RingWriter& writer = *ticket.writer.calls;
-  const event::LaunchId id = event::MakeLaunchId(event::Api::kCuda, thread.next_launch);
   const auto describe = [&] {
-    return ring::PlainLaunch{began,        id,           way.name,
-                             cohort->name, queue.stream, static_cast<uint16_t>(queue.device),
-                             cohort->id};
+    return ring::PlainLaunch{
+        began,           event::MakeLaunchId(event::Api::kCuda, thread.next_launch),
+        ways[kWay].name, cohort->name,
+        queue.stream,    static_cast<uint16_t>(queue.device),
+        cohort->id};
   };
-  if (!writer.OpenMade<event::CallEnd>(describe)) [[unlikely]] {
-    return GoTheLongWay(way, arguments...);
+  if (!ticket.writer.calls->OpenMade<event::CallEnd>(describe)) [[unlikely]] {
+    return GoTheLongWay<kWay>(arguments...);
   }
   ++thread.next_launch;
   thread.last_kernel = cohort->name;
-  const bool audited = thread.Count(*cohort, queue);
-  Time forwarded;
-  if (audited) [[unlikely]] {
-    forwarded = clock.Now();
-  }
+  thread.Count(*cohort, queue);
   queue.under_way.store(true, std::memory_order_relaxed);
   thread.inside = true;
-  const CUresult status = driver(arguments...);
-  queue.under_way.store(false, std::memory_order_relaxed);
-  const Time returned = thread.returned = clock.Now();
+  if (thread.Audits()) [[unlikely]] {
+    thread.before_driver = ticket.recorder->clock().Now() - began;
+  }
+
+  const CUresult status = CallDriver<kWay>(arguments...);
+
+  ticket.queue->under_way.store(false, std::memory_order_relaxed);
+  const Time returned = thread.returned = ticket.recorder->clock().Now();
   if (status != CUDA_SUCCESS || returned - began >= Scratch::kShortestStall) [[unlikely]] {
-    the_calls->EndExpress(thread, describe().Expand(), status);
-  } else {
-    writer.Close(event::CallEnd{.time = returned, .outcome = event::Outcome::kUnsampled});
-    if (audited) [[unlikely]] {
-      ticket.controller->ChargeAudited((forwarded - began) + (clock.Now() - returned));
-    }
+    return the_calls->EndExpress(thread, began, status);
+  }
+  ticket.writer.calls->Close(
+      event::CallEnd{.time = returned, .outcome = event::Outcome::kUnsampled});
+  if (thread.Audits()) [[unlikely]] {
+    ticket.controller->ChargeAudited(thread.before_driver +
+                                     (ticket.recorder->clock().Now() - returned));
   }
   thread.inside = false;
-  return status;
+  return CUDA_SUCCESS;
 }
 
 template <WayName kWay>
@@ -116,7 +131,7 @@ template <WayName kWay>
                                                          CUfunction function, void** parameters,
                                                          void** extra) {
   if (config == nullptr) [[unlikely]] {
-    return GoTheLongWay(ways[kWay], config, function, parameters, extra);
+    return GoTheLongWay<kWay>(config, function, parameters, extra);
   }
   return Launch<kWay>(KernelLaunch::Of(*config, function), config->hStream, config, function,
                       parameters, extra);

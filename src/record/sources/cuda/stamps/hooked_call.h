@@ -14,9 +14,9 @@ constexpr uint64_t Pair(uint32_t high, uint32_t low) { return (uint64_t{high} <<
 
 // What lets a thread's launches into one stream go the express way, copied to lie together.
 struct Ticket {
-  uint32_t epoch =
-      0;  // That of Places, which also changes when a capture begins or code is unloaded.
-  uint32_t kernels_epoch = 0;
+  // That of Places, which also changes when a capture begins or code is unloaded.
+  uint32_t epoch = 0;
+  uint64_t salt = 0;  // Of keys. It stands for the device, and for the code that is loaded.
   recorder::Recorder* recorder = nullptr;
   decltype(&cuCtxGetCurrent) get_context = nullptr;  // Null while the process has only one.
   CUcontext context = nullptr;
@@ -42,45 +42,42 @@ struct alignas(64) Thread {
 
   // The kernel before it tells apart the uses of one kernel, such as the layers of a model, whose
   // lengths differ though their grids do not.
-  [[gnu::always_inline]] uint64_t KeyOf(const KernelLaunch& launch, uint32_t kernels_epoch,
-                                        event::DeviceId device) const {
-    const auto [grid_x, grid_y, grid_z] = launch.grid;
-    const auto [block_x, block_y, block_z] = launch.block;
-    // Five products side by side, and not one after another.
-    const uint64_t sum =
-        (Pair(grid_x, grid_y) * 0xc2b2ae3d27d4eb4f) +
-        (Pair(grid_z ^ (block_z << 16), block_x ^ (block_y << 16)) * 0x165667b19e3779f9) +
-        (Pair(launch.shared_bytes, static_cast<uint32_t>(device)) * 0x85ebca77c2b2ae63) +
-        (Pair(kernels_epoch, static_cast<uint32_t>(last_kernel)) * 0x27d4eb2f165667c5);
-    return recorder::Mix(sum, reinterpret_cast<uintptr_t>(launch.function) * kGoldenRatio);
+  [[gnu::always_inline]] uint64_t KeyOf(const KernelLaunch& launch) const {
+    // A polynomial, whose factor fits into an instruction.
+    constexpr uint64_t kFactor = 0x7feb352d;
+    uint64_t key = reinterpret_cast<uintptr_t>(launch.function) ^ ticket.salt;
+    const auto add = [&](auto... words) { ((key = (key + words) * kFactor), ...); };
+    add(launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1],
+        launch.block[2], launch.shared_bytes, static_cast<uint32_t>(last_kernel));
+    return key ^ (key >> 32);
   }
 
   // Whether its next launch is to be sampled, if that is of `cohort`.
   bool Draws(const Cohort& cohort) const {
-    const uint64_t draw = ((random >> 32) * cohort.interval.load(std::memory_order_relaxed)) >> 32;
-    return (draw | uint64_t{cohort.method == Method::kNone}) == 0;
+    return random < cohort.odds.load(std::memory_order_relaxed);
   }
 
-  // Of a launch that it makes. True if that is to be audited.
-  [[gnu::always_inline]] bool Count(Cohort& cohort, Queue& queue) {
+  // Of a launch that it makes.
+  [[gnu::always_inline]] void Count(Cohort& cohort, Queue& queue) {
     constexpr auto kRelaxed = std::memory_order_relaxed;
     cohort.launches.store(cohort.launches.load(kRelaxed) + 1, kRelaxed);
     queue.launches.store(queue.launches.load(kRelaxed) + 1, kRelaxed);
     queue.unmarked.store(queue.unmarked.load(kRelaxed) + cohort.length.load(kRelaxed), kRelaxed);
-    const bool audited = (random >> 32) % Controller::kAudited == 0;
-    random =
-        (random * 6364136223846793005) + 1442695040888963407;  // Knuth's. The upper half is good.
-    return audited;
+    random = (random * 0x2c9277b5) + 1;  // Its upper bits are good.
   }
+
+  // Whether the cost of logging that launch is to be measured.
+  bool Audits() const { return random <= UINT32_MAX / Controller::kAudited; }
 
   bool inside = false;      // Of a hook. A call that comes then is our own, or another preload's.
   uint8_t quick_waits = 0;  // In a row, that found the GPU idle or nearly. It wraps.
   event::NameId last_kernel{};
-  uint64_t random = recorder::Mix(0, Clock::ReadTicks());
+  uint32_t random = static_cast<uint32_t>(recorder::Mix(0, Clock::ReadTicks()));
   uint64_t next_launch = 0;
-  Time returned;  // From its last call that was recorded.
+  Time returned;  // From its last launch or wait, or other call that was recorded.
   recorder::Memo<Cohort*> cohorts;
   Ticket ticket;
+  Duration before_driver{};  // Of the launch that is being audited.
   Queues::Cache queues;
 };
 

@@ -72,11 +72,15 @@ int HookedCalls::Take(uint32_t index, hooks::Function target, const hooks::Words
   return call.status;
 }
 
-void HookedCalls::EndExpress(Thread& thread, const event::Launch& launch,
-                             CUresult status) noexcept {
+CUresult HookedCalls::EndExpress(Thread& thread, Time began, CUresult status) noexcept {
+  const event::Launch launch{.time = began,
+                             .id = event::MakeLaunchId(event::Api::kCuda, thread.next_launch - 1),
+                             .kind = event::OpKind::kKernel};
   launches_.End(*thread.ticket.queue, launch, true, status, thread.returned,
                 event::Outcome::kUnsampled);
   if (status != CUDA_SUCCESS) recorder::Guarded(recorder_, [&] { NoteFailure(status); });
+  thread.inside = false;
+  return status;
 }
 
 // Programs often abort on a fault, so what has ended is reported now.
@@ -101,10 +105,8 @@ void HookedCalls::Record(HookedCall& call) {
   const bool first_fault = outcome == event::Outcome::kFaulted && !faulted_;
   const bool blocked = !always && returned - call.began >= kShortestBlock && recorder_.Admits();
   if (!recorded && (first_fault || blocked)) recorded = Begin(call, nullptr, {});
-  if (recorded) {
-    recorder_.End({.time = returned, .status = status, .outcome = outcome});
-    call.thread.returned = returned;
-  }
+  if (recorded) recorder_.End({.time = returned, .status = status, .outcome = outcome});
+  if (recorded || call.entry.role == Role::kWait) call.thread.returned = returned;
   After(call, arguments, queue);
   // Making a twin is charged as setting up.
   if (recorded && call.entry.role != Role::kInstantiate) {

@@ -18,9 +18,9 @@ class HookedCalls {
   // As hooks::Handler. The driver gets the call whatever becomes of its record.
   int Take(uint32_t index, hooks::Function target, const hooks::Words& words);
 
-  // For a launch that went the express way, and has failed or stalled.
-  [[gnu::cold, gnu::noinline]] void EndExpress(Thread& thread, const event::Launch& launch,
-                                               CUresult status) noexcept;
+  // For a launch that went the express way, and has failed or stalled. Gives back `status`.
+  [[gnu::cold, gnu::noinline]] CUresult EndExpress(Thread& thread, Time began,
+                                                   CUresult status) noexcept;
 
  private:
   void NoteFailure(CUresult status);

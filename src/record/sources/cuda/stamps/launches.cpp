@@ -113,7 +113,6 @@ void Launches::Submit(const Submission& work) {
   const Tools& tools = parts_.tools;
   Controller& controller = parts_.controller;
   const UnderWay under_way(queue);
-  const uint32_t weight = cohort.interval.load(kRelaxed);
   // Our kernels would be in its profile, and its instruments in our times.
   const bool drawn =
       thread.Draws(cohort) && !IsTorchProfiling() && controller.CanAffordSample(cohort);
@@ -127,7 +126,7 @@ void Launches::Submit(const Submission& work) {
   Time logging_since = call.began;
   const bool sampled = drawn && stamping && stamping->Prepare(launch, cohort, work.exec);
   if (sampled) {
-    launch.weight = static_cast<uint16_t>(weight);
+    launch.weight = cohort.interval();
     launch.ops = stamping->ops();
   } else if (mark_due && stamping && stamping->Mark(launch)) {
     launch.flags |= event::Launch::kMarked;
@@ -160,7 +159,7 @@ void Launches::IssueTicket(Thread& thread) {
   const uint32_t epoch = Places::Epoch();
   Ticket& ticket = thread.ticket;
   ticket.epoch = place.epoch == epoch && captures_ == 0 ? epoch : 0;
-  ticket.kernels_epoch = kernels_epoch_;
+  ticket.salt = Mix(kernels_epoch_, static_cast<uint64_t>(place.queue->device) << 32);
   ticket.recorder = &recorder_;
   ticket.get_context =
       parts_.queues.has_several_contexts() ? parts_.tools.api.get_context : nullptr;
@@ -206,8 +205,7 @@ void Launches::Kernel(HookedCall& call) {
   }
 
   Thread& thread = call.thread;
-  const uint64_t key = thread.KeyOf(launch, thread.ticket.kernels_epoch, queue.device);
-  Cohort* cohort = thread.cohorts.Find(key, [&] {
+  Cohort* cohort = thread.cohorts.Find(thread.KeyOf(launch), [&] {
     Cohort& found = CohortOf(launch, queue, thread.last_kernel);
     RecordLoading(call);
     return &found;

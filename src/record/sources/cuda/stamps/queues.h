@@ -39,7 +39,7 @@ struct Context {
 // One of the program's streams.
 // Threads: any. No update is locked, as every launch makes some, so one may be lost in a race.
 struct alignas(64) Queue {
-  bool IsMarkDue(Time now, Duration period) const {
+  [[gnu::always_inline]] bool IsMarkDue(Time now, Duration period) const {
     // Whatever the budget, so that a post-mortem has few candidates.
     constexpr uint32_t kMostBetweenMarks = 256;
     constexpr auto kRelaxed = std::memory_order_relaxed;
