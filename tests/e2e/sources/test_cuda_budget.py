@@ -65,6 +65,16 @@ def test_counts_are_exact_and_times_are_estimated_from_a_few_samples(session, cu
     assert [(row["line"], row["count"]) for row in lines] == [(script.line("run"), 15_601)]
 
 
+@pytest.mark.host
+def test_an_empty_kernel_is_as_long_as_in_a_full_trace(session, cuda):
+    def mean(flags):
+        session.play(cuda, "tick=300 sync", flags=["--force", *flags])
+        (row,) = session.trace.summary()["kernels"]
+        return row["total_ns"] / row["count"]
+
+    assert mean(BUDGET) == pytest.approx(mean([]), rel=0.02)
+
+
 def test_it_loads_no_cupti_and_records_memory_and_waits(session, cuda):
     text = """
         memory = allocate(4096)  # @allocate

@@ -1,6 +1,7 @@
 // The part of the stand-in for libcuda.so.1 that runs gpurec's own kernels, and stores to memory.
-// As on an H100, a stamp takes as long as an empty kernel, nothing behind a kernel that hangs or
-// faults is stored, and a gate holds the work behind it until the host has queued it all.
+// As on an H100, a stamp in a graph takes four fifths of an empty launch, nothing behind a kernel
+// that hangs or faults is stored, and a gate holds the work behind it until the host has queued it
+// all.
 
 #include <atomic>
 #include <mutex>
@@ -27,7 +28,11 @@ Stores& TheStores() {
   return stores;
 }
 
-std::string_view NameOf(const Work& work) { return work.name != nullptr ? work.name : ""; }
+std::string_view NameOf(const Work& work) {
+  const std::string_view name = work.name != nullptr ? work.name : "";
+  if (name != "gpurec_bracket") return name;
+  return work.arguments[2] == 0 ? "gpurec_gate" : "gpurec_close";
+}
 
 std::atomic_ref<uint64_t> WordAt(uint64_t address, uint64_t index = 0) {
   return std::atomic_ref(
@@ -57,8 +62,8 @@ void Land(const Work& work) {
 Work KernelWork(CUfunction function, unsigned grid, unsigned block, void** arguments) {
   Work work{.name = reinterpret_cast<const char*>(function), .grid = grid, .block = block};
   const std::string_view name = NameOf(work);
-  size_t count = name == "gpurec_stamp" || name == "gpurec_gate" ? 1 : 0;
-  if (name == "gpurec_close") count = work.arguments.size();
+  size_t count = name == "gpurec_stamp" ? 1 : 0;
+  if (name == "gpurec_gate") count = work.arguments.size();  // Or a close: those will tell.
   for (size_t index = 0; index < count; ++index)
     work.arguments[index] = *static_cast<uint64_t*>(arguments[index]);
   return work;
@@ -68,6 +73,7 @@ Work KernelWork(CUfunction function, unsigned grid, unsigned block, void** argum
 // microseconds.
 uint64_t LengthOf(const Work& work) {
   const std::string_view name = NameOf(work);
+  if (name == "gpurec_stamp" && work.graph != 0) return kShortestKernel * 4 / 5;
   if (name == "gpurec_gate") return kGateLinger + kShortestKernel;
   if (name.starts_with("brief")) return work.grid * uint64_t{10'000};
   return name.starts_with("lasting") ? work.grid * uint64_t{1'000'000} : kShortestKernel;

@@ -157,6 +157,7 @@ void Queues::CalibrateFirst(Station& station, const Queue& queue) {
 
 void Queues::Calibrate(Station& station, const Queue& queue) {
   Stamper& stamper = station.stamper;
+  stamper.LaunchEmpty(queue.handle);  // So that its code is at hand, as that of the work is.
   Sample sample{.lease = stamper.Lend(kGateWords),
                 .method = Method::kGated,
                 .calibrates = true,

@@ -21,6 +21,11 @@ constexpr Duration kShortestWithoutGate = 200us;
 
 constexpr Duration kShortestWork = 100ns;
 
+// The length that a full trace gives an empty kernel, from what one stamp takes in a graph.
+// docs/performance.md has the method.
+Duration EmptyInAStream(Duration stamp) { return stamp * 5 / 4; }
+Duration EmptyInAGraph(Duration stamp) { return stamp * 17 / 16; }
+
 Duration Elapsed(uint64_t from, uint64_t to) { return Duration(static_cast<int64_t>(to - from)); }
 
 }  // namespace
@@ -100,14 +105,16 @@ void Harvest::Calibrate(const Sample& sample) {
 
 void Harvest::ReportLaunch(const Sample& sample, Time now) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
-  const Duration excess = std::max(round_empty_.value() - stamp_in_graph_.value(), 0ns);
+  const Duration excess =
+      std::max(round_empty_.value() - EmptyInAStream(stamp_in_graph_.value()), 0ns);
   Time start = ToHost(stamps.front()) + (excess / 2);
   const Time end = ToHost(stamper_.ClosedAt(sample.lease)) - (excess / 2);
   bool valid =
       std::chrono::abs(end - start) <= now - sample.began;  // Or the GPU's clock has stepped.
   if (sample.method == Method::kGated && stamps[kGateSeenOpen] == 0) {
     start = std::max(start, sample.returned);
-    valid &= end - start >= kShortestWithoutGate;
+    // A close that was queued late tells when that was, and not when the work ended.
+    valid &= end - std::max(start, sample.opening) >= kShortestWithoutGate;
   }
   if (round_empty_.value() == 0ns) valid &= end - start >= kShortestWithoutGate;
   sources::Result result = sample.cohort->result;
@@ -119,7 +126,8 @@ void Harvest::ReportLaunch(const Sample& sample, Time now) {
 
 void Harvest::ReportNodes(const Sample& sample) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
-  const Duration excess = stamp_in_graph_.value();
+  const Duration stamp = stamp_in_graph_.value();
+  const Duration excess = (2 * stamp) - EmptyInAGraph(stamp);
   Duration all{};
   for (const TwinLayout::Node& node : sample.twin->nodes) {
     const Duration length = Elapsed(stamps[node.before], stamps[node.after]) - excess;

@@ -24,10 +24,11 @@ struct Sample {
 // Turns the stamps of one context into results, once the GPU has written them. It makes no call
 // into the driver, so it goes on through a hang and after a fault.
 //
-// An interval between two stamps holds more than its work. In a graph, that excess is what one
-// stamp takes there. For a launch, it is the interval round an empty kernel, which is itself taken
-// to last as long as that stamp. Both are measured again and again, as they follow the GPU's
-// clocks. Ownership: borrows both arguments. Threads: any.
+// An interval between two stamps holds more than its work. That excess is the interval round an
+// empty kernel, less that kernel's own length. Both are measured again and again, as they follow
+// the GPU's clocks.
+// Ownership: borrows both arguments.
+// Threads: any.
 class Harvest {
  public:
   Harvest(const Tools& tools, const Stamper& stamper)

@@ -19,10 +19,15 @@ enum GateWord : uint8_t {
 constexpr unsigned kCloseThreads = 32;
 
 // gpurec_stamp(out)  stores the time.
-// gpurec_gate(out, gate, limit, linger)  waits for *gate not to be 0, and stores the GateWords.
-// gpurec_close(out, to, from, count, mark, word)  copies stamps to the host, stores a progress mark
-//     unless `word` is 0, and last of all stores the time at which it began.
 // gpurec_empty()  is what the others are calibrated on.
+// gpurec_bracket  is a gate if `from` is 0, and else a close:
+//   (out, gate, 0, limit, linger, 0)  waits for *gate not to be 0, and stores the GateWords.
+//   (out, to, from, count, mark, word)  copies stamps to the host, stores a progress mark unless
+//       `word` is 0, and last of all stores the time at which it began.
+//
+// Those two are one kernel so that the gate brings the code of the close into the GPU's caches. The
+// time to fetch it would lie between the two stamps, and differs from one process to the next. So
+// would the gate's stores, which it therefore makes before it lingers.
 constexpr const char* kKernels = R"(
 .version 6.3
 .target sm_60
@@ -38,50 +43,19 @@ constexpr const char* kKernels = R"(
   ret;
 }
 
-.visible .entry gpurec_gate(.param .u64 p_out, .param .u64 p_gate, .param .u64 p_limit,
-                            .param .u64 p_linger) {
-  .reg .u64 out, gate, until, linger, now, word, seen_open, seen_closed;
-  .reg .pred yes;
-  ld.param.u64 out, [p_out];
-  ld.param.u64 gate, [p_gate];
-  ld.param.u64 until, [p_limit];
-  ld.param.u64 linger, [p_linger];
-  mov.u64 seen_open, 0;
-  mov.u64 seen_closed, 0;
-  mov.u64 now, %globaltimer;
-  add.u64 until, until, now;
-WAIT:
-  ld.volatile.global.u64 word, [gate];
-  setp.ne.u64 yes, word, 0;
-  @yes bra OPEN;
-  mov.u64 seen_closed, now;
-  mov.u64 now, %globaltimer;
-  setp.lt.u64 yes, now, until;
-  @yes bra WAIT;
-  bra PASS;
-OPEN:
-  mov.u64 seen_open, %globaltimer;
-  add.u64 until, seen_open, linger;
-LINGER:
-  mov.u64 now, %globaltimer;
-  setp.lt.u64 yes, now, until;
-  @yes bra LINGER;
-PASS:
-  st.global.u64 [out], now;
-  st.global.u64 [out + 8], seen_open;
-  st.global.u64 [out + 16], seen_closed;
-  ret;
-}
-
-.visible .entry gpurec_close(.param .u64 p_out, .param .u64 p_to, .param .u64 p_from,
-                             .param .u64 p_count, .param .u64 p_mark, .param .u64 p_word) {
-  .reg .u64 now, to, from, count, index, at, word;
+.visible .entry gpurec_bracket(.param .u64 p_out, .param .u64 p_to_or_gate, .param .u64 p_from,
+                               .param .u64 p_count_or_limit, .param .u64 p_mark_or_linger,
+                               .param .u64 p_word) {
+  .reg .u64 now, to, from, count, index, at, word, until, linger, seen_open, seen_closed;
   .reg .u32 thread;
   .reg .pred yes;
   mov.u64 now, %globaltimer;
-  ld.param.u64 to, [p_to];
   ld.param.u64 from, [p_from];
-  ld.param.u64 count, [p_count];
+  setp.eq.u64 yes, from, 0;
+  @yes bra GATE;
+
+  ld.param.u64 to, [p_to_or_gate];
+  ld.param.u64 count, [p_count_or_limit];
   mov.u32 thread, %tid.x;
   cvt.u64.u32 index, thread;
 COPY:
@@ -98,12 +72,47 @@ COPIED:
   bar.sync 0;
   setp.ne.u32 yes, thread, 0;
   @yes ret;
-  ld.param.u64 at, [p_mark];
+  ld.param.u64 at, [p_mark_or_linger];
   ld.param.u64 word, [p_word];
   setp.ne.u64 yes, word, 0;
   @yes st.volatile.global.u64 [at], word;
   ld.param.u64 at, [p_out];
   st.volatile.global.u64 [at], now;
+  ret;
+
+GATE:
+  ld.param.u64 at, [p_to_or_gate];
+  ld.param.u64 until, [p_count_or_limit];
+  ld.param.u64 linger, [p_mark_or_linger];
+  mov.u64 seen_open, 0;
+  mov.u64 seen_closed, 0;
+  add.u64 until, until, now;
+WAIT:
+  ld.volatile.global.u64 word, [at];
+  setp.ne.u64 yes, word, 0;
+  @yes bra OPEN;
+  mov.u64 seen_closed, now;
+  mov.u64 now, %globaltimer;
+  setp.lt.u64 yes, now, until;
+  @yes bra WAIT;
+  mov.u64 until, now;
+  bra TELL;
+OPEN:
+  mov.u64 seen_open, %globaltimer;
+  add.u64 until, seen_open, linger;
+TELL:
+  ld.param.u64 at, [p_out];
+  st.volatile.global.u64 [at], until;
+  st.volatile.global.u64 [at + 8], seen_open;
+  st.volatile.global.u64 [at + 16], seen_closed;
+LINGER:
+  mov.u64 now, %globaltimer;
+  setp.lt.u64 yes, now, until;
+  @yes bra LINGER;
+  // Later than any tick of the clock explains, so another process has had the GPU.
+  add.u64 until, until, 2000;
+  setp.gt.u64 yes, now, until;
+  @yes st.volatile.global.u64 [at], now;
   ret;
 }
 )";

@@ -22,8 +22,7 @@ Stamper::Stamper(const Tools& tools) : tools_(tools) {
   CUmodule module = nullptr;
   Must(api.load_module(&module, kKernels), "compile gpurec's kernels");
   for (const auto& [kernel, name] : {std::pair(&stamp_, "gpurec_stamp"),
-                                     {&gate_, "gpurec_gate"},
-                                     {&close_, "gpurec_close"},
+                                     {&bracket_, "gpurec_bracket"},
                                      {&empty_, "gpurec_empty"}}) {
     Must(api.find_function(kernel, module, name), "find gpurec's kernels");
     Must(api.load_function(*kernel), "load gpurec's kernels");
@@ -100,9 +99,9 @@ bool Stamper::Stamp(CUstream stream, const Lease& lease) const {
 }
 
 bool Stamper::Gate(CUstream stream, const Lease& lease) const {
-  return Launch(gate_, 1, stream, AddressOfStamp(lease, 0),
-                host_on_device_ + ((lease->first + kGate) * kWordBytes), kGateLimit.count(),
-                kGateLinger.count());
+  return Launch(bracket_, 1, stream, AddressOfStamp(lease, 0),
+                host_on_device_ + ((lease->first + kGate) * kWordBytes), uint64_t{0},
+                kGateLimit.count(), kGateLinger.count(), uint64_t{0});
 }
 
 bool Stamper::LaunchEmpty(CUstream stream) const { return Launch(empty_, 1, stream); }
@@ -115,7 +114,7 @@ bool Stamper::Mark(CUstream stream, ProgressMark mark) const {
 
 bool Stamper::Close(CUstream stream, const Lease& from, const Lease& to, ProgressMark mark) const {
   const CUdeviceptr on_host = host_on_device_ + (to->first * kWordBytes);
-  return Launch(close_, kCloseThreads, stream, on_host + (kClosed * kWordBytes),
+  return Launch(bracket_, kCloseThreads, stream, on_host + (kClosed * kWordBytes),
                 on_host + (kFirstStamp * kWordBytes), AddressOfStamp(from, 0),
                 to->count - kFirstStamp, marks_on_device_ + (mark.slot * kWordBytes), mark.word);
 }

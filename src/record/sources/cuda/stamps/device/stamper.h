@@ -80,8 +80,7 @@ class Stamper {
   CUdeviceptr host_on_device_ = 0;
   CUdeviceptr marks_on_device_ = 0;
   CUfunction stamp_ = nullptr;
-  CUfunction gate_ = nullptr;
-  CUfunction close_ = nullptr;
+  CUfunction bracket_ = nullptr;
   CUfunction empty_ = nullptr;
 };
 
