@@ -93,7 +93,7 @@ def in_one_process(folder: Path, launcher: Path, seconds: int) -> None:
         query = "SELECT count(*) AS n FROM gpu_ops WHERE kind = 'kernel' AND state = 'done'"
         (timed,) = json.loads(subprocess.check_output([GPUREC, "query", "--json", trace, query]))
         print(
-            f"{WORKLOADS[name]}, --overhead {budget} against paused: {added(pairs)} in "
+            f"{WORKLOADS[name]}, --overhead {budget} against no hooks: {added(pairs)} in "
             f"{len(pairs)} pairs; its receipt says {summary['recorder_cost']['share']:.2%}, and "
             f"{timed['n'] / summary['devices'][0]['kernels']:.1%} of kernels were timed"
         )
@@ -129,9 +129,10 @@ def across_processes(folder: Path, launcher: Path, seconds: int) -> None:
     stop_all(everyone)
 
 
-def compare(name: str, full: dict[str, Any], ours: dict[str, Any]) -> None:
-    theirs = {row["name"]: row for row in full["kernels"]}
-    estimates = {row["name"]: row for row in ours["kernels"]}
+def compare(name: str, full: dict[str, Any], again: dict[str, Any], ours: dict[str, Any]) -> None:
+    theirs, repeated, estimates = (
+        {row["name"]: row for row in summary["kernels"]} for summary in (full, again, ours)
+    )
     miscounted = sum(
         theirs.get(kernel, {}).get("count") != estimates.get(kernel, {}).get("count")
         for kernel in theirs | estimates
@@ -143,39 +144,36 @@ def compare(name: str, full: dict[str, Any], ours: dict[str, Any]) -> None:
         total, error = row["total_ns"], estimate["error_ns"]
         print(
             f"  {off / total:+6.1%}, stated ±{error / total:5.1%}"
-            f"{'' if abs(off) <= error else ' OUTSIDE'}: {row['count']:7} of "
-            f"{total / row['count']:9.0f} ns, {kernel[:60]}"
+            f"{'' if abs(off) <= error else ' OUTSIDE'}, another full trace "
+            f"{repeated[kernel]['total_ns'] / total - 1:+6.1%}: {row['count']:7} of "
+            f"{total / row['count']:9.0f} ns, {kernel[:50]}"
         )
 
 
 def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
-    """Two processes run the same steps, for ten seconds of the one under the budget."""
-    traces = {
-        (name, budget): folder / f"{name}-{'budget' if budget else 'full'}.gpurec"
-        for name in MODELS
-        for budget in (None, "1%")
+    """Three processes run the same steps, for ten seconds of the one under the budget."""
+    budgets = {"full": None, "again": None, "budget": "1%"}
+    traces = {(name, run): folder / f"{name}-{run}.gpurec" for name in MODELS for run in budgets}
+    workers = {
+        (name, run): Worker("gpurec", recording(trace, budgets[run]), launcher, name)
+        for (name, run), trace in traces.items()
     }
-    workers = started(
-        Worker("gpurec", recording(trace, budget), launcher, name)
-        for (name, budget), trace in traces.items()
-    )
+    started(workers.values())
     began = {}
-    for name, full, ours in zip(MODELS, workers[::2], workers[1::2], strict=True):
-        full.measure(name, 20)
-        steps = round(10 / ours.measure(name, 20))
-        for worker, budget in ((full, None), (ours, "1%")):
-            began[name, budget] = time.monotonic_ns()
-            worker.measure(name, steps)
-    stop_all(workers)
     for name in MODELS:
-        compare(name, summary_of(traces[name, None]), summary_of(traces[name, "1%"]))
-        full_device, our_device = (
-            summary_of(
-                trace, "--from", f"{(began[key] - summary_of(trace)['start_ns']) // 1000}us"
-            )["devices"][0]
-            for key, trace in traces.items()
-            if key[0] == name
-        )
+        lengths = {run: workers[name, run].measure(name, 20) for run in budgets}
+        for run in budgets:
+            began[name, run] = time.monotonic_ns()
+            workers[name, run].measure(name, round(10 / lengths["budget"]))
+    stop_all(list(workers.values()))
+
+    def device_in_steps(key: tuple[str, str]) -> Any:
+        start = began[key] - summary_of(traces[key])["start_ns"]
+        return summary_of(traces[key], "--from", f"{start // 1000}us")["devices"][0]
+
+    for name in MODELS:
+        compare(name, *(summary_of(traces[name, run]) for run in budgets))
+        full_device, our_device = (device_in_steps((name, run)) for run in ("full", "budget"))
         # A full trace makes the steps longer, so its busy time is held against our span.
         span, untimed = our_device["span_ns"], our_device["untimed_ns"]
         print(
@@ -186,8 +184,37 @@ def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
         )
 
 
+def on_the_driver(prefix: Sequence[str], text: str) -> bytes:
+    env = os.environ | {"PYTHONPATH": str(HERE.parents[1] / "tests/e2e/programs")}
+    command = [*prefix, sys.executable, "-c", "from on_cuda import *" + text]
+    return subprocess.check_output(command, env=env, stderr=subprocess.DEVNULL)
+
+
+EMPTY = """
+import time
+graph = instantiate(capture(lambda: [launch("tock") for _ in range(512)]))
+start = time.perf_counter()
+for _ in range(200): replay(graph)
+sync()
+print((time.perf_counter() - start) / (200 * 512) * 1e9)
+for _ in range(20_000): launch("tick"); sync()
+"""
+
+
+def empty_kernel(folder: Path, _launcher: Path, _seconds: int) -> None:
+    """It checks the two ratios by which stamps are calibrated."""
+    print(f"With no tracer, an empty node takes {float(on_the_driver([], EMPTY)):.0f} ns in all")
+    for budget in (None, "50%"):
+        on_the_driver(recording(folder / "empty.gpurec", budget), EMPTY)
+        kernels = summary_of(folder / "empty.gpurec")["kernels"]
+        means = {row["name"]: row["total_ns"] / row["count"] for row in kernels}
+        print(
+            f"  {'stamps give' if budget else 'a full trace gives'} it {means['tock']:.0f} ns, "
+            f"and an empty launch {means['tick']:.0f} ns"
+        )
+
+
 TWINS = """
-from on_cuda import *
 def used():
     unused, total = c_size_t(), c_size_t()
     call("cuMemGetInfo_v2", byref(unused), byref(total))
@@ -202,9 +229,8 @@ print(used() - before)
 
 def twin_memory(folder: Path, _launcher: Path, _seconds: int) -> None:
     """With as many nodes as may have twins, each of which is replayed."""
-    env = os.environ | {"PYTHONPATH": str(HERE.parents[1] / "tests/e2e/programs")}
     alone, ours = (
-        int(subprocess.check_output([*prefix, sys.executable, "-c", TWINS], env=env))
+        int(on_the_driver(prefix, TWINS))
         for prefix in ([], recording(folder / "twins.gpurec", "50%"))
     )
     print(
@@ -214,7 +240,14 @@ def twin_memory(folder: Path, _launcher: Path, _seconds: int) -> None:
 
 PARTS = {
     each.__name__: each
-    for each in (pass_through, in_one_process, across_processes, accuracy, twin_memory)
+    for each in (
+        pass_through,
+        in_one_process,
+        across_processes,
+        accuracy,
+        empty_kernel,
+        twin_memory,
+    )
 }
 
 

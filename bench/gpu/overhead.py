@@ -198,8 +198,9 @@ def print_size(trace: Path) -> None:
 
 def build_launcher(folder: Path) -> Path:
     launcher = folder / "empty_launch.so"
-    flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
-    subprocess.run([find_nvcc(), *flags, "-o", launcher, HERE / "empty_launch.cu"], check=True)
+    flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC", "-std=c++20"]
+    sources = [HERE / "empty_launch.cu", HERE / "bypass.cpp", f"-I{HERE.parents[1] / 'src'}"]
+    subprocess.run([find_nvcc(), *flags, "-o", launcher, *sources], check=True)
     return launcher
 
 

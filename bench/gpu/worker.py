@@ -1,7 +1,7 @@
 """Runs a workload each time its name comes on stdin, and prints the seconds that one unit took.
 
 A number after the name says how many steps to run. The host waits for the GPU after every step.
-"alternate NAME STEPS SECONDS" runs pairs of turns, with the recording paused in one of each.
+"alternate NAME STEPS SECONDS" runs pairs of turns, with gpurec's hooks bypassed in one of each.
 """
 
 import contextlib
@@ -76,16 +76,29 @@ def measure(workload: Workload, repeats: int) -> float:
     return seconds / (repeats * workload.units)
 
 
-def alternate(workload: Workload, steps: int, seconds: int) -> list[tuple[float, float]]:
+def alternate(
+    workload: Workload, launcher: str, steps: int, seconds: int
+) -> list[tuple[float, float]]:
     import gpurec
 
-    def turn(recorded: bool) -> float:
-        gpurec.resume() if recorded else gpurec.pause()
+    bypass_hooks = ctypes.CDLL(launcher).bypass_hooks
+
+    def run(count: int) -> float:
         start = time.perf_counter()
-        for _ in range(steps):
+        for _ in range(count):
             workload.run()
             torch.cuda.synchronize()
         return time.perf_counter() - start
+
+    def turn(recorded: bool) -> float:
+        gpurec.resume() if recorded else gpurec.pause()
+        run(1)  # The recorder notes the change, which no user's step pays for.
+        if recorded:
+            return run(steps)
+        bypass_hooks(True)
+        length = run(steps)
+        bypass_hooks(False)
+        return length
 
     measure(replace(workload, rehearse=None), 1)
     turns = []
@@ -111,10 +124,8 @@ def main() -> None:
         for line in sys.stdin:
             name, *steps = line.split()
             if name == "alternate":
-                print(
-                    "=" + json.dumps(alternate(workloads[steps[0]], *map(int, steps[1:]))),
-                    flush=True,
-                )
+                pairs = alternate(workloads[steps[0]], launcher, *map(int, steps[1:]))
+                print(f"={json.dumps(pairs)}", flush=True)
                 continue
             workload = workloads[name]
             print(f"={measure(workload, int(steps[0]) if steps else workload.repeats)}", flush=True)
