@@ -199,7 +199,8 @@ def print_size(trace: Path) -> None:
 def build_launcher(folder: Path) -> Path:
     launcher = folder / "empty_launch.so"
     flags = ["-O2", "-arch=native", "-shared", "-Xcompiler", "-fPIC", "-std=c++20"]
-    sources = [HERE / "empty_launch.cu", HERE / "bypass.cpp", f"-I{HERE.parents[1] / 'src'}"]
+    flags.append(f"-I{HERE.parents[1] / 'src'}")
+    sources = [HERE / "empty_launch.cu", HERE / "bypass.cpp"]
     subprocess.run([find_nvcc(), *flags, "-o", launcher, *sources], check=True)
     return launcher
 

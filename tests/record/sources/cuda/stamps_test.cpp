@@ -4,12 +4,14 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <set>
 #include <thread>
 
 #include "record/sdk/session_fixture.h"
 #include "record/sources/cuda/stamps/controller.h"
 #include "record/sources/cuda/stamps/device/arena.h"
 #include "record/sources/cuda/stamps/engine.h"
+#include "record/sources/cuda/stamps/hooked_call.h"
 
 // The stand-in's handles and graphs are kept to the end, as are the engine's.
 extern "C" [[gnu::visibility("default")]] const char*
@@ -94,6 +96,37 @@ TEST(Arena, LendsTheLowestRoomAndJoinsWhatComesBack) {
   EXPECT_EQ(arena.Lend(4)->first, 6);
   leases[1] = nullptr;
   EXPECT_EQ(arena.Lend(10)->first, 0);
+}
+
+TEST(Thread, GivesLaunchesThatDifferInAnyWayKeysOfTheirOwn) {
+  constexpr std::array<uint32_t, 3> kSizes{1, 2, 1024};
+  constexpr size_t kLaunches = 6561;  // Every choice of those for eight numbers.
+  Thread thread;
+  std::set<uint64_t> keys;
+  for (size_t launch = 0; launch < kLaunches; ++launch) {
+    size_t choices = launch;
+    const auto next = [&] { return kSizes[std::exchange(choices, choices / 3) % 3]; };
+    thread.last_kernel = event::NameId{next()};
+    keys.insert(
+        thread.KeyOf({nullptr, {next(), next(), next()}, {next(), next(), next()}, next()}));
+  }
+  EXPECT_EQ(keys.size(), kLaunches);
+}
+
+TEST(Thread, DrawsAsOftenAsTheWeightOfASampleSays) {
+  for (const uint16_t interval : {uint16_t{1}, uint16_t{7}, uint16_t{1000}}) {
+    Thread thread;
+    Queue queue;
+    Cohort cohort;
+    cohort.set_interval(interval);
+    int drawn = 0;
+    for (int launch = 0; launch < 4000 * interval; ++launch) {
+      drawn += int{thread.Draws(cohort)};
+      thread.Count(cohort, queue);
+    }
+    EXPECT_EQ(cohort.interval(), interval);
+    EXPECT_NEAR(drawn, 4000, 400);
+  }
 }
 
 // Ten seconds of a frequent short kernel and a rare long one, at 20 µs a sample.
