@@ -37,7 +37,8 @@ template <WayName kWay, class... Arguments>
 template <WayName kWay, class... Arguments>
 [[gnu::cold, gnu::noinline]] CUresult GoTheLongWay(Arguments... arguments) {
   const Way& way = ways[kWay];
-  return static_cast<CUresult>(the_calls->Take(way.call, way.target, {AsWord(arguments)...}));
+  const hooks::Function target = way.target;  // First, as it was stored last.
+  return static_cast<CUresult>(the_calls->Take(way.call, target, {AsWord(arguments)...}));
 }
 
 template <WayName kWay, class... Arguments>
