@@ -202,7 +202,7 @@ for _ in range(20_000): launch("tick"); sync()
 
 
 def empty_kernel(folder: Path, _launcher: Path, _seconds: int) -> None:
-    """It checks the two ratios by which stamps are calibrated."""
+    """Where neither a full trace nor stamps can be exact."""
     print(f"With no tracer, an empty node takes {float(on_the_driver([], EMPTY)):.0f} ns in all")
     for budget in (None, "50%"):
         on_the_driver(recording(folder / "empty.gpurec", budget), EMPTY)

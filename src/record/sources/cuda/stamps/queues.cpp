@@ -9,7 +9,11 @@
 namespace gpurec::cuda::stamps {
 namespace {
 
-constexpr int kFirstCalibrations = 9;
+constexpr int kFirstReplays = 9;
+
+// In a row, they find the empty kernel's code in the GPU's caches, as a program's kernels seldom
+// do. So they are few, and later ones soon outvote them.
+constexpr int kFirstLaunches = 3;
 
 }  // namespace
 
@@ -139,7 +143,7 @@ void Queues::CalibrateFirst(Station& station, const Queue& queue) {
     Must(api.add_kernel_node(&node, graph, nullptr, 0, &empty), "make a graph");
     const Twin twin(tools_, station.stamper, graph, 0, {}, 1);
     const TwinLayout& layout = *twin.layout();
-    for (int round = 0; round < kFirstCalibrations; ++round) {
+    for (int round = 0; round < kFirstReplays; ++round) {
       const Stamper::Lease lease = station.stamper.Lend(layout.stamps);
       Must(api.replay(twin.exec(), queue.handle), "run a graph");
       if (lease && station.stamper.Close(queue.handle, layout.scratch, lease, {})) {
@@ -151,13 +155,12 @@ void Queues::CalibrateFirst(Station& station, const Queue& queue) {
     tools_.recorder.Note(std::string("short kernels may seem a microsecond too short, because ") +
                          error.what() + "; record without --overhead");
   }
-  for (int round = 0; round < kFirstCalibrations; ++round) Calibrate(station, queue);
+  for (int round = 0; round < kFirstLaunches; ++round) Calibrate(station, queue);
   controller_.ChargeSetup(tools_.Now() - began);
 }
 
 void Queues::Calibrate(Station& station, const Queue& queue) {
   Stamper& stamper = station.stamper;
-  stamper.LaunchEmpty(queue.handle);  // So that its code is at hand, as that of the work is.
   Sample sample{.lease = stamper.Lend(kGateWords),
                 .method = Method::kGated,
                 .calibrates = true,

@@ -8,7 +8,7 @@
 namespace gpurec::cuda::stamps {
 namespace {
 
-constexpr uint32_t kSamplesBetweenCalibrations = 24;
+constexpr uint32_t kSamplesBetweenCalibrations = 12;
 
 // A kernel that may start before the one ahead of it has ended would overlap its gate, and seem a
 // microsecond shorter than it is. Waiting for all of that kernel is always allowed.

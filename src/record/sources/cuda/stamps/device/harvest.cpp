@@ -21,10 +21,10 @@ constexpr Duration kShortestWithoutGate = 200us;
 
 constexpr Duration kShortestWork = 100ns;
 
-// The length that a full trace gives an empty kernel, from what one stamp takes in a graph.
-// docs/performance.md has the method.
-Duration EmptyInAStream(Duration stamp) { return stamp * 5 / 4; }
-Duration EmptyInAGraph(Duration stamp) { return stamp * 17 / 16; }
+// A full trace's own instruments are in its lengths, and ours are to be comparable. These two go by
+// what a stamp takes in a graph. docs/performance.md says how their ratios were chosen.
+Duration LengthOfAnEmptyLaunch(Duration stamp) { return stamp * 5 / 4; }
+Duration ExcessOfANode(Duration stamp) { return stamp * 15 / 16; }
 
 Duration Elapsed(uint64_t from, uint64_t to) { return Duration(static_cast<int64_t>(to - from)); }
 
@@ -106,7 +106,7 @@ void Harvest::Calibrate(const Sample& sample) {
 void Harvest::ReportLaunch(const Sample& sample, Time now) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
   const Duration excess =
-      std::max(round_empty_.value() - EmptyInAStream(stamp_in_graph_.value()), 0ns);
+      std::max(round_empty_.value() - LengthOfAnEmptyLaunch(stamp_in_graph_.value()), 0ns);
   Time start = ToHost(stamps.front()) + (excess / 2);
   const Time end = ToHost(stamper_.ClosedAt(sample.lease)) - (excess / 2);
   bool valid =
@@ -126,8 +126,7 @@ void Harvest::ReportLaunch(const Sample& sample, Time now) {
 
 void Harvest::ReportNodes(const Sample& sample) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
-  const Duration stamp = stamp_in_graph_.value();
-  const Duration excess = (2 * stamp) - EmptyInAGraph(stamp);
+  const Duration excess = ExcessOfANode(stamp_in_graph_.value());
   Duration all{};
   for (const TwinLayout::Node& node : sample.twin->nodes) {
     const Duration length = Elapsed(stamps[node.before], stamps[node.after]) - excess;

@@ -24,9 +24,9 @@ struct Sample {
 // Turns the stamps of one context into results, once the GPU has written them. It makes no call
 // into the driver, so it goes on through a hang and after a fault.
 //
-// An interval between two stamps holds more than its work. That excess is the interval round an
-// empty kernel, less that kernel's own length. Both are measured again and again, as they follow
-// the GPU's clocks.
+// An interval between two stamps holds more than its work. In a graph, that excess is about what
+// one stamp takes there. For a launch, it is the interval round an empty kernel, less that kernel's
+// own length. Both are measured again and again, as they follow the GPU's clocks.
 // Ownership: borrows both arguments.
 // Threads: any.
 class Harvest {
