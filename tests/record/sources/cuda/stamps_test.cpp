@@ -100,15 +100,16 @@ TEST(Arena, LendsTheLowestRoomAndJoinsWhatComesBack) {
 
 TEST(Thread, GivesLaunchesThatDifferInAnyWayKeysOfTheirOwn) {
   constexpr std::array<uint32_t, 3> kSizes{1, 2, 1024};
-  constexpr size_t kLaunches = 6561;  // Every choice of those for eight numbers.
+  constexpr size_t kLaunches = 19683;  // Every choice of those for nine numbers.
   Thread thread;
   std::set<uint64_t> keys;
   for (size_t launch = 0; launch < kLaunches; ++launch) {
     size_t choices = launch;
     const auto next = [&] { return kSizes[std::exchange(choices, choices / 3) % 3]; };
     thread.last_kernel = event::NameId{next()};
+    auto* function = std::bit_cast<CUfunction>(uintptr_t{next()});
     keys.insert(
-        thread.KeyOf({nullptr, {next(), next(), next()}, {next(), next(), next()}, next()}));
+        thread.KeyOf({function, {next(), next(), next()}, {next(), next(), next()}, next()}));
   }
   EXPECT_EQ(keys.size(), kLaunches);
 }
@@ -169,6 +170,42 @@ TEST(Controller, SpendsWhatLoggingLeavesAndTimesEveryRareLongKernel) {
 TEST(Controller, StillTakesSomeSamplesWhenLoggingIsOverTheBudget) {
   const Planned run(1us);
   EXPECT_NEAR(static_cast<double>(run.spent.timing_ns) / 1e10, 0.0015, 0.001);
+}
+
+// Two cohorts whose launches keep coming, with a full account.
+struct Rivals {
+  void Plan(uint32_t first_launches, uint32_t second_launches) {
+    for (int tick = 0; tick < 20; ++tick) {
+      first.launches += first_launches;
+      second.launches += second_launches;
+      controller.Plan(50ms, 1);
+    }
+  }
+
+  Cohorts cohorts;
+  Controller controller{1000, cohorts};
+  Cohort& first = cohorts.Find(1, 0, {}, Method::kGated);
+  Cohort& second = cohorts.Find(2, 0, {}, Method::kGated);
+};
+
+TEST(Controller, LetsNoWildSampleStarveTheOtherCohorts) {
+  for (int wild = 0; wild < 4; ++wild) {
+    Rivals run;
+    for (int sample = 0; sample < 8; ++sample) {
+      Controller::Learn(run.first, sample == wild ? 2000us : 5us);
+      Controller::Learn(run.second, 5us);
+    }
+    run.Plan(2000, 2000);
+    EXPECT_LT(run.second.interval(), 3 * run.first.interval());
+  }
+}
+
+TEST(Controller, GoesOnSamplingACohortThatSeemsNotToMatter) {
+  Rivals run;
+  Controller::Learn(run.first, 100ms);
+  Controller::Learn(run.second, 1us);
+  run.Plan(2000, 10);
+  EXPECT_EQ(run.second.interval(), 101);
 }
 
 }  // namespace

@@ -46,6 +46,9 @@ double NeedOf(const Cohort& cohort) {
   return std::sqrt(cohort.rate * (length + (8 * std::sqrt(cohort.variance))) / CostOf(cohort));
 }
 
+// With this, a cohort's samples grow with the logarithm of its launches.
+uint32_t IntervalByGrowth(const Cohort& cohort) { return (cohort.launches / 2) + 1; }
+
 }  // namespace
 
 Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
@@ -74,8 +77,7 @@ void Controller::ChargeTiming(Duration cost) {
 void Controller::ChargeSample(Cohort& cohort, Duration cost) {
   cohort.cost.load() == Duration::zero() ? ChargeSetup(cost) : ChargeTiming(cost);
   Average(cohort.cost, cost);
-  // Until the next plan, a new cohort's samples grow with the logarithm of its launches.
-  if (!cohort.planned) cohort.set_interval((cohort.launches / 2) + 1);
+  if (!cohort.planned) cohort.set_interval(IntervalByGrowth(cohort));
 }
 
 void Controller::ChargeMark(Duration cost) {
@@ -84,8 +86,11 @@ void Controller::ChargeMark(Duration cost) {
   Average(mark_cost_, cost);
 }
 
+// A sample that holds another process's turn on the GPU must not win its cohort the whole budget.
+// So none counts for much more than the mean, and the second takes the place of the first.
 void Controller::Learn(Cohort& cohort, Duration length) {
-  const double step = 1.0 / std::min<uint32_t>(++cohort.samples, 32);
+  if (cohort.samples > 0) length = std::min(length, 3 * cohort.length.load());
+  const double step = 1.0 / std::clamp<uint32_t>(cohort.samples++, 1, 32);
   const double deviation = Ns(length - cohort.length.load());
   cohort.length = cohort.length.load() + FromNs(step * deviation);
   cohort.variance = (1 - step) * (cohort.variance + (step * deviation * deviation));
@@ -133,6 +138,11 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   mark_period_ = std::max(FromNs(cost / for_marks), kShortestMarkPeriod);
 
   Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0));
+  if (fullness < 0.5) return;
+  // What a cohort seems to need may be what it needed in a warm-up, on smaller data.
+  for (Cohort* cohort : active_) {
+    cohort->set_interval(std::min<uint32_t>(cohort->interval(), IntervalByGrowth(*cohort)));
+  }
 }
 
 // Each cohort gets samples in proportion to its need, but at most one for each launch. What those

@@ -46,9 +46,10 @@ struct alignas(64) Thread {
     // A polynomial, whose factor fits into an instruction.
     constexpr uint64_t kFactor = 0x7feb352d;
     uint64_t key = reinterpret_cast<uintptr_t>(launch.function) ^ ticket.salt;
-    const auto add = [&](auto... words) { ((key = (key + words) * kFactor), ...); };
+    const auto add = [&](auto... words) { ((key = (key * kFactor) + words), ...); };
     add(launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1],
         launch.block[2], launch.shared_bytes, static_cast<uint32_t>(last_kernel));
+    key *= kFactor;
     return key ^ (key >> 32);
   }
 

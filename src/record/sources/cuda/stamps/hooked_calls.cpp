@@ -6,7 +6,8 @@
 namespace gpurec::cuda::stamps {
 namespace {
 
-constexpr auto kQuickWait = std::chrono::microseconds(50);
+// On a slow host, a wait for an idle GPU takes some 50 µs with its stack.
+constexpr auto kQuickWait = std::chrono::microseconds(150);
 
 bool WaitsForAContext(const ApiEntry& entry) {
   return entry.id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize ||
