@@ -15,6 +15,10 @@ constexpr double kBiasByLength = 0.03;
 // A sample that stands only for itself, such as a cohort's first, counts only if there is no other.
 constexpr double kLeastWeight = 0.01;
 
+// The weights of a cohort's samples add up to about its other launches. Those past this many times
+// as much had no samples near them, so their share of the total may be wholly wrong.
+constexpr double kMostStoodFor = 8;
+
 double Ns(Duration time) { return static_cast<double>(time.count()); }
 
 // Close to Student's t at 95%, for the mean of that many samples.
@@ -129,6 +133,7 @@ void CohortTotals::Place(const model::GpuOp& op, Work work, DeviceTimeline& time
 // The launches that were not timed are shared among the origins as the samples were.
 void CohortTotals::Estimate(const Cohort& cohort) {
   const auto unsampled = static_cast<double>(cohort.unsampled);
+  const double guessed = std::max(unsampled - (kMostStoodFor * (cohort.weights + 1)), 0.0);
   std::map<size_t, double> counts;  // Rounded as they add up, so that each name's is exact.
   for (const auto& [index, part] : cohort.parts) {
     double& count = counts[SlotOf(part.bucket->name)];
@@ -145,6 +150,7 @@ void CohortTotals::Estimate(const Cohort& cohort) {
     const double spread = std::max((moments.squares / cohort.weights) - (mean * mean), 0.0);
     // A few samples that agree say little, so they are joined by one that is a tenth off.
     const double variance = ((spread * samples) + (mean * mean / 100)) / samples;
+    errors_[slot].bias += guessed * mean;
     errors_[slot].squares +=
         std::pow(Reach(samples), 2) * variance * unsampled * ((unsampled / samples) + 1);
   }

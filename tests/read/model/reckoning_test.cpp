@@ -115,6 +115,16 @@ TEST(Reckoning, ATotalLeavesOutTheColdFirstSampleAndUsesLaterOnesForEarlierLaunc
   EXPECT_GT(total.error, 3ms);
 }
 
+TEST(Reckoning, SamplesOfAWarmUpAloneLeaveATotalInDoubt) {
+  Budgeted run;
+  for (int launch = 0; launch < 20; ++launch) run.Sample("a", launch * 1ms, 100us);
+  for (int launch = 20; launch < 1000; ++launch) run.Launch("a", launch * 1ms);
+  const testing::Tables tables = run.trace.Exit().Build();
+  const analysis::Totals& total = tables.summary.kernels.front();
+  EXPECT_EQ(total.total, 100ms);
+  EXPECT_GT(total.error, 95ms);
+}
+
 TEST(Reckoning, WhatLiesBetweenTheLastMarkPassedAndTheNextIsInDoubt) {
   Budgeted run;
   run.Launch("over", 1ms);
