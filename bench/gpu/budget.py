@@ -129,16 +129,22 @@ def across_processes(folder: Path, launcher: Path, seconds: int) -> None:
     stop_all(everyone)
 
 
-def compare(name: str, full: dict[str, Any], again: dict[str, Any], ours: dict[str, Any]) -> None:
-    theirs, repeated, estimates = (
-        {row["name"]: row for row in summary["kernels"]} for summary in (full, again, ours)
-    )
+def by_name(summary: dict[str, Any]) -> dict[str, Any]:
+    return {row["name"]: row for row in summary["kernels"]}
+
+
+def compare_counts(name: str, full: Path, ours: Path) -> None:
+    theirs, estimates = by_name(summary_of(full)), by_name(summary_of(ours))
     miscounted = sum(
         theirs.get(kernel, {}).get("count") != estimates.get(kernel, {}).get("count")
         for kernel in theirs | estimates
     )
     print(f"{WORKLOADS[name]}: {miscounted} of {len(theirs)} kernels have another count")
-    for kernel, row in list(theirs.items())[:10]:
+
+
+def compare_totals(full: dict[str, Any], again: dict[str, Any], ours: dict[str, Any]) -> None:
+    repeated, estimates = by_name(again), by_name(ours)
+    for kernel, row in list(by_name(full).items())[:10]:
         estimate = estimates[kernel]
         off = estimate["total_ns"] - row["total_ns"]
         total, error = row["total_ns"], estimate["error_ns"]
@@ -151,7 +157,10 @@ def compare(name: str, full: dict[str, Any], again: dict[str, Any], ours: dict[s
 
 
 def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
-    """Three processes run the same steps, for ten seconds of the one under the budget."""
+    """Three processes run the same steps, for ten seconds of the one under the budget.
+
+    Times are compared only for those, since the processes share the GPU as they start.
+    """
     budgets = {"full": None, "again": None, "budget": "1%"}
     traces = {(name, run): folder / f"{name}-{run}.gpurec" for name in MODELS for run in budgets}
     workers = {
@@ -167,13 +176,15 @@ def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
             workers[name, run].measure(name, round(10 / lengths["budget"]))
     stop_all(list(workers.values()))
 
-    def device_in_steps(key: tuple[str, str]) -> Any:
+    def in_steps(key: tuple[str, str]) -> dict[str, Any]:
         start = began[key] - summary_of(traces[key])["start_ns"]
-        return summary_of(traces[key], "--from", f"{start // 1000}us")["devices"][0]
+        return summary_of(traces[key], "--from", f"{start // 1000}us")
 
     for name in MODELS:
-        compare(name, *(summary_of(traces[name, run]) for run in budgets))
-        full_device, our_device = (device_in_steps((name, run)) for run in ("full", "budget"))
+        full, again, ours = (in_steps((name, run)) for run in budgets)
+        compare_counts(name, traces[name, "full"], traces[name, "budget"])
+        compare_totals(full, again, ours)
+        full_device, our_device = full["devices"][0], ours["devices"][0]
         # A full trace makes the steps longer, so its busy time is held against our span.
         span, untimed = our_device["span_ns"], our_device["untimed_ns"]
         print(
