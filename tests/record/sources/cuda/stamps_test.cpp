@@ -142,7 +142,7 @@ struct Planned {
         cohort->launches += launches;
         controller.ChargeLogging(logging_a_launch * launches);
         for (*due += static_cast<double>(launches) / cohort->interval(); *due >= 1; --*due) {
-          if (controller.CanAffordSample(*cohort)) controller.ChargeSample(*cohort, 20us);
+          if (controller.GrantSample(*cohort)) controller.ChargeSample(*cohort, 20us);
         }
       }
       controller.Plan(50ms, 1);
@@ -172,40 +172,58 @@ TEST(Controller, StillTakesSomeSamplesWhenLoggingIsOverTheBudget) {
   EXPECT_NEAR(static_cast<double>(run.spent.timing_ns) / 1e10, 0.0015, 0.001);
 }
 
-// Two cohorts whose launches keep coming, with a full account.
-struct Rivals {
-  void Plan(uint32_t first_launches, uint32_t second_launches) {
-    for (int tick = 0; tick < 20; ++tick) {
-      first.launches += first_launches;
-      second.launches += second_launches;
-      controller.Plan(50ms, 1);
-    }
-  }
-
-  Cohorts cohorts;
-  Controller controller{1000, cohorts};
-  Cohort& first = cohorts.Find(1, 0, {}, Method::kGated);
-  Cohort& second = cohorts.Find(2, 0, {}, Method::kGated);
-};
-
 TEST(Controller, LetsNoWildSampleStarveTheOtherCohorts) {
   for (int wild = 0; wild < 4; ++wild) {
-    Rivals run;
+    Cohorts cohorts;
+    Controller controller{1000, cohorts};
+    Cohort& hit = cohorts.Find(1, 0, {}, Method::kGated);
+    Cohort& spared = cohorts.Find(2, 0, {}, Method::kGated);
     for (int sample = 0; sample < 8; ++sample) {
-      Controller::Learn(run.first, sample == wild ? 2000us : 5us);
-      Controller::Learn(run.second, 5us);
+      for (Cohort* cohort : {&hit, &spared}) {
+        cohort->launches += 10'000;
+        if (controller.GrantSample(*cohort)) controller.ChargeSample(*cohort, 20us);
+        Controller::Learn(*cohort, sample == wild && cohort == &hit ? 2000us : 5us);
+      }
+      controller.Plan(50ms, 1);
     }
-    run.Plan(2000, 2000);
-    EXPECT_LT(run.second.interval(), 3 * run.first.interval());
+    EXPECT_LT(spared.interval(), 3 * hit.interval());
   }
 }
 
-TEST(Controller, GoesOnSamplingACohortThatSeemsNotToMatter) {
-  Rivals run;
-  Controller::Learn(run.first, 100ms);
-  Controller::Learn(run.second, 1us);
-  run.Plan(2000, 10);
-  EXPECT_EQ(run.second.interval(), 101);
+TEST(Controller, SeldomDrawsACohortThatCannotBeStamped) {
+  Cohorts cohorts;
+  Controller controller{10'000, cohorts};
+  Cohort& cohort = cohorts.Find(1, 0, {}, Method::kGated);
+  cohort.launches = 2000;
+  EXPECT_TRUE(controller.GrantSample(cohort));
+  controller.Plan(50ms, 1);
+  EXPECT_GT(cohort.interval(), 50);
+}
+
+// As a training job on a slow host, which leaves only a few samples for each cohort.
+TEST(Controller, SamplesEveryCohortAgainAfterAWarmUpOnSmallData) {
+  Cohorts cohorts;
+  Controller controller{10'000, cohorts};
+  Thread thread;
+  thread.random = 1;
+  Queue queue;
+  std::set<const Cohort*> sampled;
+  for (int step = 0; step <= 200; ++step) {
+    for (int launch = 0; launch < 12 * 55; ++launch) {
+      const int kernel = 1 + (launch % 55);
+      Cohort& cohort = cohorts.Find(static_cast<uint64_t>(kernel), 0, {}, Method::kGated);
+      const bool drawn = thread.Draws(cohort) && controller.GrantSample(cohort);
+      thread.Count(cohort, queue);
+      if (!drawn) continue;
+      controller.ChargeSample(cohort, 25us);
+      Controller::Learn(cohort, kernel * (step == 0 ? 400ns : 4us));
+      if (step > 0) sampled.insert(&cohort);
+    }
+    controller.ChargeLogging(300us);
+    controller.Plan(50ms, 1);
+  }
+  EXPECT_EQ(sampled.size(), 55);
+  EXPECT_LT(controller.TakeSpending().timing_ns, 15'000'000);
 }
 
 }  // namespace

@@ -39,10 +39,11 @@ struct alignas(64) Cohort {
   event::OpKind kind{};
   Method method{};
   Blocking blocking{};
-  std::atomic<uint32_t> launches = 0;  // It wraps.
-  std::atomic<uint64_t> odds = 0;      // That a launch is drawn, out of kCertain.
-  std::atomic<Duration> length{};      // The mean, of those that were timed.
-  std::atomic<Duration> cost{};        // Of a sample.
+  std::atomic<uint32_t> launches = 0;          // It wraps.
+  std::atomic<uint64_t> odds = 0;              // That a launch is drawn, out of kCertain.
+  std::atomic<Duration> length{};              // The mean, of those that were timed.
+  std::atomic<Duration> cost{};                // Of a sample.
+  std::atomic<uint32_t> longest_interval = 1;  // While the budget allows.
   std::atomic<bool> planned = false;
 
   sources::Result result;  // What a sample reports, but for its times and its place.

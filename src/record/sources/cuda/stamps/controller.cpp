@@ -46,9 +46,6 @@ double NeedOf(const Cohort& cohort) {
   return std::sqrt(cohort.rate * (length + (8 * std::sqrt(cohort.variance))) / CostOf(cohort));
 }
 
-// With this, a cohort's samples grow with the logarithm of its launches.
-uint32_t IntervalByGrowth(const Cohort& cohort) { return (cohort.launches / 2) + 1; }
-
 }  // namespace
 
 Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
@@ -58,6 +55,13 @@ Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
       full_account_ns_(std::max(kSmallestAccount, FromNs(Ns(kMemory) * budget_)).count()),
       mark_period_(long_pause_),
       account_ns_(full_account_ns_ / 2) {}
+
+bool Controller::GrantSample(Cohort& cohort) const {
+  if (cohort.cost.load() != Duration::zero() && account_ns_ <= 0) return false;
+  // By this alone, a cohort's samples would grow with the logarithm of its launches.
+  cohort.longest_interval = ((cohort.launches + 1) / 2) + 1;
+  return true;
+}
 
 bool Controller::CanAffordTwin() const {
   return Duration(setup_ns_) <
@@ -77,7 +81,7 @@ void Controller::ChargeTiming(Duration cost) {
 void Controller::ChargeSample(Cohort& cohort, Duration cost) {
   cohort.cost.load() == Duration::zero() ? ChargeSetup(cost) : ChargeTiming(cost);
   Average(cohort.cost, cost);
-  if (!cohort.planned) cohort.set_interval(IntervalByGrowth(cohort));
+  if (!cohort.planned) cohort.set_interval(cohort.longest_interval);
 }
 
 void Controller::ChargeMark(Duration cost) {
@@ -141,7 +145,7 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   if (fullness < 0.5) return;
   // What a cohort seems to need may be what it needed in a warm-up, on smaller data.
   for (Cohort* cohort : active_) {
-    cohort->set_interval(std::min<uint32_t>(cohort->interval(), IntervalByGrowth(*cohort)));
+    cohort->set_interval(std::min<uint32_t>(cohort->interval(), cohort->longest_interval));
   }
 }
 

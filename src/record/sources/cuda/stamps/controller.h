@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "record/sources/cuda/stamps/cohorts.h"
 #include "trace/event/events.h"
 
@@ -27,12 +29,10 @@ class Controller {
   // Whether logging takes more than half of the budget.
   bool is_tight() const { return tight_.load(std::memory_order_relaxed); }
 
-  // False while the account is empty. A cohort's first sample is part of setting up, so that even
-  // a kernel that runs once is timed.
-  bool CanAffordSample(const Cohort& cohort) const {
-    return cohort.cost.load() == Duration::zero() ||
-           account_ns_.load(std::memory_order_relaxed) > 0;
-  }
+  // For a launch that has been drawn, whether or not it can then be stamped. False while the
+  // account is empty. A cohort's first sample is part of setting up, so that even a kernel that
+  // runs once is timed.
+  bool GrantSample(Cohort& cohort) const;
 
   // False if setting up has taken more than its share of the run.
   bool CanAffordTwin() const;

@@ -114,8 +114,7 @@ void Launches::Submit(const Submission& work) {
   Controller& controller = parts_.controller;
   const UnderWay under_way(queue);
   // Our kernels would be in its profile, and its instruments in our times.
-  const bool drawn =
-      thread.Draws(cohort) && !IsTorchProfiling() && controller.CanAffordSample(cohort);
+  const bool drawn = thread.Draws(cohort) && controller.GrantSample(cohort) && !IsTorchProfiling();
   const bool mark_due = queue.IsMarkDue(call.began, controller.mark_period());
   Station* station = drawn || mark_due ? parts_.queues.StationOf(queue) : nullptr;
   std::optional<Stamping> stamping;
