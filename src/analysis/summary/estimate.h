@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/timeline/device_timeline.h"
+#include "read/model/sdk_rows.h"
 
 // What a trace does not measure, and so must be estimated.
 namespace gpurec::analysis {
