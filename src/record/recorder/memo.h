@@ -71,8 +71,9 @@ class Memo {
 
   [[gnu::noinline]] void Add(const Entry& entry) {
     while (SetOf(entry.key).full() && sets_.size() < kMaxSets) {
-      mask_ = (sets_.size() * 2) - 1;
-      for (const Set& old : std::exchange(sets_, std::vector<Set>(sets_.size() * 2))) {
+      const std::vector<Set> before = std::exchange(sets_, std::vector<Set>(sets_.size() * 2));
+      mask_ = sets_.size() - 1;
+      for (const Set& old : before) {
         for (const Entry& kept : old.entries) {
           if (kept.value != Value()) SetOf(kept.key).Push(kept);
         }
