@@ -51,8 +51,7 @@ class Recorder {
   // Whether a call that begins now is to be recorded. Zones and memory always are, so that the
   // trace is right when a pause is over.
   [[gnu::always_inline]] bool Admits() noexcept {
-    const bool open = !paused_->load(std::memory_order_relaxed) &&
-                      open_captures_.load(std::memory_order_relaxed) > 0;
+    const bool open = IsOpen();
     if (open != admitting_.load(std::memory_order_relaxed)) [[unlikely]] {
       NoteGap(open);
     }
@@ -61,9 +60,7 @@ class Recorder {
 
   // False also while a change has yet to be noted by Admits.
   [[gnu::always_inline]] bool IsAdmitting() const noexcept {
-    constexpr auto kRelaxed = std::memory_order_relaxed;
-    return !paused_->load(kRelaxed) && open_captures_.load(kRelaxed) > 0 &&
-           admitting_.load(kRelaxed);
+    return IsOpen() && admitting_.load(std::memory_order_relaxed);
   }
 
   // For the API's own calls that start and stop a profiler.
@@ -153,6 +150,11 @@ class Recorder {
   ring::Settings settings_;
 
  private:
+  [[gnu::always_inline]] bool IsOpen() const noexcept {
+    return !paused_->load(std::memory_order_relaxed) &&
+           open_captures_.load(std::memory_order_relaxed) > 0;
+  }
+
   virtual void Tell(std::string_view text, event::NoteKind kind) noexcept = 0;
 
   // Begins or ends the gap, unless another thread has.

@@ -141,17 +141,14 @@ void Controller::Plan(Duration elapsed, size_t streams) {
       Ns(Or(mark_cost_, kGuessedCost)) * static_cast<double>(std::max<size_t>(streams, 1));
   mark_period_ = std::max(FromNs(cost / for_marks), kShortestMarkPeriod);
 
-  Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0));
-  if (fullness < 0.5) return;
-  // What a cohort seems to need may be what it needed in a warm-up, on smaller data.
-  for (Cohort* cohort : active_) {
-    cohort->set_interval(std::min<uint32_t>(cohort->interval(), cohort->longest_interval));
-  }
+  Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0),
+        fullness >= 0.5);
 }
 
 // Each cohort gets samples in proportion to its need, but at most one for each launch. What those
-// cannot use goes to the rest.
-void Controller::Share(double affordable) {
+// cannot use goes to the rest. What a cohort seems to need may be what it needed in a warm-up, on
+// smaller data, so while there is money to spare none goes past its longest interval.
+void Controller::Share(double affordable, bool to_spare) {
   std::ranges::sort(active_, {},
                     [](const Cohort* cohort) { return cohort->rate / NeedOf(*cohort); });
   double needs = 0;
@@ -163,7 +160,8 @@ void Controller::Share(double affordable) {
     affordable -= given;
     needs -= need;
     const double interval = given > 0 ? std::round(for_all / given) : UINT16_MAX;
-    cohort->set_interval(static_cast<uint64_t>(std::min<double>(interval, UINT16_MAX)));
+    const uint32_t longest = to_spare ? cohort->longest_interval.load() : UINT16_MAX;
+    cohort->set_interval(static_cast<uint64_t>(std::min<double>(interval, longest)));
     cohort->planned = true;
   }
 }

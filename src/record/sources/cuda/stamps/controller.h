@@ -55,7 +55,7 @@ class Controller {
   event::Spending TakeSpending();
 
  private:
-  void Share(double affordable);
+  void Share(double affordable, bool to_spare);
 
   double budget_;  // As a share of the time that passes, which includes what is spent.
   Cohorts& cohorts_;

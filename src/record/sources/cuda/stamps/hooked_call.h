@@ -10,8 +10,6 @@
 
 namespace gpurec::cuda::stamps {
 
-constexpr uint64_t Pair(uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; }
-
 // What lets a thread's launches into one stream go the express way, copied to lie together.
 struct Ticket {
   // That of Places, which also changes when a capture begins or code is unloaded.

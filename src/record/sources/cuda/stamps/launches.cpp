@@ -15,6 +15,8 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 // A copy that blocks its call cannot be gated, and its stamps are some microseconds off.
 constexpr uint64_t kSmallestBlockingCopy = kMiB;
 
+constexpr uint64_t Pair(uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; }
+
 // Sizes within an eighth of each other are alike.
 uint64_t SizeClass(uint64_t bytes) {
   const int dropped = std::max(static_cast<int>(std::bit_width(bytes)) - 4, 0);
