@@ -133,8 +133,8 @@ def by_name(summary: dict[str, Any]) -> dict[str, Any]:
     return {row["name"]: row for row in summary["kernels"]}
 
 
-def compare_counts(name: str, full: Path, ours: Path) -> None:
-    theirs, estimates = by_name(summary_of(full)), by_name(summary_of(ours))
+def compare_counts(name: str, full: dict[str, Any], ours: dict[str, Any]) -> None:
+    theirs, estimates = by_name(full), by_name(ours)
     miscounted = sum(
         theirs.get(kernel, {}).get("count") != estimates.get(kernel, {}).get("count")
         for kernel in theirs | estimates
@@ -175,14 +175,15 @@ def accuracy(folder: Path, launcher: Path, _seconds: int) -> None:
             began[name, run] = time.monotonic_ns()
             workers[name, run].measure(name, round(10 / lengths["budget"]))
     stop_all(list(workers.values()))
+    wholes = {key: summary_of(trace) for key, trace in traces.items()}
 
     def in_steps(key: tuple[str, str]) -> dict[str, Any]:
-        start = began[key] - summary_of(traces[key])["start_ns"]
+        start = began[key] - wholes[key]["start_ns"]
         return summary_of(traces[key], "--from", f"{start // 1000}us")
 
     for name in MODELS:
         full, again, ours = (in_steps((name, run)) for run in budgets)
-        compare_counts(name, traces[name, "full"], traces[name, "budget"])
+        compare_counts(name, wholes[name, "full"], wholes[name, "budget"])
         compare_totals(full, again, ours)
         full_device, our_device = full["devices"][0], ours["devices"][0]
         # A full trace makes the steps longer, so its busy time is held against our span.

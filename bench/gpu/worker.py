@@ -63,14 +63,17 @@ def make_workloads(launcher: str) -> dict[str, Workload]:
     }
 
 
-def measure(workload: Workload, repeats: int) -> float:
-    workload.run()  # Another worker has had the caches and the GPU.
-    torch.cuda.synchronize()
+def time_steps(workload: Workload, count: int) -> float:
     start = time.perf_counter()
-    for _ in range(repeats):
+    for _ in range(count):
         workload.run()
         torch.cuda.synchronize()
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start
+
+
+def measure(workload: Workload, repeats: int) -> float:
+    time_steps(workload, 1)  # Another worker has had the caches and the GPU.
+    seconds = time_steps(workload, repeats)
     if workload.rehearse:
         torch.cuda.empty_cache()
     return seconds / (repeats * workload.units)
@@ -83,20 +86,13 @@ def alternate(
 
     bypass_hooks = ctypes.CDLL(launcher).bypass_hooks
 
-    def run(count: int) -> float:
-        start = time.perf_counter()
-        for _ in range(count):
-            workload.run()
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
     def turn(recorded: bool) -> float:
         gpurec.resume() if recorded else gpurec.pause()
-        run(1)  # The recorder notes the change, which no user's step pays for.
+        time_steps(workload, 1)  # The recorder notes the change, which no user's step pays for.
         if recorded:
-            return run(steps)
+            return time_steps(workload, steps)
         bypass_hooks(True)
-        length = run(steps)
+        length = time_steps(workload, steps)
         bypass_hooks(False)
         return length
 
