@@ -29,6 +29,9 @@ constexpr Duration kSlackOfARun = 30us;
 constexpr Duration kSlackOfAnOp = 3us;
 constexpr int64_t kSlackByLength = 8;
 
+// A sample moves its cohort's usual length at least this far towards its own.
+constexpr double kLeastStep = 1.0 / 16;
+
 // No copy of that size takes longer.
 Duration LongestCopy(uint64_t bytes) {
   return 3us + Duration(static_cast<int64_t>(std::min(bytes, uint64_t{1} << 50) / 2));
@@ -146,9 +149,12 @@ void Reckoning::AddResult(const format::PendingLaunch& launch, Time start, Time 
   const auto cohort = static_cast<size_t>(launch.launch.cohort);
   if (cohort >= usual_.size()) usual_.resize(cohort + 1);
   Usual& usual = usual_[cohort];
-  // The second takes the place of the first, which ran with cold caches.
-  usual.length += (std::min(seen.work, seen.end - seen.start) - usual.length) /
-                  std::clamp<int64_t>(usual.samples++, 1, 16);
+  // The second takes the place of the first, which ran with cold caches. The next few may be of a
+  // warm-up on smaller data, and stand for fewer launches than later ones do.
+  const double weight = std::max<double>(launch.launch.weight, 1);
+  if (usual.samples++ > 0) usual.weights += weight;
+  const double step = std::max(weight / std::max(usual.weights, weight), kLeastStep);
+  usual.length += Times(std::min(seen.work, seen.end - seen.start) - usual.length, step);
   usual.ops = std::max(launch.launch.ops, 1U);
 }
 

@@ -79,6 +79,7 @@ class Reckoning {
     Duration length{};
     uint32_t ops = 1;
     uint32_t samples = 0;
+    double weights = 0;  // Of all but the first.
   };
 
   // The work before it had ended by `time`, and if the fix is `tight`, not long before.

@@ -125,6 +125,17 @@ TEST(Reckoning, SamplesOfAWarmUpAloneLeaveATotalInDoubt) {
   EXPECT_GT(total.error, 95ms);
 }
 
+TEST(Reckoning, AWarmUpOnSmallDataMakesNoLaterWorkSeemIdle) {
+  Budgeted run;
+  for (int launch = 0; launch < 5; ++launch) run.Sample("a", launch * 1ms, 100us);
+  run.Sample("a", 5ms, 1ms, 356);
+  for (int launch = 0; launch < 100; ++launch) run.Launch("a", 6ms);
+  run.Wait(6ms, 106ms);
+  const testing::Tables tables = run.trace.Exit().Build();
+  EXPECT_LT(abs(tables.summary.devices.front().times.busy - 100500us), 10us);
+  EXPECT_EQ(tables.summary.devices.front().untimed, 0ms);
+}
+
 TEST(Reckoning, WhatLiesBetweenTheLastMarkPassedAndTheNextIsInDoubt) {
   Budgeted run;
   run.Launch("over", 1ms);
