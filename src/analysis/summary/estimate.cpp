@@ -31,9 +31,9 @@ RecorderCost MeasuredCost(const model::Process& process, const Recorded& recorde
   // A GPU that has work in its queue hides what the host spends.
   const double exposed = recorded.replays.nodes() > 0 ? 1 : AwaitedShare(recorded);
   const uint64_t pooled = recorded.allocations - recorded.cuda_allocations;
-  const double logging = exposed * (static_cast<double>(spent.logging_ns) +
-                                    Nanoseconds(event::cost::kAllocation, pooled) +
-                                    Nanoseconds(event::cost::kZone, recorded.zones));
+  const double logging = static_cast<double>(spent.logging_ns) +
+                         (exposed * (Nanoseconds(event::cost::kAllocation, pooled) +
+                                     Nanoseconds(event::cost::kZone, recorded.zones)));
   const double all = logging + static_cast<double>(spent.timing_ns);
   const double active = std::max({static_cast<double>(spent.active_ns) - all, all, 1.0});
   return {.time = Scaled(Duration(1), all),

@@ -197,7 +197,7 @@ struct Progress {
 struct Spending {
   Time time;
   uint64_t active_ns = 0;   // For how long the process was driving a GPU.
-  uint64_t logging_ns = 0;  // Writing its calls down, which no budget lowers.
+  uint64_t logging_ns = 0;  // Writing its calls down, but for what a busy GPU hid.
   uint64_t timing_ns = 0;   // Samples and progress marks.
   uint64_t setup_ns = 0;    // Preparing its contexts and graphs for those.
 

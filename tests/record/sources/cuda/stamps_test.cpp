@@ -132,7 +132,8 @@ TEST(Thread, DrawsAsOftenAsTheWeightOfASampleSays) {
 
 // Ten seconds of a frequent short kernel and a rare long one, at 20 µs a sample.
 struct Planned {
-  explicit Planned(Duration logging_a_launch) {
+  explicit Planned(Duration logging_a_launch, bool queued = false, Duration waiting_a_tick = {}) {
+    frequent.queued = queued;
     Controller::Learn(frequent, 5us);
     Controller::Learn(rare, 5ms);
     std::array<double, 2> owed{};
@@ -145,6 +146,7 @@ struct Planned {
           if (controller.GrantSample(*cohort)) controller.ChargeSample(*cohort, 20us);
         }
       }
+      controller.NoteWait(waiting_a_tick);
       controller.Plan(50ms, 1);
     }
     spent = controller.TakeSpending();
@@ -170,6 +172,20 @@ TEST(Controller, SpendsWhatLoggingLeavesAndTimesEveryRareLongKernel) {
 TEST(Controller, StillTakesSomeSamplesWhenLoggingIsOverTheBudget) {
   const Planned run(1us);
   EXPECT_NEAR(static_cast<double>(run.spent.timing_ns) / 1e10, 0.0015, 0.001);
+}
+
+TEST(Controller, DoesNotChargeLoggingThatABusyGpuHidesFromAHostThatWaits) {
+  const Planned run(200ns, /*queued=*/true, 20ms);
+  EXPECT_LT(run.spent.logging_ns, 1'000'000);
+  EXPECT_NEAR(static_cast<double>(run.spent.timing_ns) / 1e10, 0.007, 0.0015);
+}
+
+TEST(Controller, ChargesLoggingIfTheGpuHasNoQueueOrTheHostNeverWaits) {
+  for (const bool queued : {false, true}) {
+    const Planned run(200ns, queued, queued ? 0ms : 20ms);
+    EXPECT_EQ(run.spent.logging_ns, 200 * 2001 * 200);
+    EXPECT_LT(run.spent.timing_ns, 25'000'000);
+  }
 }
 
 TEST(Controller, LetsNoWildSampleStarveTheOtherCohorts) {

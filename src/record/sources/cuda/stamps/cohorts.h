@@ -45,6 +45,7 @@ struct alignas(64) Cohort {
   std::atomic<Duration> cost{};                // Of a sample.
   std::atomic<uint32_t> longest_interval = 1;  // While the budget allows.
   std::atomic<bool> planned = false;
+  std::atomic<bool> queued = false;  // Its latest sample stood behind other work on the GPU.
 
   sources::Result result;  // What a sample reports, but for its times and its place.
 

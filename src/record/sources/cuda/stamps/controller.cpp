@@ -131,8 +131,10 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   };
   follow(logging_share_, logging_ns_, logging_planned_for_);
   follow(marking_share_, marking_ns_, marking_planned_for_);
-  tight_ = logging_share_ > budget_ / 2;
-  const double income = std::max((kSpent * budget_) - logging_share_, kLeastForTiming * budget_);
+  follow(waiting_share_, waiting_ns_, waiting_planned_for_);
+  const double logging = logging_share_ * (1 - HiddenPartOfLogging());
+  tight_ = logging > budget_ / 2;
+  const double income = std::max((kSpent * budget_) - logging, kLeastForTiming * budget_);
   account_ns_ += std::min(FromNs(income * Ns(elapsed)).count(), full_account_ns_ - account_ns_);
   const double fullness = 2 * Ns(Duration(account_ns_)) / Ns(Duration(full_account_ns_));
 
@@ -143,6 +145,17 @@ void Controller::Plan(Duration elapsed, size_t streams) {
 
   Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0),
         fullness >= 0.5);
+}
+
+// Logging delays nothing if the GPU has other work meanwhile and the host then waits for it anyway.
+double Controller::HiddenPartOfLogging() const {
+  double all = 0;
+  double queued = 0;
+  for (const Cohort* cohort : active_) {
+    all += cohort->rate;
+    if (cohort->queued) queued += cohort->rate;
+  }
+  return all * logging_share_ > 0 ? std::min(queued / all, waiting_share_ / logging_share_) : 0;
 }
 
 // Each cohort gets samples in proportion to its need, but at most one for each launch. What those
@@ -171,8 +184,9 @@ event::Spending Controller::TakeSpending() {
     const auto now = static_cast<uint64_t>(total.load());
     return now - std::exchange(reported, now);
   };
+  const auto logged = static_cast<double>(gain(logging_ns_, reported_.logging_ns));
   return {.active_ns = gain(active_ns_, reported_.active_ns),
-          .logging_ns = gain(logging_ns_, reported_.logging_ns),
+          .logging_ns = static_cast<uint64_t>(logged * (1 - HiddenPartOfLogging())),
           .timing_ns = gain(timing_ns_, reported_.timing_ns),
           .setup_ns = gain(setup_ns_, reported_.setup_ns)};
 }

@@ -46,6 +46,11 @@ class Controller {
   void ChargeSample(Cohort& cohort, Duration cost);
   void ChargeMark(Duration cost);
 
+  // For a call in which the host stood still.
+  void NoteWait(Duration length) {
+    waiting_ns_.fetch_add(length.count(), std::memory_order_relaxed);
+  }
+
   static void Learn(Cohort& cohort, Duration length);
 
   // `elapsed` has passed since the last plan, not counting pauses, with launches on `streams`.
@@ -55,6 +60,7 @@ class Controller {
   event::Spending TakeSpending();
 
  private:
+  double HiddenPartOfLogging() const;
   void Share(double affordable, bool to_spare);
 
   double budget_;  // As a share of the time that passes, which includes what is spent.
@@ -64,16 +70,19 @@ class Controller {
   std::atomic<Duration> mark_period_;
   std::atomic<bool> tight_ = false;
   alignas(64) std::atomic<int64_t> account_ns_;
-  std::atomic<int64_t> logging_ns_ = 0;  // These five count from the start.
+  std::atomic<int64_t> logging_ns_ = 0;  // These six count from the start.
   std::atomic<int64_t> timing_ns_ = 0;
   std::atomic<int64_t> setup_ns_ = 0;
   std::atomic<int64_t> active_ns_ = 0;
   std::atomic<int64_t> marking_ns_ = 0;
+  std::atomic<int64_t> waiting_ns_ = 0;
   std::atomic<Duration> mark_cost_{};
   int64_t logging_planned_for_ = 0;
   int64_t marking_planned_for_ = 0;
+  int64_t waiting_planned_for_ = 0;
   double logging_share_ = 0;
   double marking_share_ = 0;
+  double waiting_share_ = 0;
   Duration quiet_ = Duration::max() / 2;  // Since the last launch.
   event::Spending reported_;
   std::vector<Cohort*> active_;

@@ -201,6 +201,7 @@ void HookedCalls::AfterWait(HookedCall& call, Queue* queue) {
   Thread& thread = call.thread;
   const bool quick = thread.returned - call.began < kQuickWait;
   thread.quick_waits = quick ? static_cast<uint8_t>(thread.quick_waits + 1) : uint8_t{0};
+  if (!quick) controller_.NoteWait(thread.returned - call.began);
   memory_.AfterWait();
   if (queue == nullptr) return;
   if (WaitsForAStream(call.entry)) queue->NoteMarked(thread.returned);

@@ -92,8 +92,13 @@ event::Launch Launches::Describe(const Submission& work) {
 void Launches::End(const Queue& queue, const event::Launch& launch, bool recorded, CUresult status,
                    Time returned, Outcome if_taken) noexcept {
   const bool taken = status == CUDA_SUCCESS;
-  if (taken && returned - launch.time >= Scratch::kShortestStall &&
-      launch.kind != event::OpKind::kCopy && queue.context) [[unlikely]] {
+  const bool stalled = taken && returned - launch.time >= Scratch::kShortestStall;
+  const bool copies = launch.kind == event::OpKind::kCopy;
+  // For room in a full queue, or for a result. Any other long copy is the host's own work.
+  if (stalled && (!copies || (launch.flags & event::Launch::kAwaited) != 0)) [[unlikely]] {
+    parts_.controller.NoteWait(returned - launch.time);
+  }
+  if (stalled && !copies && queue.context) [[unlikely]] {
     recorder::Guarded(recorder_, [&] {
       parts_.scratch.Check(queue.context->handle, {.start = launch.time,
                                                    .end = returned,

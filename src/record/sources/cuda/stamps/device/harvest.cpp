@@ -21,6 +21,9 @@ constexpr Duration kShortestWithoutGate = 200us;
 
 constexpr Duration kShortestWork = 100ns;
 
+// Work that starts later than this after its call has stood in a queue, even by a poor clock.
+constexpr Duration kLongestLag = 1ms;
+
 // A full trace's own instruments are in its lengths, and ours are to be comparable. These two go by
 // what a stamp takes in a graph. docs/performance.md says how their ratios were chosen.
 Duration LengthOfAnEmptyLaunch(Duration stamp) { return stamp * 5 / 4; }
@@ -64,6 +67,8 @@ bool Harvest::Reap() {
       const Time time = std::max(ToHost(stamper_.ClosedAt(sample.lease)), sample.began);
       tools_.recorder.Report(event::Progress{.time = time, .launch = sample.op.launch});
     } else if (sample.cohort != nullptr) {
+      sample.cohort->queued =
+          ToHost(stamper_.Stamps(sample.lease).front()) - sample.returned > kLongestLag;
       sample.twin ? ReportNodes(sample) : ReportLaunch(sample, now);
     }
   }
