@@ -154,7 +154,8 @@ void Reckoning::AddResult(const format::PendingLaunch& launch, Time start, Time 
   const double weight = std::max<double>(launch.launch.weight, 1);
   if (usual.samples++ > 0) usual.weights += weight;
   const double step = std::max(weight / std::max(usual.weights, weight), kLeastStep);
-  usual.length += Times(std::min(seen.work, seen.end - seen.start) - usual.length, step);
+  const Duration length = std::clamp<Duration>(std::min(seen.work, seen.end - seen.start), 0s, 1h);
+  usual.length += Times(length - usual.length, step);
   usual.ops = std::max(launch.launch.ops, 1U);
 }
 
@@ -305,7 +306,7 @@ size_t Reckoning::LineUp(const Stream& stream, size_t count) {
     const auto cohort = static_cast<size_t>(launch.cohort);
     const Usual usual = cohort < usual_.size() ? usual_[cohort] : Usual();
     const Time start = std::max(ready, free);
-    free = start + std::min<Duration>(usual.length, 1h);
+    free = start + usual.length;
     slots_.push_back(
         {.entry = &entry, .start = start, .end = free, .ops = usual.samples > 0 ? usual.ops : 0});
   }
