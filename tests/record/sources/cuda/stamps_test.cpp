@@ -216,30 +216,37 @@ TEST(Controller, SeldomDrawsACohortThatCannotBeStamped) {
   EXPECT_GT(cohort.interval(), 50);
 }
 
-// As a training job on a slow host, which leaves only a few samples for each cohort.
+// As a training job on a slow host, where logging and marks leave nothing for samples. Its warm-up
+// has one layer, then a pause, and then the other layers at once, which empties the account.
 TEST(Controller, SamplesEveryCohortAgainAfterAWarmUpOnSmallData) {
+  constexpr size_t kKernels = 55;
   Cohorts cohorts;
   Controller controller{10'000, cohorts};
   Thread thread;
   thread.random = 1;
   Queue queue;
-  std::set<const Cohort*> sampled;
-  for (int step = 0; step <= 200; ++step) {
-    for (int launch = 0; launch < 12 * 55; ++launch) {
-      const int kernel = 1 + (launch % 55);
-      Cohort& cohort = cohorts.Find(static_cast<uint64_t>(kernel), 0, {}, Method::kGated);
+  std::array<int, kKernels> samples{};
+  const auto step = [&](size_t layers, Duration length) {
+    for (size_t launch = 0; launch < layers * kKernels; ++launch) {
+      Cohort& cohort = cohorts.Find(1 + (launch % kKernels), 0, {}, Method::kGated);
       const bool drawn = thread.Draws(cohort) && controller.GrantSample(cohort);
       thread.Count(cohort, queue);
       if (!drawn) continue;
       controller.ChargeSample(cohort, 25us);
-      Controller::Learn(cohort, kernel * (step == 0 ? 400ns : 4us));
-      if (step > 0) sampled.insert(&cohort);
+      Controller::Learn(cohort, length);
+      ++samples[launch % kKernels];
     }
-    controller.ChargeLogging(300us);
+    controller.ChargeLogging(layers * 35us);
+    controller.ChargeMark(layers * 4us);
     controller.Plan(50ms, 1);
-  }
-  EXPECT_EQ(sampled.size(), 55);
-  EXPECT_LT(controller.TakeSpending().timing_ns, 15'000'000);
+  };
+  step(1, 5us);
+  step(11, 5us);
+  samples = {};
+  controller.TakeSpending();
+  for (int index = 0; index < 200; ++index) step(12, 80us);
+  EXPECT_GE(std::ranges::min(samples), 2);
+  EXPECT_LT(controller.TakeSpending().timing_ns, 20'000'000);
 }
 
 }  // namespace

@@ -46,6 +46,13 @@ double NeedOf(const Cohort& cohort) {
   return std::sqrt(cohort.rate * (length + (8 * std::sqrt(cohort.variance))) / CostOf(cohort));
 }
 
+// With no money at all, a cohort is sampled each time that its count has about trebled. That costs
+// ever less, and its estimate never rests on its first launches alone.
+uint64_t IntervalInDebt(const Cohort& cohort) {
+  constexpr uint64_t kShortest = 32;  // Or many small cohorts would cost much.
+  return std::max(4 * uint64_t{cohort.longest_interval}, kShortest);
+}
+
 }  // namespace
 
 Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
@@ -57,7 +64,9 @@ Controller::Controller(uint32_t budget_ppm, Cohorts& cohorts)
       account_ns_(full_account_ns_ / 2) {}
 
 bool Controller::GrantSample(Cohort& cohort) const {
-  if (cohort.cost.load() != Duration::zero() && account_ns_ <= 0) return false;
+  const bool is_owed =
+      cohort.cost.load() == Duration::zero() || cohort.interval() >= IntervalInDebt(cohort);
+  if (!is_owed && account_ns_ <= 0) return false;
   // By this alone, a cohort's samples would grow with the logarithm of its launches.
   cohort.longest_interval = ((cohort.launches + 1) / 2) + 1;
   return true;
@@ -135,7 +144,9 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   const double logging = logging_share_ * (1 - HiddenPartOfLogging());
   tight_ = logging > budget_ / 2;
   const double income = std::max((kSpent * budget_) - logging, kLeastForTiming * budget_);
-  account_ns_ += std::min(FromNs(income * Ns(elapsed)).count(), full_account_ns_ - account_ns_);
+  const int64_t balance = account_ns_;
+  account_ns_ += std::clamp(FromNs(income * Ns(elapsed)).count(), -full_account_ns_ - balance,
+                            full_account_ns_ - balance);
   const double fullness = 2 * Ns(Duration(account_ns_)) / Ns(Duration(full_account_ns_));
 
   const double for_marks = kForMarks * income;
@@ -143,8 +154,7 @@ void Controller::Plan(Duration elapsed, size_t streams) {
       Ns(Or(mark_cost_, kGuessedCost)) * static_cast<double>(std::max<size_t>(streams, 1));
   mark_period_ = std::max(FromNs(cost / for_marks), kShortestMarkPeriod);
 
-  Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0),
-        fullness >= 0.5);
+  Share(std::max(income - marking_share_, income / 2) * std::clamp(fullness, 0.1, 2.0), fullness);
 }
 
 // Logging delays nothing if the GPU has other work meanwhile and the host then waits for it anyway.
@@ -160,8 +170,8 @@ double Controller::HiddenPartOfLogging() const {
 
 // Each cohort gets samples in proportion to its need, but at most one for each launch. What those
 // cannot use goes to the rest. What a cohort seems to need may be what it needed in a warm-up, on
-// smaller data, so while there is money to spare none goes past its longest interval.
-void Controller::Share(double affordable, bool to_spare) {
+// smaller data, so none goes long without a sample.
+void Controller::Share(double affordable, double fullness) {
   std::ranges::sort(active_, {},
                     [](const Cohort* cohort) { return cohort->rate / NeedOf(*cohort); });
   double needs = 0;
@@ -173,8 +183,10 @@ void Controller::Share(double affordable, bool to_spare) {
     affordable -= given;
     needs -= need;
     const double interval = given > 0 ? std::round(for_all / given) : UINT16_MAX;
-    const uint32_t longest = to_spare ? cohort->longest_interval.load() : UINT16_MAX;
-    cohort->set_interval(static_cast<uint64_t>(std::min<double>(interval, longest)));
+    const uint64_t longest =
+        fullness >= 0.5 ? cohort->longest_interval.load() : IntervalInDebt(*cohort);
+    const auto planned = static_cast<uint64_t>(std::min(interval, static_cast<double>(longest)));
+    cohort->set_interval(fullness > 0 ? planned : longest);
     cohort->planned = true;
   }
 }

@@ -30,8 +30,8 @@ class Controller {
   bool is_tight() const { return tight_.load(std::memory_order_relaxed); }
 
   // For a launch that has been drawn, whether or not it can then be stamped. False while the
-  // account is empty. A cohort's first sample is part of setting up, so that even a kernel that
-  // runs once is timed.
+  // account is empty, but for the few samples that each cohort is owed. Its first is part of
+  // setting up, so that even a kernel that runs once is timed.
   bool GrantSample(Cohort& cohort) const;
 
   // False if setting up has taken more than its share of the run.
@@ -61,7 +61,7 @@ class Controller {
 
  private:
   double HiddenPartOfLogging() const;
-  void Share(double affordable, bool to_spare);
+  void Share(double affordable, double fullness);
 
   double budget_;  // As a share of the time that passes, which includes what is spent.
   Cohorts& cohorts_;
