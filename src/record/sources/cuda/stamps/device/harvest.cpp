@@ -110,8 +110,8 @@ void Harvest::Calibrate(const Sample& sample) {
 
 void Harvest::ReportLaunch(const Sample& sample, Time now) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
-  const Duration excess =
-      std::max(round_empty_.value() - LengthOfAnEmptyLaunch(stamp_in_graph_.value()), 0ns);
+  const Duration empty = LengthOfAnEmptyLaunch(stamp_in_graph_.value());
+  const Duration excess = std::max(round_empty_.value() - empty, 0ns);
   Time start = ToHost(stamps.front()) + (excess / 2);
   const Time end = ToHost(stamper_.ClosedAt(sample.lease)) - (excess / 2);
   bool valid =
@@ -123,10 +123,15 @@ void Harvest::ReportLaunch(const Sample& sample, Time now) {
   }
   if (round_empty_.value() == 0ns) valid &= end - start >= kShortestWithoutGate;
   sources::Result result = sample.cohort->result;
-  if (auto* transfer = std::get_if<event::Transfer>(&result)) transfer->bytes = sample.bytes;
+  Duration length = end - start;
+  if (auto* transfer = std::get_if<event::Transfer>(&result)) {
+    transfer->bytes = sample.bytes;
+    // A small fill has less excess than a kernel, and would seem to take under half of its time.
+    length = std::max(length, empty);
+  }
   if (!valid) sources::OpOf(result).state = event::OpState::kUnsampled;
-  Report(result, sample, start, end - start);
-  if (valid) Controller::Learn(*sample.cohort, std::max(end - start, kShortestWork));
+  Report(result, sample, start, length);
+  if (valid) Controller::Learn(*sample.cohort, std::max(length, kShortestWork));
 }
 
 void Harvest::ReportNodes(const Sample& sample) {
