@@ -9,7 +9,7 @@ import pytest
 from harness import PACKAGE, Trace, wait_for
 from jobs import ENV, job, line_with, on_ranks, seeded, sums
 
-from scripts import PROGRAMS, Script
+from scripts import PROGRAMS
 
 pytestmark = pytest.mark.gpu
 
@@ -158,21 +158,3 @@ def test_a_hang_is_among_a_few_launches(session):
     }
     assert any("AllReduce" in name for name in names[0]) and len(names[0]) < 100
     assert names[1] == []
-
-
-@pytest.mark.alone
-def test_a_small_fill_is_about_as_long_as_in_a_full_trace(session, cuda):
-    text = """
-        memory = make("cuMemAlloc_v2", c_size_t(256))
-        for _ in range(2000):
-            launch()
-            call("cuMemsetD8Async", memory, 0, c_size_t(24), stream)
-        sync()
-    """
-
-    def mean(*flags):
-        Script(session, cuda, text).record("--force", *flags)
-        (row,) = session.trace.summary()["transfers"]
-        return row["total_ns"] / row["count"]
-
-    assert mean(*BUDGET) == pytest.approx(mean(), rel=0.3)

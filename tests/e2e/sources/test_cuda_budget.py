@@ -75,6 +75,24 @@ def test_an_empty_kernel_is_as_long_as_in_a_full_trace(session, cuda):
     assert mean(BUDGET) == pytest.approx(mean([]), rel=0.02)
 
 
+@pytest.mark.alone
+def test_a_small_fill_is_about_as_long_as_in_a_full_trace(session, cuda):
+    text = """
+        memory = make("cuMemAlloc_v2", c_size_t(256))
+        for _ in range(2000):
+            launch()
+            call("cuMemsetD8Async", memory, 0, c_size_t(24), stream)
+        sync()
+    """
+
+    def mean(*flags):
+        Script(session, cuda, text).record("--force", *flags)
+        (row,) = session.trace.summary()["transfers"]
+        return row["total_ns"] / row["count"]
+
+    assert mean(*BUDGET) == pytest.approx(mean(), rel=0.3)
+
+
 def test_it_loads_no_cupti_and_records_memory_and_waits(session, cuda):
     text = """
         memory = allocate(4096)  # @allocate

@@ -14,8 +14,11 @@ namespace stand_in {
 namespace {
 
 constexpr uint64_t kShortestKernel = 1000;
+constexpr uint64_t kFillBetweenStamps = 400;
 constexpr uint64_t kGateLinger = 8000;
 constexpr const char* kStore = "gpurec_store";  // Stands for cuStreamWriteValue64.
+
+thread_local bool releasing = false;  // What a gate has held.
 
 struct Stores {
   std::mutex mutex;
@@ -75,12 +78,12 @@ uint64_t LengthOf(const Work& work) {
   const std::string_view name = NameOf(work);
   if (name == "gpurec_stamp" && work.graph != 0) return kShortestKernel * 4 / 5;
   if (name == "gpurec_gate") return kGateLinger + kShortestKernel;
+  if (work.kind == CUPTI_ACTIVITY_KIND_MEMSET && releasing) return kFillBetweenStamps;
   if (name.starts_with("brief")) return work.grid * uint64_t{10'000};
   return name.starts_with("lasting") ? work.grid * uint64_t{1'000'000} : kShortestKernel;
 }
 
 bool WaitsAtAGate(CUstream stream, const Work& work) {
-  static thread_local bool releasing = false;
   if (releasing || (stream->gated.empty() && NameOf(work) != "gpurec_gate")) return false;
   stream->gated.push_back(work);
   if (NameOf(work) != "gpurec_close") return true;

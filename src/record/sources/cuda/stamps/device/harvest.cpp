@@ -110,8 +110,8 @@ void Harvest::Calibrate(const Sample& sample) {
 
 void Harvest::ReportLaunch(const Sample& sample, Time now) {
   const std::span<const uint64_t> stamps = stamper_.Stamps(sample.lease);
-  const Duration empty = LengthOfAnEmptyLaunch(stamp_in_graph_.value());
-  const Duration excess = std::max(round_empty_.value() - empty, 0ns);
+  const Duration excess =
+      std::max(round_empty_.value() - LengthOfAnEmptyLaunch(stamp_in_graph_.value()), 0ns);
   Time start = ToHost(stamps.front()) + (excess / 2);
   const Time end = ToHost(stamper_.ClosedAt(sample.lease)) - (excess / 2);
   bool valid =
@@ -127,7 +127,7 @@ void Harvest::ReportLaunch(const Sample& sample, Time now) {
   if (auto* transfer = std::get_if<event::Transfer>(&result)) {
     transfer->bytes = sample.bytes;
     // A small fill has less excess than a kernel, and would seem to take under half of its time.
-    length = std::max(length, empty);
+    length = std::max(length, stamp_in_graph_.value());
   }
   if (!valid) sources::OpOf(result).state = event::OpState::kUnsampled;
   Report(result, sample, start, length);
