@@ -152,7 +152,7 @@ void Reckoning::AddResult(const format::PendingLaunch& launch, Time start, Time 
   // The second takes the place of the first, which ran with cold caches. The next few may be of a
   // warm-up on smaller data, and stand for fewer launches than later ones do.
   const double weight = std::max<double>(launch.launch.weight, 1);
-  if (usual.samples++ > 0) usual.weights += weight;
+  if (usual.ops != 0) usual.weights += weight;
   const double step = std::max(weight / std::max(usual.weights, weight), kLeastStep);
   const Duration length = std::clamp<Duration>(std::min(seen.work, seen.end - seen.start), 0s, 1h);
   usual.length += Times(length - usual.length, step);
@@ -307,8 +307,7 @@ size_t Reckoning::LineUp(const Stream& stream, size_t count) {
     const Usual usual = cohort < usual_.size() ? usual_[cohort] : Usual();
     const Time start = std::max(ready, free);
     free = start + usual.length;
-    slots_.push_back(
-        {.entry = &entry, .start = start, .end = free, .ops = usual.samples > 0 ? usual.ops : 0});
+    slots_.push_back({.entry = &entry, .start = start, .end = free, .ops = usual.ops});
   }
   return last_run;
 }

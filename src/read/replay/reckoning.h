@@ -77,9 +77,8 @@ class Reckoning {
 
   struct Usual {
     Duration length{};
-    uint32_t ops = 1;
-    uint32_t samples = 0;
-    double weights = 0;  // Of all but the first.
+    uint32_t ops = 0;    // 0 until it has a sample.
+    double weights = 0;  // Of all its samples but the first.
   };
 
   // The work before it had ended by `time`, and if the fix is `tight`, not long before.
