@@ -27,6 +27,12 @@ RUN_ELSEWHERE = {
     "pip install .": ("tests/e2e/project/test_install.py", "pip_install(session, ROOT)"),
 }
 
+# A command with one of these words needs a part of the kit that not every machine can build.
+NEEDS = {
+    "hip_program": ("workload_hsa", "the HSA backend"),
+    "--offload-arch": ("counters/runtime", "the CUDA toolkit"),
+}
+
 TRAINING = """
 from on_cuda import *
 
@@ -99,6 +105,9 @@ def furnish(session, page):
 
 @each_page
 def test_commands_and_examples_work(session, cuda, page):
+    for word, (built, what) in NEEDS.items():
+        if word in " ".join(commands(page)) and not (KIT / built).exists():
+            pytest.skip(f"built without {what}")
     furnish(session, page)
     env = cuda.env | {
         "PATH": f"{session.folder}:{DIST / 'bin'}:{os.environ['PATH']}",
