@@ -54,6 +54,8 @@ GPUREC_API void gpurec_trace_close(gpurec_trace* trace);
 #define GPUREC_PRINT_JSON 1U
 #define GPUREC_PRINT_LIBRARIES 2U
 #define GPUREC_PRINT_SHAPES 4U
+#define GPUREC_PRINT_IDLE 8U
+#define GPUREC_PRINT_CRITICAL 16U
 
 /* The flags of `gpurec summary`. */
 typedef struct gpurec_print_options {

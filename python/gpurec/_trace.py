@@ -60,12 +60,15 @@ class Trace:
         *,
         libraries: bool = False,
         shapes: bool = False,
+        idle: bool = False,
+        critical: bool = False,
     ) -> Summary:
         """Where the GPU's time went, and what to do about it. The arguments are the verb's."""
 
         def render(options: PrintOptions) -> bytes:
             options.by = encode_text(by or "")
             options.flags |= _reader.PRINT_LIBRARIES * libraries | _reader.PRINT_SHAPES * shapes
+            options.flags |= _reader.PRINT_IDLE * idle | _reader.PRINT_CRITICAL * critical
             text = Bytes()
             _reader.call_interruptibly("trace_summary", self._handle, options, text)
             return text.take()

@@ -33,6 +33,12 @@ std::vector<std::string> Split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string Lower(std::string text) {
+  std::ranges::transform(text, text.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return text;
+}
+
 bool ContainsInAnyCase(std::string_view text, std::string_view lower_case) {
   const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
   return !std::ranges::search(text, lower_case, {}, lower).empty();

@@ -10,6 +10,9 @@ namespace gpurec {
 // The pieces between separators that are not empty.
 std::vector<std::string> Split(std::string_view text, char separator);
 
+// Only the letters of ASCII change.
+std::string Lower(std::string text);
+
 bool ContainsInAnyCase(std::string_view text, std::string_view lower_case);
 
 // `bytes` with every byte that is not part of a UTF-8 character spelled as \xNN.

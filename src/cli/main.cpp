@@ -25,6 +25,11 @@ void Flags::Option(const std::string& names, const std::string& placeholder, std
   app_.add_option(names, value, help)->type_name(placeholder);
 }
 
+void Flags::Repeated(const std::string& names, const std::string& placeholder,
+                     std::vector<std::string>& values, const std::string& help) {
+  app_.add_option(names, values, help)->type_name(placeholder)->allow_extra_args(false);
+}
+
 void Flags::OptionOrSwitch(const std::string& names, const std::string& placeholder,
                            std::string& value, const std::string& alone, const std::string& help) {
   const auto set = [&value, alone](const std::string& given) {

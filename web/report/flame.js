@@ -35,8 +35,12 @@ function treeOf({ boxes, total_ns }) {
   return root;
 }
 
-/** GPU time by origin, the outermost on top. A click zooms in. @param {Flame} flame */
-export function flameGraph(flame) {
+/**
+ * Time by origin, the outermost on top. A click zooms in.
+ * @param {Flame} flame
+ * @param {string} leaves What the innermost boxes are.
+ */
+export function flameGraph(flame, leaves) {
   const graph = h("div", { className: "flame" });
   const root = treeOf(flame);
   let focus = root;
@@ -76,7 +80,7 @@ export function flameGraph(flame) {
   return h("div", {}, [
     graph,
     caption(
-      `Zones, stack and operators from the top, and then the GPU's work. Click a box to zoom in, and point at it for the frames folded into it. Anything under ${duration(flame.least_ns)} is left out.`,
+      `Zones, stack and operators from the top, and then ${leaves}. Click a box to zoom in, and point at it for the frames folded into it. Anything under ${duration(flame.least_ns)} is left out.`,
     ),
   ]);
 }

@@ -56,7 +56,7 @@ function ending({ verdict, verdict_cut, whole, whole_cut }) {
 }
 
 /** @param {ReportData} data */
-export function reportPage({ run, postmortem, memory, flame, timelines }) {
+export function reportPage({ run, postmortem, memory, flame, idle_flame, timelines }) {
   const { devices, kernels, transfers } = run;
   const names = [...new Set(devices.map(({ name }) => name).filter(Boolean))];
   const hasWork = flame.total_ns > 0;
@@ -85,7 +85,9 @@ export function reportPage({ run, postmortem, memory, flame, timelines }) {
           workTable(transfers, "Copy or fill", flame.total_ns, largest),
           leftOut(run.transfers_cut, "copies and fills", "summary"),
         ]),
-      hasWork && section("Flame graph", flameGraph(flame)),
+      hasWork && section("Flame graph", flameGraph(flame, "the GPU's work")),
+      idle_flame.total_ns > 0 &&
+        section("Idle time", flameGraph(idle_flame, "why the GPU waited while the host was there")),
       memory && section("Memory", memoryByOwner(memory)),
       ...timelines.map(passageSection),
     ],

@@ -133,6 +133,7 @@ interface ReportData {
   memory: Memory | null;
   run: Run;
   flame: Flame;
+  idle_flame: Flame;
   timelines: Passage[];
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/diff/likeness.h"
 #include "analysis/diff/significance.h"
 #include "analysis/order.h"
 #include "base/error.h"
@@ -13,9 +14,9 @@
 namespace gpurec::analysis {
 namespace {
 
-// Less than this is no change, however sure. Nothing says how noisy a span is, so it needs more.
-constexpr double kLeastStepChange = 0.01;
-constexpr double kLeastSpanChange = 0.05;
+// Less than this is no change, however sure. With no test nothing says how noisy a figure is.
+constexpr double kLeastTestedChange = 0.01;
+constexpr double kLeastUntestedChange = 0.05;
 
 using Side = Amount Both<Amount>::*;
 using Changes = NamedRows<Change>;
@@ -28,37 +29,53 @@ RunFigures FiguresOf(const Compared& run) {
                      .steps = steps.steady_count,
                      .median = steps.median,
                      .p99 = steps.p99,
-                     .lengths = steps.SteadyLengths()};
+                     .lengths = steps.SteadyLengths(false),
+ .prefills = steps.SteadyLengths(true)};
   for (const DeviceSummary& device : run.summary.devices) {
     figures.span = std::max(figures.span, device.span);
   }
   if (figures.span == Duration::zero() && !steps.list.empty()) {
     figures.span = steps.list.back().end - steps.list.front().start;
   }
-  if (figures.span == Duration::zero()) {
-    throw Error(fmt::format("{} has no timed GPU work and no steps to compare; see: gpurec summary",
+  if (figures.lengths.empty() && steps.count > 0) figures.lengths = {steps.median};
+  if (steps.count > 0) figures.median = Percentile(figures.lengths, 50);
+ if (figures.span == Duration::zero()) { throw Error(fmt::format("{} has no timed GPU work and no steps to compare; see: gpurec summary",
                             run.catalog.runs.front().path));
   }
   for (const Finding& finding : run.summary.findings) figures.findings.emplace_back(finding.id);
   return figures;
 }
 
-void Judge(Diff& diff) {
-  const auto& [before, after] = diff.runs;
-  diff.by_steps = before.median > Duration::zero() &&
-                  CanBeSignificant(before.lengths.size(), after.lengths.size());
-  const auto measure = diff.by_steps ? &RunFigures::median : &RunFigures::span;
-  diff.change = std::chrono::duration<double, std::nano>(after.*measure - before.*measure) /
-                (before.*measure);
-  if (diff.by_steps) {
-    diff.p_slower = RankTest(before.lengths, after.lengths);
-    diff.p_faster = RankTest(after.lengths, before.lengths);
-  }
-  const double least = diff.by_steps ? kLeastStepChange : kLeastSpanChange;
-  if (diff.RoseAbove(least)) diff.verdict = Verdict::kSlower;
-  if (diff.change < -least && (!diff.by_steps || diff.p_faster < kSignificance)) {
+void Judge(const Both<std::vector<Duration>>& lengths, Diff& diff) {
+  const auto& [before, after] = lengths;
+  diff.compared = {Percentile(before, 50), Percentile(after, 50)};
+  diff.change = std::chrono::duration<double, std::nano>(diff.compared.after - diff.compared.before) /
+                std::max(diff.compared.before, Duration(1));
+  diff.tested = CanBeSignificant(before.size(), after.size());
+  diff.p_slower = diff.tested ? RankTest(before, after) : 1;
+  diff.p_faster = diff.tested ? RankTest(after, before) : 1;
+  const double least = diff.tested ? kLeastTestedChange : kLeastUntestedChange;
+  diff.verdict = diff.RoseAbove(least) ? Verdict::kSlower : Verdict::kSame;
+  if (diff.change < -least && (!diff.tested || diff.p_faster < kSignificance)) {
     diff.verdict = Verdict::kFaster;
   }
+}
+
+// Of requests, decoding decides unless the prefills have slowed by more.
+void Judge(Diff& diff) {
+  const auto& [before, after] = diff.runs;
+  if (!diff.by_steps) {
+    Judge({{before.span}, {after.span}}, diff);
+    return;
+  }
+  Diff prefills;
+  if (!before.prefills.empty() && !after.prefills.empty()) {
+    Judge({before.prefills, after.prefills}, prefills);
+  }
+  Judge({before.lengths, after.lengths}, diff);
+  diff.of_prefills = prefills.verdict == Verdict::kSlower &&
+                     (diff.verdict != Verdict::kSlower || prefills.change > diff.change);
+  if (diff.of_prefills) Judge({before.prefills, after.prefills}, diff);
 }
 
 void AddBreakdown(const Summary& summary, Grouping by, Side side, Changes& changes) {
@@ -154,19 +171,18 @@ std::vector<PeakChange> Peaks(const model::Catalog& before, const model::Catalog
 
 void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
   std::vector<std::string>& notes = diff.notes;
-  if (!diff.by_steps) {
-    notes.push_back(fmt::format(
-        "{} against {} are too few for a rank test, so the spans are compared and noise is not "
-        "allowed for",
+  if (diff.by_steps && !diff.tested) {
+    notes.push_back(fmt::format("{} against {} are too few for a rank test, so noise is not allowed for",
         Counted(diff.runs.before.steps, "step"), diff.runs.after.steps));
-  } else if (before.steps.source != after.steps.source) {
-    notes.push_back(
-        fmt::format("steps come from a {} before and a {} after, so they may not be the same thing",
-                    ToString(before.steps.source), ToString(after.steps.source)));
+  }
+  const auto rose = [](Duration from, Duration to) { return to > Scaled(from, 1 + kLeastUntestedChange); };
+  if (diff.by_steps && diff.verdict != Verdict::kSlower && rose(before.steps.mean(), after.steps.mean())) {
+    notes.push_back(fmt::format("the mean step rose from {} to {}, so some steps got slower; see: gpurec summary --by step",
+                                FormatDuration(before.steps.mean()), FormatDuration(after.steps.mean())));
   }
   const Change& kernels = diff.overview.front();
   if (diff.verdict != Verdict::kFaster &&
-      diff.GpuTime(kernels.after) < Scaled(diff.GpuTime(kernels.before), 1 - kLeastSpanChange)) {
+      diff.GpuTime(kernels.after) < Scaled(diff.GpuTime(kernels.before), 1 - kLeastUntestedChange)) {
     notes.push_back(fmt::format("kernel time fell, but the {} is no shorter, so this is no gain",
                                 diff.by_steps ? "step" : "span"));
   }
@@ -188,12 +204,13 @@ std::string_view ToString(Verdict verdict) {
 }
 
 bool Diff::RoseAbove(double limit) const {
-  return change > limit && (!by_steps || p_slower < kSignificance);
+  return change > limit && (!tested || p_slower < kSignificance);
 }
 
 Diff Compare(const Compared& before, const Compared& after) {
-  Diff diff{.runs = {FiguresOf(before), FiguresOf(after)},
-            .per_step = before.summary.steps.count > 0 && after.summary.steps.count > 0,
+  const std::string unlike = WhyStepsAreUnlike(before.summary, after.summary);
+ Diff diff{.by_steps = unlike.empty(), .runs = {FiguresOf(before), FiguresOf(after)},
+            
             .overview = Overview(before.summary, after.summary),
             .peaks = Peaks(before.catalog, after.catalog)};
   if (!before.summary.knows_idle || !after.summary.knows_idle) {
@@ -204,7 +221,8 @@ Diff Compare(const Compared& before, const Compared& after) {
   diff.kernels = ChangesBy(Grouping::kKernel, before.summary, after.summary, diff);
   diff.lines = ChangesBy(Grouping::kLine, before.summary, after.summary, diff);
   diff.zones = ChangesBy(Grouping::kZone, before.summary, after.summary, diff);
-  AddNotes(before.summary, after.summary, diff);
+  if (!diff.by_steps) diff.notes.push_back(unlike + ", so the spans are compared and noise is not allowed for");
+ AddNotes(before.summary, after.summary, diff);
   return diff;
 }
 

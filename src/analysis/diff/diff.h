@@ -48,19 +48,23 @@ struct RunFigures {
   Duration p99{};
   Duration span{};                // The longest of any device.
   std::vector<Duration> lengths;  // Of the steps, the shortest first. It may be a sample.
-  std::vector<std::string> findings;
+  std::vector<Duration> prefills;  // The same, of those steps if there are requests. `lengths` lacks them.
+ std::vector<std::string> findings;
 };
 
 struct Diff {
   Verdict verdict{};
-  bool by_steps = false;  // If not, there are too few for a test, and spans are compared.
+  bool by_steps = false;  // If not, a run has none or they are unlike, and spans are compared.
+  bool of_prefills = false;  // They are what got slower, so the figures are theirs.
+  bool tested = false;    // There are enough steps for a test.
   double change = 0;      // Of the median step or the span: 0.1 is a tenth longer.
-  double p_slower = 1;    // These two only by steps.
+  double p_slower = 1;    // These two only if tested.
   double p_faster = 1;
   Both<RunFigures> runs;
 
-  // The largest change first: for each step if `per_step`, else in all.
-  bool per_step = false;
+  Both<Duration> compared;  // The two medians or spans.
+
+ // The largest change first: for each step if `by_steps`, else in all.
   std::vector<Change> overview;  // Kernel time, busy time, and idle time by cause.
   std::vector<Change> kernels;   // With copies and fills.
   std::vector<Change> lines;
@@ -75,10 +79,10 @@ struct Diff {
   bool RoseAbove(double limit) const;
 
   Duration GpuTime(const Amount& amount) const {
-    return per_step ? amount.step_total : amount.total;
+    return by_steps ? amount.step_total : amount.total;
   }
   Duration HostTime(const Amount& amount) const {
-    return per_step ? amount.step_host_total : amount.host_total;
+    return by_steps ? amount.step_host_total : amount.host_total;
   }
 };
 

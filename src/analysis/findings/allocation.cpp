@@ -3,23 +3,31 @@
 #include "analysis/findings/checks.h"
 #include "analysis/findings/wording.h"
 #include "base/quantity.h"
-#include "base/text.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding Allocating(const DeviceSummary& device) {
+  constexpr Advice kReuse{
+      .general = "keep buffers from step to step, or take them from a pool",
+      .pytorch = "do not call empty_cache() in the loop; if sizes vary, try "
+                 "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
+      .jax = "leave XLA_PYTHON_CLIENT_PREALLOCATE on, and do not use the platform allocator"};
   const Entry sum = device.steady.Sum(Charge::kAllocating);
   if (sum.count == 0) return {};
+  const std::string call = NameOfCall(*sum.bucket);
   Finding finding = FindingFor(
       "allocation", sum,
-      fmt::format("the GPU waited {} for memory calls, most of all {}", Counted(sum.count, "time"),
-                  Short(sum.bucket->name)),
-      ContainsInAnyCase(Short(sum.bucket->name), "host")
+      fmt::format("the GPU waited {} for memory calls, most of all {}", Counted(sum.count, "time"), call),
+      HasAny(call, {"host", "pinned"})
           ? "pinning memory is slow: pin it once, before the loop, and use it again"
-          : "keep buffers from step to step, or take them from a pool; under PyTorch, avoid "
-            "empty_cache() and try expandable_segments:True");
-  if (Stalled(device, sum)) finding.least_share = 0;
+          : kReuse.For(device));
+  if (Stalled(device, sum.longest)) finding.least_share = 0;
   return finding;
 }
+
+}  // namespace
+
+const Check kAllocating{{"allocation"}, Allocating, {.drops = WhatIf::Of(Charge::kAllocating)}};
 
 }  // namespace gpurec::analysis

@@ -7,21 +7,34 @@
 // The list of findings. Each is a file of this folder, and has no id if it has nothing to say.
 namespace gpurec::analysis {
 
-Finding LaunchBound(const DeviceSummary& device);
-Finding DataLoading(const DeviceSummary& device);
-Finding HostWork(const DeviceSummary& device);
-Finding Synchronizing(const DeviceSummary& device);
-Finding Copying(const DeviceSummary& device);
-Finding SmallGrids(const DeviceSummary& device);
-Finding Throttled(const DeviceSummary& device);
-Finding OutlierSteps(const DeviceSummary& device);
-Finding Allocating(const DeviceSummary& device);
-Finding InDriver(const DeviceSummary& device);
-Finding Scratch(const DeviceSummary& device);
+struct Check {
+  std::array<std::string_view, 2> ids;  // That its finding may have.
+  Finding (*find)(const DeviceSummary& device) = nullptr;
+  WhatIf mend;  // The run is replayed with it, for the finding's saving. It may be empty.
+};
 
-constexpr std::array kChecksOfADevice{LaunchBound, DataLoading, HostWork,  Synchronizing,
-                                      Copying,     SmallGrids,  Throttled, OutlierSteps,
-                                      Allocating,  InDriver,    Scratch};
+extern const Check kLaunchBound;
+extern const Check kSlowLaunches;
+extern const Check kDataLoading;
+extern const Check kHostWork;
+extern const Check kSynchronizing;
+extern const Check kCopying;
+extern const Check kExposedCopies;
+extern const Check kSmallGrids;
+extern const Check kThrottled;
+extern const Check kOutlierSteps;
+extern const Check kAllocating;
+extern const Check kInDriver;
+extern const Check kScratch;
+extern const Check kSlowWarmUp;
+
+constexpr std::array kChecksOfADevice{
+    &kLaunchBound, &kSlowLaunches, &kDataLoading,  &kHostWork,   &kSynchronizing,
+    &kCopying,     &kExposedCopies, &kSmallGrids,  &kThrottled,  &kOutlierSteps,
+    &kAllocating,  &kInDriver,     &kScratch,      &kSlowWarmUp};
+
+// One more is left for the change that `predict` asks about.
+static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);
 
 Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks);
 Finding Straggling(const DeviceSummary& device, const Ranks& ranks);
@@ -33,12 +46,11 @@ constexpr std::array kChecksAmongRanks{ExposedComm, Straggling};
 // Among fewer, no step stands out.
 constexpr size_t kFewestSteps = 5;
 
-// One call that took as long as many steps is a stall that someone saw, however long the run.
-inline bool Stalled(const DeviceSummary& device, const Entry& calls) {
+// One wait that took as long as many steps is a stall that someone saw, however long the run.
+inline bool Stalled(const DeviceSummary& device, Duration longest) {
   constexpr Duration kShortestStall = std::chrono::milliseconds(10);
   constexpr int kStepsInAStall = 10;
-  return device.steps.steady_count >= kFewestSteps && calls.longest >= kShortestStall &&
-         calls.longest / kStepsInAStall >= device.steps.median;
+  return device.steps.steady_count >= kFewestSteps && longest >= kShortestStall && longest / kStepsInAStall >= device.steps.median;
 }
 
 }  // namespace gpurec::analysis

@@ -5,8 +5,16 @@
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding Copying(const DeviceSummary& device) {
+  constexpr Advice kPin{
+      .general = "copy from pinned memory, with calls that do not block; join small copies",
+      .pytorch = "pin the tensors on the host (pin_memory=True), and copy them with "
+                 "non_blocking=True; join small copies",
+      .jax = "keep arrays on the device, and start each jax.device_put a step ahead",
+      .opencl = "read and write with blocking set to CL_FALSE, from buffers made with "
+                "CL_MEM_ALLOC_HOST_PTR; join small copies"};
   const Entry pageable = device.steady.Sum(Charge::kPageable);
   const Entry blocked = device.steady.Sum(Charge::kCopyCall);
   Entry sum = pageable.total >= blocked.total ? pageable : blocked;
@@ -22,10 +30,12 @@ Finding Copying(const DeviceSummary& device) {
                         text.empty() ? "" : ", and ", FormatDuration(blocked.total),
                         Short(blocked.bucket->name));
   }
-  return FindingFor(
-      pageable.count > 0 ? "pageable_copies" : "blocking_copies", sum, text,
-      "copy from pinned memory without blocking (pin_memory=True, non_blocking=True), "
-      "on a stream of its own; join small copies");
+  return FindingFor(pageable.count > 0 ? "pageable_copies" : "blocking_copies", sum, text,
+                    kPin.For(device));
 }
+
+}  // namespace
+
+const Check kCopying{{"pageable_copies", "blocking_copies"}, Copying, {.drops = WhatIf::Of(Charge::kCopyCall), .pins = true}};
 
 }  // namespace gpurec::analysis

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding InDriver(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kInDriver);
@@ -15,8 +16,12 @@ Finding InDriver(const DeviceSummary& device) {
                              Counted(sum.count, "time"), Short(sum.bucket->name)),
                  "load code, build graphs and create streams once, before the loop; warm up "
                  "with every shape that it will meet");
-  if (Stalled(device, sum)) finding.least_share = 0;
+  if (Stalled(device, sum.longest)) finding.least_share = 0;
   return finding;
 }
+
+}  // namespace
+
+const Check kInDriver{{"driver_calls"}, InDriver, {.drops = WhatIf::Of(Charge::kInDriver)}};
 
 }  // namespace gpurec::analysis

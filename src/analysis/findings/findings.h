@@ -7,11 +7,25 @@
 
 namespace gpurec::analysis {
 
+// The change that mends each kind of finding. A timeline that `Examine` is to read is replayed with
+// these first.
+std::vector<WhatIf> Mendings();
+
+// The change for the finding with this id. It is empty if there is none to replay, and nothing if
+// no finding has that id.
+std::optional<WhatIf> MendingOf(std::string_view id);
+
+// Those that have a change.
+std::vector<std::string> MendableIds();
+
+// Why the device's replay cannot be trusted. Empty if it can.
+std::string_view WhyNoReplay(const DeviceSummary& device);
+
 // What needs no other device to be seen. The results point to no device.
 std::vector<Finding> Examine(const DeviceSummary& device);
 
-// The worst of each kind of the devices' own findings, and those between ranks. The costliest
-// first. The result points into `devices`.
-std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Ranks& ranks);
+// The worst of each kind of the devices' own findings, and those between `ranks` if given. Of each
+// kind, what would gain the most comes first. The result points into `devices`.
+std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Ranks* ranks);
 
 }  // namespace gpurec::analysis

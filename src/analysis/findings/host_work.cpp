@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding HostWork(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kHostGap);
@@ -15,8 +16,12 @@ Finding HostWork(const DeviceSummary& device) {
       fmt::format("the GPU waited for work on the host in {} of up to {}{}{}",
                   Counted(sum.count, "gap"), FormatDuration(sum.longest),
                   zone != nullptr ? ", most of all" : "", InZone(zone)),
-      "profile the host before that launch; move the work off the launching thread, or launch "
-      "ahead of it");
+      "the work is just before that call: move it to another thread or out of the loop, or launch "
+      "ahead of it. gpurec summary --idle --by line lists the other places");
 }
+
+}  // namespace
+
+const Check kHostWork{{"host_work"}, HostWork, {.drops = WhatIf::Of(Charge::kHostGap)}};
 
 }  // namespace gpurec::analysis

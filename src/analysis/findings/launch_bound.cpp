@@ -5,18 +5,29 @@
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding LaunchBound(const DeviceSummary& device) {
   constexpr uint64_t kFewestLateLaunches = 20;  // A few are not worth a graph.
-  const Entry sum = device.steady.Sum(Charge::kLaunching);
+  constexpr Advice kGraph{
+      .general = "replay the launches as a graph, fuse small kernels, or give each more work",
+      .pytorch = "replay the launches as a graph (torch.compile with mode=\"reduce-overhead\", or "
+                 "torch.cuda.graph), or raise the batch size",
+      .jax = "put the whole step under one jax.jit, or raise the batch size",
+      .opencl = "replay the launches as a command buffer, fuse small kernels, or give each more work"};
+  TimeSpent eager = device.steady;
+  std::erase_if(eager.entries, [](const Entry& entry) { return entry.bucket->in_graph; });
+  const Entry sum = eager.Sum(Charge::kLaunching);
   if (sum.count < kFewestLateLaunches) return {};
-  const Entry kernels = device.steady.Sum(Charge::kKernel);
+  const Entry kernels = eager.Sum(Charge::kKernel);
   std::string text = fmt::format("the GPU waited for the next launch {} times, {} in the mean",
                                  FormatCount(sum.count), Mean(sum));
   if (kernels.count > 0) text += ", and the mean kernel takes " + Mean(kernels);
-  return FindingFor("launch_bound", sum, text,
-                    "replay the launches as a graph (torch.compile with mode=\"reduce-overhead\"), "
-                    "fuse small kernels, or raise the batch size");
+  return FindingFor("launch_bound", sum, text, kGraph.For(device));
 }
+
+}  // namespace
+
+const Check kLaunchBound{{"launch_bound"}, LaunchBound, {.as_graph = true}};
 
 }  // namespace gpurec::analysis

@@ -12,12 +12,13 @@ namespace {
 Finding ScratchStalls(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kScratch);
   if (sum.count == 0) return {};
-  return FindingFor(
-      "scratch", sum,
+  Finding finding = FindingFor( "scratch", sum,
       fmt::format("the GPU waited {} for scratch memory, most of all for {}",
                   Counted(sum.count, "time"), Short(sum.bucket->name)),
       "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
       "so that scratch is kept");
+ finding.gain = finding.cost;
+ return finding;
 }
 
 // Of the kernels that take it on nearly every launch, the one for which that costs the most.
@@ -48,13 +49,15 @@ Finding UseOnceScratch(const DeviceSummary& device) {
   return worst;
 }
 
-}  // namespace
-
 // Use-once scratch is a fault however little it costs, and says more than the stalls alone.
 Finding Scratch(const DeviceSummary& device) {
   Finding use_once = UseOnceScratch(device);
   use_once.least_share = 0;
   return use_once.id.empty() ? ScratchStalls(device) : use_once;
 }
+
+}  // namespace
+
+const Check kScratch{{"scratch", "use_once_scratch"}, Scratch, {}};
 
 }  // namespace gpurec::analysis

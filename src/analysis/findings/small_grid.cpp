@@ -5,16 +5,23 @@
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding SmallGrids(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kSmallGrid);
   if (sum.count == 0) return {};
-  return FindingFor(
+  Finding finding = FindingFor(
       "small_grid", sum,
       fmt::format(
           "{} ran alone with blocks for under half of the {} multiprocessors, most of all {}",
           Counted(sum.count, "kernel"), device.device->multiprocessors, Short(sum.bucket->name)),
       "split the work into more blocks, batch it, or run it beside other work on another stream");
+ finding.kind = Finding::Kind::kHint;
+ return finding;
 }
+
+}  // namespace
+
+const Check kSmallGrids{{"small_grid"}, SmallGrids, {}};
 
 }  // namespace gpurec::analysis

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
+namespace {
 
 Finding Throttled(const DeviceSummary& device) {
   const Throttling& throttling = device.throttling;
@@ -22,5 +23,9 @@ Finding Throttled(const DeviceSummary& device) {
           .start = throttling.lowest_start,
           .end = throttling.lowest_end};
 }
+
+}  // namespace
+
+const Check kThrottled{{"throttling"}, Throttled, {}};
 
 }  // namespace gpurec::analysis

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "analysis/steps/steps.h"
+#include "analysis/timeline/device_timeline.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "read/model/enum_names.h"
@@ -13,9 +13,49 @@ namespace {
 
 constexpr size_t kNameWidth = 72;
 
+// The innermost frame with a line beneath the user's own, with its file as its package names it.
+std::string LibraryFrameOf(const model::Path* stack) {
+  constexpr std::string_view kPackages = "-packages/";
+  for (const model::Path* at = stack; at != stack->own; at = at->outer) {
+    if (at->site.file == nullptr || at->site.line == 0) continue;
+    const std::string frame = model::Describe(at->site);
+    const size_t folder = at->site.file->text.rfind(kPackages);
+    return " > " + (folder != std::string::npos ? frame.substr(folder + kPackages.size()) : frame);
+  }
+  return "";
+}
+
 }  // namespace
 
+std::string_view Advice::For(const DeviceSummary& device) const {
+  const std::string_view own = std::array{general, pytorch, jax, opencl}.at(static_cast<size_t>(device.framework));
+  return own.empty() ? general : own;
+}
+
+Framework FrameworkOf(const DeviceSummary& device) {
+  constexpr size_t kMostSearched = 4096;
+  const std::span entries(device.whole.entries);
+  for (const Entry& entry : entries.first(std::min(entries.size(), kMostSearched))) {
+    const Bucket& bucket = *entry.bucket;
+    if (!IsWork(bucket.charge)) continue;
+    if (Mentions(bucket.stack, {"/torch/"}) || Mentions(bucket.zones, {"aten::", "profilerstep"}) ||
+        (bucket.name != nullptr && HasAny(bucket.name->text, {"at::native"}))) {
+      return Framework::kPyTorch;
+    }
+    if (Mentions(bucket.stack, {"/jax/"}) || Mentions(bucket.zones, {"xlamodule", "thunk:"})) {
+      return Framework::kJax;
+    }
+  }
+  const bool is_opencl = device.device != nullptr && device.device->api == event::Api::kOpenCl;
+  return is_opencl ? Framework::kOpenCl : Framework::kOther;
+}
+
 std::string Short(const model::Name* name) { return model::ShortName(name, kNameWidth); }
+
+std::string NameOfCall(const Bucket& bucket) {
+  const std::string name = Short(bucket.name);
+  return bucket.name != nullptr && name.find(' ') != std::string::npos ? "the allocator of " + name : name;
+}
 
 // The name of a zone is not C++.
 std::string InZone(const model::Name* zone) {
@@ -23,7 +63,7 @@ std::string InZone(const model::Name* zone) {
 }
 
 std::string Mean(const Entry& sum) {
-  return FormatDuration(sum.total / static_cast<int64_t>(sum.count));
+  return FormatDuration(sum.total / std::max<int64_t>(static_cast<int64_t>(sum.count), 1));
 }
 
 Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
@@ -44,12 +84,14 @@ std::string Describe(const Bucket& bucket) {
     case Charge::kHostGap: return "idle for the host" + InZone(bucket.name);
     case Charge::kAllocating:
     case Charge::kInDriver:
+ case Charge::kInLaunch:
     case Charge::kSync:
-    case Charge::kCopyCall: return "idle in " + Short(bucket.name);
+    case Charge::kCopyCall: return "idle in " + NameOfCall(bucket);
     case Charge::kScratch: return "idle for scratch memory";
     case Charge::kOtherStream: return "idle for another stream";
     case Charge::kQueued: return "idle between queued work";
     case Charge::kUnexplained: return "idle";
+ case Charge::kRecorder: return "idle for the recorder";
     default: return Short(bucket.name);
   }
 }
@@ -63,10 +105,11 @@ std::string Describe(std::span<const Excess> excess) {
   return text;
 }
 
-std::string DescribeOrigin(const Bucket& bucket) {
+std::string DescribeOrigin(const BucketKey& bucket) {
   std::string text;
   if (const model::Path* stack = bucket.stack) {
     text = model::Describe((stack->own != nullptr ? stack->own : stack)->site);
+    if (stack->own != nullptr) text += LibraryFrameOf(stack);
   }
   if (const model::Path* zones = bucket.zones) {
     const model::Path* own = zones->own;

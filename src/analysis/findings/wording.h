@@ -14,7 +14,22 @@ namespace gpurec::analysis {
 Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
                    std::string_view remedy);
 
+// A remedy in the words of each framework. Those that are empty are the general one.
+struct Advice {
+  std::string_view general;
+  std::string_view pytorch;
+  std::string_view jax;
+  std::string_view opencl;
+
+  std::string_view For(const DeviceSummary& device) const;
+};
+
+Framework FrameworkOf(const DeviceSummary& device);
+
 std::string Short(const model::Name* name);
+
+// Of the call that a bucket of idle time is for, which may be known only by its allocation.
+std::string NameOfCall(const Bucket& bucket);
 
 // " in forward". Empty for no zone.
 std::string InZone(const model::Name* zone);
@@ -28,7 +43,8 @@ std::string Describe(const Bucket& bucket);
 // "gemm +1.20 ms, idle between launches +300 µs"
 std::string Describe(std::span<const Excess> excess);
 
-// "/src/train.py:42 in step, in zone forward". Empty if it has none.
-std::string DescribeOrigin(const Bucket& bucket);
+// "/src/train.py:42 in step > torch/nn/modules/linear.py:134 in forward, aten::linear": the user's
+// line, the library's frame beneath it, and the zones. Empty if it has none.
+std::string DescribeOrigin(const BucketKey& bucket);
 
 }  // namespace gpurec::analysis

@@ -17,7 +17,7 @@ constexpr size_t kFewestCollectives = 128;
 // Ranks are compared by kernel and by cause, so the origins of each are folded into its largest.
 // A finding names the largest origin of communication, so those stay apart.
 TimeSpent WithoutOrigins(const TimeSpent& spent) {
-  TimeSpent folded{.times = spent.times};
+  TimeSpent folded{.times = spent.times, .replayed = spent.replayed};
   std::map<std::tuple<Charge, size_t, const Bucket*>, std::pair<size_t, Duration>> places;
   for (const Entry& entry : spent.entries) {
     const Bucket& bucket = *entry.bucket;
@@ -94,6 +94,8 @@ Digest::Digest(Summary summary, model::Catalog catalog, size_t parts)
   for (DeviceSummary& device : summary.devices) {
     bins.push_back(StepBins::Of(device.steps));
     device.steady = WithoutOrigins(device.steady);
+    const Entry worst = WorstPlace(device.warm_up);
+    device.warm_up.entries.assign(worst.bucket != nullptr ? 1 : 0, worst);
     device.collectives.Thin(std::max(kCollectivesInAll / devices, kFewestCollectives));
   }
   summary_.buckets = std::move(summary.buckets);

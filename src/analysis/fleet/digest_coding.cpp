@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 namespace {
 
 // Raise the number with any change to what is carried.
-constexpr std::string_view kDigestMagic = "gpurec digest 2 " GPUREC_VERSION "\n";
+constexpr std::string_view kDigestMagic = "gpurec digest 3 " GPUREC_VERSION "\n";
 
 // NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 
@@ -37,16 +37,16 @@ void Carry(auto& io, model::Process& r) {
 }
 
 void Carry(auto& io, Bucket& r) {
-  io(r.name, r.stack, r.zones, r.charge, r.inherited, r.captured, r.in_graph, r.pageable, r.is_copy,
+  io(r.name, r.stack, r.zones, r.charge, r.inherited, r.captured, r.in_graph, r.pageable, r.is_copy, r.direction,
      r.work_class);
 }
 
-void Carry(auto& io, Entry& r) { io(r.bucket, r.count, r.total, r.longest, r.longest_start); }
+void Carry(auto& io, Entry& r) { io(r.bucket, r.count, r.total, r.longest, r.longest_start, r.critical); }
 void Carry(auto& io, BusyTimes& r) { io(r.busy, r.compute, r.comm, r.compute_or_comm); }
-void Carry(auto& io, TimeSpent& r) { io(r.times, r.entries); }
+void Carry(auto& io, TimeSpent& r) { io(r.times, r.entries, r.replayed.drift); }
 void Carry(auto& io, Excess& r) { io(r.bucket, r.time); }
 void Carry(auto& io, Collective& r) { io(r.start, r.end, r.name, r.serial); }
-void Carry(auto& io, Step& r) { io(r.number, r.start, r.end, r.busy, r.ops, r.steady); }
+void Carry(auto& io, Step& r) { io(r.number, r.start, r.end, r.busy, r.ops, r.request, r.kind, r.steady); }
 void Carry(auto& io, StepBins::Bin& r) { io(r.total, r.steps); }
 void Carry(auto& io, StepBins& r) { io(r.width, r.bins); }
 void Carry(auto& io, Untimed& r) { io(r.name, r.kind, r.state, r.count); }
@@ -66,11 +66,11 @@ void Carry(auto& io, CollectiveLog& r) {
 
 void Carry(auto& io, Steps& r) {
   io(r.source, r.name, r.count, r.warm_up, r.steady_count, r.timed_count, r.median, r.p99,
-     r.steady_start, r.steady_end, r.slowest, r.slowest_excess, r.sampled);
+     r.steady_start, r.steady_end, r.slowest, r.slowest_excess, r.sampled, r.steady_time, r.last_launch, r.micro_batches, r.requests, r.decode, r.prefill_median);
 }
 
 void Carry(auto& io, Finding& r) {
-  io(r.id, r.cost, r.share, r.text, r.origin, r.remedy, r.start, r.end);
+  io(r.id, r.kind, r.cost, r.share, r.text, r.origin, r.remedy, r.start, r.end, r.gain, r.saving);
 }
 
 void Carry(auto& io, Totals& r) {
@@ -80,7 +80,7 @@ void Carry(auto& io, Totals& r) {
 
 void Carry(auto& io, DeviceSummary& r) {
   io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
-     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.collectives,
+     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up, r.collectives,
      r.findings);
 }
 

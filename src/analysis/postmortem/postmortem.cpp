@@ -1,5 +1,7 @@
 #include "analysis/postmortem/postmortem.h"
 
+#include "analysis/timeline/calls.h"
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -26,7 +28,6 @@ constexpr auto kResultLag = std::chrono::milliseconds(250);
 
 constexpr auto kSlowCall = kResultLag / 10;
 
-constexpr auto kSurvival = std::chrono::seconds(1);
 
 constexpr auto kLastMoments = std::chrono::milliseconds(50);
 
@@ -402,7 +403,7 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
     failure->cached = CachedPools(catalog);
     const auto process = processes_.find(failure->request.pool->process);
     failure->went_on = process != processes_.end() &&
-                       process->second.last_launch > failure->request.time + kSurvival;
+                       process->second.last_launch > failure->request.time + OutOfMemory::kSurvival;
   }
   postmortem.rendezvous = FindRendezvous(postmortem.processes);
   return postmortem;

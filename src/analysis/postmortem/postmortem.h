@@ -61,6 +61,9 @@ struct ProcessState {
 
 // The last allocation that failed. The program may have survived it.
 struct OutOfMemory {
+  // A process that is at work this long after a failed request did not die of it.
+  static constexpr Duration kSurvival = std::chrono::seconds(1);
+
   model::AllocFailure request;
   uint64_t failures = 0;
   bool went_on = false;       // Its process launched more work, well after.

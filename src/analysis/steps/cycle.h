@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -7,26 +8,57 @@
 
 namespace gpurec::analysis {
 
-// A series of operations that repeats. It is known by one of them that comes once in each
-// round, so that rounds may differ a little.
-struct Cycle {
-  const model::Name* anchor = nullptr;
-  std::optional<const model::Name*> after;  // Needed only if the anchor comes more than once.
-  std::optional<Duration> pause;            // If set, the anchor is whatever follows so long a gap.
-  size_t lead = 0;                          // Operations in a round before its anchor.
-  size_t length = 0;                        // In a usual round.
-  size_t first = 0;                         // Where the first round begins.
+// One call's work. If that was not timed, it starts and ends when it was launched.
+struct Launch {
+  Time time;
+  Time start;
+  Time end;
+  const Bucket* bucket = nullptr;  // Of its first operation.
+  model::Id call = 0;
+  bool reads_back = false;
 
-  // Whether a round begins at `index`, if the device has been idle since `idle_since`.
-  bool BeginsAt(std::span<const Work> work, size_t index, Time idle_since) const {
-    if (pause) return work[index].start - *pause >= idle_since;
-    const size_t at = index + lead;
-    return at < work.size() && work[at].bucket->name == anchor && !work[at].continues_replay &&
-           (!after || (at + 1 < work.size() && work[at + 1].bucket->name == *after));
-  }
+  const model::Name* name() const { return bucket->name; }
+
+  // The nodes of a graph have the stacks of its capture, which say nothing of the loop.
+  const model::Path* place() const { return bucket->in_graph ? nullptr : bucket->stack; }
 };
 
-// The shortest cycle that accounts for most of `work`, which is in the order of its starts.
-std::optional<Cycle> FindCycle(std::span<const Work> work);
+// What comes once in each round: a kernel, a kernel after another, or a place in the program. A
+// place stays the same when a new shape brings other kernels.
+struct Anchor {
+  enum class By : uint8_t { kPlace, kName, kPair };
+
+  By by{};
+  const void* what = nullptr;
+  const void* before = nullptr;
+
+  static Anchor Of(By by, const Launch& launch, const Launch* previous);
+
+  // `previous` is null for the first of all. Of several launches from one place, the first counts.
+  bool IsAt(const Launch& launch, const Launch* previous) const {
+    return what != nullptr && Of(by, launch, previous) == *this;
+  }
+
+  bool operator==(const Anchor&) const = default;
+};
+
+// A series of launches that repeats. It is known by its anchor, so that rounds may differ.
+struct Cycle {
+  Anchor anchor;
+  std::optional<Duration> pause;  // If set, it has no anchor, and so long a gap ends a round.
+  size_t tail = 0;                // Launches in a round after its anchor.
+  size_t length = 0;              // Of a usual round.
+  size_t first = 0;               // Where the first round begins.
+  const Bucket* last = nullptr;   // What a usual round ends with.
+  size_t micro_batches = 0;       // Backward passes for each update, if there are several.
+};
+
+// Whether the host waited for the device between two times.
+using WaitsBetween = std::function<bool(Time, Time)>;
+
+// The main loop among `launches`, which are in order. Loops lie in loops, as layers do in a token
+// and tokens in a request. It is the one that updates a model, or else the one whose result the
+// host waits for, or else the shortest that leaves nothing out.
+std::optional<Cycle> FindCycle(std::span<const Launch> launches, const WaitsBetween& waits);
 
 }  // namespace gpurec::analysis

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <random>
+
 #include <string_view>
 #include <vector>
 
@@ -19,6 +19,22 @@ std::string_view ToString(StepSource source);
 // empty, whether it has a name that steps usually have.
 bool NamesAStep(std::string_view name, std::string_view wanted);
 
+// Where the host says that one step ends and the next begins.
+struct StepLimit {
+  enum class Kind : uint8_t {
+    kCloses,
+    kOpens,  // No step ends there: it is the first of the run, or of a profiler's cycle.
+    kHole,   // Nothing was recorded for a while from then on.
+  };
+
+  Time time;
+  const model::Name* name = nullptr;
+  StepSource source{};
+  Kind kind{};
+  uint32_t process = 0;
+  Time earliest = Time::min();  // For the next step to start on the device.
+};
+
 // A step ends when the host has moved on and the work launched so far has run, and the next one
 // starts then. So steps leave no time out, however far ahead of the device the host is.
 struct Step {
@@ -29,11 +45,20 @@ struct Step {
   Time host_end;
   Duration busy{};
   Duration exposed_comm{};
-  uint64_t ops = 0;    // Those that have times.
-  bool steady = true;  // Neither part of the warm-up, nor a last step that is unlike the others.
+  uint64_t ops = 0;      // Those that have times.
+  double blocks = 0;     // Of its kernels, as far as they are known.
+  uint32_t request = 0;  // From 1, or 0 if that is not known.
+  uint8_t kind = 0;      // See StepKinds.
+
+  // Not part of the warm-up, cut by a hole in the recording, or a last step unlike the others.
+  bool steady = true;
 
   Duration length() const { return end - start; }
+  Duration idle() const { return length() - busy; }
 };
+
+// By the nearest rank, so that it is the length of a real step. `sorted` must not be empty.
+Duration Percentile(const std::vector<Duration>& sorted, size_t percent);
 
 // The steps on one device. The figures are those of the steady steps.
 struct Steps {
@@ -43,71 +68,31 @@ struct Steps {
   uint64_t warm_up = 0;       // The first steps, if they are much slower than the rest.
   uint64_t steady_count = 0;  // These two leave the warm-up out,
   uint64_t timed_count = 0;   // and this one the steps with no timed work as well.
+  Duration steady_time{};
   Duration median{};
   Duration p99{};
   Time steady_start;
   Time steady_end;
   Step slowest;
   std::vector<Excess> slowest_excess;  // The largest first.
+  Step idlest;
+  std::vector<Excess> idlest_excess;
   std::vector<Step> list;              // In order.
   bool sampled = false;                // The list is a random sample.
 
-  // Of the steady steps in the list, the shortest first.
-  std::vector<Duration> SteadyLengths() const;
-};
+  // Of a sequence: what a step ends with, and its backward passes if it has several.
+  const Bucket* last_launch = nullptr;
+  uint64_t micro_batches = 0;
 
-// Keeps one device's charges step by step, in bounded memory.
-class StepLog {
- public:
-  struct Result {
-    Steps steps;
-    TimeSpent whole;
-    TimeSpent steady;  // The whole, if there are no steps.
-  };
+  uint64_t requests = 0;  // If not 0, the steps of this kind decode, and the others are prefills.
+  uint8_t decode = 0;
+  std::optional<Duration> prefill_median;
 
-  // Past `max_steps`, the list of steps is a sample.
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): one trace always gives the same report.
-  StepLog(size_t max_steps, uint64_t first_number)
-      : max_steps_(max_steps), first_number_(first_number) {}
+  bool IsPrefill(const Step& step) const { return requests > 0 && step.kind != decode; }
+  Duration mean() const { return steady_time / std::max<int64_t>(static_cast<int64_t>(steady_count), 1); }
 
-  // For the step under way.
-  BucketSums& open() { return open_; }
-
-  // Makes start-up of all that has been charged, and forgets the steps so far.
-  void Restart();
-
-  // Closes the step under way, and fills in its number and how it was spent.
-  void Close(Step step);
-
-  uint64_t count() const { return count_; }
-
-  // What is still open belongs to no step.
-  Result Finish();
-
- private:
-  static constexpr size_t kMaxWarmUp = 8;
-
-  struct Detailed {
-    Step step;
-    TimeSpent spent;
-  };
-
-  void Sample(const Step& step);
-  uint64_t CountWarmUp() const;
-
-  size_t max_steps_;
-  uint64_t first_number_;
-  uint64_t count_ = 0;
-  BucketSums open_;
-  BucketSums outside_;
-  std::vector<Detailed> early_;  // Those that may turn out to be warm-up, and an odd last one.
-  BucketSums later_;
-  uint64_t later_count_ = 0;
-  uint64_t later_timed_ = 0;
-  Time later_end_;
-  std::vector<Step> sample_;
-  Detailed slowest_later_;
-  std::minstd_rand random_;
+  // Of the steady steps in the list, the shortest first: all, or only the prefills or the others.
+  std::vector<Duration> SteadyLengths(std::optional<bool> prefills = std::nullopt) const;
 };
 
 }  // namespace gpurec::analysis

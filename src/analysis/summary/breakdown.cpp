@@ -1,5 +1,7 @@
 #include "analysis/summary/breakdown.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -18,6 +20,10 @@ class Grouper {
 
   void Add(const Entry& entry) {
     const Bucket& bucket = *entry.bucket;
+    if (!IsWork(bucket.charge) && (!IsTheHosts(bucket.charge) || options_.by == Grouping::kKernel)) {
+      rows_.At(fmt::format("({})", ToString(bucket.charge))).Add(entry);
+      return;
+    }
     switch (options_.by) {
       case Grouping::kKernel: Row({.name = bucket.name}).Add(entry); break;
       case Grouping::kZone: AddToZones(entry); break;
@@ -82,6 +88,7 @@ class Grouper {
 void Share::Add(const Entry& entry) {
   count += entry.count;
   Accumulate(total, entry.total);
+ if (!IsWork(entry.bucket->charge)) Accumulate(on_host, entry.total);
   if (entry.bucket->inherited) Accumulate(inherited, entry.total);
   if (entry.bucket->captured) Accumulate(captured, entry.total);
   if (entry.bucket->uncertain()) Accumulate(uncertain, entry.total);
@@ -90,10 +97,17 @@ void Share::Add(const Entry& entry) {
 std::vector<Share> Group(std::span<const Entry> entries, std::span<const Totals> zones,
                          const BreakdownOptions& options) {
   Grouper grouper(options);
-  for (const Entry& entry : entries) {
-    if (IsWork(entry.bucket->charge)) grouper.Add(entry);
+  for (Entry entry : entries) {
+    const Charge charge = entry.bucket->charge;
+    if (options.weight == Weight::kCritical) entry.total = entry.critical;
+    const bool counts = options.weight == Weight::kWork
+                            ? IsWork(charge)
+                            : entry.total > Duration::zero() && (options.weight == Weight::kCritical || IsIdle(charge));
+    if (counts) grouper.Add(entry);
   }
-  for (const Totals& zone : zones) grouper.Add(zone);
+  if (options.weight == Weight::kWork) {
+    for (const Totals& zone : zones) grouper.Add(zone);
+  }
   return grouper.Finish();
 }
 

@@ -14,19 +14,29 @@ enum class Grouping : uint8_t { kKernel, kLine, kFunction, kZone, kOperator };
 constexpr auto kGroupingNames =
     std::to_array<std::string_view>({"kernel", "line", "function", "zone", "op"});
 
+// The time that the rows are weighed by.
+enum class Weight : uint8_t {
+  kWork,
+  kIdle,      // At the place where the host was.
+  kCritical,  // On the critical path: the GPU's work, and the host's time.
+};
+
 struct BreakdownOptions {
   Grouping by{};
+  Weight weight{};
   bool libraries = false;  // The innermost frame of all, and not that of the user's own code.
   bool shapes = false;     // An operator apart for each set of input shapes.
 };
 
-// Kernels, copies and fills. The times are plain sums.
+// Kernels, copies and fills, or else what the weight is of. The times are plain sums.
 struct Share {
   std::string name;  // Empty for the work that has no such origin.
   model::Site site;
   uint64_t count = 0;
   Duration total{};
-  Duration self{};  // Of a zone: outside the zones in it.
+  Duration on_host{};  // Of the critical path: the part that is not the GPU's work.
+ Duration steady{};  // Of idle time: the part in the steady state.
+ Duration self{};  // Of a zone: outside the zones in it.
 
   // Parts of the total, by how the origin is known.
   Duration inherited{};

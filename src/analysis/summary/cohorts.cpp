@@ -85,7 +85,7 @@ void CohortTotals::AddUnsampled(const model::GpuOp& op, const Bucket* own,
   cohort.bucket = own;
   ++cohort.unsampled;
   if (op.reckoned == model::Reckoned::kNo) {
-    timeline.host().AddUntimed(op.launched);
+    timeline.AddUntimed(op.launched, own, op.call);
     return;
   }
   if (op.latest_end > op.end) timeline.AddBlindSpot(op.end, op.latest_end);
@@ -100,7 +100,7 @@ void CohortTotals::AddUnsampled(const model::GpuOp& op, const Bucket* own,
   if (own->has_origin() && op.kind == model::OpKind::kKernel) work.bucket = own;
   work.start = op.start;
   work.end = op.end;
-  work.continues_replay = false;
+  
   if (cohort.pattern.empty()) cohort.placed.Add({.count = 1, .total = op.end - op.start});
   Place(op, work, timeline);
 }
@@ -116,7 +116,7 @@ void CohortTotals::PlacePattern(const model::GpuOp& op, const Cohort& cohort,
     Work work = piece.work;
     work.start = op.start + Scaled(piece.offset, scale) + (gap * piece.gaps_before);
     work.end = work.start + Scaled(piece.work.end - piece.work.start, scale);
-    work.continues_replay = &piece != &cohort.pattern.front();
+    
     Place(op, work, timeline);
   }
 }
@@ -125,7 +125,7 @@ void CohortTotals::Place(const model::GpuOp& op, Work work, DeviceTimeline& time
   work.launched = std::min(op.launched, work.start);
   work.process = static_cast<uint32_t>(op.process->id);
   work.stream = op.stream;
-  work.launch_known = true;
+  work.call = op.call;
   placed_.Count({.bucket = work.bucket, .count = 1, .total = work.end - work.start});
   timeline.AddWork(work.start) = work;
 }

@@ -71,6 +71,26 @@ std::vector<LossTotal> LossesByKind(const model::Catalog& catalog) {
 
 }  // namespace
 
+std::vector<Share> BreakDown(const Summary& summary, const BreakdownOptions& options) {
+  if (options.weight == Weight::kWork) return BreakDown(summary.work.entries, summary.host_zones, options);
+  if (!summary.knows_idle) return {};
+  BucketSums steady;
+  for (const DeviceSummary& device : summary.devices) steady.Add(device.steady);
+  if (options.weight == Weight::kCritical) return BreakDown(steady.spent().entries, {}, options);
+  std::map<std::string, Duration> steady_times;
+  for (const Share& row : Group(steady.spent().entries, {}, options)) steady_times[row.name] = row.total;
+  std::vector<Share> rows = BreakDown(summary.work.entries, {}, options);
+  for (Share& row : rows) row.steady = std::min(steady_times[row.name], row.total);
+  return rows;
+}
+
+const DeviceSummary* LeadingDevice(const Summary& summary) {
+  const auto found = std::ranges::max_element(summary.devices, {}, [](const DeviceSummary& row) {
+    return std::pair(row.steps.source, row.steps.count);
+  });
+  return found != summary.devices.end() ? &*found : nullptr;
+}
+
 Time StartOf(const model::Catalog& catalog) {
   return catalog.starts.empty() ? Time() : *catalog.starts.begin();
 }
@@ -89,7 +109,7 @@ void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOpti
     AddThePast(catalog, summary);
   }
   summary.ranks = CompareRanks(summary.devices, catalog);
-  if (summary.knows_idle) summary.findings = Diagnose(summary.devices, summary.ranks);
+  summary.findings = Diagnose(summary.devices, summary.knows_idle ? &summary.ranks : nullptr);
   summary.notes = NotesFor(summary, catalog, options.step_name);
 }
 

@@ -45,11 +45,17 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
     row.use_once_scratch = use_once_scratch_[key].spent();
-    if (each.cohorts) FinishCohorts(*each.cohorts, row);
-    if (!summary.mostly_set_aside) row.findings = Examine(row);
+    
+ if (each.cohorts) FinishCohorts(*each.cohorts, row);
+    row.framework = FrameworkOf(row);
+    row.findings = Examine(row);
+    // A stall needs no times but the host's.
+    std::erase_if(row.findings, [&](const Finding& finding) {
+      return !summary.knows_idle && (!options_.all_work || finding.least_share > 0);
+    });
   }
-  for (auto& [id, host] : hosts_) {
-    if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
+  if (!options_.narrowed) ending_.Conclude(summary.devices);
+  for (auto& [id, host] : hosts_) { if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
     DeviceSummary& row = summary.hosts.emplace_back(host.timeline->Finish());
     row.process = host.process;
     row.rank = row.process->rank;

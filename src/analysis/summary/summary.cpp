@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/summary/totals.h"
+#include "base/number.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -20,8 +21,8 @@ constexpr size_t kSharedTimelineSlack = size_t{1} << 17;
 constexpr size_t kHeldWhenBrief = size_t{1} << 18;
 constexpr size_t kFewestHeld = 256;
 
-// More blocks would not make a shorter kernel any faster.
-constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
+// Pinning is no slower than this, in bytes a nanosecond.
+constexpr double kSlowestPinning = 0.5;
 
 Entry Once(Duration length) { return {.count = 1, .total = length, .longest = length}; }
 
@@ -34,53 +35,64 @@ BucketKey KeyFor(Charge charge, const model::Name* name, const model::Origin& or
           .captured = origin.captured};
 }
 
-float UnusedShare(const GpuOp& op) {
-  if (op.end - op.start < kShortestSmallGrid || op.device == nullptr) return 0;
-  const auto [x, y, z] = op.shape.grid;
-  const float blocks = static_cast<float>(x) * static_cast<float>(y) * static_cast<float>(z);
-  const auto multiprocessors = static_cast<float>(op.device->multiprocessors);
-  return blocks > 0 && 2 * blocks < multiprocessors ? 1 - (blocks / multiprocessors) : 0;
+Direction DirectionOf(const GpuOp& copy) {
+  if (model::IsOnHost(copy.destination)) return Direction::kToHost;
+  return model::IsOnHost(copy.source) ? Direction::kToDevice : Direction::kNone;
+}
+
+// Of "ProfilerStep#12".
+std::optional<uint64_t> ProfilerStepNumber(const model::Name* name) {
+  constexpr std::string_view kStem = "ProfilerStep#";
+  if (name == nullptr || !name->text.starts_with(kStem)) return std::nullopt;
+  return ParseNumber<uint64_t>(std::string_view(name->text).substr(kStem.size()));
 }
 
 }  // namespace
 
 Summarizer::Summarizer(SummaryOptions options)
-    : options_(std::move(options)), buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {}
+    : options_(std::move(options)), changes_(Mendings()), buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {
+  changes_.resize(Replayed::kMostChanges);
+  changes_[SummaryOptions::kAsked] = options_.asked;
+}
 
 void Summarizer::OnRows(model::Batch batch) {
   model::ForEachRow(batch, [this](const auto& row) { Add(row); });
 }
 
-// Finds the bucket of a piece of work, and counts its bytes.
+// Finds the bucket of a piece of work. A graph that is timed as a whole counts as one kernel.
 inline const Bucket* Summarizer::Book(const GpuOp& op) {
   const bool is_kernel = op.kind == OpKind::kKernel || op.kind == OpKind::kGraph;
   const Charge charge = is_kernel ? Charge::kKernel : Charge::kTransfer;
   if (options_.brief) return buckets_->Find(charge);
   BucketKey key = KeyFor(charge, op.name, op.origin);
-  key.in_graph = op.graph != 0;
+  key.in_graph = op.graph != 0 || op.kind == OpKind::kGraph;
   if (!is_kernel) {
     key.is_copy = op.kind == OpKind::kCopy;
     key.pageable = key.is_copy && (op.source == model::Memory::kPageable ||
                                    op.destination == model::Memory::kPageable);
-    Accumulate(RowOf(bytes_, op.name),
-               op.bytes * (op.cohort == event::CohortId::kNone ? op.weight : 1));
+    if (key.is_copy) key.direction = DirectionOf(op);
   }
   return buckets_->Find(key);
 }
 
 [[gnu::always_inline]] inline Work& Summarizer::AddWork(const GpuOp& op, DeviceTimeline& timeline) {
   const Bucket* bucket = Book(op);
-  const bool launch_known = op.call != 0;
+  if (op.bytes > 0 && !options_.brief) {
+    Accumulate(RowOf(bytes_, op.name), op.bytes * (op.cohort == event::CohortId::kNone ? op.weight : 1));
+  }
   Work& work = timeline.AddWork(op.start);
   work.end = op.end;
-  work.launched = launch_known ? std::min(op.launched, op.start) : op.start;
+  work.launched = op.call != 0 ? std::min(op.launched, op.start) : op.start;
   work.bucket = bucket;
   work.process = static_cast<uint32_t>(op.process->id);
   work.stream = op.stream;
-  work.unused_share = bucket->work_class == WorkClass::kCompute ? UnusedShare(op) : 0;
-  work.launch_known = launch_known;
-  work.continues_replay = op.graph != 0 && launch_known &&
-                          std::exchange(last_timeline_->last_replay, op.call) == op.call;
+  work.call = op.call;
+  const auto [x, y, z] = op.shape.grid;
+  work.size = bucket->charge == Charge::kKernel
+                  ? static_cast<float>(x) * static_cast<float>(y) * static_cast<float>(z)
+                  : static_cast<float>(op.bytes);
+  work.traced = op.process->run->imported_from.empty() && op.cohort == event::CohortId::kNone &&
+                op.device != nullptr && op.device->api == event::Api::kCuda;
   return work;
 }
 
@@ -91,8 +103,7 @@ void Summarizer::Add(const GpuOp& op) {
     AddOfCohort(op, timeline);
     return;
   }
-  if (!op.timed() ||
-      (op.kind != OpKind::kKernel && op.kind != OpKind::kCopy && op.kind != OpKind::kFill)) {
+  if (!op.timed() || op.kind == OpKind::kUnknown || op.kind > OpKind::kGraph) {
     AddUntimed(op, timeline);
     return;
   }
@@ -105,7 +116,7 @@ void Summarizer::Add(const GpuOp& op) {
   if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, bucket);
 }
 
-// A graph that is timed as a whole counts as one kernel, or most of such a run would be unknown.
+
 void Summarizer::AddOfCohort(const GpuOp& op, DeviceTimeline& timeline) {
   std::unique_ptr<CohortTotals>& cohorts = last_timeline_->cohorts;
   if (!cohorts) {
@@ -117,7 +128,8 @@ void Summarizer::AddOfCohort(const GpuOp& op, DeviceTimeline& timeline) {
     cohorts->AddTimed(op, AddWork(op, timeline));
   } else {
     last_host_->recorded.AddUnsampled(op);
-    cohorts->AddUnsampled(op, Book(op), timeline);
+    if (op.bytes > 0 && !options_.brief) Accumulate(RowOf(bytes_, op.name), op.bytes);
+ cohorts->AddUnsampled(op, Book(op), timeline);
   }
 }
 
@@ -130,13 +142,20 @@ void Summarizer::AddBesideGpu(const GpuOp& op) {
   RowOf(beside_gpu_, op.name).bytes = bytes;
 }
 
-// A graph that is timed as a whole is among these, since nothing says when its nodes ran.
 void Summarizer::AddUntimed(const GpuOp& op, DeviceTimeline& timeline) {
-  if (op.call != 0 || op.timed()) timeline.host().AddUntimed(op.call != 0 ? op.launched : op.start);
+  if (op.call != 0) {
+    const bool ran = op.state != model::OpState::kUnfinished && !options_.brief;
+    timeline.AddUntimed(op.launched, ran ? Book(op) : nullptr, op.call);
+  } else if (op.timed()) {
+    timeline.AddUntimed(op.start);
+  }
   if (op.set_aside) {
     ++last_host_->recorded.timed_ops;  // Timing it cost as much.
     ++set_aside_ops_;
-    if (op.sample != 0) set_aside_.Count({.bucket = Book(op), .count = op.weight});
+    if (op.sample != 0) {
+      set_aside_.Count({.bucket = Book(op), .count = op.weight});
+      if (!options_.brief) Accumulate(RowOf(bytes_, op.name), op.bytes * op.weight);
+    }
   }
   if (op.state == model::OpState::kUnsampled) {
     last_host_->recorded.AddUnsampled(op);
@@ -155,19 +174,49 @@ void Summarizer::CountUntimed(Untimed more) {
 }
 
 void Summarizer::Add(const model::Call& call) {
+  if (call.outcome == event::Outcome::kFaulted) ending_.Add(call);
   if (!call.end) return;
   const Duration length = *call.end - call.start;
   NamedTotals& totals = Count(calls_, call.name, Once(length));
   if (totals.count == 1 && call.name != nullptr) {
-    totals.wait = ChargeForCall(call.name->text);
+    totals.call = CallKind::Of(call.name->text);
     totals.is_replay = call.name->text == "cuGraphLaunch";
   }
   const bool timed = call.outcome != event::Outcome::kUnsampled;
   if (totals.is_replay) HostOf(*call.process).recorded.replays.AddCall(length, timed);
-  if (options_.brief || !totals.wait || length < HostLog::ShortestFor(*totals.wait)) return;
+  if (options_.brief) return;
+  const std::optional<Charge> charge = HostOf(*call.process).calls.ChargeFor(call, totals.call);
+  if (!charge) return;
+  BucketKey key = KeyFor(*charge, call.name, call.origin);
+  key.in_graph = totals.call.role == CallRole::kReplay;
   AddSpan(*call.process, {.start = call.start,
                           .end = *call.end,
-                          .bucket = buckets_->Find(KeyFor(*totals.wait, call.name, call.origin))});
+                          .bucket = buckets_->Find(key),
+                          .call = call.id,
+                          .event = call.event,
+                          .stream = call.stream,
+                          .role = totals.call.role});
+}
+
+// The first release did not record the calls that pin memory, but only their allocations.
+void Summarizer::Add(const model::Allocation& row) {
+  const model::Pool& pool = *row.pool;
+  HostOf(*pool.process).recorded.Add(row);
+  const Duration longest = Scaled(Duration(1), static_cast<double>(row.bytes) / kSlowestPinning);
+  if (options_.brief || pool.memory != model::Memory::kPinned ||
+      pool.level != event::Level::kBacking || longest < HostLog::kLongestLaunch) {
+    return;
+  }
+  AddSpan(*pool.process,
+          {.start = row.allocated - std::min<Duration>(longest, std::chrono::hours(1)),
+           .end = row.allocated,
+           .bucket = buckets_->Find(KeyFor(Charge::kAllocating, pool.name, row.origin)),
+           .inferred = true});
+}
+
+void Summarizer::Add(const model::AllocFailure& failure) {
+  has_sdk_rows_ = true;
+  ending_.Add(failure);
 }
 
 void Summarizer::Add(const model::Zone& zone) {
@@ -188,10 +237,16 @@ void Summarizer::Add(const model::Zone& zone) {
     return;
   }
   const StepLimit last = HostOf(*zone.process).last_limit;
-  if (last.source == StepSource::kNone) {
-    AddLimit(*zone.process, {*zone.start, name, StepSource::kZone});
-  } else if (last.source != StepSource::kZone || *zone.start + (length / 2) < last.time) {
+  if (last.source != StepSource::kNone &&
+      (last.source != StepSource::kZone || *zone.start + (length / 2) < last.time)) {
     return;  // It lies round the last step, or beside it on another thread.
+  }
+  // A profiler that works in cycles leaves out the steps between them.
+  const std::optional<uint64_t> before = ProfilerStepNumber(last.name);
+  const bool skips = before && ProfilerStepNumber(name) > *before + 1;
+  if (skips && !zone.process->run->imported_from.empty()) AddHole(*zone.process, last.time);
+  if (last.source == StepSource::kNone || skips) {
+    AddLimit(*zone.process, {*zone.start, name, StepSource::kZone, StepLimit::Kind::kOpens});
   }
   AddLimit(*zone.process, {*zone.end, name, StepSource::kZone});
 }
@@ -210,7 +265,8 @@ void Summarizer::Add(const model::Mark& mark) {
   const StepLimit last = HostOf(*mark.process).last_limit;
   const bool same_loop = last.name == name || !options_.step_name.empty();
   if (last.source != StepSource::kMark || (same_loop && mark.time >= last.time)) {
-    AddLimit(*mark.process, {mark.time, name, StepSource::kMark});
+    const auto kind = last.source != StepSource::kMark ? StepLimit::Kind::kOpens : StepLimit::Kind::kCloses;
+    AddLimit(*mark.process, {mark.time, name, StepSource::kMark, kind});
   }
 }
 
@@ -234,8 +290,9 @@ void Summarizer::Add(const model::Gap& gap) {
     // Its times are the device's. The launches say better which gap it is.
     if (host.recorded.unsampled_launches > 0) return;
   }
-  if (host.devices.empty()) Touch(host).host().AddUntimed(gap.start);
-  for (DeviceState* device : host.devices) Touch(*device).host().AddUntimed(gap.start);
+  if (host.devices.empty()) Touch(host).AddUntimed(gap.start);
+  for (DeviceState* device : host.devices) Touch(*device).AddUntimed(gap.start);
+  if (gap.kind == event::GapKind::kPaused) AddHole(*gap.process, gap.start);
 }
 
 void Summarizer::Add(const model::Sampled<event::Spending>& row) {
@@ -249,14 +306,29 @@ void Summarizer::AddSpan(const model::Process& process, HostSpan span) {
   for (DeviceState* device : host.devices) Touch(*device).host().Add(span);
 }
 
-void Summarizer::AddLimit(const model::Process& process, const StepLimit& limit) {
+void Summarizer::AddLimit(const model::Process& process, StepLimit limit) {
+  limit.process = static_cast<uint32_t>(process.id);
   Host& host = HostOf(process);
   host.last_limit = limit;
   Touch(host).Add(limit);
   for (DeviceState* device : host.devices) {
-    if (device->stepper == nullptr) device->stepper = &process;
-    if (device->stepper == &process) Touch(*device).Add(limit);
+    if (Follows(*device, process)) Touch(*device).Add(limit);
   }
+}
+
+void Summarizer::AddHole(const model::Process& process, Time time) {
+  if (options_.brief) return;
+  const StepLimit hole{.time = time, .kind = StepLimit::Kind::kHole};
+  Host& host = HostOf(process);
+  Touch(host).Add(hole);
+  for (DeviceState* device : host.devices) Touch(*device).Add(hole);
+}
+
+// Of one run's processes, the first that has steps is followed. Another run may be a later cycle of
+// the same profiler.
+bool Summarizer::Follows(DeviceState& device, const model::Process& process) {
+  if (device.stepper == nullptr) device.stepper = &process;
+  return device.stepper == &process || device.stepper->run != process.run;
 }
 
 // A timeline that has had no rows since it was last settled has nothing to fold.
@@ -317,17 +389,31 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
   }
 }
 
-DeviceTimeline Summarizer::NewTimeline(const model::Process& process,
+TimelineOptions Summarizer::OptionsFor(const model::Process& process,
                                        const model::Device* device) const {
   TimelineOptions timeline{.max_steps = options_.max_steps,
                            .first_step = options_.first_step,
-                           .may_find_cycle = options_.all_work && !options_.brief};
+                           .may_find_cycle = options_.all_work && !options_.brief && !options_.known_limits,
+                           .device = device};
+  if (options_.replays && options_.all_work && !options_.brief) timeline.changes = changes_;
+  if (options_.on_idle && options_.all_work) {
+    timeline.on_idle = [this, device](const Blame& part, const Work& next) {
+      const Bucket& bucket = *part.bucket;
+      options_.on_idle({.device = device,
+                        .process = next.process,
+                        .start = part.start,
+                        .end = part.end,
+                        .cause = ToString(bucket.charge),
+                        .call = part.call,
+                        .origin = {.stack = bucket.stack, .zones = bucket.zones, .inherited = bucket.inherited}});
+    };
+  }
   if (options_.start_of_steps) {
     timeline.whole_from = options_.start_of_steps(process, device);
   } else if (options_.narrowed) {
     timeline.whole_from.reset();
   }
-  return {*buckets_, timeline};
+  return timeline;
 }
 
 Summarizer::Host& Summarizer::HostOf(const model::Process& process) {
@@ -341,7 +427,9 @@ DeviceTimeline& Summarizer::Touch(DeviceState& device) {
 
 DeviceTimeline& Summarizer::Touch(Host& host) {
   if (!host.timeline) {
-    host.timeline = std::make_unique<DeviceTimeline>(NewTimeline(*host.process, nullptr));
+ TimelineOptions options = OptionsFor(*host.process, nullptr);
+ options.changes.reset();
+    host.timeline = std::make_unique<DeviceTimeline>(*buckets_, std::move(options));
     hosts_with_timelines_.push_back(&host);
   }
   if (!std::exchange(host.unsettled, true)) unsettled_hosts_.push_back(&host);
@@ -365,24 +453,28 @@ DeviceTimeline& Summarizer::ChangeTimeline(const GpuOp& op) {
   const TimelineKey key = KeyOf(*op.process, op.device);
   auto found = timelines_.find(key);
   if (found == timelines_.end()) {
-    found =
-        timelines_
-            .emplace(key, DeviceState{NewTimeline(*op.process, op.device), op.device, op.process})
-            .first;
+    found = timelines_.try_emplace(key, *buckets_, OptionsFor(*op.process, op.device), op).first;
+    if (options_.known_limits) {
+      for (const StepLimit& limit : options_.known_limits(*op.process, op.device)) found->second.timeline.Add(limit);
+    }
     if (options_.brief) ShareRoom(found->second.timeline);
   }
   DeviceState& device = found->second;
   Host& host = HostOf(*op.process);
   if (std::ranges::count(host.devices, &device) == 0) {
     device.shared |= device.process != op.process;
-    if (device.stepper == nullptr && host.last_limit.source != StepSource::kNone) {
-      device.stepper = op.process;
+    // Nothing was recorded between one file and the next.
+    for (const model::Run* run : {device.process->run, op.process->run}) {
+      if (device.process->run == op.process->run || !run->start) continue;
+      device.timeline.Add({.time = *run->start, .kind = StepLimit::Kind::kHole});
     }
     if (DeviceTimeline* first =
             host.devices.empty() ? host.timeline.get() : &host.devices[0]->timeline) {
       device.timeline.host().Merge(first->host(), static_cast<uint32_t>(op.process->id));
     }
-    if (device.stepper == op.process) device.timeline.InheritSteps(*host.timeline);
+    if (host.last_limit.source != StepSource::kNone && Follows(device, *op.process)) {
+      device.timeline.InheritSteps(*host.timeline);
+    }
     host.devices.push_back(&device);
   }
   last_process_ = op.process;

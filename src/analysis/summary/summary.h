@@ -12,8 +12,11 @@
 #include "analysis/findings/findings.h"
 #include "analysis/findings/wording.h"
 #include "analysis/summary/breakdown.h"
+#include "analysis/summary/call_filter.h"
 #include "analysis/summary/cohorts.h"
 #include "analysis/summary/estimate.h"
+#include "analysis/summary/ending.h"
+#include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
 namespace gpurec::analysis {
@@ -68,7 +71,7 @@ struct Summary {
   Share all_work;
   Share with_origin;
 
-  bool knows_idle = true;  // If not, there are no findings either.
+  bool knows_idle = true;  // If not, the only findings are endings and stalls.
 
   // Most times could not be true. What is left, often only start-up, does not show how busy the
   // devices were.
@@ -80,6 +83,13 @@ struct Summary {
   std::string why_empty;  // Set when there is no GPU work, and nothing from the SDK.
   std::unique_ptr<Buckets> buckets;
 };
+
+// The rows of `--by`. Work and idle time are those of the whole run, and the critical path is that of
+// the steady state.
+std::vector<Share> BreakDown(const Summary& summary, const BreakdownOptions& options);
+
+// The device whose steps the summary has, or else the first. Null if there is none.
+const DeviceSummary* LeadingDevice(const Summary& summary);
 
 // When the earliest trace starts. The times that people read and type count from here.
 Time StartOf(const model::Catalog& catalog);
@@ -98,6 +108,18 @@ struct SummaryOptions {
   // If they were narrowed to some steps: the number of the first, and when it starts on a device.
   uint64_t first_step = 1;
   std::function<Time(const model::Process&, const model::Device*)> start_of_steps;
+
+  // Where those steps end, if they were found from a sequence that only the whole trace shows.
+  std::function<std::vector<StepLimit>(const model::Process&, const model::Device*)> known_limits;
+
+  bool replays = true;  // If not, there is no critical path, and savings mean nothing.
+
+ // The run is replayed with this too, as the change kAsked. It borrows its scales.
+  static constexpr size_t kAsked = Replayed::kMostChanges - 1;
+  WhatIf asked;
+
+  // Is given each part of a device's idle time, as it becomes known.
+  std::function<void(const model::IdlePart&)> on_idle;
 };
 
 // Fills in what follows from the summary's devices and totals, and from the catalog: its health,
@@ -121,11 +143,14 @@ class Summarizer final : public model::Consumer {
 
  private:
   struct DeviceState {
+    DeviceState(Buckets& buckets, TimelineOptions options, const model::GpuOp& first)
+        : timeline(buckets, std::move(options)), device(first.device), process(first.process) {}
+
     DeviceTimeline timeline;
     const model::Device* device = nullptr;
     const model::Process* process = nullptr;
     const model::Process* stepper = nullptr;  // The process whose steps it follows.
-    model::Id last_replay = 0;
+    
     bool shared = false;  // By several processes, whose chunks may lag one another.
     bool unsettled = false;
     std::unique_ptr<CohortTotals> cohorts;  // Null unless some of its work has one.
@@ -139,15 +164,16 @@ class Summarizer final : public model::Consumer {
     std::unique_ptr<DeviceTimeline> timeline;
     std::vector<DeviceState*> devices;
     StepLimit last_limit;
+ CallFilter calls;
     Recorded recorded;
     bool unsettled = false;
   };
 
   // What is learnt once from a name.
   struct NamedTotals : Totals {
-    std::optional<Charge> wait;
-    bool is_step = false;
-    bool is_replay = false;
+    CallKind call;
+ bool is_step = false;
+ bool is_replay = false;
   };
 
   void Add(const model::GpuOp& op);
@@ -163,15 +189,16 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Scratch& scratch);
   void Add(const model::Gap& gap);
   void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
-  void Add(const model::Allocation& row) { HostOf(*row.pool->process).recorded.Add(row); }
+  void Add(const model::Allocation& row);
+ void Add(const model::AllocFailure& failure);
   void Add(const model::Sampled<event::Spending>& row);
   void Add(const event::Sample auto& /*unused*/) {}
-  void Add(const OneOf<model::CounterValue, model::AllocFailure, model::QueueEvent,
+  void Add(const OneOf<model::CounterValue, model::QueueEvent,
                        model::MemoryEvent> auto& /*of_the_sdk*/) {
     has_sdk_rows_ = true;
   }
 
-  DeviceTimeline NewTimeline(const model::Process& process, const model::Device* device) const;
+  TimelineOptions OptionsFor(const model::Process& process, const model::Device* device) const;
   DeviceTimeline& TimelineOf(const model::GpuOp& op);
   DeviceTimeline& ChangeTimeline(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
@@ -180,7 +207,9 @@ class Summarizer final : public model::Consumer {
   void ReleaseTimelines();
   void ShareRoom(DeviceTimeline& added);
   void AddSpan(const model::Process& process, HostSpan span);
-  void AddLimit(const model::Process& process, const StepLimit& limit);
+  void AddLimit(const model::Process& process, StepLimit limit);
+ void AddHole(const model::Process& process, Time time);
+ static bool Follows(DeviceState& device, const model::Process& process);
   void FinishTimelines(Summary& summary);
   void FinishCohorts(CohortTotals& cohorts, DeviceSummary& row);
   void SumWork(Summary& summary);
@@ -192,6 +221,7 @@ class Summarizer final : public model::Consumer {
   static TimelineKey KeyOf(const model::Process& process, const model::Device* device);
 
   SummaryOptions options_;
+ std::vector<WhatIf> changes_;
   std::unique_ptr<Buckets> buckets_;
   std::map<TimelineKey, DeviceState> timelines_;
   std::map<model::Id, Host> hosts_;
@@ -215,7 +245,8 @@ class Summarizer final : public model::Consumer {
   std::map<const model::Device*, Throttling> throttling_;
   std::map<TimelineKey, BucketSums> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
-  uint64_t set_aside_ops_ = 0;
+  EndingWatch ending_;
+ uint64_t set_aside_ops_ = 0;
   uint64_t forgotten_timed_ops_ = 0;
   uint64_t forgotten_unsampled_ = 0;
   bool has_sdk_rows_ = false;

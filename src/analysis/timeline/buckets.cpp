@@ -6,10 +6,42 @@
 
 namespace gpurec::analysis {
 
+std::string_view ToString(Charge charge) {
+  switch (charge) {
+    case Charge::kLaunching: return "launching";
+    case Charge::kStepGap: return "between_steps";
+    case Charge::kHostGap: return "host_work";
+    case Charge::kAllocating: return "allocation";
+    case Charge::kInDriver: return "driver_call";
+    case Charge::kInLaunch: return "slow_launch";
+    case Charge::kScratch: return "scratch";
+    case Charge::kSync: return "sync";
+    case Charge::kCopyCall: return "blocking_copy";
+    case Charge::kOtherStream: return "other_stream";
+    case Charge::kQueued: return "queued";
+    case Charge::kUnexplained: return "unexplained";
+    case Charge::kRecorder: return "recorder";
+    case Charge::kKernel:
+    case Charge::kTransfer:
+    case Charge::kSmallGrid:
+    case Charge::kPageable:
+    case Charge::kExposedCopy:
+    case Charge::kUntimed: break;
+  }
+  return "";
+}
+
+Replayed& Replayed::operator+=(const Replayed& other) {
+  drift += other.drift;
+  for (size_t change = 0; change < kMostChanges; ++change) saved[change] += other.saved[change];
+  return *this;
+}
+
 const Bucket* Buckets::Open(const BucketKey& key) {
   const Bucket*& known = by_key_[key];
   if (known != nullptr) return known;
   Bucket& bucket = buckets_.emplace_back(Bucket{key, static_cast<uint32_t>(buckets_.size())});
+  if (IsWork(key.charge)) bucket.phase = PhaseOf(key.name, key.stack, key.zones);
   if (key.is_copy) bucket.work_class = WorkClass::kCopy;
   if (key.charge == Charge::kKernel && key.name != nullptr) {
     bucket.work_class = ClassOfKernel(key.name->text, comm_patterns_);
@@ -41,10 +73,30 @@ IdleTimes TimeSpent::Idle() const {
       case Charge::kOtherStream: idle.other_stream += entry.total; break;
       case Charge::kQueued: idle.queued += entry.total; break;
       case Charge::kUnexplained: idle.unexplained += entry.total; break;
+ case Charge::kRecorder: idle.recorder += entry.total; break;
       default: idle.host_late += entry.total;
     }
   }
   return idle;
+}
+
+CriticalPath TimeSpent::Critical() const {
+  CriticalPath path;
+  for (const Entry& entry : entries) {
+    const Charge charge = entry.bucket->charge;
+    Duration& waiting = IsTheHosts(charge) ? path.host : path.other;
+    Accumulate(IsWork(charge) ? path.work : waiting, entry.critical);
+  }
+  return path;
+}
+
+Entry WorstPlace(const TimeSpent& spent) {
+  Entry worst;
+  for (const Entry& entry : spent.entries) {
+    const Charge charge = entry.bucket->charge;
+    if (IsTheHosts(charge) && charge != Charge::kLaunching && entry.total > worst.total) worst = entry;
+  }
+  return worst;
 }
 
 std::vector<Excess> ExcessOver(const TimeSpent& one, const TimeSpent& others, uint64_t count) {
@@ -77,6 +129,7 @@ std::vector<Excess> ExcessOver(const TimeSpent& one, const TimeSpent& others, ui
 
 void BucketSums::Add(const TimeSpent& spent) {
   spent_.times += spent.times;
+  spent_.replayed += spent.replayed;
   for (const Entry& entry : spent.entries) Count(entry);
 }
 
@@ -88,6 +141,7 @@ Entry& BucketSums::NewEntry(const Bucket* bucket) {
 
 void BucketSums::Clear() {
   spent_.times = {};
+  spent_.replayed = {};
   spent_.entries.clear();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/timeline/busy.h"
+#include "analysis/timeline/phase.h"
 #include "base/flat_map.h"
 #include "base/hash.h"
 #include "read/model/rows.h"
@@ -23,13 +24,15 @@ enum class Charge : uint8_t {
   // The part of that work which was avoidable, and held up the device.
   kSmallGrid,
   kPageable,
+  kExposedCopy,  // Any other copy between the host and the device.
 
   // Idle, because the host launched late.
-  kLaunching,  // A short gap between launches.
-  kStepGap,    // A long one between steps.
-  kHostGap,    // Any other.
+  kLaunching,  // In a launch, or for a short time between two.
+  kStepGap,    // For a long time between calls, between steps or in a data loader.
+  kHostGap,    // For any other long time between calls.
   kAllocating,
   kInDriver,  // Loading code, building a graph, or any other slow call.
+  kInLaunch,  // In a launch that was slow.
   kScratch,
 
   // Idle, because the host was blocked.
@@ -41,6 +44,7 @@ enum class Charge : uint8_t {
   kQueued,
 
   kUnexplained,  // Idle, and the next operation's launch is not in the trace.
+  kRecorder,     // Idle, for what recording added to the host's time.
   kUntimed,      // Not idle: work may have run that has no times.
 };
 
@@ -48,6 +52,15 @@ constexpr bool IsWork(Charge charge) { return charge <= Charge::kTransfer; }
 constexpr bool IsIdle(Charge charge) {
   return charge >= Charge::kLaunching && charge != Charge::kUntimed;
 }
+constexpr bool IsTheHosts(Charge charge) {
+  return charge >= Charge::kLaunching && charge <= Charge::kCopyCall;
+}
+
+// For idle time: its `cause` in the table idle.
+std::string_view ToString(Charge charge);
+
+// Of a copy between the host and a device.
+enum class Direction : uint8_t { kNone, kToDevice, kToHost };
 
 struct BucketKey {
   const model::Name* name = nullptr;  // Of the work, the call that blocked, or the host's zone.
@@ -59,11 +72,12 @@ struct BucketKey {
   bool in_graph = false;
   bool pageable = false;
   bool is_copy = false;
+  Direction direction{};
 
   bool has_origin() const { return stack != nullptr || zones != nullptr; }
 
   // The origin is that of the graph's replay, since its capture is not known.
-  bool uncertain() const { return in_graph && !captured && has_origin(); }
+  bool uncertain() const { return in_graph && !captured && has_origin() && !IsIdle(charge); }
 
   bool operator==(const BucketKey&) const = default;
 };
@@ -71,6 +85,7 @@ struct BucketKey {
 struct Bucket : BucketKey {
   uint32_t index = 0;  // Dense, from 0.
   WorkClass work_class{};
+  Phase phase{};  // Of work.
   mutable const Bucket* derived = nullptr;  // What Buckets::Derive last gave for it.
 };
 
@@ -157,8 +172,10 @@ struct Entry {
   Duration total{};
   Duration longest{};
   Time longest_start;
+  Duration critical{};  // Its time on the critical path. The host's may lie beside work.
 
   void Add(const Entry& other) {
+    Accumulate(critical, other.critical);
     count += other.count;
     Accumulate(total, other.total);
     if (other.longest > longest || count == other.count) {
@@ -175,8 +192,9 @@ struct IdleTimes {
   Duration other_stream{};
   Duration queued{};
   Duration unexplained{};
+  Duration recorder{};
 
-  Duration total() const { return host_late + host_blocked + other_stream + queued + unexplained; }
+  Duration total() const { return host_late + host_blocked + other_stream + queued + unexplained + recorder; }
 };
 
 struct IdleCause {
@@ -188,20 +206,45 @@ constexpr auto kIdleCauses = std::to_array<IdleCause>({{"host_late", &IdleTimes:
                                                        {"host_blocked", &IdleTimes::host_blocked},
                                                        {"other_stream", &IdleTimes::other_stream},
                                                        {"queued", &IdleTimes::queued},
-                                                       {"unexplained", &IdleTimes::unexplained}});
+                                                       {"unexplained", &IdleTimes::unexplained},
+{"recorder", &IdleTimes::recorder}});
+
+// What the chain of dependencies that sets a run's length is made of.
+struct CriticalPath {
+  Duration work{};
+  Duration host{};
+  Duration other{};  // Between operations that had been launched.
+
+  Duration total() const { return work + host + other; }
+};
+
+// What the replays of some part of a run come to.
+struct Replayed {
+  static constexpr size_t kMostChanges = 16;
+
+  Duration drift{};  // How much longer it is than was measured, with nothing changed.
+  std::array<Duration, kMostChanges> saved{};  // Against that, by each change of the timeline's.
+
+  Replayed& operator+=(const Replayed& other);
+};
 
 // All that was charged in some part of one device's time.
 struct TimeSpent {
   BusyTimes times;
   std::vector<Entry> entries;
+  Replayed replayed;
 
   // The sum for one charge. Its bucket is the one with the largest total.
   Entry Sum(Charge charge) const;
   IdleTimes Idle() const;
+ CriticalPath Critical() const;
 
   // Busy and idle together.
   Duration Length() const { return times.busy + Idle().total(); }
 };
+
+// The long waits for the host at the one place where they come to the most. Empty if it has none.
+Entry WorstPlace(const TimeSpent& spent);
 
 // Work of one name, or idle time of one cause, that took longer in one place than elsewhere.
 struct Excess {
@@ -220,10 +263,12 @@ class BucketSums {
   }
 
   void Count(const Entry& entry) { EntryOf(entry.bucket).Add(entry); }
+  void CountCritical(const Bucket* bucket, Duration length) { EntryOf(bucket).critical += length; }
   void Add(const TimeSpent& spent);
   void Clear();
 
   BusyTimes& times() { return spent_.times; }
+  Replayed& replayed() { return spent_.replayed; }
   const TimeSpent& spent() const { return spent_; }
 
  private:

@@ -6,35 +6,60 @@
 namespace gpurec::analysis {
 namespace {
 
+using LimitKind = StepLimit::Kind;
+
 constexpr size_t kSmallestFold = 4096;
+
+// More blocks would not make a shorter kernel any faster.
+constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
+
+// Of the multiprocessors, if its grid leaves most of them unused.
+double UnusedShare(const Work& work, const model::Device* device) {
+  if (work.length() < kShortestSmallGrid || device == nullptr || work.size == 0 ||
+      work.bucket->charge != Charge::kKernel || work.bucket->work_class != WorkClass::kCompute) {
+    return 0;
+  }
+  const auto multiprocessors = static_cast<float>(device->multiprocessors);
+  return 2 * work.size < multiprocessors ? 1 - (work.size / multiprocessors) : 0;
+}
 
 }  // namespace
 
-void DeviceTimeline::Add(const StepLimit& limit) {
-  if (limit.source < source_) return;
-  if (limit.source > source_) {
-    source_ = limit.source;
-    step_name_ = limit.name;
-    limits_.clear();
-    cycle_.reset();
-    stepping_ = false;
+DeviceTimeline::DeviceTimeline(Buckets& buckets, TimelineOptions options)
+    : buckets_(buckets),
+      options_(std::move(options)),
+      host_(buckets),
+      log_(options_.max_steps, options_.first_step) {
+  if (options_.changes) {
+    dependencies_ = std::make_unique<Dependencies>(host_, options_, *options_.changes);
   }
+}
+
+void DeviceTimeline::AddUntimed(Time launched, const Bucket* bucket, model::Id call) {
+  host_.AddUntimed(launched);
+  if (bucket == nullptr || !FindsSteps()) return;
+  if (finder_.untimed() >= max_held_) Fold(launched, 0);
+  finder_.AddUntimed(launched, bucket, call);
+}
+
+void DeviceTimeline::Add(const StepLimit& limit) {
+  if (limit.kind != LimitKind::kHole) {
+    if (limit.source < source_) return;
+    if (limit.source > source_ || (limit.source == StepSource::kSequence && limit.kind == LimitKind::kOpens)) {
+      source_ = limit.source;
+      step_name_ = limit.name;
+      std::erase_if(limits_, [](const StepLimit& each) { return each.kind != LimitKind::kHole; });
+      stepper_.reset();
+    }
+  }
+  limits_in_order_ &= limits_.empty() || limits_.back().time <= limit.time;
   limits_.push_back(limit);
 }
 
-// With no work to sweep them away, the first ones become one.
-void DeviceTimeline::AddBlindSpot(Time start, Time end) {
-  blind_spots_.emplace(start, end);
-  if (blind_spots_.size() <= max_held_) return;
-  const Stretch first = blind_spots_.top();
-  blind_spots_.pop();
-  const Stretch both{first.first, std::max(first.second, blind_spots_.top().second)};
-  blind_spots_.pop();
-  blind_spots_.push(both);
-}
-
 void DeviceTimeline::InheritSteps(const DeviceTimeline& other) {
-  if (other.stepping_) Add({other.step_.host_start, other.step_name_, other.source_});
+  if (other.stepper_) {
+    Add({other.step_.host_start, other.step_name_, other.source_, LimitKind::kOpens, *other.stepper_});
+  }
   for (const StepLimit& limit : other.limits_) Add(limit);
 }
 
@@ -43,8 +68,7 @@ void DeviceTimeline::Settle(Time time, size_t keep) {
   const size_t host_rows = host_.size() + limits_.size();
   if (held_.size() + host_rows < std::max(next_fold_, keep + kSmallestFold)) return;
   // Sweeping looks ahead, but a few operations must not keep the host's rows for ever.
-  const size_t ahead = cycle_ ? cycle_->lead + 2 : 1;
-  Fold(time, host_rows > max_held_ / 2 ? 0 : std::max(keep, ahead));
+  Fold(time, host_rows > max_held_ / 2 ? 0 : std::max<size_t>(keep, 1));
 }
 
 void DeviceTimeline::HoldAtMost(size_t count) {
@@ -54,32 +78,12 @@ void DeviceTimeline::HoldAtMost(size_t count) {
   held_.shrink_to_fit();
 }
 
-bool DeviceTimeline::NeedsCycle() const {
-  if (source_ == StepSource::kNone) return options_.may_find_cycle;
-  // What repeated only during start-up is not the main loop.
-  return cycle_ && stepping_ && step_.ops > 8 * cycle_->length &&
-         busy_.covered() - step_.start > step_.start - first_step_start_;
-}
-
-void DeviceTimeline::Search(Time before) {
-  if (folds_until_search_ > 0) {
-    --folds_until_search_;
-    return;
-  }
+void DeviceTimeline::Search(Time before, bool last) {
   // Past what is settled, samples have come without the work between them.
   const auto end =
       reckoned_ ? std::ranges::lower_bound(held_, before, {}, &Work::start) : held_.end();
-  const std::span whole(held_.begin(), end);
-  const std::optional<Cycle> found =
-      FindCycle(whole.first(std::min(whole.size(), 2 * kSearchWindow)));
-  if (!found) {
-    folds_until_search_ = std::min<size_t>(searches_failed_++, 8);
-    return;
-  }
-  cycle_ = found;
-  cycle_begins_in_ = found->first;
-  source_ = StepSource::kSequence;
-  stepping_ = false;
+  const auto waits = [this](Time from, Time to) { return host_.WaitsBetween(from, to); };
+  if (const auto first = finder_.Search({held_.begin(), end}, waits, last)) Add(*first);
 }
 
 void DeviceTimeline::Fold(Time before, size_t keep) {
@@ -88,150 +92,193 @@ void DeviceTimeline::Fold(Time before, size_t keep) {
         held_, {}, [](const Work& work) { return std::tie(work.start, work.end, work.launched); });
   }
   host_.Sort();
-  const bool may_search = held_.size() >= kSearchWindow / 2 || keep == 0;
-  if (may_search && NeedsCycle()) Search(before);
-  if (cycle_ && keep > 0) keep = std::max(keep, cycle_->lead + 2);
-
   const auto foldable = held_.end() - static_cast<ptrdiff_t>(std::min(keep, held_.size()));
   const auto end = std::ranges::lower_bound(held_.begin(), foldable, before, {}, &Work::start);
   const auto count = static_cast<size_t>(end - held_.begin());
-  for (size_t index = 0; index < count; ++index) Sweep(index);
+
+  Time first_launch = Time::max();
+  first_launches_.resize(count);
+  Time next_launch = before;
+  for (size_t index = held_.size(); index-- > 0;) {
+    first_launch = std::min(first_launch, held_[index].launched);
+    if (index < count) first_launches_[index] = first_launch;
+    if (index == count) next_launch = std::min(before, first_launch);
+  }
+  if (FindsSteps()) {
+    const bool last = before == Time::max() && keep == 0;
+    const bool is_enough = held_.size() + finder_.untimed() >= StepFinder::kWindow / 2 || keep == 0;
+    if (is_enough && finder_.NeedsCycle()) Search(before, last);
+    const size_t known = limits_.size();
+    finder_.Follow({held_.begin(), end}, next_launch, limits_);
+    limits_in_order_ &= known == 0 || known == limits_.size() || limits_[known - 1].time <= limits_[known].time;
+  }
+  if (!std::exchange(limits_in_order_, true)) std::ranges::stable_sort(limits_, {}, &StepLimit::time);
+
+  for (size_t index = 0; index < count; ++index) Sweep(index, first_launches_[index]);
   if (count > 0) folded_until_ = std::max(folded_until_, held_[count - 1].start);
   held_.erase(held_.begin(), end);
 
-  if (host_.size() > HostLog::kRowsNeverTrimmed || limits_.size() > kSmallestFold) TrimHost(before);
+  if (host_.size() > HostLog::kRowsNeverTrimmed || limits_.size() > kSmallestFold) TrimHost(next_launch);
   const size_t rows = held_.size() + host_.size() + limits_.size();
   next_fold_ = rows + std::max(rows / 2, kSmallestFold);  // So that the work stays linear overall.
-  if (NeedsCycle()) next_fold_ = std::max(next_fold_, kSearchWindow);
+  if (FindsSteps() && finder_.NeedsCycle()) next_fold_ = std::max(next_fold_, StepFinder::kWindow);
 }
 
-void DeviceTimeline::TrimHost(Time before) {
-  Time horizon = before;
-  for (const Work& work : held_) horizon = std::min(horizon, work.launched);
-  host_.Trim(horizon);
+// No work is still to come that was launched before `horizon`.
+void DeviceTimeline::TrimHost(Time horizon) {
+  constexpr size_t kMostBetweenLaunches = size_t{1} << 16;
   while (limits_.size() > kSmallestFold && limits_.front().time < horizon) {
-    PassLimit(busy_.covered());
+    PassLimit(busy_.covered(), nullptr);
   }
+  Replay();
+  if (first_start_) host_.Trim(std::min(horizon, last_launched_));
+  if (!first_start_ || host_.size() > kMostBetweenLaunches) host_.Trim(horizon);
 }
 
-void DeviceTimeline::Sweep(size_t index) {
+// A step ends only once all the work that was launched in it has come, which `first_launch` tells.
+void DeviceTimeline::Sweep(size_t index, Time first_launch) {
   const Work& work = held_[index];
+  const Bucket& bucket = *work.bucket;
   const Time covered = busy_.covered();
-  const bool begins_round = cycle_ && BeginsRound(index);
-  const auto at_limit = [&] { return !limits_.empty() && limits_.front().time <= work.launched; };
-
-  const bool untimed = host_.TakeUntimedBefore(work);
-  if (!first_start_) {
-    first_start_ = work.start;
-    if (at_limit() && !untimed) ExplainLeadIn(work);
-  } else if (work.start > covered && untimed) {
-    gap_.push_back({covered, work.start, buckets_.Find({.charge = Charge::kUntimed})});
-  } else if (work.start > covered) {
-    host_.Explain({covered, last_stream_, begins_round || at_limit()}, work, gap_);
+  CutGap(index, first_launch);
+  Duration recorder{};
+  for (const Blame& part : gap_) {
+    const Charge charge = part.bucket->charge;
+    if (charge == Charge::kRecorder && bucket.in_graph) recorder += part.end - part.start;
+    if (options_.on_idle && first_start_ && IsIdle(charge)) options_.on_idle(part, work);
   }
-  if (!blind_spots_.empty() || blind_until_ > covered) [[unlikely]] {
-    CarveBlindSpots(work.start);
+  if (!first_start_) first_start_ = work.start;
+  while (!limits_.empty() && limits_.front().time <= first_launch) {
+    PassLimit(std::min(covered, work.start), &work);
   }
-
-  const Time device_done = std::min(covered, work.start);
-  while (at_limit()) PassLimit(device_done);
-  if (begins_round) BeginRound(work, device_done, untimed);
   CountGapUntil(work.start);
 
   BucketSums& sums = log_.open();
-  const Bucket& bucket = *work.bucket;
-  sums.Count(&bucket, work.start, work.end - work.start);
+  sums.Count(&bucket, work.start, work.length());
   busy_.Add(work.start, work.end, bucket.work_class, sums.times());
-  if (work.end > covered) last_stream_ = work.stream;
+  if (work.end > covered) last_work_ = work;
   last_launched_ = std::max(last_launched_, work.launched);
   ++step_.ops;
+  if (bucket.charge == Charge::kKernel) step_.blocks += work.size;
   if (bucket.work_class == WorkClass::kComm) collectives_.Add(work);
-  if (bucket.pageable || work.unused_share > 0) CountWaste(index, covered);
+  if (bucket.direction != Direction::kNone) host_.ChargeWaitsFor(work);
+  CountWaste(index, covered);
+  if (dependencies_) {
+    if (dependencies_->graph.pending() >= kLongestStretch) Replay();
+    dependencies_->graph.Add(work, recorder);
+  }
 }
 
-// Out of the gap at hand, which ends at `until`.
-void DeviceTimeline::CarveBlindSpots(Time until) {
-  const auto reach = [&](Time time) {
-    for (; !blind_spots_.empty() && blind_spots_.top().first <= time; blind_spots_.pop()) {
-      blind_until_ = std::max(blind_until_, blind_spots_.top().second);
+void DeviceTimeline::CutGap(size_t index, Time first_launch) {
+  const Work& work = held_[index];
+  const std::span<const Time> untimed = host_.TakeUntimedBefore(work.launched);
+  gap_is_untimed_ |= !untimed.empty();
+  Gap gap{busy_.covered(), last_launched_, last_work_.stream};
+  // After a hole, and before all work, nothing is known until a step opens.
+  bool is_known = first_start_.has_value();
+  std::optional<Time> opened;
+  for (const StepLimit& limit : limits_) {
+    if (limit.time > first_launch) break;
+    gap.between_steps |= limit.kind != LimitKind::kHole;
+    is_known &= limit.kind != LimitKind::kHole;
+    if (limit.kind == LimitKind::kOpens || (!first_start_ && limit.kind == LimitKind::kCloses)) {
+      opened = std::max(limit.time, limit.earliest);
     }
-  };
-  if (lead_in_.empty() || busy_.covered() != Time::min()) {
-    for (const Blame& part : std::exchange(gap_, {})) {
-      for (Time at = part.start; at < part.end; at = gap_.back().end) {
-        reach(at);
-        const bool blind = blind_until_ > at;
-        const Time next = blind_spots_.empty() ? Time::max() : blind_spots_.top().first;
-        gap_.push_back({at, std::min(blind ? blind_until_ : next, part.end),
-                        blind ? buckets_.Find(Charge::kUntimed) : part.bucket});
-      }
+  }
+  if (!is_known) {
+    if (!first_start_ && !options_.whole_from) opened.reset();
+    if (opened) opened = std::max(*opened, options_.whole_from.value_or(*opened));
+    const Time resumed = std::min(opened.value_or(work.start), work.start);
+    if (first_start_ && resumed > gap.start) {
+      gap_.push_back({gap.start, resumed, buckets_.Find(Charge::kUntimed)});
     }
+    if (resumed > gap.start) gap.start = gap.last_launch = resumed;
   }
-  reach(until);
-}
-
-bool DeviceTimeline::BeginsRound(size_t index) {
-  if (cycle_begins_in_ > 0) {
-    --cycle_begins_in_;
-    return false;
+  if (work.start > gap.start && untimed.empty()) {
+    cutter_.Cut(gap, std::span(held_).subspan(index), gap_);
+  } else if (work.start > gap.start && first_start_) {
+    cutter_.CutUntimed(gap, work, untimed, gap_);
   }
-  return cycle_ && (!stepping_ || cycle_->BeginsAt(held_, index, busy_.covered()));
-}
-
-void DeviceTimeline::BeginRound(const Work& work, Time device_done, bool after_untimed) {
-  if (stepping_) CloseStep(device_done, work.launched);
-  // Nothing says when a round began if the one before it was not seen.
-  if (!stepping_ || after_untimed) {
-    CountGapUntil(work.start);
-    step_ = {.start = work.start, .host_start = work.launched};
-  }
-  if (!std::exchange(stepping_, true)) {
-    log_.Restart();
-    first_step_start_ = step_.start;
+  if (!first_start_) {
+    lead_in_ = gap_;
+  } else if (cutter_.HasBlindSpotsAfter(gap.start)) [[unlikely]] {
+    cutter_.CarveBlindSpots(work.start, gap_);
   }
 }
 
 // Only for the time in which nothing else ran.
-void DeviceTimeline::CountWaste(size_t index, Time covered) {
+inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
   const Work& work = held_[index];
+  const Bucket& bucket = *work.bucket;
+  const bool is_copy = bucket.direction != Direction::kNone && !work.reads_back();
+  const double share = is_copy ? 1 : UnusedShare(work, options_.device);
+  if (share == 0) return;
   const Time start = std::max(work.start, covered);
   const Time end = index + 1 < held_.size() ? std::min(work.end, held_[index + 1].start) : work.end;
   if (end <= start) return;
-  const bool pageable = work.bucket->pageable;
-  log_.open().Count(
-      buckets_.Derive(*work.bucket, pageable ? Charge::kPageable : Charge::kSmallGrid), start,
-      Scaled(end - start, pageable ? 1 : work.unused_share));
+  const Charge copying = bucket.pageable ? Charge::kPageable : Charge::kExposedCopy;
+  log_.open().Count(buckets_.Derive(bucket, is_copy ? copying : Charge::kSmallGrid), start,
+                    Scaled(end - start, share));
 }
 
-void DeviceTimeline::ExplainLeadIn(const Work& first) {
-  if (!options_.whole_from) return;
-  const auto next = std::ranges::upper_bound(limits_, first.launched, {}, &StepLimit::time);
-  const Time start = std::max(std::prev(next)->time, *options_.whole_from);
-  if (start < first.start) host_.Explain({start, first.stream, true}, first, gap_);
-  lead_in_ = gap_;
-}
-
+// The time before a launch and in it may have one bucket, and then count as one wait.
 void DeviceTimeline::CountGapUntil(Time time) {
+  const Bucket* launching = nullptr;
   for (Blame& part : gap_) {
     const Time end = std::min(part.end, time);
     if (end <= part.start) continue;
-    log_.open().Count(part.bucket, part.start, end - part.start);
+    const bool is_launch = part.bucket->charge == Charge::kLaunching;
+    const Duration length = end - part.start;
+    log_.open().Count({.bucket = part.bucket,
+                       .count = is_launch && std::exchange(launching, part.bucket) != nullptr ? 0U : 1U,
+                       .total = length,
+                       .longest = length,
+                       .longest_start = part.start});
     part.start = end;
   }
   if (!gap_.empty() && gap_.back().end <= time) gap_.clear();
 }
 
-void DeviceTimeline::PassLimit(Time device_done) {
-  const Time host_time = limits_.front().time;
+void DeviceTimeline::Replay(std::optional<DependencyGraph::Limit> limit) {
+  if (!dependencies_) return;
+  auto& [graph, replayer, begins_step] = *dependencies_;
+  if (!limit && graph.pending() == 0) return;
+  graph.Build(limit);
+  replayer.Replay(graph, std::exchange(begins_step, limit.has_value()), log_.open().replayed());
+  CountCriticalPath(graph, buckets_, log_.open());
+}
+
+// `next` is null if no more work is known.
+void DeviceTimeline::PassLimit(Time device_done, const Work* next) {
+  const StepLimit limit = limits_.front();
   limits_.pop_front();
-  const Time time = std::max({host_time, device_done, options_.whole_from.value_or(host_time)});
-  CountGapUntil(time);
-  if (std::exchange(stepping_, true)) {
-    CloseStep(time, host_time);
-  } else {
-    log_.Restart();
-    step_ = {.start = time, .host_start = host_time};
+  if (limit.kind == LimitKind::kHole) {
+    interrupted_ = true;
+    return;
   }
+  const bool opens = limit.kind == LimitKind::kOpens || !stepper_;
+  if (!opens && limit.process != stepper_) return;
+  const Time time = std::max({limit.time, limit.earliest, device_done,
+                              options_.whole_from.value_or(limit.time)});
+  CountGapUntil(time);
+  // Past the last work, the host is on its way to the limit itself.
+  Work stand_in = last_work_;
+  stand_in.launched = stand_in.start = limit.time;
+  stand_in.call = 0;
+  const bool goes_on = next != nullptr && next->process == last_work_.process && next->call != 0;
+  Replay({{limit.time, goes_on ? next : (last_work_.bucket != nullptr ? &stand_in : nullptr)}});
+  if (!opens) {
+    // With no times and no wait, only the host is known to have been through a step that we found.
+    const bool is_known = !gap_is_untimed_ || source_ != StepSource::kSequence || reckoned_ ||
+                          host_.WaitsBetween(step_.host_start, limit.time + HostLog::kSlowCall);
+    CloseStep(time, limit.time, !interrupted_ && is_known);
+    gap_is_untimed_ = !gap_.empty() && gap_.back().bucket->charge == Charge::kUntimed;
+    return;
+  }
+  std::exchange(stepper_, limit.process) ? log_.Abandon() : log_.Restart();
+  if (dependencies_) dependencies_->graph.Resume(limit.time);
+  step_ = {.start = time, .host_start = limit.time};
+  interrupted_ = false;
 }
 
 void DeviceTimeline::CloseStep(Time end, Time host_end, bool steady) {
@@ -241,25 +288,29 @@ void DeviceTimeline::CloseStep(Time end, Time host_end, bool steady) {
   log_.Close(step_);
   previous_ops_ = step_.ops;
   step_ = {.start = step_.end, .host_start = step_.host_end};
+  interrupted_ = false;
 }
 
-// Nothing says where the last mark's step or the last round ends, so it may hold the wind-down.
+// Nothing says where the last mark's step ends, so it may hold the wind-down.
 void DeviceTimeline::FinishSteps() {
-  while (!limits_.empty()) PassLimit(busy_.covered());
-  if (!stepping_ || step_.ops == 0 || source_ == StepSource::kZone) return;
-  if (cycle_ && step_.ops < cycle_->length - (cycle_->length / 20)) return;
+  while (!limits_.empty()) PassLimit(busy_.covered(), nullptr);
+  Replay();
+  if (!stepper_ || step_.ops == 0 || source_ != StepSource::kMark) return;
   CloseStep(busy_.covered(), last_launched_ + Duration(1),
-            log_.count() == 0 || step_.ops == previous_ops_);
+            !interrupted_ && (log_.count() == 0 || step_.ops == previous_ops_));
 }
 
 DeviceSummary DeviceTimeline::Finish() {
-  folds_until_search_ = 0;
   Fold(Time::max(), 0);
   FinishSteps();
-  auto [steps, whole, steady] = log_.Finish();
+  auto [steps, whole, steady, warm_up] = log_.Finish();
   if (steps.count > 0) {
     steps.source = source_;
     steps.name = step_name_;
+    if (const std::optional<Cycle>& cycle = finder_.cycle(); cycle && FindsSteps()) {
+      steps.last_launch = cycle->last;
+      steps.micro_batches = cycle->micro_batches;
+    }
   }
   for (const Blame& part : lead_in_) {
     std::ranges::find(whole.entries, part.bucket, &Entry::bucket)->total -= part.end - part.start;
@@ -277,6 +328,7 @@ DeviceSummary DeviceTimeline::Finish() {
           .steps = std::move(steps),
           .whole = std::move(whole),
           .steady = std::move(steady),
+          .warm_up = std::move(warm_up),
           .collectives = std::move(collectives_)};
 }
 

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <memory>
 #include <optional>
-#include <queue>
 #include <vector>
 
+#include "analysis/dependencies/replayer.h"
 #include "analysis/findings/finding.h"
 #include "analysis/ranks/collectives.h"
-#include "analysis/steps/cycle.h"
-#include "analysis/steps/steps.h"
+#include "analysis/steps/finder.h"
+#include "analysis/steps/step_log.h"
 #include "analysis/timeline/idle.h"
 #include "analysis/timeline/throttle.h"
 
@@ -32,23 +34,25 @@ struct DeviceSummary {
   Steps steps;
   TimeSpent whole;
   TimeSpent steady;
+  TimeSpent warm_up;  // The steps before the steady ones.
   CollectiveLog collectives;
   Throttling throttling;
+  Framework framework{};
   TimeSpent use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
   std::vector<Finding> findings;  // Those that need no other device to be seen.
-};
-
-// Where the host says that one step ends, or that the first begins.
-struct StepLimit {
-  Time time;
-  const model::Name* name = nullptr;
-  StepSource source{};
 };
 
 struct TimelineOptions {
   size_t max_steps = 0;
   uint64_t first_step = 1;
   bool may_find_cycle = true;
+  const model::Device* device = nullptr;
+
+  // If set, the run is replayed: unchanged, and with each of these.
+  std::optional<std::span<const WhatIf>> changes;
+
+  // Is told of each part of idle time, with the work that ends its gap.
+  std::function<void(const Blame&, const Work&)> on_idle;
 
   // All the work from then on is given, so the device was idle until the first of it. If this is
   // not known, the time before the first work is charged to nothing.
@@ -57,14 +61,13 @@ struct TimelineOptions {
 
 // Goes through the work of one device in order, which arrives in only rough order, and charges all
 // of its time: busy or idle, step by step. Memory is bounded.
-// Ownership: borrows `buckets`.
+// Ownership: borrows `buckets`. Its parts point to one another, so it stays where it is made.
 class DeviceTimeline {
  public:
-  DeviceTimeline(Buckets& buckets, const TimelineOptions& options)
-      : buckets_(buckets),
-        options_(options),
-        host_(buckets),
-        log_(options.max_steps, options.first_step) {}
+  DeviceTimeline(Buckets& buckets, TimelineOptions options);
+  DeviceTimeline(const DeviceTimeline&) = delete;
+  DeviceTimeline& operator=(const DeviceTimeline&) = delete;
+  ~DeviceTimeline() = default;
 
   // The caller fills in the rest at once: a struct that is built and then copied stalls on its own
   // narrow stores.
@@ -77,13 +80,18 @@ class DeviceTimeline {
     return work;
   }
 
+  // Work that has no times was launched then, so the gap round it is not idle. With a `bucket`, it
+  // is known to have run, and so is a part of its step.
+  void AddUntimed(Time launched, const Bucket* bucket = nullptr, model::Id call = 0);
+
   // Most of its work will be reckoned, and so come later than the samples among it.
   void ExpectReckoned() { reckoned_ = true; }
 
   // Work that has no length may have run in this time, so no gap in it is idle.
-  void AddBlindSpot(Time start, Time end);
+  void AddBlindSpot(Time start, Time end) { cutter_.AddBlindSpot(start, end, max_held_); }
 
-  // These must come in order. Those of a lesser source than the best so far are ignored.
+  // Those of a lesser source than the best so far are ignored. Of several processes, the last to
+  // have opened a step is followed.
   void Add(const StepLimit& limit);
 
   HostLog& host() { return host_; }
@@ -103,57 +111,63 @@ class DeviceTimeline {
  private:
   static constexpr size_t kMaxHeld = size_t{1} << 20;
 
-  // A cycle is looked for in this many operations at once.
-  static constexpr size_t kSearchWindow = size_t{1} << 17;
+  // A step with more operations is replayed in pieces.
+  static constexpr size_t kLongestStretch = size_t{1} << 13;
 
-  bool NeedsCycle() const;
-  void Search(Time before);
+  bool FindsSteps() const { return options_.may_find_cycle && source_ <= StepSource::kSequence; }
+  void Search(Time before, bool last);
   void Fold(Time before, size_t keep);
-  void TrimHost(Time before);
-  void Sweep(size_t index);
-  bool BeginsRound(size_t index);
-  void BeginRound(const Work& work, Time device_done, bool after_untimed);
-  void CarveBlindSpots(Time until);
+  void TrimHost(Time horizon);
+  void Sweep(size_t index, Time first_launch);
+  void CutGap(size_t index, Time first_launch);
   void CountWaste(size_t index, Time covered);
-  void ExplainLeadIn(const Work& first);
   void CountGapUntil(Time time);
-  void PassLimit(Time device_done);
-  void CloseStep(Time end, Time host_end, bool steady = true);
+  void PassLimit(Time device_done, const Work* next);
+  void CloseStep(Time end, Time host_end, bool steady);
+  void Replay(std::optional<DependencyGraph::Limit> limit = std::nullopt);
   void FinishSteps();
 
   Buckets& buckets_;
   TimelineOptions options_;
   HostLog host_;
+  GapCutter cutter_{buckets_, host_};
   std::vector<Work> held_;
+  std::vector<Time> first_launches_;  // For each of those being folded: of it and all after it.
   size_t max_held_ = kMaxHeld;  // Beyond it, the older half is settled whether or not it may be.
   bool in_order_ = true;
   bool exact_ = true;
   bool reckoned_ = false;
-  size_t next_fold_ = kSearchWindow;  // Counts the rows of the host, too.
+  size_t next_fold_ = StepFinder::kWindow;  // Counts the rows of the host, too.
   Time folded_until_ = Time::min();
-
-  using Stretch = std::pair<Time, Time>;
-  std::priority_queue<Stretch, std::vector<Stretch>, std::greater<>> blind_spots_;
-  Time blind_until_ = Time::min();
 
   BusyUnion busy_;
   std::optional<Time> first_start_;
-  event::StreamId last_stream_{};  // Of the work that ends last so far.
+  Work last_work_;                 // That which ends last so far.
   std::vector<Blame> gap_;         // What is yet to be counted of the gap at hand.
   std::vector<Blame> lead_in_;  // The first step's gap before all work, which is not in the span.
+  bool gap_is_untimed_ = false;
   CollectiveLog collectives_;
 
+  struct Dependencies {
+    Dependencies(HostLog& host, const TimelineOptions& options, std::span<const WhatIf> changes)
+        : graph(host), replayer(changes, options.device) {}
+
+    DependencyGraph graph;
+    Replayer replayer;
+    bool begins_step = true;
+  };
+
+  std::unique_ptr<Dependencies> dependencies_;  // Null if nothing is replayed.
+
   StepLog log_;
+  StepFinder finder_;
   StepSource source_{};
   const model::Name* step_name_ = nullptr;
   std::deque<StepLimit> limits_;
-  std::optional<Cycle> cycle_;
-  size_t cycle_begins_in_ = 0;  // Operations to pass over before its first round.
-  size_t searches_failed_ = 0;
-  size_t folds_until_search_ = 0;
-  bool stepping_ = false;
-  Time first_step_start_;
-  Step step_;  // The one under way.
+  bool limits_in_order_ = true;
+  std::optional<uint32_t> stepper_;  // The process whose steps are followed, once one has begun.
+  Step step_;                        // The one under way.
+  bool interrupted_ = false;
   uint64_t previous_ops_ = 0;
   Time last_launched_ = Time::min();
 };

@@ -3,187 +3,167 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
+#include "trace/event/cost.h"
 
 namespace gpurec::analysis {
 namespace {
 
-using namespace std::chrono_literals;
-
-// A host that launches this soon after a wait was late only because the wait let the queue drain.
-constexpr Duration kRefill = 200us;
-
-// A longer gap is work on the host, and not the cost of a launch.
-constexpr Duration kLongestLaunch = 500us;
-constexpr Duration kShortestStepGap = 200us;
-
-constexpr size_t kMaxRows = size_t{1} << 20;
-constexpr size_t kMaxSearched = 4096;
-
-inline void DropEndedBy(std::deque<HostSpan>& spans, Time time, size_t keep = 0) {
-  // The size of a deque is slow to work out, so that comes last.
-  while (!spans.empty() && spans.front().end <= time && spans.size() > keep) spans.pop_front();
+// Gives `bucket` the time from `start` to `end`, out of parts that follow one another.
+void Carve(Time start, Time end, const Bucket* bucket, std::vector<Blame>& parts) {
+  for (const Blame& part : std::exchange(parts, {})) {
+    const Time first = std::clamp(start, part.start, part.end);
+    const Time last = std::clamp(end, first, part.end);
+    if (first == last) {
+      parts.push_back(part);
+      continue;
+    }
+    if (part.start < first) parts.push_back({part.start, first, part.bucket, part.call});
+    parts.push_back({first, last, bucket});
+    if (last < part.end) parts.push_back({last, part.end, part.bucket, part.call});
+  }
 }
 
-template <class Rows, class Projection = std::identity>
-void SortIfNeeded(Rows& rows, Projection projection = {}) {
-  if (!std::ranges::is_sorted(rows, {}, projection)) std::ranges::sort(rows, {}, projection);
-}
-
-bool HasAny(std::string_view name, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](auto word) { return ContainsInAnyCase(name, word); });
-}
-
-// These order work on the GPU or ask about it, and return at once.
-bool NeverWaits(std::string_view call) {
-  return HasAny(call, {"eventrecord", "streamwait", "streamwrite", "query"});
+// What CUPTI added to the launch of a graph: all but a plain launch's time, up to so much a node.
+Duration TracingCostOf(const HostSpan& replay, std::span<const Work> rest) {
+  constexpr size_t kMostInterleaved = 64;
+  const Duration beyond = replay.end - replay.start - event::cost::kPlainReplay;
+  Duration most{};
+  for (size_t at = 0, others = 0; at < rest.size() && most < beyond; ++at) {
+    if (rest[at].call == replay.call) {
+      most += event::cost::kMostForANode;
+    } else if (++others > kMostInterleaved) {
+      break;
+    }
+  }
+  return std::clamp(beyond, Duration(), most);
 }
 
 }  // namespace
 
-bool NamesALoader(const model::Name* zone) {
-  return zone != nullptr && (ContainsInAnyCase(zone->text, "dataloader") ||
-                             ContainsInAnyCase(zone->text, "data_load"));
-}
-
-std::optional<Charge> ChargeForCall(std::string_view name) {
-  // These only describe work, as cuGraphAddMemcpyNode does.
-  if (name.starts_with("cu") && HasAny(name, {"node"})) return Charge::kInDriver;
-  if (HasAny(name, {"synchronize", "clfinish", "clwaitforevents", "signal_wait"})) {
-    return Charge::kSync;
+void GapCutter::Cut(const Gap& gap, std::span<const Work> rest, std::vector<Blame>& parts) {
+  const Work& next = rest.front();
+  const HostSpan* launch = host_.LaunchOf(next);
+  at_ = gap.start;
+  if (next.call != 0 && next.launched > at_) {
+    host_.Cut({gap.last_launch, &next, launch, gap.between_steps}, at_, next.launched, parts);
+    std::erase_if(parts, [](const Blame& part) { return part.start == part.end; });
+    if (next.traced && !next.bucket->in_graph) SetRecorderApart(gap, next, parts);
+    at_ = next.launched;
   }
-  if (HasAny(name, {"memcpy", "clenqueueread", "clenqueuewrite", "clenqueuemap"})) {
-    return Charge::kCopyCall;
+  // A later node of a graph does not wait for the call, once the first has run.
+  if (launch != nullptr && (next.launched > gap.last_launch || !next.bucket->in_graph)) {
+    CutLaunch(*launch, rest, parts);
   }
-  if (HasAny(name, {"alloc", "free", "hostregister", "hostunregister", "memcreate", "memmap",
-                    "memunmap", "memrelease", "memsetaccess", "addressreserve", "trim",
-                    "arraycreate", "array3dcreate", "arraydestroy", "clcreatebuffer"})) {
-    return Charge::kAllocating;
-  }
-  if (name.starts_with("cu") && !HasAny(name, {"launch", "memset"}) && !NeverWaits(name)) {
-    return Charge::kInDriver;
-  }
-  return std::nullopt;
-}
-
-bool DrivesTheGpu(std::string_view call) {
-  const std::optional<Charge> charge = ChargeForCall(call);
-  return charge != Charge::kAllocating && charge != Charge::kInDriver && !NeverWaits(call);
-}
-
-void HostLog::Add(const HostSpan& span) {
-  std::deque<HostSpan>& spans = span.bucket != nullptr ? waits_ : zones_;
-  if (spans.size() == kMaxRows) {
-    spans.pop_front();
-    exact_ = false;
-  }
-  spans.push_back(span);
-}
-
-void HostLog::AddUntimed(Time time) {
-  // A report that comes too late must not be laid to a later gap.
-  if (time < asked_until_) return;
-  if (untimed_.size() < kMaxRows) {
-    untimed_.push_back(time);
-  } else {
-    exact_ = false;
-  }
-}
-
-void HostLog::Merge(const HostLog& other, uint32_t process) {
-  for (const auto* spans : {&other.waits_, &other.zones_}) {
-    for (const HostSpan& span : *spans) {
-      if (span.process == process) Add(span);
+  if (at_ < next.start) {
+    // The host answers for the time that a launch takes to arrive, but not for a long wait after.
+    const bool is_late = at_ > gap.start && next.start - at_ <= HostLog::kLongestLaunch;
+    const Bucket* place = launch != nullptr ? launch->bucket : next.bucket;
+    if (is_late && !place->captured) {
+      parts.push_back({at_, next.start, buckets_.Derive(*place, Charge::kLaunching),
+                       launch == nullptr ? next.call : 0});
+    } else {
+      parts.push_back(
+          {at_, next.start, is_late ? buckets_.Find(Charge::kLaunching) : Queued(gap, next)});
     }
   }
-  for (const Time time : other.untimed_) AddUntimed(time);
+  CarveScratch(gap, next, parts);
 }
 
-void HostLog::Sort() {
-  SortIfNeeded(waits_, &HostSpan::end);
-  SortIfNeeded(zones_, &HostSpan::end);
-  SortIfNeeded(untimed_);
-}
-
-bool HostLog::TakeUntimed(Time until) {
-  while (!untimed_.empty() && untimed_.front() <= until) untimed_.pop_front();
-  asked_until_ = until;
-  return true;
-}
-
-void HostLog::Trim(Time time) {
-  DropEndedBy(waits_, time, kRowsNeverTrimmed);
-  DropEndedBy(zones_, time, kRowsNeverTrimmed);
-  // These all bear on the same gap, so one stands for them.
-  while (untimed_.size() > kRowsNeverTrimmed && untimed_[1] <= time) untimed_.pop_front();
-}
-
-void HostLog::Explain(const Gap& gap, const Work& next, std::vector<Blame>& parts) {
-  DropEndedBy(waits_, gap.start);
-  Time at = gap.start;
+void GapCutter::CutLaunch(const HostSpan& launch, std::span<const Work> rest,
+                          std::vector<Blame>& parts) {
+  const Work& next = rest.front();
   const auto blame_until = [&](Time end, const Bucket* bucket) {
-    if (end > at) parts.emplace_back() = {std::exchange(at, end), end, bucket};
+    end = std::min(end, next.start);
+    if (end > at_) parts.push_back({std::exchange(at_, end), end, bucket, launch.call});
   };
-  // The host answers for the time that a launch usually takes, too, but not for a long wait after.
-  Time late_until = next.start - next.launched <= kLongestLaunch ? next.start : next.launched;
-  if (!next.launch_known || next.launched <= gap.start) late_until = gap.start;
-  const auto blame_rest_until = [&](Time end) {
-    if (at < std::min(end, late_until)) blame_until(std::min(end, late_until), Late(gap, next));
-    if (at < end) blame_until(end, Queued(gap, next));
-  };
-  for (const HostSpan& wait : waits_) {
-    // Only the call that launched `next` can bear on it and end after it has started.
-    if (at == next.start || (wait.end > next.end + kRefill && wait.start > next.launched)) break;
-    const Charge charge = wait.bucket->charge;
-    const bool before_launch = wait.end <= next.launched || wait.start == next.launched;
-    const bool held_up = charge == Charge::kScratch || (next.launch_known && before_launch);
-    if (!held_up || wait.process != next.process || wait.start >= next.start) continue;
-    const bool drained = charge != Charge::kScratch && wait.start <= gap.start &&
-                         next.launched - wait.end <= kRefill;
-    blame_rest_until(wait.start);
-    blame_until(std::min(drained ? std::max(wait.end, late_until) : wait.end, next.start),
-                wait.bucket);
+  if (next.traced && launch.role == CallRole::kReplay) {
+    const Time plain = launch.start + event::cost::kPlainReplay;
+    blame_until(std::min(plain, launch.end), buckets_.Derive(*launch.bucket, Charge::kLaunching));
+    blame_until(std::min(plain + TracingCostOf(launch, rest), launch.end),
+                buckets_.Find(Charge::kRecorder));
   }
-  blame_rest_until(next.start);
+  blame_until(launch.end, launch.bucket);
 }
 
-inline const Bucket* HostLog::Queued(const Gap& gap, const Work& next) {
-  if (!next.launch_known) return buckets_->Find(Charge::kUnexplained);
+// The trace does not say when the recorder ran, so its usual cost is taken from just before the
+// launch.
+void GapCutter::SetRecorderApart(const Gap& gap, const Work& next, std::vector<Blame>& parts) {
+  if (parts.empty() || parts.back().span != nullptr) return;
+  const auto [warm, cold] = event::cost::kTimedLaunch;
+  const Duration apart = std::min(next.launched - gap.last_launch, event::cost::kCoolingTime);
+  const Duration cost = warm + ((cold - warm) * apart.count() / event::cost::kCoolingTime.count());
+  const Time start = std::max(parts.back().start, next.launched - cost);
+  parts.back().end = start;
+  if (parts.back().start == start) parts.pop_back();
+  parts.push_back({start, next.launched, buckets_.Find(Charge::kRecorder)});
+}
+
+void GapCutter::CarveScratch(const Gap& gap, const Work& next, std::vector<Blame>& parts) {
+  for (const HostSpan& wait : host_.ScratchAfter(gap.start)) {
+    if (wait.end > next.end && wait.start > next.launched) break;
+    if (wait.process == next.process) Carve(wait.start, wait.end, wait.bucket, parts);
+  }
+}
+
+const Bucket* GapCutter::Queued(const Gap& gap, const Work& next) {
+  if (next.call == 0) return buckets_.Find(Charge::kUnexplained);
   // The nodes of a graph run on streams of the driver's choice.
   const bool same = next.stream == gap.stream || next.bucket->in_graph;
-  return buckets_->Find(same ? Charge::kQueued : Charge::kOtherStream);
+  return buckets_.Find(same ? Charge::kQueued : Charge::kOtherStream);
 }
 
-const Bucket* HostLog::Late(const Gap& gap, const Work& next) {
-  const Duration length = next.launched - gap.start;
-  if (length < (gap.between_steps ? kShortestStepGap : kLongestLaunch) && !next.bucket->in_graph) {
-    return buckets_->Derive(*next.bucket, Charge::kLaunching);
-  }
-  BucketKey key = *next.bucket;
-  key.name = ZoneDuring(gap.start, next);
-  key.charge = gap.between_steps || NamesALoader(key.name) ? Charge::kStepGap : Charge::kHostGap;
-  return buckets_->Find(key);
-}
-
-// Of the zones that cover half of the time up to the launch: a data loader, or else the shortest.
-const model::Name* HostLog::ZoneDuring(Time start, const Work& next) {
-  DropEndedBy(zones_, start);
-  const Duration length = next.launched - start;
-  const HostSpan* best = nullptr;
-  size_t searched = 0;
-  for (const HostSpan& zone : zones_) {
-    // One that goes on for much longer says little about this gap.
-    if (zone.end - next.launched > 8 * std::min<Duration>(length, 1h)) break;
-    if (++searched > kMaxSearched) {
-      exact_ = false;
-      break;
+void GapCutter::CutUntimed(const Gap& gap, const Work& next, std::span<const Time> untimed,
+                           std::vector<Blame>& parts) {
+  const Bucket* unknown = buckets_.Find(Charge::kUntimed);
+  at_ = gap.start;
+  std::vector<Blame> calls;
+  for (size_t index = 0; index < untimed.size(); ++index) {
+    Work after = next;
+    if (index + 1 < untimed.size()) after.launched = untimed[index + 1];
+    if (after.launched - untimed[index] < HostLog::kLongestLaunch) continue;
+    calls.clear();
+    host_.Cut({untimed[index], &after}, untimed[index], after.launched, calls);
+    bool drained = false;
+    for (const Blame& call : calls) {
+      const Charge charge = call.bucket->charge;
+      drained |= charge == Charge::kSync;
+      const bool is_slow = charge == Charge::kAllocating || charge == Charge::kInDriver;
+      if (!drained || !is_slow || call.start < at_) continue;
+      if (at_ < call.start) parts.push_back({at_, call.start, unknown});
+      at_ = parts.emplace_back(call).end;
     }
-    const Duration overlap = std::min(zone.end, next.launched) - std::max(zone.start, start);
-    if (zone.process != next.process || overlap < length / 2) continue;
-    if (NamesALoader(zone.name)) return zone.name;
-    if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
   }
-  return best != nullptr ? best->name : nullptr;
+  if (at_ < next.start) parts.push_back({at_, next.start, unknown});
+}
+
+void GapCutter::AddBlindSpot(Time start, Time end, size_t most) {
+  blind_spots_.emplace(start, end);
+  if (blind_spots_.size() <= most) return;
+  const Stretch first = blind_spots_.top();
+  blind_spots_.pop();
+  const Stretch both{first.first, std::max(first.second, blind_spots_.top().second)};
+  blind_spots_.pop();
+  blind_spots_.push(both);
+}
+
+void GapCutter::CarveBlindSpots(Time until, std::vector<Blame>& parts) {
+  const auto reach = [&](Time time) {
+    for (; !blind_spots_.empty() && blind_spots_.top().first <= time; blind_spots_.pop()) {
+      blind_until_ = std::max(blind_until_, blind_spots_.top().second);
+    }
+  };
+  for (const Blame& part : std::exchange(parts, {})) {
+    for (Time at = part.start; at < part.end; at = parts.back().end) {
+      reach(at);
+      if (blind_until_ > at) {
+        parts.push_back({at, std::min(blind_until_, part.end), buckets_.Find(Charge::kUntimed)});
+      } else {
+        const Time next = blind_spots_.empty() ? Time::max() : blind_spots_.top().first;
+        parts.push_back({at, std::min(next, part.end), part.bucket, part.call});
+      }
+    }
+  }
+  reach(until);
 }
 
 }  // namespace gpurec::analysis

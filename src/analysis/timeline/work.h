@@ -6,15 +6,23 @@ namespace gpurec::analysis {
 
 // What the analysis keeps of a timed kernel, copy or fill until it can be put in order.
 struct Work {
+  // A copy to the host that is no longer than this fetches a result, such as a loss or a token.
+  static constexpr Duration kLongestReadBack = std::chrono::microseconds(20);
+
   Time start;
   Time end;
   Time launched;  // Its start, if the launch is not known.
   const Bucket* bucket = nullptr;
+  model::Id call = 0;  // 0 if the launch is not known.
   uint32_t process = 0;
   event::StreamId stream{};
-  float unused_share = 0;  // Of the multiprocessors, if its grid leaves most of them unused.
-  bool launch_known = false;
-  bool continues_replay = false;  // It is in a graph, and not the first of its launch to report.
+  float size = 0;       // The blocks of a kernel, or the bytes of a copy. 0 if unknown.
+  bool traced = false;  // We had CUPTI time it, which slows its launch.
+
+  Duration length() const { return end - start; }
+  bool reads_back() const {
+    return bucket->direction == Direction::kToHost && length() <= kLongestReadBack;
+  }
 };
 
 }  // namespace gpurec::analysis

@@ -30,6 +30,7 @@ class Export final : public Verb {
     flags.Option("-o,--output", "FILE", output_,
                  "Where to write; - for stdout. For chrome, %r gives each rank a file. For "
                  "parquet, a new folder");
+ flags.Switch("--idle", idle_, "For folded: the GPU's idle time, by where the host was");
   }
 
   int Run() override {
@@ -42,7 +43,8 @@ class Export final : public Verb {
     if (format == formats.end() && format_ != "parquet") {
       throw UsageError("give --format as perfetto, chrome, sqlite, folded or parquet");
     }
-    if (output_.empty()) throw UsageError("name the file to write with -o");
+    if (idle_ && format_ != "folded") throw UsageError("--idle is for --format folded; sqlite and parquet have the table idle");
+ if (output_.empty()) throw UsageError("name the file to write with -o");
     if (format_ == "parquet") HandToPython("export", {{"output", output_}}, input_);
     if (output_ == "-" && format_ == "perfetto" && StdoutIsTerminal()) {
       throw UsageError("this format is not text; name a file with -o");
@@ -96,20 +98,30 @@ class Export final : public Verb {
     OutputFile file(output_, input_.paths());
     if (file.draft_path().empty()) throw UsageError("SQLite needs a file; name one with -o");
     sqlite::Database database(file.draft_path());
-    model::Catalog catalog = input_.Read(database);
+    model::Catalog catalog = input_.ReadTables(database);
     database.AddSmallTables(catalog);
     database.Commit();
     Commit(file, output_, "next: sqlite3 " + ShellWord(output_) + " .schema");
     return catalog;
   }
 
+  model::Catalog ReadIdle(folded::Stacks& stacks) {
+    analysis::SummaryOptions options = input_.SummaryOptions();
+    options.replays = false;
+    options.on_idle = [&](const model::IdlePart& part) { stacks.Add(part); };
+    analysis::Summarizer summarizer(options);
+    model::Catalog catalog = input_.Read(summarizer);
+    summarizer.Finish(catalog);
+    return catalog;
+  }
+
   model::Catalog ToFolded() {
     OutputFile file(output_, input_.paths());
     folded::Stacks stacks;
-    model::Catalog catalog = input_.Read(stacks);
+    model::Catalog catalog = idle_ ? ReadIdle(stacks) : input_.Read(stacks);
     const std::vector<folded::Stack> lines = stacks.Finish();
     for (const folded::Stack& stack : lines) file.Write(LineOf(stack));
-    if (lines.empty()) Say("there is no timed GPU work to fold; see: gpurec summary");
+    if (lines.empty()) Say(std::string("there is no ") + (idle_ ? "idle time" : "timed GPU work") + " to fold; see: gpurec summary");
     Commit(file, output_, "open it with flamegraph.pl --countname ns, or at speedscope.app");
     return catalog;
   }
@@ -129,6 +141,7 @@ class Export final : public Verb {
   report::Input input_;
   std::string format_;
   std::string output_;
+ bool idle_ = false;
   std::vector<std::string> receipts_;
 };
 

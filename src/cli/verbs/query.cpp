@@ -127,7 +127,7 @@ class Query final : public Verb {
     if (operands.size() < 2) throw UsageError("name a trace, and then give the SQL in quotes");
     sqlite::Query query(operands.back());
     operands.pop_back();
-    const model::Catalog catalog = input_.Read(query);
+    const model::Catalog catalog = input_.ReadTables(query.database());
     if (json_) {
       PrintJsonRows(query, catalog);
     } else {

@@ -22,7 +22,8 @@ namespace {
 constexpr size_t kTablesBytes = 1'100'000;
 constexpr size_t kMemoryBytes = 300'000;
 constexpr size_t kPostmortemBytes = 200'000;
-constexpr size_t kFlameBytes = 700'000;
+constexpr size_t kFlameBytes = 500'000;
+constexpr size_t kIdleFlameBytes = 200'000;
 constexpr size_t kExcerptBytes = 1'200'000;  // Each of two.
 
 using view::kNameWidth;
@@ -170,14 +171,14 @@ void WriteBoxes(JsonWriter& json, std::span<const folded::Stack> stacks, Duratio
   }
 }
 
-std::string Flame(std::span<const folded::Stack> stacks) {
+std::string Flame(std::span<const folded::Stack> stacks, size_t max_bytes) {
   const Duration total = TimeOf(stacks);
   for (int64_t parts = int64_t{1} << 15;; parts /= 2) {
     const Duration least = std::max(total / parts, Duration(1));
     JsonWriter json;
     json.BeginObject().Field("total_ns", total.count()).Field("least_ns", least.count());
     WriteBoxes(json.Key("boxes").BeginArray(), parts > 1 ? stacks : stacks.first(0), least);
-    if (json.EndArray().EndObject().size() <= kFlameBytes) return json.Take();
+    if (json.EndArray().EndObject().size() <= max_bytes) return json.Take();
   }
 }
 
@@ -225,7 +226,10 @@ void WriteTimelines(JsonWriter& json, const Input& input, const analysis::Summar
 }  // namespace
 
 std::string ReportPage(const Input& input) {
-  analysis::Summarizer summarizer(input.SummaryOptions());
+  folded::Stacks idle;
+  analysis::SummaryOptions options = input.SummaryOptions();
+  options.on_idle = [&](const model::IdlePart& part) { idle.Add(part); };
+  analysis::Summarizer summarizer(options);
   folded::Stacks stacks;
   analysis::Examiner examiner(input.SummaryOptions().comm_patterns);
   Tee tee({&summarizer, &stacks, &examiner});
@@ -238,7 +242,8 @@ std::string ReportPage(const Input& input) {
   json.Key("postmortem")
       .Raw(CutToFit(PostmortemLines(examiner.Finish(catalog), catalog), kPostmortemBytes));
   json.Key("memory").Raw(CutToFit(MemoryIfAny(input, catalog), kMemoryBytes));
-  json.Key("flame").Raw(Flame(stacks.Finish()));
+  json.Key("flame").Raw(Flame(stacks.Finish(), kFlameBytes));
+  json.Key("idle_flame").Raw(Flame(summary.knows_idle ? idle.Finish() : std::vector<folded::Stack>(), kIdleFlameBytes));
   WriteTimelines(json.Key("timelines"), input, summary);
   return view::Html(view::Page::kReport, json.EndObject().Take());
 }

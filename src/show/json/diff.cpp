@@ -15,7 +15,8 @@ Json ToJson(const analysis::RunFigures& run) {
           {"step_source", OrNull(ToString(run.source))},
           {"median_step_ns", steps ? Json(run.median.count()) : Json()},
           {"p99_step_ns", steps ? Json(run.p99.count()) : Json()},
-          {"span_ns", run.span.count()},
+          {"median_prefill_ns", run.prefills.empty() ? Json() : Json(analysis::Percentile(run.prefills, 50).count())},
+{"span_ns", run.span.count()},
           {"findings", run.findings}};
 }
 
@@ -25,7 +26,7 @@ Json ToJson(const Amount& amount, const Diff& diff, Keys keys) {
   Json json;
   const auto add = [&](const std::string& key, auto in_all, auto per_step) {
     json[key] = in_all;
-    json["step_" + key] = diff.per_step ? Json(per_step) : Json();
+    json["step_" + key] = diff.by_steps ? Json(per_step) : Json();
   };
   add("total_ns", amount.total.count(), amount.step_total.count());
   if (keys >= Keys::kCounts) add("count", amount.count, amount.step_count);
@@ -63,11 +64,12 @@ Json DiffJson(const Diff& diff) {
   return {{"verdict", ToString(diff.verdict)},
           {"text", VerdictLine(diff)},
           {"basis", diff.by_steps ? "steps" : "span"},
+{"of_prefills", diff.of_prefills},
           {"change", diff.change},
-          {"p", diff.by_steps ? Json(diff.p()) : Json()},
+          {"p", diff.tested ? Json(diff.p()) : Json()},
           {"before", ToJson(diff.runs.before)},
           {"after", ToJson(diff.runs.after)},
-          {"per_step", diff.per_step},
+          {"per_step", diff.by_steps},
           {"overview", ToJson(diff.overview, diff, Keys::kTimes)},
           {"kernels", ToJson(diff.kernels, diff, Keys::kCounts)},
           {"came", came},

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "base/units.h"
+
 namespace gpurec::report {
 
 using Json = nlohmann::ordered_json;
@@ -13,6 +15,8 @@ template <class T>
 Json OrNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
+
+inline Json NsOrNull(std::optional<Duration> time) { return time ? Json(time->count()) : Json(); }
 
 inline Json OrNull(std::string_view text) { return text.empty() ? Json() : Json(text); }
 

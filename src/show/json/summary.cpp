@@ -1,18 +1,11 @@
 #include "show/json/summary.h"
 
+#include "analysis/summary/answers.h"
 #include "read/model/enum_names.h"
 #include "show/json/origin.h"
 
 namespace gpurec::report {
 namespace {
-
-// The keys that say which row of "devices" is meant, followed by `more`.
-Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
-  Json json{{"rank", OrNull(row.rank)},
-            {"device", row.device != nullptr ? Json(row.device->ordinal) : Json()}};
-  json.update(more);
-  return json;
-}
 
 Json ToJson(const analysis::Excess& row) {
   return {{"name", NameJson(row.bucket->name)},
@@ -21,15 +14,18 @@ Json ToJson(const analysis::Excess& row) {
           {"excess_ns", row.time.count()}};
 }
 
-Json ToJson(const analysis::Step& row) {
+Json ToJson(const analysis::Step& row, const analysis::Steps& steps) {
   return {{"step", row.number},      {"start_ns", ToNs(row.start)},
           {"end_ns", ToNs(row.end)}, {"busy_ns", row.busy.count()},
-          {"ops", row.ops},          {"steady", row.steady}};
+          {"ops", row.ops},          {"steady", row.steady},
+{"kind", row.kind + 1},
+{"request", row.request > 0 ? Json(row.request) : Json()},
+{"phase", OrNull(PhaseName(steps, row))}};
 }
 
 Json ToJson(const analysis::Steps& steps) {
   if (steps.count == 0) return {};
-  Json slowest = ToJson(steps.slowest);
+  Json slowest = ToJson(steps.slowest, steps);
   Json& differences = slowest["differences"] = Json::array();
   for (const analysis::Excess& row : steps.slowest_excess) differences.push_back(ToJson(row));
   return {
@@ -37,12 +33,26 @@ Json ToJson(const analysis::Steps& steps) {
       {"name", steps.name != nullptr ? Json(analysis::WithoutSerial(steps.name->text)) : Json()},
       {"count", steps.count},
       {"warm_up", steps.warm_up},
+      {"steady_count", steps.steady_count},
+      {"mean_ns", steps.mean().count()},
+      {"requests", steps.requests > 0 ? Json(steps.requests) : Json()},
+      {"median_prefill_ns", NsOrNull(steps.prefill_median)},
+      {"micro_batches", steps.micro_batches > 0 ? Json(steps.micro_batches) : Json()},
+      {"ends_with", steps.last_launch != nullptr ? NameJson(steps.last_launch->name) : Json()},
       {"median_ns", steps.median.count()},
       {"p99_ns", steps.p99.count()},
       {"sampled", steps.sampled},
       {"steady_start_ns", ToNs(steps.steady_start)},
       {"steady_end_ns", ToNs(steps.steady_end)},
       {"slowest", slowest}};
+}
+
+Json SteadyJson(const analysis::DeviceSummary& row) {
+  const analysis::CriticalPath path = row.steady.Critical();
+  return {{"busy_ns", row.steady.times.busy.count()},
+          {"idle_ns", row.steady.Idle().total().count()},
+          {"critical_path",
+           {{"work_ns", path.work.count()}, {"host_ns", path.host.count()}, {"other_ns", path.other.count()}}}};
 }
 
 Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
@@ -59,20 +69,22 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
                      {"kernel_ns", row.kernel_time.count()},
                      {"span_ns", row.span.count()},
                      {"busy_ns", times.busy.count()},
-                     {"busy_error_ns", row.busy_error ? Json(row.busy_error->count()) : Json()},
+                     {"busy_error_ns", NsOrNull(row.busy_error)},
                      {"compute_ns", times.compute.count()},
                      {"comm_ns", times.comm.count()},
                      {"exposed_comm_ns", times.exposed_comm().count()},
                      {"exposed_copy_ns", times.exposed_copy().count()},
                      {"untimed_ns", row.untimed.count()},
                      {"idle", idle},
+{"steady", knows_idle ? SteadyJson(row) : Json()},
                      {"steps", ToJson(row.steps)}});
 }
 
 Json ToJson(const analysis::Finding& row) {
   Json json{{"id", row.id},
             {"cost_ns", row.cost.count()},
-            {"text", row.text},
+{"saving_ns", NsOrNull(row.saving)},
+ {"text", row.text},
             {"share", row.share},
             {"origin", OrNull(row.origin)},
             {"remedy", row.remedy},
@@ -184,7 +196,7 @@ Json ToJson(const analysis::RecorderCost& cost) {
   return {{"ns", cost.time.count()},
           {"share", cost.share},
           {"budget", OrNull(cost.budget)},
-          {"setup_ns", cost.setup ? Json(cost.setup->count()) : Json()}};
+          {"setup_ns", NsOrNull(cost.setup)}};
 }
 
 Json OriginShare(const analysis::Summary& summary) {
@@ -194,6 +206,13 @@ Json OriginShare(const analysis::Summary& summary) {
 }
 
 }  // namespace
+
+Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
+  Json json{{"rank", OrNull(row.rank)},
+            {"device", row.device != nullptr ? Json(row.device->ordinal) : Json()}};
+  json.update(more);
+  return json;
+}
 
 Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog) {
   const analysis::Ranks& ranks = summary.ranks;
@@ -206,7 +225,7 @@ Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog
           {"findings", RowsJson(summary.findings)},
           {"straggler", ranks.straggler ? ToJson(*ranks.straggler) : Json()},
           {"start_ns", ToNs(summary.start)},
-          {"start_up_ns", summary.start_up ? Json(summary.start_up->count()) : Json()},
+          {"start_up_ns", NsOrNull(summary.start_up)},
           {"steps", ToJson(summary.steps)},
           {"estimated", summary.estimated},
           {"unsampled", summary.unsampled},
@@ -233,10 +252,12 @@ Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog
 Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOptions& options) {
   using analysis::Grouping;
   Json rows = Json::array();
-  for (const analysis::Share& row : BreakDown(summary.work.entries, summary.host_zones, options)) {
+  for (const analysis::Share& row : BreakDown(summary, options)) {
     Json& json = rows.emplace_back(
         Json{{"name", OrNull(row.name)}, {"count", row.count}, {"total_ns", row.total.count()}});
     json.update(HowKnownJson(row));
+    if (options.weight == analysis::Weight::kIdle) json["steady_ns"] = row.steady.count();
+    if (options.weight == analysis::Weight::kCritical) json["waiting_ns"] = row.on_host.count();
     if (options.by == Grouping::kLine || options.by == Grouping::kFunction) {
       json["file"] = NameJson(row.site.file);
       json["line"] = row.site.line != 0 ? Json(row.site.line) : Json();
@@ -250,6 +271,6 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
   return rows;
 }
 
-Json StepListJson(const analysis::Steps& steps) { return RowsJson(steps.list); }
+Json StepListJson(const analysis::Steps& steps) { return ArrayOf(steps.list, [&](const analysis::Step& step) { return ToJson(step, steps); }); }
 
 }  // namespace gpurec::report

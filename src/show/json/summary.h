@@ -5,6 +5,9 @@
 
 namespace gpurec::report {
 
+// The keys that say which row of "devices" is meant, followed by `more`.
+Json WithDevice(const analysis::DeviceSummary& row, const Json& more);
+
 // What `summary --json` prints.
 Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog);
 

@@ -68,7 +68,9 @@ report::SummaryRequest RequestFrom(const gpurec_print_options* given) {
           .limits = {.rows = options.top > 0 ? options.top : SIZE_MAX, .width = options.width},
           .by = OrEmpty(options.by),
           .libraries = (options.flags & GPUREC_PRINT_LIBRARIES) != 0,
-          .shapes = (options.flags & GPUREC_PRINT_SHAPES) != 0};
+          .shapes = (options.flags & GPUREC_PRINT_SHAPES) != 0,
+ .idle = (options.flags & GPUREC_PRINT_IDLE) != 0,
+ .critical = (options.flags & GPUREC_PRINT_CRITICAL) != 0};
 }
 
 }  // namespace gpurec::reader

@@ -18,6 +18,7 @@ std::vector<TableShape> MakeShapes() {
   };
   model::ForEachLargeTable(add);
   model::ForEachSmallTable(model::Catalog(), add);
+ model::ForEachAnswerTable(add);
   return shapes;
 }
 
@@ -46,14 +47,16 @@ const TableShape& ShapeOf(std::string_view name) {
 Scan::Scan(report::Input input, const TableShape* only)
     : input_(std::move(input)),
       only_(only),
-      narrower_(input_.Selection(), *this),
-      reader_(input_.paths(), input_.narrows() ? narrower_ : static_cast<Consumer&>(*this),
+      answerer_(input_.SummaryOptions(), *this, *this),
+ narrower_(input_.Selection(), answerer_),
+      reader_(input_.paths(), input_.narrows() ? narrower_ : static_cast<Consumer&>(answerer_),
               input_.OptionsFor(narrower_)) {}
 
 std::optional<Piece> Scan::Next() {
   while (ready_.empty() && !done_) {
     if (reader_.Step() == files::Reader::State::kReading) continue;
     done_ = true;
+ answerer_.Finish(catalog());
     model::ForEachSmallTable(catalog(), [this](const auto& rows) { Add(rows); });
     for (auto& [table, piece] : filling_) ready_.emplace_back(std::move(piece)).last = true;
   }
@@ -66,6 +69,9 @@ std::optional<Piece> Scan::Next() {
 void Scan::OnRows(model::Batch batch) {
   model::WithRows(batch, [this](auto rows) { Add(rows); });
 }
+
+void Scan::OnIdle(model::Rows<model::IdlePart> rows) { Add(rows); }
+void Scan::OnSteps(model::Rows<model::StepRow> rows) { Add(rows); }
 
 template <class Rows>
 void Scan::Add(const Rows& rows) {

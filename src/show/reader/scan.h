@@ -20,7 +20,7 @@ const TableShape& ShapeOf(std::string_view name);
 // first rank of each table comes as it is read. The others are shelved, and come at the end.
 // Failures throw Error.
 // Threads: one at a time.
-class Scan final : private model::Consumer {
+class Scan final : private model::Consumer, private model::AnswerConsumer {
  public:
   // Of one table, or if that is null, of all, with each rank's rows apart.
   Scan(report::Input input, const TableShape* only);
@@ -32,13 +32,17 @@ class Scan final : private model::Consumer {
 
  private:
   void OnRows(model::Batch batch) override;
+  bool Wants(std::string_view table) const override { return only_ == nullptr || only_->name == table; }
+  void OnIdle(model::Rows<model::IdlePart> rows) override;
+  void OnSteps(model::Rows<model::StepRow> rows) override;
   template <class Rows>
   void Add(const Rows& rows);
   std::optional<uint32_t> RankOf(const model::Value& process) const;
 
   report::Input input_;
   const TableShape* only_;
-  analysis::Narrower narrower_;
+  analysis::Answerer answerer_;
+ analysis::Narrower narrower_;
   files::Reader reader_;
   const model::Catalog* catalog_ = &reader_.catalog();
   bool done_ = false;

@@ -46,7 +46,7 @@ gpurec_status gpurec_trace_sql(const gpurec_trace* trace, const char* sql, gpure
     gpurec_table*& result = Given(table);
     sqlite::Query query(&Given(sql));
     query.GiveUpWhen(IsCancelled);
-    const model::Catalog catalog = report::Input(Given(trace).input).Read(query);
+    const model::Catalog catalog = report::Input(Given(trace).input).ReadTables(query.database());
     const auto rows = std::make_shared<const Result>(query, catalog);
     HandOverCaveats(catalog, caveats);
     result = new gpurec_table{

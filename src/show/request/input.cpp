@@ -1,7 +1,6 @@
 #include "show/request/input.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
 #include "base/quantity.h"
@@ -10,12 +9,6 @@
 
 namespace gpurec::report {
 namespace {
-
-std::string Lower(std::string text) {
-  std::ranges::transform(text, text.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return text;
-}
 
 std::optional<Duration> TimeFlag(const std::string& flag, const std::string& text) {
   constexpr Duration kLongest{int64_t{1} << 60};
@@ -63,6 +56,9 @@ analysis::SummaryOptions Input::SummaryOptions() const {
   options.start_of_steps = [chosen = Selection()](const auto& process, const auto* device) {
     return chosen.StepsOf(&process, device).device.start;
   };
+  options.known_limits = [chosen = Selection()](const auto& process, const auto* device) {
+    return chosen.StepsOf(&process, device).limits;
+  };
   return options;
 }
 
@@ -102,8 +98,7 @@ analysis::Selection Input::Select() const {
   // Each of these passes sees the clocks as the one before has left them.
   const auto look = [&](const char* activity, size_t max_steps, const auto& use) {
     analysis::Summarizer summarizer({.step_name = narrowing_.step_zone,
-                                     .comm_patterns = Split(Lower(narrowing_.comm), ','),
-                                     .max_steps = max_steps});
+                                     .comm_patterns = Split(Lower(narrowing_.comm), ','), .max_steps = max_steps, .replays = false});
     analysis::Narrower narrower({.ranks = selection.ranks, .run_offsets = selection.run_offsets},
                                 summarizer);
     const model::Catalog catalog = ReadAll(narrower, activity);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/summary/answers.h"
 #include "analysis/summary/narrow.h"
 #include "read/files/read.h"
 
@@ -42,6 +43,15 @@ class Input {
 
   // It may be called again, for another pass.
   model::Catalog Read(model::Consumer& consumer) const;
+
+  // The same, with the tables that the analysis works out.
+  template <class Tables>
+  model::Catalog ReadTables(Tables& tables) const {
+    analysis::Answerer answerer(SummaryOptions(), tables, tables);
+    model::Catalog catalog = Read(answerer);
+    answerer.Finish(catalog);
+    return catalog;
+  }
 
   // The same narrowing, for one of the paths.
   Input With(const std::string& path) const;

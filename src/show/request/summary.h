@@ -14,9 +14,11 @@ struct SummaryRequest {
   std::string by;
   bool libraries = false;
   bool shapes = false;
+  bool idle = false;
+  bool critical = false;
 };
 
 // Reads the traces, and returns all that the verb prints. Throws Error.
-std::string Summarize(const Input& input, const SummaryRequest& request);
+std::string Summarize(const Input& input, SummaryRequest request);
 
 }  // namespace gpurec::report

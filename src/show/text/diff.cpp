@@ -52,7 +52,7 @@ class Tables {
         rows_(limits.rows),
         name_width_(std::max(limits.width, kChangeNumbersWidth + kNarrowestChangeName) -
                     kChangeNumbersWidth),
-        unit_(diff.per_step ? ", each step" : "") {}
+        unit_(diff.by_steps ? ", each step" : "") {}
 
   std::vector<Table> All() const {
     const auto kernel = [&](const std::string& name) {
@@ -85,12 +85,18 @@ class Tables {
   Table Overview() const {
     const auto& [before, after] = diff_.runs;
     Table table{.titles = Titles({"time"})};
-    if (diff_.per_step) {
+    if (diff_.by_steps) {
       table.rows.push_back({FormatCount(before.steps), FormatCount(after.steps), "", "", "steps"});
       table.rows.push_back(With(TimeCells(before.median, after.median), {"median step"}));
       table.rows.push_back(With(TimeCells(before.p99, after.p99), {"p99 step"}));
+      if (!before.prefills.empty() && !after.prefills.empty()) {
+        table.rows.push_back(With(TimeCells(analysis::Percentile(before.prefills, 50), analysis::Percentile(after.prefills, 50)), {"median prefill"}));
+      }
     }
-    table.rows.push_back(With(TimeCells(before.span, after.span), {"span"}));
+    // The spans of runs with other numbers of steps say nothing of either's speed.
+    if (!diff_.by_steps || before.steps == after.steps) {
+      table.rows.push_back(With(TimeCells(before.span, after.span), {diff_.by_steps ? "span, with start-up" : "span"}));
+    }
     for (const Change& row : diff_.overview) {
       if (row.before.total == Duration::zero() && row.after.total == Duration::zero()) continue;
       std::string name = row.name;
@@ -105,7 +111,7 @@ class Tables {
   }
 
   std::string Count(const Amount& amount) const {
-    if (!diff_.per_step) return FormatCount(amount.total > Duration::zero() ? amount.count : 0);
+    if (!diff_.by_steps) return FormatCount(amount.total > Duration::zero() ? amount.count : 0);
     return fmt::format("{:.{}f}", amount.step_count,
                        int{std::abs(amount.step_count - std::round(amount.step_count)) > 0.05});
   }
@@ -214,18 +220,19 @@ std::string MarkdownRow(const Cells& cells) {
 
 }  // namespace
 
+std::string_view BasisOf(const Diff& diff) {
+  if (!diff.by_steps) return "the span";
+  return diff.of_prefills ? "the median prefill" : "the median step";
+}
+
 std::string VerdictLine(const Diff& diff) {
-  const auto& [before, after] = diff.runs;
   const std::string_view verdict =
       diff.verdict == analysis::Verdict::kSame ? "no clear change" : ToString(diff.verdict);
-  if (!diff.by_steps) {
-    return fmt::format("{}: the span went from {} to {} ({})", verdict, FormatDuration(before.span),
-                       FormatDuration(after.span), FormatChange(diff.change));
-  }
-  return fmt::format("{}: the median step went from {} to {} ({}, {})", verdict,
-                     FormatDuration(before.median), FormatDuration(after.median),
-                     FormatChange(diff.change),
-                     diff.p() < 0.001 ? "p < 0.001" : fmt::format("p = {:.3f}", diff.p()));
+  std::string test;
+  if (diff.tested) test = diff.p() < 0.001 ? ", p < 0.001" : fmt::format(", p = {:.3f}", diff.p());
+  return fmt::format("{}: {} went from {} to {} ({}{})", verdict, BasisOf(diff),
+                     FormatDuration(diff.compared.before), FormatDuration(diff.compared.after),
+                     FormatChange(diff.change), test);
 }
 
 std::string DiffText(const Diff& diff, TextLimits limits) {

@@ -7,6 +7,9 @@
 
 namespace gpurec::report {
 
+// "the median step": what the verdict is about.
+std::string_view BasisOf(const analysis::Diff& diff);
+
 std::string DiffText(const analysis::Diff& diff, TextLimits limits);
 std::string DiffMarkdown(const analysis::Diff& diff, TextLimits limits);
 

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/summary/answers.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "read/model/enum_names.h"
-#include "show/text/summary_page.h"
+#include "show/text/lead.h"
 
 namespace gpurec::report {
 namespace {
@@ -80,6 +81,7 @@ void AddOrigins(const Summary& summary, SummaryPage& page) {
 }
 
 std::string NameOf(const analysis::Share& row, Grouping by, const SummaryPage& page) {
+  if (row.site == model::Site() && !row.name.empty()) return row.name;
   if (by == Grouping::kKernel) return page.Short(row.site.name);
   if (by == Grouping::kZone || by == Grouping::kOperator) {
     return row.name.empty() ? "(none)" : page.Fit(row.name) + HowKnown(row);
@@ -102,10 +104,33 @@ std::string_view HowToGet(Grouping by) {
   }
 }
 
+void AddWaiting(const Summary& summary, const analysis::BreakdownOptions& options, SummaryPage& page) {
+  const bool idle = options.weight == analysis::Weight::kIdle;
+  const auto rows = BreakDown(summary, options);
+  Duration all{};
+  for (const analysis::DeviceSummary& device : summary.devices) {
+    Accumulate(all, idle ? device.idle.total() : device.steady.Critical().total());
+  }
+  page.Table({{idle ? "GPU idle" : "critical"}, {"share"}, {idle ? "steady" : "not work"},
+              {std::string(analysis::kGroupingNames.at(static_cast<size_t>(options.by))), kLeft}},
+             rows, [&](const analysis::Share& row) -> Cells {
+               return {FormatDuration(row.total), FormatShare(row.total, all),
+                       FormatDuration(idle ? row.steady : row.on_host), NameOf(row, options.by, page)};
+             });
+  page.Gap();
+  if (rows.empty()) {
+    page.Line("no such time is known in this part of the trace");
+    return;
+  }
+  page.Paragraph("", std::string(idle ? "idle time" : "the steady state's critical path") +
+                         " is at the call that the host was in, or else at the next; a row in "
+                         "brackets is a cause, which has no place in the program");
+}
+
 void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& options,
                   SummaryPage& page) {
   const Grouping by = options.by;
-  const auto rows = BreakDown(summary.work.entries, summary.host_zones, options);
+  const auto rows = BreakDown(summary, options);
   const bool host = std::ranges::any_of(rows, [](const auto& row) { return row.host_count > 0; });
   std::vector<TextTable::Column> columns{{"on the GPU"}, {"share"}, {"count"}};
   if (by == Grouping::kZone) columns.push_back({"self"});
@@ -128,6 +153,14 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   }
 }
 
+std::string RemarkOn(const analysis::Step& step, const analysis::Steps& steps) {
+  std::string remark(PhaseName(steps, step));
+  if (step.request > 0) remark += fmt::format(" of request {}", step.request);
+  if (step.steady) return remark;
+  const char* why = step.number == steps.count ? "wind-down" : "not wholly recorded";
+  return remark + (remark.empty() ? "" : ", ") + (step.number <= steps.warm_up ? "warm-up" : why);
+}
+
 void AddStepList(const Summary& summary, SummaryPage& page) {
   if (summary.steps.count == 0) {
     page.Gap();
@@ -135,14 +168,13 @@ void AddStepList(const Summary& summary, SummaryPage& page) {
   }
   page.Table({{"step"}, {"at"}, {"length"}, {"busy"}, {"operations"}, {"", kLeft}},
              summary.steps.list, [&](const analysis::Step& step) -> Cells {
-               const char* unsteady =
-                   step.number <= summary.steps.warm_up ? "warm-up" : "wind-down";
+               
                return {std::to_string(step.number),
                        FormatDuration(std::max(step.start - summary.start, Duration())),
                        FormatDuration(step.length()),
                        step.ops > 0 ? FormatShare(step.busy, step.length()) : "",
                        FormatCount(step.ops),
-                       step.steady ? "" : unsteady};
+                       RemarkOn(step, summary.steps)};
              });
 }
 
@@ -275,10 +307,8 @@ void AddCaveats(const Summary& summary, SummaryPage& page) {
   for (const std::string& line : lines) page.Line(line);
 }
 
-SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
-  SummaryPage page(limits);
-  AddRun(catalog, page);
-  page.Line(Headline(summary));
+void AddWholeRun(const Summary& summary, std::string_view lead, SummaryPage& page) {
+  page.Line(std::string(lead) + Headline(summary));
   if (summary.kept_from) {
     page.Line("the trace keeps only what came after its first " +
               FormatDuration(std::max(*summary.kept_from - summary.start, Duration())));
@@ -288,6 +318,12 @@ SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, Tex
   } else if (summary.estimated) {
     page.Line("the totals of kernels, copies and fills are estimates, scaled up from samples");
   }
+}
+
+SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
+  SummaryPage page(limits);
+  AddRun(catalog, page);
+  AddWholeRun(summary, "", page);
   return page;
 }
 
@@ -335,30 +371,40 @@ std::string Headline(const Summary& summary) {
 }
 
 std::string SummaryText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
-  SummaryPage page = StartPage(summary, catalog, limits);
+  SummaryPage page(limits);
+  AddRun(catalog, page);
+  AddEnding(summary, catalog, page);
+  const bool has_steps = summary.steps.count > 0;
+  if (!has_steps) AddWholeRun(summary, "", page);
+  AddSteadyState(summary, page);
+  AddFindings(summary, page);
+  AddStartUp(summary, page);
+  if (has_steps) {
+    page.Gap();
+    AddWholeRun(summary, "whole run: ", page);
+  }
   AddDevices(summary, page);
-  AddSteps(summary, page);
   AddRanks(summary, page);
   AddWork(summary, page);
   AddOrigins(summary, page);
   AddProcesses(summary, catalog, page);
   AddCaveats(summary, page);
-  AddFindings(summary, page);
   return page.text();
 }
 
 std::string BreakdownText(const Summary& summary, const model::Catalog& catalog,
                           const analysis::BreakdownOptions& options, TextLimits limits) {
   SummaryPage page = StartPage(summary, catalog, limits);
-  AddBreakdown(summary, options, page);
+  (options.weight == analysis::Weight::kWork ? AddBreakdown : AddWaiting)(summary, options, page);
   AddCaveats(summary, page);
   return page.text();
 }
 
 std::string StepsText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
   SummaryPage page = StartPage(summary, catalog, limits);
-  AddSteps(summary, page);
-  AddStepList(summary, page);
+  AddSteadyState(summary, page);
+ AddStartUp(summary, page);
+ AddStepList(summary, page);
   AddCaveats(summary, page);
   return page.text();
 }

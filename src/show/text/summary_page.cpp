@@ -21,12 +21,6 @@ using model::kNoName;
 constexpr size_t kNumbersWidth = 48;
 constexpr size_t kNarrowestName = 32;
 
-std::string DeviceName(const DeviceSummary& row) {
-  if (row.device == nullptr) return "(unknown)";
-  return fmt::format("{}{}{}", row.device->ordinal, row.device->name.empty() ? "" : ": ",
-                     row.device->name);
-}
-
 // A table whose rows end with the rank and the name of a device.
 template <class Rows, class DeviceOf, class MakeCells>
 void DeviceTable(std::vector<TextTable::Column> columns, const Rows& rows, DeviceOf device_of,
@@ -62,21 +56,13 @@ void AddIdle(const Summary& summary, SummaryPage& page) {
   DeviceTable(columns, summary.devices, std::identity(), cells_of, page);
 }
 
-// As --from and --to take it.
-std::string Since(Time start, Time time, bool round_up) {
-  using std::chrono::microseconds;
-  const Duration since = std::max(time - start, Duration());
-  const int64_t count = (round_up ? ceil<microseconds>(since) : floor<microseconds>(since)).count();
-  return fmt::format("{}.{:06}s", count / 1'000'000, count % 1'000'000);
-}
-
-std::string WhereStepsAreFrom(const analysis::Steps& steps) {
-  if (steps.source == analysis::StepSource::kSequence) return "found from the repeating kernels";
-  return fmt::format("from the {} {}", ToString(steps.source),
-                     steps.name != nullptr ? analysis::WithoutSerial(steps.name->text) : kNoName);
-}
-
 }  // namespace
+
+std::string DeviceName(const DeviceSummary& row) {
+  if (row.device == nullptr) return "(unknown)";
+  return fmt::format("{}{}{}", row.device->ordinal, row.device->name.empty() ? "" : ": ",
+                     row.device->name);
+}
 
 SummaryPage::SummaryPage(TextLimits limits)
     : rows_(limits.rows),
@@ -142,36 +128,6 @@ void AddDevices(const Summary& summary, SummaryPage& page) {
   if (summary.knows_idle) AddIdle(summary, page);
 }
 
-void AddSteps(const Summary& summary, SummaryPage& page) {
-  const analysis::Steps& steps = summary.steps;
-  if (steps.count == 0) return;
-  page.Gap();
-  const std::string figures = steps.count == 1
-                                  ? FormatDuration(steps.median)
-                                  : fmt::format("median {}, p99 {}", FormatDuration(steps.median),
-                                                FormatDuration(steps.p99));
-  page.Paragraph("",
-                 fmt::format("{} {}: {}{}", Counted(steps.count, "step"), WhereStepsAreFrom(steps),
-                             figures, steps.sampled ? " (of a random sample)" : ""));
-  if (summary.start_up && *summary.start_up > steps.median / 2) {
-    page.Line(fmt::format("start-up took {}{}, and is left out of these figures and the findings",
-                          FormatDuration(*summary.start_up),
-                          steps.warm_up > 0 ? " with " + Counted(steps.warm_up, "slow step") : ""));
-  }
-  if (steps.slowest.length() <= steps.median) return;
-  page.Paragraph(
-      "", fmt::format("the slowest is step {}, at {}{}{}", steps.slowest.number,
-                      FormatDuration(steps.slowest.length()),
-                      steps.slowest_excess.empty() ? "" : ": ", Describe(steps.slowest_excess)));
-  if (steps.slowest_excess.empty()) return;
-  const analysis::Bucket& cause = *steps.slowest_excess.front().bucket;
-  const bool in_a_call =
-      cause.charge == analysis::Charge::kAllocating || cause.charge == analysis::Charge::kInDriver;
-  if (in_a_call && cause.has_origin()) {
-    page.Paragraph("", page.Short(cause.name) + " was called at " + DescribeOrigin(cause));
-  }
-}
-
 void AddRanks(const Summary& summary, SummaryPage& page) {
   const analysis::Ranks& ranks = summary.ranks;
   if (ranks.matched > 0) {
@@ -198,34 +154,6 @@ void AddRanks(const Summary& summary, SummaryPage& page) {
         "", fmt::format("{} of the job {} missing: {}", Counted(ranks.missing.size(), "rank"),
                         ranks.missing.size() == 1 ? "is" : "are",
                         analysis::FormatRanges(ranks.missing)));
-  }
-}
-
-void AddFindings(const Summary& summary, SummaryPage& page) {
-  if (summary.devices.empty()) return;
-  if (summary.findings.empty()) {
-    page.Gap();
-    const std::string why = summary.mostly_set_aside ? "from so few true times" : "with --name";
-    page.Line(summary.knows_idle ? "no findings" : "no idle time or findings " + why);
-  }
-  size_t number = 0;
-  for (const analysis::Finding& finding : summary.findings) {
-    std::string where;
-    if (summary.devices.size() > 1) {
-      const DeviceSummary& device = *finding.device;
-      where = device.rank ? fmt::format(" on rank {}", *device.rank)
-                          : " on device " + DeviceName(device);
-      if (finding.devices > 1) where += fmt::format(", the worst of {}", finding.devices);
-    }
-    page.Gap();
-    page.Line(fmt::format("{}. {} costs {} ({:.0f}%){}", ++number, finding.id,
-                          FormatDuration(finding.cost), 100 * finding.share, where));
-    page.Paragraph("   ", finding.text);
-    if (!finding.origin.empty()) page.Paragraph("   origin: ", finding.origin);
-    page.Line(fmt::format("   worst:  --from {} --to {}",
-                          Since(summary.start, finding.start, false),
-                          Since(summary.start, finding.end, true)));
-    page.Paragraph("   remedy: ", finding.remedy);
   }
 }
 

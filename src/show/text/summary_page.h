@@ -51,10 +51,13 @@ class SummaryPage {
   std::string text_;
 };
 
+// "0: NVIDIA H100"
+std::string DeviceName(const analysis::DeviceSummary& row);
+
 // The sections about time. Each is left out if it has nothing to say.
 void AddDevices(const analysis::Summary& summary, SummaryPage& page);
-void AddSteps(const analysis::Summary& summary, SummaryPage& page);
+
 void AddRanks(const analysis::Summary& summary, SummaryPage& page);
-void AddFindings(const analysis::Summary& summary, SummaryPage& page);
+
 
 }  // namespace gpurec::report

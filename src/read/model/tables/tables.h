@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
 // The model as named columns, for SQL and every export. docs/query.md describes them.
@@ -49,6 +50,26 @@ template <class Visit>
 void ForEachLargeTable(Visit&& visit) {
   std::apply([&](auto... tables) { (visit(tables), ...); }, LargeTables<std::tuple, Rows>());
 }
+
+// The same, for the tables that the analysis works out.
+template <class Visit>
+void ForEachAnswerTable(Visit&& visit) {
+  visit(Rows<IdlePart>());
+  visit(Rows<StepRow>());
+}
+
+// Takes their rows.
+class AnswerConsumer {
+ public:
+  AnswerConsumer() = default;
+  AnswerConsumer(const AnswerConsumer&) = delete;
+  AnswerConsumer& operator=(const AnswerConsumer&) = delete;
+  virtual ~AnswerConsumer() = default;
+
+  virtual bool Wants(std::string_view table) const = 0;
+  virtual void OnIdle(Rows<IdlePart> rows) = 0;
+  virtual void OnSteps(Rows<StepRow> rows) = 0;
+};
 
 // Calls `visit(rows)` for each table that a Catalog holds.
 template <class Visit>

@@ -19,17 +19,27 @@ std::vector<const model::Path*> OutermostFirst(const model::Path* path) {
 
 }  // namespace
 
+Stacks::Total& Stacks::TotalOf(std::string_view name, const model::Origin& origin) {
+  Total& total = totals_[{reinterpret_cast<uintptr_t>(name.data()), IdOf(origin.stack), IdOf(origin.zones)}];
+  total.name = name;
+  total.origin = origin;
+  return total;
+}
+
+void Stacks::Add(const model::IdlePart& part) {
+  Total& total = TotalOf(part.cause, part.origin);
+  ++total.timed;
+  Accumulate(total.gpu_time, part.end - part.start);
+}
+
 void Stacks::OnRows(model::Batch batch) {
   const auto* ops = std::get_if<model::Rows<model::GpuOp>>(&batch);
   if (ops == nullptr) return;
   for (const model::GpuOp& op : *ops) {
-    // A graph's time is that of its nodes.
+    
     const bool counts = op.timed() || (op.set_aside && op.sample != 0);
-    if (!counts || op.kind == model::OpKind::kGraph || !op.occupies_gpu()) continue;
-    const size_t name = op.name != nullptr ? op.name->index + 1 : 0;
-    Total& total = totals_[{name, IdOf(op.origin.stack), IdOf(op.origin.zones)}];
-    total.name = op.name;
-    total.origin = op.origin;
+    if (!counts  || !op.occupies_gpu()) continue;
+    Total& total = TotalOf(op.name != nullptr ? std::string_view(op.name->text) : "(unnamed)", op.origin);
     (op.timed() ? total.timed : total.set_aside) += op.weight;
     if (!op.timed()) continue;
     // A launch that was sampled stands for others.
@@ -52,7 +62,7 @@ std::vector<Stack> Stacks::Finish() {
     std::vector<std::string_view> frames;
     frames.reserve(chain.size() + 1);
     for (const model::Path* path : chain) frames.push_back(TextOf(*path));
-    frames.push_back(total.name != nullptr ? std::string_view(total.name->text) : "(unnamed)");
+    frames.push_back(total.name);
     Stack& sum = merged[std::move(frames)];
     sum.zones = zones;
     Accumulate(sum.gpu_time, total.gpu_time);

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
 namespace gpurec::folded {
@@ -22,21 +23,26 @@ class Stacks final : public model::Consumer {
  public:
   void OnRows(model::Batch batch) override;
 
+  // For a graph of idle time, in place of rows. The last frame is then the cause.
+  void Add(const model::IdlePart& part);
+
   // Sorted, and each once. Their text belongs to this object.
   std::vector<Stack> Finish();
 
  private:
   struct Total {
-    const model::Name* name = nullptr;
+    std::string_view name;
     model::Origin origin;
     Duration gpu_time{};
     double timed = 0;      // How many operations that is,
     double set_aside = 0;  // and how many more were sampled with false times.
   };
 
-  std::string_view TextOf(const model::Path& path);
+  Total& TotalOf(std::string_view name, const model::Origin& origin);
+ std::string_view TextOf(const model::Path& path);
 
-  std::map<std::tuple<size_t, model::Id, model::Id>, Total> totals_;
+  // By where the name is, the stack and the zones.
+ std::map<std::tuple<uintptr_t, model::Id, model::Id>, Total> totals_;
   std::map<model::Id, std::string> texts_;  // By path.
 };
 

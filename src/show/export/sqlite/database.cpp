@@ -47,7 +47,7 @@ void Database::Create() {
 template <class Rows>
 void Database::Insert(const Rows& rows) {
   const auto& table = model::TableOf<typename Rows::value_type>();
-  if (wanted_ && !wanted_(table.name)) return;
+  if (!Wants(table.name)) return;
   std::string slots = "?";
   for (size_t column = 1; column < table.columns.size(); ++column) slots += ", ?";
   const Statement insert =
@@ -73,11 +73,15 @@ Database::Database(const std::string& path, TableFilter wanted)
   };
   model::ForEachLargeTable(create);
   model::ForEachSmallTable(model::Catalog(), create);
+ model::ForEachAnswerTable(create);
 }
 
 void Database::OnRows(model::Batch batch) {
   model::WithRows(batch, [this](auto rows) { Insert(rows); });
 }
+
+void Database::OnIdle(model::Rows<model::IdlePart> rows) { Insert(rows); }
+void Database::OnSteps(model::Rows<model::StepRow> rows) { Insert(rows); }
 
 void Database::AddSmallTables(const model::Catalog& catalog) {
   model::ForEachSmallTable(catalog, [this](const auto& rows) { Insert(rows); });

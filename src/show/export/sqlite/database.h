@@ -13,7 +13,7 @@ namespace gpurec::sqlite {
 
 // A new SQLite database that takes the model's tables. Failures throw Error.
 // Threads: one at a time.
-class Database final : public model::Consumer {
+class Database final : public model::Consumer, public model::AnswerConsumer {
  public:
   struct Close {
     void operator()(sqlite3* database) const;
@@ -26,6 +26,9 @@ class Database final : public model::Consumer {
   explicit Database(const std::string& path, TableFilter wanted = {});
 
   void OnRows(model::Batch batch) override;
+  bool Wants(std::string_view table) const override { return !wanted_ || wanted_(table); }
+  void OnIdle(model::Rows<model::IdlePart> rows) override;
+  void OnSteps(model::Rows<model::StepRow> rows) override;
   void AddSmallTables(const model::Catalog& catalog);
   void Commit() { Execute("COMMIT"); }
 

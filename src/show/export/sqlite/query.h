@@ -15,12 +15,13 @@ using Cell = model::Value;
 // One SQL query over the model's tables. It is compiled first, so that a mistake is told at once
 // and only the tables that it names are loaded, into a temporary file. Failures throw Error.
 // Threads: one at a time.
-class Query final : public model::Consumer {
+class Query {
  public:
   // Refuses anything but one statement that only reads.
   explicit Query(const std::string& sql);
 
-  void OnRows(model::Batch batch) override { database_.OnRows(batch); }
+  // To read the traces into.
+ Database& database() { return database_; }
 
   std::vector<std::string> ColumnNames() const;
 

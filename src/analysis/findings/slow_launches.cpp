@@ -1,0 +1,31 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+namespace {
+
+Finding SlowLaunches(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kInLaunch);
+  if (sum.count == 0) return {};
+  Finding finding = FindingFor(
+      "slow_launches", sum,
+      fmt::format("the GPU was idle inside {} {}, for up to {}", Short(sum.bucket->name),
+                  Counted(sum.count, "time"), FormatDuration(sum.longest)),
+      sum.bucket->in_graph
+          ? "a profiler that times each node makes a graph slow to launch, so check this without "
+            "one; then launch the next replay before waiting for this one"
+          : "a kernel's first launch loads or compiles it: warm up with every kernel and shape, or "
+            "set CUDA_MODULE_LOADING=EAGER. If the same kernel is slow again, check for "
+            "CUDA_LAUNCH_BLOCKING and for other threads in the driver");
+  if (Stalled(device, sum.longest)) finding.least_share = 0;
+  return finding;
+}
+
+}  // namespace
+
+const Check kSlowLaunches{{"slow_launches"}, SlowLaunches, {.drops = WhatIf::Of(Charge::kInLaunch)}};
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,109 @@
+#include "analysis/predict/predict.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/order.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+
+namespace gpurec::analysis {
+namespace {
+
+constexpr double kLargestFactor = 1000;
+
+DevicePrediction PredictFor(const DeviceSummary& device) {
+  const Steps& steps = device.steps;
+  const auto count = std::max<int64_t>(static_cast<int64_t>(steps.steady_count), 1);
+  const Duration measured = steps.steady_count > 0 ? steps.steady_time : device.span;
+  const Replayed& replayed = device.steady.replayed;
+  const Duration unchanged = measured + replayed.drift;
+  DevicePrediction prediction{&device, measured / count, unchanged / count};
+  if (WhyNoReplay(device).empty()) {
+    prediction.predicted = std::max(unchanged - replayed.saved[SummaryOptions::kAsked], Duration()) / count;
+  }
+  return prediction;
+}
+
+std::vector<Totals> ScaledKernels(const Summary& summary, std::span<const Scale> scales) {
+  std::vector<Totals> kernels;
+  const auto names = [](const Scale& scale, const Totals& kernel) {
+    return kernel.name != nullptr && ContainsInAnyCase(kernel.name->text, scale.name);
+  };
+  for (const Scale& scale : scales) {
+    if (std::ranges::none_of(summary.kernels, [&](auto& kernel) { return names(scale, kernel); })) {
+      throw Error("no kernel has " + scale.name + " in its name; gpurec summary --by kernel --top 0 lists them");
+    }
+  }
+  for (const Totals& kernel : summary.kernels) {
+    if (std::ranges::any_of(scales, [&](auto& scale) { return names(scale, kernel); })) kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
+std::vector<std::string> NotesOn(const Summary& summary, const Question& question,
+                                 const DeviceSummary& device) {
+  std::vector<std::string> notes;
+  if (const std::string_view why = WhyNoReplay(device); !why.empty()) {
+    notes.push_back(fmt::format("nothing is predicted, since {}", why));
+  }
+  if (device.steps.steady_count == 0) {
+    notes.emplace_back("no steps were found, so the whole run is taken for one, with its start-up");
+  }
+  for (const std::string& id : question.fixes) {
+    if (std::ranges::count(summary.findings, id, &Finding::id) == 0) {
+      notes.push_back(id + " is not among this run's findings");
+    }
+  }
+  if (device.busy_error) notes.emplace_back("most of the GPU's times are estimates, from samples");
+  if (device.steady.times.comm > Duration::zero()) {
+    notes.emplace_back("each device is replayed alone: a collective takes as long as it did, with its wait for other ranks");
+  }
+  return notes;
+}
+
+}  // namespace
+
+WhatIf Question::ToWhatIf() const {
+  WhatIf change{.scales = scales};
+  for (const std::string& id : fixes) {
+    const std::optional<WhatIf> mend = MendingOf(id);
+    if (!mend || mend->empty()) {
+      throw UsageError(fmt::format("--fix takes {}, and not {}{}", fmt::join(MendableIds(), ", "), id,
+                                   mend ? ", which no replay can mend; for faster kernels, use --scale" : ""));
+    }
+    change.Include(*mend);
+  }
+  return change;
+}
+
+Scale ParseScale(std::string_view text) {
+  const size_t sign = text.rfind('=');
+  const auto factor =
+      sign != std::string_view::npos ? ParseNumber<double>(text.substr(sign + 1)) : std::nullopt;
+  if (sign == 0 || !factor || std::isnan(*factor) || *factor < 0 || *factor > kLargestFactor) {
+    throw UsageError(fmt::format("--scale takes part of a kernel's name and a factor from 0 to {} for its "
+                                 "time, such as gemm=0.5, and not {}", kLargestFactor, text));
+  }
+  return {Lower(std::string(text.substr(0, sign))), *factor};
+}
+
+Prediction Predict(const Summary& summary, const Question& question) {
+  Prediction prediction;
+  for (const DeviceSummary& device : summary.devices) {
+    if (device.span > Duration::zero()) prediction.devices.push_back(PredictFor(device));
+  }
+  if (prediction.devices.empty()) throw Error("there is no timed GPU work to replay; see: gpurec summary");
+  SortLargestFirst(prediction.devices, [](const DevicePrediction& each) {
+    return std::pair(each.device->steps.steady_count > 0, each.predicted.value_or(each.measured));
+  });
+  prediction.scaled = ScaledKernels(summary, question.scales);
+  prediction.notes = NotesOn(summary, question, *prediction.devices.front().device);
+  return prediction;
+}
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,96 @@
+#include "analysis/steps/finder.h"
+
+#include <algorithm>
+
+namespace gpurec::analysis {
+
+void StepFinder::AddUntimed(Time launched, const Bucket* bucket, model::Id call) {
+  if (!untimed_.empty() && untimed_.back().call == call) return;
+  untimed_.push_back({launched, launched, launched, bucket, call});
+}
+
+bool StepFinder::NeedsCycle() const {
+  return !cycle_ || (previous_ && in_round_ > 8 * cycle_->length &&
+                     previous_->time - round_start_ > round_start_ - first_);
+}
+
+// Of the untimed launches, it takes the first `untimed`.
+void StepFinder::Gather(std::span<const Work> work, size_t untimed) {
+  launches_.clear();
+  const auto join = [](Launch& launch, model::Id call, Time end) {
+    if (call == 0 || call != launch.call) return false;
+    launch.end = std::max(launch.end, end);
+    return true;
+  };
+  for (const Work& each : work) {
+    if (!launches_.empty() && join(launches_.back(), each.call, each.end)) continue;
+    launches_.push_back(
+        {each.launched, each.start, each.end, each.bucket, each.call, each.reads_back()});
+  }
+  launches_.insert(launches_.end(), untimed_.begin(), untimed_.begin() + std::ssize(std::span(untimed_).first(untimed)));
+  if (std::ranges::is_sorted(launches_, {}, &Launch::time)) return;
+  std::ranges::stable_sort(launches_, {}, &Launch::time);
+  size_t kept = 0;
+  for (const Launch& each : launches_) {
+    if (kept == 0 || !join(launches_[kept - 1], each.call, each.end)) launches_[kept++] = each;
+  }
+  launches_.resize(kept);
+}
+
+std::optional<StepLimit> StepFinder::Search(std::span<const Work> work, const WaitsBetween& waits,
+                                            bool last) {
+  if (!last && chances_to_pass_ > 0) {
+    --chances_to_pass_;
+    return std::nullopt;
+  }
+  Gather(work, untimed_.size());
+  const auto window = std::span(launches_).first(std::min(launches_.size(), 2 * kWindow));
+  const std::optional<Cycle> found = FindCycle(window, waits);
+  if (!found) {
+    chances_to_pass_ = std::min<size_t>(searches_failed_++, 8);
+    return std::nullopt;
+  }
+  cycle_ = found;
+  const Launch& first = launches_[found->first];
+  first_ = round_start_ = first.time;
+  in_round_ = 0;
+  left_.reset();
+  return StepLimit{.time = first.time,
+                   .source = StepSource::kSequence,
+                   .kind = StepLimit::Kind::kOpens,
+                   .earliest = first.start};
+}
+
+void StepFinder::Follow(std::span<const Work> work, Time until, std::deque<StepLimit>& limits) {
+  const auto later =
+      std::ranges::stable_partition(untimed_, [&](const Launch& each) { return each.time < until; });
+  const size_t taken = untimed_.size() - later.size();
+  if (cycle_) Gather(work, taken);
+  untimed_.erase(untimed_.begin(), later.begin());
+  if (!cycle_) return;
+  for (const Launch& launch : launches_) {
+    if (previous_ && launch.call != 0 && launch.call == previous_->call) continue;
+    if (cycle_->pause && in_round_ > 0 && launch.start - *cycle_->pause >= covered_) EndRound(limits);
+    const bool is_anchor = cycle_->anchor.IsAt(launch, previous_ ? &*previous_ : nullptr);
+    // A round that is short of launches ends before the next one's anchor, at the latest.
+    if (is_anchor && left_) EndRound(limits);
+    previous_ = launch;
+    covered_ = std::max(covered_, launch.end);
+    if (launch.time < first_) continue;
+    ++in_round_;
+    if (is_anchor) left_ = cycle_->tail;
+    if (left_ && (*left_)-- == 0) EndRound(limits);
+  }
+  const bool is_whole = in_round_ >= cycle_->length - (cycle_->length / 20);
+  if (until == Time::max() && is_whole && (left_ || cycle_->pause)) EndRound(limits);
+  launches_ = {};
+}
+
+void StepFinder::EndRound(std::deque<StepLimit>& limits) {
+  if (previous_) round_start_ = std::max(round_start_, previous_->time + Duration(1));
+  limits.push_back({.time = round_start_, .source = StepSource::kSequence});
+  in_round_ = 0;
+  left_.reset();
+}
+
+}  // namespace gpurec::analysis

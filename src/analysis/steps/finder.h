@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "analysis/steps/cycle.h"
+#include "analysis/steps/steps.h"
+
+namespace gpurec::analysis {
+
+// Finds the steps of a program that marks none, from the order of its launches. Those whose work
+// was not timed count too.
+class StepFinder {
+ public:
+  // A cycle is looked for in this many launches at once.
+  static constexpr size_t kWindow = size_t{1} << 17;
+
+  // `call` tells the operations of one launch from the next.
+  void AddUntimed(Time launched, const Bucket* bucket, model::Id call);
+  size_t untimed() const { return untimed_.size(); }
+
+  // There is none yet, or what repeated was only start-up.
+  bool NeedsCycle() const;
+
+  // Looks at `work` and the untimed launches, and takes neither. If it finds a new cycle, it gives
+  // the limit at which its first step begins. After a failure it passes over some chances, unless
+  // this is the last.
+  std::optional<StepLimit> Search(std::span<const Work> work, const WaitsBetween& waits, bool last);
+
+  // Takes `work` and the untimed launches before `until`, and appends where steps end. Work must
+  // come in the order of its starts.
+  void Follow(std::span<const Work> work, Time until, std::deque<StepLimit>& limits);
+
+  const std::optional<Cycle>& cycle() const { return cycle_; }
+
+ private:
+  void Gather(std::span<const Work> work, size_t untimed);
+  void EndRound(std::deque<StepLimit>& limits);
+
+  std::vector<Launch> untimed_;
+  std::vector<Launch> launches_;
+  std::optional<Cycle> cycle_;
+  size_t searches_failed_ = 0;
+  size_t chances_to_pass_ = 0;
+
+  Time first_;  // When the first round was launched,
+  Time round_start_;  // and the one under way.
+  std::optional<Launch> previous_;
+  Time covered_ = Time::min();
+  size_t in_round_ = 0;
+  std::optional<size_t> left_;  // Launches until the round ends, once its anchor has come.
+};
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,78 @@
+#include "analysis/steps/round.h"
+
+#include <algorithm>
+#include <map>
+
+namespace gpurec::analysis {
+namespace {
+
+// If the two stacks part in one function, and the second is further up in it: how deep that is, and
+// the lines between them, negated.
+using Jump = std::pair<uint32_t, int64_t>;
+
+std::optional<Jump> JumpBack(const model::Path* from, const model::Path* to) {
+  if (from == nullptr || to == nullptr) return std::nullopt;
+  while (from->depth > to->depth) from = from->outer;
+  while (to->depth > from->depth) to = to->outer;
+  while (from->outer != to->outer) {
+    from = from->outer;
+    to = to->outer;
+  }
+  const bool is_back = from->site.file == to->site.file &&
+                       from->site.function == to->site.function && to->site.line < from->site.line;
+  if (!is_back) return std::nullopt;
+ return Jump{from->depth, int64_t{to->site.line} - from->site.line};
+}
+
+}  // namespace
+
+bool UpdatesAModel(std::span<const Launch> round) {
+  const auto count = std::ranges::count(round, Phase::kOptimizer,
+                                        [](const Launch& each) { return each.bucket->phase; });
+  return count > 0 && count < std::ssize(round);
+}
+
+bool GivesAResult(std::span<const Launch> round, Time next, const WaitsBetween& waits) {
+  // A layer has some kernels twice, but seldom two from one place.
+  std::map<std::pair<const model::Path*, const model::Name*>, size_t> counts;
+  for (const Launch& launch : round) ++counts[{launch.place(), launch.name()}];
+  size_t in_layers = 0;
+  for (const auto& [what, count] : counts) {
+    if (count >= (what.first != nullptr ? 2 : 3)) in_layers += count;
+  }
+  const bool is_model =
+      (in_layers >= 4 && 2 * in_layers >= round.size()) ||
+      std::ranges::any_of(round, [](const Launch& each) { return each.bucket->in_graph; });
+  return is_model && (std::ranges::any_of(round, &Launch::reads_back) || waits(round.front().time, next));
+}
+
+size_t CountMicroBatches(std::span<const Launch> round) {
+  std::vector<size_t> passes;
+  for (Phase before{}; const Launch& launch : round) {
+    const Phase phase = launch.bucket->phase;
+    if (phase == Phase::kBackward) {
+      if (before != Phase::kBackward) passes.push_back(0);
+      ++passes.back();
+    }
+    before = phase;
+  }
+  if (passes.size() < 2 || !UpdatesAModel(round)) return 0;
+  const auto [shortest, longest] = std::ranges::minmax(passes);
+  return 2 * shortest >= longest ? passes.size() : 0;
+}
+
+std::optional<size_t> FindLoopStart(std::span<const Launch> round) {
+  std::optional<size_t> start;
+  Jump outermost{UINT32_MAX, 0};
+  for (size_t index = 1; index < round.size(); ++index) {
+    const auto jump = JumpBack(round[index - 1].place(), round[index].place());
+    if (!jump || *jump > outermost) continue;
+    // The same jump twice is an inner loop's.
+    start = *jump < outermost ? std::optional(index) : std::nullopt;
+    outermost = *jump;
+  }
+  const auto has_place = [](const Launch& each) { return each.place() != nullptr; };
+  return std::ranges::all_of(round, has_place) ? start : std::nullopt;
+}
+
+}  // namespace gpurec::analysis

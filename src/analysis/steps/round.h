@@ -1,0 +1,22 @@
+#pragma once
+
+#include "analysis/steps/cycle.h"
+
+// What the launches of one round of a loop say of that loop.
+namespace gpurec::analysis {
+
+// It has an optimizer's work, and other work too.
+bool UpdatesAModel(std::span<const Launch> round);
+
+// It runs a whole model, as a graph or layer after layer, and the host waits for it before
+// `next`, when the next round begins.
+bool GivesAResult(std::span<const Launch> round, Time next, const WaitsBetween& waits);
+
+// Backward passes of about one length before its update, or 0 if there are not several.
+size_t CountMicroBatches(std::span<const Launch> round);
+
+// The launch before which the outermost of the program's frames goes back the furthest.
+// `round` has the first launch of the next round too. Nothing if the stacks do not tell.
+std::optional<size_t> FindLoopStart(std::span<const Launch> round);
+
+}  // namespace gpurec::analysis

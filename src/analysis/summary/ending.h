@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "analysis/timeline/device_timeline.h"
+#include "read/model/sdk_rows.h"
+
+namespace gpurec::analysis {
+
+// Notes a GPU fault or a failed allocation, so that a summary can lead with it. The post-mortem has
+// the rest.
+class EndingWatch {
+ public:
+  // A call that reported a fault.
+  void Add(const model::Call& call);
+  void Add(const model::AllocFailure& failure);
+
+  // Gives a finding to the device of the process that died of it.
+  void Conclude(std::span<DeviceSummary> devices) const;
+
+ private:
+  std::optional<model::Call> fault_;            // The first,
+  std::optional<model::AllocFailure> failure_;  // and the last.
+};
+
+}  // namespace gpurec::analysis

@@ -1,0 +1,226 @@
+#include "analysis/timeline/host_log.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpurec::analysis {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kShortestStepGap = 200us;
+
+// A framework's blocking copy is a copy and then a wait, at most this far apart.
+constexpr Duration kCopyToWait = 50us;
+
+constexpr size_t kMaxRows = size_t{1} << 20;
+constexpr size_t kMaxSearched = 4096;
+
+// A launch's time may have been moved back to its work's start, past so many other calls.
+constexpr size_t kNearestCalls = 4;
+
+void DropEndedBy(std::deque<HostSpan>& spans, Time time, size_t keep = 0) {
+  // The size of a deque is slow to work out, so that comes last.
+  while (!spans.empty() && spans.front().end <= time && spans.size() > keep) spans.pop_front();
+}
+
+template <class Rows, class Projection = std::identity>
+void SortIfNeeded(Rows& rows, Projection projection = {}) {
+  if (!std::ranges::is_sorted(rows, {}, projection)) std::ranges::sort(rows, {}, projection);
+}
+
+// An inferred call stands where it is known to have been: at its end.
+Time KnownAt(const HostSpan& call) { return call.inferred ? call.end : call.start; }
+
+}  // namespace
+
+void HostLog::Add(const HostSpan& span) {
+  if (span.bucket != nullptr && span.bucket->charge != Charge::kScratch) {
+    if (calls_.size() == kMaxRows) {
+      calls_.erase(calls_.begin(), calls_.begin() + (kMaxRows / 4));
+      exact_ = false;
+    }
+    calls_.push_back(span);
+    return;
+  }
+  std::deque<HostSpan>& spans = span.bucket != nullptr ? scratch_ : zones_;
+  if (spans.size() == kMaxRows) {
+    spans.pop_front();
+    exact_ = false;
+  }
+  spans.push_back(span);
+}
+
+void HostLog::AddUntimed(Time time) {
+  // A report that comes too late must not be laid to a later gap.
+  if (time < asked_until_) return;
+  if (untimed_.size() < kMaxRows) {
+    untimed_.push_back(time);
+  } else {
+    exact_ = false;
+  }
+}
+
+void HostLog::Merge(const HostLog& other, uint32_t process) {
+  const auto add = [&](const auto& spans) {
+    for (const HostSpan& span : spans) {
+      if (span.process == process) Add(span);
+    }
+  };
+  add(other.calls_);
+  add(other.scratch_);
+  add(other.zones_);
+  for (const Time time : other.untimed_) AddUntimed(time);
+}
+
+void HostLog::Sort() {
+  SortIfNeeded(calls_, KnownAt);
+  SortIfNeeded(scratch_, &HostSpan::end);
+  SortIfNeeded(zones_, &HostSpan::end);
+  SortIfNeeded(untimed_);
+}
+
+std::span<const Time> HostLog::TakeUntimed(Time until) {
+  const auto end = std::ranges::upper_bound(untimed_, until);
+  taken_.assign(untimed_.begin(), end);
+  untimed_.erase(untimed_.begin(), end);
+  asked_until_ = until;
+  return taken_;
+}
+
+void HostLog::Trim(Time time) {
+  if (calls_.size() > kRowsNeverTrimmed) {
+    const auto kept = std::find_if(calls_.begin(), calls_.end() - kRowsNeverTrimmed,
+                                   [&](const HostSpan& call) { return call.end > time; });
+    calls_.erase(calls_.begin(), kept);
+  }
+  DropEndedBy(scratch_, time, kRowsNeverTrimmed);
+  DropEndedBy(zones_, time, kRowsNeverTrimmed);
+  // These all bear on the same gap, so one stands for them.
+  while (untimed_.size() > kRowsNeverTrimmed && untimed_[1] <= time) untimed_.pop_front();
+}
+
+// Most questions are about the same place as the last.
+inline size_t HostLog::FirstFrom(Time time) {
+  const bool same = cursor_ <= calls_.size() &&
+                    (cursor_ == calls_.size() || KnownAt(calls_[cursor_]) >= time) &&
+                    (cursor_ == 0 || KnownAt(calls_[cursor_ - 1]) < time);
+  if (!same) {
+    cursor_ = static_cast<size_t>(std::ranges::lower_bound(calls_, time, {}, KnownAt) - calls_.begin());
+  }
+  return cursor_;
+}
+
+HostSpan* HostLog::FindLaunch(const Work& work) {
+  if (work.call == 0) return nullptr;
+  const size_t first = FirstFrom(work.launched);
+  for (size_t at = first; at < std::min(first + kNearestCalls, calls_.size()); ++at) {
+    if (calls_[at].call == work.call) return &calls_[at];
+    if (calls_[at].start > work.launched && work.launched < work.start) break;
+  }
+  return nullptr;
+}
+
+void HostLog::ChargeWaitsFor(const Work& copy) {
+  HostSpan* call = FindLaunch(copy);
+  if (copy.reads_back()) {
+    if (call != nullptr) call->bucket = buckets_->Derive(*call->bucket, Charge::kSync);
+    return;
+  }
+  const size_t next = FirstFrom(call != nullptr ? call->end : copy.launched);
+  if (next == calls_.size() || (call == nullptr && !copy.bucket->pageable)) return;
+  HostSpan& wait = calls_[next];
+  if (wait.bucket->charge == Charge::kSync && wait.process == copy.process &&
+      wait.bucket->stack == copy.bucket->stack && wait.bucket->zones == copy.bucket->zones &&
+      wait.start - (call != nullptr ? call->end : copy.launched) <= kCopyToWait) {
+    wait.bucket = buckets_->Derive(*wait.bucket, Charge::kCopyCall);
+  }
+}
+
+bool HostLog::WaitsBetween(Time from, Time to) {
+  for (size_t at = FirstFrom(from); at < calls_.size() && KnownAt(calls_[at]) < to; ++at) {
+    if (calls_[at].bucket->charge == Charge::kSync) return true;
+  }
+  return false;
+}
+
+const std::deque<HostSpan>& HostLog::ScratchAfter(Time time) {
+  DropEndedBy(scratch_, time);
+  return scratch_;
+}
+
+// A call that another launch overtook was on another thread, and held up nothing.
+void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& parts) {
+  const Work& next = *lull.next;
+  Time at = lull.start;
+  const auto between_until = [&](Time end, const HostSpan* before) {
+    if (std::min(end, to) > std::max(at, from)) {
+      parts.push_back({std::max(at, from), std::min(end, to), Between(lull, at, end, before)});
+    }
+    at = std::max(at, end);
+  };
+  for (size_t index = FirstFrom(lull.start); index < calls_.size() && at <= to; ++index) {
+    const HostSpan& call = calls_[index];
+    if (KnownAt(call) >= next.launched) break;
+    if (call.process != next.process || call.end > next.launched) continue;
+    if (call.role == CallRole::kRecordEvent || call.role == CallRole::kAwaitEvent) {
+      if (from <= call.start && call.start < to) parts.push_back({at, at, call.bucket, 0, &call});
+      continue;
+    }
+    // The call that pinned it is in the trace after all.
+    const bool is_known = call.inferred && index > 0 && !calls_[index - 1].inferred &&
+                          calls_[index - 1].bucket->charge == Charge::kAllocating &&
+                          call.end - calls_[index - 1].end < kSlowCall;
+    if (call.end <= at || is_known) continue;
+    between_until(call.start, &call);
+    if (std::min(call.end, to) > std::max(at, from)) {
+      parts.push_back({std::max(at, from), std::min(call.end, to), call.bucket, call.call, &call});
+    }
+    at = call.end;
+  }
+  between_until(next.launched, lull.launch);
+}
+
+// The host was on its way to the call that ends this time, so that call gives the origin.
+const Bucket* HostLog::Between(const Lull& lull, Time start, Time end, const HostSpan* before) {
+  const Bucket& next = *lull.next->bucket;
+  const bool is_short = end - start < (lull.between_steps ? kShortestStepGap : kLongestLaunch);
+  if (is_short && before == nullptr && !next.captured) [[likely]] {
+    return buckets_->Derive(next, Charge::kLaunching);
+  }
+  BucketKey key{.in_graph = next.in_graph};
+  if (const Bucket* place = before != nullptr ? before->bucket : &next; !place->captured) {
+    key.stack = place->stack;
+    key.zones = place->zones;
+    key.inherited = place->inherited;
+  }
+  key.charge = Charge::kLaunching;
+  if (!is_short) {
+    key.name = ZoneDuring(start, end, lull.next->process);
+    key.charge = lull.between_steps || NamesALoader(key.name) ? Charge::kStepGap : Charge::kHostGap;
+  }
+  return buckets_->Find(key);
+}
+
+// Of the zones that cover half of that time: a data loader, or else the shortest.
+const model::Name* HostLog::ZoneDuring(Time start, Time end, uint32_t process) {
+  const Duration length = end - start;
+  const HostSpan* best = nullptr;
+  size_t searched = 0;
+  const auto first = std::ranges::upper_bound(zones_, start, {}, &HostSpan::end);
+  for (const HostSpan& zone : std::ranges::subrange(first, zones_.end())) {
+    // One that goes on for much longer says little about this time.
+    if (zone.end - end > 8 * std::min<Duration>(length, 1h)) break;
+    if (++searched > kMaxSearched) {
+      exact_ = false;
+      break;
+    }
+    const Duration overlap = std::min(zone.end, end) - std::max(zone.start, start);
+    if (zone.process != process || overlap < length / 2) continue;
+    if (NamesALoader(zone.name)) return zone.name;
+    if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
+  }
+  return best != nullptr ? best->name : nullptr;
+}
+
+}  // namespace gpurec::analysis

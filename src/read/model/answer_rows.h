@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+
+#include "read/model/rows.h"
+
+// The rows of the tables that no file holds. The analysis works them out from the others.
+namespace gpurec::model {
+
+// One part of a gap on a device.
+struct IdlePart {
+  const Device* device = nullptr;
+  Id process = 0;  // Whose work ended the gap.
+  Time start;
+  Time end;
+  std::string_view cause;
+  Id call = 0;    // That the host was in, or 0.
+  Origin origin;  // Of that call, or else of the next.
+};
+
+struct StepRow {
+  const Device* device = nullptr;
+  const Process* process = nullptr;
+  uint64_t number = 0;
+  std::string_view source;
+  const Name* name = nullptr;  // Of the zone or the mark, or of what a sequence ends with.
+  Time start;
+  Time end;
+  Duration busy{};
+  uint64_t ops = 0;
+  bool steady = false;
+  uint32_t kind = 0;
+  uint32_t request = 0;  // 0 if the steps are not known to be requests.
+  std::string_view phase;
+};
+
+}  // namespace gpurec::model

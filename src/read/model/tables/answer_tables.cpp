@@ -1,0 +1,46 @@
+#include "read/model/tables/cells.h"
+
+namespace gpurec::model {
+
+using namespace cells;
+
+// clang-format off
+template <>
+const Table<IdlePart>& TableOf() {
+  static const Table<IdlePart> table{"idle", {
+      INTEGER("device_id", r.device),
+      INTEGER("process_id", NonZero(r.process)),
+      INTEGER("start_ns", r.start),
+      INTEGER("end_ns", r.end),
+      TEXT("cause", r.cause),
+      INTEGER("call_id", NonZero(r.call)),
+      INTEGER("stack_id", r.origin.stack),
+      TEXT("own_file", TextOf(OwnSite(r.origin.stack).file)),
+      INTEGER("own_line", NonZero(OwnSite(r.origin.stack).line)),
+  }};
+  return table;
+}
+
+template <>
+const Table<StepRow>& TableOf() {
+  static const Table<StepRow> table{"steps", {
+      INTEGER("step", r.number),
+      INTEGER("process_id", r.process),
+      INTEGER("rank", r.process->rank),
+      INTEGER("device_id", r.device),
+      TEXT("source", r.source),
+      TEXT("name", TextOf(r.name)),
+      INTEGER("start_ns", r.start),
+      INTEGER("end_ns", r.end),
+      INTEGER("busy_ns", If(r.ops > 0, r.busy)),
+      INTEGER("ops", r.ops),
+      INTEGER("steady", r.steady),
+      INTEGER("kind", r.kind),
+      INTEGER("request", NonZero(r.request)),
+      TEXT("phase", r.phase),
+  }};
+  return table;
+}
+// clang-format on
+
+}  // namespace gpurec::model
