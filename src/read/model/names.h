@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/flat_map.h"
 #include "read/model/rows.h"
@@ -27,9 +29,13 @@ class Names {
 // `name` itself unless it is a mangled C++ name of a reasonable size.
 std::string Demangle(std::string_view name);
 
-// A C++ function's name without its parameters, namespaces and lambdas, and with as many levels of
-// template arguments as fit in `width` characters. Other names are only cut to fit.
+// A name in at most `width` characters. That of a C++ function loses its parameters, namespaces and
+// lambdas, and then the template arguments that say least. Any other loses words from its middle.
 std::string ShortName(std::string_view name, size_t width);
+
+// ShortName for the rows of one table. Where different names would read alike, each shows what sets
+// it apart, or else a number. Given 8 characters or more, they then all differ.
+std::vector<std::string> ShortNames(std::span<const std::string_view> names, size_t width);
 
 // What people read in place of a name that the trace lacks.
 constexpr const char* kNoName = "(no name)";

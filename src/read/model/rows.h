@@ -24,6 +24,9 @@ using event::OpState;
 struct Name {
   size_t index = 0;  // Dense, from 0.
   std::string text;
+  std::string shortened;  // Empty if `text` is short as it is.
+
+  std::string_view short_text() const { return shortened.empty() ? text : shortened; }
 };
 
 struct Ending {

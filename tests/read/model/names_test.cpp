@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
+#include "base/text.h"
+
 namespace gpurec::model {
 namespace {
 
@@ -45,6 +49,60 @@ TEST(ShortName, DropsInnerTemplatesBeforeItCuts) {
   EXPECT_EQ(ShortName(name, 22), "outer<middle<inner>>");
   EXPECT_EQ(ShortName(name, 15), "outer<middle>");
   EXPECT_EQ(ShortName(name, 10), "outer<m...");
+}
+
+TEST(ShortName, KeepsTheOperatorThatPyTorchWraps) {
+  const std::string name =
+      "void at::native::elementwise_kernel<128, 2, at::native::gpu_kernel_impl_nocast<"
+      "at::native::BinaryFunctor<float, float, float, at::native::MulFunctor<float> > >(int)::"
+      "{lambda(int)#1}, std::array<char*, 3ul> >(int)";
+  EXPECT_EQ(ShortName(name, 50), "elementwise_kernel<128, 2, MulFunctor<float>>");
+  EXPECT_EQ(ShortName(name, 40), "elementwise_kernel<MulFunctor<float>>");
+  EXPECT_EQ(ShortName(name, 30), "elementwise_kernel<MulFunctor>");
+}
+
+std::string CudnnKernel(const std::string& tile, const std::string& groups) {
+  return "sm90_xmma_dgrad_implicit_gemm_bf16bf16_bf16f32_f32_nhwckrsc_nhwc_tilesize" + tile +
+         "_warpgroupsize" + groups + "_g1_execute_segment_k_off_kernel__5x_cudnn";
+}
+
+TEST(ShortName, KeepsTheOperationTileAndOptionsOfALongName) {
+  EXPECT_EQ(ShortName(CudnnKernel("128x64x32", "1x1x1"), 72),
+            "sm90_xmma_dgrad_implicit_gemm_...tilesize128x64x32_...segment_k_off_...");
+}
+
+TEST(ShortNames, ShowWhatSetsLookalikesApart) {
+  const auto copy_of = [](const std::string& number, const std::string& type) {
+    return "void run<copy(int)::{lambda()#" + number + "}::{lambda(" + type + ")#1}>(int)";
+  };
+  const std::string floats = copy_of("7", "float");
+  const std::string halves = copy_of("9", "c10::Half");
+  const std::vector<std::string_view> names{floats, "gemm", halves, floats};
+  EXPECT_THAT(
+      ShortNames(names, 40),
+      ::testing::ElementsAre("run<copy> [float]", "gemm", "run<copy> [Half]", "run<copy> [float]"));
+}
+
+TEST(ShortNames, DifferAndFitAtEveryWidth) {
+  std::vector<std::string> texts{"a::f(int)",
+                                 "b::f(int)",
+                                 "f",
+                                 "f #2",
+                                 "f(int*)",
+                                 "é_" + std::string(300, 'x'),
+                                 "é_" + std::string(301, 'x'),
+                                 "f<<,>(int)",
+                                 "f<a, >>(int)",
+                                 ""};
+  for (const char* tile : {"64x64x64", "128x64x64", "128x128x32"}) {
+    for (const char* groups : {"1x1x1", "2x1x1"}) texts.push_back(CudnnKernel(tile, groups));
+  }
+  const std::vector<std::string_view> names(texts.begin(), texts.end());
+  for (size_t width = 8; width < 160; ++width) {
+    const std::vector<std::string> shown = ShortNames(names, width);
+    EXPECT_EQ(std::set(shown.begin(), shown.end()).size(), names.size()) << width;
+    for (const std::string& text : shown) EXPECT_LE(CountCharacters(text), width) << text;
+  }
 }
 
 TEST(ShortName, LeavesOtherNamesAlone) {

@@ -102,6 +102,7 @@ const Table<GpuOp>& TableOf() {
       INTEGER("graph", NonZero(r.graph)),
       INTEGER("graph_node", If(r.graph != 0, r.node)),
       INTEGER("weight", If(r.timed(), r.weight)),
+      TEXT("short_name", r.name != nullptr ? r.name->short_text() : std::string_view()),
   }};
   return table;
 }
