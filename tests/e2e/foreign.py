@@ -10,6 +10,7 @@ from contextlib import closing
 from harness import ROOT, Trace
 
 SAMPLES = ROOT / "tests/read/files/samples"
+ANSWERS = ROOT / "tests/samples/answers"
 KINETO = (SAMPLES / "kineto.json").read_bytes()
 KERNELS_CSV = (SAMPLES / "70_kernel_trace.csv").read_bytes()
 TABLES = [

@@ -26,6 +26,17 @@ bool IsJson(std::string_view head) {
   return start != std::string_view::npos && (head[start] == '{' || head[start] == '[');
 }
 
+// An XSpace of XLA's starts with a plane, and that with its name.
+bool IsXplane(std::string_view name, std::string_view head) {
+  constexpr size_t kNameWithin = 32;
+  const std::string_view start = head.substr(0, kNameWithin);
+  const auto has = [&](std::string_view text) {
+    return start.find(text) != std::string_view::npos;
+  };
+  return name.ends_with(".xplane.pb") || name.ends_with(".xplane.pb.gz") ||
+         (start.starts_with('\n') && has("\x12") && (has("/host:") || has("/device:")));
+}
+
 // For files that are known, but not read.
 std::string AdviceFor(const std::string& name, std::string_view head) {
   if (head.starts_with("NVIDIA Tegra Profiler Report") || name.ends_with(".nsys-rep") ||
@@ -41,6 +52,13 @@ std::string AdviceFor(const std::string& name, std::string_view head) {
   }
   if (head.starts_with("version https://git-lfs"))
     return "is only a pointer of Git LFS; fetch the file with: git lfs pull";
+  if (IsXplane(name, head)) {
+    return "is in XLA's own format; read the .trace.json.gz that JAX writes beside it, or convert "
+           "it "
+           "with: pip install xprof && python -c 'import sys, xprof.convert.raw_to_tool_data as x; "
+           "print(x.xspace_to_tool_data(sys.argv[1:], \"trace_viewer\", {})[0])' " +
+           ShellWord(name) + " > trace.json";
+  }
   if (head.starts_with("PK\3\4") || head.starts_with("BZh9") || head.starts_with("\3757zXZ")) {
     return IsNamedLikeATrace(name.substr(0, name.rfind('.'))) || name.ends_with(".zip")
                ? "is packed with neither gzip nor zstd; unpack it first"

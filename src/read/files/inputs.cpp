@@ -181,6 +181,39 @@ void DropRepeats(Imports& imports, const std::map<uint64_t, size_t>& own_runs,
   imports.traces = std::move(kept);
 }
 
+// A file that was merged from those of several ranks may lie beside them. They say more than it
+// does, but only if they are all there.
+void DropMerged(Imports& imports) {
+  std::vector<imports::Imported>& traces = imports.traces;
+  std::vector<bool> dropped(traces.size());
+  for (size_t merged = 0; merged < traces.size(); ++merged) {
+    std::vector<size_t> parts;
+    uint64_t ops = 0;
+    for (size_t part = 0; part < traces.size() && !dropped[merged]; ++part) {
+      if (dropped[part] || !traces[merged].sample.Holds(traces[part].sample)) continue;
+      parts.push_back(part);
+      ops += traces[part].sample.count();
+    }
+    if (parts.empty()) continue;
+    if (ops == traces[merged].sample.count()) {
+      dropped[merged] = true;
+      imports.notes.push_back(traces[merged].path + " was skipped: it was merged from " +
+                              traces[parts.front()].path + " and the files of the other ranks");
+      continue;
+    }
+    for (const size_t part : parts) {
+      dropped[part] = true;
+      imports.notes.push_back(traces[part].path + " was skipped: it is a part of " +
+                              traces[merged].path);
+    }
+  }
+  std::vector<imports::Imported> kept;
+  for (size_t index = 0; index < traces.size(); ++index) {
+    if (!dropped[index]) kept.push_back(std::move(traces[index]));
+  }
+  traces = std::move(kept);
+}
+
 }  // namespace
 
 Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
@@ -201,6 +234,7 @@ Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
       if (progress) progress(inputs.bytes_read, inputs.bytes_in_all);
     });
     DropRepeats(imports, own_runs, inputs.traces);
+    DropMerged(imports);
     imports.paths.assign(paths.begin(), paths.end());
     inputs.imports = std::make_shared<const Imports>(std::move(imports));
     if (cache != nullptr) cache->imports = inputs.imports;

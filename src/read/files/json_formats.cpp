@@ -33,6 +33,7 @@ void ReadJson(Reader& content, Capture& capture) {
     json.ReportBreak();
   }
   if (capture.format.empty()) throw NotATrace();
+  chrome.Finish();
 }
 
 }  // namespace gpurec::imports

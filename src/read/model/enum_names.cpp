@@ -114,6 +114,10 @@ LossText Explain(event::LossKind kind) {
       return {"gpu_ops", "never_reported",
               "later work on the same stream ended and these have no result; see gpu_ops where "
               "state = 'lost'"};
+    case kNotInFile:
+      return {"gpu_ops", "not_in_file",
+              "the file has these launches and not their kernels, as when a profiler's buffers "
+              "fill; profile fewer steps, and see gpu_ops where state = 'lost'"};
     case kZoneRingFull: return {"zones", "ring_full", kRingFull};
     case kZoneEndRingFull: return {"zones", "ring_full", kRingFull, "zone_times"};
     case kMarkRingFull: return {"zones", "ring_full", kRingFull, "marks"};

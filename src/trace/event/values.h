@@ -160,6 +160,7 @@ enum class LossKind : uint8_t {
   kTraceCut = 33,
   kAllocationsOmitted = 34,  // This and the next come in an Omission.
   kWorkOmitted = 35,
+  kNotInFile = 36,  // Another profiler's file has the launch, and not its work.
 };
 
 }  // namespace gpurec::event

@@ -1,5 +1,6 @@
 #include "read/files/capture/capture.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -81,12 +82,14 @@ void Capture::Add(Record record) {
     remarks.Count(kNoStart);
     return;
   }
+  if (record.kind == Kind::kCall || record.kind == Kind::kOp) ++places_;
   Survey(record);
   switch (record.kind) {
     case Kind::kCall:
     case Kind::kOp:
     case Kind::kSync: {
       record.link &= INT64_MAX >> 1;
+      record.tie = places_;
       const int64_t after_calls = record.kind != Kind::kCall ? 1 : 0;
       by_launch.Add(
           {{(2 * static_cast<int64_t>(record.link)) + after_calls, record.start}, record});
@@ -126,21 +129,48 @@ uint64_t Capture::fingerprint() const {
   return Mix(op_count > 0 ? op_digest_ : host_digest_, rank ? uint64_t{*rank} + 1 : 0);
 }
 
+OpSample Capture::TakeSample() {
+  const auto callers =
+      std::ranges::count_if(processes_, [](const Process& process) { return process.calls > 0; });
+  sample_.Finish(callers > 1 || has_several_devices_);
+  return std::move(sample_);
+}
+
 void Capture::Survey(const Record& record) {
   if (record.kind == Kind::kSync) return;
   if (first_thread_ == ThreadId::kUnknown) first_thread_ = record.thread;
-  if (record.kind == Kind::kCall && calling_thread_ == ThreadId::kUnknown) {
-    calling_thread_ = record.thread;
+  if (record.thread != ThreadId::kUnknown) {
+    Process& process = (*this)[(*this)[record.thread].process];
+    if (process.thread == ThreadId::kUnknown) process.thread = record.thread;
+    if (record.kind == Kind::kCall) {
+      if (calling_thread_ == ThreadId::kUnknown) calling_thread_ = record.thread;
+      if (process.calls++ == 0) {
+        process.thread = record.thread;
+        process.first_call = places_;
+      }
+      process.last_call = places_;
+    }
   }
   const uint64_t digest =
       Mix(static_cast<uint64_t>(record.start), static_cast<uint64_t>(record.end));
   if (record.kind == Kind::kOp) {
-    ++op_count;
-    op_digest_ += Mix(digest, dictionary[event::NameId{record.subject}].size());
+    SurveyOp(record, digest);
   } else {
     host_digest_ += Mix(digest, (*this)[record.thread].tid);
   }
-  spread.Add(record.start);
+  const bool has_no_times = record.kind == Kind::kOp && record.start == 0 && record.end == 0;
+  if (!has_no_times) spread.Add(record.start);
+}
+
+void Capture::SurveyOp(const Record& op, uint64_t digest) {
+  const size_t name_bytes = dictionary[event::NameId{op.subject}].size();
+  ++op_count;
+  op_digest_ += Mix(digest, name_bytes);
+  has_kernels |= op.op == event::OpKind::kKernel;
+  sample_.Add(op, op.device != 0 ? device(op.device).ordinal : 0, name_bytes);
+  if (op.device == 0) return;
+  has_several_devices_ |= last_device_ != 0 && op.device != last_device_;
+  last_device_ = op.device;
 }
 
 Keyed::Key TimeKey(const Record& record) {

@@ -2,11 +2,13 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/hash.h"
 #include "read/files/capture/dictionary.h"
+#include "read/files/capture/op_sample.h"
 #include "read/files/capture/sorter.h"
 #include "read/files/capture/timebase.h"
 
@@ -23,11 +25,24 @@ class Capture {
   static constexpr size_t kMaxProcesses = 4096;
   static constexpr size_t kMaxThreads = event::Label::kMaxCount;
 
+  // Launches whose kernels are not in the file.
+  struct Lost {
+    uint64_t count = 0;
+    Stamp first = 0;
+    Stamp last = 0;
+  };
+
   struct Process {
     uint32_t pid = 0;  // 0 if unknown.
     std::optional<uint32_t> rank;
     uint32_t world_size = 0;
     event::NameId command{};
+    std::string pid_text;  // Where the file has that in place of a number.
+    ThreadId thread{};     // That of its first call, or else of its first event.
+    uint32_t calls = 0;
+    uint32_t first_call = 0;  // These two are places among the file's calls and operations.
+    uint32_t last_call = 0;
+    Lost lost;
   };
 
   struct Thread {
@@ -62,6 +77,7 @@ class Capture {
   Thread& operator[](ThreadId id) { return threads_[Number(id)]; }
   event::Device& device(uint16_t number) { return devices_[number - 1U]; }
   Pool& pool(uint32_t number) { return pools_[number - 1]; }
+  std::span<Process> processes() { return processes_; }
   size_t pool_count() const { return pools_.size(); }
 
   void Add(Record record);
@@ -75,6 +91,9 @@ class Capture {
   // Alike for every file that is made from one recording.
   uint64_t fingerprint() const;
 
+  // Uses up what has been kept of its operations.
+  OpSample TakeSample();
+
   std::string name;
   std::string format;  // Set once it is known that the file is a trace.
   std::string host;
@@ -83,6 +102,9 @@ class Capture {
   std::optional<uint32_t> rank;  // For processes that have none of their own.
   uint32_t world_size = 0;
   std::optional<int64_t> unix_ns_at_zero;
+  bool calls_imply_kernels = false;        // Its profiler cannot record launches alone.
+  bool lists_lost_work = false;            // As our export does, which does not show captures.
+  const Flaw* whole_graph_flaw = nullptr;  // Counted for each graph that is timed as a whole.
 
   Remarks remarks;
   Dictionary dictionary{remarks};
@@ -94,9 +116,11 @@ class Capture {
 
   Spread spread;
   uint64_t op_count = 0;
+  bool has_kernels = false;
 
  private:
   void Survey(const Record& record);
+  void SurveyOp(const Record& op, uint64_t digest);
 
   std::vector<Process> processes_;
   std::vector<Thread> threads_{1};
@@ -109,6 +133,10 @@ class Capture {
   ThreadId calling_thread_{};
   ThreadId first_thread_{};
   uint32_t memory_events_ = 0;
+  uint32_t places_ = 0;
+  uint16_t last_device_ = 0;
+  bool has_several_devices_ = false;  // With work.
+  OpSample sample_;
   uint64_t op_digest_ = 0;
   uint64_t host_digest_ = 0;
 };
@@ -117,6 +145,7 @@ constexpr Flaw kNameMissing{Harm::kLeftOut, "names that its events refer to are 
 constexpr Flaw kCoarse{Harm::kLeftOut,
                        "times are in scientific notation and may have lost digits, so gaps and "
                        "overlaps are in doubt; use the file that the profiler wrote"};
+constexpr Flaw kNotWork{Harm::kLeftOut, "barriers and markers on the GPU's queues were skipped"};
 constexpr Flaw kNoStart{Harm::kDamaged, "events with no valid time were skipped"};
 
 // Where a record goes in `by_time`. Of those that start together, the outermost is first.

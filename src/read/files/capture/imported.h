@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/spill_file.h"
+#include "read/files/capture/op_sample.h"
 #include "read/model/input.h"
 #include "read/replay/run_replay.h"
 #include "trace/format/chunk.h"
@@ -24,6 +25,7 @@ struct Imported {
   std::string format;
   uint64_t id = 0;                 // That of its run.
   std::vector<std::string> notes;  // They are in the pieces too.
+  OpSample sample;
   std::vector<Piece> pieces;
   std::shared_ptr<SpillFile> payloads;
 

@@ -43,7 +43,7 @@ struct Record {
   uint32_t subject = 0;  // A name for a call or an operation, a pool for memory, or else a site.
   uint32_t extra = 0;    // A zone's stack, an operation's Shape, a call's status, or a ScratchOp.
   event::StreamId stream{};
-  uint32_t tie = 0;     // Orders records with equal keys.
+  uint32_t tie = 0;     // Orders records with equal keys. Until Join, a launch's place in the file.
   uint16_t device = 0;  // From 1.
   Kind kind{};
   event::OpKind op{};
@@ -51,7 +51,7 @@ struct Record {
   event::Outcome outcome{};
   event::Memory source{};
   event::Memory destination{};
-  uint32_t unused = 0;  // In place of padding, since records are stored as bytes.
+  uint32_t track = 0;  // The process that a Chrome file shows GPU work under, from 1.
 };
 
 static_assert(sizeof(Record) == 64);

@@ -19,6 +19,7 @@ class Spread {
   struct Bucket {
     uint64_t count = 0;
     Stamp earliest = kNever;
+    Stamp latest = INT64_MIN;
   };
 
   std::map<int64_t, Bucket> buckets_;
@@ -34,6 +35,9 @@ class Timebase {
   // False for a time that is missing, far from the others, or a zero that stands for "unknown".
   bool Holds(Stamp stamp) const { return stamp >= earliest_ && stamp < earliest_ + (kRange / 2); }
 
+  // Whether `record` starts at zero, long before all the rest, and does not lead up to that.
+  bool IsFalseZero(const Record& record) const;
+
   // Only for what it holds.
   Time operator()(Stamp stamp) const { return TimeFromNs(stamp - zero_); }
 
@@ -48,6 +52,7 @@ class Timebase {
 
   Stamp zero_ = 0;
   Stamp earliest_ = 0;
+  Stamp late_start_ = 0;  // The first start but for zeros, if they lie far from the rest.
   std::optional<int64_t> unix_ns_at_zero_;
 };
 

@@ -6,7 +6,7 @@
 #include <queue>
 
 #include "base/quantity.h"
-#include "read/files/capture/join.h"
+#include "read/files/capture/join/join.h"
 #include "read/files/capture/process_writer.h"
 #include "read/files/capture/scopes.h"
 
@@ -342,6 +342,10 @@ void Transcriber::Finish() {
   EndZonesUpTo(kNever);
   const bool whole = !capture_.remarks.damaged();
   for (auto& [id, process] : processes_) {
+    if (const Capture::Lost& lost = capture_[id].lost; lost.count > 0) {
+      process.writer.Add(event::Loss{timebase_(lost.first), timebase_(lost.last), lost.count,
+                                     event::LossKind::kNotInFile});
+    }
     if (whole)
       process.writer.Add(event::ProcessEnd{timebase_(process.last), event::Ending::kStopped});
     process.writer.Flush();
@@ -384,11 +388,14 @@ Imported Transcribe(Capture& capture, std::shared_ptr<SpillFile> payloads,
   Imported out{.path = capture.name,
                .format = capture.format,
                .id = capture.fingerprint(),
+               .sample = capture.TakeSample(),
                .payloads = std::move(payloads)};
   const Timebase timebase(capture.spread, capture.unix_ns_at_zero);
-  Transcriber transcriber(capture, timebase, Join(capture, timebase, step), out);
+  const Owners owners(capture);
+  Transcriber transcriber(capture, timebase, Join(capture, timebase, owners, step), out);
   capture.by_time.Drain([&](const Keyed& keyed) {
-    const auto& [key, record] = keyed;
+    auto [key, record] = keyed;
+    if (record.thread == ThreadId::kUnknown) record.thread = owners.ByLabel(record);
     transcriber.Take(key.major, record);
     step();
   });

@@ -67,6 +67,8 @@ bool IsWork(Category category) {
 // An array that does not start like a trace is given up on after this many elements.
 constexpr int kMaxStrangers = 16;
 
+constexpr size_t kMaxPidText = 256;
+
 constexpr Flaw kNoPhase{Harm::kDamaged, "events with no \"ph\" were skipped"};
 constexpr Flaw kOtherPhase{
     Harm::kLeftOut,
@@ -189,7 +191,9 @@ void ChromeReader::TakeSpan() {
     category = Category::kOther;
   }
   switch (category) {
-    case Category::kKernel: TakeOp(record, OpKind::kKernel); return;
+    case Category::kKernel:  // ONNX Runtime has this one category, with a capital, for all work.
+      TakeOp(record, event_.category == "Kernel" ? KindOfWork(event_.name) : OpKind::kKernel);
+      return;
     case Category::kCopy: TakeOp(record, OpKind::kCopy); return;
     case Category::kFill: TakeOp(record, OpKind::kFill); return;
     case Category::kGraph: TakeOp(record, OpKind::kGraph); return;
@@ -206,7 +210,10 @@ void ChromeReader::TakeSpan() {
     case Category::kCall:
       if (event_.name.starts_with("cu")) capture_.api = event::Api::kCuda;
       if (event_.name.starts_with("hip")) capture_.api = event::Api::kHsa;
+      capture_.calls_imply_kernels = true;
       record.kind = Kind::kCall;
+      record.extra = Narrow(is.status);
+      if (record.extra != 0) record.outcome = event::Outcome::kFailed;
       record.thread = Thread();
       record.subject = Number(capture_.dictionary.Name(event_.name));
       break;
@@ -223,6 +230,10 @@ void ChromeReader::TakeSpan() {
       } else {
         NameZone(capture_, record, event_.name);
       }
+      if (category == Category::kOther && record.extra == 0) {
+        tracks_.Take(record, event_);
+        return;
+      }
   }
   capture_.Add(record);
 }
@@ -237,7 +248,7 @@ void ChromeReader::TakeOp(Record op, OpKind kind) {
   op.extra = capture_.dictionary.ShapeNumber(is.shape);
   op.device = capture_.FindDevice(is.device.value_or(is.pid.key));
   if (kind != OpKind::kKernel) op.amount = Unsigned(is.bytes);
-  if (kind == OpKind::kCopy) ReadDirection(event_.name, op);
+  if (kind == OpKind::kCopy) DescribeCopy(capture_.dictionary, op);
   if (is.source != event::Memory::kUnknown) op.source = is.source;
   if (is.destination != event::Memory::kUnknown) op.destination = is.destination;
   capture_.Add(op);
@@ -332,8 +343,11 @@ void ChromeReader::TakeMetadata() {
 
 ProcessId ChromeReader::Process() {
   const ProcessId id = capture_.FindProcess(event_.is.pid.key);
-  if (event_.is.pid.is_text && capture_[id].command == event::NameId::kNone) {
-    capture_[id].command = capture_.dictionary.Name(event_.pid_text);
+  Capture::Process& process = capture_[id];
+  if (event_.is.pid.is_text && process.pid_text.empty()) {
+    process.pid_text = event_.pid_text.substr(0, kMaxPidText);
+    if (process.command == event::NameId::kNone)
+      process.command = capture_.dictionary.Name(event_.pid_text);
   }
   return id;
 }
@@ -355,7 +369,12 @@ Record ChromeReader::OnStream(Record record) {
   const std::string_view text = event_.tid_text;
   const auto tid = is.tid.is_text ? ParseWhole(text.substr(text.rfind(' ') + 1)) : is.tid.key;
   record.stream = event::StreamId{Narrow(is.stream ? is.stream : tid)};
-  if (is.process) record.thread = capture_.FindThread(capture_.FindProcess(*is.process), 0);
+  if (is.process) {
+    capture_.lists_lost_work = true;
+    record.thread = capture_.FindThread(capture_.FindProcess(*is.process), 0);
+  } else {
+    record.track = Number(Process()) + 1;
+  }
   return record;
 }
 

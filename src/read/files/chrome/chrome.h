@@ -2,6 +2,7 @@
 
 #include "read/files/capture/capture.h"
 #include "read/files/chrome/chrome_event.h"
+#include "read/files/chrome/gpu_tracks.h"
 
 namespace gpurec::imports {
 
@@ -17,6 +18,9 @@ class ChromeReader {
 
   // Takes the array of events. False if it is not closed.
   bool ReadEvents();
+
+  // After the last event, also of a file that is broken.
+  void Finish() { tracks_.Finish(); }
 
  private:
   void ReadDevice();
@@ -36,6 +40,7 @@ class ChromeReader {
   Json& json_;
   Capture& capture_;
   ChromeEvent event_;
+  GpuTracks tracks_{capture_};
   bool kineto_ = false;
   std::pair<int64_t, int64_t> last_identity_;
   ThreadId last_thread_{};

@@ -42,7 +42,8 @@ Enum FromWord(std::string_view word, Enum otherwise) {
 
 [[gnu::flatten]] void ChromeEvent::Read(Json& json) {
   is = {};
-  for (std::string* text : {&name, &category, &id_text, &label, &shapes, &stack}) text->clear();
+  for (std::string* text : {&name, &category, &id_text, &label, &shapes, &stack, &details})
+    text->clear();
   series.clear();
   json.Members([&](std::string_view key) { ReadMember(json, key); });
 }
@@ -106,10 +107,8 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
     id = static_cast<uint32_t>(json.Whole().value_or(0));  // CUDA puts the graph above the node.
   } else if (key == "Input Dims" || key == "Input dims") {
     json.Spell(shapes);
-  } else if (key == "Call stack") {
-    stack = json.Text();
-  } else if (key == "name") {
-    label = json.Text();
+  } else if (std::string* text = TextArgument(key)) {
+    *text = json.Text();
   } else if (key == "kind") {
     const std::string_view kind = json.Text();
     is.tells_of_loss = kind == "loss" || kind == "gap";
@@ -137,6 +136,14 @@ std::string_view ChromeEvent::NoteSeries(Json& json, std::string_view key) {
   return series_name_;
 }
 
+std::string* ChromeEvent::TextArgument(std::string_view key) {
+  if (key == "Call stack") return &stack;
+  if (key == "name") return &label;
+  if (key == "kernel_details" || key == "memcpy_details" || key == "memset_details")
+    return &details;
+  return nullptr;
+}
+
 std::optional<int64_t>* ChromeEvent::WholeArgument(std::string_view key) {
   if (key == "correlation") return &is.correlation;
   if (key == "device" || key == "Device Id") return &is.device;
@@ -148,6 +155,19 @@ std::optional<int64_t>* ChromeEvent::WholeArgument(std::string_view key) {
   if (key == "process") return &is.process;
   if (key == "rank") return &is.rank;
   if (key == "world_size") return &is.world_size;
+  if (key == "status") return &is.status;
+  return TrackArgument(key);
+}
+
+std::optional<int64_t>* ChromeEvent::TrackArgument(std::string_view key) {
+  if (key == "correlation_id") return &is.xla_correlation;
+  if (key == "BeginNs") return &is.begin_ns;
+  if (key == "EndNs") return &is.end_ns;
+  if (key == "dev-id") return &is.rocprof_device;
+  if (key == "stream-id") return &is.stream;
+  if (key == "queue-id") return &is.queue;
+  if (key == "pid") return &is.host_pid;
+  if (key == "tid") return &is.host_tid;
   return nullptr;
 }
 

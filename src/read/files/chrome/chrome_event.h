@@ -29,6 +29,9 @@ struct ChromeEvent {
     // From its args.
     std::optional<int64_t> device, stream, correlation, bytes, process, rank, world_size;
     std::optional<int64_t> address, device_type, total_allocated;
+    std::optional<int64_t> status, xla_correlation;
+    std::optional<int64_t> begin_ns, end_ns, rocprof_device, queue, host_pid,
+        host_tid;  // rocprof v1.
     uint64_t series_skipped = 0;
     bool tells_of_loss = false;
     Shape shape;
@@ -49,6 +52,7 @@ struct ChromeEvent {
   std::string label;  // The `name` in its args.
   std::string shapes;
   std::string stack;
+  std::string details;                                 // XLA's, of a kernel, a copy or a fill.
   std::vector<std::pair<std::string, double>> series;  // Of a counter.
 
  private:
@@ -56,7 +60,9 @@ struct ChromeEvent {
   void ReadId(Json& json);
   void ReadArgument(Json& json, std::string_view key);
   std::string_view NoteSeries(Json& json, std::string_view key);
+  std::string* TextArgument(std::string_view key);
   std::optional<int64_t>* WholeArgument(std::string_view key);
+  std::optional<int64_t>* TrackArgument(std::string_view key);
 
   std::string series_name_;
 };

@@ -212,7 +212,7 @@ void Nsys::ReadTransfers() {
                          Record copy = Op(row, OpKind::kCopy);
                          copy.subject = Number(capture_.dictionary.Name(name));
                          copy.amount = Unsigned(row.Whole(8));
-                         ReadDirection(name, copy);
+                         DescribeCopy(capture_.dictionary, copy);
                          capture_.Add(copy);
                        });
   database_.ScanEvents(
@@ -226,15 +226,17 @@ void Nsys::ReadTransfers() {
         fill.amount = Unsigned(row.Whole(8));
         capture_.Add(fill);
       });
-  database_.ScanEvents("CUPTI_ACTIVITY_KIND_GRAPH_TRACE",
-                       {"start", "end", "globalPid", "correlationId", "deviceId", "streamId",
-                        "graphId", "graphNodeId"},
-                       [&](const Row& row) {
-                         Record graph = Op(row, OpKind::kGraph);
-                         graph.subject = Number(capture_.dictionary.Name("graph"));
-                         capture_.Add(graph);
-                         capture_.remarks.Count(kWholeGraph);
-                       });
+  database_.ScanEvents(
+      "CUPTI_ACTIVITY_KIND_GRAPH_TRACE",
+      {"start", "end", "globalPid", "correlationId", "deviceId", "streamId", "graphId",
+       "graphNodeId"},
+      [&](const Row& row) {
+        Record graph = Op(row, OpKind::kGraph);
+        const uint32_t id = capture_.dictionary.shape(graph.extra).graph;
+        graph.subject =
+            Number(capture_.dictionary.Name(id != 0 ? fmt::format("graph {}", id) : "graph"));
+        capture_.Add(graph);
+      });
 }
 
 void Nsys::ReadMemory() {
@@ -380,6 +382,8 @@ bool ReadNsys(Database& database, Capture& capture) {
   }
   capture.format = "nsys";
   capture.api = event::Api::kCuda;
+  capture.calls_imply_kernels = true;
+  capture.whole_graph_flaw = &kWholeGraph;
   Nsys(database, capture).Read();
   return true;
 }

@@ -12,8 +12,6 @@ namespace {
 using event::OpKind;
 using Row = Database::Row;
 
-constexpr Flaw kNotWork{Harm::kLeftOut, "barriers and markers on the GPU's queues were skipped"};
-
 OpKind KindOf(std::string_view type, bool is_named) {
   const auto says = [&](std::string_view word) { return ContainsInAnyCase(type, word); };
   if (says("copy") || says("memcpy")) return OpKind::kCopy;
@@ -104,6 +102,7 @@ bool ReadRpd(Database& database, Capture& capture) {
   if (!database.Has("rocpd_op") && !database.Has("rocpd_api")) return false;
   capture.format = "rpd";
   capture.api = event::Api::kHsa;
+  capture.calls_imply_kernels = true;
   StringTable strings(database, "rocpd_string", "string", capture);
   ReadCalls(database, strings, capture);
   ReadOps(database, strings, capture);
