@@ -26,8 +26,9 @@ class Flags {
   void Option(const std::string& names, const std::string& placeholder, std::string& value,
               const std::string& help);
   // An Option that may be given more than once.
- void Repeated(const std::string& names, const std::string& placeholder, std::vector<std::string>& values, const std::string& help);
- // As Option, but the flag alone sets `value` to `alone`.
+  void Repeated(const std::string& names, const std::string& placeholder,
+                std::vector<std::string>& values, const std::string& help);
+  // As Option, but the flag alone sets `value` to `alone`.
   void OptionOrSwitch(const std::string& names, const std::string& placeholder, std::string& value,
                       const std::string& alone, const std::string& help);
   // An Option that takes one of a few words. They are for help and completion: the verb checks.

@@ -60,17 +60,36 @@ Duration HostWork(Scene& scene, Duration at, int /*step*/, bool faulty) {
   return Then(scene, faulty ? at + 3ms : at);
 }
 
+// The host needs 40 µs for a launch, which the queue hides unless it waits each time.
 Duration Synchronizes(Scene& scene, Duration at, int /*step*/, bool faulty) {
-  for (int count = 0; count < (faulty ? 30 : 1); ++count) {
-    scene.Call("cudaStreamSynchronize", at - 5us, at + 5us);
-    at = Then(scene, at + 50us);
+  Duration host = at - 10ms + 5us;
+  for (int count = 0; count < 30; ++count) {
+    if (faulty) scene.Call("cudaStreamSynchronize", std::exchange(host, at + 5us), at + 5us);
+    const Duration start = faulty ? host + 45us : at;
+    scene.Kernel("next", host + 40us, start, start + 100us);
+    host += 45us;
+    at = start + 100us;
   }
   return at;
 }
 
 Duration Pageable(Scene& scene, Duration at, int /*step*/, bool faulty) {
-  scene.Copy(faulty ? Memory::kPageable : Memory::kPinned, at - 1ms, at, at + 2ms);
+  scene.Copy(faulty ? Memory::kPageable : Memory::kDevice, at - 1ms, at, at + 2ms);
   return at + 2ms;
+}
+
+Duration ExposedCopy(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  const Duration start = faulty ? at : at - 3ms;
+  scene.OnStream(2).Copy(Memory::kPinned, at - 5ms, start, start + 2ms);
+  scene.OnStream(1);
+  return faulty ? at + 2ms : at;
+}
+
+Duration SlowLaunch(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  const Duration start = faulty ? at + 2ms : at;
+  scene.Launch("cudaLaunchKernel", at - 1ms, faulty ? start : at - 995us, "fresh", start,
+               start + 10us);
+  return start + 10us;
 }
 
 Duration BlockingCopy(Scene& scene, Duration at, int /*step*/, bool faulty) {
@@ -141,6 +160,7 @@ struct Case {
   Duration cost;
   const char* evidence;
   const char* origin = "train.py:2 in planted";
+  Duration slack{};
 };
 
 std::ostream& operator<<(std::ostream& out, const Case& each) { return out << each.id; }
@@ -152,7 +172,9 @@ TEST_P(Findings, APlantedFaultIsTheOnlyOne) {
   Play(scene, GetParam().plant, true);
   ASSERT_EQ(Ids(scene.summary()), GetParam().id + std::string(";"));
   const Finding& finding = scene.summary().findings[0];
-  EXPECT_EQ(finding.cost, GetParam().cost);
+  // The cost of a wait is what the replay gains without it, which has the usual delays.
+  EXPECT_LE(std::chrono::abs(finding.cost - GetParam().cost), GetParam().slack)
+      << finding.cost.count();
   EXPECT_NE(finding.text.find(GetParam().evidence), std::string::npos) << finding.text;
   EXPECT_EQ(finding.origin, GetParam().origin);
   EXPECT_FALSE(finding.remedy.empty());
@@ -170,13 +192,16 @@ TEST_P(Findings, ItsHealthyTwinHasNone) {
 INSTANTIATE_TEST_SUITE_P(
     Each, Findings,
     ::testing::Values(
-        Case{"launch_bound", LateLaunches, 40ms, "2,000 times"},
+        Case{"launch_bound", LateLaunches, 39700us, "2,000 times"},
         Case{"data_loading", Loader, 60ms, "enumerate(DataLoader)"},
-        Case{"step_gap", GapBetweenSteps, 57ms, "up to 3.00 ms", "train.py:1 in healthy"},
+        Case{"step_gap", GapBetweenSteps, 19 * 2995us, "up to 3.00 ms", "train.py:1 in healthy"},
         Case{"host_work", HostWork, 60ms, "in tokenize"},
-        Case{"sync", Synchronizes, 30ms, "600 times"},
+        Case{"sync", Synchronizes, 30ms, "600 times", "train.py:2 in planted", 1ms},
         Case{"pageable_copies", Pageable, 40ms, "20 copies"},
-        Case{"blocking_copies", BlockingCopy, 40ms, "clEnqueueReadBuffer"},
+        Case{"blocking_copies", BlockingCopy, 40ms, "clEnqueueReadBuffer", "train.py:2 in planted",
+             100us},
+        Case{"exposed_copies", ExposedCopy, 40ms, "20 copies"},
+        Case{"slow_launches", SlowLaunch, 40ms, "inside cudaLaunchKernel 20 times"},
         Case{"allocation", Allocation, 40ms, "cudaMalloc"},
         Case{"scratch", ScratchStall, 40ms, "spill"},
         Case{"use_once_scratch", UseOnce, 400us, "spill allocated use-once scratch 20 times"},
@@ -279,12 +304,46 @@ TEST(Diff, LessKernelTimeInTheSameStepIsNoGain) {
   EXPECT_TRUE(diff.kernels.at(0).went() && diff.kernels.at(1).came());
 }
 
-TEST(Diff, ComparesSpansWhenNoTestCouldDecideAndSaysSo) {
-  const Diff diff = DiffOf(Timed({10, 10, 10}), Timed({12, 12, 12}));
-  EXPECT_FALSE(diff.by_steps);
-  EXPECT_TRUE(diff.RoseAbove(0.15));
-  EXPECT_NE(diff.notes.at(0).find("spans are compared"), std::string::npos);
+TEST(Diff, ComparesStepsThatAreTooFewForATestAndSaysSo) {
+  const Diff diff = DiffOf(Timed({10, 10, 10}), Timed({13, 13}));
+  EXPECT_TRUE(diff.by_steps && !diff.tested);
+  EXPECT_TRUE(diff.RoseAbove(0.29));
+  EXPECT_NE(diff.notes.at(0).find("too few for a rank test"), std::string::npos);
   EXPECT_THROW(DiffOf(Timed({10}), Timed({})), Error);
+}
+
+TEST(Diff, SaysWhenOnlyTheMeanRose) {
+  const Diff diff = DiffOf(Timed({10, 10, 10, 10, 10, 10}), Timed({10, 10, 10, 40, 10, 10}));
+  EXPECT_EQ(diff.verdict, Verdict::kSame);
+  EXPECT_NE(diff.notes.at(0).find("the mean step rose from 10.0 ms to 15.0 ms"), std::string::npos);
+}
+
+// Unmarked steps, whose kernels are named by the letters.
+Diff DiffOfLoops(const std::array<std::tuple<std::string, int, Duration, uint32_t>, 2>& loops) {
+  std::array<Scene, 2> scenes;
+  for (size_t side = 0; side < 2; ++side) {
+    const auto& [letters, steps, length, blocks] = loops.at(side);
+    Duration at{};
+    for (int step = 0; step < steps; ++step) {
+      for (const char letter : letters) {
+        scenes.at(side).Kernel({letter}, at, at, at + length).shape.grid = {blocks, 1, 1};
+        at += length;
+      }
+    }
+  }
+  return Compare({scenes[0].summary(), scenes[0].catalog()},
+                 {scenes[1].summary(), scenes[1].catalog()});
+}
+
+TEST(Diff, ComparesGuessedStepsOnlyIfTheyAreAsManyOrHoldTheSameWork) {
+  EXPECT_TRUE(DiffOfLoops({{{"abc", 40, 1ms, 500}, {"abc", 10, 2ms, 500}}}).by_steps);
+  EXPECT_TRUE(DiffOfLoops({{{"abc", 40, 1ms, 500}, {"xy", 41, 1ms, 500}}}).by_steps);
+  for (const Diff& diff : {DiffOfLoops({{{"a", 40, 1ms, 500}, {"a", 10, 2ms, 500}}}),
+                           DiffOfLoops({{{"abc", 40, 1ms, 500}, {"abc", 10, 2ms, 2000}}}),
+                           DiffOfLoops({{{"abc", 40, 1ms, 500}, {"xyz", 10, 2ms, 500}}})}) {
+    EXPECT_EQ(std::tuple(diff.by_steps, diff.verdict), std::tuple(false, Verdict::kFaster));
+    EXPECT_NE(diff.notes.at(0).find("not known to hold the same work"), std::string::npos);
+  }
 }
 
 // The values are those of scipy.stats.mannwhitneyu with alternative="greater".

@@ -70,12 +70,21 @@ model::GpuOp& Scene::Copy(model::Memory source, Duration launched, Duration star
   return op;
 }
 
-void Scene::Call(const std::string& name, Duration start, Duration end) {
-  builder_.Add(model::Call{.name = Name(name),
-                           .process = process_,
-                           .start = At(start),
-                           .end = At(end),
-                           .origin = origin_});
+model::GpuOp& Scene::Launch(const std::string& call, Duration called, Duration returned,
+                            const std::string& kernel, Duration start, Duration end) {
+  const model::Id id = Call(call, called, returned).id;
+  model::GpuOp& op = Kernel(kernel, called, start, end);
+  op.call = id;
+  return op;
+}
+
+model::Call& Scene::Call(const std::string& name, Duration start, Duration end) {
+  return builder_.Add(model::Call{.id = builder_.NextCallId(),
+                                  .name = Name(name),
+                                  .process = process_,
+                                  .start = At(start),
+                                  .end = At(end),
+                                  .origin = origin_});
 }
 
 void Scene::Zone(const std::string& name, Duration start, Duration end) {
@@ -99,6 +108,14 @@ const analysis::Summary& Scene::summary() {
 model::Site Scene::ZoneSite(const std::string& name) {
   const bool is_operator = name.find("::") != std::string::npos;
   return {.name = Name(name), .kind = is_operator ? SiteKind::kOperator : SiteKind::kZone};
+}
+
+Duration Spell(Scene& scene, std::string_view letters, Duration at) {
+  for (const char letter : letters) {
+    scene.Kernel({letter}, at, at, at + std::chrono::microseconds(10));
+    at += std::chrono::microseconds(10);
+  }
+  return at;
 }
 
 }  // namespace gpurec::testing

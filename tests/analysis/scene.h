@@ -24,7 +24,11 @@ class Scene {
   model::GpuOp& Kernel(const std::string& name, Duration launched, Duration start, Duration end);
   model::GpuOp& Copy(model::Memory source, Duration launched, Duration start, Duration end);
 
-  void Call(const std::string& name, Duration start, Duration end);
+  // A kernel, with the call that launched it.
+  model::GpuOp& Launch(const std::string& call, Duration called, Duration returned,
+                       const std::string& kernel, Duration start, Duration end);
+
+  model::Call& Call(const std::string& name, Duration start, Duration end);
   void Zone(const std::string& name, Duration start, Duration end);
   void Step(Duration at);
 
@@ -51,5 +55,8 @@ class Scene {
   event::StreamId stream_{1};
   model::Origin origin_;
 };
+
+// Kernels of 10 µs, named by the letters, that follow each other at once. Returns their end.
+Duration Spell(Scene& scene, std::string_view letters, Duration at);
 
 }  // namespace gpurec::testing

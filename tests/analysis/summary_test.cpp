@@ -2,8 +2,6 @@
 #include <rapidcheck/gtest.h>
 
 #include <bitset>
-#include <numeric>
-#include <random>
 
 #include "analysis/scene.h"
 #include "trace/event/cost.h"
@@ -15,6 +13,7 @@ using namespace std::chrono_literals;
 using event::OpKind;
 using testing::At;
 using testing::Scene;
+using testing::Spell;
 using testing::TraceBuilder;
 
 TEST(Summary, CountsOverlappingWorkOnceAndByClass) {
@@ -25,7 +24,7 @@ TEST(Summary, CountsOverlappingWorkOnceAndByClass) {
                          .Transfer(OpKind::kCopy, 18us, 23us)
                          .Kernel("MEMORY_COPY_HtoD", 30us, 31us)
                          .Transfer(OpKind::kFill, 38us, 40us)
-                         .Transfer(OpKind::kGraph, 0us, 90us)
+
                          .Build();
   const DeviceSummary& device = trace.summary.devices.at(0);
   EXPECT_EQ(device.kernels, 4);
@@ -37,6 +36,14 @@ TEST(Summary, CountsOverlappingWorkOnceAndByClass) {
   EXPECT_EQ(device.times.exposed_comm(), 8us);
   EXPECT_EQ(device.times.exposed_copy(), 4us);
   EXPECT_EQ(trace.summary.kernels.at(0).name->text, "gemm");
+}
+
+TEST(Summary, CountsAGraphThatWasTimedAsAWholeAsOneKernel) {
+  const auto trace =
+      TraceBuilder().Transfer(OpKind::kGraph, 0us, 90us).Kernel("pick", 95us, 100us).Build();
+  const DeviceSummary& device = trace.summary.devices.at(0);
+  EXPECT_EQ(std::tuple(device.kernels, device.times.busy, device.untimed),
+            std::tuple(2U, 95us, 0us));
 }
 
 TEST(Summary, IsExactWhenALongKernelReportsAfterAllThatItSpans) {
@@ -98,7 +105,9 @@ IdleTimes IdleOf(Scene& scene) { return scene.summary().devices.at(0).idle; }
 TEST(Idle, BlamesTheHostWhenTheNextLaunchCameLate) {
   const auto trace =
       TraceBuilder().Kernel("a", 0us, 10us).Launch("b", 24us).Kernel("b", 25us, 30us).Build();
-  EXPECT_EQ(trace.summary.devices.at(0).idle.host_late, 15us);
+  const IdleTimes& idle = trace.summary.devices.at(0).idle;
+  // CUPTI's callbacks, for a launch that comes 24 µs after the last.
+  EXPECT_EQ(std::tuple(idle.host_late, idle.recorder), std::tuple(15us - 4080ns, 4080ns));
 }
 
 TEST(Idle, TellsQueuedWorkFromAnotherStreamAndFromAnUnknownLaunch) {
@@ -112,15 +121,15 @@ TEST(Idle, TellsQueuedWorkFromAnotherStreamAndFromAnUnknownLaunch) {
             std::tuple(1us, 2us, 4us, 7us));
 }
 
-TEST(Idle, BlamesASynchronizeForTheRestartButNotForTheHostsWorkAfterIt) {
+TEST(Idle, BlamesASynchronizeOnlyForTheTimeInIt) {
   Scene scene;
   scene.Kernel("a", 0us, 0us, 100us);
   scene.Call("cudaStreamSynchronize", 5us, 104us);
   scene.Kernel("b", 120us, 125us, 200us);
   scene.Call("cudaStreamSynchronize", 130us, 203us);
   scene.Kernel("c", 9000us, 9003us, 9100us);
-  EXPECT_EQ(IdleOf(scene).host_blocked, 25us + 3us);
-  EXPECT_EQ(IdleOf(scene).host_late, 8800us);
+  EXPECT_EQ(IdleOf(scene).host_blocked, 4us + 3us);
+  EXPECT_EQ(IdleOf(scene).host_late, 21us + 8800us);
 }
 
 TEST(Idle, DoesNotBlameAWaitThatTheLaunchDidNotWaitFor) {
@@ -147,129 +156,6 @@ TEST(Summary, SaysThatAnEmptyRecordingWasPaused) {
   Scene scene;
   scene.builder().Add(model::Gap{scene.process(), At(0s), At(1s), event::GapKind::kPaused});
   EXPECT_NE(scene.summary().why_empty.find("paused throughout"), std::string::npos);
-}
-
-// ---- Steps.
-
-// Kernels of 10 µs, named by the letters, that follow each other at once. Returns their end.
-Duration Spell(Scene& scene, std::string_view letters, Duration at) {
-  for (const char letter : letters) {
-    scene.Kernel({letter}, at, at, at + 10us);
-    at += 10us;
-  }
-  return at;
-}
-
-TEST(Steps, FollowTheDeviceWhenTheHostRunsAhead) {
-  Scene scene;
-  for (int step = 0; step < 10; ++step) {
-    scene.Step(step * 5us);
-    scene.Kernel("a", (step * 5us) + 1us, 1ms + (step * 10ms), 11ms + (step * 10ms));
-  }
-  const Steps& steps = scene.summary().steps;
-  EXPECT_EQ(std::tuple(steps.source, steps.count, steps.median),
-            std::tuple(StepSource::kMark, 10U, 10ms));
-}
-
-TEST(Steps, ComeFromAUsualZoneOrTheOneNamedEvenWithNoDevice) {
-  for (const auto& [zone, wanted, count] : {std::tuple("ProfilerStep#", "", 4U),
-                                            {"Iteration ", "", 4U},
-                                            {"token ", "token", 4U},
-                                            {"token ", "", 0U},
-                                            {"stepper", "", 0U}}) {
-    Scene scene({.step_name = wanted});
-    for (int step = 0; step < 4; ++step) {
-      scene.Zone(zone + std::to_string(step), step * 3ms, (step * 3ms) + 2ms);
-    }
-    EXPECT_EQ(scene.summary().steps.count, count) << zone;
-    EXPECT_EQ(scene.summary().steps.median, count > 0 ? 3ms : 0ms) << zone;
-  }
-}
-
-TEST(Steps, SayWhatWasDifferentInTheSlowestAndLeaveTheWarmUpOut) {
-  Scene scene;
-  Duration at{};
-  for (int step = 1; step <= 200; ++step) {
-    scene.Step(at);
-    at = Spell(scene, step == 50 ? "abbbbc" : "abc", at + (step <= 2 ? 1s : 0s));
-    at += step == 50 || step == 60 || step == 70 ? 20us : 0us;
-  }
-  const Steps& steps = scene.summary().steps;
-  EXPECT_EQ(std::tuple(steps.count, steps.warm_up, steps.median, steps.p99, steps.slowest.number),
-            std::tuple(200U, 2U, 30us, 50us, 50U));
-  EXPECT_EQ(Describe(steps.slowest_excess), "b +30.0 µs, idle between launches +19.8 µs");
-  EXPECT_EQ(scene.summary().start_up, 2s + 60us);
-}
-
-TEST(Steps, AreFoundAsWholeRoundsAndNotAsLayersOrLoggingPeriods) {
-  std::string round = "e";
-  for (int layer = 0; layer < 12; ++layer) round += "qkvm";
-  round += "hs";
-  Scene scene;
-  Duration at = Spell(scene, "iiiijiij", 0us);
-  for (int step = 1; step <= 40; ++step) at = Spell(scene, round + (step % 10 == 5 ? "l" : ""), at);
-  const Steps& steps = scene.summary().steps;
-  EXPECT_EQ(std::tuple(steps.source, steps.count, steps.median, steps.steady_start),
-            std::tuple(StepSource::kSequence, 40U, 510us, At(80us)));
-}
-
-TEST(Steps, AreFoundWhenNoKernelComesOnceAndBeginAfterTheGap) {
-  Scene scene;
-  Duration at = Spell(scene, "bb", 0us);
-  for (int step = 0; step < 9; ++step) at = Spell(scene, "aabbb", at + 1ms);
-  const Steps& steps = scene.summary().steps;
-  ASSERT_EQ(steps.count, 9);
-  EXPECT_EQ(steps.median, 1050us);
-  EXPECT_EQ(steps.list.back().end, At(at));
-}
-
-TEST(Steps, AreBurstsWhenOneKernelComesInBursts) {
-  Scene scene;
-  Duration at{};
-  for (int step = 0; step < 9; ++step) at = Spell(scene, "aaaaa", at + 1ms);
-  EXPECT_EQ(scene.summary().steps.count, 9);
-  EXPECT_EQ(scene.summary().steps.median, 1050us);
-}
-
-TEST(Steps, AreNotTheTimeSlicesOfABusyHost) {
-  for (const std::vector<int>& slices :
-       {std::vector{14, 14, 12}, {3, 11, 11, 11, 4}, {40, 41, 39, 40, 42, 41, 40, 39}}) {
-    Scene scene;
-    Duration at{};
-    for (const int steps : slices) {
-      for (int step = 0; step < steps; ++step) at = Spell(scene, "ab", at);
-      at += 3ms;
-    }
-    EXPECT_EQ(scene.summary().steps.count, std::reduce(slices.begin(), slices.end()));
-  }
-}
-
-TEST(Steps, AreNotFoundInKernelsThatDoNotRepeat) {
-  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): the same every time.
-  for (const size_t length : {30U, 300U, 3000U}) {
-    std::string letters(length, ' ');
-    for (char& letter : letters) letter = static_cast<char>('a' + (random() % 20));
-    Scene scene;
-    Spell(scene, letters, 0us);
-    EXPECT_EQ(scene.summary().steps.count, 0) << length;
-  }
-}
-
-TEST(Steps, KeepAnExactCountAndSlowestWhenOnlyASampleFitsAndOutliveAStartUpLoop) {
-  Scene scene({.max_steps = 100});
-  Duration at{};
-  for (int step = 0; step < 70'000; ++step) at = Spell(scene, "xy", at);
-  scene.builder().Settle(At(at));
-  for (int step = 1; step <= 120'000; ++step) {
-    at = Spell(scene, "abc", at + (step == 119'000 ? 1s : 100us));
-    if (step % 1000 == 0) scene.builder().Settle(At(at));
-  }
-  const Steps& steps = scene.summary().steps;
-  EXPECT_EQ(steps.median, 130us);
-  EXPECT_EQ(steps.count - steps.slowest.number, 1000);
-  EXPECT_GT(steps.count, 60'000);
-  EXPECT_LT(steps.list.size(), 120);
-  EXPECT_EQ(scene.summary().devices.at(0).kernels, 500'000);
 }
 
 // ---- Estimates.

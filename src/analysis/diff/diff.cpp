@@ -30,7 +30,7 @@ RunFigures FiguresOf(const Compared& run) {
                      .median = steps.median,
                      .p99 = steps.p99,
                      .lengths = steps.SteadyLengths(false),
- .prefills = steps.SteadyLengths(true)};
+                     .prefills = steps.SteadyLengths(true)};
   for (const DeviceSummary& device : run.summary.devices) {
     figures.span = std::max(figures.span, device.span);
   }
@@ -39,7 +39,8 @@ RunFigures FiguresOf(const Compared& run) {
   }
   if (figures.lengths.empty() && steps.count > 0) figures.lengths = {steps.median};
   if (steps.count > 0) figures.median = Percentile(figures.lengths, 50);
- if (figures.span == Duration::zero()) { throw Error(fmt::format("{} has no timed GPU work and no steps to compare; see: gpurec summary",
+  if (figures.span == Duration::zero()) {
+    throw Error(fmt::format("{} has no timed GPU work and no steps to compare; see: gpurec summary",
                             run.catalog.runs.front().path));
   }
   for (const Finding& finding : run.summary.findings) figures.findings.emplace_back(finding.id);
@@ -49,8 +50,9 @@ RunFigures FiguresOf(const Compared& run) {
 void Judge(const Both<std::vector<Duration>>& lengths, Diff& diff) {
   const auto& [before, after] = lengths;
   diff.compared = {Percentile(before, 50), Percentile(after, 50)};
-  diff.change = std::chrono::duration<double, std::nano>(diff.compared.after - diff.compared.before) /
-                std::max(diff.compared.before, Duration(1));
+  diff.change =
+      std::chrono::duration<double, std::nano>(diff.compared.after - diff.compared.before) /
+      std::max(diff.compared.before, Duration(1));
   diff.tested = CanBeSignificant(before.size(), after.size());
   diff.p_slower = diff.tested ? RankTest(before, after) : 1;
   diff.p_faster = diff.tested ? RankTest(after, before) : 1;
@@ -172,17 +174,23 @@ std::vector<PeakChange> Peaks(const model::Catalog& before, const model::Catalog
 void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
   std::vector<std::string>& notes = diff.notes;
   if (diff.by_steps && !diff.tested) {
-    notes.push_back(fmt::format("{} against {} are too few for a rank test, so noise is not allowed for",
-        Counted(diff.runs.before.steps, "step"), diff.runs.after.steps));
+    notes.push_back(
+        fmt::format("{} against {} are too few for a rank test, so noise is not allowed for",
+                    Counted(diff.runs.before.steps, "step"), diff.runs.after.steps));
   }
-  const auto rose = [](Duration from, Duration to) { return to > Scaled(from, 1 + kLeastUntestedChange); };
-  if (diff.by_steps && diff.verdict != Verdict::kSlower && rose(before.steps.mean(), after.steps.mean())) {
-    notes.push_back(fmt::format("the mean step rose from {} to {}, so some steps got slower; see: gpurec summary --by step",
-                                FormatDuration(before.steps.mean()), FormatDuration(after.steps.mean())));
+  const auto rose = [](Duration from, Duration to) {
+    return to > Scaled(from, 1 + kLeastUntestedChange);
+  };
+  if (diff.by_steps && diff.verdict != Verdict::kSlower &&
+      rose(before.steps.mean(), after.steps.mean())) {
+    notes.push_back(fmt::format(
+        "the mean step rose from {} to {}, so some steps got slower; see: gpurec summary --by step",
+        FormatDuration(before.steps.mean()), FormatDuration(after.steps.mean())));
   }
   const Change& kernels = diff.overview.front();
   if (diff.verdict != Verdict::kFaster &&
-      diff.GpuTime(kernels.after) < Scaled(diff.GpuTime(kernels.before), 1 - kLeastUntestedChange)) {
+      diff.GpuTime(kernels.after) <
+          Scaled(diff.GpuTime(kernels.before), 1 - kLeastUntestedChange)) {
     notes.push_back(fmt::format("kernel time fell, but the {} is no shorter, so this is no gain",
                                 diff.by_steps ? "step" : "span"));
   }
@@ -209,8 +217,9 @@ bool Diff::RoseAbove(double limit) const {
 
 Diff Compare(const Compared& before, const Compared& after) {
   const std::string unlike = WhyStepsAreUnlike(before.summary, after.summary);
- Diff diff{.by_steps = unlike.empty(), .runs = {FiguresOf(before), FiguresOf(after)},
-            
+  Diff diff{.by_steps = unlike.empty(),
+            .runs = {FiguresOf(before), FiguresOf(after)},
+
             .overview = Overview(before.summary, after.summary),
             .peaks = Peaks(before.catalog, after.catalog)};
   if (!before.summary.knows_idle || !after.summary.knows_idle) {
@@ -221,8 +230,9 @@ Diff Compare(const Compared& before, const Compared& after) {
   diff.kernels = ChangesBy(Grouping::kKernel, before.summary, after.summary, diff);
   diff.lines = ChangesBy(Grouping::kLine, before.summary, after.summary, diff);
   diff.zones = ChangesBy(Grouping::kZone, before.summary, after.summary, diff);
-  if (!diff.by_steps) diff.notes.push_back(unlike + ", so the spans are compared and noise is not allowed for");
- AddNotes(before.summary, after.summary, diff);
+  if (!diff.by_steps)
+    diff.notes.push_back(unlike + ", so the spans are compared and noise is not allowed for");
+  AddNotes(before.summary, after.summary, diff);
   return diff;
 }
 

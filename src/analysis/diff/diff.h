@@ -48,23 +48,24 @@ struct RunFigures {
   Duration p99{};
   Duration span{};                // The longest of any device.
   std::vector<Duration> lengths;  // Of the steps, the shortest first. It may be a sample.
-  std::vector<Duration> prefills;  // The same, of those steps if there are requests. `lengths` lacks them.
- std::vector<std::string> findings;
+  std::vector<Duration>
+      prefills;  // The same, of those steps if there are requests. `lengths` lacks them.
+  std::vector<std::string> findings;
 };
 
 struct Diff {
   Verdict verdict{};
-  bool by_steps = false;  // If not, a run has none or they are unlike, and spans are compared.
+  bool by_steps = false;     // If not, a run has none or they are unlike, and spans are compared.
   bool of_prefills = false;  // They are what got slower, so the figures are theirs.
-  bool tested = false;    // There are enough steps for a test.
-  double change = 0;      // Of the median step or the span: 0.1 is a tenth longer.
-  double p_slower = 1;    // These two only if tested.
+  bool tested = false;       // There are enough steps for a test.
+  double change = 0;         // Of the median step or the span: 0.1 is a tenth longer.
+  double p_slower = 1;       // These two only if tested.
   double p_faster = 1;
   Both<RunFigures> runs;
 
   Both<Duration> compared;  // The two medians or spans.
 
- // The largest change first: for each step if `by_steps`, else in all.
+  // The largest change first: for each step if `by_steps`, else in all.
   std::vector<Change> overview;  // Kernel time, busy time, and idle time by cause.
   std::vector<Change> kernels;   // With copies and fills.
   std::vector<Change> lines;

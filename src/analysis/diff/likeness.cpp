@@ -60,8 +60,8 @@ bool HoldTheSameWork(const Content& before, const Content& after) {
   }
   double unshared = 0;
   for (const auto& [name, count] : surplus) unshared += std::abs(count);
-  return unshared <= kMostUnshared * all &&
-         (before.blocks == 0 || after.blocks == 0 || AreClose(before.blocks, after.blocks, kMostUnshared));
+  return unshared <= kMostUnshared * all && (before.blocks == 0 || after.blocks == 0 ||
+                                             AreClose(before.blocks, after.blocks, kMostUnshared));
 }
 
 }  // namespace

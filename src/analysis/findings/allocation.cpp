@@ -10,18 +10,20 @@ namespace {
 Finding Allocating(const DeviceSummary& device) {
   constexpr Advice kReuse{
       .general = "keep buffers from step to step, or take them from a pool",
-      .pytorch = "do not call empty_cache() in the loop; if sizes vary, try "
-                 "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
+      .pytorch =
+          "do not call empty_cache() in the loop; if sizes vary, try "
+          "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
       .jax = "leave XLA_PYTHON_CLIENT_PREALLOCATE on, and do not use the platform allocator"};
   const Entry sum = device.steady.Sum(Charge::kAllocating);
   if (sum.count == 0) return {};
   const std::string call = NameOfCall(*sum.bucket);
-  Finding finding = FindingFor(
-      "allocation", sum,
-      fmt::format("the GPU waited {} for memory calls, most of all {}", Counted(sum.count, "time"), call),
-      HasAny(call, {"host", "pinned"})
-          ? "pinning memory is slow: pin it once, before the loop, and use it again"
-          : kReuse.For(device));
+  Finding finding =
+      FindingFor("allocation", sum,
+                 fmt::format("the GPU waited {} for memory calls, most of all {}",
+                             Counted(sum.count, "time"), call),
+                 HasAny(call, {"host", "pinned"})
+                     ? "pinning memory is slow: pin it once, before the loop, and use it again"
+                     : kReuse.For(device));
   if (Stalled(device, sum.longest)) finding.least_share = 0;
   return finding;
 }

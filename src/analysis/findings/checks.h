@@ -29,9 +29,9 @@ extern const Check kScratch;
 extern const Check kSlowWarmUp;
 
 constexpr std::array kChecksOfADevice{
-    &kLaunchBound, &kSlowLaunches, &kDataLoading,  &kHostWork,   &kSynchronizing,
-    &kCopying,     &kExposedCopies, &kSmallGrids,  &kThrottled,  &kOutlierSteps,
-    &kAllocating,  &kInDriver,     &kScratch,      &kSlowWarmUp};
+    &kLaunchBound, &kSlowLaunches,  &kDataLoading, &kHostWork,  &kSynchronizing,
+    &kCopying,     &kExposedCopies, &kSmallGrids,  &kThrottled, &kOutlierSteps,
+    &kAllocating,  &kInDriver,      &kScratch,     &kSlowWarmUp};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);
@@ -50,7 +50,8 @@ constexpr size_t kFewestSteps = 5;
 inline bool Stalled(const DeviceSummary& device, Duration longest) {
   constexpr Duration kShortestStall = std::chrono::milliseconds(10);
   constexpr int kStepsInAStall = 10;
-  return device.steps.steady_count >= kFewestSteps && longest >= kShortestStall && longest / kStepsInAStall >= device.steps.median;
+  return device.steps.steady_count >= kFewestSteps && longest >= kShortestStall &&
+         longest / kStepsInAStall >= device.steps.median;
 }
 
 }  // namespace gpurec::analysis

@@ -10,11 +10,13 @@ namespace {
 Finding Copying(const DeviceSummary& device) {
   constexpr Advice kPin{
       .general = "copy from pinned memory, with calls that do not block; join small copies",
-      .pytorch = "pin the tensors on the host (pin_memory=True), and copy them with "
-                 "non_blocking=True; join small copies",
+      .pytorch =
+          "pin the tensors on the host (pin_memory=True), and copy them with "
+          "non_blocking=True; join small copies",
       .jax = "keep arrays on the device, and start each jax.device_put a step ahead",
-      .opencl = "read and write with blocking set to CL_FALSE, from buffers made with "
-                "CL_MEM_ALLOC_HOST_PTR; join small copies"};
+      .opencl =
+          "read and write with blocking set to CL_FALSE, from buffers made with "
+          "CL_MEM_ALLOC_HOST_PTR; join small copies"};
   const Entry pageable = device.steady.Sum(Charge::kPageable);
   const Entry blocked = device.steady.Sum(Charge::kCopyCall);
   Entry sum = pageable.total >= blocked.total ? pageable : blocked;
@@ -36,6 +38,8 @@ Finding Copying(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kCopying{{"pageable_copies", "blocking_copies"}, Copying, {.drops = WhatIf::Of(Charge::kCopyCall), .pins = true}};
+const Check kCopying{{"pageable_copies", "blocking_copies"},
+                     Copying,
+                     {.drops = WhatIf::Of(Charge::kCopyCall), .pins = true}};
 
 }  // namespace gpurec::analysis

@@ -26,8 +26,8 @@ struct Finding {
   std::string id;
   Kind kind = Kind::kSteady;
   Duration cost{};
-  double share = 0;    // Of the device's steady state.
-  std::string text;    // The evidence.
+  double share = 0;  // Of the device's steady state, or of its span if that is not known or meant.
+  std::string text;  // The evidence.
   std::string origin;  // Empty if the trace does not say.
   std::string remedy;
   Time start;  // The worst case of it.

@@ -12,24 +12,42 @@ namespace {
 constexpr double kMostDrift = 0.02;
 constexpr double kMostUntimed = 0.05;
 
+constexpr uint32_t kWaits = WhatIf::Of(Charge::kSync) | WhatIf::Of(Charge::kCopyCall);
+
 void KeepIfCostly(Finding finding, const DeviceSummary& device, std::vector<Finding>& findings) {
   constexpr Duration kLeastCost = std::chrono::milliseconds(1);
   const Duration length = device.steady.Length();
   if (finding.id.empty() || length == Duration::zero()) return;
-  const Duration most = std::max(finding.cost, finding.weight());
-  if (finding.least_share > 0 && most < kLeastCost) return;
-  const auto share_of = [&](Duration time) {
-    return std::min(1.0, std::chrono::duration<double>(time) / length);
-  };
-  finding.share = share_of(finding.cost);
+
+  if (finding.least_share > 0 && finding.cost < kLeastCost) return;
+  finding.share = std::min(1.0, std::chrono::duration<double>(finding.cost) / length);
   if (finding.gain && device.steps.steady_count > 0) {
     finding.saving = *finding.gain / static_cast<int64_t>(device.steps.steady_count);
   }
-  if (share_of(most) >= finding.least_share) findings.push_back(std::move(finding));
+  if (finding.share >= finding.least_share) findings.push_back(std::move(finding));
 }
 
-// Slow steps that another finding accounts for are not told twice.
+// The host's work holds up the GPU because a wait has taken its lead away. If ending the wait wins
+// nearly as much as if that work were gone, it is the one to mend.
+void PutTheWaitFirst(std::vector<Finding>& findings) {
+  constexpr double kNearlyAsMuch = 0.8;
+  const auto wait = std::ranges::find(findings, "sync", &Finding::id);
+  if (wait == findings.end() || !wait->gain) return;
+  const auto first = std::find_if(findings.begin(), wait, [&](const Finding& other) {
+    return (other.id == "step_gap" || other.id == "host_work" || other.id == "launch_bound") &&
+           wait->gain >= Scaled(other.weight(), kNearlyAsMuch);
+  });
+  std::rotate(first, wait, wait + 1);
+}
+
+// Time that another finding accounts for is not told twice: idle time that only the other's remedy
+// wins back, and slow steps that are its worst case.
 void DropEchoes(std::vector<Finding>& findings) {
+  Duration most{};
+  for (const Finding& each : findings) most = std::max(most, each.gain.value_or(Duration()));
+  std::erase_if(findings, [&](const Finding& each) {
+    return each.weight() < each.cost / 4 && most >= each.cost / 2;
+  });
   const auto slow = std::ranges::find(findings, "outlier_steps", &Finding::id);
   if (slow == findings.end()) return;
   const auto explains = [&](const Finding& other) {
@@ -83,7 +101,7 @@ std::vector<Finding> Examine(const DeviceSummary& device) {
     const Duration saved = std::max(device.steady.replayed.saved.at(index++), Duration());
     if (replays && !check->mend.empty()) finding.gain = saved;
     // A wait itself is short. What it costs is the host's lead, which only the replay shows.
-    if (check == &kSynchronizing) finding.cost = std::max(finding.cost, finding.weight());
+    if ((check->mend.drops & kWaits) != 0) finding.cost = std::max(finding.cost, finding.weight());
     KeepIfCostly(std::move(finding), device, findings);
   }
   DropEchoes(findings);
@@ -95,8 +113,8 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
   for (const DeviceSummary& device : devices) {
     std::vector<Finding> findings = device.findings;
     for (const auto check : kChecksAmongRanks) {
- if (ranks != nullptr) KeepIfCostly(check(device, *ranks), device, findings);
-}
+      if (ranks != nullptr) KeepIfCostly(check(device, *ranks), device, findings);
+    }
     for (Finding& finding : findings) {
       finding.device = &device;
       const auto same = std::ranges::find(worst, finding.id, &Finding::id);
@@ -109,8 +127,9 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
     }
   }
   SortLargestFirst(worst, [](const Finding& finding) {
- return std::pair(-static_cast<int>(finding.kind), finding.weight());
-});
+    return std::pair(-static_cast<int>(finding.kind), finding.weight());
+  });
+  PutTheWaitFirst(worst);
   return worst;
 }
 

@@ -11,10 +11,12 @@ Finding LaunchBound(const DeviceSummary& device) {
   constexpr uint64_t kFewestLateLaunches = 20;  // A few are not worth a graph.
   constexpr Advice kGraph{
       .general = "replay the launches as a graph, fuse small kernels, or give each more work",
-      .pytorch = "replay the launches as a graph (torch.compile with mode=\"reduce-overhead\", or "
-                 "torch.cuda.graph), or raise the batch size",
+      .pytorch =
+          "replay the launches as a graph (torch.compile with mode=\"reduce-overhead\", or "
+          "torch.cuda.graph), or raise the batch size",
       .jax = "put the whole step under one jax.jit, or raise the batch size",
-      .opencl = "replay the launches as a command buffer, fuse small kernels, or give each more work"};
+      .opencl =
+          "replay the launches as a command buffer, fuse small kernels, or give each more work"};
   TimeSpent eager = device.steady;
   std::erase_if(eager.entries, [](const Entry& entry) { return entry.bucket->in_graph; });
   const Entry sum = eager.Sum(Charge::kLaunching);

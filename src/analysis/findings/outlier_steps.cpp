@@ -46,7 +46,9 @@ Finding OutlierSteps(const DeviceSummary& device) {
   Duration cost = (worst.*measure)() - usual;
   const double scale = static_cast<double>(steps.count) / static_cast<double>(steps.list.size());
   for (const Step& step : steps.list) {
-    if (!step.steady || steps.IsPrefill(step) || (step.*measure)() <= fence || step.number == worst.number) continue;
+    if (!step.steady || steps.IsPrefill(step) || (step.*measure)() <= fence ||
+        step.number == worst.number)
+      continue;
     count += scale;
     Accumulate(cost, Scaled((step.*measure)() - usual, scale));
   }
@@ -57,11 +59,12 @@ Finding OutlierSteps(const DeviceSummary& device) {
       .text = fmt::format("{} of {} took far longer than the median of {}; step {} took {}{}{}",
                           FormatCount(static_cast<uint64_t>(count)),
                           Counted(steps.steady_count, "step"), FormatDuration(steps.median),
-                          worst.number, FormatDuration(worst.length()),
-                          excess.empty() ? "" : ": ", Describe(excess)),
+                          worst.number, FormatDuration(worst.length()), excess.empty() ? "" : ": ",
+                          Describe(excess)),
       .origin = excess.empty() ? "" : DescribeOrigin(*excess[0].bucket),
-      .remedy = "the usual causes are logging, checkpoints, garbage collection and compiling for a "
-                "new shape; move them off the launching thread, or out of the loop",
+      .remedy =
+          "the usual causes are logging, checkpoints, garbage collection and compiling for a "
+          "new shape; move them off the launching thread, or out of the loop",
       .start = worst.start,
       .end = worst.end,
       .gain = cost};

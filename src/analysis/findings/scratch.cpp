@@ -12,13 +12,14 @@ namespace {
 Finding ScratchStalls(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kScratch);
   if (sum.count == 0) return {};
-  Finding finding = FindingFor( "scratch", sum,
-      fmt::format("the GPU waited {} for scratch memory, most of all for {}",
-                  Counted(sum.count, "time"), Short(sum.bucket->name)),
-      "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
-      "so that scratch is kept");
- finding.gain = finding.cost;
- return finding;
+  Finding finding =
+      FindingFor("scratch", sum,
+                 fmt::format("the GPU waited {} for scratch memory, most of all for {}",
+                             Counted(sum.count, "time"), Short(sum.bucket->name)),
+                 "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
+                 "so that scratch is kept");
+  finding.gain = finding.cost;
+  return finding;
 }
 
 // Of the kernels that take it on nearly every launch, the one for which that costs the most.

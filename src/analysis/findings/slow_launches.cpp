@@ -26,6 +26,7 @@ Finding SlowLaunches(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kSlowLaunches{{"slow_launches"}, SlowLaunches, {.drops = WhatIf::Of(Charge::kInLaunch)}};
+const Check kSlowLaunches{
+    {"slow_launches"}, SlowLaunches, {.drops = WhatIf::Of(Charge::kInLaunch)}};
 
 }  // namespace gpurec::analysis

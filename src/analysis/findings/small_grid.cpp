@@ -16,8 +16,8 @@ Finding SmallGrids(const DeviceSummary& device) {
           "{} ran alone with blocks for under half of the {} multiprocessors, most of all {}",
           Counted(sum.count, "kernel"), device.device->multiprocessors, Short(sum.bucket->name)),
       "split the work into more blocks, batch it, or run it beside other work on another stream");
- finding.kind = Finding::Kind::kHint;
- return finding;
+  finding.kind = Finding::Kind::kHint;
+  return finding;
 }
 
 }  // namespace

@@ -9,14 +9,18 @@ namespace {
 
 Finding Synchronizing(const DeviceSummary& device) {
   constexpr Advice kWaitLess{
-      .general = "wait less often: keep results on the GPU, or launch the next work before waiting "
-                 "for an event",
-      .pytorch = "keep results on the GPU, and read them now and then: .item(), .cpu(), .tolist(), "
-                 "print and an if on a tensor all wait",
-      .jax = "keep results on the device, and read them now and then: float(), np.asarray, print "
-             "and block_until_ready all wait",
-      .opencl = "call clFinish and read results less often; order work with events, which the host "
-                "need not wait for"};
+      .general =
+          "wait less often: keep results on the GPU, or launch the next work before waiting "
+          "for an event",
+      .pytorch =
+          "keep results on the GPU, and read them now and then: .item(), .cpu(), .tolist(), "
+          "print and an if on a tensor all wait",
+      .jax =
+          "keep results on the device, and read them now and then: float(), np.asarray, print "
+          "and block_until_ready all wait",
+      .opencl =
+          "call clFinish and read results less often; order work with events, which the host "
+          "need not wait for"};
   const Entry sum = device.steady.Sum(Charge::kSync);
   if (sum.count == 0) return {};
   return FindingFor("sync", sum,

@@ -28,7 +28,8 @@ std::string LibraryFrameOf(const model::Path* stack) {
 }  // namespace
 
 std::string_view Advice::For(const DeviceSummary& device) const {
-  const std::string_view own = std::array{general, pytorch, jax, opencl}.at(static_cast<size_t>(device.framework));
+  const std::string_view own =
+      std::array{general, pytorch, jax, opencl}.at(static_cast<size_t>(device.framework));
   return own.empty() ? general : own;
 }
 
@@ -54,7 +55,8 @@ std::string Short(const model::Name* name) { return model::ShortName(name, kName
 
 std::string NameOfCall(const Bucket& bucket) {
   const std::string name = Short(bucket.name);
-  return bucket.name != nullptr && name.find(' ') != std::string::npos ? "the allocator of " + name : name;
+  return bucket.name != nullptr && name.find(' ') != std::string::npos ? "the allocator of " + name
+                                                                       : name;
 }
 
 // The name of a zone is not C++.
@@ -84,14 +86,14 @@ std::string Describe(const Bucket& bucket) {
     case Charge::kHostGap: return "idle for the host" + InZone(bucket.name);
     case Charge::kAllocating:
     case Charge::kInDriver:
- case Charge::kInLaunch:
+    case Charge::kInLaunch:
     case Charge::kSync:
     case Charge::kCopyCall: return "idle in " + NameOfCall(bucket);
     case Charge::kScratch: return "idle for scratch memory";
     case Charge::kOtherStream: return "idle for another stream";
     case Charge::kQueued: return "idle between queued work";
     case Charge::kUnexplained: return "idle";
- case Charge::kRecorder: return "idle for the recorder";
+    case Charge::kRecorder: return "idle for the recorder";
     default: return Short(bucket.name);
   }
 }

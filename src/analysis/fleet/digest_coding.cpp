@@ -37,16 +37,20 @@ void Carry(auto& io, model::Process& r) {
 }
 
 void Carry(auto& io, Bucket& r) {
-  io(r.name, r.stack, r.zones, r.charge, r.inherited, r.captured, r.in_graph, r.pageable, r.is_copy, r.direction,
-     r.work_class);
+  io(r.name, r.stack, r.zones, r.charge, r.inherited, r.captured, r.in_graph, r.pageable, r.is_copy,
+     r.direction, r.work_class);
 }
 
-void Carry(auto& io, Entry& r) { io(r.bucket, r.count, r.total, r.longest, r.longest_start, r.critical); }
+void Carry(auto& io, Entry& r) {
+  io(r.bucket, r.count, r.total, r.longest, r.longest_start, r.critical);
+}
 void Carry(auto& io, BusyTimes& r) { io(r.busy, r.compute, r.comm, r.compute_or_comm); }
 void Carry(auto& io, TimeSpent& r) { io(r.times, r.entries, r.replayed.drift); }
 void Carry(auto& io, Excess& r) { io(r.bucket, r.time); }
 void Carry(auto& io, Collective& r) { io(r.start, r.end, r.name, r.serial); }
-void Carry(auto& io, Step& r) { io(r.number, r.start, r.end, r.busy, r.ops, r.request, r.kind, r.steady); }
+void Carry(auto& io, Step& r) {
+  io(r.number, r.start, r.end, r.busy, r.ops, r.request, r.kind, r.steady);
+}
 void Carry(auto& io, StepBins::Bin& r) { io(r.total, r.steps); }
 void Carry(auto& io, StepBins& r) { io(r.width, r.bins); }
 void Carry(auto& io, Untimed& r) { io(r.name, r.kind, r.state, r.count); }
@@ -66,7 +70,8 @@ void Carry(auto& io, CollectiveLog& r) {
 
 void Carry(auto& io, Steps& r) {
   io(r.source, r.name, r.count, r.warm_up, r.steady_count, r.timed_count, r.median, r.p99,
-     r.steady_start, r.steady_end, r.slowest, r.slowest_excess, r.sampled, r.steady_time, r.last_launch, r.micro_batches, r.requests, r.decode, r.prefill_median);
+     r.steady_start, r.steady_end, r.slowest, r.slowest_excess, r.sampled, r.steady_time,
+     r.last_launch, r.micro_batches, r.requests, r.decode, r.prefill_median);
 }
 
 void Carry(auto& io, Finding& r) {

@@ -1,7 +1,5 @@
 #include "analysis/postmortem/postmortem.h"
 
-#include "analysis/timeline/calls.h"
-
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -9,6 +7,7 @@
 #include "analysis/summary/summary.h"
 #include "analysis/summary/totals.h"
 #include "analysis/timeline/busy.h"
+#include "analysis/timeline/calls.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -27,7 +26,6 @@ constexpr uint32_t kMaxRanks = uint32_t{1} << 20;
 constexpr auto kResultLag = std::chrono::milliseconds(250);
 
 constexpr auto kSlowCall = kResultLag / 10;
-
 
 constexpr auto kLastMoments = std::chrono::milliseconds(50);
 

@@ -24,7 +24,8 @@ DevicePrediction PredictFor(const DeviceSummary& device) {
   const Duration unchanged = measured + replayed.drift;
   DevicePrediction prediction{&device, measured / count, unchanged / count};
   if (WhyNoReplay(device).empty()) {
-    prediction.predicted = std::max(unchanged - replayed.saved[SummaryOptions::kAsked], Duration()) / count;
+    prediction.predicted =
+        std::max(unchanged - replayed.saved[SummaryOptions::kAsked], Duration()) / count;
   }
   return prediction;
 }
@@ -36,11 +37,13 @@ std::vector<Totals> ScaledKernels(const Summary& summary, std::span<const Scale>
   };
   for (const Scale& scale : scales) {
     if (std::ranges::none_of(summary.kernels, [&](auto& kernel) { return names(scale, kernel); })) {
-      throw Error("no kernel has " + scale.name + " in its name; gpurec summary --by kernel --top 0 lists them");
+      throw Error("no kernel has " + scale.name +
+                  " in its name; gpurec summary --by kernel --top 0 lists them");
     }
   }
   for (const Totals& kernel : summary.kernels) {
-    if (std::ranges::any_of(scales, [&](auto& scale) { return names(scale, kernel); })) kernels.push_back(kernel);
+    if (std::ranges::any_of(scales, [&](auto& scale) { return names(scale, kernel); }))
+      kernels.push_back(kernel);
   }
   return kernels;
 }
@@ -61,7 +64,9 @@ std::vector<std::string> NotesOn(const Summary& summary, const Question& questio
   }
   if (device.busy_error) notes.emplace_back("most of the GPU's times are estimates, from samples");
   if (device.steady.times.comm > Duration::zero()) {
-    notes.emplace_back("each device is replayed alone: a collective takes as long as it did, with its wait for other ranks");
+    notes.emplace_back(
+        "each device is replayed alone: a collective takes as long as it did, with its wait for "
+        "other ranks");
   }
   return notes;
 }
@@ -73,8 +78,9 @@ WhatIf Question::ToWhatIf() const {
   for (const std::string& id : fixes) {
     const std::optional<WhatIf> mend = MendingOf(id);
     if (!mend || mend->empty()) {
-      throw UsageError(fmt::format("--fix takes {}, and not {}{}", fmt::join(MendableIds(), ", "), id,
-                                   mend ? ", which no replay can mend; for faster kernels, use --scale" : ""));
+      throw UsageError(
+          fmt::format("--fix takes {}, and not {}{}", fmt::join(MendableIds(), ", "), id,
+                      mend ? ", which no replay can mend; for faster kernels, use --scale" : ""));
     }
     change.Include(*mend);
   }
@@ -86,8 +92,10 @@ Scale ParseScale(std::string_view text) {
   const auto factor =
       sign != std::string_view::npos ? ParseNumber<double>(text.substr(sign + 1)) : std::nullopt;
   if (sign == 0 || !factor || std::isnan(*factor) || *factor < 0 || *factor > kLargestFactor) {
-    throw UsageError(fmt::format("--scale takes part of a kernel's name and a factor from 0 to {} for its "
-                                 "time, such as gemm=0.5, and not {}", kLargestFactor, text));
+    throw UsageError(
+        fmt::format("--scale takes part of a kernel's name and a factor from 0 to {} for its "
+                    "time, such as gemm=0.5, and not {}",
+                    kLargestFactor, text));
   }
   return {Lower(std::string(text.substr(0, sign))), *factor};
 }
@@ -97,7 +105,8 @@ Prediction Predict(const Summary& summary, const Question& question) {
   for (const DeviceSummary& device : summary.devices) {
     if (device.span > Duration::zero()) prediction.devices.push_back(PredictFor(device));
   }
-  if (prediction.devices.empty()) throw Error("there is no timed GPU work to replay; see: gpurec summary");
+  if (prediction.devices.empty())
+    throw Error("there is no timed GPU work to replay; see: gpurec summary");
   SortLargestFirst(prediction.devices, [](const DevicePrediction& each) {
     return std::pair(each.device->steps.steady_count > 0, each.predicted.value_or(each.measured));
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "analysis/order.h"
@@ -21,6 +22,7 @@ constexpr Duration kShortestPause = std::chrono::microseconds(200);
 // The layers of a model repeat too, but the round that holds the rest of the step is longer.
 constexpr double kLeastRegularity = 0.75;
 constexpr double kRegularitySlack = 0.02;
+constexpr double kLeastLikeness = 0.75;
 
 // How far a round's length may be from the usual. The second is tried if nothing fits the first,
 // as when each batch size has kernels of its own and there are no stacks.
@@ -31,8 +33,7 @@ struct Candidate {
   std::vector<uint32_t> places;
   size_t length = 0;
   size_t usual = 0;       // A round of the usual length, by the place that begins it.
-  double regularity = 0;  // The share of the launches that are in rounds of that length.
-  int64_t merit = 0;      // Its rounds, less those that are too short to be one.
+  double regularity = 0;  // The share of the operations that are in rounds of that length.
 
   Launches Round(Launches all, size_t round) const {
     return all.subspan(places[round], places[round + 1] - places[round]);
@@ -55,7 +56,8 @@ std::vector<Candidate> Candidates(Launches launches) {
   std::vector<Candidate> candidates;
   FlatMap<Anchor, size_t, AnchorHash> known;
   for (uint32_t index = 0; index < launches.size(); ++index) {
-    for (const Anchor::By by : {Anchor::By::kPlace, Anchor::By::kName, Anchor::By::kPair}) {
+    for (const Anchor::By by :
+         {Anchor::By::kPlace, Anchor::By::kName, Anchor::By::kPair, Anchor::By::kWait}) {
       const Anchor anchor =
           Anchor::Of(by, launches[index], index > 0 ? &launches[index - 1] : nullptr);
       if (anchor.what == nullptr) continue;
@@ -68,59 +70,92 @@ std::vector<Candidate> Candidates(Launches launches) {
   return candidates;
 }
 
-// `visits` has, for each launch, how often the place had changed by then. Rounds that are known by
-// a place are measured in those, since one line may launch more kernels for one shape than another.
-void Measure(Candidate& candidate, std::span<const uint32_t> visits, double tolerance) {
+// What has come before a launch.
+struct Tally {
+  uint32_t visits = 0;  // How often the place has changed.
+  uint64_t ops = 0;
+};
+
+// One for each launch, and one more.
+std::vector<Tally> Tallies(Launches launches) {
+  std::vector<Tally> tallies(1);
+  for (const model::Path* before = nullptr; const Launch& launch : launches) {
+    const bool moved = std::exchange(before, launch.place()) != launch.place() || before == nullptr;
+    tallies.push_back({tallies.back().visits + uint32_t{moved}, tallies.back().ops + launch.ops});
+  }
+  return tallies;
+}
+
+// Rounds that are known by a place are measured in visits, since one line may launch more kernels
+// for one shape than for another.
+void Measure(Candidate& candidate, std::span<const Tally> tallies, double tolerance) {
   const std::vector<uint32_t>& places = candidate.places;
-  const auto launches_in = [&](size_t round) -> size_t { return places[round + 1] - places[round]; };
-  const auto size_of = [&](size_t round) -> size_t {
-    if (candidate.anchor.by != Anchor::By::kPlace) return launches_in(round);
-    return visits[places[round + 1]] - visits[places[round]];
+  const auto ops_in = [&](size_t round) {
+    return tallies[places[round + 1]].ops - tallies[places[round]].ops;
   };
   std::vector<size_t> sizes(places.size() - 1);
-  for (size_t round = 0; round < sizes.size(); ++round) sizes[round] = size_of(round);
+  for (size_t round = 0; round < sizes.size(); ++round) {
+    sizes[round] = candidate.anchor.by == Anchor::By::kPlace
+                       ? tallies[places[round + 1]].visits - tallies[places[round]].visits
+                       : places[round + 1] - places[round];
+  }
   const size_t usual = Median(sizes);
   size_t rounds = 1;
-  size_t regular = 0;
-  candidate.merit = 0;
+  uint64_t regular = 0;
   for (size_t round = 0; round < sizes.size(); ++round) {
-    candidate.merit += sizes[round] >= usual / 2 ? 1 : -1;
     if (!Near(sizes[round], usual, tolerance)) continue;
     ++rounds;
-    regular += launches_in(round);
+    regular += ops_in(round);
     const bool is_earlier = round <= sizes.size() / 2 || sizes[candidate.usual] != usual;
     if (sizes[round] == usual && is_earlier) candidate.usual = round;
   }
-  candidate.length = launches_in(candidate.usual);
+  candidate.length = places[candidate.usual + 1] - places[candidate.usual];
   candidate.regularity = 0;
-  if (rounds < kFewestRounds ||
-      regular + candidate.length < std::max(visits.size() / 2, kFewestLaunches)) {
+  // What comes twice in a round, close together, has as many short rounds as usual ones.
+  if (rounds < kFewestRounds || 5 * (rounds - 1) < 3 * sizes.size() ||
+      regular + ops_in(candidate.usual) <
+          std::max<uint64_t>(tallies.back().ops / 2, kFewestLaunches)) {
     return;
   }
   // The first round may do more than the others, as when it makes an optimizer's state.
-  size_t reach = places.back() - places.front();
-  if (!Near(sizes[0], usual, tolerance)) reach -= launches_in(0);
+  uint64_t reach = tallies[places.back()].ops - tallies[places.front()].ops;
+  if (!Near(sizes[0], usual, tolerance)) reach -= ops_in(0);
   candidate.regularity = static_cast<double>(regular) / static_cast<double>(reach);
 }
 
-// Rounds of one length might still be chance.
+// The start of a round, as what its anchor's kind sees of it.
+std::vector<const void*> Spell(Launches round, Anchor::By by) {
+  constexpr size_t kLongestCompared = 512;
+  std::vector<const void*> letters;
+  for (const Launch* before = nullptr; const Launch& launch : round) {
+    const Anchor seen = Anchor::Of(by == Anchor::By::kPlace ? by : Anchor::By::kName, launch,
+                                   std::exchange(before, &launch));
+    if (seen.what != nullptr && letters.size() < kLongestCompared) letters.push_back(seen.what);
+  }
+  return letters;
+}
+
+// Rounds of one length might still be chance, so most of two must come in the same order.
 bool RoundsAreAlike(Launches launches, const Candidate& candidate, double tolerance) {
-  const size_t other = candidate.usual > 0 ? candidate.usual - 1 : 1;
-  std::map<const void*, int64_t> surplus;
-  size_t all = 0;
-  for (const size_t round : {candidate.usual, other}) {
-    for (const Launch* at = nullptr; const Launch& launch : candidate.Round(launches, round)) {
-      const bool by_place = candidate.anchor.by == Anchor::By::kPlace;
-      const Anchor what =
-          Anchor::Of(by_place ? Anchor::By::kPlace : Anchor::By::kName, launch, std::exchange(at, &launch));
-      if (what.what == nullptr) continue;
-      surplus[what.what] += round == other ? 1 : -1;
-      ++all;
+  // The neighbour of the nearer length, since the other may be a request's first round.
+  const auto apart = [&](size_t round) {
+    if (round >= candidate.places.size() - 1) return INT64_MAX;
+    return std::abs(std::ssize(candidate.Round(launches, round)) -
+                    static_cast<int64_t>(candidate.length));
+  };
+  const size_t neighbour = std::ranges::min({candidate.usual - 1, candidate.usual + 1}, {}, apart);
+  const auto one = Spell(candidate.Round(launches, candidate.usual), candidate.anchor.by);
+  const auto other = Spell(candidate.Round(launches, neighbour), candidate.anchor.by);
+  std::vector<size_t> common(other.size() + 1);  // The longest subsequence, with each start of it.
+  for (const void* letter : one) {
+    for (size_t at = 1, diagonal = 0; at < common.size(); ++at) {
+      const size_t longest =
+          letter == other[at - 1] ? diagonal + 1 : std::max(common[at], common[at - 1]);
+      diagonal = std::exchange(common[at], longest);
     }
   }
-  size_t unlike = 0;
-  for (const auto& [what, count] : surplus) unlike += static_cast<size_t>(std::abs(count));
-  return static_cast<double>(unlike) <= (0.2 + tolerance) * static_cast<double>(all);
+  return static_cast<double>(2 * common.back()) >=
+         (kLeastLikeness - (tolerance / 2)) * static_cast<double>(one.size() + other.size());
 }
 
 // A loop of trifles after the real work is not the main loop.
@@ -138,11 +173,14 @@ bool HoldsTheWork(Launches launches, const Candidate& candidate) {
 }
 
 // `candidates` are regular enough, and the shortest first.
-const Candidate& ChooseLoop(Launches launches, std::span<const Candidate> candidates,
-                            const WaitsBetween& waits) {
+const Candidate& ChooseLoop(Launches launches, std::span<const Candidate> candidates) {
   const auto round_of = [&](const Candidate& each) { return each.Round(launches, each.usual); };
   const auto updates = [&](const Candidate& each) { return UpdatesAModel(round_of(each)); };
-  const auto answers = [&](const Candidate& each) { return GivesAResult(round_of(each), launches[each.places[each.usual + 1]].time, waits); };
+  const auto answers = [&](const Candidate& each) {
+    const Launches round = round_of(each);
+    return RunsAModel(round) && (launches[each.places[each.usual + 1]].after_wait ||
+                                 std::ranges::any_of(round.subspan(1), &Launch::after_wait));
+  };
   // One of each length is enough to ask.
   const auto first_that = [&](const auto& test) -> const Candidate* {
     for (size_t asked = 0; const Candidate& each : candidates) {
@@ -152,10 +190,13 @@ const Candidate& ChooseLoop(Launches launches, std::span<const Candidate> candid
   };
   if (const Candidate* found = first_that(updates)) return *found;
   const double best = std::ranges::max(candidates, {}, &Candidate::regularity).regularity;
-  const Candidate& whole = *std::ranges::find_if(
-      candidates, [&](const Candidate& each) { return each.regularity >= best - kRegularitySlack; });
+  const Candidate& whole = *std::ranges::find_if(candidates, [&](const Candidate& each) {
+    return each.regularity >= best - kRegularitySlack;
+  });
   const Candidate* found = first_that(answers);
-  return found != nullptr && found->length < whole.length ? *found : whole;
+  // Layers with nothing between one pass and the next are told apart only by the wait.
+  return found != nullptr && (found->length < whole.length || IsALayer(round_of(whole))) ? *found
+                                                                                         : whole;
 }
 
 // How many launches come after the anchor in its round. A round begins where the program's loop
@@ -189,22 +230,39 @@ size_t TailOf(Launches launches, const Candidate& candidate) {
   return length - 1 - lead;
 }
 
-// Of the anchors of one loop: that which the most rounds have, and the nearest to their end.
+// Of the anchors of one loop, it takes one that every round has, as a prefill has the sampler's
+// kernels too. That is the most frequent, unless no other agrees with it: start-up may have it too.
 Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Candidate& loop) {
+  if (loop.anchor.by == Anchor::By::kWait) {
+    return {.anchor = loop.anchor,
+            .length = loop.length,
+            .first = std::max<size_t>(loop.places[0], loop.length) - loop.length,
+            .last = loop.Round(launches, loop.usual).back().bucket};
+  }
   const size_t last = loop.places[loop.usual] + TailOf(launches, loop);
-  Cycle cycle{.length = loop.length, .last = launches[last].bucket};
-  std::optional<std::tuple<bool, int64_t, size_t>> best;
+  std::vector<std::pair<const Candidate*, size_t>> anchors;  // With their tails.
+  std::map<size_t, std::set<size_t>> tails_by_count;
+  double regularity = 0;
   for (const Candidate& each : candidates) {
     const auto after = std::ranges::upper_bound(each.places, last);
     if (after == each.places.begin() || !Near(each.length, loop.length, kTolerances[1])) continue;
     const size_t tail = last - *std::prev(after);
-    const std::tuple key(each.anchor.by == Anchor::By::kPlace, each.merit, ~tail);
-    if (tail >= loop.length || key <= best) continue;
-    best = key;
-    cycle.anchor = each.anchor;
-    cycle.tail = tail;
-    cycle.first = std::max(each.places[0] + tail + 1, loop.length) - loop.length;
+    if (tail >= loop.length || each.anchor.by == Anchor::By::kWait) continue;
+    anchors.emplace_back(&each, tail);
+    regularity = std::max(regularity, each.regularity);
+    tails_by_count[each.places.size()].insert(tail);
   }
+  const auto [best, tail] = std::ranges::max(anchors, {}, [&](const auto& each) {
+    const size_t count = each.first->places.size();
+    return std::tuple(each.first->regularity >= regularity - kRegularitySlack,
+                      tails_by_count[count].size() > 1, count,
+                      each.first->anchor.by == Anchor::By::kPlace, ~each.second);
+  });
+  Cycle cycle{.anchor = best->anchor,
+              .tail = tail,
+              .length = loop.length,
+              .first = std::max(best->places[0] + tail + 1, loop.length) - loop.length,
+              .last = launches[last].bucket};
   if (last + 1 >= loop.length) {
     cycle.micro_batches = CountMicroBatches(launches.subspan(last + 1 - loop.length, loop.length));
   }
@@ -245,35 +303,39 @@ Anchor Anchor::Of(By by, const Launch& launch, const Launch* previous) {
   const auto name_of = [](const Launch& each) -> const void* {
     return each.name() != nullptr ? static_cast<const void*>(each.name()) : &kFewestRounds;
   };
-  if (by == By::kName) return {by, name_of(launch)};
+  // A graph is known by its first node, and is not that kernel launched alone.
+  if (by == By::kName)
+    return {by, name_of(launch), launch.bucket->in_graph ? name_of(launch) : nullptr};
+  if (by == By::kWait) return {by, launch.after_wait ? &kFewestRounds : nullptr};
   if (by == By::kPair) {
     return previous != nullptr ? Anchor{by, name_of(launch), name_of(*previous)} : Anchor{by};
   }
-  return {by, previous == nullptr || previous->place() != launch.place() ? launch.place() : nullptr};
+  return {by,
+          previous == nullptr || previous->place() != launch.place() ? launch.place() : nullptr};
 }
 
-std::optional<Cycle> FindCycle(Launches launches, const WaitsBetween& waits) {
-  std::vector<uint32_t> visits(launches.size());
-  for (size_t index = 1; index < launches.size(); ++index) {
-    const model::Path* place = launches[index].place();
-    visits[index] = visits[index - 1] + uint32_t{place == nullptr || place != launches[index - 1].place()};
-  }
+std::optional<Cycle> FindCycle(Launches launches) {
+  const std::vector<Tally> tallies = Tallies(launches);
   std::vector<Candidate> candidates = Candidates(launches);
   for (const double tolerance : kTolerances) {
-    for (Candidate& candidate : candidates) Measure(candidate, visits, tolerance);
+    for (Candidate& candidate : candidates) Measure(candidate, tallies, tolerance);
     const auto irregular = std::ranges::stable_partition(
-        candidates, [](const Candidate& each) { return each.regularity >= kLeastRegularity; });
-    const std::span regular(candidates.begin(), irregular.begin());
-    if (regular.empty()) continue;
+        candidates, [&](const Candidate& each) { return each.regularity >= kLeastRegularity; });
+    std::span regular(candidates.begin(), irregular.begin());
     std::ranges::stable_sort(regular, {}, [](const Candidate& each) {
       return std::tuple(each.length, each.anchor.by, -each.regularity);
     });
-    const Candidate& loop = ChooseLoop(launches, regular, waits);
-    if (!RoundsAreAlike(launches, loop, tolerance) || !HoldsTheWork(launches, loop)) continue;
-    if (loop.length < kFewestLaunches) {
-      if (const std::optional<Cycle> bursts = FindBursts(launches, loop.length)) return bursts;
+    while (!regular.empty()) {
+      const Candidate& loop = ChooseLoop(launches, regular);
+      if (RoundsAreAlike(launches, loop, tolerance) && HoldsTheWork(launches, loop)) {
+        const auto bursts =
+            loop.length < kFewestLaunches ? FindBursts(launches, loop.length) : std::nullopt;
+        return bursts ? bursts : CycleOf(launches, regular, loop);
+      }
+      // Something that comes twice in a round may cut it into halves of one length.
+      regular = {std::ranges::upper_bound(regular, loop.length, {}, &Candidate::length),
+                 regular.end()};
     }
-    return CycleOf(launches, regular, loop);
   }
   return std::nullopt;
 }

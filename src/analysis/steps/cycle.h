@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 
@@ -16,6 +15,8 @@ struct Launch {
   const Bucket* bucket = nullptr;  // Of its first operation.
   model::Id call = 0;
   bool reads_back = false;
+  bool after_wait = false;  // The host has waited for the device since the launch before.
+  uint32_t ops = 1;
 
   const model::Name* name() const { return bucket->name; }
 
@@ -23,10 +24,10 @@ struct Launch {
   const model::Path* place() const { return bucket->in_graph ? nullptr : bucket->stack; }
 };
 
-// What comes once in each round: a kernel, a kernel after another, or a place in the program. A
-// place stays the same when a new shape brings other kernels.
+// What comes once in each round: a kernel, a kernel after another, a place in the program, or a
+// wait. A place stays the same when a new shape brings other kernels.
 struct Anchor {
-  enum class By : uint8_t { kPlace, kName, kPair };
+  enum class By : uint8_t { kPlace, kName, kPair, kWait };
 
   By by{};
   const void* what = nullptr;
@@ -46,19 +47,16 @@ struct Anchor {
 struct Cycle {
   Anchor anchor;
   std::optional<Duration> pause;  // If set, it has no anchor, and so long a gap ends a round.
-  size_t tail = 0;                // Launches in a round after its anchor.
+  size_t tail = 0;                // Launches in a round after its anchor. A wait ends one at once.
   size_t length = 0;              // Of a usual round.
   size_t first = 0;               // Where the first round begins.
   const Bucket* last = nullptr;   // What a usual round ends with.
   size_t micro_batches = 0;       // Backward passes for each update, if there are several.
 };
 
-// Whether the host waited for the device between two times.
-using WaitsBetween = std::function<bool(Time, Time)>;
-
 // The main loop among `launches`, which are in order. Loops lie in loops, as layers do in a token
 // and tokens in a request. It is the one that updates a model, or else the one whose result the
 // host waits for, or else the shortest that leaves nothing out.
-std::optional<Cycle> FindCycle(std::span<const Launch> launches, const WaitsBetween& waits);
+std::optional<Cycle> FindCycle(std::span<const Launch> launches);
 
 }  // namespace gpurec::analysis

@@ -17,35 +17,40 @@ bool StepFinder::NeedsCycle() const {
 // Of the untimed launches, it takes the first `untimed`.
 void StepFinder::Gather(std::span<const Work> work, size_t untimed) {
   launches_.clear();
-  const auto join = [](Launch& launch, model::Id call, Time end) {
+  const auto join = [](Launch& launch, model::Id call, Time end, uint32_t ops) {
     if (call == 0 || call != launch.call) return false;
     launch.end = std::max(launch.end, end);
+    launch.ops += ops;
     return true;
   };
   for (const Work& each : work) {
-    if (!launches_.empty() && join(launches_.back(), each.call, each.end)) continue;
+    if (!launches_.empty() && join(launches_.back(), each.call, each.end, 1)) continue;
     launches_.push_back(
         {each.launched, each.start, each.end, each.bucket, each.call, each.reads_back()});
   }
-  launches_.insert(launches_.end(), untimed_.begin(), untimed_.begin() + std::ssize(std::span(untimed_).first(untimed)));
+  launches_.insert(launches_.end(), untimed_.begin(),
+                   untimed_.begin() + static_cast<ptrdiff_t>(untimed));
   if (std::ranges::is_sorted(launches_, {}, &Launch::time)) return;
   std::ranges::stable_sort(launches_, {}, &Launch::time);
   size_t kept = 0;
   for (const Launch& each : launches_) {
-    if (kept == 0 || !join(launches_[kept - 1], each.call, each.end)) launches_[kept++] = each;
+    if (kept == 0 || !join(launches_[kept - 1], each.call, each.end, each.ops))
+      launches_[kept++] = each;
   }
   launches_.resize(kept);
 }
 
-std::optional<StepLimit> StepFinder::Search(std::span<const Work> work, const WaitsBetween& waits,
-                                            bool last) {
+std::optional<StepLimit> StepFinder::Search(std::span<const Work> work, bool last) {
   if (!last && chances_to_pass_ > 0) {
     --chances_to_pass_;
     return std::nullopt;
   }
   Gather(work, untimed_.size());
   const auto window = std::span(launches_).first(std::min(launches_.size(), 2 * kWindow));
-  const std::optional<Cycle> found = FindCycle(window, waits);
+  for (size_t index = 1; index < window.size(); ++index) {
+    window[index].after_wait = WaitedSince(window[index - 1], window[index]);
+  }
+  const std::optional<Cycle> found = FindCycle(window);
   if (!found) {
     chances_to_pass_ = std::min<size_t>(searches_failed_++, 8);
     return std::nullopt;
@@ -62,15 +67,19 @@ std::optional<StepLimit> StepFinder::Search(std::span<const Work> work, const Wa
 }
 
 void StepFinder::Follow(std::span<const Work> work, Time until, std::deque<StepLimit>& limits) {
-  const auto later =
-      std::ranges::stable_partition(untimed_, [&](const Launch& each) { return each.time < until; });
+  const auto later = std::ranges::stable_partition(
+      untimed_, [&](const Launch& each) { return each.time < until; });
   const size_t taken = untimed_.size() - later.size();
   if (cycle_) Gather(work, taken);
   untimed_.erase(untimed_.begin(), later.begin());
   if (!cycle_) return;
+  const bool ends_at_wait = cycle_->anchor.by == Anchor::By::kWait;
   for (const Launch& launch : launches_) {
     if (previous_ && launch.call != 0 && launch.call == previous_->call) continue;
-    if (cycle_->pause && in_round_ > 0 && launch.start - *cycle_->pause >= covered_) EndRound(limits);
+    const bool is_break = cycle_->pause
+                              ? launch.start - *cycle_->pause >= covered_
+                              : ends_at_wait && previous_ && WaitedSince(*previous_, launch);
+    if (is_break && in_round_ > 0) EndRound(limits);
     const bool is_anchor = cycle_->anchor.IsAt(launch, previous_ ? &*previous_ : nullptr);
     // A round that is short of launches ends before the next one's anchor, at the latest.
     if (is_anchor && left_) EndRound(limits);
@@ -82,7 +91,8 @@ void StepFinder::Follow(std::span<const Work> work, Time until, std::deque<StepL
     if (left_ && (*left_)-- == 0) EndRound(limits);
   }
   const bool is_whole = in_round_ >= cycle_->length - (cycle_->length / 20);
-  if (until == Time::max() && is_whole && (left_ || cycle_->pause)) EndRound(limits);
+  if (until == Time::max() && is_whole && (left_ || cycle_->pause || ends_at_wait))
+    EndRound(limits);
   launches_ = {};
 }
 

@@ -6,13 +6,17 @@
 
 #include "analysis/steps/cycle.h"
 #include "analysis/steps/steps.h"
+#include "analysis/timeline/host_log.h"
 
 namespace gpurec::analysis {
 
 // Finds the steps of a program that marks none, from the order of its launches. Those whose work
 // was not timed count too.
+// Ownership: borrows `host`.
 class StepFinder {
  public:
+  explicit StepFinder(HostLog& host) : host_(host) {}
+
   // A cycle is looked for in this many launches at once.
   static constexpr size_t kWindow = size_t{1} << 17;
 
@@ -26,7 +30,7 @@ class StepFinder {
   // Looks at `work` and the untimed launches, and takes neither. If it finds a new cycle, it gives
   // the limit at which its first step begins. After a failure it passes over some chances, unless
   // this is the last.
-  std::optional<StepLimit> Search(std::span<const Work> work, const WaitsBetween& waits, bool last);
+  std::optional<StepLimit> Search(std::span<const Work> work, bool last);
 
   // Takes `work` and the untimed launches before `until`, and appends where steps end. Work must
   // come in the order of its starts.
@@ -36,15 +40,19 @@ class StepFinder {
 
  private:
   void Gather(std::span<const Work> work, size_t untimed);
+  bool WaitedSince(const Launch& before, const Launch& launch) {
+    return before.reads_back || host_.WaitsBetween(before.time, launch.time);
+  }
   void EndRound(std::deque<StepLimit>& limits);
 
+  HostLog& host_;
   std::vector<Launch> untimed_;
   std::vector<Launch> launches_;
   std::optional<Cycle> cycle_;
   size_t searches_failed_ = 0;
   size_t chances_to_pass_ = 0;
 
-  Time first_;  // When the first round was launched,
+  Time first_;        // When the first round was launched,
   Time round_start_;  // and the one under way.
   std::optional<Launch> previous_;
   Time covered_ = Time::min();

@@ -21,7 +21,7 @@ std::optional<Jump> JumpBack(const model::Path* from, const model::Path* to) {
   const bool is_back = from->site.file == to->site.file &&
                        from->site.function == to->site.function && to->site.line < from->site.line;
   if (!is_back) return std::nullopt;
- return Jump{from->depth, int64_t{to->site.line} - from->site.line};
+  return Jump{from->depth, int64_t{to->site.line} - from->site.line};
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ bool UpdatesAModel(std::span<const Launch> round) {
   return count > 0 && count < std::ssize(round);
 }
 
-bool GivesAResult(std::span<const Launch> round, Time next, const WaitsBetween& waits) {
+bool RunsAModel(std::span<const Launch> round) {
   // A layer has some kernels twice, but seldom two from one place.
   std::map<std::pair<const model::Path*, const model::Name*>, size_t> counts;
   for (const Launch& launch : round) ++counts[{launch.place(), launch.name()}];
@@ -40,10 +40,17 @@ bool GivesAResult(std::span<const Launch> round, Time next, const WaitsBetween& 
   for (const auto& [what, count] : counts) {
     if (count >= (what.first != nullptr ? 2 : 3)) in_layers += count;
   }
-  const bool is_model =
-      (in_layers >= 4 && 2 * in_layers >= round.size()) ||
-      std::ranges::any_of(round, [](const Launch& each) { return each.bucket->in_graph; });
-  return is_model && (std::ranges::any_of(round, &Launch::reads_back) || waits(round.front().time, next));
+  return (in_layers >= 4 && 2 * in_layers >= round.size()) ||
+         std::ranges::any_of(round, [](const Launch& each) { return each.bucket->in_graph; });
+}
+
+bool IsALayer(std::span<const Launch> round) {
+  const model::Path* first = round.front().place();
+  const auto is_beneath = [&](const Launch& each) {
+    const model::Path* place = each.place();
+    return place != nullptr && place->own == first->own && place->own != place;
+  };
+  return first != nullptr && std::ranges::all_of(round, is_beneath) && !RunsAModel(round);
 }
 
 size_t CountMicroBatches(std::span<const Launch> round) {
@@ -64,15 +71,20 @@ size_t CountMicroBatches(std::span<const Launch> round) {
 std::optional<size_t> FindLoopStart(std::span<const Launch> round) {
   std::optional<size_t> start;
   Jump outermost{UINT32_MAX, 0};
+  const model::Path* before = nullptr;  // Rounds repeat, so the last place comes before the first.
+  for (const Launch& launch : round) {
+    if (launch.place() != nullptr) before = launch.place();
+  }
   for (size_t index = 1; index < round.size(); ++index) {
-    const auto jump = JumpBack(round[index - 1].place(), round[index].place());
+    if (round[index].place() == nullptr) continue;
+    const auto jump = JumpBack(std::exchange(before, round[index].place()), round[index].place());
     if (!jump || *jump > outermost) continue;
-    // The same jump twice is an inner loop's.
-    start = *jump < outermost ? std::optional(index) : std::nullopt;
+    // The same jump twice is an inner loop's. One over a graph may be before it or after it.
+    const bool is_sure = *jump < outermost && round[index - 1].place() != nullptr;
+    start = is_sure ? std::optional(index) : std::nullopt;
     outermost = *jump;
   }
-  const auto has_place = [](const Launch& each) { return each.place() != nullptr; };
-  return std::ranges::all_of(round, has_place) ? start : std::nullopt;
+  return start;
 }
 
 }  // namespace gpurec::analysis

@@ -8,9 +8,11 @@ namespace gpurec::analysis {
 // It has an optimizer's work, and other work too.
 bool UpdatesAModel(std::span<const Launch> round);
 
-// It runs a whole model, as a graph or layer after layer, and the host waits for it before
-// `next`, when the next round begins.
-bool GivesAResult(std::span<const Launch> round, Time next, const WaitsBetween& waits);
+// It runs a whole model, as a graph or layer after layer.
+bool RunsAModel(std::span<const Launch> round);
+
+// It is no whole model, and all of it is launched by a library under one line of the user's.
+bool IsALayer(std::span<const Launch> round);
 
 // Backward passes of about one length before its update, or 0 if there are not several.
 size_t CountMicroBatches(std::span<const Launch> round);

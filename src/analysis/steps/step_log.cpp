@@ -105,13 +105,15 @@ size_t StepLog::CountWarmUp(const Steps& steps) const {
   const auto may_be = [&](size_t index) {
     return index + 1 < series_.size() && series_[index].last.number <= count_ / 2;
   };
-  size_t warm = 0;
-  for (; may_be(warm); ++warm) {
-    const Series& series = series_[warm];
-    const bool is_slow = series.first.number <= kEarlySteps ? series.time > usual + (usual / 4)
-                                                            : series.least_idle > 2 * usual;
-    if (!is_slow) break;
-  }
+  const auto is_slow = [&](size_t index) {
+    if (!may_be(index)) return false;
+    const Series& series = series_[index];
+    return series.first.number <= kEarlySteps ? series.time > usual + (usual / 4)
+                                              : series.least_idle > 2 * usual;
+  };
+  // What the first step waited for may have come before its first launch, and so not be in it.
+  size_t warm = is_slow(1) && is_slow(2) ? 1 : 0;
+  while (is_slow(warm)) ++warm;
   if (warm == 0 || steps.requests == 0) return warm;
   size_t whole = warm;
   const auto begins_request = [&] {
@@ -164,7 +166,8 @@ StepLog::Result StepLog::Finish() {
   if (lengths.empty()) lengths.push_back(steps.slowest.length());
   steps.median = Percentile(lengths, 50);
   steps.p99 = Percentile(lengths, 99);
- if (lengths = steps.SteadyLengths(true); !lengths.empty()) steps.prefill_median = Percentile(lengths, 50);
+  if (lengths = steps.SteadyLengths(true); !lengths.empty())
+    steps.prefill_median = Percentile(lengths, 50);
   outside_.Add(warm_up.spent());
   outside_.Add(steady.spent());
   return {std::move(steps), outside_.spent(), steady.spent(), warm_up.spent()};

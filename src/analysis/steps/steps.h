@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-
 #include <string_view>
 #include <vector>
 
@@ -77,8 +76,8 @@ struct Steps {
   std::vector<Excess> slowest_excess;  // The largest first.
   Step idlest;
   std::vector<Excess> idlest_excess;
-  std::vector<Step> list;              // In order.
-  bool sampled = false;                // The list is a random sample.
+  std::vector<Step> list;  // In order.
+  bool sampled = false;    // The list is a random sample.
 
   // Of a sequence: what a step ends with, and its backward passes if it has several.
   const Bucket* last_launch = nullptr;
@@ -89,7 +88,9 @@ struct Steps {
   std::optional<Duration> prefill_median;
 
   bool IsPrefill(const Step& step) const { return requests > 0 && step.kind != decode; }
-  Duration mean() const { return steady_time / std::max<int64_t>(static_cast<int64_t>(steady_count), 1); }
+  Duration mean() const {
+    return steady_time / std::max<int64_t>(static_cast<int64_t>(steady_count), 1);
+  }
 
   // Of the steady steps in the list, the shortest first: all, or only the prefills or the others.
   std::vector<Duration> SteadyLengths(std::optional<bool> prefills = std::nullopt) const;

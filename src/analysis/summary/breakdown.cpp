@@ -20,7 +20,8 @@ class Grouper {
 
   void Add(const Entry& entry) {
     const Bucket& bucket = *entry.bucket;
-    if (!IsWork(bucket.charge) && (!IsTheHosts(bucket.charge) || options_.by == Grouping::kKernel)) {
+    if (!IsWork(bucket.charge) &&
+        (!IsTheHosts(bucket.charge) || options_.by == Grouping::kKernel)) {
       rows_.At(fmt::format("({})", ToString(bucket.charge))).Add(entry);
       return;
     }
@@ -88,7 +89,7 @@ class Grouper {
 void Share::Add(const Entry& entry) {
   count += entry.count;
   Accumulate(total, entry.total);
- if (!IsWork(entry.bucket->charge)) Accumulate(on_host, entry.total);
+  if (!IsWork(entry.bucket->charge)) Accumulate(on_host, entry.total);
   if (entry.bucket->inherited) Accumulate(inherited, entry.total);
   if (entry.bucket->captured) Accumulate(captured, entry.total);
   if (entry.bucket->uncertain()) Accumulate(uncertain, entry.total);
@@ -102,7 +103,8 @@ std::vector<Share> Group(std::span<const Entry> entries, std::span<const Totals>
     if (options.weight == Weight::kCritical) entry.total = entry.critical;
     const bool counts = options.weight == Weight::kWork
                             ? IsWork(charge)
-                            : entry.total > Duration::zero() && (options.weight == Weight::kCritical || IsIdle(charge));
+                            : entry.total > Duration::zero() &&
+                                  (options.weight == Weight::kCritical || IsIdle(charge));
     if (counts) grouper.Add(entry);
   }
   if (options.weight == Weight::kWork) {

@@ -35,8 +35,8 @@ struct Share {
   uint64_t count = 0;
   Duration total{};
   Duration on_host{};  // Of the critical path: the part that is not the GPU's work.
- Duration steady{};  // Of idle time: the part in the steady state.
- Duration self{};  // Of a zone: outside the zones in it.
+  Duration steady{};   // Of idle time: the part in the steady state.
+  Duration self{};     // Of a zone: outside the zones in it.
 
   // Parts of the total, by how the origin is known.
   Duration inherited{};

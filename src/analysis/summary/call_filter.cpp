@@ -7,7 +7,8 @@
 namespace gpurec::analysis {
 
 std::optional<Charge> CallFilter::ChargeFor(const model::Call& call, const CallKind& kind) {
-  if (launchers_.size() < kMostLaunchers && std::ranges::find(launchers_, call.thread) == launchers_.end()) {
+  if (launchers_.size() < kMostLaunchers &&
+      std::ranges::find(launchers_, call.thread) == launchers_.end()) {
     if (GivesWork(kind.role)) {
       launchers_.push_back(call.thread);
     } else if (!launchers_.empty()) {

@@ -100,7 +100,7 @@ void CohortTotals::AddUnsampled(const model::GpuOp& op, const Bucket* own,
   if (own->has_origin() && op.kind == model::OpKind::kKernel) work.bucket = own;
   work.start = op.start;
   work.end = op.end;
-  
+
   if (cohort.pattern.empty()) cohort.placed.Add({.count = 1, .total = op.end - op.start});
   Place(op, work, timeline);
 }
@@ -116,7 +116,7 @@ void CohortTotals::PlacePattern(const model::GpuOp& op, const Cohort& cohort,
     Work work = piece.work;
     work.start = op.start + Scaled(piece.offset, scale) + (gap * piece.gaps_before);
     work.end = work.start + Scaled(piece.work.end - piece.work.start, scale);
-    
+
     Place(op, work, timeline);
   }
 }

@@ -72,13 +72,15 @@ std::vector<LossTotal> LossesByKind(const model::Catalog& catalog) {
 }  // namespace
 
 std::vector<Share> BreakDown(const Summary& summary, const BreakdownOptions& options) {
-  if (options.weight == Weight::kWork) return BreakDown(summary.work.entries, summary.host_zones, options);
+  if (options.weight == Weight::kWork)
+    return BreakDown(summary.work.entries, summary.host_zones, options);
   if (!summary.knows_idle) return {};
   BucketSums steady;
   for (const DeviceSummary& device : summary.devices) steady.Add(device.steady);
   if (options.weight == Weight::kCritical) return BreakDown(steady.spent().entries, {}, options);
   std::map<std::string, Duration> steady_times;
-  for (const Share& row : Group(steady.spent().entries, {}, options)) steady_times[row.name] = row.total;
+  for (const Share& row : Group(steady.spent().entries, {}, options))
+    steady_times[row.name] = row.total;
   std::vector<Share> rows = BreakDown(summary.work.entries, {}, options);
   for (Share& row : rows) row.steady = std::min(steady_times[row.name], row.total);
   return rows;

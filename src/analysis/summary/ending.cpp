@@ -18,7 +18,8 @@ DeviceSummary& DeviceOf(std::span<DeviceSummary> devices, const model::Process* 
 }
 
 std::string OriginWords(const model::Origin& origin) {
-  return DescribeOrigin({.stack = origin.stack, .zones = origin.zones, .inherited = origin.inherited});
+  return DescribeOrigin(
+      {.stack = origin.stack, .zones = origin.zones, .inherited = origin.inherited});
 }
 
 std::string ThePostmortem(const model::Process& process, std::string_view tells) {
@@ -39,14 +40,17 @@ void EndingWatch::Conclude(std::span<DeviceSummary> devices) const {
   if (devices.empty()) return;
   if (fault_) {
     const std::string place = OriginWords(fault_->origin);
-    DeviceOf(devices, fault_->process).findings.push_back(
-        {.id = "gpu_fault",
-         .kind = Finding::Kind::kEnding,
-         .text = fmt::format("GPU fault (error {}), reported after the fact by {}{}{}",
-                             fault_->status, Short(fault_->name), place.empty() ? "" : " at ", place),
-         .remedy = ThePostmortem(*fault_->process, "says what ran, and what was queued behind it"),
-         .start = fault_->start,
-         .end = fault_->end.value_or(fault_->start)});
+    DeviceOf(devices, fault_->process)
+        .findings.push_back(
+            {.id = "gpu_fault",
+             .kind = Finding::Kind::kEnding,
+             .text = fmt::format("GPU fault (error {}), reported after the fact by {}{}{}",
+                                 fault_->status, Short(fault_->name), place.empty() ? "" : " at ",
+                                 place),
+             .remedy =
+                 ThePostmortem(*fault_->process, "says what ran, and what was queued behind it"),
+             .start = fault_->start,
+             .end = fault_->end.value_or(fault_->start)});
   }
   if (!failure_) return;
   const model::Process& process = *failure_->pool->process;

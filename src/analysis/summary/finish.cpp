@@ -45,17 +45,24 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.rank = each.process->rank;
     row.throttling = throttling_[each.device];
     row.use_once_scratch = use_once_scratch_[key].spent();
-    
- if (each.cohorts) FinishCohorts(*each.cohorts, row);
+
+    if (each.cohorts) FinishCohorts(*each.cohorts, row);
     row.framework = FrameworkOf(row);
     row.findings = Examine(row);
     // A stall needs no times but the host's.
     std::erase_if(row.findings, [&](const Finding& finding) {
       return !summary.knows_idle && (!options_.all_work || finding.least_share > 0);
     });
+    for (Finding& finding : row.findings) {
+      if (!summary.knows_idle || finding.kind == Finding::Kind::kWarmUp) {
+        finding.share = std::chrono::duration<double>(finding.cost) /
+                        std::max(row.span, finding.cost + Duration(1));
+      }
+    }
   }
   if (!options_.narrowed) ending_.Conclude(summary.devices);
-  for (auto& [id, host] : hosts_) { if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
+  for (auto& [id, host] : hosts_) {
+    if (!host.devices.empty() || host.last_limit.source == StepSource::kNone) continue;
     DeviceSummary& row = summary.hosts.emplace_back(host.timeline->Finish());
     row.process = host.process;
     row.rank = row.process->rank;

@@ -126,8 +126,10 @@ void Selection::ChooseSteps(const Summary& summary, Range numbers) {
       Widen(chosen.host, step.host_start, step.host_end);
       if (row.steps.source != StepSource::kSequence || key.second == 0) continue;
       if (chosen.limits.empty()) {
-        chosen.limits.push_back({.time = step.host_start, .source = StepSource::kSequence,
-                                 .kind = StepLimit::Kind::kOpens, .earliest = step.start});
+        chosen.limits.push_back({.time = step.host_start,
+                                 .source = StepSource::kSequence,
+                                 .kind = StepLimit::Kind::kOpens,
+                                 .earliest = step.start});
       }
       chosen.limits.push_back({.time = step.host_end, .source = StepSource::kSequence});
     }

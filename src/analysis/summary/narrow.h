@@ -31,9 +31,9 @@ struct Window {
 
 // When some steps ran on the device, and when their work was launched.
 struct StepWindow {
- Window device;
- Window host;
- std::vector<StepLimit> limits;  // Only of steps that were found from a sequence.
+  Window device;
+  Window host;
+  std::vector<StepLimit> limits;  // Only of steps that were found from a sequence.
 };
 
 struct Selection {

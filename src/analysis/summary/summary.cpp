@@ -50,7 +50,9 @@ std::optional<uint64_t> ProfilerStepNumber(const model::Name* name) {
 }  // namespace
 
 Summarizer::Summarizer(SummaryOptions options)
-    : options_(std::move(options)), changes_(Mendings()), buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {
+    : options_(std::move(options)),
+      changes_(Mendings()),
+      buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {
   changes_.resize(Replayed::kMostChanges);
   changes_[SummaryOptions::kAsked] = options_.asked;
 }
@@ -78,7 +80,8 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
 [[gnu::always_inline]] inline Work& Summarizer::AddWork(const GpuOp& op, DeviceTimeline& timeline) {
   const Bucket* bucket = Book(op);
   if (op.bytes > 0 && !options_.brief) {
-    Accumulate(RowOf(bytes_, op.name), op.bytes * (op.cohort == event::CohortId::kNone ? op.weight : 1));
+    Accumulate(RowOf(bytes_, op.name),
+               op.bytes * (op.cohort == event::CohortId::kNone ? op.weight : 1));
   }
   Work& work = timeline.AddWork(op.start);
   work.end = op.end;
@@ -116,7 +119,6 @@ void Summarizer::Add(const GpuOp& op) {
   if (op.sample != 0 && !options_.brief) extrapolation_.Add(op, bucket);
 }
 
-
 void Summarizer::AddOfCohort(const GpuOp& op, DeviceTimeline& timeline) {
   std::unique_ptr<CohortTotals>& cohorts = last_timeline_->cohorts;
   if (!cohorts) {
@@ -129,7 +131,7 @@ void Summarizer::AddOfCohort(const GpuOp& op, DeviceTimeline& timeline) {
   } else {
     last_host_->recorded.AddUnsampled(op);
     if (op.bytes > 0 && !options_.brief) Accumulate(RowOf(bytes_, op.name), op.bytes);
- cohorts->AddUnsampled(op, Book(op), timeline);
+    cohorts->AddUnsampled(op, Book(op), timeline);
   }
 }
 
@@ -230,10 +232,15 @@ void Summarizer::Add(const model::Zone& zone) {
   if (options_.brief) return;
   if (totals.count == 1) {
     totals.is_operator = zone.site.kind == event::SiteKind::kOperator;
+    totals.loads_data = NamesALoader(name);
     totals.is_step = name != nullptr && NamesAStep(name->text, options_.step_name);
   }
   if (!totals.is_step) {
-    if (length >= HostLog::kShortestZone) AddSpan(*zone.process, {*zone.start, *zone.end, name});
+    if (length >= HostLog::kShortestZone) {
+      AddSpan(
+          *zone.process,
+          {.start = *zone.start, .end = *zone.end, .name = name, .loads_data = totals.loads_data});
+    }
     return;
   }
   const StepLimit last = HostOf(*zone.process).last_limit;
@@ -265,7 +272,8 @@ void Summarizer::Add(const model::Mark& mark) {
   const StepLimit last = HostOf(*mark.process).last_limit;
   const bool same_loop = last.name == name || !options_.step_name.empty();
   if (last.source != StepSource::kMark || (same_loop && mark.time >= last.time)) {
-    const auto kind = last.source != StepSource::kMark ? StepLimit::Kind::kOpens : StepLimit::Kind::kCloses;
+    const auto kind =
+        last.source != StepSource::kMark ? StepLimit::Kind::kOpens : StepLimit::Kind::kCloses;
     AddLimit(*mark.process, {mark.time, name, StepSource::kMark, kind});
   }
 }
@@ -391,21 +399,24 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
 
 TimelineOptions Summarizer::OptionsFor(const model::Process& process,
                                        const model::Device* device) const {
-  TimelineOptions timeline{.max_steps = options_.max_steps,
-                           .first_step = options_.first_step,
-                           .may_find_cycle = options_.all_work && !options_.brief && !options_.known_limits,
-                           .device = device};
+  TimelineOptions timeline{
+      .max_steps = options_.max_steps,
+      .first_step = options_.first_step,
+      .may_find_cycle = options_.all_work && !options_.brief && !options_.known_limits,
+      .device = device};
   if (options_.replays && options_.all_work && !options_.brief) timeline.changes = changes_;
   if (options_.on_idle && options_.all_work) {
     timeline.on_idle = [this, device](const Blame& part, const Work& next) {
       const Bucket& bucket = *part.bucket;
-      options_.on_idle({.device = device,
-                        .process = next.process,
-                        .start = part.start,
-                        .end = part.end,
-                        .cause = ToString(bucket.charge),
-                        .call = part.call,
-                        .origin = {.stack = bucket.stack, .zones = bucket.zones, .inherited = bucket.inherited}});
+      options_.on_idle(
+          {.device = device,
+           .process = next.process,
+           .start = part.start,
+           .end = part.end,
+           .cause = ToString(bucket.charge),
+           .call = part.call,
+           .origin = {
+               .stack = bucket.stack, .zones = bucket.zones, .inherited = bucket.inherited}});
     };
   }
   if (options_.start_of_steps) {
@@ -427,8 +438,8 @@ DeviceTimeline& Summarizer::Touch(DeviceState& device) {
 
 DeviceTimeline& Summarizer::Touch(Host& host) {
   if (!host.timeline) {
- TimelineOptions options = OptionsFor(*host.process, nullptr);
- options.changes.reset();
+    TimelineOptions options = OptionsFor(*host.process, nullptr);
+    options.changes.reset();
     host.timeline = std::make_unique<DeviceTimeline>(*buckets_, std::move(options));
     hosts_with_timelines_.push_back(&host);
   }
@@ -455,7 +466,8 @@ DeviceTimeline& Summarizer::ChangeTimeline(const GpuOp& op) {
   if (found == timelines_.end()) {
     found = timelines_.try_emplace(key, *buckets_, OptionsFor(*op.process, op.device), op).first;
     if (options_.known_limits) {
-      for (const StepLimit& limit : options_.known_limits(*op.process, op.device)) found->second.timeline.Add(limit);
+      for (const StepLimit& limit : options_.known_limits(*op.process, op.device))
+        found->second.timeline.Add(limit);
     }
     if (options_.brief) ShareRoom(found->second.timeline);
   }
@@ -466,7 +478,7 @@ DeviceTimeline& Summarizer::ChangeTimeline(const GpuOp& op) {
     // Nothing was recorded between one file and the next.
     for (const model::Run* run : {device.process->run, op.process->run}) {
       if (device.process->run == op.process->run || !run->start) continue;
-      device.timeline.Add({.time = *run->start, .kind = StepLimit::Kind::kHole});
+      device.timeline.Add({.time = *run->start - Duration(1), .kind = StepLimit::Kind::kHole});
     }
     if (DeviceTimeline* first =
             host.devices.empty() ? host.timeline.get() : &host.devices[0]->timeline) {

@@ -14,8 +14,8 @@
 #include "analysis/summary/breakdown.h"
 #include "analysis/summary/call_filter.h"
 #include "analysis/summary/cohorts.h"
-#include "analysis/summary/estimate.h"
 #include "analysis/summary/ending.h"
+#include "analysis/summary/estimate.h"
 #include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
@@ -84,8 +84,8 @@ struct Summary {
   std::unique_ptr<Buckets> buckets;
 };
 
-// The rows of `--by`. Work and idle time are those of the whole run, and the critical path is that of
-// the steady state.
+// The rows of `--by`. Work and idle time are those of the whole run, and the critical path is that
+// of the steady state.
 std::vector<Share> BreakDown(const Summary& summary, const BreakdownOptions& options);
 
 // The device whose steps the summary has, or else the first. Null if there is none.
@@ -114,7 +114,7 @@ struct SummaryOptions {
 
   bool replays = true;  // If not, there is no critical path, and savings mean nothing.
 
- // The run is replayed with this too, as the change kAsked. It borrows its scales.
+  // The run is replayed with this too, as the change kAsked. It borrows its scales.
   static constexpr size_t kAsked = Replayed::kMostChanges - 1;
   WhatIf asked;
 
@@ -150,7 +150,7 @@ class Summarizer final : public model::Consumer {
     const model::Device* device = nullptr;
     const model::Process* process = nullptr;
     const model::Process* stepper = nullptr;  // The process whose steps it follows.
-    
+
     bool shared = false;  // By several processes, whose chunks may lag one another.
     bool unsettled = false;
     std::unique_ptr<CohortTotals> cohorts;  // Null unless some of its work has one.
@@ -164,7 +164,7 @@ class Summarizer final : public model::Consumer {
     std::unique_ptr<DeviceTimeline> timeline;
     std::vector<DeviceState*> devices;
     StepLimit last_limit;
- CallFilter calls;
+    CallFilter calls;
     Recorded recorded;
     bool unsettled = false;
   };
@@ -172,8 +172,9 @@ class Summarizer final : public model::Consumer {
   // What is learnt once from a name.
   struct NamedTotals : Totals {
     CallKind call;
- bool is_step = false;
- bool is_replay = false;
+    bool loads_data = false;
+    bool is_step = false;
+    bool is_replay = false;
   };
 
   void Add(const model::GpuOp& op);
@@ -190,7 +191,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Gap& gap);
   void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
   void Add(const model::Allocation& row);
- void Add(const model::AllocFailure& failure);
+  void Add(const model::AllocFailure& failure);
   void Add(const model::Sampled<event::Spending>& row);
   void Add(const event::Sample auto& /*unused*/) {}
   void Add(const OneOf<model::CounterValue, model::QueueEvent,
@@ -208,8 +209,8 @@ class Summarizer final : public model::Consumer {
   void ShareRoom(DeviceTimeline& added);
   void AddSpan(const model::Process& process, HostSpan span);
   void AddLimit(const model::Process& process, StepLimit limit);
- void AddHole(const model::Process& process, Time time);
- static bool Follows(DeviceState& device, const model::Process& process);
+  void AddHole(const model::Process& process, Time time);
+  static bool Follows(DeviceState& device, const model::Process& process);
   void FinishTimelines(Summary& summary);
   void FinishCohorts(CohortTotals& cohorts, DeviceSummary& row);
   void SumWork(Summary& summary);
@@ -221,7 +222,7 @@ class Summarizer final : public model::Consumer {
   static TimelineKey KeyOf(const model::Process& process, const model::Device* device);
 
   SummaryOptions options_;
- std::vector<WhatIf> changes_;
+  std::vector<WhatIf> changes_;
   std::unique_ptr<Buckets> buckets_;
   std::map<TimelineKey, DeviceState> timelines_;
   std::map<model::Id, Host> hosts_;
@@ -246,7 +247,7 @@ class Summarizer final : public model::Consumer {
   std::map<TimelineKey, BucketSums> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
   EndingWatch ending_;
- uint64_t set_aside_ops_ = 0;
+  uint64_t set_aside_ops_ = 0;
   uint64_t forgotten_timed_ops_ = 0;
   uint64_t forgotten_unsampled_ = 0;
   bool has_sdk_rows_ = false;

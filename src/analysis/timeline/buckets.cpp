@@ -73,7 +73,7 @@ IdleTimes TimeSpent::Idle() const {
       case Charge::kOtherStream: idle.other_stream += entry.total; break;
       case Charge::kQueued: idle.queued += entry.total; break;
       case Charge::kUnexplained: idle.unexplained += entry.total; break;
- case Charge::kRecorder: idle.recorder += entry.total; break;
+      case Charge::kRecorder: idle.recorder += entry.total; break;
       default: idle.host_late += entry.total;
     }
   }
@@ -94,7 +94,8 @@ Entry WorstPlace(const TimeSpent& spent) {
   Entry worst;
   for (const Entry& entry : spent.entries) {
     const Charge charge = entry.bucket->charge;
-    if (IsTheHosts(charge) && charge != Charge::kLaunching && entry.total > worst.total) worst = entry;
+    if (IsTheHosts(charge) && charge != Charge::kLaunching && entry.total > worst.total)
+      worst = entry;
   }
   return worst;
 }

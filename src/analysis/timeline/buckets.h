@@ -85,7 +85,7 @@ struct BucketKey {
 struct Bucket : BucketKey {
   uint32_t index = 0;  // Dense, from 0.
   WorkClass work_class{};
-  Phase phase{};  // Of work.
+  Phase phase{};                            // Of work.
   mutable const Bucket* derived = nullptr;  // What Buckets::Derive last gave for it.
 };
 
@@ -194,7 +194,9 @@ struct IdleTimes {
   Duration unexplained{};
   Duration recorder{};
 
-  Duration total() const { return host_late + host_blocked + other_stream + queued + unexplained + recorder; }
+  Duration total() const {
+    return host_late + host_blocked + other_stream + queued + unexplained + recorder;
+  }
 };
 
 struct IdleCause {
@@ -207,7 +209,7 @@ constexpr auto kIdleCauses = std::to_array<IdleCause>({{"host_late", &IdleTimes:
                                                        {"other_stream", &IdleTimes::other_stream},
                                                        {"queued", &IdleTimes::queued},
                                                        {"unexplained", &IdleTimes::unexplained},
-{"recorder", &IdleTimes::recorder}});
+                                                       {"recorder", &IdleTimes::recorder}});
 
 // What the chain of dependencies that sets a run's length is made of.
 struct CriticalPath {
@@ -237,7 +239,7 @@ struct TimeSpent {
   // The sum for one charge. Its bucket is the one with the largest total.
   Entry Sum(Charge charge) const;
   IdleTimes Idle() const;
- CriticalPath Critical() const;
+  CriticalPath Critical() const;
 
   // Busy and idle together.
   Duration Length() const { return times.busy + Idle().total(); }

@@ -45,7 +45,8 @@ void DeviceTimeline::AddUntimed(Time launched, const Bucket* bucket, model::Id c
 void DeviceTimeline::Add(const StepLimit& limit) {
   if (limit.kind != LimitKind::kHole) {
     if (limit.source < source_) return;
-    if (limit.source > source_ || (limit.source == StepSource::kSequence && limit.kind == LimitKind::kOpens)) {
+    if (limit.source > source_ ||
+        (limit.source == StepSource::kSequence && limit.kind == LimitKind::kOpens)) {
       source_ = limit.source;
       step_name_ = limit.name;
       std::erase_if(limits_, [](const StepLimit& each) { return each.kind != LimitKind::kHole; });
@@ -58,7 +59,8 @@ void DeviceTimeline::Add(const StepLimit& limit) {
 
 void DeviceTimeline::InheritSteps(const DeviceTimeline& other) {
   if (other.stepper_) {
-    Add({other.step_.host_start, other.step_name_, other.source_, LimitKind::kOpens, *other.stepper_});
+    Add({other.step_.host_start, other.step_name_, other.source_, LimitKind::kOpens,
+         *other.stepper_});
   }
   for (const StepLimit& limit : other.limits_) Add(limit);
 }
@@ -82,8 +84,8 @@ void DeviceTimeline::Search(Time before, bool last) {
   // Past what is settled, samples have come without the work between them.
   const auto end =
       reckoned_ ? std::ranges::lower_bound(held_, before, {}, &Work::start) : held_.end();
-  const auto waits = [this](Time from, Time to) { return host_.WaitsBetween(from, to); };
-  if (const auto first = finder_.Search({held_.begin(), end}, waits, last)) Add(*first);
+
+  if (const auto first = finder_.Search({held_.begin(), end}, last)) Add(*first);
 }
 
 void DeviceTimeline::Fold(Time before, size_t keep) {
@@ -110,15 +112,18 @@ void DeviceTimeline::Fold(Time before, size_t keep) {
     if (is_enough && finder_.NeedsCycle()) Search(before, last);
     const size_t known = limits_.size();
     finder_.Follow({held_.begin(), end}, next_launch, limits_);
-    limits_in_order_ &= known == 0 || known == limits_.size() || limits_[known - 1].time <= limits_[known].time;
+    limits_in_order_ &=
+        known == 0 || known == limits_.size() || limits_[known - 1].time <= limits_[known].time;
   }
-  if (!std::exchange(limits_in_order_, true)) std::ranges::stable_sort(limits_, {}, &StepLimit::time);
+  if (!std::exchange(limits_in_order_, true))
+    std::ranges::stable_sort(limits_, {}, &StepLimit::time);
 
   for (size_t index = 0; index < count; ++index) Sweep(index, first_launches_[index]);
   if (count > 0) folded_until_ = std::max(folded_until_, held_[count - 1].start);
   held_.erase(held_.begin(), end);
 
-  if (host_.size() > HostLog::kRowsNeverTrimmed || limits_.size() > kSmallestFold) TrimHost(next_launch);
+  if (host_.size() > HostLog::kRowsNeverTrimmed || limits_.size() > kSmallestFold)
+    TrimHost(next_launch);
   const size_t rows = held_.size() + host_.size() + limits_.size();
   next_fold_ = rows + std::max(rows / 2, kSmallestFold);  // So that the work stays linear overall.
   if (FindsSteps() && finder_.NeedsCycle()) next_fold_ = std::max(next_fold_, StepFinder::kWindow);
@@ -179,7 +184,7 @@ void DeviceTimeline::CutGap(size_t index, Time first_launch) {
   std::optional<Time> opened;
   for (const StepLimit& limit : limits_) {
     if (limit.time > first_launch) break;
-    gap.between_steps |= limit.kind != LimitKind::kHole;
+    gap.between_steps |= limit.kind != LimitKind::kHole && limit.time > last_launched_;
     is_known &= limit.kind != LimitKind::kHole;
     if (limit.kind == LimitKind::kOpens || (!first_start_ && limit.kind == LimitKind::kCloses)) {
       opened = std::max(limit.time, limit.earliest);
@@ -229,11 +234,12 @@ void DeviceTimeline::CountGapUntil(Time time) {
     if (end <= part.start) continue;
     const bool is_launch = part.bucket->charge == Charge::kLaunching;
     const Duration length = end - part.start;
-    log_.open().Count({.bucket = part.bucket,
-                       .count = is_launch && std::exchange(launching, part.bucket) != nullptr ? 0U : 1U,
-                       .total = length,
-                       .longest = length,
-                       .longest_start = part.start});
+    log_.open().Count(
+        {.bucket = part.bucket,
+         .count = is_launch && std::exchange(launching, part.bucket) != nullptr ? 0U : 1U,
+         .total = length,
+         .longest = length,
+         .longest_start = part.start});
     part.start = end;
   }
   if (!gap_.empty() && gap_.back().end <= time) gap_.clear();
@@ -258,8 +264,8 @@ void DeviceTimeline::PassLimit(Time device_done, const Work* next) {
   }
   const bool opens = limit.kind == LimitKind::kOpens || !stepper_;
   if (!opens && limit.process != stepper_) return;
-  const Time time = std::max({limit.time, limit.earliest, device_done,
-                              options_.whole_from.value_or(limit.time)});
+  const Time time =
+      std::max({limit.time, limit.earliest, device_done, options_.whole_from.value_or(limit.time)});
   CountGapUntil(time);
   // Past the last work, the host is on its way to the limit itself.
   Work stand_in = last_work_;

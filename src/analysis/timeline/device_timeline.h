@@ -142,8 +142,8 @@ class DeviceTimeline {
 
   BusyUnion busy_;
   std::optional<Time> first_start_;
-  Work last_work_;                 // That which ends last so far.
-  std::vector<Blame> gap_;         // What is yet to be counted of the gap at hand.
+  Work last_work_;              // That which ends last so far.
+  std::vector<Blame> gap_;      // What is yet to be counted of the gap at hand.
   std::vector<Blame> lead_in_;  // The first step's gap before all work, which is not in the span.
   bool gap_is_untimed_ = false;
   CollectiveLog collectives_;
@@ -160,7 +160,7 @@ class DeviceTimeline {
   std::unique_ptr<Dependencies> dependencies_;  // Null if nothing is replayed.
 
   StepLog log_;
-  StepFinder finder_;
+  StepFinder finder_{host_};
   StepSource source_{};
   const model::Name* step_name_ = nullptr;
   std::deque<StepLimit> limits_;

@@ -106,7 +106,8 @@ inline size_t HostLog::FirstFrom(Time time) {
                     (cursor_ == calls_.size() || KnownAt(calls_[cursor_]) >= time) &&
                     (cursor_ == 0 || KnownAt(calls_[cursor_ - 1]) < time);
   if (!same) {
-    cursor_ = static_cast<size_t>(std::ranges::lower_bound(calls_, time, {}, KnownAt) - calls_.begin());
+    cursor_ =
+        static_cast<size_t>(std::ranges::lower_bound(calls_, time, {}, KnownAt) - calls_.begin());
   }
   return cursor_;
 }
@@ -154,10 +155,21 @@ void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& part
   const Work& next = *lull.next;
   Time at = lull.start;
   const auto between_until = [&](Time end, const HostSpan* before) {
-    if (std::min(end, to) > std::max(at, from)) {
-      parts.push_back({std::max(at, from), std::min(end, to), Between(lull, at, end, before)});
+    const auto add = [&](Time until, const model::Name* loader) {
+      Blame part{std::max(at, from), std::min(until, to)};
+      if (part.end > part.start) {
+        part.bucket = Between(lull, part, until - at, before, loader);
+        parts.push_back(part);
+      }
+      at = std::max(at, until);
+    };
+    if (end - at >= kShortestZone && end > from && at < to) [[unlikely]] {
+      if (const HostSpan* loader = LoaderDuring(at, end, next.process)) {
+        add(loader->start, nullptr);
+        add(std::min(loader->end, end), loader->name);
+      }
     }
-    at = std::max(at, end);
+    add(end, nullptr);
   };
   for (size_t index = FirstFrom(lull.start); index < calls_.size() && at <= to; ++index) {
     const HostSpan& call = calls_[index];
@@ -181,45 +193,62 @@ void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& part
   between_until(next.launched, lull.launch);
 }
 
-// The host was on its way to the call that ends this time, so that call gives the origin.
-const Bucket* HostLog::Between(const Lull& lull, Time start, Time end, const HostSpan* before) {
+// `part` lies in a time of that length between calls. The host was on its way to the call that ends
+// it, so that call gives the origin.
+const Bucket* HostLog::Between(const Lull& lull, const Blame& part, Duration length,
+                               const HostSpan* before, const model::Name* loader) {
   const Bucket& next = *lull.next->bucket;
-  const bool is_short = end - start < (lull.between_steps ? kShortestStepGap : kLongestLaunch);
+  const bool is_short =
+      loader == nullptr && length < (lull.between_steps ? kShortestStepGap : kLongestLaunch);
   if (is_short && before == nullptr && !next.captured) [[likely]] {
     return buckets_->Derive(next, Charge::kLaunching);
   }
-  BucketKey key{.in_graph = next.in_graph};
+  BucketKey key{.name = loader, .charge = Charge::kLaunching, .in_graph = next.in_graph};
   if (const Bucket* place = before != nullptr ? before->bucket : &next; !place->captured) {
     key.stack = place->stack;
     key.zones = place->zones;
     key.inherited = place->inherited;
   }
-  key.charge = Charge::kLaunching;
-  if (!is_short) {
-    key.name = ZoneDuring(start, end, lull.next->process);
-    key.charge = lull.between_steps || NamesALoader(key.name) ? Charge::kStepGap : Charge::kHostGap;
-  }
+  if (is_short) return buckets_->Find(key);
+  if (loader == nullptr) key.name = ZoneDuring(part.start, part.end, lull.next->process);
+  key.charge = lull.between_steps || loader != nullptr ? Charge::kStepGap : Charge::kHostGap;
   return buckets_->Find(key);
 }
 
-// Of the zones that cover half of that time: a data loader, or else the shortest.
-const model::Name* HostLog::ZoneDuring(Time start, Time end, uint32_t process) {
-  const Duration length = end - start;
-  const HostSpan* best = nullptr;
+// Those that end in this time or soon after. One that goes on for much longer says little about it.
+template <class Visit>
+void HostLog::ForEachZoneNear(Time start, Time end, uint32_t process, Visit visit) {
   size_t searched = 0;
   const auto first = std::ranges::upper_bound(zones_, start, {}, &HostSpan::end);
   for (const HostSpan& zone : std::ranges::subrange(first, zones_.end())) {
-    // One that goes on for much longer says little about this time.
-    if (zone.end - end > 8 * std::min<Duration>(length, 1h)) break;
+    if (zone.end - end > 8 * std::min<Duration>(end - start, 1h)) return;
     if (++searched > kMaxSearched) {
       exact_ = false;
-      break;
+      return;
     }
-    const Duration overlap = std::min(zone.end, end) - std::max(zone.start, start);
-    if (zone.process != process || overlap < length / 2) continue;
-    if (NamesALoader(zone.name)) return zone.name;
-    if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
+    if (zone.process == process) visit(zone, std::min(zone.end, end) - std::max(zone.start, start));
   }
+}
+
+// That which has the most of this time.
+const HostSpan* HostLog::LoaderDuring(Time start, Time end, uint32_t process) {
+  const HostSpan* best = nullptr;
+  Duration most = kShortestZone;
+  ForEachZoneNear(start, end, process, [&](const HostSpan& zone, Duration overlap) {
+    if (!zone.loads_data || overlap < most) return;
+    best = &zone;
+    most = overlap;
+  });
+  return best;
+}
+
+// The shortest of those that cover half of this time.
+const model::Name* HostLog::ZoneDuring(Time start, Time end, uint32_t process) {
+  const HostSpan* best = nullptr;
+  ForEachZoneNear(start, end, process, [&](const HostSpan& zone, Duration overlap) {
+    if (overlap < (end - start) / 2) return;
+    if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
+  });
   return best != nullptr ? best->name : nullptr;
 }
 

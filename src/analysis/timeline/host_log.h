@@ -20,6 +20,7 @@ struct HostSpan {
   uint32_t process = 0;
   event::StreamId stream{};
   CallRole role{};
+  bool loads_data = false;  // The zone is a data loader's.
 
   // No call was recorded, but memory was pinned at `end`. It began at `start` at the earliest.
   bool inferred = false;
@@ -107,7 +108,11 @@ class HostLog {
   std::span<const Time> TakeUntimed(Time until);
   size_t FirstFrom(Time time);
   HostSpan* FindLaunch(const Work& work);
-  const Bucket* Between(const Lull& lull, Time start, Time end, const HostSpan* before);
+  const Bucket* Between(const Lull& lull, const Blame& part, Duration length,
+                        const HostSpan* before, const model::Name* loader);
+  template <class Visit>
+  void ForEachZoneNear(Time start, Time end, uint32_t process, Visit visit);
+  const HostSpan* LoaderDuring(Time start, Time end, uint32_t process);
   const model::Name* ZoneDuring(Time start, Time end, uint32_t process);
 
   Buckets* buckets_;

@@ -117,12 +117,13 @@ void GapCutter::CutUntimed(const Gap& gap, const Work& next, std::span<const Tim
   const Bucket* unknown = buckets_.Find(Charge::kUntimed);
   at_ = gap.start;
   std::vector<Blame> calls;
-  for (size_t index = 0; index < untimed.size(); ++index) {
+  for (size_t index = 0; index <= untimed.size(); ++index) {
+    const Time launched = index > 0 ? untimed[index - 1] : gap.last_launch;
     Work after = next;
-    if (index + 1 < untimed.size()) after.launched = untimed[index + 1];
-    if (after.launched - untimed[index] < HostLog::kLongestLaunch) continue;
+    if (index < untimed.size()) after.launched = untimed[index];
+    if (after.launched - launched < HostLog::kLongestLaunch) continue;
     calls.clear();
-    host_.Cut({untimed[index], &after}, untimed[index], after.launched, calls);
+    host_.Cut({launched, &after}, launched, after.launched, calls);
     bool drained = false;
     for (const Blame& call : calls) {
       const Charge charge = call.bucket->charge;

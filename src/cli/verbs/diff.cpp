@@ -67,8 +67,8 @@ class Diff final : public Verb {
       Say("wrote " + html_ + " (" + FormatBytes(file.Commit()) + ")");
     }
     if (!limit || !diff.RoseAbove(*limit)) return 0;
-    Say(std::string(diff.tested ? "" : "with too few steps to test, ") + std::string(report::BasisOf(diff)) +
-        " rose by more than --fail-above " + fail_above_);
+    Say(std::string(diff.tested ? "" : "with too few steps to test, ") +
+        std::string(report::BasisOf(diff)) + " rose by more than --fail-above " + fail_above_);
     return kRoseAboveLimit;
   }
 

@@ -30,7 +30,7 @@ class Export final : public Verb {
     flags.Option("-o,--output", "FILE", output_,
                  "Where to write; - for stdout. For chrome, %r gives each rank a file. For "
                  "parquet, a new folder");
- flags.Switch("--idle", idle_, "For folded: the GPU's idle time, by where the host was");
+    flags.Switch("--idle", idle_, "For folded: the GPU's idle time, by where the host was");
   }
 
   int Run() override {
@@ -43,8 +43,9 @@ class Export final : public Verb {
     if (format == formats.end() && format_ != "parquet") {
       throw UsageError("give --format as perfetto, chrome, sqlite, folded or parquet");
     }
-    if (idle_ && format_ != "folded") throw UsageError("--idle is for --format folded; sqlite and parquet have the table idle");
- if (output_.empty()) throw UsageError("name the file to write with -o");
+    if (idle_ && format_ != "folded")
+      throw UsageError("--idle is for --format folded; sqlite and parquet have the table idle");
+    if (output_.empty()) throw UsageError("name the file to write with -o");
     if (format_ == "parquet") HandToPython("export", {{"output", output_}}, input_);
     if (output_ == "-" && format_ == "perfetto" && StdoutIsTerminal()) {
       throw UsageError("this format is not text; name a file with -o");
@@ -121,7 +122,9 @@ class Export final : public Verb {
     model::Catalog catalog = idle_ ? ReadIdle(stacks) : input_.Read(stacks);
     const std::vector<folded::Stack> lines = stacks.Finish();
     for (const folded::Stack& stack : lines) file.Write(LineOf(stack));
-    if (lines.empty()) Say(std::string("there is no ") + (idle_ ? "idle time" : "timed GPU work") + " to fold; see: gpurec summary");
+    if (lines.empty())
+      Say(std::string("there is no ") + (idle_ ? "idle time" : "timed GPU work") +
+          " to fold; see: gpurec summary");
     Commit(file, output_, "open it with flamegraph.pl --countname ns, or at speedscope.app");
     return catalog;
   }
@@ -141,7 +144,7 @@ class Export final : public Verb {
   report::Input input_;
   std::string format_;
   std::string output_;
- bool idle_ = false;
+  bool idle_ = false;
   std::vector<std::string> receipts_;
 };
 

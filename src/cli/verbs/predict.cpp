@@ -12,7 +12,8 @@ class Predict final : public Verb {
  public:
   void Declare(Flags flags) override {
     DeclareInput(flags, input_);
-    flags.Repeated("--fix", "FINDING", question_.fixes, "Mend the finding with this id, such as sync");
+    flags.Repeated("--fix", "FINDING", question_.fixes,
+                   "Mend the finding with this id, such as sync");
     flags.Repeated("--scale", "NAME=FACTOR", scales_,
                    "The kernels with NAME in theirs take FACTOR times as long, such as gemm=0.5");
     flags.Json(json_);
@@ -20,9 +21,11 @@ class Predict final : public Verb {
   }
 
   int Run() override {
-    for (const std::string& scale : scales_) question_.scales.push_back(analysis::ParseScale(scale));
+    for (const std::string& scale : scales_)
+      question_.scales.push_back(analysis::ParseScale(scale));
     if (!input_.narrowing().name.empty()) {
-      throw UsageError("a replay needs all of the work, so leave out --name; --scale names kernels");
+      throw UsageError(
+          "a replay needs all of the work, so leave out --name; --scale names kernels");
     }
     const analysis::WhatIf asked = question_.ToWhatIf();
     analysis::SummaryOptions options = input_.SummaryOptions();
@@ -47,7 +50,8 @@ class Predict final : public Verb {
   size_t top_ = 10;
 };
 
-const Listing predict_listing("predict", "How long a step would take after a change", Instance<Predict>);
+const Listing predict_listing("predict", "How long a step would take after a change",
+                              Instance<Predict>);
 
 }  // namespace
 }  // namespace gpurec::cli

@@ -15,8 +15,10 @@ class Summary final : public Verb {
     flags.Top(top_);
     flags.Choice("--by", {"kernel", "line", "function", "zone", "op", "step"}, request_.by,
                  "One table in place of the others");
-    flags.Switch("--idle", request_.idle, "Weigh the rows by the GPU's idle time, where the host was");
-    flags.Switch("--critical", request_.critical, "Weigh the rows by their time on the critical path");
+    flags.Switch("--idle", request_.idle,
+                 "Weigh the rows by the GPU's idle time, where the host was");
+    flags.Switch("--critical", request_.critical,
+                 "Weigh the rows by their time on the critical path");
     flags.Switch("--libraries", request_.libraries,
                  "By line or function: the innermost frame, even if it is not your own code");
     flags.Switch("--shapes", request_.shapes, "By op: a row for each set of input shapes");

@@ -77,11 +77,15 @@ std::string CutToFit(const Json& value, size_t max_bytes) {
 
 // Gives a kernel with a long name the key "short".
 Json WithShortNames(Json json) {
-  for (Json& kernel : json["kernels"]) {
-    if (!kernel["name"].is_string()) continue;
-    const std::string name = kernel["name"];
-    const std::string gist = model::ShortName(name, kNameWidth);
-    if (gist != name) kernel["short"] = gist;
+  Json& kernels = json["kernels"];
+  std::vector<std::string_view> names;
+  for (const Json& kernel : kernels) {
+    const Json& name = kernel["name"];
+    names.push_back(name.is_string() ? name.get_ref<const std::string&>() : std::string_view());
+  }
+  for (size_t at = 0; const std::string& gist : model::ShortNames(names, kNameWidth)) {
+    if (gist != names[at] && !names[at].empty()) kernels[at]["short"] = gist;
+    ++at;
   }
   return json;
 }
@@ -243,7 +247,9 @@ std::string ReportPage(const Input& input) {
       .Raw(CutToFit(PostmortemLines(examiner.Finish(catalog), catalog), kPostmortemBytes));
   json.Key("memory").Raw(CutToFit(MemoryIfAny(input, catalog), kMemoryBytes));
   json.Key("flame").Raw(Flame(stacks.Finish(), kFlameBytes));
-  json.Key("idle_flame").Raw(Flame(summary.knows_idle ? idle.Finish() : std::vector<folded::Stack>(), kIdleFlameBytes));
+  json.Key("idle_flame")
+      .Raw(Flame(summary.knows_idle ? idle.Finish() : std::vector<folded::Stack>(),
+                 kIdleFlameBytes));
   WriteTimelines(json.Key("timelines"), input, summary);
   return view::Html(view::Page::kReport, json.EndObject().Take());
 }

@@ -15,8 +15,9 @@ Json ToJson(const analysis::RunFigures& run) {
           {"step_source", OrNull(ToString(run.source))},
           {"median_step_ns", steps ? Json(run.median.count()) : Json()},
           {"p99_step_ns", steps ? Json(run.p99.count()) : Json()},
-          {"median_prefill_ns", run.prefills.empty() ? Json() : Json(analysis::Percentile(run.prefills, 50).count())},
-{"span_ns", run.span.count()},
+          {"median_prefill_ns",
+           run.prefills.empty() ? Json() : Json(analysis::Percentile(run.prefills, 50).count())},
+          {"span_ns", run.span.count()},
           {"findings", run.findings}};
 }
 
@@ -64,7 +65,7 @@ Json DiffJson(const Diff& diff) {
   return {{"verdict", ToString(diff.verdict)},
           {"text", VerdictLine(diff)},
           {"basis", diff.by_steps ? "steps" : "span"},
-{"of_prefills", diff.of_prefills},
+          {"of_prefills", diff.of_prefills},
           {"change", diff.change},
           {"p", diff.tested ? Json(diff.p()) : Json()},
           {"before", ToJson(diff.runs.before)},

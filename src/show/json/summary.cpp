@@ -15,12 +15,15 @@ Json ToJson(const analysis::Excess& row) {
 }
 
 Json ToJson(const analysis::Step& row, const analysis::Steps& steps) {
-  return {{"step", row.number},      {"start_ns", ToNs(row.start)},
-          {"end_ns", ToNs(row.end)}, {"busy_ns", row.busy.count()},
-          {"ops", row.ops},          {"steady", row.steady},
-{"kind", row.kind + 1},
-{"request", row.request > 0 ? Json(row.request) : Json()},
-{"phase", OrNull(PhaseName(steps, row))}};
+  return {{"step", row.number},
+          {"start_ns", ToNs(row.start)},
+          {"end_ns", ToNs(row.end)},
+          {"busy_ns", row.busy.count()},
+          {"ops", row.ops},
+          {"steady", row.steady},
+          {"kind", row.kind + 1},
+          {"request", row.request > 0 ? Json(row.request) : Json()},
+          {"phase", OrNull(PhaseName(steps, row))}};
 }
 
 Json ToJson(const analysis::Steps& steps) {
@@ -52,7 +55,9 @@ Json SteadyJson(const analysis::DeviceSummary& row) {
   return {{"busy_ns", row.steady.times.busy.count()},
           {"idle_ns", row.steady.Idle().total().count()},
           {"critical_path",
-           {{"work_ns", path.work.count()}, {"host_ns", path.host.count()}, {"other_ns", path.other.count()}}}};
+           {{"work_ns", path.work.count()},
+            {"host_ns", path.host.count()},
+            {"other_ns", path.other.count()}}}};
 }
 
 Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
@@ -62,34 +67,28 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
   for (const analysis::IdleCause& cause : analysis::kIdleCauses) {
     if (knows_idle) idle[std::string(cause.name) + "_ns"] = (row.idle.*cause.time).count();
   }
-  return WithDevice(row,
-                    {{"name", device != nullptr ? OrNull(device->name) : Json()},
-                     {"host", device != nullptr ? OrNull(device->host) : Json()},
-                     {"kernels", row.kernels},
-                     {"kernel_ns", row.kernel_time.count()},
-                     {"span_ns", row.span.count()},
-                     {"busy_ns", times.busy.count()},
-                     {"busy_error_ns", NsOrNull(row.busy_error)},
-                     {"compute_ns", times.compute.count()},
-                     {"comm_ns", times.comm.count()},
-                     {"exposed_comm_ns", times.exposed_comm().count()},
-                     {"exposed_copy_ns", times.exposed_copy().count()},
-                     {"untimed_ns", row.untimed.count()},
-                     {"idle", idle},
-{"steady", knows_idle ? SteadyJson(row) : Json()},
-                     {"steps", ToJson(row.steps)}});
+  return WithDevice(row, {{"name", device != nullptr ? OrNull(device->name) : Json()},
+                          {"host", device != nullptr ? OrNull(device->host) : Json()},
+                          {"kernels", row.kernels},
+                          {"kernel_ns", row.kernel_time.count()},
+                          {"span_ns", row.span.count()},
+                          {"busy_ns", times.busy.count()},
+                          {"busy_error_ns", NsOrNull(row.busy_error)},
+                          {"compute_ns", times.compute.count()},
+                          {"comm_ns", times.comm.count()},
+                          {"exposed_comm_ns", times.exposed_comm().count()},
+                          {"exposed_copy_ns", times.exposed_copy().count()},
+                          {"untimed_ns", row.untimed.count()},
+                          {"idle", idle},
+                          {"steady", knows_idle ? SteadyJson(row) : Json()},
+                          {"steps", ToJson(row.steps)}});
 }
 
 Json ToJson(const analysis::Finding& row) {
-  Json json{{"id", row.id},
-            {"cost_ns", row.cost.count()},
-{"saving_ns", NsOrNull(row.saving)},
- {"text", row.text},
-            {"share", row.share},
-            {"origin", OrNull(row.origin)},
-            {"remedy", row.remedy},
-            {"start_ns", ToNs(row.start)},
-            {"end_ns", ToNs(row.end)}};
+  Json json{
+      {"id", row.id},         {"cost_ns", row.cost.count()}, {"saving_ns", NsOrNull(row.saving)},
+      {"text", row.text},     {"share", row.share},          {"origin", OrNull(row.origin)},
+      {"remedy", row.remedy}, {"start_ns", ToNs(row.start)}, {"end_ns", ToNs(row.end)}};
   json.update(WithDevice(*row.device, {{"devices", row.devices}}));
   return json;
 }
@@ -271,6 +270,8 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
   return rows;
 }
 
-Json StepListJson(const analysis::Steps& steps) { return ArrayOf(steps.list, [&](const analysis::Step& step) { return ToJson(step, steps); }); }
+Json StepListJson(const analysis::Steps& steps) {
+  return ArrayOf(steps.list, [&](const analysis::Step& step) { return ToJson(step, steps); });
+}
 
 }  // namespace gpurec::report

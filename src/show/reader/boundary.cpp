@@ -69,8 +69,8 @@ report::SummaryRequest RequestFrom(const gpurec_print_options* given) {
           .by = OrEmpty(options.by),
           .libraries = (options.flags & GPUREC_PRINT_LIBRARIES) != 0,
           .shapes = (options.flags & GPUREC_PRINT_SHAPES) != 0,
- .idle = (options.flags & GPUREC_PRINT_IDLE) != 0,
- .critical = (options.flags & GPUREC_PRINT_CRITICAL) != 0};
+          .idle = (options.flags & GPUREC_PRINT_IDLE) != 0,
+          .critical = (options.flags & GPUREC_PRINT_CRITICAL) != 0};
 }
 
 }  // namespace gpurec::reader

@@ -18,7 +18,7 @@ std::vector<TableShape> MakeShapes() {
   };
   model::ForEachLargeTable(add);
   model::ForEachSmallTable(model::Catalog(), add);
- model::ForEachAnswerTable(add);
+  model::ForEachAnswerTable(add);
   return shapes;
 }
 
@@ -48,7 +48,7 @@ Scan::Scan(report::Input input, const TableShape* only)
     : input_(std::move(input)),
       only_(only),
       answerer_(input_.SummaryOptions(), *this, *this),
- narrower_(input_.Selection(), answerer_),
+      narrower_(input_.Selection(), answerer_),
       reader_(input_.paths(), input_.narrows() ? narrower_ : static_cast<Consumer&>(answerer_),
               input_.OptionsFor(narrower_)) {}
 
@@ -56,7 +56,7 @@ std::optional<Piece> Scan::Next() {
   while (ready_.empty() && !done_) {
     if (reader_.Step() == files::Reader::State::kReading) continue;
     done_ = true;
- answerer_.Finish(catalog());
+    answerer_.Finish(catalog());
     model::ForEachSmallTable(catalog(), [this](const auto& rows) { Add(rows); });
     for (auto& [table, piece] : filling_) ready_.emplace_back(std::move(piece)).last = true;
   }

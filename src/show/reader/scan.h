@@ -32,7 +32,9 @@ class Scan final : private model::Consumer, private model::AnswerConsumer {
 
  private:
   void OnRows(model::Batch batch) override;
-  bool Wants(std::string_view table) const override { return only_ == nullptr || only_->name == table; }
+  bool Wants(std::string_view table) const override {
+    return only_ == nullptr || only_->name == table;
+  }
   void OnIdle(model::Rows<model::IdlePart> rows) override;
   void OnSteps(model::Rows<model::StepRow> rows) override;
   template <class Rows>
@@ -42,7 +44,7 @@ class Scan final : private model::Consumer, private model::AnswerConsumer {
   report::Input input_;
   const TableShape* only_;
   analysis::Answerer answerer_;
- analysis::Narrower narrower_;
+  analysis::Narrower narrower_;
   files::Reader reader_;
   const model::Catalog* catalog_ = &reader_.catalog();
   bool done_ = false;

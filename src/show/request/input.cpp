@@ -98,7 +98,9 @@ analysis::Selection Input::Select() const {
   // Each of these passes sees the clocks as the one before has left them.
   const auto look = [&](const char* activity, size_t max_steps, const auto& use) {
     analysis::Summarizer summarizer({.step_name = narrowing_.step_zone,
-                                     .comm_patterns = Split(Lower(narrowing_.comm), ','), .max_steps = max_steps, .replays = false});
+                                     .comm_patterns = Split(Lower(narrowing_.comm), ','),
+                                     .max_steps = max_steps,
+                                     .replays = false});
     analysis::Narrower narrower({.ranks = selection.ranks, .run_offsets = selection.run_offsets},
                                 summarizer);
     const model::Catalog catalog = ReadAll(narrower, activity);

@@ -45,7 +45,7 @@ std::string Summarize(const Input& input, SummaryRequest request) {
   analysis::Summarizer summarizer(options);
   const model::Catalog catalog = input.Read(summarizer);
   analysis::Summary summary = summarizer.Finish(catalog);
- NameTheFault(input, summary);
+  NameTheFault(input, summary);
 
   if (request.json) {
     Json json = SummaryJson(summary, catalog);

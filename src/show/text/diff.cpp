@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/order.h"
 #include "base/quantity.h"
@@ -55,9 +56,13 @@ class Tables {
         unit_(diff.by_steps ? ", each step" : "") {}
 
   std::vector<Table> All() const {
-    const auto kernel = [&](const std::string& name) {
-      return model::ShortName(name, name_width_);
-    };
+    std::vector<std::string_view> names;
+    for (const Change& row : diff_.kernels) names.push_back(row.name);
+    std::map<std::string_view, std::string> shortened;
+    for (auto name = names.begin(); std::string& text : model::ShortNames(names, name_width_)) {
+      shortened[*name++] = std::move(text);
+    }
+    const auto kernel = [&](const std::string& name) { return shortened.at(name); };
     const auto line = [&](const std::string& name) { return EllipsizeStart(name, name_width_); };
     const auto zone = [&](const std::string& name) { return Ellipsize(name, name_width_); };
     std::vector<Table> tables{Overview(),
@@ -90,12 +95,15 @@ class Tables {
       table.rows.push_back(With(TimeCells(before.median, after.median), {"median step"}));
       table.rows.push_back(With(TimeCells(before.p99, after.p99), {"p99 step"}));
       if (!before.prefills.empty() && !after.prefills.empty()) {
-        table.rows.push_back(With(TimeCells(analysis::Percentile(before.prefills, 50), analysis::Percentile(after.prefills, 50)), {"median prefill"}));
+        table.rows.push_back(With(TimeCells(analysis::Percentile(before.prefills, 50),
+                                            analysis::Percentile(after.prefills, 50)),
+                                  {"median prefill"}));
       }
     }
     // The spans of runs with other numbers of steps say nothing of either's speed.
     if (!diff_.by_steps || before.steps == after.steps) {
-      table.rows.push_back(With(TimeCells(before.span, after.span), {diff_.by_steps ? "span, with start-up" : "span"}));
+      table.rows.push_back(With(TimeCells(before.span, after.span),
+                                {diff_.by_steps ? "span, with start-up" : "span"}));
     }
     for (const Change& row : diff_.overview) {
       if (row.before.total == Duration::zero() && row.after.total == Duration::zero()) continue;

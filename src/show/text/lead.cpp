@@ -25,18 +25,21 @@ std::string Since(Time start, Time time, bool round_up) {
 
 std::string WhereStepsAreFrom(const Steps& steps, const SummaryPage& page) {
   if (steps.source != analysis::StepSource::kSequence) {
-    return fmt::format("from the {} {}", ToString(steps.source),
-                       steps.name != nullptr ? analysis::WithoutSerial(steps.name->text) : model::kNoName);
+    return fmt::format(
+        "from the {} {}", ToString(steps.source),
+        steps.name != nullptr ? analysis::WithoutSerial(steps.name->text) : model::kNoName);
   }
   std::string text = "found from the repeating kernels";
   if (steps.last_launch == nullptr) return text;
-  text += "; each ends with " + (steps.last_launch->in_graph ? "a graph" : page.Short(steps.last_launch->name));
+  if (steps.last_launch->in_graph) return text + "; each ends with a graph";
+  text += "; each ends with " + page.Short(steps.last_launch->name);
   const std::string origin = DescribeOrigin(*steps.last_launch);
   return origin.empty() ? text : text + " at " + origin;
 }
 
 void AddSlowest(const Steps& steps, SummaryPage& page) {
-  if (steps.slowest.length() <= steps.median) return;
+  // A twentieth more is only noise.
+  if (steps.slowest.length() <= steps.median + (steps.median / 20)) return;
   page.Paragraph(
       "  ", fmt::format("the slowest is step {}{}, at {}{}{}", steps.slowest.number,
                         steps.IsPrefill(steps.slowest) ? ", a prefill" : "",
@@ -63,7 +66,8 @@ void AddEvidence(const Finding& finding, const Summary& summary, SummaryPage& pa
   page.Paragraph("   ", finding.text);
   if (!finding.origin.empty()) page.Paragraph("   origin: ", finding.origin);
   if (finding.kind != Finding::Kind::kEnding) {
-    page.Line(fmt::format("   worst:  --from {} --to {}", Since(summary.start, finding.start, false),
+    page.Line(fmt::format("   worst:  --from {} --to {}",
+                          Since(summary.start, finding.start, false),
                           Since(summary.start, finding.end, true)));
   }
   page.Paragraph("   remedy: ", finding.remedy);
@@ -72,8 +76,9 @@ void AddEvidence(const Finding& finding, const Summary& summary, SummaryPage& pa
 }  // namespace
 
 std::string GoesFrom(std::string_view what, Duration before, Duration after) {
-  return fmt::format("{} goes from {} to {} ({}{})", what, FormatDuration(before), FormatDuration(after),
-                     after > before ? "+" : "-", FormatShare(std::chrono::abs(after - before), before));
+  return fmt::format("{} goes from {} to {} ({}{})", what, FormatDuration(before),
+                     FormatDuration(after), after > before ? "+" : "-",
+                     FormatShare(std::chrono::abs(after - before), before));
 }
 
 void AddEnding(const Summary& summary, const model::Catalog& catalog, SummaryPage& page) {
@@ -99,10 +104,11 @@ void AddSteadyState(const Summary& summary, SummaryPage& page) {
   const DeviceSummary* device = LeadingDevice(summary);
   const bool knows_device = device != nullptr && summary.knows_idle && device->steps.count > 0;
   std::string line = "steady state: " + Counted(steps.steady_count, "step");
-  line += steps.steady_count == 1
-              ? " of " + FormatDuration(steps.median)
-              : fmt::format(", median {}, p99 {}{}", FormatDuration(steps.median),
-                            FormatDuration(steps.p99), steps.sampled ? " (of a random sample)" : "");
+  line +=
+      steps.steady_count == 1
+          ? " of " + FormatDuration(steps.median)
+          : fmt::format(", median {}, p99 {}{}", FormatDuration(steps.median),
+                        FormatDuration(steps.p99), steps.sampled ? " (of a random sample)" : "");
   if (knows_device) {
     Duration busy{};
     Duration length{};
@@ -116,17 +122,22 @@ void AddSteadyState(const Summary& summary, SummaryPage& page) {
   page.Line(line);
   page.Paragraph("  ", Counted(steps.count, "step") + " " + WhereStepsAreFrom(steps, page));
   if (steps.requests > 0) {
-    page.Paragraph("  ", fmt::format("they are the tokens of {}, each a prefill{} and then decoding",
-                                     Counted(steps.requests, "request"),
-                                     steps.prefill_median ? " (median " + FormatDuration(*steps.prefill_median) + ")" : ""));
+    page.Paragraph(
+        "  ",
+        fmt::format(
+            "they are the tokens of {}, each a prefill{} and then decoding",
+            Counted(steps.requests, "request"),
+            steps.prefill_median ? " (median " + FormatDuration(*steps.prefill_median) + ")" : ""));
   }
   if (steps.micro_batches > 0) {
-    page.Line(fmt::format("  each accumulates the gradients of {} micro-batches", steps.micro_batches));
+    page.Line(
+        fmt::format("  each accumulates the gradients of {} micro-batches", steps.micro_batches));
   }
   if (knows_device && WhyNoReplay(*device).empty()) {
     const analysis::CriticalPath path = device->steady.Critical();
     page.Line(fmt::format("  the critical path is {} the GPU's work and {} the host's",
-                          FormatShare(path.work, path.total()), FormatShare(path.host, path.total())));
+                          FormatShare(path.work, path.total()),
+                          FormatShare(path.host, path.total())));
   }
   AddSlowest(steps, page);
 }
@@ -143,7 +154,8 @@ void AddFindings(const Summary& summary, SummaryPage& page) {
     line += Where(finding, summary);
     if (finding.saving) {
       const Duration step = finding.device->steps.mean();
-      line += "; mended, " + GoesFrom("the mean step", step, std::max(step - *finding.saving, Duration()));
+      line += "; mended, " +
+              GoesFrom("the mean step", step, std::max(step - *finding.saving, Duration()));
     }
     page.Gap();
     page.Paragraph("", line);
@@ -163,13 +175,15 @@ void AddStartUp(const Summary& summary, SummaryPage& page) {
   const Steps& steps = summary.steps;
   if (summary.start_up && *summary.start_up > steps.median / 2) {
     page.Gap();
-    page.Line(fmt::format("start-up took {}{}, and is left out of the steady state and its findings",
-                          FormatDuration(*summary.start_up),
-                          steps.warm_up > 0 ? " with " + Counted(steps.warm_up, "slow step") : ""));
+    page.Line(
+        fmt::format("start-up took {}{}, and is left out of the steady state and its findings",
+                    FormatDuration(*summary.start_up),
+                    steps.warm_up > 0 ? " with " + Counted(steps.warm_up, "slow step") : ""));
   }
   for (const Finding& finding : summary.findings) {
     if (finding.kind != Finding::Kind::kWarmUp) continue;
-    page.Line(fmt::format("{} costs {} of that{}", finding.id, FormatDuration(finding.cost), Where(finding, summary)));
+    page.Line(fmt::format("{} costs {} of that{}", finding.id, FormatDuration(finding.cost),
+                          Where(finding, summary)));
     AddEvidence(finding, summary, page);
   }
 }

@@ -17,7 +17,8 @@ void AddSavings(const analysis::Summary& summary, SummaryPage& page) {
   page.Table({{"step"}, {"saving"}, {"with", kLeft}}, findings,
              [](const analysis::Finding& each) -> SummaryPage::Cells {
                const Duration saving = each.saving.value_or(Duration());
-               return {FormatDuration(each.device->steps.mean() - saving), FormatDuration(saving), "--fix " + each.id};
+               return {FormatDuration(each.device->steps.mean() - saving), FormatDuration(saving),
+                       "--fix " + each.id};
              });
   page.Gap();
   page.Line("ask with --fix FINDING or --scale NAME=FACTOR; both may be given several times");
@@ -39,8 +40,8 @@ std::string PredictionText(const analysis::Prediction& prediction, const analysi
                         FormatDuration(first.measured), FormatDuration(first.replayed)));
   for (const std::string& note : prediction.notes) page.Paragraph("note: ", note);
   if (prediction.devices.size() > 1) {
-    page.Table({{"measured"}, {"replayed"}, {"predicted"}, {"rank"}, {"device", kLeft}}, prediction.devices,
-               [&](const analysis::DevicePrediction& row) -> Cells {
+    page.Table({{"measured"}, {"replayed"}, {"predicted"}, {"rank"}, {"device", kLeft}},
+               prediction.devices, [&](const analysis::DevicePrediction& row) -> Cells {
                  return {FormatDuration(row.measured), FormatDuration(row.replayed),
                          row.predicted ? FormatDuration(*row.predicted) : "",
                          row.device->rank ? std::to_string(*row.device->rank) : "",

@@ -104,18 +104,22 @@ std::string_view HowToGet(Grouping by) {
   }
 }
 
-void AddWaiting(const Summary& summary, const analysis::BreakdownOptions& options, SummaryPage& page) {
+void AddWaiting(const Summary& summary, const analysis::BreakdownOptions& options,
+                SummaryPage& page) {
   const bool idle = options.weight == analysis::Weight::kIdle;
   const auto rows = BreakDown(summary, options);
   Duration all{};
   for (const analysis::DeviceSummary& device : summary.devices) {
     Accumulate(all, idle ? device.idle.total() : device.steady.Critical().total());
   }
-  page.Table({{idle ? "GPU idle" : "critical"}, {"share"}, {idle ? "steady" : "not work"},
+  page.Table({{idle ? "GPU idle" : "critical"},
+              {"share"},
+              {idle ? "steady" : "not work"},
               {std::string(analysis::kGroupingNames.at(static_cast<size_t>(options.by))), kLeft}},
              rows, [&](const analysis::Share& row) -> Cells {
                return {FormatDuration(row.total), FormatShare(row.total, all),
-                       FormatDuration(idle ? row.steady : row.on_host), NameOf(row, options.by, page)};
+                       FormatDuration(idle ? row.steady : row.on_host),
+                       NameOf(row, options.by, page)};
              });
   page.Gap();
   if (rows.empty()) {
@@ -136,12 +140,14 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   if (by == Grouping::kZone) columns.push_back({"self"});
   if (host) columns.push_back({"on the host"});
   columns.push_back({std::string(analysis::kGroupingNames.at(static_cast<size_t>(by))), kLeft});
-  page.Table(columns, rows, [&](const analysis::Share& row) {
+  const auto kernels = page.ShortNames(
+      rows, [&](const auto& row) { return by == Grouping::kKernel ? row.site.name : nullptr; });
+  page.Table(columns, rows, [&, at = kernels.begin()](const analysis::Share& row) mutable {
     Cells cells{FormatDuration(row.total), FormatShare(row.total, summary.all_work.total),
                 FormatCount(row.count)};
     if (by == Grouping::kZone) cells.push_back(FormatDuration(row.self));
     if (host) cells.push_back(row.host_count > 0 ? FormatDuration(row.host_time) : "");
-    cells.push_back(NameOf(row, by, page));
+    cells.push_back(by == Grouping::kKernel ? *at++ : NameOf(row, by, page));
     return cells;
   });
   if (by == Grouping::kZone) AddTotals("zone on a stream", summary.gpu_zones, page);
@@ -168,7 +174,6 @@ void AddStepList(const Summary& summary, SummaryPage& page) {
   }
   page.Table({{"step"}, {"at"}, {"length"}, {"busy"}, {"operations"}, {"", kLeft}},
              summary.steps.list, [&](const analysis::Step& step) -> Cells {
-               
                return {std::to_string(step.number),
                        FormatDuration(std::max(step.start - summary.start, Duration())),
                        FormatDuration(step.length()),
@@ -184,9 +189,10 @@ void AddKernels(const Summary& summary, SummaryPage& page) {
   std::vector<TextTable::Column> columns{{"total"}, {"share"},   {"count"},
                                          {"mean"},  {"longest"}, {"kernel", kLeft}};
   if (summary.estimated) columns.insert(columns.begin() + 1, {"error"});
-  page.Table(columns, summary.kernels, [&](const Totals& row) {
+  const std::vector<std::string> names = page.ShortNames(summary.kernels, &Totals::name);
+  page.Table(columns, summary.kernels, [&, at = names.begin()](const Totals& row) mutable {
     Cells cells{FormatDuration(row.total), FormatShare(row.total, all), FormatCount(row.count),
-                FormatDuration(Mean(row)), FormatDuration(row.longest), page.Short(row.name)};
+                FormatDuration(Mean(row)), FormatDuration(row.longest), *at++};
     if (row.work_class != analysis::WorkClass::kCompute) {
       cells.back().insert(0, fmt::format("[{}] ", ToString(row.work_class)));
     }
@@ -403,8 +409,8 @@ std::string BreakdownText(const Summary& summary, const model::Catalog& catalog,
 std::string StepsText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
   SummaryPage page = StartPage(summary, catalog, limits);
   AddSteadyState(summary, page);
- AddStartUp(summary, page);
- AddStepList(summary, page);
+  AddStartUp(summary, page);
+  AddStepList(summary, page);
   AddCaveats(summary, page);
   return page.text();
 }

@@ -93,6 +93,14 @@ std::string SummaryPage::Short(const model::Name* name) const {
   return model::ShortName(name, name_width_);
 }
 
+std::vector<std::string> SummaryPage::ShortNames(std::span<const model::Name* const> names) const {
+  std::vector<std::string_view> shown;
+  for (const model::Name* name : names.first(std::min(names.size(), rows_))) {
+    shown.push_back(name != nullptr ? std::string_view(name->text) : kNoName);
+  }
+  return model::ShortNames(shown, name_width_);
+}
+
 std::string SummaryPage::Fit(const model::Name* name) const {
   return Fit(name != nullptr ? name->text : kNoName);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,6 +34,16 @@ class SummaryPage {
     AddTable(table, rows.size());
   }
 
+  // For the rows of one table, which then all differ.
+  std::vector<std::string> ShortNames(std::span<const model::Name* const> names) const;
+
+  template <class Rows, class NameOf>
+  std::vector<std::string> ShortNames(const Rows& rows, NameOf name_of) const {
+    std::vector<const model::Name*> names;
+    for (const auto& row : rows) names.push_back(std::invoke(name_of, row));
+    return ShortNames(names);
+  }
+
   void WholeTable(const TextTable& table) { AddTable(table, 0); }
 
   // For the name of a C++ function, for any other name, and for a place, whose end says the most.
@@ -58,6 +70,5 @@ std::string DeviceName(const analysis::DeviceSummary& row);
 void AddDevices(const analysis::Summary& summary, SummaryPage& page);
 
 void AddRanks(const analysis::Summary& summary, SummaryPage& page);
-
 
 }  // namespace gpurec::report

@@ -37,9 +37,8 @@ void Monitor::OnSettled(Time time) {
 }
 
 void Monitor::Add(const model::GpuOp& op) {
-  
   const bool has_length = op.timed() || op.reckoned == model::Reckoned::kByCohort;
-  if (!has_length ||  !op.occupies_gpu()) return;
+  if (!has_length || !op.occupies_gpu()) return;
   const auto [entry, fresh] =
       device_indexes_.try_emplace({op.device, op.process->rank}, devices_.size());
   if (fresh) devices_.push_back({op.device, op.process->rank});

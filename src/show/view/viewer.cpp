@@ -199,7 +199,7 @@ void Viewer::WriteOverview(JsonWriter& json) const {
 void Viewer::WriteFinding(JsonWriter& json, const analysis::Finding& finding) const {
   json.BeginObject().Field("cost_ns", finding.cost.count()).Field("text", finding.text);
   if (finding.saving) json.Field("saving_ns", finding.saving->count());
- json.Field("origin", finding.origin).Field("remedy", finding.remedy).Key("evidence");
+  json.Field("origin", finding.origin).Field("remedy", finding.remedy).Key("evidence");
   if (finding.end <= finding.start || finding.device == nullptr) {
     json.Raw("null").EndObject();
     return;

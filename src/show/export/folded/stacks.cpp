@@ -20,7 +20,8 @@ std::vector<const model::Path*> OutermostFirst(const model::Path* path) {
 }  // namespace
 
 Stacks::Total& Stacks::TotalOf(std::string_view name, const model::Origin& origin) {
-  Total& total = totals_[{reinterpret_cast<uintptr_t>(name.data()), IdOf(origin.stack), IdOf(origin.zones)}];
+  Total& total =
+      totals_[{reinterpret_cast<uintptr_t>(name.data()), IdOf(origin.stack), IdOf(origin.zones)}];
   total.name = name;
   total.origin = origin;
   return total;
@@ -36,10 +37,10 @@ void Stacks::OnRows(model::Batch batch) {
   const auto* ops = std::get_if<model::Rows<model::GpuOp>>(&batch);
   if (ops == nullptr) return;
   for (const model::GpuOp& op : *ops) {
-    
     const bool counts = op.timed() || (op.set_aside && op.sample != 0);
-    if (!counts  || !op.occupies_gpu()) continue;
-    Total& total = TotalOf(op.name != nullptr ? std::string_view(op.name->text) : "(unnamed)", op.origin);
+    if (!counts || !op.occupies_gpu()) continue;
+    Total& total =
+        TotalOf(op.name != nullptr ? std::string_view(op.name->text) : "(unnamed)", op.origin);
     (op.timed() ? total.timed : total.set_aside) += op.weight;
     if (!op.timed()) continue;
     // A launch that was sampled stands for others.

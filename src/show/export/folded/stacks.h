@@ -39,10 +39,10 @@ class Stacks final : public model::Consumer {
   };
 
   Total& TotalOf(std::string_view name, const model::Origin& origin);
- std::string_view TextOf(const model::Path& path);
+  std::string_view TextOf(const model::Path& path);
 
   // By where the name is, the stack and the zones.
- std::map<std::tuple<uintptr_t, model::Id, model::Id>, Total> totals_;
+  std::map<std::tuple<uintptr_t, model::Id, model::Id>, Total> totals_;
   std::map<model::Id, std::string> texts_;  // By path.
 };
 

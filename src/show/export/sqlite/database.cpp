@@ -73,7 +73,7 @@ Database::Database(const std::string& path, TableFilter wanted)
   };
   model::ForEachLargeTable(create);
   model::ForEachSmallTable(model::Catalog(), create);
- model::ForEachAnswerTable(create);
+  model::ForEachAnswerTable(create);
 }
 
 void Database::OnRows(model::Batch batch) {

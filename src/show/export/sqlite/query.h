@@ -21,7 +21,7 @@ class Query {
   explicit Query(const std::string& sql);
 
   // To read the traces into.
- Database& database() { return database_; }
+  Database& database() { return database_; }
 
   std::vector<std::string> ColumnNames() const;
 

@@ -60,11 +60,11 @@ def sync_each_layer():
 
 
 def read_back():
-    train, x, losses = trainer(), rows(2048), []
+    train, x, losses = trainer(), rows(8192), []
     for _ in range(STEPS):
         loss = train(x).detach()
         losses.append(loss.cpu() if slow else loss)
-        think(0.001)
+        think(0.003)
 
 
 def pageable():
@@ -147,16 +147,20 @@ def pinning():
         train(x)
 
 
-def kernel(host=0.0, factor=2):
+def kernel():
     train, x = trainer(), rows(2048)
-    for _ in range(4 * STEPS):
-        think(host)
-        torch.cuda._sleep(8_000_000 if slow else 8_000_000 // factor)
+    for _ in range(2 * STEPS):
+        torch.cuda._sleep(8_000_000 if slow else 4_000_000)
         train(x)
 
 
 def kernel_past_the_host():
-    kernel(host=0.004, factor=8)
+    model, x = network(4096, 2), rows(4096)
+    with torch.no_grad():
+        for _ in range(2 * STEPS):
+            think(0.003)
+            torch.cuda._sleep(12_000_000 if slow else 1_500_000)
+            model(x)
 
 
 def accumulation():

@@ -1,0 +1,66 @@
+"""predict, on loops and their mended twins that were recorded on an H100, and on real traces."""
+
+import pytest
+from harness import ROOT, Trace
+from pairs import PAIRS, check_pair, predict
+from public_traces import PUBLIC, public, timelines
+
+pytestmark = pytest.mark.host
+
+
+def recorded(session, name):
+    return Trace(session, ROOT / f"tests/samples/pairs/{name}.gpurec")
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
+    check_pair(name, recorded(session, f"{name}-slow"), recorded(session, f"{name}-mended"))
+
+
+@public
+def test_an_unchanged_replay_is_within_two_percent_of_every_real_trace(session):
+    paths = [PUBLIC / row["file"] for row in timelines()]
+    for pattern in ["../recordings/*.gpurec", "nsys-ai/*.sqlite", "param/*.gz", "*/rocprof/*.gz"]:
+        assert (found := list(PUBLIC.glob(pattern)))
+        paths += found
+    for path in [*paths, *ROOT.glob("tests/samples/**/*.gpurec")]:
+        for row in predict(Trace(session, path))["devices"]:
+            assert row["replayed_ns"] == pytest.approx(row["step_ns"], rel=0.02), path
+
+
+def test_changes_combine_and_a_slower_kernel_is_a_loss(session):
+    trace = recorded(session, "sync-slow")
+    one, both, slower = (
+        predict(trace, *flags.split())["predicted_ns"]
+        for flags in ["--fix sync", "--fix sync --fix step_gap --scale NVJET=0.5", "--scale jet=2"]
+    )
+    assert both < 0.8 * one and slower > predict(trace)["step_ns"]
+    text = trace.read("predict", "--fix", "sync")
+    assert text.startswith("the mean step goes from 6.24 ms to 4.20 ms (-33%)\n")
+    assert "--fix sync" in trace.read("predict")
+    assert "allocation is not among" in trace.read("predict", "--fix", "allocation")
+
+
+@public
+def test_nothing_is_predicted_from_work_that_has_no_times(session):
+    answer = predict(Trace(session, PUBLIC / "../recordings/serve-budget.gpurec"), "--fix", "sync")
+    assert answer["predicted_ns"] is None and "no times" in answer["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "words"),
+    [
+        ("--fix everything", 2, "--fix takes launch_bound,"),
+        ("--fix small_grid", 2, "use --scale"),
+        ("--scale gemm", 2, "such as gemm=0.5"),
+        ("--scale gemm=-1", 2, "such as gemm=0.5"),
+        ("--scale gemm=nan", 2, "such as gemm=0.5"),
+        ("--scale =2", 2, "such as gemm=0.5"),
+        ("--name gemm", 2, "leave out --name"),
+        ("--scale absent=0.5", 1, "no kernel has absent"),
+        ("--from 1h", 1, "no timed GPU work"),
+    ],
+)
+def test_a_question_that_has_no_answer_says_why(session, flags, code, words):
+    done = session.gpurec("predict", *recorded(session, "sync-slow").paths, *flags.split())
+    assert (done.returncode, done.stdout) == (code, "") and words in done.stderr

@@ -1,0 +1,17 @@
+"""Predictions against the gain that a real GPU then shows."""
+
+import pytest
+from harness import Trace
+from jobs import job
+from pairs import PAIRS, check_pair
+
+pytestmark = [pytest.mark.gpu, pytest.mark.alone]
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
+    traces = []
+    for variant in ("slow", "mended"):
+        assert session.record(job(f"pairs {name} {variant}")).returncode == 0
+        traces.append(Trace(session, session.path.rename(session.folder / f"{variant}.gpurec")))
+    print(name, "predicted {} ns, measured {} ns".format(*check_pair(name, *traces)))
