@@ -7,6 +7,11 @@ const ROW = 19;
 const NARROWEST = 1 / 800;
 const NARROWEST_NAMED = 1 / 36;
 
+const KINDS = {
+  work: { className: "flame", whole: "All GPU work", leaves: "the GPU's work" },
+  idle: { className: "idle-flame", whole: "All idle time", leaves: "why the GPU waited there" },
+};
+
 // "/src/model/layers.py:42 in step" is told best by its end.
 const withoutFolders = (/** @type {string} */ name) => name.replace(/^\S*\/(?=\S+ in )/, "");
 
@@ -15,10 +20,11 @@ const withoutFolders = (/** @type {string} */ name) => name.replace(/^\S*\/(?=\S
  * dozens. Each such chain becomes its innermost box.
  * @typedef {{ box: Box, outer: string[], children: Node[] }} Node
  * @param {Flame} flame
+ * @param {string} whole
  */
-function treeOf({ boxes, total_ns }) {
+function treeOf({ boxes, total_ns }, whole) {
   /** @type {Node} */
-  const root = { box: [-1, 0, total_ns, "All GPU work", "frame"], outer: [], children: [] };
+  const root = { box: [-1, 0, total_ns, whole, "frame"], outer: [], children: [] };
   const path = [root];
   for (const box of [...boxes].sort((a, b) => a[1] - b[1] || a[0] - b[0])) {
     const [depth, , time, , kind] = box;
@@ -38,11 +44,12 @@ function treeOf({ boxes, total_ns }) {
 /**
  * Time by origin, the outermost on top. A click zooms in.
  * @param {Flame} flame
- * @param {string} leaves What the innermost boxes are.
+ * @param {keyof typeof KINDS} kind
  */
-export function flameGraph(flame, leaves) {
-  const graph = h("div", { className: "flame" });
-  const root = treeOf(flame);
+export function flameGraph(flame, kind) {
+  const { className, whole, leaves } = KINDS[kind];
+  const graph = h("div", { className });
+  const root = treeOf(flame, whole);
   let focus = root;
 
   function draw() {
@@ -51,7 +58,7 @@ export function flameGraph(flame, leaves) {
     let rows = 0;
     /** @param {Node} node @param {number} row */
     const add = (node, row) => {
-      const [, start, time, name, kind] = node.box;
+      const [, start, time, name, sort] = node.box;
       const left = Math.max(start, from);
       const width = Math.min(start + time, from + span) - left;
       if (width < span * NARROWEST) return;
@@ -66,7 +73,7 @@ export function flameGraph(flame, leaves) {
         draw();
       };
       styled(box, { left: percent(left - from, span), width: percent(width, span) });
-      styled(box, { top: `${row * ROW}px`, background: fillOf(kind, name) });
+      styled(box, { top: `${row * ROW}px`, background: fillOf(sort, name) });
       boxes.append(box);
       rows = Math.max(rows, row + 1);
       for (const child of node.children) add(child, row + 1);

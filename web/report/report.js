@@ -85,9 +85,8 @@ export function reportPage({ run, postmortem, memory, flame, idle_flame, timelin
           workTable(transfers, "Copy or fill", flame.total_ns, largest),
           leftOut(run.transfers_cut, "copies and fills", "summary"),
         ]),
-      hasWork && section("Flame graph", flameGraph(flame, "the GPU's work")),
-      idle_flame.total_ns > 0 &&
-        section("Idle time", flameGraph(idle_flame, "why the GPU waited while the host was there")),
+      hasWork && section("Flame graph", flameGraph(flame, "work")),
+      idle_flame.total_ns > 0 && section("Idle time", flameGraph(idle_flame, "idle")),
       memory && section("Memory", memoryByOwner(memory)),
       ...timelines.map(passageSection),
     ],

@@ -23,6 +23,13 @@ using Changes = NamedRows<Change>;
 
 double PerStep(uint64_t steps) { return steps > 0 ? 1 / static_cast<double>(steps) : 0; }
 
+// Its devices' figures are then those of the timed work alone.
+bool HasOnlySamples(const Summary& summary) {
+  return summary.estimated && std::ranges::none_of(summary.devices, [](const DeviceSummary& row) {
+           return row.busy_error.has_value();
+         });
+}
+
 RunFigures FiguresOf(const Compared& run) {
   const Steps& steps = run.summary.steps;
   RunFigures figures{.source = steps.source,
@@ -96,7 +103,8 @@ void AddBreakdown(const Summary& summary, Grouping by, Side side, Changes& chang
     }
   };
   // A sample need not be a whole step.
-  if (summary.estimated && summary.steps.source > StepSource::kSequence) {
+  if (HasOnlySamples(summary) ||
+      (summary.estimated && summary.steps.source > StepSource::kSequence)) {
     add_steps(summary.work, summary.steps.count);
     return;
   }
@@ -122,13 +130,14 @@ std::vector<Change> ChangesBy(Grouping by, const Summary& before, const Summary&
 }
 
 std::vector<Change> Overview(const Summary& before, const Summary& after) {
-  // The figures of devices cover only the samples, so they can be compared only step for step.
-  if ((before.estimated || after.estimated) &&
-      (before.steps.count == 0 || after.steps.count == 0)) {
-    Change kernels{.name = "kernels"};
-    kernels.before.total = before.work.Sum(Charge::kKernel).total;
-    kernels.after.total = after.work.Sum(Charge::kKernel).total;
-    return {kernels};
+  if (HasOnlySamples(before) || HasOnlySamples(after) ||
+      ((before.estimated || after.estimated) &&
+       (before.steps.count == 0 || after.steps.count == 0))) {
+    const auto amount_of = [](const Summary& summary) {
+      const Duration total = summary.work.Sum(Charge::kKernel).total;
+      return Amount{.total = total, .step_total = Scaled(total, PerStep(summary.steps.count))};
+    };
+    return {{{amount_of(before), amount_of(after)}, "kernels"}};
   }
   std::vector<Change> rows;
   const auto add = [&](std::string_view name, const auto& measure) {

@@ -24,7 +24,7 @@ bool AreClose(double one, double other, double share) {
 // What the mean steady step holds.
 struct Content {
   std::map<std::string_view, double> kernels;  // How many of each name.
-  double blocks = 0;
+  double blocks = 0;                           // In a launch.
   bool has_graph = false;
 };
 
@@ -42,7 +42,7 @@ Content ContentOf(const Summary& summary) {
   }
   std::vector<double> blocks;
   for (const Step& step : summary.steps.list) {
-    if (step.ops > 0) blocks.push_back(step.blocks);
+    if (step.ops > 0) blocks.push_back(step.blocks / static_cast<double>(step.ops));
   }
   content.blocks = Median(std::move(blocks));
   return content;
@@ -51,17 +51,29 @@ Content ContentOf(const Summary& summary) {
 // One kernel over and over may as well be a piece of a step, cut finer in one run than the other.
 bool HoldTheSameWork(const Content& before, const Content& after) {
   if (before.kernels.size() < 2 && !before.has_graph) return false;
-  std::map<std::string_view, double> surplus = before.kernels;
   double all = 0;
-  for (const auto& [name, count] : before.kernels) all += count;
-  for (const auto& [name, count] : after.kernels) {
-    surplus[name] -= count;
-    all += count;
-  }
   double unshared = 0;
-  for (const auto& [name, count] : surplus) unshared += std::abs(count);
+  for (const auto& [one, other] : {std::pair(&before, &after), {&after, &before}}) {
+    for (const auto& [name, count] : one->kernels) {
+      all += count;
+      unshared += other->kernels.contains(name) ? 0 : count;
+    }
+  }
   return unshared <= kMostUnshared * all && (before.blocks == 0 || after.blocks == 0 ||
                                              AreClose(before.blocks, after.blocks, kMostUnshared));
+}
+
+// As when another profiler was switched on for a set time.
+bool AreWindowsOfOneLength(const Summary& before, const Summary& after) {
+  constexpr double kSameLength = 0.01;
+  const auto window_of = [](const Summary& summary) {
+    Duration span{};
+    for (const DeviceSummary& device : summary.devices) {
+      if (!device.process->run->imported_from.empty()) span = std::max(span, device.span);
+    }
+    return static_cast<double>(span.count());
+  };
+  return window_of(before) > 0 && AreClose(window_of(before), window_of(after), kSameLength);
 }
 
 }  // namespace
@@ -73,11 +85,18 @@ std::string WhyStepsAreUnlike(const Summary& before, const Summary& after) {
   if (first.count == 0 || second.count == 0) {
     return fmt::format("the run {} has no steps", first.count == 0 ? "before" : "after");
   }
-  if ((first.source > StepSource::kSequence && second.source > StepSource::kSequence) ||
-      AreClose(static_cast<double>(first.count), static_cast<double>(second.count), kSameCount) ||
-      HoldTheSameWork(ContentOf(before), ContentOf(after))) {
-    return "";
+  const auto counts_within = [&](double share) {
+    return AreClose(static_cast<double>(first.count), static_cast<double>(second.count), share);
+  };
+  if (first.source > StepSource::kSequence && second.source > StepSource::kSequence) return "";
+  if (counts_within(kSameCount)) return "";
+  if (counts_within(2 * kSameCount) && AreWindowsOfOneLength(before, after)) {
+    return fmt::format(
+        "both are windows of one length, in which the rounds that repeat may be layers "
+        "(their median went from {} to {})",
+        FormatDuration(first.median), FormatDuration(second.median));
   }
+  if (HoldTheSameWork(ContentOf(before), ContentOf(after))) return "";
   return fmt::format(
       "the {} before and the {} after were not all marked, and are not known to hold the same work "
       "(mark them, or name their zone with --step-zone)",

@@ -26,6 +26,12 @@ void NumberRequests(Steps& steps) {
     if (!std::exchange(was_prefill, is_prefill) && is_prefill) ++request;
     step.request = request;
   }
+  // A first token that compiles has other kernels too, but only so many steps are a prefill.
+  auto prefills = std::ranges::count_if(
+      steps.list, [&](const Step& step) { return step.request == 2 && steps.IsPrefill(step); });
+  for (Step& step : steps.list) {
+    if (step.request == 1 && prefills-- <= 0) step.kind = steps.decode;
+  }
 }
 
 }  // namespace

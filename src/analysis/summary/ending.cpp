@@ -12,11 +12,6 @@
 namespace gpurec::analysis {
 namespace {
 
-DeviceSummary& DeviceOf(std::span<DeviceSummary> devices, const model::Process* process) {
-  const auto found = std::ranges::find(devices, process, &DeviceSummary::process);
-  return found != devices.end() ? *found : devices.front();
-}
-
 std::string OriginWords(const model::Origin& origin) {
   return DescribeOrigin(
       {.stack = origin.stack, .zones = origin.zones, .inherited = origin.inherited});
@@ -26,47 +21,57 @@ std::string ThePostmortem(const model::Process& process, std::string_view tells)
   return fmt::format("gpurec postmortem {} {}", ShellWord(process.run->path), tells);
 }
 
+Finding FaultFinding(const model::Call& call) {
+  const std::string place = OriginWords(call.origin);
+  return {.id = "gpu_fault",
+          .kind = Finding::Kind::kEnding,
+          .text = fmt::format("GPU fault (error {}), reported after the fact by {}{}{}",
+                              call.status, Short(call.name), place.empty() ? "" : " at ", place),
+          .remedy = ThePostmortem(*call.process, "says what ran, and what was queued behind it"),
+          .start = call.start,
+          .end = call.end.value_or(call.start)};
+}
+
+Finding MemoryFinding(const model::AllocFailure& failure) {
+  return {.id = "out_of_memory",
+          .kind = Finding::Kind::kEnding,
+          .text = fmt::format("out of memory: {} could not give {}", Short(failure.pool->name),
+                              FormatBytes(failure.bytes)),
+          .origin = OriginWords(failure.origin),
+          .remedy = ThePostmortem(*failure.pool->process, "says who held the memory"),
+          .start = failure.time,
+          .end = failure.time};
+}
+
 }  // namespace
 
 void EndingWatch::Add(const model::Call& call) {
-  if (!fault_ || call.start < fault_->start) fault_ = call;
+  model::Call& first = faults_.try_emplace(call.process->id, call).first->second;
+  if (call.start < first.start) first = call;
 }
 
 void EndingWatch::Add(const model::AllocFailure& failure) {
-  if (!failure_ || failure.time >= failure_->time) failure_ = failure;
+  model::AllocFailure& last =
+      failures_.try_emplace(failure.pool->process->id, failure).first->second;
+  if (failure.time > last.time) last = failure;
 }
 
 void EndingWatch::Conclude(std::span<DeviceSummary> devices) const {
   if (devices.empty()) return;
-  if (fault_) {
-    const std::string place = OriginWords(fault_->origin);
-    DeviceOf(devices, fault_->process)
-        .findings.push_back(
-            {.id = "gpu_fault",
-             .kind = Finding::Kind::kEnding,
-             .text = fmt::format("GPU fault (error {}), reported after the fact by {}{}{}",
-                                 fault_->status, Short(fault_->name), place.empty() ? "" : " at ",
-                                 place),
-             .remedy =
-                 ThePostmortem(*fault_->process, "says what ran, and what was queued behind it"),
-             .start = fault_->start,
-             .end = fault_->end.value_or(fault_->start)});
+  std::map<const model::Process*, DeviceSummary*> by_process;
+  for (DeviceSummary& device : devices) by_process.try_emplace(device.process, &device);
+  const auto device_of = [&](const model::Process* process) -> DeviceSummary& {
+    return *by_process.try_emplace(process, &devices.front()).first->second;
+  };
+  for (const auto& [id, call] : faults_)
+    device_of(call.process).findings.push_back(FaultFinding(call));
+  for (const auto& [id, failure] : failures_) {
+    const std::optional<model::Ending>& ending = failure.pool->process->ending;
+    DeviceSummary& device = device_of(failure.pool->process);
+    const bool survived = (ending && ending->kind == event::Ending::kExit && ending->code == 0) ||
+                          device.start + device.span > failure.time + OutOfMemory::kSurvival;
+    if (!survived) device.findings.push_back(MemoryFinding(failure));
   }
-  if (!failure_) return;
-  const model::Process& process = *failure_->pool->process;
-  DeviceSummary& device = DeviceOf(devices, &process);
-  const bool ended_well =
-      process.ending && process.ending->kind == event::Ending::kExit && process.ending->code == 0;
-  if (ended_well || device.start + device.span > failure_->time + OutOfMemory::kSurvival) return;
-  device.findings.push_back(
-      {.id = "out_of_memory",
-       .kind = Finding::Kind::kEnding,
-       .text = fmt::format("out of memory: {} could not give {}", Short(failure_->pool->name),
-                           FormatBytes(failure_->bytes)),
-       .origin = OriginWords(failure_->origin),
-       .remedy = ThePostmortem(process, "says who held the memory"),
-       .start = failure_->time,
-       .end = failure_->time});
 }
 
 }  // namespace gpurec::analysis

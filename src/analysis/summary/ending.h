@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <span>
 
 #include "analysis/timeline/device_timeline.h"
@@ -16,12 +16,12 @@ class EndingWatch {
   void Add(const model::Call& call);
   void Add(const model::AllocFailure& failure);
 
-  // Gives a finding to the device of the process that died of it.
+  // Gives a finding to the device of each process that died of one.
   void Conclude(std::span<DeviceSummary> devices) const;
 
  private:
-  std::optional<model::Call> fault_;            // The first,
-  std::optional<model::AllocFailure> failure_;  // and the last.
+  std::map<model::Id, model::Call> faults_;            // By process: the first,
+  std::map<model::Id, model::AllocFailure> failures_;  // and the last.
 };
 
 }  // namespace gpurec::analysis

@@ -94,7 +94,7 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
   work.size = bucket->charge == Charge::kKernel
                   ? static_cast<float>(x) * static_cast<float>(y) * static_cast<float>(z)
                   : static_cast<float>(op.bytes);
-  work.traced = op.process->run->imported_from.empty() && op.cohort == event::CohortId::kNone &&
+  work.traced = op.process->run->is_ours() && op.cohort == event::CohortId::kNone &&
                 op.device != nullptr && op.device->api == event::Api::kCuda;
   return work;
 }
@@ -176,7 +176,7 @@ void Summarizer::CountUntimed(Untimed more) {
 }
 
 void Summarizer::Add(const model::Call& call) {
-  if (call.outcome == event::Outcome::kFaulted) ending_.Add(call);
+  if (call.outcome == event::Outcome::kFaulted && !options_.brief) ending_.Add(call);
   if (!call.end) return;
   const Duration length = *call.end - call.start;
   NamedTotals& totals = Count(calls_, call.name, Once(length));
@@ -218,7 +218,7 @@ void Summarizer::Add(const model::Allocation& row) {
 
 void Summarizer::Add(const model::AllocFailure& failure) {
   has_sdk_rows_ = true;
-  ending_.Add(failure);
+  if (!options_.brief) ending_.Add(failure);
 }
 
 void Summarizer::Add(const model::Zone& zone) {

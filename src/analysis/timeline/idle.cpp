@@ -51,7 +51,12 @@ void GapCutter::Cut(const Gap& gap, std::span<const Work> rest, std::vector<Blam
     at_ = next.launched;
   }
   // A later node of a graph does not wait for the call, once the first has run.
-  if (launch != nullptr && (next.launched > gap.last_launch || !next.bucket->in_graph)) {
+  // Nor does a copy that was queued behind other work, though its call blocks until it is done.
+  const bool was_queued =
+      next.bucket->in_graph
+          ? next.launched <= gap.last_launch
+          : next.launched <= gap.start && next.start - gap.start <= HostLog::kShortestBlocking;
+  if (launch != nullptr && !was_queued) {
     CutLaunch(*launch, rest, parts);
   }
   if (at_ < next.start) {

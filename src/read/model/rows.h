@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -49,6 +50,11 @@ struct Run {
   uint64_t damaged_bytes = 0;
   uint32_t budget_ppm = 0;        // Of --overhead; 0 if everything was timed.
   std::optional<Time> kept_from;  // If the trace keeps only a window: where that begins.
+
+  // The format of our own export of a recording.
+  static constexpr std::string_view kOwnExport = "gpurec-chrome";
+
+  bool is_ours() const { return imported_from.empty() || imported_from == kOwnExport; }
 };
 
 struct Process {

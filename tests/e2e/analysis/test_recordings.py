@@ -33,9 +33,10 @@ def test_false_times_are_set_aside_and_the_totals_are_still_right(session):
     assert note in folded.stderr
     assert note in session.gpurec("query", *budget.paths, "SELECT count(*) FROM gpu_ops").stderr
     diff = session.gpurec("diff", *full.paths, *budget.paths).stdout
-    (change,) = re.findall(r"(\S+)%  kernels$", diff, re.M)
+    (change,) = re.findall(r"(\S+)%  kernels, each step$", diff, re.M)
     assert abs(float(change)) < 5 and "cannot be true" in diff and "findings" not in diff
-    assert summary["findings"] == [] and "GPU busy" not in budget.read("summary")
+    assert [row["id"] for row in summary["findings"]] == ["allocation"]  # It needs no GPU times.
+    assert "GPU busy" not in budget.read("summary")
     assert session.gpurec("report", *budget.paths, "-o", "page.html").returncode == 0
     assert "cannot be true" in (session.folder / "page.html").read_text()
 

@@ -36,6 +36,6 @@ def test_a_server_that_was_recorded_under_a_budget_on_an_h100_has_its_steps_and_
     summary = Trace(session, SAMPLES / "serve-budget.gpurec").summary()
     assert (summary["devices"][0]["kernels"], summary["lost"]) == (435_160, 0)
     assert [row["count"] for row in summary["kernels"][:3]] == [108_036, 72_024, 36_012]
-    assert summary["steps"]["count"] == pytest.approx(3000, abs=1)
-    stall = next(finding for finding in summary["findings"] if finding["id"] == "outlier_steps")
+    assert summary["steps"]["count"] == 3000
+    (stall,) = summary["findings"]
     assert "cuMemHostAlloc" in stall["text"] and "serve.py:17" in stall["origin"]

@@ -6,6 +6,7 @@
 #include "read/files/capture/copies.h"
 #include "read/files/capture/pytorch.h"
 #include "read/files/parse/refusal.h"
+#include "read/model/rows.h"
 
 namespace gpurec::imports {
 namespace {
@@ -101,6 +102,8 @@ void ChromeReader::ReadMember(std::string_view key) {
     });
   } else if (key == "baseTimeNanoseconds") {
     capture_.unix_ns_at_zero = json_.Whole();
+  } else if (key == "recorded_by") {
+    if (json_.Text() == "gpurec") capture_.format = model::Run::kOwnExport;
   } else if (key == "host_name") {
     capture_.host = json_.Text();
   } else {

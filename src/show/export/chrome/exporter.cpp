@@ -210,6 +210,12 @@ void Exporter::AddProperties(Document& document) {
   }
   json.EndArray();
   if (!processes.empty()) json.NewLine().Field("host_name", processes.begin()->second->run->host);
+  // So that an import still sets the recorder's own time apart.
+  const auto is_ours = [](const auto& entry) {
+    return entry.second->run->is_ours() && entry.second->run->budget_ppm == 0;
+  };
+  if (!processes.empty() && std::ranges::all_of(processes, is_ours))
+    json.NewLine().Field("recorded_by", "gpurec");
   json.NewLine().Key("deviceProperties").BeginArray();
   for (const auto& [id, device] : document.devices) {
     json.BeginObject().Field("id", id).Field("name", device->name);
