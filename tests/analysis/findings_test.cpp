@@ -74,8 +74,14 @@ Duration Synchronizes(Scene& scene, Duration at, int /*step*/, bool faulty) {
 }
 
 Duration Pageable(Scene& scene, Duration at, int /*step*/, bool faulty) {
-  scene.Copy(faulty ? Memory::kPageable : Memory::kDevice, at - 1ms, at, at + 2ms);
-  return at + 2ms;
+  const Duration end = at + (faulty ? 2ms : 400us);
+  scene.Copy(faulty ? Memory::kPageable : Memory::kPinned, at - 1ms, at, end);
+  return end;
+}
+
+Duration DeviceCopy(Scene& scene, Duration at, int /*step*/, bool faulty) {
+  if (faulty) scene.Copy(Memory::kDevice, at - 1ms, at, at + 2ms);
+  return faulty ? at + 2ms : at;
 }
 
 Duration ExposedCopy(Scene& scene, Duration at, int /*step*/, bool faulty) {
@@ -202,6 +208,7 @@ INSTANTIATE_TEST_SUITE_P(
              100us},
         Case{"exposed_copies", ExposedCopy, 40ms, "20 copies"},
         Case{"slow_launches", SlowLaunch, 40ms, "inside cudaLaunchKernel 20 times"},
+        Case{"device_copies", DeviceCopy, 40ms, "20 copies"},
         Case{"allocation", Allocation, 40ms, "cudaMalloc"},
         Case{"scratch", ScratchStall, 40ms, "spill"},
         Case{"use_once_scratch", UseOnce, 400us, "spill allocated use-once scratch 20 times"},

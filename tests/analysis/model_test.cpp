@@ -201,6 +201,23 @@ TEST(Model, ALaunchThatWaitsForRoomInTheQueueIsNotTheHostsWork) {
   EXPECT_NEAR(static_cast<double>(predicted / 1us), 300 * 51, 150);
 }
 
+TEST(Model, ACopyThatBlocksBehindAKernelIsNotTheHostsWork) {
+  const Question question{.scales = {{"slow", 0.5}}};
+  Scene scene({.asked = question.ToWhatIf()});
+  for (auto at = 0us; at < 20 * 1040us; at += 1040us) {
+    scene.Step(at);
+    scene.Launch("cuLaunchKernel", at, at + 4us, "slow", at + 5us, at + 1005us);
+    model::GpuOp& copy =
+        scene.Launch("cuMemcpyDtoH", at + 10us, at + 1020us, "copy", at + 1011us, at + 1013us);
+    copy.kind = model::OpKind::kCopy;
+    copy.destination = model::Memory::kPageable;
+  }
+  scene.Step(20 * 1040us);
+  const DevicePrediction answer = Predict(scene.summary(), question).devices.at(0);
+  EXPECT_EQ(std::tuple(answer.replayed, answer.predicted), std::tuple(1040us, 540us));
+  EXPECT_EQ(answer.device->steady.Critical().work, 20 * 1002us);
+}
+
 TEST(Model, TheRecordersTimeInAReplayIsNeitherBlamedNorWonBack) {
   Scene scene;
   scene.builder().catalog().devices[0].api = event::Api::kCuda;

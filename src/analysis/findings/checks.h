@@ -20,6 +20,7 @@ extern const Check kHostWork;
 extern const Check kSynchronizing;
 extern const Check kCopying;
 extern const Check kExposedCopies;
+extern const Check kDeviceCopies;
 extern const Check kSmallGrids;
 extern const Check kThrottled;
 extern const Check kOutlierSteps;
@@ -29,9 +30,9 @@ extern const Check kScratch;
 extern const Check kSlowWarmUp;
 
 constexpr std::array kChecksOfADevice{
-    &kLaunchBound, &kSlowLaunches,  &kDataLoading, &kHostWork,  &kSynchronizing,
-    &kCopying,     &kExposedCopies, &kSmallGrids,  &kThrottled, &kOutlierSteps,
-    &kAllocating,  &kInDriver,      &kScratch,     &kSlowWarmUp};
+    &kLaunchBound,  &kSlowLaunches,  &kDataLoading,  &kHostWork,   &kSynchronizing,
+    &kCopying,      &kExposedCopies, &kDeviceCopies, &kSmallGrids, &kThrottled,
+    &kOutlierSteps, &kAllocating,    &kInDriver,     &kScratch,    &kSlowWarmUp};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);

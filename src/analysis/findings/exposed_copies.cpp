@@ -19,7 +19,9 @@ Finding ExposedCopies(const DeviceSummary& device) {
       .opencl =
           "keep the data on the device, or copy the next piece on a second queue while "
           "kernels work on this one"};
-  const Entry sum = device.steady.Sum(Charge::kExposedCopy);
+  const Entry sum = device.steady.Sum(Charge::kExposedCopy, [](const Bucket& bucket) {
+    return bucket.direction != Direction::kNone;
+  });
   if (sum.count == 0) return {};
   return FindingFor(
       "exposed_copies", sum,

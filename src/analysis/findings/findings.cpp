@@ -117,6 +117,9 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
     }
     for (Finding& finding : findings) {
       finding.device = &device;
+      // What a rank wins while another holds it up, it only waits longer for.
+      if (ranks != nullptr && ranks->straggler && ranks->straggler->device != &device)
+        finding.saving.reset();
       const auto same = std::ranges::find(worst, finding.id, &Finding::id);
       if (same == worst.end()) {
         worst.push_back(std::move(finding));

@@ -17,11 +17,10 @@ Finding LaunchBound(const DeviceSummary& device) {
       .jax = "put the whole step under one jax.jit, or raise the batch size",
       .opencl =
           "replay the launches as a command buffer, fuse small kernels, or give each more work"};
-  TimeSpent eager = device.steady;
-  std::erase_if(eager.entries, [](const Entry& entry) { return entry.bucket->in_graph; });
-  const Entry sum = eager.Sum(Charge::kLaunching);
+  const auto is_eager = [](const Bucket& bucket) { return !bucket.in_graph; };
+  const Entry sum = device.steady.Sum(Charge::kLaunching, is_eager);
   if (sum.count < kFewestLateLaunches) return {};
-  const Entry kernels = eager.Sum(Charge::kKernel);
+  const Entry kernels = device.steady.Sum(Charge::kKernel, is_eager);
   std::string text = fmt::format("the GPU waited for the next launch {} times, {} in the mean",
                                  FormatCount(sum.count), Mean(sum));
   if (kernels.count > 0) text += ", and the mean kernel takes " + Mean(kernels);

@@ -32,8 +32,9 @@ struct Candidate {
   Anchor anchor;
   std::vector<uint32_t> places;
   size_t length = 0;
-  size_t usual = 0;       // A round of the usual length, by the place that begins it.
-  double regularity = 0;  // The share of the operations that are in rounds of that length.
+  size_t usual = 0;         // A round of the usual length, by the place that begins it.
+  double regularity = 0;    // The share of the operations that are in rounds of that length.
+  bool has_strays = false;  // It also comes where no round can have ended.
 
   Launches Round(Launches all, size_t round) const {
     return all.subspan(places[round], places[round + 1] - places[round]);
@@ -100,6 +101,7 @@ void Measure(Candidate& candidate, std::span<const Tally> tallies, double tolera
                        : places[round + 1] - places[round];
   }
   const size_t usual = Median(sizes);
+  candidate.has_strays = std::ranges::min(sizes) < usual / 2;
   size_t rounds = 1;
   uint64_t regular = 0;
   for (size_t round = 0; round < sizes.size(); ++round) {
@@ -254,7 +256,8 @@ Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Ca
   }
   const auto [best, tail] = std::ranges::max(anchors, {}, [&](const auto& each) {
     const size_t count = each.first->places.size();
-    return std::tuple(each.first->regularity >= regularity - kRegularitySlack,
+    return std::tuple(!each.first->has_strays,
+                      each.first->regularity >= regularity - kRegularitySlack,
                       tails_by_count[count].size() > 1, count,
                       each.first->anchor.by == Anchor::By::kPlace, ~each.second);
   });

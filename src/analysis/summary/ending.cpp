@@ -6,7 +6,6 @@
 
 #include "analysis/findings/wording.h"
 #include "analysis/postmortem/postmortem.h"
-#include "base/process.h"
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
@@ -17,17 +16,13 @@ std::string OriginWords(const model::Origin& origin) {
       {.stack = origin.stack, .zones = origin.zones, .inherited = origin.inherited});
 }
 
-std::string ThePostmortem(const model::Process& process, std::string_view tells) {
-  return fmt::format("gpurec postmortem {} {}", ShellWord(process.run->path), tells);
-}
-
 Finding FaultFinding(const model::Call& call) {
   const std::string place = OriginWords(call.origin);
   return {.id = "gpu_fault",
           .kind = Finding::Kind::kEnding,
           .text = fmt::format("GPU fault (error {}), reported after the fact by {}{}{}",
                               call.status, Short(call.name), place.empty() ? "" : " at ", place),
-          .remedy = ThePostmortem(*call.process, "says what ran, and what was queued behind it"),
+          .remedy = "gpurec postmortem says what ran, and what was queued behind it",
           .start = call.start,
           .end = call.end.value_or(call.start)};
 }
@@ -38,7 +33,7 @@ Finding MemoryFinding(const model::AllocFailure& failure) {
           .text = fmt::format("out of memory: {} could not give {}", Short(failure.pool->name),
                               FormatBytes(failure.bytes)),
           .origin = OriginWords(failure.origin),
-          .remedy = ThePostmortem(*failure.pool->process, "says who held the memory"),
+          .remedy = "gpurec postmortem says who held the memory",
           .start = failure.time,
           .end = failure.time};
 }

@@ -49,11 +49,11 @@ const Bucket* Buckets::Open(const BucketKey& key) {
   return known = &bucket;
 }
 
-Entry TimeSpent::Sum(Charge charge) const {
+Entry TimeSpent::Sum(Charge charge, bool (*counts)(const Bucket&)) const {
   Entry sum;
   Duration largest = Duration::min();
   for (const Entry& entry : entries) {
-    if (entry.bucket->charge != charge) continue;
+    if (entry.bucket->charge != charge || !counts(*entry.bucket)) continue;
     sum.Add(entry);
     if (entry.total > largest) {
       largest = entry.total;

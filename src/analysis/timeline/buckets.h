@@ -24,7 +24,7 @@ enum class Charge : uint8_t {
   // The part of that work which was avoidable, and held up the device.
   kSmallGrid,
   kPageable,
-  kExposedCopy,  // Any other copy between the host and the device.
+  kExposedCopy,  // Any other copy.
 
   // Idle, because the host launched late.
   kLaunching,  // In a launch, or for a short time between two.
@@ -215,14 +215,14 @@ constexpr auto kIdleCauses = std::to_array<IdleCause>({{"host_late", &IdleTimes:
 struct CriticalPath {
   Duration work{};
   Duration host{};
-  Duration other{};  // Between operations that had been launched.
+  Duration other{};  // Between operations that had been launched, and the recorder's.
 
   Duration total() const { return work + host + other; }
 };
 
 // What the replays of some part of a run come to.
 struct Replayed {
-  static constexpr size_t kMostChanges = 16;
+  static constexpr size_t kMostChanges = 20;
 
   Duration drift{};  // How much longer it is than was measured, with nothing changed.
   std::array<Duration, kMostChanges> saved{};  // Against that, by each change of the timeline's.
@@ -237,7 +237,10 @@ struct TimeSpent {
   Replayed replayed;
 
   // The sum for one charge. Its bucket is the one with the largest total.
-  Entry Sum(Charge charge) const;
+  Entry Sum(Charge charge) const {
+    return Sum(charge, [](const Bucket& /*any*/) { return true; });
+  }
+  Entry Sum(Charge charge, bool (*counts)(const Bucket&)) const;
   IdleTimes Idle() const;
   CriticalPath Critical() const;
 

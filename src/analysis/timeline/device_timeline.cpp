@@ -31,7 +31,8 @@ DeviceTimeline::DeviceTimeline(Buckets& buckets, TimelineOptions options)
       host_(buckets),
       log_(options_.max_steps, options_.first_step) {
   if (options_.changes) {
-    dependencies_ = std::make_unique<Dependencies>(host_, options_, *options_.changes);
+    dependencies_ =
+        std::make_unique<Dependencies>(host_, buckets_, *options_.changes, options_.device);
   }
 }
 
@@ -215,7 +216,7 @@ void DeviceTimeline::CutGap(size_t index, Time first_launch) {
 inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
   const Work& work = held_[index];
   const Bucket& bucket = *work.bucket;
-  const bool is_copy = bucket.direction != Direction::kNone && !work.reads_back();
+  const bool is_copy = bucket.work_class == WorkClass::kCopy && !work.reads_back();
   const double share = is_copy ? 1 : UnusedShare(work, options_.device);
   if (share == 0) return;
   const Time start = std::max(work.start, covered);

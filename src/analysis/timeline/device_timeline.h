@@ -149,8 +149,9 @@ class DeviceTimeline {
   CollectiveLog collectives_;
 
   struct Dependencies {
-    Dependencies(HostLog& host, const TimelineOptions& options, std::span<const WhatIf> changes)
-        : graph(host), replayer(changes, options.device) {}
+    Dependencies(HostLog& host, Buckets& buckets, std::span<const WhatIf> changes,
+                 const model::Device* device)
+        : graph(host, buckets), replayer(changes, device) {}
 
     DependencyGraph graph;
     Replayer replayer;

@@ -156,10 +156,11 @@ void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& part
   Time at = lull.start;
   const auto between_until = [&](Time end, const HostSpan* before) {
     const auto add = [&](Time until, const model::Name* loader) {
-      Blame part{std::max(at, from), std::min(until, to)};
-      if (part.end > part.start) {
+      if (std::min(until, to) > std::max(at, from)) {
+        Blame& part = parts.emplace_back();
+        part.start = std::max(at, from);
+        part.end = std::min(until, to);
         part.bucket = Between(lull, part, until - at, before, loader);
-        parts.push_back(part);
       }
       at = std::max(at, until);
     };

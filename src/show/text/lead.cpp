@@ -54,12 +54,17 @@ void AddSlowest(const Steps& steps, SummaryPage& page) {
   }
 }
 
-std::string Where(const Finding& finding, const Summary& summary) {
+std::string On(const DeviceSummary& device, const Summary& summary) {
   if (summary.devices.size() < 2) return "";
-  const DeviceSummary& device = *finding.device;
-  const std::string where =
-      device.rank ? fmt::format(" on rank {}", *device.rank) : " on device " + DeviceName(device);
-  return finding.devices > 1 ? fmt::format("{}, the worst of {}", where, finding.devices) : where;
+  return device.rank ? fmt::format(" on rank {}", *device.rank)
+                     : " on device " + DeviceName(device);
+}
+
+std::string Where(const Finding& finding, const Summary& summary) {
+  const std::string where = On(*finding.device, summary);
+  return finding.devices > 1 && !where.empty()
+             ? fmt::format("{}, the worst of {}", where, finding.devices)
+             : where;
 }
 
 void AddEvidence(const Finding& finding, const Summary& summary, SummaryPage& page) {
@@ -135,8 +140,8 @@ void AddSteadyState(const Summary& summary, SummaryPage& page) {
   }
   if (knows_device && WhyNoReplay(*device).empty()) {
     const analysis::CriticalPath path = device->steady.Critical();
-    page.Line(fmt::format("  the critical path is {} the GPU's work and {} the host's",
-                          FormatShare(path.work, path.total()),
+    page.Line(fmt::format("  the critical path{} is {} the GPU's work and {} the host's",
+                          On(*device, summary), FormatShare(path.work, path.total()),
                           FormatShare(path.host, path.total())));
   }
   AddSlowest(steps, page);

@@ -26,6 +26,10 @@ void Count(Snapshot::Total<What>& total, const What* what, Duration time) {
 
 }  // namespace
 
+std::unique_ptr<analysis::Summarizer> Monitor::NewStepFinder() {
+  return std::make_unique<analysis::Summarizer>(analysis::SummaryOptions{.replays = false});
+}
+
 void Monitor::OnRows(model::Batch batch) {
   model::ForEachRow(batch, [this](const auto& row) { Add(row); });
   step_finder_->OnRows(batch);
@@ -62,7 +66,7 @@ void Monitor::Advance(Time start, Time end) {
 
 void Monitor::FindSteps() {
   const analysis::Steps steps = step_finder_->Finish(*catalog_).steps;
-  step_finder_ = std::make_unique<analysis::Summarizer>();
+  step_finder_ = NewStepFinder();
   step_period_start_.reset();
   if (steps.steady_count >= kFewestSteps) {
     steps_ = {steps.steady_count, steps.median, steps.p99};

@@ -82,6 +82,7 @@ class Monitor final : public model::Consumer {
                   model::CounterValue, model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   void Advance(Time start, Time end);
+  static std::unique_ptr<analysis::Summarizer> NewStepFinder();
   void FindSteps();
 
   Duration window_;
@@ -96,7 +97,7 @@ class Monitor final : public model::Consumer {
   std::map<const model::Device*, model::DeviceSample> samples_;
 
   // A summary can be taken only once, so each period has its own.
-  std::unique_ptr<analysis::Summarizer> step_finder_ = std::make_unique<analysis::Summarizer>();
+  std::unique_ptr<analysis::Summarizer> step_finder_ = NewStepFinder();
   Duration step_period_;
   std::optional<Time> step_period_start_;
   std::optional<Snapshot::Steps> steps_;

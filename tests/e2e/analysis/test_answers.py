@@ -87,10 +87,13 @@ def test_a_servers_idle_time_is_mostly_the_recorders_and_its_stall_has_its_line(
     assert calls["cuGraphLaunch"] == pytest.approx(513 * MS, rel=0.01)
     assert calls["cuMemcpyDtoHAsync"] == pytest.approx(13 * MS, rel=0.05)
     summary = trace.summary()
-    idle = summary["devices"][0]["idle"]
+    idle, steady = (summary["devices"][0][key] for key in ("idle", "steady"))
+    assert steady["critical_path"]["work_ns"] == pytest.approx(steady["busy_ns"], rel=0.01)
     assert idle["recorder_ns"] > 0.9 * calls["cuGraphLaunch"]
     assert sum(idle.values()) == trace.value("SELECT sum(end_ns - start_ns) FROM idle")
-    assert trace.value("SELECT count(*) FROM idle WHERE own_line = 10") == 0
+    start = summary["steps"]["steady_start_ns"]
+    lines = trace.rows(f"SELECT DISTINCT own_line FROM idle WHERE start_ns >= {start} ORDER BY 1")
+    assert lines == [(None,), (14,), (20,), (21,)]  # Never 10, where the graph was captured.
     budget = recording(session, "serve-budget").summary()
     assert budget["steps"]["count"] == 3000
     for each in (summary, summary_of(trace, "--steps", "2001"), budget):

@@ -79,6 +79,12 @@ def test_idle_time_adds_up_and_only_a_busy_gpu_has_no_findings(session, row):
 
 
 @public
+def test_a_kernel_that_now_and_then_comes_twice_does_not_split_a_step(session):
+    rows = summary_of(session, PUBLIC / "tracelens/rocprof/908_results.json.gz", "--by", "step")
+    assert [row["ops"] for row in rows["rows"][2:]] == [822] * 48
+
+
+@public
 def test_the_layers_in_one_graph_are_not_steps(session):
     assert summary_of(session, PUBLIC / "tracelens/inference/vllm_decode_full")["steps"] is None
 

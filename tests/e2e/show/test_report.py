@@ -117,7 +117,7 @@ def test_a_real_trace_and_an_empty_one(session, browser):
     with visit(browser, report(trace).as_uri()) as page:
         expect(page.locator("header")).to_contain_text("NVIDIA H100")
         expect(page.locator(".flame")).to_contain_text("modeling_bert.py")
-    expect(page.locator(".idle-flame")).to_contain_text("modeling_bert.py")
+        expect(page.locator(".idle-flame")).to_contain_text("modeling_bert.py")
     session.record(["true"])
     with visit(browser, report(session.trace).as_uri()) as page:
         expect(page.locator("header")).to_contain_text(session.trace.summary()["why_empty"])

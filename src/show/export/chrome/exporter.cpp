@@ -214,7 +214,9 @@ void Exporter::AddProperties(Document& document) {
   const auto is_ours = [](const auto& entry) {
     return entry.second->run->is_ours() && entry.second->run->budget_ppm == 0;
   };
-  if (!processes.empty() && std::ranges::all_of(processes, is_ours))
+  const auto is_cuda = [](const auto& entry) { return entry.second->api == event::Api::kCuda; };
+  if (!processes.empty() && std::ranges::all_of(processes, is_ours) &&
+      std::ranges::all_of(document.devices, is_cuda))
     json.NewLine().Field("recorded_by", "gpurec");
   json.NewLine().Key("deviceProperties").BeginArray();
   for (const auto& [id, device] : document.devices) {
