@@ -21,7 +21,8 @@ def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
 def test_an_unchanged_replay_is_within_two_percent_of_every_real_trace(session):
     paths = [PUBLIC / row["file"] for row in timelines()]
     for pattern in ["../recordings/*.gpurec", "nsys-ai/*.sqlite", "param/*.gz", "*/rocprof/*.gz"]:
-        assert (found := list(PUBLIC.glob(pattern)))
+        found = list(PUBLIC.glob(pattern))
+        assert found, pattern
         paths += found
     for path in [*paths, *ROOT.glob("tests/samples/**/*.gpurec")]:
         for row in predict(Trace(session, path))["devices"]:
