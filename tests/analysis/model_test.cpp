@@ -239,6 +239,16 @@ TEST(Model, TheRecordersTimeInAReplayIsNeitherBlamedNorWonBack) {
   }
 }
 
+TEST(Model, ALongGapFindsItsZoneAmongAnyNumberOfShortOnes) {
+  Scene scene;
+  scene.Kernel("a", 0s, 0s, 1ms);
+  scene.Zone("compile", 1ms, 10s);
+  for (auto at = 1ms; at < 30s; at += 1ms) scene.Zone("operator", at, at + 200us);
+  scene.Kernel("b", 10s, 10s, 30s);
+  EXPECT_NE(scene.summary().findings.at(0).text.find("in compile"), std::string::npos);
+  EXPECT_TRUE(scene.summary().notes.empty());
+}
+
 TEST(Model, AThreadThatNeverLaunchesHoldsNothingUp) {
   Scene scene;
   scene.Launch("cuLaunchKernel", 0us, 4us, "a", 5us, 100us);

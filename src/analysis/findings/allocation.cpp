@@ -30,6 +30,8 @@ Finding Allocating(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kAllocating{{"allocation"}, Allocating, {.drops = WhatIf::Of(Charge::kAllocating)}};
+Check CheckAllocating() {
+  return {{"allocation"}, Allocating, {.drops = WhatIf::Of(Charge::kAllocating)}};
+}
 
 }  // namespace gpurec::analysis

@@ -13,26 +13,26 @@ struct Check {
   WhatIf mend;  // The run is replayed with it, for the finding's saving. It may be empty.
 };
 
-extern const Check kLaunchBound;
-extern const Check kSlowLaunches;
-extern const Check kDataLoading;
-extern const Check kHostWork;
-extern const Check kSynchronizing;
-extern const Check kCopying;
-extern const Check kExposedCopies;
-extern const Check kDeviceCopies;
-extern const Check kSmallGrids;
-extern const Check kThrottled;
-extern const Check kOutlierSteps;
-extern const Check kAllocating;
-extern const Check kInDriver;
-extern const Check kScratch;
-extern const Check kSlowWarmUp;
+Check CheckLaunchBound();
+Check CheckSlowLaunches();
+Check CheckDataLoading();
+Check CheckHostWork();
+Check CheckSynchronizing();
+Check CheckCopying();
+Check CheckExposedCopies();
+Check CheckDeviceCopies();
+Check CheckSmallGrids();
+Check CheckThrottled();
+Check CheckOutlierSteps();
+Check CheckAllocating();
+Check CheckInDriver();
+Check CheckScratch();
+Check CheckSlowWarmUp();
 
 constexpr std::array kChecksOfADevice{
-    &kLaunchBound,  &kSlowLaunches,  &kDataLoading,  &kHostWork,   &kSynchronizing,
-    &kCopying,      &kExposedCopies, &kDeviceCopies, &kSmallGrids, &kThrottled,
-    &kOutlierSteps, &kAllocating,    &kInDriver,     &kScratch,    &kSlowWarmUp};
+    CheckLaunchBound,  CheckSlowLaunches,  CheckDataLoading,  CheckHostWork,   CheckSynchronizing,
+    CheckCopying,      CheckExposedCopies, CheckDeviceCopies, CheckSmallGrids, CheckThrottled,
+    CheckOutlierSteps, CheckAllocating,    CheckInDriver,     CheckScratch,    CheckSlowWarmUp};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);

@@ -38,8 +38,10 @@ Finding Copying(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kCopying{{"pageable_copies", "blocking_copies"},
-                     Copying,
-                     {.drops = WhatIf::Of(Charge::kCopyCall), .pins = true}};
+Check CheckCopying() {
+  return {{"pageable_copies", "blocking_copies"},
+          Copying,
+          {.drops = WhatIf::Of(Charge::kCopyCall), .pins = true}};
+}
 
 }  // namespace gpurec::analysis

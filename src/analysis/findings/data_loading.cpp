@@ -38,7 +38,8 @@ Finding DataLoading(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kDataLoading{
-    {"data_loading", "step_gap"}, DataLoading, {.drops = WhatIf::Of(Charge::kStepGap)}};
+Check CheckDataLoading() {
+  return {{"data_loading", "step_gap"}, DataLoading, {.drops = WhatIf::Of(Charge::kStepGap)}};
+}
 
 }  // namespace gpurec::analysis

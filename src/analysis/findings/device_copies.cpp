@@ -26,6 +26,6 @@ Finding DeviceCopies(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kDeviceCopies{{"device_copies"}, DeviceCopies, {}};
+Check CheckDeviceCopies() { return {{"device_copies"}, DeviceCopies, {}}; }
 
 }  // namespace gpurec::analysis

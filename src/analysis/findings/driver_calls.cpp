@@ -22,6 +22,8 @@ Finding InDriver(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kInDriver{{"driver_calls"}, InDriver, {.drops = WhatIf::Of(Charge::kInDriver)}};
+Check CheckInDriver() {
+  return {{"driver_calls"}, InDriver, {.drops = WhatIf::Of(Charge::kInDriver)}};
+}
 
 }  // namespace gpurec::analysis

@@ -33,6 +33,8 @@ Finding ExposedCopies(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kExposedCopies{{"exposed_copies"}, ExposedCopies, {.overlaps_copies = true}};
+Check CheckExposedCopies() {
+  return {{"exposed_copies"}, ExposedCopies, {.overlaps_copies = true}};
+}
 
 }  // namespace gpurec::analysis

@@ -61,22 +61,25 @@ void DropEchoes(std::vector<Finding>& findings) {
 
 std::vector<WhatIf> Mendings() {
   std::vector<WhatIf> changes(kChecksOfADevice.size());
-  std::ranges::transform(kChecksOfADevice, changes.begin(), &Check::mend);
+  std::ranges::transform(kChecksOfADevice, changes.begin(),
+                         [](const auto make) { return make().mend; });
   return changes;
 }
 
 std::optional<WhatIf> MendingOf(std::string_view id) {
-  for (const Check* check : kChecksOfADevice) {
-    if (!id.empty() && std::ranges::count(check->ids, id) > 0) return check->mend;
+  for (const auto make : kChecksOfADevice) {
+    const Check check = make();
+    if (!id.empty() && std::ranges::count(check.ids, id) > 0) return check.mend;
   }
   return std::nullopt;
 }
 
 std::vector<std::string> MendableIds() {
   std::vector<std::string> ids;
-  for (const Check* check : kChecksOfADevice) {
-    for (const std::string_view id : check->ids) {
-      if (!id.empty() && !check->mend.empty()) ids.emplace_back(id);
+  for (const auto make : kChecksOfADevice) {
+    const Check check = make();
+    for (const std::string_view id : check.ids) {
+      if (!id.empty() && !check.mend.empty()) ids.emplace_back(id);
     }
   }
   return ids;
@@ -96,12 +99,13 @@ std::string_view WhyNoReplay(const DeviceSummary& device) {
 std::vector<Finding> Examine(const DeviceSummary& device) {
   std::vector<Finding> findings;
   const bool replays = WhyNoReplay(device).empty();
-  for (size_t index = 0; const Check* check : kChecksOfADevice) {
-    Finding finding = check->find(device);
+  for (size_t index = 0; const auto make : kChecksOfADevice) {
+    const Check check = make();
+    Finding finding = check.find(device);
     const Duration saved = std::max(device.steady.replayed.saved.at(index++), Duration());
-    if (replays && !check->mend.empty()) finding.gain = saved;
+    if (replays && !check.mend.empty()) finding.gain = saved;
     // A wait itself is short. What it costs is the host's lead, which only the replay shows.
-    if ((check->mend.drops & kWaits) != 0) finding.cost = std::max(finding.cost, finding.weight());
+    if ((check.mend.drops & kWaits) != 0) finding.cost = std::max(finding.cost, finding.weight());
     KeepIfCostly(std::move(finding), device, findings);
   }
   DropEchoes(findings);

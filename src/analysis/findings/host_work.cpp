@@ -22,6 +22,6 @@ Finding HostWork(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kHostWork{{"host_work"}, HostWork, {.drops = WhatIf::Of(Charge::kHostGap)}};
+Check CheckHostWork() { return {{"host_work"}, HostWork, {.drops = WhatIf::Of(Charge::kHostGap)}}; }
 
 }  // namespace gpurec::analysis

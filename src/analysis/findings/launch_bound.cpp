@@ -29,6 +29,6 @@ Finding LaunchBound(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kLaunchBound{{"launch_bound"}, LaunchBound, {.as_graph = true}};
+Check CheckLaunchBound() { return {{"launch_bound"}, LaunchBound, {.as_graph = true}}; }
 
 }  // namespace gpurec::analysis

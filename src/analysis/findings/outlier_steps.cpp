@@ -74,6 +74,6 @@ Finding OutlierSteps(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kOutlierSteps{{"outlier_steps"}, OutlierSteps, {}};
+Check CheckOutlierSteps() { return {{"outlier_steps"}, OutlierSteps, {}}; }
 
 }  // namespace gpurec::analysis

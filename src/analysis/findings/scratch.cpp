@@ -59,6 +59,6 @@ Finding Scratch(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kScratch{{"scratch", "use_once_scratch"}, Scratch, {}};
+Check CheckScratch() { return {{"scratch", "use_once_scratch"}, Scratch, {}}; }
 
 }  // namespace gpurec::analysis

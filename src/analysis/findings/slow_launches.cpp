@@ -26,7 +26,8 @@ Finding SlowLaunches(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kSlowLaunches{
-    {"slow_launches"}, SlowLaunches, {.drops = WhatIf::Of(Charge::kInLaunch)}};
+Check CheckSlowLaunches() {
+  return {{"slow_launches"}, SlowLaunches, {.drops = WhatIf::Of(Charge::kInLaunch)}};
+}
 
 }  // namespace gpurec::analysis

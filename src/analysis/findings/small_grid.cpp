@@ -22,6 +22,6 @@ Finding SmallGrids(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kSmallGrids{{"small_grid"}, SmallGrids, {}};
+Check CheckSmallGrids() { return {{"small_grid"}, SmallGrids, {}}; }
 
 }  // namespace gpurec::analysis

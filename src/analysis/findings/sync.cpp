@@ -32,6 +32,8 @@ Finding Synchronizing(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kSynchronizing{{"sync"}, Synchronizing, {.drops = WhatIf::Of(Charge::kSync)}};
+Check CheckSynchronizing() {
+  return {{"sync"}, Synchronizing, {.drops = WhatIf::Of(Charge::kSync)}};
+}
 
 }  // namespace gpurec::analysis

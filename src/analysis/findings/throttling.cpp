@@ -26,6 +26,6 @@ Finding Throttled(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kThrottled{{"throttling"}, Throttled, {}};
+Check CheckThrottled() { return {{"throttling"}, Throttled, {}}; }
 
 }  // namespace gpurec::analysis

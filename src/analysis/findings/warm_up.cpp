@@ -35,6 +35,6 @@ Finding SlowWarmUp(const DeviceSummary& device) {
 
 }  // namespace
 
-const Check kSlowWarmUp{{"warm_up"}, SlowWarmUp, {}};
+Check CheckSlowWarmUp() { return {{"warm_up"}, SlowWarmUp, {}}; }
 
 }  // namespace gpurec::analysis

@@ -73,27 +73,29 @@ void StepFinder::Follow(std::span<const Work> work, Time until, std::deque<StepL
   if (cycle_) Gather(work, taken);
   untimed_.erase(untimed_.begin(), later.begin());
   if (!cycle_) return;
-  const bool ends_at_wait = cycle_->anchor.by == Anchor::By::kWait;
-  for (const Launch& launch : launches_) {
-    if (previous_ && launch.call != 0 && launch.call == previous_->call) continue;
-    const bool is_break = cycle_->pause
-                              ? launch.start - *cycle_->pause >= covered_
-                              : ends_at_wait && previous_ && WaitedSince(*previous_, launch);
-    if (is_break && in_round_ > 0) EndRound(limits);
-    const bool is_anchor = cycle_->anchor.IsAt(launch, previous_ ? &*previous_ : nullptr);
-    // A round that is short of launches ends before the next one's anchor, at the latest.
-    if (is_anchor && left_) EndRound(limits);
-    previous_ = launch;
-    covered_ = std::max(covered_, launch.end);
-    if (launch.time < first_) continue;
-    ++in_round_;
-    if (is_anchor) left_ = cycle_->tail;
-    if (left_ && (*left_)-- == 0) EndRound(limits);
-  }
-  const bool is_whole = in_round_ >= cycle_->length - (cycle_->length / 20);
-  if (until == Time::max() && is_whole && (left_ || cycle_->pause || ends_at_wait))
-    EndRound(limits);
+  const Cycle cycle = *cycle_;
+  for (const Launch& launch : launches_) Take(launch, cycle, limits);
+  const bool is_whole = in_round_ >= cycle.length - (cycle.length / 20);
+  const bool may_end = left_ || cycle.pause || cycle.anchor.by == Anchor::By::kWait;
+  if (until == Time::max() && is_whole && may_end) EndRound(limits);
   launches_ = {};
+}
+
+void StepFinder::Take(const Launch& launch, const Cycle& cycle, std::deque<StepLimit>& limits) {
+  const Launch* previous = previous_ ? &*previous_ : nullptr;
+  if (previous != nullptr && launch.call != 0 && launch.call == previous->call) return;
+  const bool is_break = cycle.pause ? launch.start - *cycle.pause >= covered_
+                                    : cycle.anchor.by == Anchor::By::kWait && previous != nullptr &&
+                                          WaitedSince(*previous, launch);
+  const bool is_anchor = cycle.anchor.IsAt(launch, previous);
+  // A round that is short of launches ends before the next one's anchor, at the latest.
+  if ((is_break && in_round_ > 0) || (is_anchor && left_)) EndRound(limits);
+  previous_ = launch;
+  covered_ = std::max(covered_, launch.end);
+  if (launch.time < first_) return;
+  ++in_round_;
+  if (is_anchor) left_ = cycle.tail;
+  if (left_ && (*left_)-- == 0) EndRound(limits);
 }
 
 void StepFinder::EndRound(std::deque<StepLimit>& limits) {

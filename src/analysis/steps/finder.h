@@ -43,6 +43,7 @@ class StepFinder {
   bool WaitedSince(const Launch& before, const Launch& launch) {
     return before.reads_back || host_.WaitsBetween(before.time, launch.time);
   }
+  void Take(const Launch& launch, const Cycle& cycle, std::deque<StepLimit>& limits);
   void EndRound(std::deque<StepLimit>& limits);
 
   HostLog& host_;

@@ -38,7 +38,7 @@ bool RunsAModel(std::span<const Launch> round) {
   for (const Launch& launch : round) ++counts[{launch.place(), launch.name()}];
   size_t in_layers = 0;
   for (const auto& [what, count] : counts) {
-    if (count >= (what.first != nullptr ? 2 : 3)) in_layers += count;
+    if (count >= (what.first != nullptr ? 2U : 3U)) in_layers += count;
   }
   return (in_layers >= 4 && 2 * in_layers >= round.size()) ||
          std::ranges::any_of(round, [](const Launch& each) { return each.bucket->in_graph; });

@@ -273,7 +273,8 @@ void DeviceTimeline::PassLimit(Time device_done, const Work* next) {
   stand_in.launched = stand_in.start = limit.time;
   stand_in.call = 0;
   const bool goes_on = next != nullptr && next->process == last_work_.process && next->call != 0;
-  Replay({{limit.time, goes_on ? next : (last_work_.bucket != nullptr ? &stand_in : nullptr)}});
+  if (!goes_on) next = last_work_.bucket != nullptr ? &stand_in : nullptr;
+  Replay({{limit.time, next}});
   if (!opens) {
     // With no times and no wait, only the host is known to have been through a step that we found.
     const bool is_known = !gap_is_untimed_ || source_ != StepSource::kSequence || reckoned_ ||

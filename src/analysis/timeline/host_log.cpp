@@ -1,6 +1,7 @@
 #include "analysis/timeline/host_log.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace gpurec::analysis {
@@ -29,6 +30,13 @@ void SortIfNeeded(Rows& rows, Projection projection = {}) {
   if (!std::ranges::is_sorted(rows, {}, projection)) std::ranges::sort(rows, {}, projection);
 }
 
+// Zones whose lengths are within a factor of two are of one class.
+Duration ClassOf(const HostSpan& zone) {
+  if (zone.loads_data) return {};
+  return Duration(std::bit_floor(
+      static_cast<uint64_t>(std::min<Duration>(zone.end - zone.start, 1000h).count())));
+}
+
 // An inferred call stands where it is known to have been: at its end.
 Time KnownAt(const HostSpan& call) { return call.inferred ? call.end : call.start; }
 
@@ -43,12 +51,15 @@ void HostLog::Add(const HostSpan& span) {
     calls_.push_back(span);
     return;
   }
-  std::deque<HostSpan>& spans = span.bucket != nullptr ? scratch_ : zones_;
-  if (spans.size() == kMaxRows) {
+  const bool is_zone = span.bucket == nullptr;
+  std::deque<HostSpan>& spans = is_zone ? zones_[ClassOf(span)] : scratch_;
+  spans.push_back(span);
+  if ((is_zone ? zone_count_ : scratch_.size()) >= kMaxRows) {
     spans.pop_front();
     exact_ = false;
+  } else if (is_zone) {
+    ++zone_count_;
   }
-  spans.push_back(span);
 }
 
 void HostLog::AddUntimed(Time time) {
@@ -69,14 +80,14 @@ void HostLog::Merge(const HostLog& other, uint32_t process) {
   };
   add(other.calls_);
   add(other.scratch_);
-  add(other.zones_);
+  for (const auto& [least, zones] : other.zones_) add(zones);
   for (const Time time : other.untimed_) AddUntimed(time);
 }
 
 void HostLog::Sort() {
   SortIfNeeded(calls_, KnownAt);
   SortIfNeeded(scratch_, &HostSpan::end);
-  SortIfNeeded(zones_, &HostSpan::end);
+  for (auto& [least, zones] : zones_) SortIfNeeded(zones, &HostSpan::end);
   SortIfNeeded(untimed_);
 }
 
@@ -95,7 +106,11 @@ void HostLog::Trim(Time time) {
     calls_.erase(calls_.begin(), kept);
   }
   DropEndedBy(scratch_, time, kRowsNeverTrimmed);
-  DropEndedBy(zones_, time, kRowsNeverTrimmed);
+  zone_count_ = 0;
+  for (auto& [least, zones] : zones_) {
+    DropEndedBy(zones, time, kRowsNeverTrimmed / zones_.size());
+    zone_count_ += zones.size();
+  }
   // These all bear on the same gap, so one stands for them.
   while (untimed_.size() > kRowsNeverTrimmed && untimed_[1] <= time) untimed_.pop_front();
 }
@@ -150,48 +165,68 @@ const std::deque<HostSpan>& HostLog::ScratchAfter(Time time) {
   return scratch_;
 }
 
+// How far a lull has been cut, and the part of it that is wanted.
+struct HostLog::Cutting {
+  const Lull& lull;
+  Time from;
+  Time to;
+  std::vector<Blame>& parts;
+  Time at = lull.start;
+
+  // Goes on to `until`. Null if none of that time is wanted.
+  Blame* Advance(Time until) {
+    const Time start = std::max(std::exchange(at, std::max(at, until)), from);
+    if (std::min(until, to) <= start) return nullptr;
+    Blame& part = parts.emplace_back();
+    part.start = start;
+    part.end = std::min(until, to);
+    return &part;
+  }
+};
+
+inline void HostLog::AddBetween(Cutting& cutting, Time end, const HostSpan* before) {
+  const auto add = [&](Time until, const model::Name* loader) {
+    const Duration length = until - cutting.at;
+    if (Blame* part = cutting.Advance(until))
+      part->bucket = Between(cutting.lull, *part, length, before, loader);
+  };
+  if (end - cutting.at >= kShortestZone && end > cutting.from && cutting.at < cutting.to)
+      [[unlikely]] {
+    if (const HostSpan* loader = LoaderDuring(cutting.at, end, cutting.lull.next->process)) {
+      add(loader->start, nullptr);
+      add(std::min(loader->end, end), loader->name);
+    }
+  }
+  add(end, nullptr);
+}
+
+// Whether the call that an inferred one stands for is in the trace after all.
+bool HostLog::IsRecordedToo(size_t inferred) const {
+  if (inferred == 0) return false;
+  const HostSpan& before = calls_[inferred - 1];
+  return !before.inferred && before.bucket->charge == Charge::kAllocating &&
+         calls_[inferred].end - before.end < kSlowCall;
+}
+
 // A call that another launch overtook was on another thread, and held up nothing.
 void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& parts) {
   const Work& next = *lull.next;
-  Time at = lull.start;
-  const auto between_until = [&](Time end, const HostSpan* before) {
-    const auto add = [&](Time until, const model::Name* loader) {
-      if (std::min(until, to) > std::max(at, from)) {
-        Blame& part = parts.emplace_back();
-        part.start = std::max(at, from);
-        part.end = std::min(until, to);
-        part.bucket = Between(lull, part, until - at, before, loader);
-      }
-      at = std::max(at, until);
-    };
-    if (end - at >= kShortestZone && end > from && at < to) [[unlikely]] {
-      if (const HostSpan* loader = LoaderDuring(at, end, next.process)) {
-        add(loader->start, nullptr);
-        add(std::min(loader->end, end), loader->name);
-      }
-    }
-    add(end, nullptr);
-  };
-  for (size_t index = FirstFrom(lull.start); index < calls_.size() && at <= to; ++index) {
+  Cutting cutting{lull, from, to, parts};
+  for (size_t index = FirstFrom(lull.start); index < calls_.size() && cutting.at <= to; ++index) {
     const HostSpan& call = calls_[index];
     if (KnownAt(call) >= next.launched) break;
     if (call.process != next.process || call.end > next.launched) continue;
     if (call.role == CallRole::kRecordEvent || call.role == CallRole::kAwaitEvent) {
-      if (from <= call.start && call.start < to) parts.push_back({at, at, call.bucket, 0, &call});
+      if (from <= call.start && call.start < to)
+        parts.push_back({cutting.at, cutting.at, call.bucket, 0, &call});
       continue;
     }
-    // The call that pinned it is in the trace after all.
-    const bool is_known = call.inferred && index > 0 && !calls_[index - 1].inferred &&
-                          calls_[index - 1].bucket->charge == Charge::kAllocating &&
-                          call.end - calls_[index - 1].end < kSlowCall;
-    if (call.end <= at || is_known) continue;
-    between_until(call.start, &call);
-    if (std::min(call.end, to) > std::max(at, from)) {
-      parts.push_back({std::max(at, from), std::min(call.end, to), call.bucket, call.call, &call});
-    }
-    at = call.end;
+    if (call.end <= cutting.at || (call.inferred && IsRecordedToo(index))) continue;
+    AddBetween(cutting, call.start, &call);
+    if (Blame* part = cutting.Advance(call.end))
+      *part = {part->start, part->end, call.bucket, call.call, &call};
   }
-  between_until(next.launched, lull.launch);
+  AddBetween(cutting, next.launched, lull.launch);
 }
 
 // `part` lies in a time of that length between calls. The host was on its way to the call that ends
@@ -216,40 +251,49 @@ const Bucket* HostLog::Between(const Lull& lull, const Blame& part, Duration len
   return buckets_->Find(key);
 }
 
-// Those that end in this time or soon after. One that goes on for much longer says little about it.
+// Those that end between `start` and `last_end`, with how much they have of the time up to `end`.
 template <class Visit>
-void HostLog::ForEachZoneNear(Time start, Time end, uint32_t process, Visit visit) {
+void HostLog::ForEachNear(const std::deque<HostSpan>& zones, Time start, Time end, Time last_end,
+                          Visit visit) {
   size_t searched = 0;
-  const auto first = std::ranges::upper_bound(zones_, start, {}, &HostSpan::end);
-  for (const HostSpan& zone : std::ranges::subrange(first, zones_.end())) {
-    if (zone.end - end > 8 * std::min<Duration>(end - start, 1h)) return;
+  const auto first = std::ranges::upper_bound(zones, start, {}, &HostSpan::end);
+  for (const HostSpan& zone : std::ranges::subrange(first, zones.end())) {
+    if (zone.end > last_end) return;
     if (++searched > kMaxSearched) {
       exact_ = false;
       return;
     }
-    if (zone.process == process) visit(zone, std::min(zone.end, end) - std::max(zone.start, start));
+    visit(zone, std::min(zone.end, end) - std::max(zone.start, start));
   }
 }
 
 // That which has the most of this time.
 const HostSpan* HostLog::LoaderDuring(Time start, Time end, uint32_t process) {
+  const auto loaders = zones_.find(Duration());
+  if (loaders == zones_.end()) return nullptr;
   const HostSpan* best = nullptr;
   Duration most = kShortestZone;
-  ForEachZoneNear(start, end, process, [&](const HostSpan& zone, Duration overlap) {
-    if (!zone.loads_data || overlap < most) return;
+  const Time last_end = end + std::min<Duration>(end - start, 100ms);
+  ForEachNear(loaders->second, start, end, last_end, [&](const HostSpan& zone, Duration overlap) {
+    if (zone.process != process || overlap < most) return;
     best = &zone;
     most = overlap;
   });
   return best;
 }
 
-// The shortest of those that cover half of this time.
+// The shortest of those that cover half of this time. One that goes on for much longer says little
+// about it.
 const model::Name* HostLog::ZoneDuring(Time start, Time end, uint32_t process) {
+  const Duration half = (end - start) / 2;
+  const Time last_end = end + (16 * std::min<Duration>(half, 1h));
   const HostSpan* best = nullptr;
-  ForEachZoneNear(start, end, process, [&](const HostSpan& zone, Duration overlap) {
-    if (overlap < (end - start) / 2) return;
-    if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
-  });
+  for (auto each = zones_.upper_bound(half / 2); each != zones_.end() && best == nullptr; ++each) {
+    ForEachNear(each->second, start, end, last_end, [&](const HostSpan& zone, Duration overlap) {
+      if (zone.process != process || overlap < half) return;
+      if (best == nullptr || zone.end - zone.start < best->end - best->start) best = &zone;
+    });
+  }
   return best != nullptr ? best->name : nullptr;
 }
 

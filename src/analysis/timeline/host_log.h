@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -67,7 +68,7 @@ class HostLog {
   // Copies what `other` knows of one process.
   void Merge(const HostLog& other, uint32_t process);
 
-  size_t size() const { return calls_.size() + scratch_.size() + zones_.size() + untimed_.size(); }
+  size_t size() const { return calls_.size() + scratch_.size() + zone_count_ + untimed_.size(); }
 
   // False once it has had more than it can keep or search, so that a cause may be wrong.
   bool exact() const { return exact_; }
@@ -108,10 +109,14 @@ class HostLog {
   std::span<const Time> TakeUntimed(Time until);
   size_t FirstFrom(Time time);
   HostSpan* FindLaunch(const Work& work);
+  struct Cutting;
+  void AddBetween(Cutting& cutting, Time end, const HostSpan* before);
+  bool IsRecordedToo(size_t inferred) const;
   const Bucket* Between(const Lull& lull, const Blame& part, Duration length,
                         const HostSpan* before, const model::Name* loader);
   template <class Visit>
-  void ForEachZoneNear(Time start, Time end, uint32_t process, Visit visit);
+  void ForEachNear(const std::deque<HostSpan>& zones, Time start, Time end, Time last_end,
+                   Visit visit);
   const HostSpan* LoaderDuring(Time start, Time end, uint32_t process);
   const model::Name* ZoneDuring(Time start, Time end, uint32_t process);
 
@@ -119,7 +124,11 @@ class HostLog {
   std::vector<HostSpan> calls_;   // By their starts.
   size_t cursor_ = 0;             // Where FirstFrom last found one.
   std::deque<HostSpan> scratch_;  // These two by their ends.
-  std::deque<HostSpan> zones_;
+
+  // By the least length in each, so that a search for a long zone need not pass the short ones.
+  // Those of data loaders are apart, under zero.
+  std::map<Duration, std::deque<HostSpan>> zones_;
+  size_t zone_count_ = 0;
   std::deque<Time> untimed_;
   std::vector<Time> taken_;
   Time asked_until_ = Time::min();

@@ -57,6 +57,7 @@ class Tables {
 
   std::vector<Table> All() const {
     std::vector<std::string_view> names;
+    names.reserve(diff_.kernels.size());
     for (const Change& row : diff_.kernels) names.push_back(row.name);
     std::map<std::string_view, std::string> shortened;
     for (auto name = names.begin(); std::string& text : model::ShortNames(names, name_width_)) {

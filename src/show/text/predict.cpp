@@ -28,7 +28,6 @@ void AddSavings(const analysis::Summary& summary, SummaryPage& page) {
 
 std::string PredictionText(const analysis::Prediction& prediction, const analysis::Summary& summary,
                            bool asked, TextLimits limits) {
-  using Cells = SummaryPage::Cells;
   SummaryPage page(limits);
   const analysis::DevicePrediction& first = prediction.devices.front();
   const uint64_t steps = first.device->steps.steady_count;
@@ -41,7 +40,8 @@ std::string PredictionText(const analysis::Prediction& prediction, const analysi
   for (const std::string& note : prediction.notes) page.Paragraph("note: ", note);
   if (prediction.devices.size() > 1) {
     page.Table({{"measured"}, {"replayed"}, {"predicted"}, {"rank"}, {"device", kLeft}},
-               prediction.devices, [&](const analysis::DevicePrediction& row) -> Cells {
+               prediction.devices,
+               [&](const analysis::DevicePrediction& row) -> SummaryPage::Cells {
                  return {FormatDuration(row.measured), FormatDuration(row.replayed),
                          row.predicted ? FormatDuration(*row.predicted) : "",
                          row.device->rank ? std::to_string(*row.device->rank) : "",
@@ -49,7 +49,7 @@ std::string PredictionText(const analysis::Prediction& prediction, const analysi
                });
   }
   page.Table({{"total"}, {"count"}, {"kernel that was scaled", kLeft}}, prediction.scaled,
-             [&](const analysis::Totals& row) -> Cells {
+             [&](const analysis::Totals& row) -> SummaryPage::Cells {
                return {FormatDuration(row.total), FormatCount(row.count), page.Short(row.name)};
              });
   if (!asked) AddSavings(summary, page);

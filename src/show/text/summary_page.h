@@ -40,6 +40,7 @@ class SummaryPage {
   template <class Rows, class NameOf>
   std::vector<std::string> ShortNames(const Rows& rows, NameOf name_of) const {
     std::vector<const model::Name*> names;
+    names.reserve(rows.size());
     for (const auto& row : rows) names.push_back(std::invoke(name_of, row));
     return ShortNames(names);
   }

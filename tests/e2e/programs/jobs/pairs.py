@@ -40,9 +40,9 @@ def think(seconds):
 
 
 def sync():
-    train, x, losses = trainer(), rows(4096), []
+    train, x, losses = trainer(), rows(12288), []
     for _ in range(STEPS):
-        think(0.002)
+        think(0.003)
         loss = train(x)
         losses.append(loss.item() if slow else loss.detach())
 
@@ -60,7 +60,7 @@ def sync_each_layer():
 
 
 def read_back():
-    train, x, losses = trainer(), rows(8192), []
+    train, x, losses = trainer(), rows(12288), []
     for _ in range(STEPS):
         loss = train(x).detach()
         losses.append(loss.cpu() if slow else loss)
@@ -100,12 +100,12 @@ class Samples(torch.utils.data.Dataset):
         return 16 * 2 * STEPS
 
     def __getitem__(self, index):
-        think(0.001)
+        think(0.002)
         return torch.full((4096,), index / 1000, dtype=torch.bfloat16)
 
 
 def loader():
-    train, x = trainer(), rows(8192)
+    train, x = trainer(), rows(16384)
     for batch in torch.utils.data.DataLoader(Samples(), 16, num_workers=0 if slow else 6):
         train(x + batch.cuda().mean(0))
 
@@ -132,7 +132,7 @@ def graph_ahead():
 
 
 def allocation():
-    train, x = trainer(), rows(4096)
+    train, x = trainer(), rows(12288)
     for _ in range(STEPS):
         train(x)
         if slow:
