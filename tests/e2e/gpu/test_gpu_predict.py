@@ -12,6 +12,6 @@ pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
     traces = []
     for variant in ("slow", "mended"):
-        assert session.record(job(f"pairs {name} {variant}")).returncode == 0
+        assert session.record(job(f"pairs {name} {variant} 3")).returncode == 0
         traces.append(Trace(session, session.path.rename(session.folder / f"{variant}.gpurec")))
     print(name, "predicted {} ns, measured {} ns".format(*check_pair(name, *traces)))

@@ -1,4 +1,4 @@
-"""Loops with one trouble each, and their mended twins. usage: pairs.py NAME slow|mended"""
+"""Loops with one trouble each, and their mended twins. usage: pairs.py NAME slow|mended [SIZE]"""
 
 import sys
 import time
@@ -7,6 +7,8 @@ import torch
 
 name, slow = sys.argv[1], sys.argv[2] == "slow"
 STEPS = 24
+# More work for the GPU in a training step, so that a slow host is not a second trouble.
+SIZE = int(sys.argv[3]) if len(sys.argv) > 3 else 1
 torch.manual_seed(0)
 
 
@@ -40,9 +42,9 @@ def think(seconds):
 
 
 def sync():
-    train, x, losses = trainer(), rows(12288), []
+    train, x, losses = trainer(), rows(4096 * SIZE), []
     for _ in range(STEPS):
-        think(0.003)
+        think(0.002)
         loss = train(x)
         losses.append(loss.item() if slow else loss.detach())
 
@@ -60,7 +62,7 @@ def sync_each_layer():
 
 
 def read_back():
-    train, x, losses = trainer(), rows(12288), []
+    train, x, losses = trainer(), rows(8192 * SIZE), []
     for _ in range(STEPS):
         loss = train(x).detach()
         losses.append(loss.cpu() if slow else loss)
@@ -100,12 +102,12 @@ class Samples(torch.utils.data.Dataset):
         return 16 * 2 * STEPS
 
     def __getitem__(self, index):
-        think(0.002)
+        think(0.001 * SIZE)
         return torch.full((4096,), index / 1000, dtype=torch.bfloat16)
 
 
 def loader():
-    train, x = trainer(), rows(16384)
+    train, x = trainer(), rows(8192 * SIZE)
     for batch in torch.utils.data.DataLoader(Samples(), 16, num_workers=0 if slow else 6):
         train(x + batch.cuda().mean(0))
 
@@ -132,7 +134,7 @@ def graph_ahead():
 
 
 def allocation():
-    train, x = trainer(), rows(12288)
+    train, x = trainer(), rows(4096 * SIZE)
     for _ in range(STEPS):
         train(x)
         if slow:
