@@ -17,25 +17,28 @@ IDLE_SECONDS = 20
 @dataclass(frozen=True)
 class Reading:
     seconds: float
+    processor_seconds: float
     peak_mib: float
     events: int
     span_seconds: float
 
 
 def summarise(trace: Path, *flags: str) -> Reading:
-    """The quickest of three, by processor time."""
+    """The quickest of three, by the clock."""
     readings = []
     for _ in range(3):
         with tempfile.TemporaryFile() as output:
+            start = time.monotonic()
             process = subprocess.Popen([GPUREC, "summary", "--json", trace, *flags], stdout=output)
             _, process.returncode, usage = os.wait4(process.pid, 0)
+            seconds = time.monotonic() - start
             output.seek(0)
             summary = json.load(output)
         tables = ("kernels", "transfers", "calls")
         events = sum(row["count"] for table in tables for row in summary[table])
         span = summary["devices"][0]["span_ns"] / 1e9
         readings.append(
-            Reading(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, events, span)
+            Reading(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, events, span)
         )
     return min(readings, key=lambda reading: reading.seconds)
 
@@ -50,7 +53,8 @@ def sizes(folder: Path) -> None:
         readings.append(whole := summarise(trace))
         print(
             f"summary of {whole.events:,} calls and operations: {whole.seconds:.2f} s, "
-            f"{whole.events / whole.seconds / 1e6:.1f} million a second, {whole.peak_mib:.0f} MiB"
+            f"{whole.events / whole.seconds / 1e6:.1f} million a second, "
+            f"{whole.processor_seconds / whole.seconds:.1f} cores, {whole.peak_mib:.0f} MiB"
         )
     print(
         f"Ten times the events take {readings[1].seconds / readings[0].seconds:.1f} times as long"

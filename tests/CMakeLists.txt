@@ -56,7 +56,9 @@ if(NOT GPUREC_SANITIZE)
 endif()
 
 add_subdirectory(record)
-if(NOT GPUREC_SANITIZE STREQUAL thread)  # These have one thread.
+if(GPUREC_SANITIZE STREQUAL thread)  # The other tests of these folders are not about threads.
+  gpurec_test(relay_tests SOURCES read/model/relay_test.cpp)
+else()
   foreach(folder base trace read analysis show fuzz)
     add_subdirectory(${folder})
   endforeach()

@@ -77,6 +77,7 @@ class Narrower final : public model::Consumer {
 
   void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
+  bool MayRunAside() const override { return next_.MayRunAside(); }
 
  private:
   struct Place;

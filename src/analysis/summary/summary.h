@@ -133,6 +133,7 @@ class Summarizer final : public model::Consumer {
 
   void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
+  bool MayRunAside() const override { return !options_.brief && !options_.on_idle; }
 
   // Only when brief, and just settled. Keeps only sums of these processes, which have ended, and
   // takes out of the set those whose rows it needs.

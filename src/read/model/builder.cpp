@@ -25,7 +25,14 @@ Row& RowFor(std::deque<Row>& table, std::vector<Row*>& vacant) {
 
 }  // namespace
 
+Builder::Builder(Catalog& catalog, Consumer& consumer, std::optional<Allowance> allowance)
+    : catalog_(catalog),
+      consumer_(consumer),
+      allowance_(allowance),
+      relay_(consumer.MayRunAside() ? std::make_unique<Relay>(consumer) : nullptr) {}
+
 Run& Builder::AddRun(const std::string& path) {
+  AwaitConsumer();
   return catalog_.runs.emplace_back(
       Run{.id = std::ssize(catalog_.runs) + 1, .path = ValidUtf8(path)});
 }
@@ -71,16 +78,19 @@ Duration Builder::AlignClock(Time time, uint64_t unix_ns) {
 }
 
 void Builder::Settle(Time time) {
-  Flush();
-  consumer_.OnSettled(time);
+  pending_.settled = time;
+  HandOn();
 }
 
 void Builder::Flush() {
-  const auto flush = [this]<class Row>(Pending<Row>& rows) {
-    if (!rows.empty()) consumer_.OnRows(Batch(std::in_place_type<Rows<Row>>, rows));
-    rows.clear();
-  };
-  std::apply([&](auto&... tables) { (flush(tables), ...); }, pending_);
+  HandOn();
+  AwaitConsumer();
 }
+
+void Builder::AwaitConsumer() {
+  if (relay_) relay_->Await();
+}
+
+void Builder::HandOn() { relay_ ? relay_->Send(pending_) : pending_.Deliver(consumer_); }
 
 }  // namespace gpurec::model

@@ -1,25 +1,24 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "read/model/allowance.h"
-#include "read/model/catalog.h"
+#include "read/model/relay.h"
 
 namespace gpurec::model {
 
 // Gathers the rows of all the traces read together: numbers them, merges devices that are the same,
 // puts the runs on one clock, and hands the large tables on in batches.
 // Ownership: borrows `catalog` and `consumer`.
-// Threads: one at a time.
+// Threads: one caller at a time. A consumer that allows it is called on a thread of its own.
 class Builder {
  public:
-  Builder(Catalog& catalog, Consumer& consumer, std::optional<Allowance> allowance = std::nullopt)
-      : catalog_(catalog), consumer_(consumer), allowance_(allowance) {}
+  Builder(Catalog& catalog, Consumer& consumer, std::optional<Allowance> allowance = std::nullopt);
 
   Catalog& catalog() { return catalog_; }
 
@@ -49,8 +48,8 @@ class Builder {
   // The row may be filled in further until anything else is added.
   template <class Row>
   Row& Add(const Row& row) {
-    auto& rows = std::get<Pending<Row>>(pending_);
-    if (rows.size() == kBatchRows) Flush();
+    auto& rows = std::get<Load::Table<Row>>(pending_.tables);
+    if (rows.size() == kBatchRows) HandOn();
     return rows.emplace_back(row);
   }
 
@@ -63,13 +62,17 @@ class Builder {
   }
 
   void Settle(Time time);
+
+  // Returns when the consumer has had all the rows so far.
   void Flush();
 
- private:
-  template <class Row>
-  using Pending = std::vector<Row>;
+  // Must come before a change to what Consumer::MayRunAside allows it to read.
+  void AwaitConsumer();
 
+ private:
   static constexpr size_t kBatchRows = 1024;
+
+  void HandOn();
 
   Catalog& catalog_;
   Consumer& consumer_;
@@ -77,10 +80,11 @@ class Builder {
   std::vector<Process*> vacant_processes_;
   std::vector<Pool*> vacant_pools_;
   std::map<std::string, Device*> devices_;
-  LargeTables<std::tuple, Pending> pending_;
+  Load pending_;
   Id events_made_ = 0;
   Id ops_made_ = 0;
   Id calls_made_ = 0;
+  std::unique_ptr<Relay> relay_;  // Null if the consumer is called on this thread.
 };
 
 }  // namespace gpurec::model

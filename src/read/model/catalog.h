@@ -98,6 +98,11 @@ class Consumer {
 
   // No operation still to come should start before `time`.
   virtual void OnSettled(Time /*time*/) {}
+
+  // Whether it may be called on another thread while the reading goes on. Of the catalog it may
+  // then read only the runs and what its rows point to, and there nothing that tells of an end, a
+  // clock's error or a pool's bytes. A process's stage is allowed.
+  virtual bool MayRunAside() const { return false; }
 };
 
 }  // namespace gpurec::model

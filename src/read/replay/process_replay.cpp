@@ -40,6 +40,7 @@ void ProcessReplay::EndChunk() {
 }
 
 void ProcessReplay::operator()(const event::ProcessStart& start) {
+  context_.builder().AwaitConsumer();
   birth_ = start.birth;
   if (start.pid != 0) process_.pid = start.pid;
   if (start.parent_pid != 0) process_.parent_pid = start.parent_pid;

@@ -121,6 +121,7 @@ void RunReplay::CountOps(uint64_t count) {
 void RunReplay::Retire(uint32_t number) {
   Live& live = live_.at(number);
   live.replay.Finish();
+  builder_.AwaitConsumer();
   live.replay.process().stage = Process::Stage::kRead;
   ended_[number] = {.row = &live.replay.process(), .birth = live.replay.birth()};
   Index(live, std::nullopt);
@@ -237,6 +238,7 @@ void RunReplay::AddNote(std::string text) {
 }
 
 void RunReplay::operator()(const event::RunStart& start) {
+  builder_.AwaitConsumer();
   run_.identity = start.id;
   run_.host = texts_.Text(start.host);
   run_.command = texts_.Text(start.command);
@@ -250,6 +252,7 @@ void RunReplay::operator()(const event::RunStart& start) {
 void RunReplay::operator()(const event::WallClock& pair) {
   // One shift for the whole run, fixed before any process has had a row.
   if (std::exchange(aligned_, true) || !live_.empty() || !ended_.empty()) return;
+  builder_.AwaitConsumer();
   shift_ = builder_.AlignClock(pair.time, pair.unix_ns);
   if (run_.start) builder_.catalog().SetStart(run_, *run_.start + shift_);
   if (run_.kept_from) *run_.kept_from += shift_;
