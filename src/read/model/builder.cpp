@@ -91,6 +91,10 @@ void Builder::AwaitConsumer() {
   if (relay_) relay_->Await();
 }
 
-void Builder::HandOn() { relay_ ? relay_->Send(pending_) : pending_.Deliver(consumer_); }
+void Builder::HandOn() {
+  // A copy takes only the room that it needs, and the rows to come find theirs in the cache.
+  relay_ ? relay_->Send(pending_) : pending_.Deliver(consumer_);
+  pending_.Clear();
+}
 
 }  // namespace gpurec::model

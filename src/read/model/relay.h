@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <condition_variable>
+#include <deque>
 #include <exception>
 #include <mutex>
 #include <optional>
@@ -18,8 +18,8 @@ struct Load {
   template <class Row>
   using Table = std::vector<Row>;
 
-  // Leaves it empty.
-  void Deliver(Consumer& consumer);
+  void Deliver(Consumer& consumer) const;
+  void Clear();
 
   LargeTables<std::tuple, Table> tables;
   std::optional<Time> settled;  // Follows the rows.
@@ -33,25 +33,23 @@ class Relay {
  public:
   explicit Relay(Consumer& consumer);
 
-  // Leaves `load` empty. Waits if the consumer is far behind.
-  void Send(Load& load);
+  // Waits if the consumer is far behind.
+  void Send(Load load);
 
   // Returns when the consumer has taken all that was sent.
-  void Await() { AwaitUntilAtMost(0); }
+  void Await();
 
  private:
-  // Enough to even out the bursts of both sides.
-  static constexpr size_t kLoads = 32;
-
-  void AwaitUntilAtMost(size_t waiting);
+  void AwaitUntilAtMost(size_t weight, std::unique_lock<std::mutex>& lock);
   void Deliver(const std::stop_token& stop);
 
   Consumer& consumer_;
-  std::array<Load, kLoads> loads_;  // The thread has those from `delivered_` up to `sent_`.
   std::mutex mutex_;
-  std::condition_variable_any changed_;
-  size_t sent_ = 0;
-  size_t delivered_ = 0;
+  std::condition_variable_any sent_;
+  std::condition_variable delivered_;
+  std::deque<Load> loads_;  // The thread may be reading the first.
+  size_t waiting_ = 0;      // Their weight.
+  size_t awaited_ = 0;      // The weight at which the caller goes on, if it is waiting.
   std::exception_ptr failure_;
   std::jthread thread_;
 };

@@ -31,13 +31,13 @@ struct Listener final : Consumer {
 void SendCall(Relay& relay, Id id) {
   Load load{.settled = Time(Duration(id + 1))};
   std::get<Load::Table<Call>>(load.tables).push_back({.id = id});
-  relay.Send(load);
+  relay.Send(std::move(load));
 }
 
 TEST(Relay, DeliversEverythingInOrderOnAnotherThread) {
   Listener listener;
   Relay relay(listener);
-  std::vector<int64_t> expected(2000);
+  std::vector<int64_t> expected(40'000);
   std::iota(expected.begin(), expected.end(), 0);
   for (Id id = 0; id < std::ssize(expected); id += 2) SendCall(relay, id);
   relay.Await();
@@ -51,7 +51,7 @@ TEST(Relay, HandsTheConsumersFailureToTheSenderAndDeliversNoMore) {
   const auto send_on = [&] {
     SendCall(relay, 0);
     SendCall(relay, -1);
-    for (Id id = 2; id < 2000; id += 2) SendCall(relay, id);
+    for (Id id = 2; id < 40'000; id += 2) SendCall(relay, id);
   };
   EXPECT_THAT(send_on, ::testing::ThrowsMessage<Error>("no room"));
   EXPECT_THROW(relay.Await(), Error);
