@@ -1,10 +1,11 @@
-"""What must hold of a slow loop of programs/jobs/pairs.py and its mended twin."""
+"""What must hold of a slow loop and its mended twin."""
 
 import json
 
 import pytest
 
-# The finding that must come first, or else the kernel that is made faster.
+# For each loop of programs/jobs/pairs.py: the finding that must come first,
+# or else the kernel that is made faster.
 PAIRS = {
     "sync": "sync",
     "sync_each_layer": "sync",
@@ -26,14 +27,13 @@ def predict(trace, *flags):
     return json.loads(trace.read("predict", "--json", *flags))
 
 
-def check_pair(name, slow, mended):
+def check_pair(mend, program, slow, mended):
     """Returns the predicted gain and the measured one."""
-    mend = PAIRS[name]
     answer = predict(slow, "--scale" if "=" in mend else "--fix", mend)
     gain = answer["replayed_ns"] - answer["predicted_ns"]
     if "=" not in mend:
         first = slow.summary()["findings"][0]
-        assert first["id"] == mend and "pairs.py" in first["origin"]
+        assert first["id"] == mend and program in first["origin"]
         assert first["saving_ns"] == pytest.approx(gain, abs=2)
         assert mend not in [row["id"] for row in mended.summary()["findings"]]
     measured = answer["step_ns"] - predict(mended)["step_ns"]

@@ -157,7 +157,7 @@ def test_accumulation_and_changing_batches_have_a_step_for_each_update(session):
 
 
 def test_idle_time_is_the_same_in_the_table_the_rows_and_the_flame_graph(session):
-    trace = Trace(session, ROOT / "tests/samples/pairs/allocation-slow.gpurec")
+    trace = Trace(session, ROOT / "tests/samples/accumulation.gpurec")
     idle = sum(trace.summary()["devices"][0]["idle"].values())
     assert trace.value("SELECT sum(end_ns - start_ns) FROM idle") == idle
     for by in ("line", "function", "zone"):
@@ -165,5 +165,5 @@ def test_idle_time_is_the_same_in_the_table_the_rows_and_the_flame_graph(session
         assert sum(row["total_ns"] for row in rows) == idle
     folded = trace.read("export", "--format", "folded", "--idle", "-o", "-").splitlines()
     assert sum(int(line.rpartition(" ")[2]) for line in folded) == idle
-    assert any("empty_cache" in line and ";allocation " in line for line in folded)
+    assert any("pairs.py" in line and ";allocation " in line for line in folded)
     assert summary_of(trace, "--critical")["rows"][0]["file"].endswith("pairs.py")

@@ -2,19 +2,20 @@
 
 import pytest
 from harness import ROOT, Trace
-from pairs import PAIRS, check_pair, predict
+from pairs import check_pair, predict
 from public_traces import PUBLIC, public, timelines
 
 pytestmark = pytest.mark.host
 
 
 def recorded(session, name):
-    return Trace(session, ROOT / f"tests/samples/pairs/{name}.gpurec")
+    return Trace(session, PUBLIC / f"../recordings/{name}.gpurec")
 
 
-@pytest.mark.parametrize("name", PAIRS)
-def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
-    check_pair(name, recorded(session, f"{name}-slow"), recorded(session, f"{name}-mended"))
+@public
+@pytest.mark.parametrize(("name", "mend"), [("resnet-item", "sync"), ("resnet-gc", "step_gap")])
+def test_the_right_finding_comes_first_and_predicts_the_gain(session, name, mend):
+    check_pair(mend, "resnet.py", recorded(session, name), recorded(session, "resnet-healthy"))
 
 
 @public
@@ -29,22 +30,22 @@ def test_an_unchanged_replay_is_within_two_percent_of_every_real_trace(session):
             assert row["replayed_ns"] == pytest.approx(row["step_ns"], rel=0.02), path
 
 
+@public
 def test_changes_combine_and_a_slower_kernel_is_a_loss(session):
-    trace = recorded(session, "sync-slow")
+    trace = recorded(session, "resnet-item")
     one, both, slower = (
         predict(trace, *flags.split())["predicted_ns"]
-        for flags in ["--fix sync", "--fix sync --fix step_gap --scale NVJET=0.5", "--scale jet=2"]
+        for flags in ["--fix sync", "--fix sync --scale BATCH_NORM=0.5", "--scale norm=2"]
     )
     assert both < 0.8 * one and slower > predict(trace)["step_ns"]
     text = trace.read("predict", "--fix", "sync")
-    assert text.startswith("the mean step goes from 6.24 ms to 4.20 ms (-33%)\n")
+    assert text.startswith("the mean step goes from 71.6 ms to 65.0 ms (-9.1%)\n")
     assert "--fix sync" in trace.read("predict")
     assert "allocation is not among" in trace.read("predict", "--fix", "allocation")
 
 
-@public
 def test_nothing_is_predicted_from_work_that_has_no_times(session):
-    answer = predict(Trace(session, PUBLIC / "../recordings/serve-budget.gpurec"), "--fix", "sync")
+    answer = predict(Trace(session, ROOT / "tests/samples/serve-budget.gpurec"), "--fix", "sync")
     assert answer["predicted_ns"] is None and "no times" in answer["notes"][0]
 
 
@@ -63,5 +64,5 @@ def test_nothing_is_predicted_from_work_that_has_no_times(session):
     ],
 )
 def test_a_question_that_has_no_answer_says_why(session, flags, code, words):
-    done = session.gpurec("predict", *recorded(session, "sync-slow").paths, *flags.split())
+    done = session.gpurec("predict", ROOT / "tests/samples/batches.gpurec", *flags.split())
     assert (done.returncode, done.stdout) == (code, "") and words in done.stderr

@@ -14,4 +14,5 @@ def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
     for variant in ("slow", "mended"):
         assert session.record(job(f"pairs {name} {variant} 3")).returncode == 0
         traces.append(Trace(session, session.path.rename(session.folder / f"{variant}.gpurec")))
-    print(name, "predicted {} ns, measured {} ns".format(*check_pair(name, *traces)))
+    predicted, measured = check_pair(PAIRS[name], "pairs.py", *traces)
+    print(f"{name}: predicted {predicted} ns, measured {measured} ns")
