@@ -242,8 +242,12 @@ Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Ca
             .last = loop.Round(launches, loop.usual).back().bucket};
   }
   const size_t last = loop.places[loop.usual] + TailOf(launches, loop);
+  // An anchor in a round that the trace cuts short gives no step.
+  const auto rounds_ended = [&](const Candidate& each, size_t tail) {
+    return std::ranges::lower_bound(each.places, launches.size() - tail) - each.places.begin();
+  };
   std::vector<std::pair<const Candidate*, size_t>> anchors;  // With their tails.
-  std::map<size_t, std::set<size_t>> tails_by_count;
+  std::map<ptrdiff_t, std::set<size_t>> tails_by_count;
   double regularity = 0;
   for (const Candidate& each : candidates) {
     const auto after = std::ranges::upper_bound(each.places, last);
@@ -252,10 +256,10 @@ Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Ca
     if (tail >= loop.length || each.anchor.by == Anchor::By::kWait) continue;
     anchors.emplace_back(&each, tail);
     regularity = std::max(regularity, each.regularity);
-    tails_by_count[each.places.size()].insert(tail);
+    tails_by_count[rounds_ended(each, tail)].insert(tail);
   }
   const auto [best, tail] = std::ranges::max(anchors, {}, [&](const auto& each) {
-    const size_t count = each.first->places.size();
+    const ptrdiff_t count = rounds_ended(*each.first, each.second);
     return std::tuple(!each.first->has_strays,
                       each.first->regularity >= regularity - kRegularitySlack,
                       tails_by_count[count].size() > 1, count,

@@ -44,8 +44,9 @@ def test_changes_combine_and_a_slower_kernel_is_a_loss(session):
     assert "allocation is not among" in trace.read("predict", "--fix", "allocation")
 
 
+@public
 def test_nothing_is_predicted_from_work_that_has_no_times(session):
-    answer = predict(Trace(session, ROOT / "tests/samples/serve-budget.gpurec"), "--fix", "sync")
+    answer = predict(recorded(session, "serve-budget"), "--fix", "sync")
     assert answer["predicted_ns"] is None and "no times" in answer["notes"][0]
 
 
