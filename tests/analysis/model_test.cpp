@@ -131,6 +131,30 @@ RC_GTEST_PROP(Model, ThePartsOfIdleTimeFillEachGapAndTheCriticalPathFillsTheStep
   RC_ASSERT(IsWithin(device.steady.replayed.drift, {}, steady / 50));
 }
 
+// No GPU does this, but a file may say so: things of no length, at one instant, or before their
+// cause.
+RC_GTEST_PROP(Model, IdleTimeAddsUpWhateverTheTimes, ()) {
+  const auto below = [](int limit) { return *rc::gen::resize(100, rc::gen::inRange(0, limit)); };
+  const Duration unit = *rc::gen::element<Duration>(1us, 10us, 1ms);
+  Scene scene;
+  scene.Kernel("first", 0us, 0us, 0us);
+  for (int count = below(60); count > 0; --count) {
+    const Duration called = below(12) * unit;
+    const Duration returned = called + (below(3) * unit);
+    const Duration start = below(12) * unit;
+    const Duration end = start + (below(3) * unit);
+    scene.OnStream(static_cast<uint32_t>(1 + below(3)));
+    const int what = below(5);
+    if (what == 0) scene.Launch("cuLaunchKernel", called, returned, "a", start, end);
+    if (what == 1) scene.Kernel("b", start, start, end).call = 0;
+    if (what == 2) scene.Copy(model::Memory::kPageable, called, start, end);
+    if (what == 3) scene.Call("cuCtxSynchronize", called, returned);
+    if (what == 4) scene.Step(called);
+  }
+  const DeviceSummary& device = scene.summary().devices.at(0);
+  RC_ASSERT(device.idle.total() == device.span - device.times.busy);
+}
+
 // Its time on the critical path, by step.
 Duration CriticalAt(Scene& scene, size_t line) {
   for (const Share& row : BreakDown(scene.summary(), {Grouping::kLine, Weight::kCritical})) {
@@ -247,6 +271,12 @@ TEST(Model, ALongGapFindsItsZoneAmongAnyNumberOfShortOnes) {
   scene.Kernel("b", 10s, 10s, 30s);
   EXPECT_NE(scene.summary().findings.at(0).text.find("in compile"), std::string::npos);
   EXPECT_TRUE(scene.summary().notes.empty());
+}
+
+TEST(Model, WorkOfNoLengthDoesNotWaitForItself) {
+  Scene scene;
+  for (auto at = 1ms; at <= 3ms; at += 1ms) scene.Kernel("a", at, at, at).call = 0;
+  EXPECT_EQ(scene.summary().devices.at(0).whole.Critical().total(), 2ms);
 }
 
 TEST(Model, AThreadThatNeverLaunchesHoldsNothingUp) {

@@ -242,12 +242,8 @@ Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Ca
             .last = loop.Round(launches, loop.usual).back().bucket};
   }
   const size_t last = loop.places[loop.usual] + TailOf(launches, loop);
-  // An anchor in a round that the trace cuts short gives no step.
-  const auto rounds_ended = [&](const Candidate& each, size_t tail) {
-    return std::ranges::lower_bound(each.places, launches.size() - tail) - each.places.begin();
-  };
   std::vector<std::pair<const Candidate*, size_t>> anchors;  // With their tails.
-  std::map<ptrdiff_t, std::set<size_t>> tails_by_count;
+  std::map<size_t, std::set<size_t>> tails_by_count;
   double regularity = 0;
   for (const Candidate& each : candidates) {
     const auto after = std::ranges::upper_bound(each.places, last);
@@ -256,13 +252,15 @@ Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Ca
     if (tail >= loop.length || each.anchor.by == Anchor::By::kWait) continue;
     anchors.emplace_back(&each, tail);
     regularity = std::max(regularity, each.regularity);
-    tails_by_count[rounds_ended(each, tail)].insert(tail);
+    tails_by_count[each.places.size()].insert(tail);
   }
   const auto [best, tail] = std::ranges::max(anchors, {}, [&](const auto& each) {
-    const ptrdiff_t count = rounds_ended(*each.first, each.second);
+    const std::vector<uint32_t>& places = each.first->places;
+    // One whose round the trace cuts short does not count.
+    const auto rounds = std::ranges::lower_bound(places, launches.size() - each.second);
     return std::tuple(!each.first->has_strays,
                       each.first->regularity >= regularity - kRegularitySlack,
-                      tails_by_count[count].size() > 1, count,
+                      tails_by_count[places.size()].size() > 1, rounds - places.begin(),
                       each.first->anchor.by == Anchor::By::kPlace, ~each.second);
   });
   Cycle cycle{.anchor = best->anchor,
