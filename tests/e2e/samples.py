@@ -21,3 +21,7 @@ def public(session, path):
     if not folder:
         pytest.skip("GPUREC_PUBLIC_TRACES is not set")
     return Trace(session, Path(folder) / path)
+
+
+def recording(session, name):
+    return public(session, f"../recordings/{name}.gpurec")

@@ -5,15 +5,11 @@ import json
 import pytest
 from foreign import ANSWERS
 from harness import ROOT, Trace
-from samples import public
+from samples import recording
 
 pytestmark = pytest.mark.host
 
 MS = 1_000_000
-
-
-def recording(session, name):
-    return public(session, f"../recordings/{name}.gpurec")
 
 
 def summary_of(trace, *flags):
@@ -165,5 +161,5 @@ def test_idle_time_is_the_same_in_the_table_the_rows_and_the_flame_graph(session
         assert sum(row["total_ns"] for row in rows) == idle
     folded = trace.read("export", "--format", "folded", "--idle", "-o", "-").splitlines()
     assert sum(int(line.rpartition(" ")[2]) for line in folded) == idle
-    assert any("pairs.py" in line and ";allocation " in line for line in folded)
+    assert any("pairs.py:167 in accumulation;allocation " in line for line in folded)
     assert summary_of(trace, "--critical")["rows"][0]["file"].endswith("pairs.py")

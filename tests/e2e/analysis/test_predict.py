@@ -4,18 +4,14 @@ import pytest
 from harness import ROOT, Trace
 from pairs import check_pair, predict
 from public_traces import PUBLIC, public, timelines
+from samples import recording
 
 pytestmark = pytest.mark.host
 
 
-def recorded(session, name):
-    return Trace(session, PUBLIC / f"../recordings/{name}.gpurec")
-
-
-@public
 @pytest.mark.parametrize(("name", "mend"), [("resnet-item", "sync"), ("resnet-gc", "step_gap")])
 def test_the_right_finding_comes_first_and_predicts_the_gain(session, name, mend):
-    check_pair(mend, "resnet.py", recorded(session, name), recorded(session, "resnet-healthy"))
+    check_pair(mend, "resnet.py", recording(session, name), recording(session, "resnet-healthy"))
 
 
 @public
@@ -30,9 +26,8 @@ def test_an_unchanged_replay_is_within_two_percent_of_every_real_trace(session):
             assert row["replayed_ns"] == pytest.approx(row["step_ns"], rel=0.02), path
 
 
-@public
 def test_changes_combine_and_a_slower_kernel_is_a_loss(session):
-    trace = recorded(session, "resnet-item")
+    trace = recording(session, "resnet-item")
     one, both, slower = (
         predict(trace, *flags.split())["predicted_ns"]
         for flags in ["--fix sync", "--fix sync --scale BATCH_NORM=0.5", "--scale norm=2"]
@@ -44,9 +39,15 @@ def test_changes_combine_and_a_slower_kernel_is_a_loss(session):
     assert "allocation is not among" in trace.read("predict", "--fix", "allocation")
 
 
-@public
+def test_two_fixes_together_gain_more_than_either(session):
+    trace = Trace(session, ROOT / "tests/samples/batches.gpurec")
+    fixes = ["--fix", "launch_bound"], ["--fix", "host_work"]
+    best_alone = min(predict(trace, *fix)["predicted_ns"] for fix in fixes)
+    assert predict(trace, *fixes[0], *fixes[1])["predicted_ns"] < 0.8 * best_alone
+
+
 def test_nothing_is_predicted_from_work_that_has_no_times(session):
-    answer = predict(recorded(session, "serve-budget"), "--fix", "sync")
+    answer = predict(recording(session, "serve-budget"), "--fix", "sync")
     assert answer["predicted_ns"] is None and "no times" in answer["notes"][0]
 
 

@@ -7,13 +7,9 @@ from contextlib import closing
 
 import pytest
 from harness import ROOT
-from samples import public
+from samples import recording
 
 pytestmark = pytest.mark.host
-
-
-def recording(session, name):
-    return public(session, f"../recordings/{name}.gpurec")
 
 
 def test_false_times_are_set_aside_and_the_totals_are_still_right(session):
