@@ -187,6 +187,23 @@ TEST(Steps, HoldAllTheMicroBatchesOfAnUpdateEvenIfEachIsWaitedFor) {
             std::tuple(6U, 64U, 10250us));
 }
 
+// The loop is `while True: train().item()`, so the only line that goes back is a layer's.
+TEST(Steps, DoNotBeginBetweenTheTwoLayersOfAModel) {
+  Scene scene;
+  Duration at{};
+  for (int step = 0; step < 10; ++step) {
+    for (const char* line : {"20", "21", "20", "21"}) {
+      scene.From({"run.py:9:main", "run.py:3:train", "nn.py:" + std::string(line) + ":forward"});
+      at = Spell(scene, line[1] == '0' ? "ab" : "cd", at);
+    }
+    at = Spell(scene.From({"run.py:9:main", "run.py:4:train"}), "ef", at);
+    at = Spell(scene.From({"run.py:9:main"}), "z", at) + 1ms;
+  }
+  const Steps& steps = scene.summary().steps;
+  ASSERT_EQ(steps.count, 10);
+  EXPECT_EQ(steps.last_launch->name->text, "z");
+}
+
 TEST(Steps, AreFoundWhenEachBatchSizeHasKernelsOfItsOwnWithOrWithoutStacks) {
   for (const bool stacks : {true, false}) {
     Scene scene;

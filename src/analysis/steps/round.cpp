@@ -10,10 +10,15 @@ namespace {
 // the lines between them, negated.
 using Jump = std::pair<uint32_t, int64_t>;
 
+const model::Path* CutTo(uint32_t depth, const model::Path* stack) {
+  while (stack != nullptr && stack->depth > depth) stack = stack->outer;
+  return stack;
+}
+
 std::optional<Jump> JumpBack(const model::Path* from, const model::Path* to) {
   if (from == nullptr || to == nullptr) return std::nullopt;
-  while (from->depth > to->depth) from = from->outer;
-  while (to->depth > from->depth) to = to->outer;
+  from = CutTo(to->depth, from);
+  to = CutTo(from->depth, to);
   while (from->outer != to->outer) {
     from = from->outer;
     to = to->outer;
@@ -22,6 +27,14 @@ std::optional<Jump> JumpBack(const model::Path* from, const model::Path* to) {
                        from->site.function == to->site.function && to->site.line < from->site.line;
   if (!is_back) return std::nullopt;
   return Jump{from->depth, int64_t{to->site.line} - from->site.line};
+}
+
+// Whether all that its thread launches in the round is launched inside that call.
+bool HoldsTheRound(const model::Path* call, std::span<const Launch> round) {
+  return call == nullptr || std::ranges::all_of(round, [&](const Launch& each) {
+           const model::Path* place = each.place();
+           return CutTo(1, place) != CutTo(1, call) || CutTo(call->depth, place->outer) == call;
+         });
 }
 
 }  // namespace
@@ -84,6 +97,9 @@ std::optional<size_t> FindLoopStart(std::span<const Launch> round) {
     start = is_sure ? std::optional(index) : std::nullopt;
     outermost = *jump;
   }
+  // A model of two layers goes back just once too, and a loop of one line never does.
+  if (start && !HoldsTheRound(CutTo(outermost.first - 1, round[*start].place()), round))
+    return std::nullopt;
   return start;
 }
 
