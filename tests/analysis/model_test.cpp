@@ -225,6 +225,23 @@ TEST(Model, ALaunchThatWaitsForRoomInTheQueueIsNotTheHostsWork) {
   EXPECT_NEAR(static_cast<double>(predicted / 1us), 300 * 51, 150);
 }
 
+TEST(Model, AWaitIsFoundWhicheverWayTheClocksDiffer) {
+  for (const Duration late : {3us, 0us, -8us}) {
+    Scene scene;
+    for (auto at = 0ms; at < 200ms; at += 10ms) {
+      scene.Step(at);
+      scene.From({"train.py:1:main"})
+          .Launch("cuLaunchKernel", at + 1995us, at + 1999us, "gemm", at + 2ms, at + 10ms);
+      scene.From({"train.py:2:main"}).Call("cuCtxSynchronize", at + 2ms, at + 10ms + late);
+    }
+    scene.Step(200ms);
+    const Finding& first = scene.summary().findings.at(0);
+    EXPECT_EQ(std::tuple(first.id, first.origin), std::tuple("sync", "train.py:2 in main"));
+    EXPECT_LE(std::chrono::abs(first.saving.value_or(Duration()) - 2ms), 200us);
+    EXPECT_LT(first.start, first.end);
+  }
+}
+
 TEST(Model, ACopyThatBlocksBehindAKernelIsNotTheHostsWork) {
   const Question question{.scales = {{"slow", 0.5}}};
   Scene scene({.asked = question.ToWhatIf()});

@@ -96,14 +96,27 @@ std::string_view WhyNoReplay(const DeviceSummary& device) {
   return {};
 }
 
+Gain GainOf(const DeviceSummary& device, size_t change, Duration compute) {
+  const TimeSpent& steady = device.steady;
+  const Duration saved = steady.replayed.saved.at(change);
+  const Duration length = steady.Length();
+  if (!device.power || steady.times.compute == Duration::zero() || saved >= length) return {saved};
+  const auto share = [](Duration part, Duration whole) {
+    return std::min(std::chrono::duration<double>(part) / whole, 1.0);
+  };
+  const double slowdown =
+      device.power->Slowdown(share(compute, length - saved) / share(steady.times.compute, length));
+  return {saved - Scaled(compute, slowdown - 1), slowdown};
+}
+
 std::vector<Finding> Examine(const DeviceSummary& device) {
   std::vector<Finding> findings;
   const bool replays = WhyNoReplay(device).empty();
   for (size_t index = 0; const auto make : kChecksOfADevice) {
     const Check check = make();
     Finding finding = check.find(device);
-    const Duration saved = std::max(device.steady.replayed.saved.at(index++), Duration());
-    if (replays && !check.mend.empty()) finding.gain = saved;
+    const Gain gain = GainOf(device, index++, device.steady.times.compute);
+    if (replays && !check.mend.empty()) finding.gain = std::max(gain.time, Duration());
     // A wait itself is short. What it costs is the host's lead, which only the replay shows.
     if ((check.mend.drops & kWaits) != 0) finding.cost = std::max(finding.cost, finding.weight());
     KeepIfCostly(std::move(finding), device, findings);

@@ -21,6 +21,15 @@ std::vector<std::string> MendableIds();
 // Why the device's replay cannot be trusted. Empty if it can.
 std::string_view WhyNoReplay(const DeviceSummary& device);
 
+// What a change wins in the steady state.
+struct Gain {
+  Duration time{};      // Negative for a loss.
+  double slowdown = 1;  // Of the kernels, by the device's power limit. `time` allows for it.
+};
+
+// Of the timeline's change with that index. Its kernels take `compute`, at the clock of the run.
+Gain GainOf(const DeviceSummary& device, size_t change, Duration compute);
+
 // What needs no other device to be seen. The results point to no device.
 std::vector<Finding> Examine(const DeviceSummary& device);
 

@@ -21,8 +21,9 @@ Finding Synchronizing(const DeviceSummary& device) {
       .opencl =
           "call clFinish and read results less often; order work with events, which the host "
           "need not wait for"};
-  const Entry sum = device.steady.Sum(Charge::kSync);
+  Entry sum = device.steady.Sum(Charge::kSync);
   if (sum.count == 0) return {};
+  if (sum.longest == Duration::zero()) sum.longest = HostLog::kClockSlack;  // To have a place.
   return FindingFor("sync", sum,
                     fmt::format("the queue ran dry {} while the host was blocked in {}, and then "
                                 "had to be filled again",

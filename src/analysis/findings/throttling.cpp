@@ -12,6 +12,8 @@ Finding Throttled(const DeviceSummary& device) {
   if (throttling.throttled == Duration::zero()) return {};
   const bool power = throttling.reasons == event::Throttle::kPower;
   return {.id = "throttling",
+          // A busy GPU is meant to meet its limit, and work that waits for memory loses less.
+          .kind = power ? Finding::Kind::kHint : Finding::Kind::kSteady,
           .cost = Scaled(device.steady.times.compute, throttling.LostShare()),
           .text = fmt::format("{} held the clock at {:.0f} MHz, against {} MHz at best, for {} of "
                               "the time",

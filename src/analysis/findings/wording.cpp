@@ -82,7 +82,7 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
 std::string Describe(const Bucket& bucket) {
   switch (bucket.charge) {
     case Charge::kLaunching: return "idle between launches";
-    case Charge::kStepGap:
+    case Charge::kStepGap: return "idle between steps" + InZone(bucket.name);
     case Charge::kHostGap: return "idle for the host" + InZone(bucket.name);
     case Charge::kAllocating:
     case Charge::kInDriver:

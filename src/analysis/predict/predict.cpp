@@ -16,40 +16,54 @@ namespace {
 
 constexpr double kLargestFactor = 1000;
 
-DevicePrediction PredictFor(const DeviceSummary& device) {
+// A smaller one is not worth a note.
+constexpr double kTellingSlowdown = 1.005;
+
+Duration ScaledCompute(const TimeSpent& spent, std::span<const Scale> scales) {
+  double before = 0;
+  double after = 0;
+  for (const Entry& entry : spent.entries) {
+    const Bucket& bucket = *entry.bucket;
+    if (bucket.charge != Charge::kKernel || bucket.work_class != WorkClass::kCompute) continue;
+    const auto total = static_cast<double>(entry.total.count());
+    before += total;
+    after += total * FactorFor(bucket.name, scales);
+  }
+  return before > 0 ? Scaled(spent.times.compute, after / before) : Duration();
+}
+
+DevicePrediction PredictFor(const DeviceSummary& device, std::span<const Scale> scales) {
   const Steps& steps = device.steps;
   const auto count = std::max<int64_t>(static_cast<int64_t>(steps.steady_count), 1);
   const Duration measured = steps.steady_count > 0 ? steps.steady_time : device.span;
-  const Replayed& replayed = device.steady.replayed;
-  const Duration unchanged = measured + replayed.drift;
+  const Duration unchanged = measured + device.steady.replayed.drift;
   DevicePrediction prediction{&device, measured / count, unchanged / count};
   if (WhyNoReplay(device).empty()) {
-    prediction.predicted =
-        std::max(unchanged - replayed.saved[SummaryOptions::kAsked], Duration()) / count;
+    const Gain gain = GainOf(device, SummaryOptions::kAsked, ScaledCompute(device.steady, scales));
+    prediction.predicted = std::max(unchanged - gain.time, Duration()) / count;
+    prediction.slowdown = gain.slowdown;
   }
   return prediction;
 }
 
 std::vector<Totals> ScaledKernels(const Summary& summary, std::span<const Scale> scales) {
   std::vector<Totals> kernels;
-  const auto names = [](const Scale& scale, const Totals& kernel) {
-    return kernel.name != nullptr && ContainsInAnyCase(kernel.name->text, scale.name);
-  };
   for (const Scale& scale : scales) {
-    if (std::ranges::none_of(summary.kernels, [&](auto& kernel) { return names(scale, kernel); })) {
+    if (std::ranges::none_of(summary.kernels, [&](auto& each) { return scale.Names(each.name); })) {
       throw Error("no kernel has " + scale.name +
                   " in its name; gpurec summary --by kernel --top 0 lists them");
     }
   }
   for (const Totals& kernel : summary.kernels) {
-    if (std::ranges::any_of(scales, [&](auto& scale) { return names(scale, kernel); }))
+    if (std::ranges::any_of(scales, [&](auto& scale) { return scale.Names(kernel.name); }))
       kernels.push_back(kernel);
   }
   return kernels;
 }
 
 std::vector<std::string> NotesOn(const Summary& summary, const Question& question,
-                                 const DeviceSummary& device) {
+                                 const DevicePrediction& prediction) {
+  const DeviceSummary& device = *prediction.device;
   std::vector<std::string> notes;
   if (const std::string_view why = WhyNoReplay(device); !why.empty()) {
     notes.push_back(fmt::format("nothing is predicted, since {}", why));
@@ -61,6 +75,17 @@ std::vector<std::string> NotesOn(const Summary& summary, const Question& questio
     if (std::ranges::count(summary.findings, id, &Finding::id) == 0) {
       notes.push_back(id + " is not among this run's findings");
     }
+  }
+  if (device.power && prediction.slowdown >= kTellingSlowdown) {
+    notes.push_back(fmt::format(
+        "the kernels are taken to last {:.1f}% longer, since the GPU draws {:.0f} W now, and when "
+        "it is busier its limit of {:.0f} W will lower its clock",
+        100 * (prediction.slowdown - 1), device.power->mean, device.power->limit));
+  }
+  if (!device.power && device.throttling.MetPowerLimit()) {
+    notes.emplace_back(
+        "the GPU met its power limit, so keeping it busier may gain less than this; to allow for "
+        "that, record two seconds of steps or more");
   }
   if (device.busy_error) notes.emplace_back("most of the GPU's times are estimates, from samples");
   if (device.steady.times.comm > Duration::zero()) {
@@ -103,7 +128,8 @@ Scale ParseScale(std::string_view text) {
 Prediction Predict(const Summary& summary, const Question& question) {
   Prediction prediction;
   for (const DeviceSummary& device : summary.devices) {
-    if (device.span > Duration::zero()) prediction.devices.push_back(PredictFor(device));
+    if (device.span > Duration::zero())
+      prediction.devices.push_back(PredictFor(device, question.scales));
   }
   if (prediction.devices.empty())
     throw Error("there is no timed GPU work to replay; see: gpurec summary");
@@ -111,7 +137,7 @@ Prediction Predict(const Summary& summary, const Question& question) {
     return std::pair(each.device->steps.steady_count > 0, each.predicted.value_or(each.measured));
   });
   prediction.scaled = ScaledKernels(summary, question.scales);
-  prediction.notes = NotesOn(summary, question, *prediction.devices.front().device);
+  prediction.notes = NotesOn(summary, question, prediction.devices.front());
   return prediction;
 }
 

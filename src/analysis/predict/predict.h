@@ -27,6 +27,7 @@ struct DevicePrediction {
   Duration measured{};
   Duration replayed{};
   std::optional<Duration> predicted;  // Nothing if the replay cannot be trusted.
+  double slowdown = 1;                // Of the kernels in it, by the power limit.
 };
 
 // Points into the Summary that it was made from.

@@ -35,6 +35,14 @@ TimeSpent WithStandIns(TimeSpent work, const TimeSpent& set_aside, std::vector<D
   return work;
 }
 
+void AddPower(const PowerLog& log, DeviceSummary& row) {
+  const Steps& steps = row.steps;
+  const Time start = steps.steady_count > 0 ? steps.steady_start : row.start;
+  const Time end = steps.steady_count > 0 ? steps.steady_end : row.start + row.span;
+  row.throttling = log.ThrottlingBetween(start, end);
+  row.power = log.DrawBetween(start, end);
+}
+
 }  // namespace
 
 void Summarizer::FinishTimelines(Summary& summary) {
@@ -43,7 +51,7 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.device = each.device;
     row.process = each.stepper != nullptr ? each.stepper : each.process;
     row.rank = each.process->rank;
-    row.throttling = throttling_[each.device];
+    AddPower(power_[each.device], row);
     row.use_once_scratch = use_once_scratch_[key].spent();
 
     if (each.cohorts) FinishCohorts(*each.cohorts, row);

@@ -190,7 +190,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Mark& mark);
   void Add(const model::Scratch& scratch);
   void Add(const model::Gap& gap);
-  void Add(const model::DeviceSample& sample) { throttling_[sample.device].Add(sample); }
+  void Add(const model::DeviceSample& sample) { power_[sample.device].Add(sample); }
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
   void Add(const model::Sampled<event::Spending>& row);
@@ -244,7 +244,7 @@ class Summarizer final : public model::Consumer {
   std::vector<NamedTotals> calls_;
   std::vector<NamedTotals> host_zones_;
   std::vector<NamedTotals> gpu_zones_;
-  std::map<const model::Device*, Throttling> throttling_;
+  std::map<const model::Device*, PowerLog> power_;
   std::map<TimelineKey, BucketSums> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
   EndingWatch ending_;

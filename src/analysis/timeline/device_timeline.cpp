@@ -202,6 +202,7 @@ void DeviceTimeline::CutGap(size_t index, Time first_launch) {
   }
   if (work.start > gap.start && untimed.empty()) {
     cutter_.Cut(gap, std::span(held_).subspan(index), gap_);
+    if (first_start_ && work.launched > gap.start) CountEarlyWait(gap, work);
   } else if (work.start > gap.start && first_start_) {
     cutter_.CutUntimed(gap, work, untimed, gap_);
   }
@@ -210,6 +211,12 @@ void DeviceTimeline::CutGap(size_t index, Time first_launch) {
   } else if (cutter_.HasBlindSpotsAfter(gap.start)) [[unlikely]] {
     cutter_.CarveBlindSpots(work.start, gap_);
   }
+}
+
+// It has none of the gap, but it took the host's lead away all the same.
+void DeviceTimeline::CountEarlyWait(const Gap& gap, const Work& next) {
+  if (const HostSpan* wait = host_.WaitThatEndedEarly({gap.last_launch, &next}, gap.start))
+    log_.open().Count(wait->bucket, gap.start, {});
 }
 
 // Only for the time in which nothing else ran.

@@ -12,7 +12,7 @@
 #include "analysis/steps/finder.h"
 #include "analysis/steps/step_log.h"
 #include "analysis/timeline/idle.h"
-#include "analysis/timeline/throttle.h"
+#include "analysis/timeline/power.h"
 
 namespace gpurec::analysis {
 
@@ -36,7 +36,8 @@ struct DeviceSummary {
   TimeSpent steady;
   TimeSpent warm_up;  // The steps before the steady ones.
   CollectiveLog collectives;
-  Throttling throttling;
+  Throttling throttling;  // These two in the steady state.
+  std::optional<PowerDraw> power;
   Framework framework{};
   TimeSpent use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
   std::vector<Finding> findings;  // Those that need no other device to be seen.
@@ -120,6 +121,7 @@ class DeviceTimeline {
   void TrimHost(Time horizon);
   void Sweep(size_t index, Time first_launch);
   void CutGap(size_t index, Time first_launch);
+  void CountEarlyWait(const Gap& gap, const Work& next);
   void CountWaste(size_t index, Time covered);
   void CountGapUntil(Time time);
   void PassLimit(Time device_done, const Work* next);

@@ -160,6 +160,15 @@ bool HostLog::WaitsBetween(Time from, Time to) {
   return false;
 }
 
+const HostSpan* HostLog::WaitThatEndedEarly(const Lull& lull, Time time) {
+  const HostSpan* wait = nullptr;
+  for (size_t at = FirstFrom(lull.start); at < calls_.size() && KnownAt(calls_[at]) < time; ++at) {
+    const HostSpan& call = calls_[at];
+    if (call.bucket->charge == Charge::kSync && call.process == lull.next->process) wait = &call;
+  }
+  return wait != nullptr && wait->end <= time && time <= wait->end + kClockSlack ? wait : nullptr;
+}
+
 const std::deque<HostSpan>& HostLog::ScratchAfter(Time time) {
   DropEndedBy(scratch_, time);
   return scratch_;

@@ -56,6 +56,9 @@ class HostLog {
   // A longer time between calls is work on the host, and not the cost of a launch.
   static constexpr Duration kLongestLaunch = std::chrono::microseconds(500);
 
+  // A wait may seem to return this long before its work ends, as the two clocks differ.
+  static constexpr Duration kClockSlack = std::chrono::microseconds(10);
+
   static constexpr size_t kRowsNeverTrimmed = 4096;
 
   explicit HostLog(Buckets& buckets) : buckets_(&buckets) {}
@@ -101,6 +104,10 @@ class HostLog {
 
   // Whether the host began to wait for the device between these times.
   bool WaitsBetween(Time from, Time to);
+
+  // The wait in a lull that seems to have returned just before the device ran dry, at `time`, or
+  // just then. Null if there is none.
+  const HostSpan* WaitThatEndedEarly(const Lull& lull, Time time);
 
   // Forgets the oldest of what ended before `time`, if there is much of it.
   void Trim(Time time);

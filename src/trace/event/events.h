@@ -312,14 +312,16 @@ struct DeviceSample {
   uint32_t memory_mhz = 0;
   uint32_t celsius = 0;
   Throttle throttle{};
+  uint32_t power_limit_mw = 0;
 
   using E = DeviceSample;
   static constexpr uint8_t kType = 35;
   using Stored = Fields<&E::time, &E::device, &E::memory_used_bytes, &E::power_mw, &E::core_mhz,
-                        &E::memory_mhz, &E::celsius, &E::throttle>;
+                        &E::memory_mhz, &E::celsius, &E::throttle, &E::power_limit_mw>;
   static constexpr const char* kTable = "device_samples";
-  static constexpr std::array kColumns{"time_ns",  "device_id",  "memory_used_bytes", "power_mw",
-                                       "core_mhz", "memory_mhz", "celsius",           "throttle"};
+  static constexpr std::array kColumns{"time_ns",  "device_id", "memory_used_bytes",
+                                       "power_mw", "core_mhz",  "memory_mhz",
+                                       "celsius",  "throttle",  "power_limit_mw"};
 };
 
 // In a checkpoint of a trace that keeps only a window: a kernel's totals up to this segment.

@@ -208,11 +208,12 @@ def test_memory_that_nobody_accounts_for_shows(session, cuda, request):
     (device,) = memory(session)["devices"]
     assert device["backing_bytes"] == 100_000_000
     assert device["unaccounted_bytes"] == device["used_bytes"] - 100_000_000 > 0
-    state = "SELECT DISTINCT power_mw, core_mhz, memory_mhz, celsius, throttle FROM device_samples"
+    columns = "power_mw, power_limit_mw, core_mhz, memory_mhz, celsius, throttle"
+    state = f"SELECT DISTINCT {columns} FROM device_samples"
     if on_gpu:
-        assert all(all(row[:4]) for row in session.trace.rows(state))
+        assert all(all(row[:5]) for row in session.trace.rows(state))
     else:
-        assert session.trace.rows(state) == [(700_000, 1400, 2600, None, "power")]
+        assert session.trace.rows(state) == [(693_000, 700_000, 1400, 2600, None, "power")]
     assert session.trace.value("SELECT count(*) FROM devices") == 1
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import ROOT, Trace
-from pairs import check_pair, predict
+from pairs import PAIRS, check_pair, predict
 from public_traces import PUBLIC, public, timelines
 from samples import recording
 
@@ -12,6 +12,35 @@ pytestmark = pytest.mark.host
 @pytest.mark.parametrize(("name", "mend"), [("resnet-item", "sync"), ("resnet-gc", "step_gap")])
 def test_the_right_finding_comes_first_and_predicts_the_gain(session, name, mend):
     check_pair(mend, "resnet.py", recording(session, name), recording(session, "resnet-healthy"))
+
+
+def sample(session, name):
+    return Trace(session, ROOT / f"tests/samples/{name}.gpurec")
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_each_kind_of_trouble_comes_first_and_predicts_its_gain(session, name):
+    twins = (sample(session, f"pairs/{name}-{variant}") for variant in ("slow", "mended"))
+    check_pair(PAIRS[name], "pairs.py", *twins)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("pairs/sync-slow", "6.3% longer, since the GPU draws 692 W now"),
+        ("sync-brief", "may gain less than this"),
+    ],
+)
+def test_it_says_what_the_power_limit_takes_back(session, name, words):
+    (note,) = predict(sample(session, name), "--fix", "sync")["notes"]
+    assert words in note
+
+
+def test_a_wait_is_not_blamed_when_the_host_is_too_slow_to_get_ahead(session):
+    trace = sample(session, "sync-slow-host")
+    assert [row["id"] for row in trace.summary()["findings"]] == ["step_gap", "launch_bound"]
+    answer = predict(trace, "--fix", "sync")
+    assert answer["predicted_ns"] == pytest.approx(6.35e6, rel=0.05)  # Its mended twin's step.
 
 
 @public
@@ -40,7 +69,7 @@ def test_changes_combine_and_a_slower_kernel_is_a_loss(session):
 
 
 def test_two_fixes_together_gain_more_than_either(session):
-    trace = Trace(session, ROOT / "tests/samples/batches.gpurec")
+    trace = sample(session, "batches")
     fixes = ["--fix", "launch_bound"], ["--fix", "host_work"]
     best_alone = min(predict(trace, *fix)["predicted_ns"] for fix in fixes)
     assert predict(trace, *fixes[0], *fixes[1])["predicted_ns"] < 0.8 * best_alone

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 def test_the_right_finding_comes_first_and_predicts_the_gain(session, name):
     traces = []
     for variant in ("slow", "mended"):
-        assert session.record(job(f"pairs {name} {variant} 3")).returncode == 0
+        assert session.record(job(f"pairs {name} {variant}")).returncode == 0
         traces.append(Trace(session, session.path.rename(session.folder / f"{variant}.gpurec")))
     predicted, measured = check_pair(PAIRS[name], "pairs.py", *traces)
     print(f"{name}: predicted {predicted} ns, measured {measured} ns")

@@ -42,6 +42,7 @@ struct Nvml {
       sample.memory_used_bytes = memory.used;
     }
     get_power(device, &sample.power_mw);
+    get_power_limit(device, &sample.power_limit_mw);
     get_clock(device, NVML_CLOCK_SM, &sample.core_mhz);
     get_clock(device, NVML_CLOCK_MEM, &sample.memory_mhz);
     get_temperature(device, NVML_TEMPERATURE_GPU, &sample.celsius);
@@ -56,6 +57,7 @@ struct Nvml {
   GPUREC_VENDOR_FUNCTION(find, nvmlDeviceGetHandleByUUID);
   GPUREC_VENDOR_FUNCTION(get_memory, nvmlDeviceGetMemoryInfo_v2);
   GPUREC_VENDOR_FUNCTION(get_power, nvmlDeviceGetPowerUsage);
+  GPUREC_VENDOR_FUNCTION(get_power_limit, nvmlDeviceGetEnforcedPowerLimit);
   GPUREC_VENDOR_FUNCTION(get_clock, nvmlDeviceGetClockInfo);
   // The drivers of CUDA 12 lack what replaces these two.
 #pragma GCC diagnostic push

@@ -1,4 +1,4 @@
-"""Loops with one trouble each, and their mended twins. usage: pairs.py NAME slow|mended [SIZE]"""
+"""Loops with one trouble each, and their mended twins. usage: pairs.py NAME slow|mended"""
 
 import sys
 import time
@@ -7,8 +7,8 @@ import torch
 
 name, slow = sys.argv[1], sys.argv[2] == "slow"
 STEPS = 24
-# More work for the GPU in a training step, so that a slow host is not a second trouble.
-SIZE = int(sys.argv[3]) if len(sys.argv) > 3 else 1
+# For a loop that meets the GPU's power limit, whose mean power takes two seconds to show.
+MANY_STEPS = 200
 torch.manual_seed(0)
 
 
@@ -42,8 +42,8 @@ def think(seconds):
 
 
 def sync():
-    train, x, losses = trainer(), rows(4096 * SIZE), []
-    for _ in range(STEPS):
+    train, x, losses = trainer(), rows(12288), []
+    for _ in range(MANY_STEPS):
         think(0.002)
         loss = train(x)
         losses.append(loss.item() if slow else loss.detach())
@@ -62,8 +62,8 @@ def sync_each_layer():
 
 
 def read_back():
-    train, x, losses = trainer(), rows(8192 * SIZE), []
-    for _ in range(STEPS):
+    train, x, losses = trainer(), rows(24576), []
+    for _ in range(MANY_STEPS // 2):
         loss = train(x).detach()
         losses.append(loss.cpu() if slow else loss)
         think(0.003)
@@ -89,7 +89,7 @@ def overlap():
     more = rows(24576, device="cpu").pin_memory()
     buffers, side = [rows(24576), rows(24576)], torch.cuda.Stream()
     x, main = batch.cuda(), torch.cuda.current_stream()
-    for step in range(STEPS):
+    for step in range(MANY_STEPS):
         main.wait_stream(side)
         side.wait_stream(main)
         with torch.cuda.stream(main if slow else side):
@@ -102,12 +102,12 @@ class Samples(torch.utils.data.Dataset):
         return 16 * 2 * STEPS
 
     def __getitem__(self, index):
-        think(0.001 * SIZE)
+        think(0.003)
         return torch.full((4096,), index / 1000, dtype=torch.bfloat16)
 
 
 def loader():
-    train, x = trainer(), rows(8192 * SIZE)
+    train, x = trainer(), rows(24576)
     for batch in torch.utils.data.DataLoader(Samples(), 16, num_workers=0 if slow else 6):
         train(x + batch.cuda().mean(0))
 
@@ -134,8 +134,8 @@ def graph_ahead():
 
 
 def allocation():
-    train, x = trainer(), rows(4096 * SIZE)
-    for _ in range(STEPS):
+    train, x = trainer(), rows(12288)
+    for _ in range(MANY_STEPS):
         train(x)
         if slow:
             torch.cuda.empty_cache()
