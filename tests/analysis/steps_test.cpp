@@ -204,6 +204,18 @@ TEST(Steps, DoNotBeginBetweenTheTwoLayersOfAModel) {
   EXPECT_EQ(steps.last_launch->name->text, "z");
 }
 
+TEST(Steps, BeginWithTheCopyOfTheirInputThoughTheGapComesAfterIt) {
+  Scene scene;
+  Duration at{};
+  for (int step = 0; step < 10; ++step) {
+    scene.Copy(model::Memory::kPageable, at, at, at + 5ms);
+    at = Spell(scene, "abcdefgh", at + 6ms);
+  }
+  const Steps& steps = scene.summary().steps;
+  ASSERT_EQ(steps.count, 10);
+  EXPECT_EQ(steps.last_launch->name->text, "h");
+}
+
 TEST(Steps, AreFoundWhenEachBatchSizeHasKernelsOfItsOwnWithOrWithoutStacks) {
   for (const bool stacks : {true, false}) {
     Scene scene;

@@ -201,6 +201,15 @@ const Candidate& ChooseLoop(Launches launches, std::span<const Candidate> candid
                                                                                          : whole;
 }
 
+// A copy to the device brings the next round's input, even if it blocks and so has a gap after it.
+size_t BeforeUploads(Launches round, size_t last) {
+  for (size_t back = 0; back < round.size(); ++back) {
+    const size_t at = (last + round.size() - back) % round.size();
+    if (round[at].bucket->direction != Direction::kToDevice) return at;
+  }
+  return last;
+}
+
 // How many launches come after the anchor in its round. A round begins where the program's loop
 // does, or else after its longest gap, if one stands out. If not, it begins as the first one did.
 size_t TailOf(Launches launches, const Candidate& candidate) {
@@ -222,7 +231,10 @@ size_t TailOf(Launches launches, const Candidate& candidate) {
   const auto widest = std::ranges::max_element(usual_gaps);
   const auto rivals =
       std::ranges::count_if(usual_gaps, [&](auto gap) { return gap >= *widest / 2; });
-  if (rivals == 1) return static_cast<size_t>(widest - usual_gaps.begin());
+  if (rivals == 1) {
+    return BeforeUploads(candidate.Round(launches, candidate.usual),
+                         static_cast<size_t>(widest - usual_gaps.begin()));
+  }
 
   size_t lead = 0;
   while (lead + 1 < length && lead < places[0] &&
