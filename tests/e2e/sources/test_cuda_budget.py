@@ -302,9 +302,9 @@ HANG = """
 
 @pytest.mark.parametrize("mode", ["", "no_stores"])
 def test_a_hang_is_narrowed_to_the_launches_between_two_marks(session, cuda, mode):
-    script = Script(
-        session, cuda.with_env(STAND_IN=mode), HANG.format("spin", "os.kill(os.getpid(), 9)")
-    )
+    # The stand-in's GPU is a thread that a busy machine may starve. A query makes it catch up.
+    ending = "cuda.cuStreamQuery(stream); os.kill(os.getpid(), 9)"
+    script = Script(session, cuda.with_env(STAND_IN=mode), HANG.format("spin", ending))
     script.record(*BUDGET, code=137)
     (stream,) = postmortem(session)["streams"]
     candidates = names(stream["candidates"])
@@ -354,6 +354,7 @@ def test_record_says_that_its_budget_is_kept_through_cupti(session, cuda):
     assert (later.ops(), later.summary()["notes"]) == ({("tick", "done"): 1}, [])
 
 
+@pytest.mark.alone  # Other programs' turns on the GPU would lengthen what is timed.
 def test_with_no_hooks_every_replay_is_there_and_some_are_timed(session, cuda):
     text = """
         def work():
