@@ -202,7 +202,7 @@ void DeviceTimeline::CutGap(size_t index, Time first_launch) {
   }
   if (work.start > gap.start && untimed.empty()) {
     cutter_.Cut(gap, std::span(held_).subspan(index), gap_);
-    if (first_start_ && work.launched > gap.start) CountEarlyWait(gap, work);
+    CountEarlyWait(gap, work);
   } else if (work.start > gap.start && first_start_) {
     cutter_.CutUntimed(gap, work, untimed, gap_);
   }
@@ -215,6 +215,7 @@ void DeviceTimeline::CutGap(size_t index, Time first_launch) {
 
 // It has none of the gap, but it took the host's lead away all the same.
 void DeviceTimeline::CountEarlyWait(const Gap& gap, const Work& next) {
+  if (!first_start_ || next.launched <= gap.start) return;
   if (const HostSpan* wait = host_.WaitThatEndedEarly({gap.last_launch, &next}, gap.start))
     log_.open().Count(wait->bucket, gap.start, {});
 }
