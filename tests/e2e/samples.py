@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import KIT, Trace
+from harness import KIT, ROOT, Trace
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--"
 
@@ -25,3 +25,7 @@ def public(session, path):
 
 def recording(session, name):
     return public(session, f"../recordings/{name}.gpurec")
+
+
+def sample(session, name):
+    return Trace(session, ROOT / f"tests/samples/{name}.gpurec")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 from foreign import ANSWERS
-from harness import ROOT, Trace
-from samples import recording
+from harness import Trace
+from samples import recording, sample
 
 pytestmark = pytest.mark.host
 
@@ -146,14 +146,14 @@ def test_what_the_program_died_of_comes_first(session, name, ending, line):
 
 
 def test_accumulation_and_changing_batches_have_a_step_for_each_update(session):
-    steps = Trace(session, ROOT / "tests/samples/accumulation.gpurec").summary()["steps"]
+    steps = sample(session, "accumulation").summary()["steps"]
     assert (steps["count"], steps["micro_batches"]) == (10, 4)
-    steps = Trace(session, ROOT / "tests/samples/batches.gpurec").summary()["steps"]
+    steps = sample(session, "batches").summary()["steps"]
     assert (steps["count"], steps["requests"]) == (40, None)
 
 
 def test_idle_time_is_the_same_in_the_table_the_rows_and_the_flame_graph(session):
-    trace = Trace(session, ROOT / "tests/samples/accumulation.gpurec")
+    trace = sample(session, "accumulation")
     idle = sum(trace.summary()["devices"][0]["idle"].values())
     assert trace.value("SELECT sum(end_ns - start_ns) FROM idle") == idle
     for by in ("line", "function", "zone"):

@@ -4,7 +4,7 @@ import pytest
 from harness import ROOT, Trace
 from pairs import PAIRS, check_pair, predict
 from public_traces import PUBLIC, public, timelines
-from samples import recording
+from samples import recording, sample
 
 pytestmark = pytest.mark.host
 
@@ -12,10 +12,6 @@ pytestmark = pytest.mark.host
 @pytest.mark.parametrize(("name", "mend"), [("resnet-item", "sync"), ("resnet-gc", "step_gap")])
 def test_the_right_finding_comes_first_and_predicts_the_gain(session, name, mend):
     check_pair(mend, "resnet.py", recording(session, name), recording(session, "resnet-healthy"))
-
-
-def sample(session, name):
-    return Trace(session, ROOT / f"tests/samples/{name}.gpurec")
 
 
 @pytest.mark.parametrize("name", PAIRS)
