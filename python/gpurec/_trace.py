@@ -56,7 +56,7 @@ class Trace:
 
     def summary(
         self,
-        by: Literal["kernel", "line", "function", "zone", "op", "step"] | None = None,
+        by: Literal["kernel", "line", "function", "zone", "op", "module", "step"] | None = None,
         *,
         libraries: bool = False,
         shapes: bool = False,

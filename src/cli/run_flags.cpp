@@ -35,6 +35,16 @@ uint32_t ParseBudget(const std::string& text) {
   return static_cast<uint32_t>(std::lround(*percent * 10'000));
 }
 
+Duration ParseSamplePeriod(const std::string& text) {
+  constexpr uint32_t kMostRate = 10'000;
+  const std::optional<uint32_t> rate = ParseNumber<uint32_t>(text);
+  if (!rate || *rate > kMostRate) {
+    throw UsageError("--sample-rate " + text +
+                     " is not a number of samples a second from 0 to 10000");
+  }
+  return *rate != 0 ? Duration(std::chrono::seconds(1)) / *rate : Duration();
+}
+
 ring::Stacks ParseStacks(const std::string& text) {
   if (text == "auto") return ring::Stacks::kAuto;
   if (text == "python") return ring::Stacks::kPython;
@@ -48,6 +58,8 @@ ring::Stacks ParseStacks(const std::string& text) {
 void RunFlags::Declare(Flags flags) {
   flags.Choice("--stacks", {"auto", "python", "native", "none"}, stacks_,
                "auto, the default, has Python's frames or else native ones; native has both");
+  flags.Option("--sample-rate", "N", sample_rate_,
+               "Samples a second of a thread that has stopped launching (default 500; 0 for none)");
   flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their input shapes");
   flags.Choice("--memory", {"backing", "pools"}, memory_,
                "backing is the default; pools has PyTorch's tensors and the SDK's pools too");
@@ -81,6 +93,7 @@ void RunFlags::Apply(launch::RecordingOptions& options) const {
   settings.pool_level = memory_ == "pools";
   settings.torch_ops = torch_ops_;
   if (!overhead_.empty()) settings.budget_ppm = ParseBudget(overhead_);
+  if (!sample_rate_.empty()) settings.sample_period = ParseSamplePeriod(sample_rate_);
   if (!keep_.empty()) ApplyKeep(settings);
   if (!capture_range_.empty()) ApplyCaptureRange(settings);
   ApplyCounters(settings);

@@ -24,6 +24,7 @@ class RunFlags {
 
   std::string stacks_ = "auto";
   std::string memory_ = "backing";
+  std::string sample_rate_;
   std::string overhead_;
   std::string keep_;
   std::string hang_after_;

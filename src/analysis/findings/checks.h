@@ -4,7 +4,8 @@
 
 #include "analysis/ranks/ranks.h"
 
-// The list of findings. Each is a file of this folder, and has no id if it has nothing to say.
+// The list of findings. Each is a file in or below this folder, and has no id if it has nothing to
+// say.
 namespace gpurec::analysis {
 
 struct Check {
@@ -16,7 +17,15 @@ struct Check {
 Check CheckLaunchBound();
 Check CheckSlowLaunches();
 Check CheckDataLoading();
+Check CheckStepGap();
 Check CheckHostWork();
+Check CheckGarbageCollection();
+Check CheckGil();
+Check CheckFileIo();
+Check CheckNetworkIo();
+Check CheckHostWait();
+Check CheckCompilation();
+Check CheckCpu();
 Check CheckSynchronizing();
 Check CheckCopying();
 Check CheckExposedCopies();
@@ -30,9 +39,12 @@ Check CheckScratch();
 Check CheckSlowWarmUp();
 
 constexpr std::array kChecksOfADevice{
-    CheckLaunchBound,  CheckSlowLaunches,  CheckDataLoading,  CheckHostWork,   CheckSynchronizing,
-    CheckCopying,      CheckExposedCopies, CheckDeviceCopies, CheckSmallGrids, CheckThrottled,
-    CheckOutlierSteps, CheckAllocating,    CheckInDriver,     CheckScratch,    CheckSlowWarmUp};
+    CheckLaunchBound,   CheckSlowLaunches,      CheckDataLoading,   CheckStepGap,
+    CheckHostWork,      CheckGarbageCollection, CheckGil,           CheckFileIo,
+    CheckNetworkIo,     CheckHostWait,          CheckCompilation,   CheckCpu,
+    CheckSynchronizing, CheckCopying,           CheckExposedCopies, CheckDeviceCopies,
+    CheckSmallGrids,    CheckThrottled,         CheckOutlierSteps,  CheckAllocating,
+    CheckInDriver,      CheckScratch,           CheckSlowWarmUp};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);

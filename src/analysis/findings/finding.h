@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/units.h"
+#include "analysis/timeline/buckets.h"
 
 namespace gpurec::analysis {
 
@@ -32,6 +32,7 @@ struct Finding {
   std::string remedy;
   Time start;  // The worst case of it.
   Time end;
+  std::optional<Charge> charge;  // That most of its cost is.
 
   // What mending it would save, if that is known: in all, and in the mean steady step.
   std::optional<Duration> gain;

@@ -51,8 +51,11 @@ void DropEchoes(std::vector<Finding>& findings) {
   const auto slow = std::ranges::find(findings, "outlier_steps", &Finding::id);
   if (slow == findings.end()) return;
   const auto explains = [&](const Finding& other) {
-    return &other != &*slow && slow->start <= other.start && other.end <= slow->end &&
-           2 * (other.end - other.start) >= slow->end - slow->start && 2 * other.cost >= slow->cost;
+    const bool is_its_worst = slow->start <= other.start && other.end <= slow->end &&
+                              2 * (other.end - other.start) >= slow->end - slow->start;
+    const bool is_its_cause = other.kind == Finding::Kind::kSteady && other.charge &&
+                              other.charge == slow->charge && IsBetweenCalls(*other.charge);
+    return &other != &*slow && (is_its_worst || is_its_cause) && 2 * other.cost >= slow->cost;
   };
   if (std::ranges::any_of(findings, explains)) findings.erase(slow);
 }
@@ -116,7 +119,8 @@ std::vector<Finding> Examine(const DeviceSummary& device) {
     const Check check = make();
     Finding finding = check.find(device);
     const Gain gain = GainOf(device, index++, device.steady.times.compute);
-    if (replays && !check.mend.empty()) finding.gain = std::max(gain.time, Duration());
+    if (replays && !check.mend.empty() && finding.kind != Finding::Kind::kWarmUp)
+      finding.gain = std::max(gain.time, Duration());
     // A wait itself is short. What it costs is the host's lead, which only the replay shows.
     if ((check.mend.drops & kWaits) != 0) finding.cost = std::max(finding.cost, finding.weight());
     KeepIfCostly(std::move(finding), device, findings);

@@ -67,6 +67,7 @@ Finding OutlierSteps(const DeviceSummary& device) {
           "new shape; move them off the launching thread, or out of the loop",
       .start = worst.start,
       .end = worst.end,
+      .charge = excess.empty() ? std::nullopt : std::optional(excess[0].bucket->charge),
       .gain = cost};
   if (Stalled(device, worst.idle())) finding.least_share = 0;
   return finding;

@@ -76,7 +76,8 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
           .origin = DescribeOrigin(*sum.bucket),
           .remedy = std::string(remedy),
           .start = sum.longest_start,
-          .end = sum.longest_start + sum.longest};
+          .end = sum.longest_start + sum.longest,
+          .charge = sum.bucket->charge};
 }
 
 std::string Describe(const Bucket& bucket) {
@@ -84,6 +85,14 @@ std::string Describe(const Bucket& bucket) {
     case Charge::kLaunching: return "idle between launches";
     case Charge::kStepGap: return "idle between steps" + InZone(bucket.name);
     case Charge::kHostGap: return "idle for the host" + InZone(bucket.name);
+    case Charge::kLoading: return "idle for the data loader" + InZone(bucket.name);
+    case Charge::kCollecting: return "idle for garbage collection";
+    case Charge::kGil: return "idle for the GIL";
+    case Charge::kFile: return "idle for a file";
+    case Charge::kNetwork: return "idle for a socket";
+    case Charge::kWaiting: return "idle while the host waited";
+    case Charge::kCompiling: return "idle for compilation";
+    case Charge::kStarved: return "idle while the host had no core";
     case Charge::kAllocating:
     case Charge::kInDriver:
     case Charge::kInLaunch:
@@ -123,6 +132,8 @@ std::string DescribeOrigin(const BucketKey& bucket) {
     text += model::Describe(zones->site);
   }
   if (text.empty()) return text;
+  if (bucket.module != nullptr) text += ", module " + bucket.module->name->text;
+  if (bucket.pass == Phase::kBackward) return text + " (its backward pass)";
   if (bucket.inherited) return text + " (inherited)";
   if (bucket.captured) return text + " (at the graph's capture)";
   return bucket.uncertain() ? text + " (at the graph's replay)" : text;

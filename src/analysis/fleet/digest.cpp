@@ -65,13 +65,6 @@ void AddUntimed(std::vector<Untimed>& sums, const std::vector<Untimed>& more) {
   }
 }
 
-void AddShare(Share& sum, const Share& more) {
-  Accumulate(sum.count, more.count);
-  for (const auto part : {&Share::total, &Share::inherited, &Share::captured, &Share::uncertain}) {
-    Accumulate(sum.*part, more.*part);
-  }
-}
-
 // A run's own rows would make a digest grow with its runs times their kernels.
 void FoldEarlierKernels(model::Catalog& catalog) {
   std::vector<Totals> by_name;
@@ -124,8 +117,8 @@ void Digest::Absorb(Summary part, std::vector<StepBins> bins) {
     AddTotals(summary_.*table, part.*table);
   }
   AddUntimed(summary_.untimed, part.untimed);
-  AddShare(summary_.all_work, part.all_work);
-  AddShare(summary_.with_origin, part.with_origin);
+  summary_.all_work += part.all_work;
+  summary_.with_origin += part.with_origin;
   Accumulate(summary_.unsampled, part.unsampled);
   summary_.estimated |= part.estimated;
   const std::optional<RecorderCost>& cost = summary_.recorder_cost;

@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 namespace {
 
 // Raise the number with any change to what is carried.
-constexpr std::string_view kDigestMagic = "gpurec digest 3 " GPUREC_VERSION "\n";
+constexpr std::string_view kDigestMagic = "gpurec digest 4 " GPUREC_VERSION "\n";
 
 // NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 
@@ -37,8 +37,8 @@ void Carry(auto& io, model::Process& r) {
 }
 
 void Carry(auto& io, Bucket& r) {
-  io(r.name, r.stack, r.zones, r.charge, r.inherited, r.captured, r.in_graph, r.pageable, r.is_copy,
-     r.direction, r.work_class);
+  io(r.name, r.stack, r.zones, r.charge, r.pass, r.sampled, r.inherited, r.captured, r.in_graph,
+     r.pageable, r.is_copy, r.direction, r.work_class);
 }
 
 void Carry(auto& io, Entry& r) {
@@ -54,7 +54,9 @@ void Carry(auto& io, Step& r) {
 void Carry(auto& io, StepBins::Bin& r) { io(r.total, r.steps); }
 void Carry(auto& io, StepBins& r) { io(r.width, r.bins); }
 void Carry(auto& io, Untimed& r) { io(r.name, r.kind, r.state, r.count); }
-void Carry(auto& io, Share& r) { io(r.count, r.total, r.inherited, r.captured, r.uncertain); }
+void Carry(auto& io, Share& r) {
+  io(r.count, r.total, r.inherited, r.from_forward, r.captured, r.uncertain);
+}
 void Carry(auto& io, RecorderCost& r) { io(r.time, r.share, r.unsampled_share, r.budget, r.setup); }
 
 void Carry(auto& io, IdleTimes& r) {

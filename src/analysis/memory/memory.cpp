@@ -128,8 +128,7 @@ class Sums final : public model::Consumer {
     for (auto look = first; look != end; ++look) {
       Accumulate(history.bytes[static_cast<size_t>(look - looks.begin())], row.bytes);
     }
-    history.last.count += uint64_t{end == looks.end()};
-    history.last.bytes = history.bytes.back();
+    if (end == looks.end()) history.last.Add(row);
   }
 
   void AddBacking(const model::Allocation& row) {
@@ -169,8 +168,9 @@ class Sums final : public model::Consumer {
   void Add(const model::DeviceSample& sample) {
     if (DeviceUse* use = Fullest(sample.device)) ++use->samples;
   }
-  void Add(const OneOf<model::Call, model::Gap, model::Zone, model::Mark, model::CounterValue,
-                       model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+  void Add(
+      const OneOf<model::Call, model::Gap, model::HostSample, model::Zone, model::Mark,
+                  model::CounterValue, model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
 
   int64_t SamplesNeeded() const {

@@ -15,10 +15,24 @@ OwnerKey KeyOf(const model::Allocation& row) {
   return {row.pool->id, site.name, site.function, site.file, site.line};
 }
 
+void Owner::Add(const model::Allocation& row) {
+  ++count;
+  Accumulate(bytes, row.bytes);
+  if (row.origin.module != nullptr) Accumulate(module_bytes[row.origin.module], row.bytes);
+}
+
+std::vector<std::pair<const model::Name*, uint64_t>> Owner::Modules(
+    const model::Name* model::Module::* name) const {
+  std::map<const model::Name*, uint64_t> sums;
+  for (const auto& [module, held] : module_bytes) Accumulate(sums[module->*name], held);
+  std::vector<std::pair<const model::Name*, uint64_t>> sorted(sums.begin(), sums.end());
+  std::ranges::sort(sorted, {},
+                    [](const auto& sum) { return std::pair(~sum.second, sum.first->index); });
+  return sorted;
+}
+
 void OwnerTally::Add(const model::Allocation& row) {
-  Owner& owner = owners_.try_emplace(KeyOf(row), row.pool, PlaceOf(row.origin)).first->second;
-  ++owner.count;
-  Accumulate(owner.bytes, row.bytes);
+  owners_.try_emplace(KeyOf(row), row.pool, PlaceOf(row.origin)).first->second.Add(row);
 }
 
 void OwnerTally::Add(const OwnerTally& other) {
@@ -26,6 +40,8 @@ void OwnerTally::Add(const OwnerTally& other) {
     Owner& owner = owners_.try_emplace(key, more.pool, more.place).first->second;
     owner.count += more.count;
     Accumulate(owner.bytes, more.bytes);
+    for (const auto& [module, bytes] : more.module_bytes)
+      Accumulate(owner.module_bytes[module], bytes);
   }
 }
 

@@ -22,6 +22,13 @@ struct Owner {
   const model::Path* place = nullptr;
   uint64_t count = 0;
   uint64_t bytes = 0;
+  std::map<const model::Module*, uint64_t> module_bytes;  // Of those that were allocated in one.
+
+  void Add(const model::Allocation& row);
+
+  // By name, or else with repeated layers as one. The most bytes first.
+  std::vector<std::pair<const model::Name*, uint64_t>> Modules(
+      const model::Name* model::Module::* name) const;
 };
 
 // The same for one line, however it was reached.

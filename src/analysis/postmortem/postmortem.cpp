@@ -153,6 +153,7 @@ bool Examiner::Drives(const model::Call& call) {
 void Examiner::Add(const model::Call& call) {
   Process& process = Of(call.process);
   latest_ = std::max(latest_, call.end.value_or(call.start));
+  process.standing.Add(call);
   // What a process tears down on its way out says nothing of where it had got to.
   const auto rank = [this](const model::Call& each) { return std::pair(Drives(each), each.start); };
   if (!process.last_call || rank(call) >= rank(*process.last_call)) process.last_call = call;
@@ -256,6 +257,7 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
                      .open_call_count = process.open_call_count,
                      .last_call = process.last_call,
                      .paused = process.paused_until > process.last_launch};
+  if (!row.complete && !state.paused) state.threads = process.standing.Threads();
   auto streams = process.streams;
   // In a pause, it has launched more than the trace knows of.
   if (!state.paused) ApplyDoubts(row, catalog, streams);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/memory/memory.h"
+#include "analysis/postmortem/standing.h"
 #include "read/model/catalog.h"
 
 // How a run ended, or where a live one stands.
@@ -50,7 +51,8 @@ struct ProcessState {
   bool streams_cut = false;             // Idle ones that were last used long ago are left out.
   std::vector<model::Call> open_calls;  // The latest few of `open_call_count`.
   uint64_t open_call_count = 0;
-  std::optional<model::Call> last_call;  // That gave the GPU work or waited, if any did.
+  std::optional<model::Call> last_call;    // That gave the GPU work or waited, if any did.
+  std::vector<model::HostSample> threads;  // Where they stood, unless it ended in good order.
   std::optional<Fault> fault;
   const model::Pool* rising = nullptr;  // It failed, with this pool at a new peak.
   bool paused = false;                  // At the end, so that its last work is not in the trace.
@@ -126,6 +128,7 @@ class Examiner final : public model::Consumer {
     Duration longest_forgotten_call{};
     std::optional<model::Call> last_call;
     std::optional<model::Call> fault;
+    Standing standing;
     Time last_launch;
     Time paused_until;
   };
@@ -142,6 +145,7 @@ class Examiner final : public model::Consumer {
   void Add(const model::AllocFailure& failure);
   void Add(const model::DeviceSample& sample);
   void Add(const model::Gap& gap);
+  void Add(const model::HostSample& sample) { Of(sample.process).standing.Add(sample); }
   void Add(const OneOf<model::Scratch, model::Zone, model::Mark, model::CounterValue,
                        model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}

@@ -39,7 +39,7 @@ uint8_t StepKinds::Classify(const TimeSpent& step, double blocks) {
   double all = 0;
   for (const Entry& entry : step.entries) {
     all += KernelNs(entry);
-    trains_ |= entry.bucket->phase != Phase::kUnknown;
+    trains_ |= entry.bucket->phase == Phase::kBackward || entry.bucket->phase == Phase::kOptimizer;
   }
   if (all == 0) return last_.value_or(0);
   std::pair<double, uint8_t> nearest{2, 0};

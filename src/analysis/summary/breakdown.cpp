@@ -28,6 +28,7 @@ class Grouper {
     switch (options_.by) {
       case Grouping::kKernel: Row({.name = bucket.name}).Add(entry); break;
       case Grouping::kZone: AddToZones(entry); break;
+      case Grouping::kModule: AddToModules(entry); break;
       case Grouping::kOperator: Row(OperatorOf(bucket.zones)).Add(entry); break;
       default: Row(FrameOf(bucket.stack)).Add(entry);
     }
@@ -42,7 +43,14 @@ class Grouper {
     Accumulate(row.host_time, zone.total);
   }
 
-  std::vector<Share> Finish() { return std::move(rows_).Take(); }
+  std::vector<Share> Finish() {
+    std::vector<Share> rows = std::move(rows_).Take();
+    for (Share& row : std::move(modules_).Take()) {
+      row.name = row.module->name->text;
+      rows.push_back(std::move(row));
+    }
+    return rows;
+  }
 
  private:
   model::Site FrameOf(const Path* stack) const {
@@ -73,6 +81,21 @@ class Grouper {
     Accumulate(Row({}).self, entry.total);
   }
 
+  void AddToModules(const Entry& entry) {
+    const model::Module* module = entry.bucket->module;
+    Accumulate(RowOf(module).self, entry.total);
+    RowOf(module).Add(entry);
+    while (module != nullptr && (module = module->outer) != nullptr) RowOf(module).Add(entry);
+  }
+
+  // Two models may have parts of one name.
+  Share& RowOf(const model::Module* module) {
+    if (module == nullptr) return rows_.At("");
+    Share& row = modules_.At(module->Model().name->text + " " + module->name->text);
+    row.module = module;
+    return row;
+  }
+
   Share& Row(const model::Site& site) {
     std::string name = site == model::Site() ? "" : model::Describe(site);
     if (options_.by == Grouping::kZone) name = WithoutSerial(name);
@@ -82,6 +105,7 @@ class Grouper {
 
   BreakdownOptions options_;
   NamedRows<Share> rows_;
+  NamedRows<Share> modules_;
 };
 
 }  // namespace
@@ -91,8 +115,23 @@ void Share::Add(const Entry& entry) {
   Accumulate(total, entry.total);
   if (!IsWork(entry.bucket->charge)) Accumulate(on_host, entry.total);
   if (entry.bucket->inherited) Accumulate(inherited, entry.total);
+  if (entry.bucket->pass == Phase::kBackward) Accumulate(from_forward, entry.total);
+  if (entry.bucket->phase == Phase::kForward) Accumulate(forward, entry.total);
+  if (entry.bucket->phase == Phase::kBackward) Accumulate(backward, entry.total);
   if (entry.bucket->captured) Accumulate(captured, entry.total);
   if (entry.bucket->uncertain()) Accumulate(uncertain, entry.total);
+}
+
+Share& Share::operator+=(const Share& other) {
+  Accumulate(count, other.count);
+  Accumulate(host_count, other.host_count);
+  for (const auto part :
+       {&Share::total, &Share::on_host, &Share::steady, &Share::self, &Share::forward,
+        &Share::backward, &Share::inherited, &Share::from_forward, &Share::captured,
+        &Share::uncertain, &Share::host_time}) {
+    Accumulate(this->*part, other.*part);
+  }
+  return *this;
 }
 
 std::vector<Share> Group(std::span<const Entry> entries, std::span<const Totals> zones,

@@ -9,10 +9,10 @@
 // GPU time by where it came from.
 namespace gpurec::analysis {
 
-enum class Grouping : uint8_t { kKernel, kLine, kFunction, kZone, kOperator };
+enum class Grouping : uint8_t { kKernel, kLine, kFunction, kZone, kOperator, kModule };
 
 constexpr auto kGroupingNames =
-    std::to_array<std::string_view>({"kernel", "line", "function", "zone", "op"});
+    std::to_array<std::string_view>({"kernel", "line", "function", "zone", "op", "module"});
 
 // The time that the rows are weighed by.
 enum class Weight : uint8_t {
@@ -32,14 +32,18 @@ struct BreakdownOptions {
 struct Share {
   std::string name;  // Empty for the work that has no such origin.
   model::Site site;
+  const model::Module* module = nullptr;
   uint64_t count = 0;
   Duration total{};
   Duration on_host{};  // Of the critical path: the part that is not the GPU's work.
   Duration steady{};   // Of idle time: the part in the steady state.
-  Duration self{};     // Of a zone: outside the zones in it.
+  Duration self{};     // Of a zone or a module: outside those in it.
+  Duration forward{};
+  Duration backward{};
 
   // Parts of the total, by how the origin is known.
   Duration inherited{};
+  Duration from_forward{};  // The part of that which has its forward operator's stack.
   Duration captured{};
   Duration uncertain{};
 
@@ -47,6 +51,7 @@ struct Share {
   Duration host_time{};
 
   void Add(const Entry& entry);
+  Share& operator+=(const Share& other);
 };
 
 // All the rows of one name.
@@ -62,7 +67,8 @@ struct Totals {
   bool is_operator = false;  // The same.
 };
 
-// The most GPU time first. Work counts for every zone that is open round it, and otherwise once.
+// The most GPU time first. Work counts for every zone or module that is round it, and otherwise
+// once.
 std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Totals> zones,
                              const BreakdownOptions& options);
 

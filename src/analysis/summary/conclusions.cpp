@@ -78,11 +78,11 @@ std::vector<Share> BreakDown(const Summary& summary, const BreakdownOptions& opt
   BucketSums steady;
   for (const DeviceSummary& device : summary.devices) steady.Add(device.steady);
   if (options.weight == Weight::kCritical) return BreakDown(steady.spent().entries, {}, options);
-  std::map<std::string, Duration> steady_times;
+  std::map<std::pair<std::string, const model::Module*>, Duration> steady_times;
   for (const Share& row : Group(steady.spent().entries, {}, options))
-    steady_times[row.name] = row.total;
+    steady_times[{row.name, row.module}] = row.total;
   std::vector<Share> rows = BreakDown(summary.work.entries, {}, options);
-  for (Share& row : rows) row.steady = std::min(steady_times[row.name], row.total);
+  for (Share& row : rows) row.steady = std::min(steady_times[{row.name, row.module}], row.total);
   return rows;
 }
 

@@ -12,8 +12,7 @@ namespace gpurec::analysis {
 namespace {
 
 std::string OriginWords(const model::Origin& origin) {
-  return DescribeOrigin(
-      {.stack = origin.stack, .zones = origin.zones, .inherited = origin.inherited});
+  return DescribeOrigin(BucketKey::For(Charge::kKernel, nullptr, origin));
 }
 
 Finding FaultFinding(const model::Call& call) {

@@ -43,6 +43,9 @@ struct Narrower::Place {
     return {row.process, row.device, row.start, row.end};
   }
   static Place Of(const model::Gap& gap) { return {gap.process, nullptr, gap.start, gap.end}; }
+  static Place Of(const model::HostSample& row) {
+    return {row.process, nullptr, row.time - row.length, row.time};
+  }
   static Place Of(const model::Mark& mark) { return {mark.process, nullptr, mark.time}; }
   static Place Of(const model::CounterValue& row) { return {row.process, nullptr, row.time}; }
   static Place Of(const model::RuntimeEvent& row) { return {row.process, nullptr, row.time}; }

@@ -26,15 +26,6 @@ constexpr double kSlowestPinning = 0.5;
 
 Entry Once(Duration length) { return {.count = 1, .total = length, .longest = length}; }
 
-BucketKey KeyFor(Charge charge, const model::Name* name, const model::Origin& origin) {
-  return {.name = name,
-          .stack = origin.stack,
-          .zones = origin.zones,
-          .charge = charge,
-          .inherited = origin.inherited,
-          .captured = origin.captured};
-}
-
 Direction DirectionOf(const GpuOp& copy) {
   if (model::IsOnHost(copy.destination)) return Direction::kToHost;
   return model::IsOnHost(copy.source) ? Direction::kToDevice : Direction::kNone;
@@ -66,7 +57,7 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
   const bool is_kernel = op.kind == OpKind::kKernel || op.kind == OpKind::kGraph;
   const Charge charge = is_kernel ? Charge::kKernel : Charge::kTransfer;
   if (options_.brief) return buckets_->Find(charge);
-  BucketKey key = KeyFor(charge, op.name, op.origin);
+  BucketKey key = BucketKey::For(charge, op.name, op.origin);
   key.in_graph = op.graph != 0 || op.kind == OpKind::kGraph;
   if (!is_kernel) {
     key.is_copy = op.kind == OpKind::kCopy;
@@ -88,6 +79,8 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
   work.launched = op.call != 0 ? std::min(op.launched, op.start) : op.start;
   work.bucket = bucket;
   work.process = static_cast<uint32_t>(op.process->id);
+  if (!op.origin.inherited) last_host_->launcher = op.thread;
+  work.thread = last_host_->launcher;
   work.stream = op.stream;
   work.call = op.call;
   const auto [x, y, z] = op.shape.grid;
@@ -189,7 +182,7 @@ void Summarizer::Add(const model::Call& call) {
   if (options_.brief) return;
   const std::optional<Charge> charge = HostOf(*call.process).calls.ChargeFor(call, totals.call);
   if (!charge) return;
-  BucketKey key = KeyFor(*charge, call.name, call.origin);
+  BucketKey key = BucketKey::For(*charge, call.name, call.origin);
   key.in_graph = totals.call.role == CallRole::kReplay;
   AddSpan(*call.process, {.start = call.start,
                           .end = *call.end,
@@ -212,7 +205,7 @@ void Summarizer::Add(const model::Allocation& row) {
   AddSpan(*pool.process,
           {.start = row.allocated - std::min<Duration>(longest, std::chrono::hours(1)),
            .end = row.allocated,
-           .bucket = buckets_->Find(KeyFor(Charge::kAllocating, pool.name, row.origin)),
+           .bucket = buckets_->Find(BucketKey::For(Charge::kAllocating, pool.name, row.origin)),
            .inferred = true});
 }
 
@@ -281,7 +274,8 @@ void Summarizer::Add(const model::Mark& mark) {
 void Summarizer::Add(const model::Scratch& scratch) {
   has_sdk_rows_ = true;
   if (options_.brief) return;
-  const Bucket* bucket = buckets_->Find(KeyFor(Charge::kScratch, scratch.kernel, scratch.origin));
+  const Bucket* bucket =
+      buckets_->Find(BucketKey::For(Charge::kScratch, scratch.kernel, scratch.origin));
   if (scratch.use_once && scratch.op == event::ScratchOp::kAlloc && scratch.kernel != nullptr) {
     use_once_scratch_[KeyOf(*scratch.process, scratch.device)].Count(bucket, scratch.start,
                                                                      scratch.end - scratch.start);
@@ -307,7 +301,18 @@ void Summarizer::Add(const model::Sampled<event::Spending>& row) {
   if (row.process != nullptr) HostOf(*row.process).recorded.Add(row);
 }
 
-void Summarizer::AddSpan(const model::Process& process, HostSpan span) {
+void Summarizer::Add(const model::HostSample& sample) {
+  if (options_.brief || sample.length == Duration::zero()) return;
+  const Bucket*& bucket = sample_buckets_[{sample.stack, sample.holder_stack, sample.state}];
+  if (bucket == nullptr) bucket = buckets_->Find(KeyFor(sample));
+  AddSpan(*sample.process, SampledSpan{.start = sample.time - sample.length,
+                                       .end = sample.time,
+                                       .bucket = bucket,
+                                       .thread = sample.inherited ? 0 : sample.thread});
+}
+
+template <class Span>
+void Summarizer::AddSpan(const model::Process& process, Span span) {
   span.process = static_cast<uint32_t>(process.id);
   Host& host = HostOf(process);
   if (host.devices.empty()) Touch(host).host().Add(span);
@@ -408,15 +413,13 @@ TimelineOptions Summarizer::OptionsFor(const model::Process& process,
   if (options_.on_idle && options_.all_work) {
     timeline.on_idle = [this, device](const Blame& part, const Work& next) {
       const Bucket& bucket = *part.bucket;
-      options_.on_idle(
-          {.device = device,
-           .process = next.process,
-           .start = part.start,
-           .end = part.end,
-           .cause = ToString(bucket.charge),
-           .call = part.call,
-           .origin = {
-               .stack = bucket.stack, .zones = bucket.zones, .inherited = bucket.inherited}});
+      options_.on_idle({.device = device,
+                        .process = next.process,
+                        .start = part.start,
+                        .end = part.end,
+                        .cause = ToString(bucket.charge),
+                        .call = part.call,
+                        .origin = bucket.origin()});
     };
   }
   if (options_.start_of_steps) {

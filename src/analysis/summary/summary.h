@@ -167,6 +167,7 @@ class Summarizer final : public model::Consumer {
     StepLimit last_limit;
     CallFilter calls;
     Recorded recorded;
+    uint32_t launcher = 0;  // The last thread that launched work of its own.
     bool unsettled = false;
   };
 
@@ -190,6 +191,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Mark& mark);
   void Add(const model::Scratch& scratch);
   void Add(const model::Gap& gap);
+  void Add(const model::HostSample& sample);
   void Add(const model::DeviceSample& sample) { power_[sample.device].Add(sample); }
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
@@ -208,7 +210,8 @@ class Summarizer final : public model::Consumer {
   DeviceTimeline& Touch(Host& host);
   void ReleaseTimelines();
   void ShareRoom(DeviceTimeline& added);
-  void AddSpan(const model::Process& process, HostSpan span);
+  template <class Span = HostSpan>
+  void AddSpan(const model::Process& process, Span span);
   void AddLimit(const model::Process& process, StepLimit limit);
   void AddHole(const model::Process& process, Time time);
   static bool Follows(DeviceState& device, const model::Process& process);
@@ -246,6 +249,8 @@ class Summarizer final : public model::Consumer {
   std::vector<NamedTotals> gpu_zones_;
   std::map<const model::Device*, PowerLog> power_;
   std::map<TimelineKey, BucketSums> use_once_scratch_;
+  std::map<std::tuple<const model::Path*, const model::Path*, event::HostState>, const Bucket*>
+      sample_buckets_;
   std::map<UntimedKey, Untimed> untimed_;
   EndingWatch ending_;
   uint64_t set_aside_ops_ = 0;

@@ -11,6 +11,14 @@ std::string_view ToString(Charge charge) {
     case Charge::kLaunching: return "launching";
     case Charge::kStepGap: return "between_steps";
     case Charge::kHostGap: return "host_work";
+    case Charge::kLoading: return "data_loading";
+    case Charge::kCollecting: return "garbage_collection";
+    case Charge::kGil: return "gil";
+    case Charge::kFile: return "file_io";
+    case Charge::kNetwork: return "network_io";
+    case Charge::kWaiting: return "host_wait";
+    case Charge::kCompiling: return "compilation";
+    case Charge::kStarved: return "no_core";
     case Charge::kAllocating: return "allocation";
     case Charge::kInDriver: return "driver_call";
     case Charge::kInLaunch: return "slow_launch";
@@ -41,7 +49,7 @@ const Bucket* Buckets::Open(const BucketKey& key) {
   const Bucket*& known = by_key_[key];
   if (known != nullptr) return known;
   Bucket& bucket = buckets_.emplace_back(Bucket{key, static_cast<uint32_t>(buckets_.size())});
-  if (IsWork(key.charge)) bucket.phase = PhaseOf(key.name, key.stack, key.zones);
+  if (IsWork(key.charge)) bucket.phase = PhaseOf(key.name, key.origin());
   if (key.is_copy) bucket.work_class = WorkClass::kCopy;
   if (key.charge == Charge::kKernel && key.name != nullptr) {
     bucket.work_class = ClassOfKernel(key.name->text, comm_patterns_);

@@ -28,8 +28,16 @@ enum class Charge : uint8_t {
 
   // Idle, because the host launched late.
   kLaunching,  // In a launch, or for a short time between two.
-  kStepGap,    // For a long time between calls, between steps or in a data loader.
-  kHostGap,    // For any other long time between calls.
+  kStepGap,    // For a long time between calls, between steps.
+  kHostGap,    // For any other long time between calls, unless it is known to be one of these:
+  kLoading,    // In a data loader.
+  kCollecting,
+  kGil,
+  kFile,
+  kNetwork,
+  kWaiting,  // Asleep, or blocked on anything else.
+  kCompiling,
+  kStarved,  // Or throttled.
   kAllocating,
   kInDriver,  // Loading code, building a graph, or any other slow call.
   kInLaunch,  // In a launch that was slow.
@@ -52,6 +60,9 @@ constexpr bool IsWork(Charge charge) { return charge <= Charge::kTransfer; }
 constexpr bool IsIdle(Charge charge) {
   return charge >= Charge::kLaunching && charge != Charge::kUntimed;
 }
+constexpr bool IsBetweenCalls(Charge charge) {
+  return charge >= Charge::kStepGap && charge <= Charge::kStarved;
+}
 constexpr bool IsTheHosts(Charge charge) {
   return charge >= Charge::kLaunching && charge <= Charge::kCopyCall;
 }
@@ -66,13 +77,36 @@ struct BucketKey {
   const model::Name* name = nullptr;  // Of the work, the call that blocked, or the host's zone.
   const model::Path* stack = nullptr;
   const model::Path* zones = nullptr;
+  const model::Module* module = nullptr;
   Charge charge{};
+  Phase pass{};
+  event::HostState sampled{};  // Set if the stack is a sample's, and not that of a call.
   bool inherited = false;
   bool captured = false;
   bool in_graph = false;
   bool pageable = false;
   bool is_copy = false;
   Direction direction{};
+
+  static BucketKey For(Charge charge, const model::Name* name, const model::Origin& origin) {
+    return {.name = name,
+            .stack = origin.stack,
+            .zones = origin.zones,
+            .module = origin.module,
+            .charge = charge,
+            .pass = origin.pass,
+            .inherited = origin.inherited,
+            .captured = origin.captured};
+  }
+
+  model::Origin origin() const {
+    return {.stack = stack,
+            .zones = zones,
+            .module = module,
+            .inherited = inherited,
+            .captured = captured,
+            .pass = pass};
+  }
 
   bool has_origin() const { return stack != nullptr || zones != nullptr; }
 
@@ -138,7 +172,8 @@ class Buckets {
     uint64_t operator()(const BucketKey& key) const {
       const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
       return ((bits(key.name) + static_cast<uint64_t>(key.charge)) * kGoldenRatio) ^
-             (bits(key.stack) * 0xc2b2ae3d27d4eb4f) ^ (bits(key.zones) * 0x165667b19e3779f9);
+             (bits(key.stack) * 0xc2b2ae3d27d4eb4f) ^
+             ((bits(key.zones) + bits(key.module)) * 0x165667b19e3779f9);
     }
   };
 
@@ -222,7 +257,7 @@ struct CriticalPath {
 
 // What the replays of some part of a run come to.
 struct Replayed {
-  static constexpr size_t kMostChanges = 20;
+  static constexpr size_t kMostChanges = 25;
 
   Duration drift{};  // How much longer it is than was measured, with nothing changed.
   std::array<Duration, kMostChanges> saved{};  // Against that, by each change of the timeline's.

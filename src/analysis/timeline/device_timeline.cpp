@@ -235,20 +235,25 @@ inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
                     Scaled(end - start, share));
 }
 
-// The time before a launch and in it may have one bucket, and then count as one wait.
+// The time before a launch and in it count as one wait, and so do samples in a row with one cause.
 void DeviceTimeline::CountGapUntil(Time time) {
-  const Bucket* launching = nullptr;
+  bool launching = false;
+  Entry wait;
   for (Blame& part : gap_) {
     const Time end = std::min(part.end, time);
     if (end <= part.start) continue;
-    const bool is_launch = part.bucket->charge == Charge::kLaunching;
+    const Charge charge = part.bucket->charge;
     const Duration length = end - part.start;
-    log_.open().Count(
-        {.bucket = part.bucket,
-         .count = is_launch && std::exchange(launching, part.bucket) != nullptr ? 0U : 1U,
-         .total = length,
-         .longest = length,
-         .longest_start = part.start});
+    const bool goes_on =
+        IsBetweenCalls(charge) && wait.bucket != nullptr && wait.bucket->charge == charge;
+    const bool is_counted =
+        goes_on || (charge == Charge::kLaunching && std::exchange(launching, true));
+    wait = {.bucket = part.bucket,
+            .count = is_counted ? 0U : 1U,
+            .total = length,
+            .longest = goes_on ? wait.longest + length : length,
+            .longest_start = goes_on ? wait.longest_start : part.start};
+    log_.open().Count(wait);
     part.start = end;
   }
   if (!gap_.empty() && gap_.back().end <= time) gap_.clear();

@@ -81,6 +81,7 @@ void HostLog::Merge(const HostLog& other, uint32_t process) {
   add(other.calls_);
   add(other.scratch_);
   for (const auto& [least, zones] : other.zones_) add(zones);
+  samples_.Merge(other.samples_, process);
   for (const Time time : other.untimed_) AddUntimed(time);
 }
 
@@ -89,6 +90,7 @@ void HostLog::Sort() {
   SortIfNeeded(scratch_, &HostSpan::end);
   for (auto& [least, zones] : zones_) SortIfNeeded(zones, &HostSpan::end);
   SortIfNeeded(untimed_);
+  samples_.Sort();
 }
 
 std::span<const Time> HostLog::TakeUntimed(Time until) {
@@ -106,6 +108,7 @@ void HostLog::Trim(Time time) {
     calls_.erase(calls_.begin(), kept);
   }
   DropEndedBy(scratch_, time, kRowsNeverTrimmed);
+  samples_.Trim(time, kRowsNeverTrimmed);
   zone_count_ = 0;
   for (auto& [least, zones] : zones_) {
     DropEndedBy(zones, time, kRowsNeverTrimmed / zones_.size());
@@ -196,6 +199,9 @@ struct HostLog::Cutting {
 inline void HostLog::AddBetween(Cutting& cutting, Time end, const HostSpan* before) {
   const auto add = [&](Time until, const model::Name* loader) {
     const Duration length = until - cutting.at;
+    if (length >= kLongestLaunch && !samples_.empty()) [[unlikely]] {
+      AddSampled(cutting, until, before, loader);
+    }
     if (Blame* part = cutting.Advance(until))
       part->bucket = Between(cutting.lull, *part, length, before, loader);
   };
@@ -207,6 +213,33 @@ inline void HostLog::AddBetween(Cutting& cutting, Time end, const HostSpan* befo
     }
   }
   add(end, nullptr);
+}
+
+// Goes on as far as samples tell of the time up to `end`.
+void HostLog::AddSampled(Cutting& cutting, Time end, const HostSpan* before,
+                         const model::Name* loader) {
+  const Blame whole{cutting.at, end};
+  if (end <= cutting.from || cutting.at >= cutting.to) return;
+  const Bucket* plain = Between(cutting.lull, whole, end - whole.start, before, loader);
+  for (const SampledSpan& sample : samples_.Between(whole.start, end, *cutting.lull.next)) {
+    if (Blame* part = cutting.Advance(sample.start)) part->bucket = plain;
+    Blame* part = cutting.Advance(sample.end);
+    if (part == nullptr) continue;
+    BucketKey key = *sample.bucket;
+    const bool is_held_up = key.charge == Charge::kGil || key.charge == Charge::kCollecting;
+    if (key.charge == Charge::kHostGap || (loader != nullptr && !is_held_up)) {
+      key.charge = plain->charge;
+      key.name = plain->name;
+    }
+    // With no stack of its own, or the very one of the next call, it is at that call.
+    if ((key.stack == nullptr && key.charge != Charge::kGil) || key.stack == plain->stack) {
+      const event::HostState state = key.sampled;
+      key = BucketKey::For(key.charge, key.name, plain->origin());
+      key.sampled = key.charge != plain->charge ? state : event::HostState::kUnknown;
+      key.in_graph = plain->in_graph;
+    }
+    part->bucket = buckets_->Find(key);
+  }
 }
 
 // Whether the call that an inferred one stands for is in the trace after all.
@@ -248,15 +281,15 @@ const Bucket* HostLog::Between(const Lull& lull, const Blame& part, Duration len
   if (is_short && before == nullptr && !next.captured) [[likely]] {
     return buckets_->Derive(next, Charge::kLaunching);
   }
-  BucketKey key{.name = loader, .charge = Charge::kLaunching, .in_graph = next.in_graph};
+  BucketKey key{.name = loader, .charge = Charge::kLaunching};
   if (const Bucket* place = before != nullptr ? before->bucket : &next; !place->captured) {
-    key.stack = place->stack;
-    key.zones = place->zones;
-    key.inherited = place->inherited;
+    key = BucketKey::For(key.charge, loader, place->origin());
   }
+  key.in_graph = next.in_graph;
   if (is_short) return buckets_->Find(key);
   if (loader == nullptr) key.name = ZoneDuring(part.start, part.end, lull.next->process);
-  key.charge = lull.between_steps || loader != nullptr ? Charge::kStepGap : Charge::kHostGap;
+  key.charge = lull.between_steps ? Charge::kStepGap : Charge::kHostGap;
+  if (loader != nullptr) key.charge = Charge::kLoading;
   return buckets_->Find(key);
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/timeline/calls.h"
-#include "analysis/timeline/work.h"
+#include "analysis/timeline/sample_log.h"
 
 namespace gpurec::analysis {
 
@@ -64,6 +64,7 @@ class HostLog {
   explicit HostLog(Buckets& buckets) : buckets_(&buckets) {}
 
   void Add(const HostSpan& span);
+  void Add(const SampledSpan& span) { exact_ &= samples_.Add(span); }
 
   // Work that has no times was launched at `time`, or may have been from then on.
   void AddUntimed(Time time);
@@ -71,7 +72,9 @@ class HostLog {
   // Copies what `other` knows of one process.
   void Merge(const HostLog& other, uint32_t process);
 
-  size_t size() const { return calls_.size() + scratch_.size() + zone_count_ + untimed_.size(); }
+  size_t size() const {
+    return calls_.size() + scratch_.size() + zone_count_ + untimed_.size() + samples_.size();
+  }
 
   // False once it has had more than it can keep or search, so that a cause may be wrong.
   bool exact() const { return exact_; }
@@ -118,6 +121,7 @@ class HostLog {
   HostSpan* FindLaunch(const Work& work);
   struct Cutting;
   void AddBetween(Cutting& cutting, Time end, const HostSpan* before);
+  void AddSampled(Cutting& cutting, Time end, const HostSpan* before, const model::Name* loader);
   bool IsRecordedToo(size_t inferred) const;
   const Bucket* Between(const Lull& lull, const Blame& part, Duration length,
                         const HostSpan* before, const model::Name* loader);
@@ -136,6 +140,7 @@ class HostLog {
   // Those of data loaders are apart, under zero.
   std::map<Duration, std::deque<HostSpan>> zones_;
   size_t zone_count_ = 0;
+  SampleLog samples_;
   std::deque<Time> untimed_;
   std::vector<Time> taken_;
   Time asked_until_ = Time::min();

@@ -1,6 +1,7 @@
 #include "analysis/timeline/phase.h"
 
 #include "analysis/timeline/calls.h"
+#include "read/model/phase.h"
 
 namespace gpurec::analysis {
 
@@ -12,14 +13,8 @@ bool Mentions(const model::Path* path, std::initializer_list<std::string_view> w
   return false;
 }
 
-Phase PhaseOf(const model::Name* name, const model::Path* stack, const model::Path* zones) {
-  if (Mentions(stack, {"/torch/optim/"}) || Mentions(zones, {"optimizer"})) {
-    return Phase::kOptimizer;
-  }
-  if (Mentions(stack, {"/torch/autograd/graph.py", "/torch/autograd/__init__.py"}) ||
-      Mentions(zones, {"autograd::engine", "backward"})) {
-    return Phase::kBackward;
-  }
+Phase PhaseOf(const model::Name* name, const model::Origin& origin) {
+  if (const Phase phase = model::PhaseOf(origin); phase != Phase::kUnknown) return phase;
   const bool updates =
       name != nullptr && HasAny(name->text, {"multi_tensor_apply", "optimizer", "_adam", "adam_",
                                              "adamw", "fusedadam", "sgd"});

@@ -15,6 +15,7 @@ struct Work {
   const Bucket* bucket = nullptr;
   model::Id call = 0;  // 0 if the launch is not known.
   uint32_t process = 0;
+  uint32_t thread = 0;  // That launched it, or that waited for the worker that did.
   event::StreamId stream{};
   float size = 0;       // The blocks of a kernel, or the bytes of a copy. 0 if unknown.
   bool traced = false;  // We had CUPTI time it, which slows its launch.

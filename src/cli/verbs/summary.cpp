@@ -13,8 +13,8 @@ class Summary final : public Verb {
     DeclareInput(flags, input_);
     flags.Json(request_.json);
     flags.Top(top_);
-    flags.Choice("--by", {"kernel", "line", "function", "zone", "op", "step"}, request_.by,
-                 "One table in place of the others");
+    flags.Choice("--by", {"kernel", "line", "function", "zone", "op", "module", "step"},
+                 request_.by, "One table in place of the others");
     flags.Switch("--idle", request_.idle,
                  "Weigh the rows by the GPU's idle time, where the host was");
     flags.Switch("--critical", request_.critical,

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "read/model/counter_rows.h"
+#include "read/model/modules.h"
 #include "read/model/names.h"
 #include "read/model/paths.h"
 #include "read/model/rows.h"
@@ -40,6 +41,7 @@ struct Catalog {
   std::optional<Duration> epoch;  // What to add to a time to have it since 1970.
   Names names;
   Paths paths;
+  Modules modules;
   std::deque<Run> runs;
   std::deque<Process> processes;
   std::deque<UntracedProcess> untraced;
@@ -58,8 +60,8 @@ struct Catalog {
 template <template <class...> class Holder, template <class> class Each, class... Samples>
 auto HoldLargeTables(event::List<Samples...>)
     -> Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>, Each<Allocation>,
-              Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<Sampled<Samples>>...,
-              Each<QueueEvent>, Each<MemoryEvent>>;
+              Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<HostSample>,
+              Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>>;
 
 // The rows of the large tables.
 template <template <class...> class Holder, template <class> class Each>

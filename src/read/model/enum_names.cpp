@@ -49,6 +49,13 @@ std::string_view ToString(event::MemoryOp op) {
                    "free", "import", "export"});
 }
 
+std::string_view ToString(Phase phase) { return Pick(phase, {"forward", "backward", "optimizer"}); }
+
+std::string_view ToString(event::HostState state) {
+  return Pick(state, {"running", "starved", "throttled", "gil", "garbage_collection", "sleeping",
+                      "lock", "file", "socket", "process", "blocked"});
+}
+
 std::string_view ToString(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
 
 std::string_view ToString(event::Throttle throttle) {
@@ -127,6 +134,7 @@ LossText Explain(event::LossKind kind) {
     case kFailureRingFull: return {"allocations", "ring_full", kRingFull, "allocation_failures"};
     case kScratchRingFull: return {"allocations", "ring_full", kRingFull, "scratch"};
     case kGapRingFull: return {"calls", "ring_full", kRingFull, "gaps"};
+    case kHostSampleRingFull: return {"host_samples", "ring_full", kRingFull};
     case kRangeLimit:
       return {"zones", "depth",
               "a process may have 65,536 ranges open; look for some that are never ended"};

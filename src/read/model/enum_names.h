@@ -20,6 +20,8 @@ std::string_view ToString(event::ScratchOp op);
 std::string_view ToString(event::QueueOp op);
 std::string_view ToString(event::MemoryOp op);
 
+std::string_view ToString(Phase phase);
+std::string_view ToString(event::HostState state);
 std::string_view ToString(event::GapKind kind);
 std::string_view ToString(event::Throttle throttle);  // The gravest, if there are several.
 

@@ -10,7 +10,7 @@
 
 #include "base/units.h"
 #include "trace/event/fields.h"
-#include "trace/event/values.h"
+#include "trace/event/host_events.h"
 
 // One struct for a row of each table. Text is valid UTF-8, and empty where it is unknown. Pointers
 // lead into the Catalog, and are null where the trace does not say. The row of a large table
@@ -121,6 +121,30 @@ struct Site {
   bool operator==(const Site&) const = default;
 };
 
+// A part of a model, as PyTorch's nn.Module is. Equal ones are one object.
+struct Module {
+  // How torch.profiler begins the name of a frame that is the call of one.
+  static constexpr std::string_view kFramePrefix = "nn.Module: ";
+
+  const Module* outer = nullptr;  // Null for the model itself.
+  const Name* name = nullptr;     // "layers.3.mlp", or for the model "(Llama)".
+  const Name* folded = nullptr;   // "layers.*.mlp".
+  const Name* type = nullptr;     // Null until one of its own calls has been seen.
+  uint32_t depth = 0;
+
+  const Module& Model() const {
+    const Module* top = this;
+    while (top->outer != nullptr) top = top->outer;
+    return *top;
+  }
+};
+
+// The part of a training step that some work belongs to.
+enum class Phase : uint8_t { kUnknown, kForward, kBackward, kOptimizer };
+
+// Bits, which only phase.cpp reads.
+using PhaseSigns = uint8_t;
+
 // A site and all that lie outside it: a stack, or a nest of zones. Equal paths are one object, in
 // all the traces read together.
 struct Path {
@@ -128,16 +152,20 @@ struct Path {
   const Path* outer = nullptr;
   const Path* own = nullptr;  // The innermost kFrame or kZone: the user's, and not a library's.
   Site site;
-  uint32_t depth = 0;  // From 1.
+  uint32_t depth = 0;    // From 1.
+  PhaseSigns signs = 0;  // Of all its sites.
 };
 
 // Where a call, an operation or an allocation came from.
 struct Origin {
   const Path* stack = nullptr;
   const Path* zones = nullptr;
+  const Module* module = nullptr;
   Id zone = 0;             // The row of the innermost of `zones`; 0 for none.
   bool inherited = false;  // From the thread that waited for the one that made the call.
   bool captured = false;   // From when the operation was put into a graph, and not from the replay.
+  Phase
+      pass{};  // If the recorder knew it. The backward pass then has its forward operator's stack.
 
   bool known() const { return stack != nullptr || zones != nullptr; }
 };
@@ -178,9 +206,10 @@ struct GpuOp {
   Time end;
   Time latest_end;  // If it is reckoned. Its stream may have been at work until then.
   Time launched;    // When its call began. Only if that is known.
-  Id call = 0;      // 0 where unknown, as are the next four.
+  Id call = 0;      // 0 where unknown, as are the next five.
   uint64_t bytes = 0;
   event::StreamId stream{};
+  uint32_t thread = 0;  // That launched it.
   uint32_t graph = 0;
   uint32_t node = 0;
   uint32_t weight = 1;       // Under a budget: how many like it this stands for,
@@ -239,6 +268,21 @@ struct Call {
   uint64_t event = 0;  // The handle of the API's event that it records or waits for.
 
   using Times = event::Fields<&Call::start, &Call::end>;
+};
+
+// One look at a thread from outside.
+struct HostSample {
+  const Process* process = nullptr;
+  Time time;
+  Duration length{};  // How long before `time` it stands for. 0 if it only shows a place.
+  const Path* stack = nullptr;
+  const Path* holder_stack = nullptr;  // Of the thread that had the GIL that this one waited for.
+  uint32_t thread = 0;
+  uint32_t holder = 0;
+  event::HostState state{};
+  bool inherited = false;  // The thread worked for another, which waited for it.
+
+  using Times = event::Fields<&HostSample::time>;
 };
 
 // A stretch of time in which a process's GPU work was not timed. It is not idle time.

@@ -166,16 +166,31 @@ void ProcessContext::Define(const event::Symbol& symbol) {
 
 void ProcessContext::Define(const event::Path& path) {
   const auto index = static_cast<size_t>(path.id);
-  if (index == 0 || FindPath(path.id) != nullptr) return;
+  if (index == 0 || FindPath(path.id).row != nullptr) return;
   if (!IsWithin(index, event::Path::kMaxCount) || !Affords(kPathEntryBytes)) return;
   const SiteState& state = FindSiteState(path.site);
-  const Path* row = FindPath(path.outer);
+  PathState extended = FindPath(path.outer);
   for (const Site& site : state.symbols.empty() ? std::span(&state.site, 1) : state.symbols) {
-    if (row != nullptr && row->depth == Paths::kMaxDepth) overruns_.Count(Limit::kPathDepth);
-    row = builder_.catalog().paths.Intern(row, site);
+    Extend(extended, site);
   }
   paths_.resize(std::max(paths_.size(), index + 1));
-  paths_[index] = row;
+  paths_[index] = extended;
+}
+
+void ProcessContext::Extend(PathState& path, const Site& site) {
+  Catalog& catalog = builder_.catalog();
+  if (site.kind == SiteKind::kModule) {
+    if (site.name == nullptr || site.detail == nullptr) return;
+    path.module =
+        catalog.modules.Intern(catalog.names, site.detail->text, site.name->text, site.function);
+    return;
+  }
+  if (path.row != nullptr && path.row->depth == Paths::kMaxDepth)
+    overruns_.Count(Limit::kPathDepth);
+  path.row = catalog.paths.Intern(path.row, site);
+  if (site.function != nullptr && site.file == nullptr) {
+    path.module = catalog.modules.InternFrame(catalog.names, path.module, site.function->text);
+  }
 }
 
 void ProcessContext::Define(const event::Label& label) {

@@ -51,13 +51,17 @@ class ProcessContext {
   const Site& FindSite(event::SiteId id) const { return FindSiteState(id).site; }
 
   Origin Resolve(const event::Origin& origin) const {
-    const Path* stack = FindPath(origin.stack);
-    builder_.catalog().paths.NoteStack(stack);
-    return {.stack = stack,
-            .zones = FindPath(origin.zones),
+    const PathState place = FindPath(origin.stack);
+    builder_.catalog().paths.NoteStack(place.row);
+    Phase pass = (origin.flags & event::Origin::kForward) != 0 ? Phase::kForward : Phase::kUnknown;
+    if ((origin.flags & event::Origin::kBackward) != 0) pass = Phase::kBackward;
+    return {.stack = place.row,
+            .zones = FindPath(origin.zones).row,
+            .module = place.module,
             .zone = ScopedId(process_, static_cast<uint64_t>(origin.zone)),
             .inherited = (origin.flags & event::Origin::kInherited) != 0,
-            .captured = (origin.flags & event::Origin::kCaptured) != 0};
+            .captured = (origin.flags & event::Origin::kCaptured) != 0,
+            .pass = pass};
   }
 
   const Name* FindName(event::NameId id) {
@@ -92,15 +96,22 @@ class ProcessContext {
     const Name* binary = nullptr;  // Of a native frame.
   };
 
+  // A module is no frame, so the stacks of a model's layers are one row.
+  struct PathState {
+    const Path* row = nullptr;
+    const Module* module = nullptr;
+  };
+
   bool Affords(size_t bytes);
   void PassOver(const event::Name& piece);
   void GroupByOperation(Site& site);
+  void Extend(PathState& path, const Site& site);
   const Name* InternName(event::NameId id);
   const SiteState& FindSiteState(event::SiteId id) const;
 
-  const Path* FindPath(event::PathId id) const {
+  PathState FindPath(event::PathId id) const {
     const auto index = static_cast<size_t>(id);
-    return index < paths_.size() ? paths_[index] : nullptr;
+    return index < paths_.size() ? paths_[index] : PathState();
   }
 
   Builder& builder_;
@@ -110,7 +121,7 @@ class ProcessContext {
   std::vector<const Name*> names_;       // By id.
   std::vector<DeviceState> devices_{1};  // By id. The first stands for every unknown one.
   std::unordered_map<event::SiteId, SiteState> sites_;
-  std::vector<const Path*> paths_;  // By id.
+  std::vector<PathState> paths_;  // By id.
   std::map<std::pair<uint32_t, event::StreamId>, Label*> labels_;
   Overruns overruns_;
   std::map<event::LaunchId, Id> promised_ops_;

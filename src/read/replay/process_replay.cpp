@@ -210,6 +210,20 @@ void ProcessReplay::operator()(const event::ClockError& error) {
                   Duration(static_cast<int64_t>(error.error_ns & format::kTimeMask)));
 }
 
+void ProcessReplay::operator()(const event::HostSample& sample) {
+  constexpr uint64_t kLongestNs = uint64_t{1} << 40;  // So that a damaged one cannot wrap a time.
+  context_.builder().Add(
+      HostSample{.process = &process_,
+                 .time = context_.Shifted(sample.time),
+                 .length = Duration(static_cast<int64_t>(std::min(sample.length_ns, kLongestNs))),
+                 .stack = context_.Resolve({.stack = sample.stack}).stack,
+                 .holder_stack = context_.Resolve({.stack = sample.holder_stack}).stack,
+                 .thread = sample.thread,
+                 .holder = sample.holder,
+                 .state = sample.state,
+                 .inherited = sample.inherited != 0});
+}
+
 void ProcessReplay::operator()(const event::Scratch& scratch) {
   Scratch row{
       .process = &process_,
@@ -385,6 +399,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
   if (pending != nullptr) {
     row.call = static_cast<Id>(pending->tag);
     row.launched = context_.Shifted(pending->launch.time);
+    row.thread = pending->thread;
     row.weight = std::max<uint32_t>(pending->launch.weight, 1);
     row.sample = pending->launch.sample;
     row.cohort = pending->launch.cohort;

@@ -42,6 +42,7 @@ class ProcessReplay {
   void operator()(const event::ClockError& error);
   void operator()(const event::Progress& progress) { reckoning_.Add(progress); }
   void operator()(const event::Gap& gap);
+  void operator()(const event::HostSample& sample);
   void operator()(const event::Scratch& scratch);
   void operator()(const event::Loss& loss);
   void operator()(const event::Omission& omission);

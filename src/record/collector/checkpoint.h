@@ -56,7 +56,7 @@ class Checkpoint {
   void operator()(const event::Sample auto& /*sample*/) {}
   void operator()(const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
                               event::QueueEvent, event::MemoryEvent, event::Progress,
-                              event::RunEnd> auto& /*instant*/) {}
+                              event::HostSample, event::RunEnd> auto& /*instant*/) {}
 
   // These are not restated, so --counters cannot go with --keep.
   void operator()(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,

@@ -50,8 +50,7 @@ event::SiteId Definitions::Add(event::Site site) {
 }
 
 event::PathId Definitions::Add(event::Path path) {
-  if (const auto found = path_ids_.find(KeyOf(path)); found != path_ids_.end())
-    return found->second;
+  if (const event::PathId known = Find(path); known != event::PathId::kNone) return known;
   if (innermost_.size() == event::Path::kMaxCount) return event::PathId::kNone;
   innermost_.push_back(path.site);
   path.id = event::PathId{static_cast<uint32_t>(innermost_.size())};
@@ -80,8 +79,19 @@ bool Definitions::HasRoomFor(const SiteText& text) const {
   const size_t quarters = text.is_frame() ? kQuartersForLabels : kQuartersForZones;
   if (sites_.size() * 4 < event::Site::kMaxCount * quarters && NamesFillUnder(quarters))
     return true;
-  return site_ids_.contains({FindName(text.name), FindName(text.function), FindName(text.file),
-                             FindName(text.detail), text.line, text.kind});
+  return Find(text) != event::SiteId::kNone;
+}
+
+event::SiteId Definitions::Find(const SiteText& text) const {
+  const auto found =
+      site_ids_.find({FindName(text.name), FindName(text.function), FindName(text.file),
+                      FindName(text.detail), text.line, text.kind});
+  return found != site_ids_.end() ? found->second : event::SiteId::kNone;
+}
+
+event::PathId Definitions::Find(const event::Path& path) const {
+  const auto found = path_ids_.find(KeyOf(path));
+  return found != path_ids_.end() ? found->second : event::PathId::kNone;
 }
 
 // The rest is for paths that end in the mark of a cut.

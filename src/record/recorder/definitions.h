@@ -41,6 +41,8 @@ class Definitions {
   // Null for kNone. It never moves.
   const char* TextOf(event::NameId id) const;
   event::Site Find(event::SiteId id) const;
+  event::SiteId Find(const SiteText& text) const;  // These two give kNone unless it is there.
+  event::PathId Find(const event::Path& path) const;
   event::SiteKind KindOfInnermost(event::PathId id) const;
 
   // The last GPU of that number that a backend other than OpenCL's defined.

@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <exception>
 
 namespace gpurec::recorder {
 namespace {
@@ -50,6 +51,19 @@ LoadedObject::Changes LoadedObject::CountChanges() {
       },
       &changes);
   return changes;
+}
+
+void LoadedObject::KeepLoaded(const std::function<void()>& work) {
+  std::exception_ptr thrown;
+  Find([&](const LoadedObject& /*first*/) {
+    try {
+      work();
+    } catch (const std::exception&) {
+      thrown = std::current_exception();
+    }
+    return true;
+  });
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 std::optional<LoadedObject> LoadedObject::Holding(uintptr_t address) {

@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,9 @@ class LoadedObject {
   static Changes CountChanges();
   static std::optional<LoadedObject> Holding(uintptr_t address);
   static std::optional<LoadedObject> Named(std::string_view base_name);
+
+  // Runs `work` while no library can be unloaded. It must not load one, and should be brief.
+  static void KeepLoaded(const std::function<void()>& work);
 
   uintptr_t base() const { return base_; }
   std::string Path() const;

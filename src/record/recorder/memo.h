@@ -48,7 +48,7 @@ class Memo {
 
  private:
   static constexpr size_t kFirstSets = 16;
-  static constexpr size_t kMaxSets = 2048;
+  static constexpr size_t kMaxSets = 16384;
 
   struct Entry {
     uint64_t key = 0;

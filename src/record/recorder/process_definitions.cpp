@@ -107,6 +107,21 @@ PathId ProcessRecorder::AddPath(PathId outer, SiteId site) noexcept {
   });
 }
 
+PathId ProcessRecorder::AddSampledFrame(PathId outer, const SiteText& frame) noexcept {
+  constexpr size_t kMostSampledPaths = event::Path::kMaxCount / 16;
+  return Defining([&] {
+    PathId id = definitions_.Find({.outer = outer, .site = definitions_.Find(frame)});
+    if (id == PathId::kNone && sampled_paths_ < kMostSampledPaths &&
+        definitions_.HasRoomFor(frame)) {
+      const event::Path path{.outer = outer, .site = AddSiteLocked(frame)};
+      if (path.site == SiteId::kNone || !definitions_.HasRoomFor(path)) return PathId::kNone;
+      ++sampled_paths_;
+      id = definitions_.Add(path);
+    }
+    return TellChannels() ? id : PathId::kNone;
+  });
+}
+
 void ProcessRecorder::AddLabel(event::Label label, std::string_view name) noexcept {
   Defining([&] {
     label.name = AddLabelName(name);

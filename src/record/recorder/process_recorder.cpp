@@ -68,7 +68,8 @@ void ProcessRecorder::Install() {
 ProcessRecorder::ProcessRecorder() : run_path_(EnvironmentValue(ring::kRunVariable)) {
   // Unlike a thread_local's destructor, this one does not run ahead of the exit handlers.
   const int code = pthread_key_create(&thread_end_, [](void* thread) {
-    this_thread = nullptr;
+    presence.recorder = nullptr;
+    Get().launchers_.Withdraw();
     delete static_cast<ThreadRecorder*>(thread);
   });
   if (code != 0) thread_end_ = PTHREAD_KEYS_MAX;  // No key: threads then keep their last blocks.
@@ -76,9 +77,11 @@ ProcessRecorder::ProcessRecorder() : run_path_(EnvironmentValue(ring::kRunVariab
 }
 
 void ProcessRecorder::AfterForkInChild() noexcept {
-  if (this_thread != nullptr) this_thread->Abandon();
+  if (presence.recorder != nullptr) presence.recorder->Abandon();
   // Their destructors would write to rings that are not mapped here.
   new (&channels_) decltype(channels_)();
+  new (&launchers_) Launchers();
+  presence.enrolled = false;
   started_ = false;
   admitting_ = true;
   if (for_sessions_) open_captures_ = 0;
@@ -99,12 +102,12 @@ ThreadRecorder* ProcessRecorder::MakeThread() noexcept {
   const std::scoped_lock lock(mutex_);
   try {
     StartOnce();
-    if (this_thread == nullptr) {
-      this_thread = new ThreadRecorder(zone_ids_, capture_ ? &*capture_ : nullptr);
-      pthread_setspecific(thread_end_, this_thread);
+    if (presence.recorder == nullptr) {
+      presence.recorder = new ThreadRecorder(zone_ids_, capture_ ? &*capture_ : nullptr);
+      pthread_setspecific(thread_end_, presence.recorder);
     }
-    this_thread->Connect(generation, channels_[kRun], channels_[kSession]);
-    return this_thread;
+    presence.recorder->Connect(generation, channels_[kRun], channels_[kSession]);
+    return presence.recorder;
   } catch (const std::exception&) {
     LoseLocked(LossKind::kOutOfMemory, 1);
     return nullptr;
@@ -211,8 +214,16 @@ void ProcessRecorder::NoteAlive() noexcept {
 template <class Event>
 bool ProcessRecorder::BeginCall(const Event& event) noexcept {
   ThreadRecorder* thread = Thread();
-  return thread != nullptr &&
-         thread->Open<event::CallEnd>(&ThreadWriters::calls, event, LossKind::kCallRingFull);
+  const bool begun = thread != nullptr && thread->Open<event::CallEnd>(&ThreadWriters::calls, event,
+                                                                       LossKind::kCallRingFull);
+  if (begun) presence.BeginCall(event.time);
+  return begun;
+}
+
+// Only a thread whose end we will hear of.
+void ProcessRecorder::Enrol() noexcept {
+  const KeepErrno keep_errno;
+  if (thread_end_ != PTHREAD_KEYS_MAX) Guarded(*this, [&] { launchers_.Enrol(interpreter()); });
 }
 
 template <class Event>
@@ -223,17 +234,24 @@ void ProcessRecorder::ReportOp(const Event& event) noexcept {
 }
 
 bool ProcessRecorder::Begin(const event::Call& call) noexcept { return BeginCall(call); }
-bool ProcessRecorder::Begin(const event::Launch& launch) noexcept { return BeginCall(launch); }
+
+bool ProcessRecorder::Begin(const event::Launch& launch) noexcept {
+  if (!BeginCall(launch)) return false;
+  if (!presence.enrolled.load(std::memory_order_relaxed)) [[unlikely]] {
+    Enrol();
+  }
+  return true;
+}
 
 void ProcessRecorder::End(const event::CallEnd& end) noexcept {
-  if (this_thread != nullptr) this_thread->Close(&ThreadWriters::calls, end);
+  if (presence.recorder != nullptr) presence.recorder->Close(&ThreadWriters::calls, end);
+  presence.EndCall(end.time);
 }
 
 LentWriter ProcessRecorder::LendWriter() noexcept {
   ThreadRecorder* thread = Thread();
   if (thread == nullptr) return {};
-  return {thread->SoleWriter(&ThreadWriters::calls), &generation, thread->generation(),
-          &this_thread};
+  return {thread->SoleWriter(&ThreadWriters::calls), &generation, thread->generation(), &presence};
 }
 
 void ProcessRecorder::Report(const event::Kernel& kernel) noexcept { ReportOp(kernel); }

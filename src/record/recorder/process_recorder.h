@@ -23,7 +23,7 @@ class ProcessRecorder final : public Recorder {
 
   // This thread's recorder, with the clock set. Null only if there is no memory for one.
   static ThreadRecorder* Thread() noexcept {
-    ThreadRecorder* thread = this_thread;
+    ThreadRecorder* thread = presence.recorder;
     if (thread != nullptr && thread->generation() == generation.load(std::memory_order_relaxed))
         [[likely]] {
       return thread;
@@ -88,6 +88,12 @@ class ProcessRecorder final : public Recorder {
 
   // Likewise. kNone if the ring is full.
   event::PathId AddPath(event::PathId outer, event::SiteId site) noexcept;
+
+  // For a frame that a sampler has seen, which could go on finding new ones for ever. Past their
+  // share of the limits it gives kNone, unless that path is known.
+  event::PathId AddSampledFrame(event::PathId outer, const SiteText& frame) noexcept;
+
+  Launchers& launchers() { return launchers_; }
 
   void AddLabel(event::Label label, std::string_view name) noexcept;
   event::DeviceId FindGpu(uint32_t ordinal) noexcept;
@@ -162,6 +168,7 @@ class ProcessRecorder final : public Recorder {
   void NoteGap(bool over) noexcept override;
   ThreadRecorder* ConnectThread() noexcept;
   ThreadRecorder* MakeThread() noexcept;
+  void Enrol() noexcept;
   void StartOnce();
   void Adopt(ring::Manifest& manifest);
   event::SiteId AddSiteLocked(const SiteText& text);
@@ -185,10 +192,6 @@ class ProcessRecorder final : public Recorder {
   // Advances whenever the channels change.
   static inline constinit std::atomic<uint64_t> generation = 1;
 
-  // Initial-exec spares the hot path a call, for a few bytes of the loader's spare static space.
-  [[gnu::tls_model(
-      "initial-exec")]] static inline constinit thread_local ThreadRecorder* this_thread = nullptr;
-
   std::string run_path_;
   pthread_key_t thread_end_{};
   std::atomic<uint64_t> zone_ids_ = 0;
@@ -205,6 +208,8 @@ class ProcessRecorder final : public Recorder {
   uint64_t allocations_ = 0;
   std::unordered_map<event::ZoneId, OpenRange> ranges_;
   Definitions definitions_;
+  size_t sampled_paths_ = 0;
+  Launchers launchers_;
   std::array<std::shared_ptr<Channel>, 2> channels_;
   sources::SourceSet own_sources_;
   sources::SourceSet sources_;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "record/recorder/annotations.h"
+#include "record/recorder/launchers.h"
 #include "record/ring/settings.h"
 #include "record/ring/writer.h"
 #include "record/sources/interface/source.h"
@@ -15,10 +16,8 @@
 
 namespace gpurec::recorder {
 
-class ThreadRecorder;
-
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 8;
+constexpr uint32_t kBackendAbi = 9;
 
 // A thread's own writer of calls, for a backend to which even a call into the recorder is too dear.
 // Threads: the one that borrowed it.
@@ -26,13 +25,13 @@ struct LentWriter {
   // It is not once a session has begun or ended, or the thread's recorder has gone.
   bool IsValid() const {
     return calls != nullptr && generation->load(std::memory_order_relaxed) == lent_in &&
-           *lender != nullptr;
+           lender->recorder != nullptr;
   }
 
   ring::RingWriter* calls = nullptr;
   const std::atomic<uint64_t>* generation = nullptr;
   uint64_t lent_in = 0;
-  ThreadRecorder* const* lender = nullptr;
+  Presence* lender = nullptr;  // Which is to be told when each call ends.
 };
 
 // What a backend records through. It lives in libgpurec.so, so one serves every backend of a

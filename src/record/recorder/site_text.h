@@ -16,7 +16,8 @@ struct SiteText {
   event::SiteKind kind{};
 
   bool is_frame() const {
-    return kind == event::SiteKind::kFrame || kind == event::SiteKind::kAddress;
+    return kind == event::SiteKind::kFrame || kind == event::SiteKind::kAddress ||
+           kind == event::SiteKind::kModule;
   }
 };
 

@@ -24,7 +24,7 @@ constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 // Rings do not outlive a boot, so only the build that wrote one needs to read it. The version
 // follows from the events' types and sizes. Any other change to a ring needs a new first number.
 constexpr uint32_t kRingVersion = [] {
-  uint32_t version = 8;
+  uint32_t version = 9;
   event::Recorded::ForEach([&]<class Event>(Event) {
     version = (((version * 257) + Event::kType) * 257) + uint32_t{sizeof(Event)};
   });

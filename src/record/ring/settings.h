@@ -25,8 +25,9 @@ struct Settings {
   bool torch_ops = false;
   CaptureRange capture_range = CaptureRange::kAlways;
   Counters counters = Counters::kNone;
-  uint32_t budget_ppm = 0;  // 0 times everything.
-  uint64_t keep_bytes = 0;  // 0 for no such limit, as with the next.
+  uint32_t budget_ppm = 0;                                // 0 times everything.
+  Duration sample_period = std::chrono::milliseconds(2);  // Of stalled threads. 0 for never.
+  uint64_t keep_bytes = 0;                                // 0 for no such limit, as with the next.
   Duration keep_time{};
   std::array<char, 256> capture_zone{};
   std::array<char, 1024> counted_kernels{};  // With commas between. Empty for all.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "record/sources/cuda/entry.h"
+#include "record/sources/host/entry.h"
 #include "record/sources/hsa/entry.h"
 #include "record/sources/interface/source_set.h"
 #include "record/sources/nvml/entry.h"
@@ -17,8 +18,8 @@ namespace gpurec::sources {
 
 // Every source, in the order in which they are started and listed.
 constexpr std::array kEntries{
-    cuda::kEntry,  opencl::kEntry, hsa::kEntry,     python::kEntry,
-    torch::kEntry, nvml::kEntry,   symbols::kEntry,
+    cuda::kEntry,  opencl::kEntry, hsa::kEntry,  python::kEntry,
+    torch::kEntry, host::kEntry,   nvml::kEntry, symbols::kEntry,
 };
 static_assert(kEntries.size() < SourceSet::kMaxSources);
 

@@ -26,6 +26,7 @@ inline Json PlaceJson(const model::Path* place) {
 inline Json OriginJson(const model::Origin& origin) {
   Json json = PlaceJson(analysis::PlaceOf(origin));
   if (origin.zones != nullptr) json["zone"] = NameJson(origin.zones->site.name);
+  if (origin.module != nullptr) json["module"] = origin.module->name->text;
   return json;
 }
 
@@ -46,7 +47,14 @@ inline Json WithCached(Json json, const model::Pool& pool, const analysis::Cache
 }
 
 inline Json OwnerJson(const analysis::Owner& owner) {
-  return {{"bytes", owner.bytes}, {"count", owner.count}, {"origin", PlaceJson(owner.place)}};
+  const auto modules = owner.Modules(&model::Module::name);
+  return {{"bytes", owner.bytes},
+          {"count", owner.count},
+          {"origin", PlaceJson(owner.place)},
+          {"module", NameJson(modules.empty() ? nullptr : modules.front().first)},
+          {"modules", ArrayOf(modules, [](const auto& held) {
+             return Json{{"name", held.first->text}, {"bytes", held.second}};
+           })}};
 }
 
 }  // namespace gpurec::report

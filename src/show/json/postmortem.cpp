@@ -45,6 +45,18 @@ Json StreamJson(const analysis::StreamState& stream) {
           {"last_unsampled", IfSet(stream.last_unsampled, OpJson)}};
 }
 
+Json ThreadJson(const model::HostSample& sample) {
+  Json stack = Json::array();
+  for (const model::Path* at = sample.stack; at != nullptr; at = at->outer)
+    stack.push_back(PlaceJson(at));
+  return {{"tid", sample.thread},
+          {"time_ns", ToNs(sample.time)},
+          {"state", OrNull(model::ToString(sample.state))},
+          {"origin", OriginJson({.stack = sample.stack})},
+          {"stack", stack},
+          {"holder_origin", OriginJson({.stack = sample.holder_stack})}};
+}
+
 Json FaultJson(const analysis::Fault& fault) {
   return {{"status", fault.reported_by.status},
           {"certain", fault.certain},
@@ -66,6 +78,7 @@ Json ProcessJson(const analysis::ProcessState& state) {
           {"open_calls", ArrayOf(state.open_calls, CallJson)},
           {"open_call_count", state.open_call_count},
           {"last_call", IfSet(state.last_call, CallJson)},
+          {"threads", ArrayOf(state.threads, ThreadJson)},
           {"streams", ArrayOf(state.streams, StreamJson)},
           {"streams_cut", state.streams_cut}};
 }

@@ -12,7 +12,8 @@ namespace {
 analysis::Grouping GroupingFor(const std::string& word) {
   const auto* found = std::ranges::find(analysis::kGroupingNames, word);
   if (found == analysis::kGroupingNames.end()) {
-    throw UsageError("--by takes kernel, line, function, zone, op or step, and not " + word);
+    throw UsageError("--by takes kernel, line, function, zone, op, module or step, and not " +
+                     word);
   }
   return static_cast<analysis::Grouping>(found - analysis::kGroupingNames.begin());
 }

@@ -73,7 +73,7 @@ void AddOwners(const MemoryReport& report, size_t pools, SummaryPage& page) {
     page.Table({{"bytes"}, {"count"}, {title, kLeft}}, use.owners,
                [&](const analysis::Owner& owner) -> Cells {
                  return {Figure(owner.bytes, use.bound), FormatCount(owner.count),
-                         page.FitEnd(PlaceText(owner.place))};
+                         page.FitEnd(OwnerText(owner))};
                });
     if (cached && !use.owners.empty()) page.Paragraph("", WhoHolds(*use.pool, report.cached));
   }
@@ -95,7 +95,7 @@ void AddGrowth(const MemoryReport& report, SummaryPage& page) {
         return {FormatBytes(rate) + (growth.steps != 0 ? " a step" : " a second"),
                 FormatBytes(growth.owner.bytes), page.Fit(Title(report, *growth.owner.pool)),
                 report.cached.Has(*growth.owner.pool) ? "(the blocks of a caching allocator)"
-                                                      : page.FitEnd(PlaceText(growth.owner.place))};
+                                                      : page.FitEnd(OwnerText(growth.owner))};
       });
 }
 

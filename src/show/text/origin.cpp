@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "analysis/memory/owners.h"
+#include "base/quantity.h"
 #include "read/model/enum_names.h"
 #include "read/model/names.h"
 
@@ -20,9 +20,31 @@ std::string OriginText(const model::Origin& origin) {
   std::string text;
   if (origin.stack != nullptr)
     text = (origin.captured ? ", captured at " : " at ") + PlaceText(analysis::PlaceOf(origin));
+  if (origin.module != nullptr) text += ", module " + origin.module->name->text;
+  if (origin.pass == model::Phase::kBackward) text += " (its backward pass)";
   if (origin.zones != nullptr)
     text += (text.empty() ? " in zone " : ", in zone ") + model::Describe(origin.zones->site);
   return text;
+}
+
+std::string OwnerText(const analysis::Owner& owner) {
+  const auto modules = owner.Modules(&model::Module::folded);
+  if (modules.empty()) return PlaceText(owner.place);
+  const auto [name, bytes] = modules.front();
+  return PlaceText(owner.place) + ", " +
+         (bytes < owner.bytes ? FormatBytes(bytes) + " of it " : "") + "in " + name->text;
+}
+
+std::string StandingText(const model::HostSample& sample) {
+  constexpr auto kDoing = std::to_array<std::string_view>(
+      {"stopped", "running", "waiting for a core", "throttled", "waiting for the GIL",
+       "collecting garbage", "sleeping", "waiting for another thread", "waiting for a file",
+       "waiting on a socket", "waiting for another process", "blocked"});
+  const auto state = static_cast<size_t>(sample.state);
+  std::string text(kDoing[state < kDoing.size() ? state : 0]);
+  text += OriginText({.stack = sample.stack});
+  if (sample.holder_stack == nullptr) return text;
+  return text + ", while the GIL is held" + OriginText({.stack = sample.holder_stack});
 }
 
 std::string ProcessText(const model::Process& process) {

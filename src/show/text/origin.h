@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analysis/memory/caching.h"
+#include "analysis/memory/owners.h"
 #include "read/model/sdk_rows.h"
 
 // How reports on memory and endings name things.
@@ -15,6 +16,13 @@ std::string PlaceText(const model::Path* place);
 std::string OriginText(const model::Origin& origin);
 
 // "rank 3", or "process 4711".
+// Its place, and the module in which it allocated the most: "train.py:9 in step, 40% in
+// layers.*.mlp".
+std::string OwnerText(const analysis::Owner& owner);
+
+// "sleeping at train.py:9 in save".
+std::string StandingText(const model::HostSample& sample);
+
 std::string ProcessText(const model::Process& process);
 
 std::string DeviceText(const model::Device* device);

@@ -86,7 +86,7 @@ void AddOwners(const analysis::OutOfMemory& failure, size_t most, Lines& lines) 
     }
     for (const analysis::Owner& owner : std::span(owners).first(std::min(owners.size(), most))) {
       lines.push_back(fmt::format("    {:>8} in {}: {}", FormatBytes(owner.bytes),
-                                  FormatCount(owner.count), PlaceText(owner.place)));
+                                  FormatCount(owner.count), OwnerText(owner)));
     }
     AddRest(owners.size(), most, "    ", "more owner", "more owners", lines);
   }
@@ -159,8 +159,15 @@ std::string Doing(const ProcessState& state) {
   if (const model::GpuOp* op = state.FirstPending())
     return text + ", with its GPU at " + Describe(*op);
   if (!state.open_calls.empty()) return text + ", in " + Describe(state.open_calls.back());
-  return text + (state.last_call ? ", and its last GPU call was " + Describe(*state.last_call)
-                                 : ", and has made no GPU call");
+  if (!state.last_call) return text + ", and has made no GPU call";
+  // After a backward pass, the last call may be that of a worker.
+  auto thread =
+      std::ranges::find(state.threads, state.last_call->thread, &model::HostSample::thread);
+  if (thread == state.threads.end() || thread->stack == nullptr) {
+    thread = std::ranges::find(state.threads, state.process->pid, &model::HostSample::thread);
+  }
+  return text + (thread != state.threads.end() ? ", " + StandingText(*thread) : "") +
+         ", and its last GPU call was " + Describe(*state.last_call);
 }
 
 void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& rendezvous,
@@ -299,6 +306,12 @@ void AddProcess(const ProcessState& state, Time start, Lines& lines) {
     lines.push_back(fmt::format("  thread {} is in {}", call.thread, Describe(call)));
   if (const uint64_t more = state.open_call_count - state.open_calls.size(); more > 0)
     lines.push_back("  and " + Counted(more, "earlier call is open", "earlier calls are open"));
+  for (const model::HostSample& sample : state.threads) {
+    if (std::ranges::count(state.open_calls, sample.thread, &model::Call::thread) > 0) continue;
+    lines.push_back(fmt::format("  thread {} was last seen {}, {} into the run", sample.thread,
+                                StandingText(sample),
+                                FormatDuration(std::max(sample.time - start, Duration()))));
+  }
   size_t idle = 0;
   for (const StreamState& stream : state.streams) {
     if (!stream.pending.empty() || idle++ < kIdleStreamsInFull) AddStream(stream, start, lines);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "read/model/enum_names.h"
 #include "show/text/lead.h"
+#include "show/text/modules.h"
 
 namespace gpurec::report {
 namespace {
@@ -62,7 +63,8 @@ void AddHostZones(const Summary& summary, SummaryPage& page) {
 // "(inherited)", or "(40% inherited)" if not all of it is.
 std::string HowKnown(const analysis::Share& row) {
   std::string words;
-  for (const auto& [part, word] : {std::pair(row.inherited, "inherited"),
+  for (const auto& [part, word] : {std::pair(row.from_forward, "backward"),
+                                   {row.inherited - row.from_forward, "inherited"},
                                    {row.captured, "captured"},
                                    {row.uncertain, "uncertain"}}) {
     if (part == Duration::zero()) continue;
@@ -83,7 +85,7 @@ void AddOrigins(const Summary& summary, SummaryPage& page) {
 std::string NameOf(const analysis::Share& row, Grouping by, const SummaryPage& page) {
   if (row.site == model::Site() && !row.name.empty()) return row.name;
   if (by == Grouping::kKernel) return page.Short(row.site.name);
-  if (by == Grouping::kZone || by == Grouping::kOperator) {
+  if (by == Grouping::kZone || by == Grouping::kOperator || by == Grouping::kModule) {
     return row.name.empty() ? "(none)" : page.Fit(row.name) + HowKnown(row);
   }
   if (row.name.empty()) return "(no stack)";
@@ -97,6 +99,9 @@ std::string_view HowToGet(Grouping by) {
   switch (by) {
     case Grouping::kZone: return "the trace has no zones; add NVTX ranges, or zones of the SDK";
     case Grouping::kOperator: return "the trace has no operators; record with --torch-ops";
+    case Grouping::kModule:
+      return "the trace has no modules; they are those of PyTorch, and need a recording with "
+             "stacks, or torch.profiler with with_stack=True";
     case Grouping::kKernel: return "the trace has no named work";
     default:
       return "the trace has no stacks; record without --stacks none, or under torch.profiler with "
@@ -127,13 +132,15 @@ void AddWaiting(const Summary& summary, const analysis::BreakdownOptions& option
     return;
   }
   page.Paragraph("", std::string(idle ? "idle time" : "the steady state's critical path") +
-                         " is at the call that the host was in, or else at the next; a row in "
+                         " is at the call that the host was in, or where samples found it, or else "
+                         "at the next call; a row in "
                          "brackets is a cause, which has no place in the program");
 }
 
 void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& options,
                   SummaryPage& page) {
   const Grouping by = options.by;
+  if (by == Grouping::kModule && AddModuleTree(summary, page)) return;
   const auto rows = BreakDown(summary, options);
   const bool host = std::ranges::any_of(rows, [](const auto& row) { return row.host_count > 0; });
   std::vector<TextTable::Column> columns{{"on the GPU"}, {"share"}, {"count"}};

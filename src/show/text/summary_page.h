@@ -53,6 +53,7 @@ class SummaryPage {
   std::string Fit(std::string_view text) const;
   std::string FitEnd(std::string_view text) const;
 
+  size_t rows() const { return rows_; }
   const std::string& text() const { return text_; }
 
  private:

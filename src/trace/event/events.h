@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "trace/event/counter_events.h"
 #include "trace/event/fields.h"
+#include "trace/event/host_events.h"
 #include "trace/event/list.h"
 #include "trace/event/sdk_events.h"
 #include "trace/event/values.h"
@@ -348,7 +349,7 @@ using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Cal
                       GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
                       Name, ClockError, ProcessStart, Device, Note, Site, Pool, Path, Label,
                       AllocFailure, Gap, RangeBegin, RangeEnd, CounterGain, InstructionGain,
-                      CounterFunction, CounterSection, CounterSet, Progress, Spending>;
+                      CounterFunction, CounterSection, CounterSet, Progress, Spending, HostSample>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,

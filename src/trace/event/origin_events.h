@@ -57,6 +57,8 @@ struct Symbol {
 struct Origin {
   static constexpr uint8_t kInherited = 1;  // From the thread that waits for this one.
   static constexpr uint8_t kCaptured = 2;   // From when the work was put into a graph.
+  static constexpr uint8_t kForward = 4;    // Its operator will have a backward pass.
+  static constexpr uint8_t kBackward = 8;   // It is that pass, and has the operator's stack.
 
   ZoneId zone{};  // The innermost of `zones`.
   PathId zones{};

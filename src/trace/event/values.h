@@ -101,6 +101,8 @@ enum class SiteKind : uint8_t {
   kLibraryFrame = 4,  // The same, in code that is not the user's own.
   kAddress = 5,       // A native frame that is yet to be looked up.
   kCut = 6,           // Stands for what a limit left out.
+  kModule = 7,  // In a stack: its `name` is a module's path, its `function` the class, and its
+                // `detail` the class of the model. The innermost holds.
 };
 
 // Why there is a stretch of time in which GPU work was not timed.
@@ -161,6 +163,7 @@ enum class LossKind : uint8_t {
   kAllocationsOmitted = 34,  // This and the next come in an Omission.
   kWorkOmitted = 35,
   kNotInFile = 36,  // Another profiler's file has the launch, and not its work.
+  kHostSampleRingFull = 37,
 };
 
 }  // namespace gpurec::event

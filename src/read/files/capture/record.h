@@ -36,7 +36,7 @@ struct Record {
   // What joins records: a call to its operations, or the two ends of a zone or an allocation.
   uint64_t link = 0;
 
-  // Bytes; a counter's bits; or how many operations a call launched.
+  // Bytes; a counter's bits; how many operations a call launched; or what ForwardStacks packs.
   uint64_t amount = 0;
 
   ThreadId thread{};

@@ -19,14 +19,16 @@ bool Scopes::Enter(const Record& record, event::ZoneId id) {
 }
 
 event::Origin Scopes::OriginAt(Stamp time, Dictionary& dictionary) {
+  const PathId stack = StackAt(time, dictionary);
+  return {.zone = zones_.empty() ? event::ZoneId::kNone : zones_.back().id,
+          .zones = PathOf(zones_, dictionary),
+          .stack = stack};
+}
+
+PathId Scopes::StackAt(Stamp time, Dictionary& dictionary) {
   Leave(zones_, time);
   Leave(frames_, time);
-  event::Origin origin{.zones = PathOf(zones_, dictionary), .stack = PathOf(frames_, dictionary)};
-  if (!zones_.empty()) {
-    origin.zone = zones_.back().id;
-    if (frames_.empty()) origin.stack = zones_.back().stack;
-  }
-  return origin;
+  return frames_.empty() && !zones_.empty() ? zones_.back().stack : PathOf(frames_, dictionary);
 }
 
 void Scopes::Leave(Nest& nest, Stamp time) {

@@ -20,6 +20,7 @@ class Scopes {
 
   // Of what happens at `time`. Times must not go back.
   event::Origin OriginAt(Stamp time, Dictionary& dictionary);
+  event::PathId StackAt(Stamp time, Dictionary& dictionary);
 
   // The site of the outermost zone, at the time last given.
   event::SiteId outermost() const { return zones_.empty() ? event::SiteId() : zones_.front().site; }

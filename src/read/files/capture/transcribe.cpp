@@ -6,6 +6,7 @@
 #include <queue>
 
 #include "base/quantity.h"
+#include "read/files/capture/forward_stacks.h"
 #include "read/files/capture/join/join.h"
 #include "read/files/capture/process_writer.h"
 #include "read/files/capture/scopes.h"
@@ -52,6 +53,7 @@ class Transcriber {
     uint64_t zones = 0;
     uint64_t waiting = 0;  // Records that are in no chunk yet.
     Stamp last = 0;
+    ForwardStacks forward_stacks;
     ThreadId main_thread{};
     bool unflushed = false;
 
@@ -65,6 +67,7 @@ class Transcriber {
     Process* process = nullptr;
     uint32_t tid = 0;
     Scopes scopes;
+    event::PathId forward{};  // The stack that made the last node that it ran.
     std::vector<Stamp> ends;  // Of the zones that it has begun in the trace, outermost first.
 
     bool Nests(Stamp end) const {
@@ -89,6 +92,8 @@ class Transcriber {
   void Flush();
 
   void Write(const Record& record, Thread& thread);
+  void JoinPasses(const Record& zone, Thread& thread);
+  bool RunsBackward(const Thread& thread) const;
   void WriteZone(const Record& record, Thread& thread);
   void WriteCall(const Record& record, Thread& thread);
   void WriteOp(const Record& record, ProcessWriter& writer);
@@ -211,6 +216,7 @@ void Transcriber::WriteZone(const Record& record, Thread& thread) {
   if (record.kind == Kind::kZone && !thread.scopes.Enter(record, id)) {
     capture_.remarks.Count(kTooDeep);
   }
+  if (record.kind == Kind::kZone && record.amount != 0) JoinPasses(record, thread);
   if (record.kind == Kind::kZone && thread.Nests(record.end)) {
     writer.Add(event::ZoneBegin{timebase_(now_), id, site});
     thread.ends.push_back(record.end);
@@ -273,14 +279,32 @@ void Transcriber::WriteOp(const Record& record, ProcessWriter& writer) {
                            shape.shared_bytes, shape.local_bytes});
 }
 
+bool Transcriber::RunsBackward(const Thread& thread) const {
+  return dictionary_[dictionary_[thread.scopes.outermost()].name].starts_with("autograd::engine");
+}
+
+// A node with no number adds to a parameter's gradient, just after the node that made that.
+void Transcriber::JoinPasses(const Record& zone, Thread& thread) {
+  ForwardStacks& stacks = thread.process->forward_stacks;
+  if (ForwardStacks::IsANode(zone)) {
+    thread.forward = stacks.Find(zone);
+  } else if (!RunsBackward(thread)) {
+    stacks.Note(zone, thread.scopes.StackAt(now_, dictionary_));
+  }
+}
+
 event::Origin Transcriber::OriginOn(Thread& thread) {
   event::Origin origin = thread.scopes.OriginAt(now_, dictionary_);
   const ThreadId main_thread = thread.process->main_thread;
   // PyTorch runs the backward pass on threads with no Python, while the program waits for them.
-  if (origin.stack == event::PathId::kNone && main_thread != ThreadId::kUnknown &&
-      dictionary_[dictionary_[thread.scopes.outermost()].name].starts_with("autograd::engine")) {
-    origin.stack = threads_[Number(main_thread)].scopes.OriginAt(now_, dictionary_).stack;
-    if (origin.stack != event::PathId::kNone) origin.flags = event::Origin::kInherited;
+  if (origin.stack == event::PathId::kNone && RunsBackward(thread)) {
+    if (thread.forward != event::PathId::kNone) {
+      origin.stack = thread.forward;
+      origin.flags = event::Origin::kInherited | event::Origin::kBackward;
+    } else if (main_thread != ThreadId::kUnknown) {
+      origin.stack = threads_[Number(main_thread)].scopes.StackAt(now_, dictionary_);
+      if (origin.stack != event::PathId::kNone) origin.flags = event::Origin::kInherited;
+    }
   }
   return thread.process->writer.Use(origin);
 }

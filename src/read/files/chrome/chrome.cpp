@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "read/files/capture/copies.h"
+#include "read/files/capture/forward_stacks.h"
 #include "read/files/capture/pytorch.h"
 #include "read/files/parse/refusal.h"
 #include "read/model/rows.h"
@@ -230,6 +231,9 @@ void ChromeReader::TakeSpan() {
       record.extra = Number(StackPath(capture_.dictionary, event_.stack));
       if (category == Category::kOperator) {
         NameZone(capture_, record, event_.name, SiteKind::kOperator, event_.shapes);
+        if (is.sequence >= 0) {
+          record.amount = ForwardStacks::Pack(Unsigned(is.sequence), Unsigned(is.forward_thread));
+        }
       } else {
         NameZone(capture_, record, event_.name);
       }

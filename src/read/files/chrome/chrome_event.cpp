@@ -155,6 +155,8 @@ std::optional<int64_t>* ChromeEvent::WholeArgument(std::string_view key) {
   if (key == "process") return &is.process;
   if (key == "rank") return &is.rank;
   if (key == "world_size") return &is.world_size;
+  if (key == "Sequence number") return &is.sequence;
+  if (key == "Fwd thread id") return &is.forward_thread;
   if (key == "status") return &is.status;
   return TrackArgument(key);
 }

@@ -29,7 +29,7 @@ struct ChromeEvent {
     // From its args.
     std::optional<int64_t> device, stream, correlation, bytes, process, rank, world_size;
     std::optional<int64_t> address, device_type, total_allocated;
-    std::optional<int64_t> status, xla_correlation;
+    std::optional<int64_t> status, xla_correlation, sequence, forward_thread;
     std::optional<int64_t> begin_ns, end_ns, rocprof_device, queue, host_pid,
         host_tid;  // rocprof v1.
     uint64_t series_skipped = 0;

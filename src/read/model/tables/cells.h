@@ -60,6 +60,10 @@ Value IntegerValue(const auto& value) {
 
 inline Value TextValue(std::string_view text) { return text.empty() ? Value() : text; }
 
+inline std::string_view TextOf(const Module* module) {
+  return TextOf(module != nullptr ? module->name : nullptr);
+}
+
 inline const Site& OwnSite(const Path* path) {
   static constexpr Site kNone;
   return path != nullptr && path->own != nullptr ? path->own->site : kNone;

@@ -1,3 +1,4 @@
+#include "read/model/phase.h"
 #include "read/model/tables/cells.h"
 
 namespace gpurec::model {
@@ -103,6 +104,8 @@ const Table<GpuOp>& TableOf() {
       INTEGER("graph_node", If(r.graph != 0, r.node)),
       INTEGER("weight", If(r.timed(), r.weight)),
       TEXT("short_name", r.name != nullptr ? r.name->short_text() : std::string_view()),
+      TEXT("module", TextOf(r.origin.module)),
+      TEXT("phase", ToString(PhaseOf(r.origin))),
   }};
   return table;
 }
@@ -191,6 +194,23 @@ const Table<Gap>& TableOf() {
       TEXT("reason", ToString(r.kind)),
       INTEGER("start_ns", r.start),
       INTEGER("end_ns", r.end),
+  }};
+  return table;
+}
+
+template <>
+const Table<HostSample>& TableOf() {
+  static const Table<HostSample> table{"host_samples", {
+      INTEGER("process_id", r.process),
+      INTEGER("tid", NonZero(r.thread)),
+      INTEGER("time_ns", r.time),
+      INTEGER("length_ns", r.length),
+      TEXT("state", ToString(r.state)),
+      INTEGER("stack_id", r.stack),
+      TEXT("own_file", TextOf(OwnSite(r.stack).file)),
+      INTEGER("own_line", NonZero(OwnSite(r.stack).line)),
+      INTEGER("holder_tid", NonZero(r.holder)),
+      INTEGER("holder_stack_id", r.holder_stack),
   }};
   return table;
 }

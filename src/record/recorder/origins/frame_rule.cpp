@@ -208,6 +208,11 @@ std::optional<Row> ReadRow(TableEntry own, uint64_t distance) {
 
 }  // namespace
 
+uintptr_t FrameRule::FunctionAt(uintptr_t address) {
+  std::array<uintptr_t, 3> bases{};
+  return _Unwind_Find_FDE(address, &bases) != nullptr ? bases.back() : 0;
+}
+
 FrameRule FrameRule::At(uintptr_t address) {
   using enum Kept::How;
   std::array<uintptr_t, 3> bases{};

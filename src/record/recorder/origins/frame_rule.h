@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 
 namespace gpurec::recorder {
 
@@ -17,6 +19,18 @@ struct FrameRule {
 
   // For the instruction that holds `address`.
   static FrameRule At(uintptr_t address);
+
+  // Where the function that holds it begins. 0 if it has no table.
+  static uintptr_t FunctionAt(uintptr_t address);
+
+  // The caller's stack pointer. Empty if there is none to be had, or it would not be further out.
+  std::optional<uintptr_t> Caller(uintptr_t stack_pointer, uintptr_t frame_pointer) const {
+    if (kind != Kind::kFromStackPointer && kind != Kind::kFromFramePointer) return std::nullopt;
+    const uintptr_t caller =
+        (kind == Kind::kFromFramePointer ? frame_pointer : stack_pointer) + offset;
+    const uintptr_t least = std::max<uintptr_t>(saved_frame_pointer, sizeof(uintptr_t));
+    return caller >= stack_pointer + least ? std::optional(caller) : std::nullopt;
+  }
 
   bool operator==(const FrameRule&) const = default;
 

@@ -11,6 +11,8 @@
 
 namespace gpurec::recorder {
 
+class Onlooker;
+
 // Reads the calling thread's own stack in an interpreted language. A source supplies it.
 // Ownership: never destroyed.
 // Threads: any. May throw std::bad_alloc.
@@ -39,13 +41,28 @@ class Interpreter {
     uint32_t number = 0;
   };
 
+  // A part of a model.
+  struct Module {
+    std::string path;  // From the model down, as in "layers.3.mlp".
+    std::string type;
+    std::string model;  // The type of that.
+  };
+
+  struct Thread {
+    const char* state = nullptr;  // The interpreter's own, which may since have been freed.
+    uint64_t handle = 0;          // Its pthread_t.
+    uint32_t id = 0;              // The kernel's, if the interpreter keeps it.
+  };
+
   Interpreter(const Interpreter&) = delete;
   Interpreter& operator=(const Interpreter&) = delete;
 
-  // Advances when code that Describe has seen is freed, since its address may then be reused.
+  // Advances when code or a module that has been given a name is freed, since its address may then
+  // be reused.
   static inline constinit std::atomic<uint64_t> epoch = 0;
 
-  // Mixes up to `depth` frames into `key`. Empty if the thread has none.
+  // Mixes up to `depth` frames into `key`, with the modules that they run. Empty if the thread has
+  // none.
   virtual std::optional<uint64_t> Fingerprint(uint64_t key, size_t depth, Trail& trail) const = 0;
 
   // Fills `frames` from the innermost outwards, and returns how many there are.
@@ -53,6 +70,12 @@ class Interpreter {
 
   // For a frame that is still on this thread's stack. Empty if a traceback would leave it out.
   virtual std::optional<Line> Describe(const Frame& frame) const = 0;
+
+  // The one whose call is under way. The frames must have been described.
+  virtual std::optional<Module> InnermostModule() const = 0;
+
+  virtual Thread ThisThread() const = 0;
+  virtual const Onlooker& onlooker() const = 0;
 
   // Somewhere in the interpreter's own binary.
   virtual const void* address() const = 0;

@@ -19,6 +19,7 @@ using event::PathId;
 constinit std::string_view worker_prefix;
 constinit std::atomic<bool> someone_waits = false;
 constinit std::atomic<bool> workers_have_names = false;
+constinit std::atomic<Origins::ForwardFinder> forward_finder = nullptr;
 
 // The threads that wait for workers, each with where it is.
 class Waiters {
@@ -63,13 +64,11 @@ class Waiters {
 Origin Origins::Here(std::span<OpenZone> zones) {
   const ProcessRecorder& recorder = ProcessRecorder::Get();
   const Interpreter* interpreter = recorder.interpreter();
-  Origin origin;
-  if (Waiters::any() && !waiting_ && IsWorker(interpreter)) {
-    origin = Waiters::Get().Only().value_or(Origin());
-    if (origin != Origin()) origin.flags = Origin::kInherited;
-  }
-  if (interpreter != nullptr)
+  Origin origin = Waiters::any() ? Inherited(interpreter) : Origin();
+  // The frames of the thread that waits would only say so.
+  if (interpreter != nullptr && (!waiting_ || origin.flags == 0))
     origin.stack = stacks_.AddInterpretedFrames(origin.stack, *interpreter);
+  if (origin.stack == forward_ && forward_ != PathId::kNone) origin.flags |= Origin::kForward;
   const ring::Stacks wanted = recorder.settings().stacks;
   if (wanted == ring::Stacks::kNative ||
       (wanted == ring::Stacks::kAuto && origin.stack == PathId::kNone &&
@@ -83,6 +82,34 @@ Origin Origins::Here(std::span<OpenZone> zones) {
   }
   return origin;
 }
+
+// While some thread waits for a backward pass.
+Origin Origins::Inherited(const Interpreter* interpreter) {
+  Origin origin;
+  if (!waiting_) {
+    if (!IsWorker(interpreter)) return origin;
+    presence.part.store(Presence::Part::kWorks, std::memory_order_relaxed);
+    origin = Waiters::Get().Only().value_or(Origin());
+    origin.flags = origin != Origin() ? Origin::kInherited : 0;
+  }
+  const ForwardFinder find = forward_finder.load(std::memory_order_acquire);
+  if (const PathId forward = find != nullptr ? find() : PathId::kNone; forward != PathId::kNone) {
+    origin.stack = forward;
+    origin.flags = Origin::kInherited | Origin::kBackward;
+  }
+  return origin;
+}
+
+void Origins::SetForwardFinder(ForwardFinder finder) { forward_finder = finder; }
+
+PathId Origins::NoteForward() {
+  const Interpreter* interpreter = ProcessRecorder::Get().interpreter();
+  if (interpreter == nullptr) return PathId::kNone;
+  const PathId outer = Waiters::any() && !waiting_ ? Inherited(interpreter).stack : PathId::kNone;
+  return forward_ = stacks_.AddInterpretedFrames(outer, *interpreter);
+}
+
+bool Origins::AnyWaits() { return Waiters::any(); }
 
 void Origins::NameWorkers(std::string_view prefix) { worker_prefix = prefix; }
 
@@ -143,10 +170,14 @@ void Origins::BeginWait(std::span<OpenZone> zones) {
   if (Waiters::any() && !waiting_ && IsWorker(ProcessRecorder::Get().interpreter())) return;
   waiting_ = true;
   Waiters::Get().Set(this, Here(zones));
+  presence.part.store(Presence::Part::kWaits, std::memory_order_relaxed);
 }
 
 void Origins::EndWait() noexcept {
-  if (std::exchange(waiting_, false)) Waiters::Get().Set(this, std::nullopt);
+  if (!std::exchange(waiting_, false)) return;
+  Waiters::Get().Set(this, std::nullopt);
+  presence.part.store(Presence::Part::kNone, std::memory_order_relaxed);
+  presence.EndCall(ProcessRecorder::Get().clock().Now());
 }
 
 }  // namespace gpurec::recorder

@@ -24,16 +24,28 @@ class alignas(64) Origins {
   // How the names of workers begin. For a source, as it is made. Borrows `prefix`.
   static void NameWorkers(std::string_view prefix);
 
+  // Gives the stack of the forward operator whose backward pass this thread runs, or kNone. For a
+  // source, once it can.
+  using ForwardFinder = event::PathId (*)();
+  static void SetForwardFinder(ForwardFinder finder);
+
+  // This thread runs an operator that will have a backward pass. Returns its stack.
+  event::PathId NoteForward();
+
   event::Origin Here(std::span<OpenZone> zones);
 
   // A range that this thread started is its zone, until it ends, whenever no other is open.
   void NoteRange(event::ZoneId id, event::SiteId site);
+
+  // Whether any thread does as below.
+  static bool AnyWaits();
 
   // This thread waits for workers. It is harmless if the end is never told.
   void BeginWait(std::span<OpenZone> zones);
   void EndWait() noexcept;
 
  private:
+  event::Origin Inherited(const Interpreter* interpreter);
   bool IsNamedWorker();
   bool IsWorker(const Interpreter* interpreter);
   void AddZones(event::Origin& origin, std::span<OpenZone> zones);
@@ -43,6 +55,7 @@ class alignas(64) Origins {
   std::optional<bool> named_worker_;
   std::optional<bool> began_natively_;
   bool waiting_ = false;
+  event::PathId forward_{};      // The last that was noted.
   event::PathId outer_zones_{};  // What the paths in the open zones were built on.
   Stacks stacks_;                // Last, so that what a launch reads of both lies together.
 };

@@ -18,24 +18,24 @@ using event::SiteKind;
 // For a frame that is left out.
 constexpr SiteId kHidden{UINT32_MAX};
 
-uint64_t KeyOf(uint64_t seed, uintptr_t call) { return Mix(seed, call); }
-uint64_t KeyOf(uint64_t seed, const Interpreter::Frame& frame) { return Mix(seed, frame.Word()); }
-
-SiteId DescribeAddress(uintptr_t address) {
-  const std::optional<LoadedObject> object = LoadedObject::Holding(address);
-  if (!object || address - object->base() > UINT32_MAX) return kHidden;
-  const std::string path = object->Path();
-  const std::string name = BaseName(path);
-  // The driver's frames would say only what the call's name does, in place of who made the call.
-  for (const char* hidden : {"libgpurec", "libcupti", "libcuda.so"}) {
-    if (name.starts_with(hidden)) return kHidden;
-  }
-  return ProcessRecorder::Get().AddSite({.file = path,
-                                         .line = static_cast<uint32_t>(address - object->base()),
-                                         .kind = SiteKind::kAddress});
+SiteId AddFrame(const std::optional<Interpreter::Line>& line, SiteKind kind) {
+  return line ? ProcessRecorder::Get().AddSite(SiteOf(*line, kind)) : kHidden;
 }
 
 }  // namespace
+
+std::optional<Interpreter::Line> Locate(uintptr_t address) {
+  const std::optional<LoadedObject> object = LoadedObject::Holding(address);
+  if (!object || address - object->base() > UINT32_MAX) return std::nullopt;
+  std::string path = object->Path();
+  const std::string name = BaseName(path);
+  // The driver's frames would say only what the call's name does, in place of who made the call.
+  for (const char* hidden : {"libgpurec", "libcupti", "libcuda.so"}) {
+    if (name.starts_with(hidden)) return std::nullopt;
+  }
+  return Interpreter::Line{.file = std::move(path),
+                           .number = static_cast<uint32_t>(address - object->base())};
+}
 
 PathId Stacks::Extend(PathId outer, SiteId site) {
   const uint64_t key =
@@ -68,16 +68,24 @@ PathId Stacks::AddInterpretedFrames(PathId outer, const Interpreter& interpreter
       interpreter.Fingerprint(Mix(seed, static_cast<uint32_t>(outer)), frames_.size(), trail_);
   if (!key) return outer;
   const auto describe = [&](const Interpreter::Frame& frame) {
-    const std::optional<Interpreter::Line> line = interpreter.Describe(frame);
-    if (!line) return kHidden;
-    return ProcessRecorder::Get().AddSite({.function = line->function,
-                                           .file = line->file,
-                                           .line = line->number,
-                                           .kind = SiteKind::kFrame});
+    return AddFrame(interpreter.Describe(frame), SiteKind::kFrame);
   };
   return stacks_.Find(*key, [&] {
-    return Intern(outer, std::span(frames_).first(interpreter.Walk(frames_)), seed, describe);
+    const KeepErrno keep_errno;
+    const std::span frames = std::span(frames_).first(interpreter.Walk(frames_));
+    return AddModule(Intern(outer, frames, seed, describe), interpreter);
   });
+}
+
+// As a leaf, so that the layers of a model share all their frames.
+[[gnu::noinline]] PathId Stacks::AddModule(PathId stack, const Interpreter& interpreter) {
+  const std::optional<Interpreter::Module> module = interpreter.InnermostModule();
+  if (!module || stack == PathId::kNone) return stack;
+  const SiteId site = ProcessRecorder::Get().AddSite({.name = module->path,
+                                                      .function = module->type,
+                                                      .detail = module->model,
+                                                      .kind = SiteKind::kModule});
+  return site != SiteId::kNone ? Extend(stack, site) : PathId::kNone;
 }
 
 PathId Stacks::AddNativeFrames(PathId outer, const Interpreter* interpreter) {
@@ -98,7 +106,8 @@ PathId Stacks::AddNativeFrames(PathId outer, const Interpreter* interpreter) {
   for (const uintptr_t call : calls) key = KeyOf(key, call);
   return stacks_.Find(key, [&] {
     const KeepErrno keep_errno;
-    return Intern(outer, calls, seed, DescribeAddress);
+    return Intern(outer, calls, seed,
+                  [](uintptr_t call) { return AddFrame(Locate(call), SiteKind::kAddress); });
   });
 }
 

@@ -6,9 +6,22 @@
 #include "record/recorder/memo.h"
 #include "record/recorder/origins/interpreter.h"
 #include "record/recorder/origins/unwinder.h"
-#include "trace/event/values.h"
+#include "record/recorder/site_text.h"
 
 namespace gpurec::recorder {
+
+inline uint64_t KeyOf(uint64_t seed, uintptr_t call) { return Mix(seed, call); }
+inline uint64_t KeyOf(uint64_t seed, const Interpreter::Frame& frame) {
+  return Mix(seed, frame.Word());
+}
+
+// The library and the offset of a native frame. Empty for one that stacks leave out.
+std::optional<Interpreter::Line> Locate(uintptr_t address);
+
+// Borrows the line's text.
+inline SiteText SiteOf(const Interpreter::Line& line, event::SiteKind kind) {
+  return {.function = line.function, .file = line.file, .line = line.number, .kind = kind};
+}
 
 // Gives ids to one thread's stacks and nests of zones. One that it has seen costs a walk over the
 // frames and one look-up.
@@ -26,6 +39,8 @@ class Stacks {
   event::PathId AddNativeFrames(event::PathId outer, const Interpreter* interpreter);
 
  private:
+  event::PathId AddModule(event::PathId stack, const Interpreter& interpreter);
+
   template <class Frame, class Describe>
   event::PathId Intern(event::PathId outer, std::span<Frame> frames, uint64_t seed,
                        Describe describe);

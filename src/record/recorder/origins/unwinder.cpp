@@ -68,16 +68,13 @@ Unwinder::Unwinder() {
     if (EndsAt(return_address, stop)) break;
     const uintptr_t call = calls[count++] = return_address - 1;
     const FrameRule rule = rules_.Find(Mix(seed, call), [&] { return FrameRule::At(call); });
-    if (rule.kind == kOutermost) break;
     if (rule.kind == kIntricate) return std::nullopt;
-    const uintptr_t caller =
-        (rule.kind == kFromFramePointer ? frame_pointer : stack_pointer) + rule.offset;
-    if (caller > stack_high_ ||
-        caller < stack_pointer + std::max<uintptr_t>(rule.saved_frame_pointer, kWord)) {
-      break;  // The table is wrong, and the runtime would follow it out of the stack.
-    }
-    if (rule.saved_frame_pointer != 0) frame_pointer = StackWord(caller - rule.saved_frame_pointer);
-    stack_pointer = caller;
+    // If the table is wrong, the runtime would follow it out of the stack.
+    const std::optional<uintptr_t> caller = rule.Caller(stack_pointer, frame_pointer);
+    if (!caller || *caller > stack_high_) break;
+    if (rule.saved_frame_pointer != 0)
+      frame_pointer = StackWord(*caller - rule.saved_frame_pointer);
+    stack_pointer = *caller;
   }
   return count;
 #else

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include "record/recorder/origins/interpreter.h"
+#include "record/sources/python/modules.h"
+#include "record/sources/python/threads.h"
 
 namespace gpurec::python {
 
@@ -10,32 +9,33 @@ namespace gpurec::python {
 // changes the frames of a thread that is not running Python, and they keep their code alive.
 // Ownership: never destroyed.
 // Threads: any. May throw std::bad_alloc.
-class Python final : public recorder::Interpreter {
+class Python final : public Interpreter {
  public:
-  struct Layout;
-
   // Null if the process has no interpreter, or one that we cannot read; `refusal` then says so.
   static const Python* Find(std::string& refusal);
 
   std::optional<uint64_t> Fingerprint(uint64_t key, size_t depth, Trail& trail) const override;
   size_t Walk(std::span<Frame> frames) const override;
   std::optional<Line> Describe(const Frame& frame) const override;
+  std::optional<Module> InnermostModule() const override;
+  Thread ThisThread() const override;
+  const recorder::Onlooker& onlooker() const override { return threads_; }
   const void* address() const override { return code_type_; }
 
  private:
   Python(const Layout& layout, char* code_type);
 
   template <class Visit>
-  size_t ForEachFrame(size_t depth, Trail& trail, Visit visit) const;
-  std::string TextOf(const void* string) const;
+  size_t ForEachOwnFrame(size_t depth, Trail& trail, Visit visit) const;
 
   const Layout& layout_;
-  char* code_type_;
-  char* (*this_thread_)();
+  const char* (*this_thread_)();
   int (*is_finalizing_)();
-  int (*line_at_)(const void* code, int offset);
-  ssize_t (*length_of_)(const void* string);
-  uint32_t (*character_at_)(const void* string, ssize_t index);
+  mutable std::atomic<const char*> module_call_ = nullptr;  // Its code, once that has been seen.
+  const char* code_type_;
+  const char* cell_type_;
+  Threads threads_;
+  mutable Modules modules_;
 };
 
 }  // namespace gpurec::python

@@ -4,6 +4,7 @@
 #include "record/sources/torch/allocator.h"
 #include "record/sources/torch/engine.h"
 #include "record/sources/torch/entry.h"
+#include "record/sources/torch/nodes.h"
 #include "record/sources/torch/operators.h"
 #include "record/sources/torch/symbols.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 void FollowBindings(const LoadedObject& bindings) {
   FollowEngine(bindings);
+  FollowNodes(bindings);
   if (ProcessRecorder::Get().settings().torch_ops) FollowOperators(bindings);
 }
 

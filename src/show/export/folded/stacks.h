@@ -11,7 +11,8 @@
 namespace gpurec::folded {
 
 struct Stack {
-  // The outermost first: the user's zones, frames, operators, and last the kernel, copy or fill.
+  // The outermost first: the user's zones, frames, the module, "backward" for a forward line's
+  // backward pass, operators, and last the kernel, copy or fill.
   std::vector<std::string_view> frames;
   size_t zones = 0;  // How many of those are zones.
   Duration gpu_time{};
@@ -41,8 +42,9 @@ class Stacks final : public model::Consumer {
   Total& TotalOf(std::string_view name, const model::Origin& origin);
   std::string_view TextOf(const model::Path& path);
 
-  // By where the name is, the stack and the zones.
-  std::map<std::tuple<uintptr_t, model::Id, model::Id>, Total> totals_;
+  // By where the name is, the stack, the zones, the folded module and the pass.
+  std::map<std::tuple<uintptr_t, model::Id, model::Id, const model::Name*, model::Phase>, Total>
+      totals_;
   std::map<model::Id, std::string> texts_;  // By path.
 };
 

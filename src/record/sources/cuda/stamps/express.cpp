@@ -106,6 +106,7 @@ template <WayName kWay, class... Arguments>
   }
   ticket.writer.calls->Close(
       event::CallEnd{.time = returned, .outcome = event::Outcome::kUnsampled});
+  ticket.writer.lender->EndCall(returned);
   if (thread.Audits()) [[unlikely]] {
     ticket.controller->ChargeAudited(thread.before_driver +
                                      (ticket.recorder->clock().Now() - returned));

@@ -1,14 +1,13 @@
 #include <fmt/format.h>
 
-#include "analysis/findings/checks.h"
-#include "analysis/findings/wording.h"
+#include "analysis/findings/host/stalls.h"
 #include "base/quantity.h"
 
 namespace gpurec::analysis {
 namespace {
 
 Finding HostWork(const DeviceSummary& device) {
-  const Entry sum = device.steady.Sum(Charge::kHostGap);
+  const Entry sum = SumByLine(device.steady, Charge::kHostGap);
   if (sum.count == 0) return {};
   const model::Name* zone = sum.bucket->name;
   return FindingFor(
@@ -16,8 +15,10 @@ Finding HostWork(const DeviceSummary& device) {
       fmt::format("the GPU waited for work on the host in {} of up to {}{}{}",
                   Counted(sum.count, "gap"), FormatDuration(sum.longest),
                   zone != nullptr ? ", most of all" : "", InZone(zone)),
-      "the work is just before that call: move it to another thread or out of the loop, or launch "
-      "ahead of it. gpurec summary --idle --by line lists the other places");
+      fmt::format("the work is {}: move it to another thread or out of the loop, or launch "
+                  "ahead of it. gpurec summary --idle --by line lists the other places",
+                  sum.bucket->sampled != event::HostState::kUnknown ? "at that line"
+                                                                    : "just before that call"));
 }
 
 }  // namespace
