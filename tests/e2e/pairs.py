@@ -13,7 +13,7 @@ PAIRS = {
     "pageable": "pageable_copies",
     "pageable_results": "pageable_copies",
     "overlap": "exposed_copies",
-    "loader": "step_gap",
+    "loader": "data_loading",
     "graph": "launch_bound",
     "graph_ahead": "launch_bound",
     "allocation": "allocation",

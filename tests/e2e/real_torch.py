@@ -10,6 +10,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 from harness import BUILD, KIT
 
 from scripts import line_of
@@ -23,6 +24,13 @@ def releases():
     if listed := os.environ.get("GPUREC_TEST_TORCH"):
         return [Path(folder) for folder in listed.split(":")]
     return [DEPS / "torch-oldest", DEPS / "torch-newest"]
+
+
+def each_release():
+    return [
+        pytest.param(folder, id=folder.name, marks=pytest.mark.xdist_group(folder.name))
+        for folder in releases()
+    ]
 
 
 def output_of(*command):

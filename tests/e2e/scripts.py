@@ -1,16 +1,25 @@
 """Small Python programs that tests write and record."""
 
+import shutil
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
-from harness import PACKAGE
+from harness import PACKAGE, ROOT
 
 PROGRAMS = Path(__file__).parent / "programs"
 SYSTEM_PYTHON = "/usr/bin/python3"  # The one that has the system's pyopencl.
 
 on_cuda_and_opencl = pytest.mark.parametrize("backend", ["cuda", "opencl"], indirect=True)
+each_python = pytest.mark.parametrize("series", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+
+
+def python_of(series):
+    python = ROOT / f"build/deps/python{series}/bin/python"
+    if not python.exists() and not shutil.which("micromamba"):
+        pytest.skip("the other Pythons come from conda-forge; install micromamba")
+    return python
 
 
 def line_of(path, tag):

@@ -28,16 +28,23 @@ void KeepIfCostly(Finding finding, const DeviceSummary& device, std::vector<Find
 }
 
 // The host's work holds up the GPU because a wait has taken its lead away. If ending the wait wins
-// nearly as much as if that work were gone, it is the one to mend.
-void PutTheWaitFirst(std::vector<Finding>& findings) {
+// nearly as much as if that work were gone, it is the one to mend. A stall with a known cause is
+// not work that the program needs, so the same holds for it the other way round.
+void OrderAroundTheWait(std::vector<Finding>& findings) {
   constexpr double kNearlyAsMuch = 0.8;
-  const auto wait = std::ranges::find(findings, "sync", &Finding::id);
+  auto wait = std::ranges::find(findings, "sync", &Finding::id);
   if (wait == findings.end() || !wait->gain) return;
   const auto first = std::find_if(findings.begin(), wait, [&](const Finding& other) {
     return (other.id == "step_gap" || other.id == "host_work" || other.id == "launch_bound") &&
            wait->gain >= Scaled(other.weight(), kNearlyAsMuch);
   });
   std::rotate(first, wait, wait + 1);
+  wait = first;
+  const auto stall = std::find_if(wait, findings.end(), [&](const Finding& other) {
+    return other.charge && HasAKnownCause(*other.charge) &&
+           other.gain >= Scaled(wait->weight(), kNearlyAsMuch);
+  });
+  if (stall != findings.end()) std::rotate(wait, stall, stall + 1);
 }
 
 // Time that another finding accounts for is not told twice: idle time that only the other's remedy
@@ -153,7 +160,7 @@ std::vector<Finding> Diagnose(std::span<const DeviceSummary> devices, const Rank
   SortLargestFirst(worst, [](const Finding& finding) {
     return std::pair(-static_cast<int>(finding.kind), finding.weight());
   });
-  PutTheWaitFirst(worst);
+  OrderAroundTheWait(worst);
   return worst;
 }
 

@@ -132,7 +132,7 @@ std::string DescribeOrigin(const BucketKey& bucket) {
     text += model::Describe(zones->site);
   }
   if (text.empty()) return text;
-  if (bucket.module != nullptr) text += ", module " + bucket.module->name->text;
+  if (bucket.module != nullptr) text += ", module " + bucket.module->folded->text;
   if (bucket.pass == Phase::kBackward) return text + " (its backward pass)";
   if (bucket.inherited) return text + " (inherited)";
   if (bucket.captured) return text + " (at the graph's capture)";

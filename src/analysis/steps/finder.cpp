@@ -2,10 +2,18 @@
 
 #include <algorithm>
 
+#include "read/model/signs.h"
+
 namespace gpurec::analysis {
+namespace {
+
+// An autotuner's launches can outnumber those of the loop, and are no part of it.
+bool IsATrial(const Bucket* bucket) { return Shows(bucket->stack, model::sign::kCompiles); }
+
+}  // namespace
 
 void StepFinder::AddUntimed(Time launched, const Bucket* bucket, model::Id call) {
-  if (!untimed_.empty() && untimed_.back().call == call) return;
+  if (IsATrial(bucket) || (!untimed_.empty() && untimed_.back().call == call)) return;
   untimed_.push_back({launched, launched, launched, bucket, call});
 }
 
@@ -24,6 +32,7 @@ void StepFinder::Gather(std::span<const Work> work, size_t untimed) {
     return true;
   };
   for (const Work& each : work) {
+    if (IsATrial(each.bucket)) continue;
     if (!launches_.empty() && join(launches_.back(), each.call, each.end, 1)) continue;
     launches_.push_back(
         {each.launched, each.start, each.end, each.bucket, each.call, each.reads_back()});

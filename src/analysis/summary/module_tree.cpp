@@ -5,39 +5,40 @@
 #include "analysis/order.h"
 
 namespace gpurec::analysis {
-namespace {
-
-// The folded names of its model and of itself. Models may have parts of the same name.
-using BranchKey = std::pair<const model::Name*, const model::Name*>;
-
-BranchKey BranchOf(const model::Module* module) {
-  return module != nullptr ? BranchKey(module->Model().folded, module->folded) : BranchKey();
-}
-
-}  // namespace
 
 std::vector<Branch> FoldModules(std::span<const Share> rows) {
-  std::map<BranchKey, Branch> branches;
-  std::map<BranchKey, std::vector<const Branch*>> inside;
-  for (const Share& row : rows) {
-    const auto [found, is_new] = branches.try_emplace(BranchOf(row.module), row.module);
-    Branch& branch = found->second;
-    ++branch.instances;
-    branch.sum += row;
-    if (is_new)
-      inside[BranchOf(row.module != nullptr ? row.module->outer : nullptr)].push_back(&branch);
+  std::vector<const Share*> outermost_first;
+  for (const Share& row : rows) outermost_first.push_back(&row);
+  std::ranges::stable_sort(outermost_first, {}, [](const Share* row) {
+    return row->module != nullptr ? row->module->depth : 0;
+  });
+
+  // The parts of a sequence are numbered too, and are one only where they are of one class.
+  std::map<std::tuple<const Branch*, const model::Name*, const model::Name*>, Branch> branches;
+  std::map<const model::Module*, const Branch*> branch_of;
+  std::map<const Branch*, std::vector<const Branch*>> inside;
+  for (const Share* row : outermost_first) {
+    const model::Module module = row->module != nullptr ? *row->module : model::Module();
+    const Branch* outer = module.outer != nullptr ? branch_of[module.outer] : nullptr;
+    Branch& branch =
+        branches.try_emplace({outer, module.folded, module.type}, row->module).first->second;
+    if (branch.instances++ == 0) inside[outer].push_back(&branch);
+    branch.sum += *row;
+    branch_of[row->module] = &branch;
   }
+
   std::vector<Branch> tree;
   std::vector<const Branch*> pending;
-  const auto descend = [&](BranchKey outer) {
+  const auto descend = [&](const Branch* outer) {
     std::vector<const Branch*>& next = inside[outer];
     SortLargestFirst(next, [](const Branch* branch) { return branch->sum.total; });
     pending.insert(pending.end(), next.rbegin(), next.rend());
   };
-  for (descend({}); !pending.empty();) {
-    const Branch& branch = tree.emplace_back(*pending.back());
+  for (descend(nullptr); !pending.empty();) {
+    const Branch* branch = pending.back();
     pending.pop_back();
-    if (branch.module != nullptr) descend(BranchOf(branch.module));
+    tree.push_back(*branch);
+    descend(branch);
   }
   return tree;
 }

@@ -7,7 +7,7 @@
 
 namespace gpurec::analysis {
 
-// The modules of one name, but for their numbers.
+// The modules of one name and class, but for their numbers.
 struct Branch {
   const model::Module* module = nullptr;  // One of them. Null for the work that is in none.
   size_t instances = 0;

@@ -303,11 +303,9 @@ void Summarizer::Add(const model::Sampled<event::Spending>& row) {
 
 void Summarizer::Add(const model::HostSample& sample) {
   if (options_.brief || sample.length == Duration::zero()) return;
-  const Bucket*& bucket = sample_buckets_[{sample.stack, sample.holder_stack, sample.state}];
-  if (bucket == nullptr) bucket = buckets_->Find(KeyFor(sample));
   AddSpan(*sample.process, SampledSpan{.start = sample.time - sample.length,
                                        .end = sample.time,
-                                       .bucket = bucket,
+                                       .bucket = buckets_->Find(KeyFor(sample)),
                                        .thread = sample.inherited ? 0 : sample.thread});
 }
 

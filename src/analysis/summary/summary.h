@@ -249,8 +249,6 @@ class Summarizer final : public model::Consumer {
   std::vector<NamedTotals> gpu_zones_;
   std::map<const model::Device*, PowerLog> power_;
   std::map<TimelineKey, BucketSums> use_once_scratch_;
-  std::map<std::tuple<const model::Path*, const model::Path*, event::HostState>, const Bucket*>
-      sample_buckets_;
   std::map<UntimedKey, Untimed> untimed_;
   EndingWatch ending_;
   uint64_t set_aside_ops_ = 0;

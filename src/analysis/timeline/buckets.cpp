@@ -1,10 +1,35 @@
 #include "analysis/timeline/buckets.h"
 
 #include <map>
+#include <span>
 
 #include "analysis/order.h"
 
 namespace gpurec::analysis {
+namespace {
+
+// The entries that `counts`, with those of one place in all the layers of a model as one.
+std::vector<Entry> ByPlace(std::span<const Entry> entries, auto counts) {
+  std::vector<Entry> places;
+  std::map<std::tuple<Charge, const void*, const void*, const void*, const void*, Phase>, size_t>
+      indexes;
+  for (const Entry& entry : entries) {
+    const Bucket& bucket = *entry.bucket;
+    if (!counts(bucket)) continue;
+    const size_t index = bucket.module == nullptr
+                             ? places.size()
+                             : indexes
+                                   .try_emplace({bucket.charge, bucket.name, bucket.stack,
+                                                 bucket.zones, bucket.module->folded, bucket.pass},
+                                                places.size())
+                                   .first->second;
+    if (index == places.size()) places.push_back({.bucket = &bucket});
+    places[index].Add(entry);
+  }
+  return places;
+}
+
+}  // namespace
 
 std::string_view ToString(Charge charge) {
   switch (charge) {
@@ -60,12 +85,13 @@ const Bucket* Buckets::Open(const BucketKey& key) {
 Entry TimeSpent::Sum(Charge charge, bool (*counts)(const Bucket&)) const {
   Entry sum;
   Duration largest = Duration::min();
-  for (const Entry& entry : entries) {
-    if (entry.bucket->charge != charge || !counts(*entry.bucket)) continue;
-    sum.Add(entry);
-    if (entry.total > largest) {
-      largest = entry.total;
-      sum.bucket = entry.bucket;
+  for (const Entry& place : ByPlace(entries, [&](const Bucket& bucket) {
+         return bucket.charge == charge && counts(bucket);
+       })) {
+    sum.Add(place);
+    if (place.total > largest) {
+      largest = place.total;
+      sum.bucket = place.bucket;
     }
   }
   return sum;
@@ -99,13 +125,10 @@ CriticalPath TimeSpent::Critical() const {
 }
 
 Entry WorstPlace(const TimeSpent& spent) {
-  Entry worst;
-  for (const Entry& entry : spent.entries) {
-    const Charge charge = entry.bucket->charge;
-    if (IsTheHosts(charge) && charge != Charge::kLaunching && entry.total > worst.total)
-      worst = entry;
-  }
-  return worst;
+  const std::vector<Entry> places = ByPlace(spent.entries, [](const Bucket& bucket) {
+    return IsTheHosts(bucket.charge) && bucket.charge != Charge::kLaunching;
+  });
+  return places.empty() ? Entry() : std::ranges::max(places, {}, &Entry::total);
 }
 
 std::vector<Excess> ExcessOver(const TimeSpent& one, const TimeSpent& others, uint64_t count) {

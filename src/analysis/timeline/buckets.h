@@ -63,6 +63,9 @@ constexpr bool IsIdle(Charge charge) {
 constexpr bool IsBetweenCalls(Charge charge) {
   return charge >= Charge::kStepGap && charge <= Charge::kStarved;
 }
+constexpr bool HasAKnownCause(Charge charge) {
+  return IsBetweenCalls(charge) && charge > Charge::kHostGap;
+}
 constexpr bool IsTheHosts(Charge charge) {
   return charge >= Charge::kLaunching && charge <= Charge::kCopyCall;
 }
@@ -271,7 +274,7 @@ struct TimeSpent {
   std::vector<Entry> entries;
   Replayed replayed;
 
-  // The sum for one charge. Its bucket is the one with the largest total.
+  // The sum for one charge. Its bucket is one of the place with the largest total.
   Entry Sum(Charge charge) const {
     return Sum(charge, [](const Bucket& /*any*/) { return true; });
   }

@@ -1,6 +1,7 @@
 #include "analysis/timeline/sample_log.h"
 
 #include "analysis/timeline/calls.h"
+#include "read/model/signs.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -12,51 +13,12 @@ constexpr size_t kMostSamples = size_t{1} << 20;
 // One that was taken after a stall may reach back into it, if the sampler was held up too.
 constexpr size_t kSearchedAfter = 64;
 
-bool Compiles(const model::Site& frame) {
-  const std::string_view function =
-      frame.function != nullptr ? frame.function->text : std::string_view();
-  const std::string_view file = frame.file->text;
-  return HasAny(file,
-                {"torch/_dynamo/convert_frame.py", "torch/_inductor/compile_fx.py",
-                 "torch/_inductor/async_compile.py", "torch/_inductor/runtime/benchmarking.py",
-                 "triton/compiler/", "triton/testing.py", "jax/_src/compiler.py",
-                 "jax/_src/interpreters/mlir.py", "cupy/cuda/compiler.py", "numba/core/compiler.py",
-                 "torch/utils/cpp_extension.py"}) ||
-         (HasAny(file, {"/triton", "torch/_inductor/"}) &&
-          HasAny(function, {"autotune_", "precompile", "._bench"})) ||
-         (HasAny(file, {"/pyopencl/"}) && function.ends_with("build"));
-}
-
-// A library's is known by its file. The user's own must say so in its name, or be an iterator or a
-// dataset by its methods.
-bool Loads(const model::Site& frame) {
-  const std::string_view file = frame.file->text;
-  if (HasAny(file, {"torch/utils/data/", "/torchdata/", "/webdataset/",
-                    "/datasets/iterable_dataset.py", "/datasets/arrow_dataset.py",
-                    "tensorflow/python/data/", "/nvidia/dali/", "/grain/"})) {
-    return true;
-  }
-  if (frame.kind != event::SiteKind::kFrame || frame.function == nullptr) return false;
-  const std::string_view function = frame.function->text;
-  return function.ends_with("__getitem__") || function.ends_with("__next__") ||
-         (HasAny(function,
-                 {"loader", "dataset", "load_batch", "next_batch", "get_batch", "load_data"}) &&
-          !HasAny(function, {"train", "eval", "run", "test", "valid"}));
-}
-
-bool AnyFrame(const model::Path* stack, bool (*matches)(const model::Site&)) {
-  for (; stack != nullptr; stack = stack->outer) {
-    if (stack->site.file != nullptr && matches(stack->site)) return true;
-  }
-  return false;
-}
-
 // Another thread's doing comes before what this one was trying to do, and that before how it fared.
 Charge ChargeFor(const model::HostSample& sample) {
   if (sample.state == HostState::kCollecting) return Charge::kCollecting;
   if (sample.state == HostState::kGil) return Charge::kGil;
-  if (AnyFrame(sample.stack, Compiles)) return Charge::kCompiling;
-  if (AnyFrame(sample.stack, Loads)) return Charge::kLoading;
+  if (Shows(sample.stack, model::sign::kCompiles)) return Charge::kCompiling;
+  if (Shows(sample.stack, model::sign::kLoadsData)) return Charge::kLoading;
   switch (sample.state) {
     case HostState::kStarved:
     case HostState::kThrottled: return Charge::kStarved;

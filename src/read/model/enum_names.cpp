@@ -134,7 +134,6 @@ LossText Explain(event::LossKind kind) {
     case kFailureRingFull: return {"allocations", "ring_full", kRingFull, "allocation_failures"};
     case kScratchRingFull: return {"allocations", "ring_full", kRingFull, "scratch"};
     case kGapRingFull: return {"calls", "ring_full", kRingFull, "gaps"};
-    case kHostSampleRingFull: return {"host_samples", "ring_full", kRingFull};
     case kRangeLimit:
       return {"zones", "depth",
               "a process may have 65,536 ranges open; look for some that are never ended"};

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "read/model/native_frames.h"
-#include "read/model/phase.h"
+#include "read/model/signs.h"
 
 namespace gpurec::model {
 
@@ -29,7 +29,7 @@ const Path* Paths::Intern(const Path* outer, const Site& site) {
                                         .own = outer != nullptr ? outer->own : nullptr,
                                         .site = site,
                                         .depth = outer != nullptr ? outer->depth + 1 : 1});
-  path.signs = SignsIn(site) | (outer != nullptr ? outer->signs : PhaseSigns());
+  path.signs = SignsIn(site) | (outer != nullptr ? outer->signs : Signs());
   // A function with no line is of less use as an answer than a line further out.
   const bool vaguer = site.file == nullptr && path.own != nullptr && path.own->site.file != nullptr;
   if (site.kind == event::SiteKind::kZone || (site.kind == event::SiteKind::kFrame && !vaguer)) {

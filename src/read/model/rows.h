@@ -142,8 +142,8 @@ struct Module {
 // The part of a training step that some work belongs to.
 enum class Phase : uint8_t { kUnknown, kForward, kBackward, kOptimizer };
 
-// Bits, which only phase.cpp reads.
-using PhaseSigns = uint8_t;
+// Bits, which signs.h names.
+using Signs = uint8_t;
 
 // A site and all that lie outside it: a stack, or a nest of zones. Equal paths are one object, in
 // all the traces read together.
@@ -152,8 +152,8 @@ struct Path {
   const Path* outer = nullptr;
   const Path* own = nullptr;  // The innermost kFrame or kZone: the user's, and not a library's.
   Site site;
-  uint32_t depth = 0;    // From 1.
-  PhaseSigns signs = 0;  // Of all its sites.
+  uint32_t depth = 0;  // From 1.
+  Signs signs = 0;     // Of all its sites.
 };
 
 // Where a call, an operation or an allocation came from.
@@ -279,6 +279,7 @@ struct HostSample {
   const Path* holder_stack = nullptr;  // Of the thread that had the GIL that this one waited for.
   uint32_t thread = 0;
   uint32_t holder = 0;
+  uint32_t dropped = 0;  // How many of its process's found no room just before it.
   event::HostState state{};
   bool inherited = false;  // The thread worked for another, which waited for it.
 

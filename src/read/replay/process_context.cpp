@@ -126,6 +126,11 @@ void ProcessContext::Define(const event::Site& site) {
                                       .line = site.line,
                                       .kind = site.kind};
   if (site.kind == SiteKind::kZone && row.name != nullptr) GroupByOperation(row);
+  if (site.kind == SiteKind::kModule && row.name != nullptr && row.detail != nullptr) {
+    Catalog& catalog = builder_.catalog();
+    sites_[site.id].module =
+        catalog.modules.Intern(catalog.names, row.detail->text, row.name->text, row.function);
+  }
   if (row.file == nullptr) return;
   if (site.kind == SiteKind::kFrame) {
     row.kind = IsGeneratedLauncher(row) ? SiteKind::kLibraryFrame : KindOfFrame(row.file->text);
@@ -170,6 +175,7 @@ void ProcessContext::Define(const event::Path& path) {
   if (!IsWithin(index, event::Path::kMaxCount) || !Affords(kPathEntryBytes)) return;
   const SiteState& state = FindSiteState(path.site);
   PathState extended = FindPath(path.outer);
+  if (state.module != nullptr) extended.module = state.module;
   for (const Site& site : state.symbols.empty() ? std::span(&state.site, 1) : state.symbols) {
     Extend(extended, site);
   }
@@ -179,12 +185,7 @@ void ProcessContext::Define(const event::Path& path) {
 
 void ProcessContext::Extend(PathState& path, const Site& site) {
   Catalog& catalog = builder_.catalog();
-  if (site.kind == SiteKind::kModule) {
-    if (site.name == nullptr || site.detail == nullptr) return;
-    path.module =
-        catalog.modules.Intern(catalog.names, site.detail->text, site.name->text, site.function);
-    return;
-  }
+  if (site.kind == SiteKind::kModule) return;
   if (path.row != nullptr && path.row->depth == Paths::kMaxDepth)
     overruns_.Count(Limit::kPathDepth);
   path.row = catalog.paths.Intern(path.row, site);

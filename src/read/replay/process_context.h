@@ -94,6 +94,7 @@ class ProcessContext {
     Site site;
     std::vector<Site> symbols;     // What an address stands for, the outermost first.
     const Name* binary = nullptr;  // Of a native frame.
+    const Module* module = nullptr;
   };
 
   // A module is no frame, so the stacks of a model's layers are one row.

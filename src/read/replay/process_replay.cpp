@@ -220,6 +220,7 @@ void ProcessReplay::operator()(const event::HostSample& sample) {
                  .holder_stack = context_.Resolve({.stack = sample.holder_stack}).stack,
                  .thread = sample.thread,
                  .holder = sample.holder,
+                 .dropped = sample.dropped,
                  .state = sample.state,
                  .inherited = sample.inherited != 0});
 }

@@ -108,11 +108,16 @@ PathId ProcessRecorder::AddPath(PathId outer, SiteId site) noexcept {
 }
 
 PathId ProcessRecorder::AddSampledFrame(PathId outer, const SiteText& frame) noexcept {
-  constexpr size_t kMostSampledPaths = event::Path::kMaxCount / 16;
+  // The share grows with time, or a start-up that compiles would leave none for the steady state.
+  constexpr int64_t kAtFirst = event::Path::kMaxCount / 16;
+  constexpr int64_t kAtMost = event::Path::kMaxCount / 4;
+  constexpr auto kForOneMore = std::chrono::milliseconds(50);
   return Defining([&] {
+    const Time now = clock_.Now();
+    if (sampled_paths_ == 0) first_sampled_ = now;
+    const int64_t share = std::min(kAtFirst + ((now - first_sampled_) / kForOneMore), kAtMost);
     PathId id = definitions_.Find({.outer = outer, .site = definitions_.Find(frame)});
-    if (id == PathId::kNone && sampled_paths_ < kMostSampledPaths &&
-        definitions_.HasRoomFor(frame)) {
+    if (id == PathId::kNone && sampled_paths_ < share && definitions_.HasRoomFor(frame)) {
       const event::Path path{.outer = outer, .site = AddSiteLocked(frame)};
       if (path.site == SiteId::kNone || !definitions_.HasRoomFor(path)) return PathId::kNone;
       ++sampled_paths_;

@@ -208,7 +208,8 @@ class ProcessRecorder final : public Recorder {
   uint64_t allocations_ = 0;
   std::unordered_map<event::ZoneId, OpenRange> ranges_;
   Definitions definitions_;
-  size_t sampled_paths_ = 0;
+  int64_t sampled_paths_ = 0;
+  Time first_sampled_;
   Launchers launchers_;
   std::array<std::shared_ptr<Channel>, 2> channels_;
   sources::SourceSet own_sources_;

@@ -255,9 +255,6 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
     Json& json = rows.emplace_back(
         Json{{"name", OrNull(row.name)}, {"count", row.count}, {"total_ns", row.total.count()}});
     json.update(HowKnownJson(row));
-    if (options.weight == analysis::Weight::kWork) {
-      json.update({{"forward_ns", row.forward.count()}, {"backward_ns", row.backward.count()}});
-    }
     if (options.weight == analysis::Weight::kIdle) json["steady_ns"] = row.steady.count();
     if (options.weight == analysis::Weight::kCritical) json["waiting_ns"] = row.on_host.count();
     if (options.by == Grouping::kLine || options.by == Grouping::kFunction) {
@@ -267,7 +264,9 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
     } else if (options.by == Grouping::kModule) {
       json["model"] = NameJson(row.module != nullptr ? row.module->Model().name : nullptr);
       json["class"] = NameJson(row.module != nullptr ? row.module->type : nullptr);
-      json["self_ns"] = row.self.count();
+      json.update({{"self_ns", row.self.count()},
+                   {"forward_ns", row.forward.count()},
+                   {"backward_ns", row.backward.count()}});
     } else if (options.by != Grouping::kKernel) {
       json["host_count"] = row.host_count;
       json["host_ns"] = row.host_time.count();

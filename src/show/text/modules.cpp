@@ -4,6 +4,7 @@
 
 #include "analysis/summary/module_tree.h"
 #include "base/quantity.h"
+#include "read/model/signs.h"
 
 namespace gpurec::report {
 namespace {
@@ -12,12 +13,22 @@ namespace {
 std::string BranchText(const analysis::Branch& branch, const SummaryPage& page) {
   const model::Module* module = branch.module;
   if (module == nullptr) return "(in no module)";
-  std::string text =
-      std::string(size_t{2} * module->depth, ' ') + page.FitEnd(module->folded->text);
+  std::string text = std::string(size_t{2} * module->depth, ' ') +
+                     page.FitEnd((branch.instances > 1 ? module->folded : module->name)->text);
   if (branch.instances > 1) text += " ×" + FormatCount(branch.instances);
   const bool says_type = module->type == nullptr || module->name->text.ends_with(')') ||
                          module->folded->text.ends_with("_*");
   return says_type ? text : text + " (" + page.Fit(module->type) + ")";
+}
+
+Duration CompiledTime(const analysis::TimeSpent& work) {
+  Duration total{};
+  for (const analysis::Entry& entry : work.entries) {
+    const analysis::Bucket& bucket = *entry.bucket;
+    if (IsWork(bucket.charge) && Shows(bucket.stack, model::sign::kRunsCompiled))
+      Accumulate(total, entry.total);
+  }
+  return total;
 }
 
 }  // namespace
@@ -58,6 +69,12 @@ bool AddModuleTree(const analysis::Summary& summary, SummaryPage& page) {
   if (tree.size() < all) {
     page.Line(
         fmt::format("and {}; --top 0 shows all", Counted(all - tree.size(), "smaller module")));
+  }
+  if (const Duration compiled = CompiledTime(summary.work); compiled > Duration()) {
+    page.Gap();
+    page.Paragraph("", FormatDuration(compiled) +
+                           " ran under torch.compile, and is charged to the module that was "
+                           "compiled; to see further in, compile each layer by itself");
   }
   return true;
 }

@@ -159,15 +159,19 @@ std::string Doing(const ProcessState& state) {
   if (const model::GpuOp* op = state.FirstPending())
     return text + ", with its GPU at " + Describe(*op);
   if (!state.open_calls.empty()) return text + ", in " + Describe(state.open_calls.back());
-  if (!state.last_call) return text + ", and has made no GPU call";
-  // After a backward pass, the last call may be that of a worker.
-  auto thread =
-      std::ranges::find(state.threads, state.last_call->thread, &model::HostSample::thread);
-  if (thread == state.threads.end() || thread->stack == nullptr) {
-    thread = std::ranges::find(state.threads, state.process->pid, &model::HostSample::thread);
+  return text + (state.last_call ? ", and its last GPU call was " + Describe(*state.last_call)
+                                 : ", and has made no GPU call");
+}
+
+// The one that made the last call, or else the first: that call may have been a worker's.
+const model::HostSample* LeadingThread(const ProcessState& state) {
+  if (state.FirstPending() != nullptr || !state.open_calls.empty() || !state.last_call)
+    return nullptr;
+  for (const uint32_t thread : {state.last_call->thread, state.process->pid.value_or(0)}) {
+    const auto found = std::ranges::find(state.threads, thread, &model::HostSample::thread);
+    if (found != state.threads.end() && found->stack != nullptr) return &*found;
   }
-  return text + (thread != state.threads.end() ? ", " + StandingText(*thread) : "") +
-         ", and its last GPU call was " + Describe(*state.last_call);
+  return nullptr;
 }
 
 void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& rendezvous,
@@ -191,6 +195,8 @@ void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& ren
   for (size_t shown = 0; shown < std::min(absent.size(), kProcessesInVerdict); ++shown) {
     const ProcessState& state = postmortem.processes[rendezvous.absent[shown]];
     lines.push_back("  " + ProcessText(*state.process) + " " + Doing(state));
+    if (const model::HostSample* thread = LeadingThread(state))
+      lines.push_back("    it was last seen " + StandingText(*thread));
   }
   if (!rendezvous.unrecorded.empty()) {
     lines.push_back("  nothing was recorded of " + Ranks(rendezvous.unrecorded) +

@@ -32,13 +32,14 @@ struct HostSample {
   PathId stack{};
   uint32_t holder = 0;  // The thread that had the GIL that this one waited for.
   PathId holder_stack{};
+  uint32_t dropped = 0;  // How many found no room since the last that did.
   HostState state{};
   uint8_t inherited = 0;  // The thread worked for another, which waited for it.
 
   using E = HostSample;
   static constexpr uint8_t kType = 58;
   using Stored = Fields<&E::time, &E::thread, &E::state, &E::stack, &E::length_ns, &E::holder,
-                        &E::holder_stack, &E::inherited>;
+                        &E::holder_stack, &E::inherited, &E::dropped>;
 };
 
 }  // namespace gpurec::event

@@ -163,7 +163,6 @@ enum class LossKind : uint8_t {
   kAllocationsOmitted = 34,  // This and the next come in an Omission.
   kWorkOmitted = 35,
   kNotInFile = 36,  // Another profiler's file has the launch, and not its work.
-  kHostSampleRingFull = 37,
 };
 
 }  // namespace gpurec::event

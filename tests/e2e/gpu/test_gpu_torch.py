@@ -34,7 +34,8 @@ def test_a_transformers_steps_are_broken_down_by_line(session, mode):
     )
     total = sum(row["total_ns"] for row in rows.values())
     assert sum(row["total_ns"] for row in (forward, backward, update)) >= 0.99 * total
-    assert backward["inherited_ns"] > 0.9 * backward["total_ns"] and summary["lost"] == 0
+    assert forward["inherited_ns"] > 0.5 * forward["total_ns"] and summary["lost"] == 0
+    assert backward["total_ns"] < 0.05 * forward["inherited_ns"]
     assert (summary["origins"]["captured_ns"] >= 0.99 * total) == (mode == "graph")
 
 

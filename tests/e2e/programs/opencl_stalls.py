@@ -1,7 +1,8 @@
 """A loop of kernels with one kind of trouble on the host. usage: opencl_stalls.py TROUBLE
 
-It prints how long each step took, and how much of that was spent in the trouble."""
+It prints how long each step spent in the trouble."""
 
+import fcntl
 import gc
 import json
 import os
@@ -48,18 +49,18 @@ def hog():
 def wait_for_the_disk():
     """A lock stands in for a slow disk."""
     with open("checkpoint", "w") as first, open("checkpoint") as second:
-        import fcntl
-
         fcntl.flock(first, fcntl.LOCK_EX)
         threading.Timer(0.08, first.close).start()
         fcntl.flock(second, fcntl.LOCK_EX)  # @file
 
 
 def ask_a_server():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        with socket.create_connection(server.getsockname()) as client:
-            threading.Timer(0.08, server.accept()[0].close).start()
-            client.recv(1)  # @socket
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as client,
+    ):
+        threading.Timer(0.08, server.accept()[0].close).start()
+        client.recv(1)  # @socket
 
 
 def cause_trouble(step):
@@ -67,6 +68,9 @@ def cause_trouble(step):
         return [Pictures()[index] for index in range(16)]
     if trouble == "work":
         sum(number * step for number in range(400_000))  # @work
+    if trouble == "gil":
+        for _ in range(8):
+            time.sleep(0.0001)  # As any call that gives the GIL up.
     if step % 3 != 0:
         return None
     if trouble == "gc":
@@ -86,10 +90,9 @@ times = []
 for step in range(STEPS):
     began = time.monotonic_ns()
     cause_trouble(step)
-    spent = time.monotonic_ns() - began
-    for _ in range(6):
+    times.append(time.monotonic_ns() - began)
+    for _ in range(8):
         forward(queue, (64,), (1,), weights)
     update(queue, (1,), (1,), weights)
     queue.finish()
-    times.append({"step_ns": time.monotonic_ns() - began, "trouble_ns": spent})
 print(json.dumps(times))

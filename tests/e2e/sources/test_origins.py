@@ -6,10 +6,9 @@ import shutil
 import pytest
 from harness import DIST, KIT, ROOT, messages
 
-from scripts import PROGRAMS, Script, line_of, on_cuda_and_opencl
+from scripts import PROGRAMS, Script, each_python, line_of, on_cuda_and_opencl, python_of
 
 ANNOTATED = ROOT / "tests/workloads/annotated.cpp"
-SERIES = ["3.10", "3.11", "3.12", "3.13", "3.14"]
 BY_LINE = "SELECT own_line, count(*) FROM gpu_ops GROUP BY 1"
 BY_ZONE = """SELECT z.name, count(*) FROM gpu_ops o LEFT JOIN zones z ON z.id = o.zone_id
              GROUP BY 1"""
@@ -29,11 +28,9 @@ def annotated(session, cuda, part, *flags, program=KIT / "annotated"):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("series", SERIES)
+@each_python
 def test_a_pyopencl_scripts_kernels_land_on_their_lines(session, opencl, series):
-    python = ROOT / f"build/deps/python{series}/bin/python"
-    if not python.exists() and not shutil.which("micromamba"):
-        pytest.skip("the other Pythons come from conda-forge; install micromamba")
+    python = python_of(series)
     text = """
         import sys, threading
         print(*sys.version_info[:2], sep=".")

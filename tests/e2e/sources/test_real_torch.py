@@ -13,13 +13,9 @@ pytestmark = pytest.mark.host
 
 HOOKS = PROGRAMS / "torch_hooks.py"
 LEAK = PROGRAMS / "torch_leak.py"
-RELEASES = [
-    pytest.param(folder, id=folder.name, marks=pytest.mark.xdist_group(folder.name))
-    for folder in real_torch.releases()
-]
 
 
-@pytest.fixture(scope="module", params=RELEASES)
+@pytest.fixture(scope="module", params=real_torch.each_release())
 def env(request, tmp_path_factory):
     return real_torch.environment(request.param, tmp_path_factory.mktemp("nvidia"))
 
@@ -44,11 +40,11 @@ def test_the_program_is_not_disturbed_and_every_hook_finds_its_target(recorded):
     assert "nothing lost" in done.stderr and "not known" not in done.stderr
 
 
-def test_backward_kernels_inherit_the_line_and_the_zone_of_the_thread_that_waits(recorded):
+def test_backward_kernels_have_their_forward_line_and_the_zone_of_the_thread_that_waits(recorded):
     trace, _ = recorded
-    assert trace.rows("SELECT DISTINCT own_line, inherited FROM gpu_ops ORDER BY 1") == [
-        (line_of(HOOKS, "forward"), 0),
-        (line_of(HOOKS, "backward"), 1),
+    assert trace.rows("SELECT DISTINCT own_line, inherited, phase FROM gpu_ops ORDER BY 2") == [
+        (line_of(HOOKS, "forward"), 0, "forward"),
+        (line_of(HOOKS, "forward"), 1, "backward"),
     ]
     rows = json.loads(trace.read("summary", "--by", "zone", "--json"))["rows"]
     assert {row["name"]: row["count"] for row in rows if row["count"]} == {"step": 8}

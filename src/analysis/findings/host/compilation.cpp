@@ -22,8 +22,9 @@ Finding Compilation(const DeviceSummary& device) {
           "keep TORCHINDUCTOR_CACHE_DIR and TRITON_CACHE_DIR from one run to the next, or compile "
           "one repeated layer in place of the whole model",
       .jax = "keep compiled programs from one run to the next, with jax_compilation_cache_dir"};
-  Finding steady = StallFinding("compilation", device, SumByLine(device.steady, Charge::kCompiling),
-                                kCause, kFewerShapes.For(device));
+  Finding steady =
+      StallFinding("compilation", device, SumByLine(device.steady, Charge::kCompiling), kCause,
+                   (device.steps.steady_count > 0 ? kFewerShapes : kCache).For(device));
   if (!steady.id.empty() && steady.cost >= Scaled(device.steady.Length(), steady.least_share))
     return steady;
   const Entry whole = SumByLine(device.whole, Charge::kCompiling);

@@ -1,4 +1,4 @@
-#include "read/model/phase.h"
+#include "read/model/signs.h"
 #include "read/model/tables/cells.h"
 
 namespace gpurec::model {
@@ -211,6 +211,7 @@ const Table<HostSample>& TableOf() {
       INTEGER("own_line", NonZero(OwnSite(r.stack).line)),
       INTEGER("holder_tid", NonZero(r.holder)),
       INTEGER("holder_stack_id", r.holder_stack),
+      INTEGER("dropped_before", r.dropped),
   }};
   return table;
 }

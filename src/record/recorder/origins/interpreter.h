@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace gpurec::recorder {
 
@@ -71,8 +72,8 @@ class Interpreter {
   // For a frame that is still on this thread's stack. Empty if a traceback would leave it out.
   virtual std::optional<Line> Describe(const Frame& frame) const = 0;
 
-  // The one whose call is under way. The frames must have been described.
-  virtual std::optional<Module> InnermostModule() const = 0;
+  // Those whose calls are under way, the innermost last. The frames must have been described.
+  virtual std::vector<Module> CalledModules() const = 0;
 
   virtual Thread ThisThread() const = 0;
   virtual const Onlooker& onlooker() const = 0;

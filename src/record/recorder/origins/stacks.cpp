@@ -77,15 +77,18 @@ PathId Stacks::AddInterpretedFrames(PathId outer, const Interpreter& interpreter
   });
 }
 
-// As a leaf, so that the layers of a model share all their frames.
+// The innermost is a leaf, so that the layers of a model share all their frames. The others are
+// only defined, which gives the reader their classes.
 [[gnu::noinline]] PathId Stacks::AddModule(PathId stack, const Interpreter& interpreter) {
-  const std::optional<Interpreter::Module> module = interpreter.InnermostModule();
-  if (!module || stack == PathId::kNone) return stack;
-  const SiteId site = ProcessRecorder::Get().AddSite({.name = module->path,
-                                                      .function = module->type,
-                                                      .detail = module->model,
-                                                      .kind = SiteKind::kModule});
-  return site != SiteId::kNone ? Extend(stack, site) : PathId::kNone;
+  std::optional<SiteId> site;
+  for (const Interpreter::Module& module : interpreter.CalledModules()) {
+    site = ProcessRecorder::Get().AddSite({.name = module.path,
+                                           .function = module.type,
+                                           .detail = module.model,
+                                           .kind = SiteKind::kModule});
+  }
+  if (!site || stack == PathId::kNone) return stack;
+  return site != SiteId::kNone ? Extend(stack, *site) : PathId::kNone;
 }
 
 PathId Stacks::AddNativeFrames(PathId outer, const Interpreter* interpreter) {

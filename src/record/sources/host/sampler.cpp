@@ -36,12 +36,6 @@ Duration PeriodFor(const ring::Settings& settings) {
   return std::max(settings.sample_period, kSampleCost * kMillion / settings.budget_ppm);
 }
 
-void Report(const event::HostSample& sample) {
-  recorder::ThreadRecorder* thread = recorder::ProcessRecorder::Thread();
-  if (thread == nullptr || sample.state == HostState::kUnknown) return;
-  thread->Append(&recorder::ThreadWriters::results, sample, event::LossKind::kHostSampleRingFull);
-}
-
 // Its silence is no stall: it is in a call, it waits for its workers, or they have no work.
 bool IsExcused(const recorder::Launchers::Launcher& launcher) {
   return launcher.in_call || launcher.part == Part::kWaits ||
@@ -153,6 +147,17 @@ void Sampler::Survey() {
     }
   }
   for (const Launcher& thread : threads) Report(Take(thread, ReadTask(thread.id)));
+}
+
+// One that is dropped is no event of the program's, so it is not among the losses. The next says
+// so.
+void Sampler::Report(event::HostSample sample) {
+  recorder::ThreadRecorder* thread = recorder::ProcessRecorder::Thread();
+  if (thread == nullptr || sample.state == HostState::kUnknown) return;
+  sample.dropped = dropped_;
+  const bool kept =
+      thread->Append(&recorder::ThreadWriters::results, sample, event::LossKind::kUnknown);
+  dropped_ = kept ? 0 : dropped_ + 1;
 }
 
 event::HostSample Sampler::Take(const Launcher& launcher, const Task& task) {

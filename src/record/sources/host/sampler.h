@@ -37,6 +37,7 @@ class Sampler {
   Duration Watch(const Launcher& launcher, bool was_throttled);
   bool IsStarved(const Launcher& launcher, Seen& seen, Duration ran, Duration elapsed);
   void Survey();
+  void Report(event::HostSample sample);
   event::HostSample Take(const Launcher& launcher, const Task& task);
   void ConsultInterpreter(const Launcher& launcher, const Task& task, event::HostSample& sample);
 
@@ -48,6 +49,7 @@ class Sampler {
   Time alert_until_;
   Time last_survey_;
   Time last_company_;
+  uint32_t dropped_ = 0;
   std::vector<Launcher> launchers_;
   std::unordered_map<uint32_t, Seen> seen_;
   recorder::Peeker peeker_;

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <mutex>
 #include <system_error>
 #include <thread>
 
@@ -40,9 +39,7 @@ class Sampling final : public sources::Source {
     }
   }
 
-  // A look may hold the loader's lock, which a child would never see released.
   void OnFork(Fork stage) noexcept override {
-    stage == Fork::kBefore ? looking_.lock() : looking_.unlock();
     if (stage == Fork::kInChild) running_ = false;
   }
 
@@ -59,10 +56,7 @@ class Sampling final : public sources::Source {
     recorder::Guarded(recorder, [&] {
       Sampler sampler(recorder);
       while (!exiting_ && (!sampler.HasHadNobodyFor(kLingering) || !Retire())) {
-        std::unique_lock lock(looking_);
-        const Duration pause = sampler.Look();
-        lock.unlock();
-        std::this_thread::sleep_for(pause);
+        std::this_thread::sleep_for(sampler.Look());
       }
     });
   }
@@ -75,7 +69,6 @@ class Sampling final : public sources::Source {
     return launchers.empty() || running_.exchange(true);
   }
 
-  std::mutex looking_;
   std::atomic<bool> running_ = false;
   std::atomic<bool> exiting_ = false;
 };

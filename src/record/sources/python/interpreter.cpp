@@ -93,17 +93,19 @@ std::optional<Python::Line> Python::Describe(const Frame& frame) const {
   lifetimes::WatchLaunchingCode(frame.code);
   Peeker own(Peeker::Trust::kKeptAlive);
   std::optional<Line> line = Objects(layout_, own).LineOf(frame, code_type_);
-  // The stacks so far did not tell its modules apart.
-  if (line && Modules::IsTheCall(*line) && module_call_.exchange(frame.code) != frame.code) ++epoch;
+  // The stacks so far did not tell its modules apart. A compiler may later make copies of the code.
+  const char* none = nullptr;
+  if (line && Modules::IsTheCall(*line) && module_call_.compare_exchange_strong(none, frame.code))
+    ++epoch;
   return line;
 }
 
 // A model that is run by a method of its own, such as generate, is only that method's `self`.
-std::optional<Python::Module> Python::InnermostModule() const {
+std::vector<Python::Module> Python::CalledModules() const {
   constexpr size_t kDepth = 256;
   constexpr int kCellContents = 16;
   const char* module_call = module_call_;
-  if (module_call == nullptr) return std::nullopt;
+  if (module_call == nullptr) return {};
   std::vector<Modules::Subject> subjects;
   Peeker peeker;  // A frame with no arguments has anything there.
   Trail trail;
@@ -116,7 +118,7 @@ std::optional<Python::Module> Python::InnermostModule() const {
       subjects.push_back({is_cell ? peeker.Read(first, kCellContents) : first});
     }
   });
-  if (subjects.empty() || !Peeker::Works()) return std::nullopt;
+  if (subjects.empty() || !Peeker::Works()) return {};
   return modules_.Name(subjects);
 }
 

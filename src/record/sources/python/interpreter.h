@@ -17,7 +17,7 @@ class Python final : public Interpreter {
   std::optional<uint64_t> Fingerprint(uint64_t key, size_t depth, Trail& trail) const override;
   size_t Walk(std::span<Frame> frames) const override;
   std::optional<Line> Describe(const Frame& frame) const override;
-  std::optional<Module> InnermostModule() const override;
+  std::vector<Module> CalledModules() const override;
   Thread ThisThread() const override;
   const recorder::Onlooker& onlooker() const override { return threads_; }
   const void* address() const override { return code_type_; }

@@ -37,7 +37,7 @@ class Modules::Search {
       : objects_(layout, peeker_), known_(known) {}
 
   // Each is named by those outside it, so the outermost comes first.
-  Module Name(std::span<const Subject> subjects) {
+  std::vector<Module> Name(std::span<const Subject> subjects) {
     ChildrenOf(subjects.front().object);  // Learns the key from what is sure to be a module.
     std::vector<Holder> holders;
     for (auto subject = subjects.rbegin(); subject != subjects.rend(); ++subject) {
@@ -49,7 +49,13 @@ class Modules::Search {
         holders.push_back({*subject, NameAmong(holders, subject->object)});
       }
     }
-    return holders.back().name;
+    std::vector<Module> names;
+    for (const Holder& holder : holders) {
+      if (!holder.called) continue;
+      Module& name = names.emplace_back(holder.name);
+      if (name.path.empty()) name.path = Unnamed(name.type);
+    }
+    return names;
   }
 
  private:
@@ -129,16 +135,14 @@ bool Modules::IsTheCall(const Interpreter::Line& line) {
          line.file.ends_with("torch/nn/modules/module.py");
 }
 
-Module Modules::Name(std::span<const Subject> subjects) {
+std::vector<Module> Modules::Name(std::span<const Subject> subjects) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   std::unordered_map<const char*, Known> alone;
   if (const uint64_t epoch = lifetimes::modules_freed;
       lock && std::exchange(epoch_, epoch) != epoch) {
     known_.clear();
   }
-  Module name = Search(layout_, lock ? known_ : alone).Name(subjects);
-  if (name.path.empty()) name.path = Unnamed(name.type);
-  return name;
+  return Search(layout_, lock ? known_ : alone).Name(subjects);
 }
 
 }  // namespace gpurec::python

@@ -24,8 +24,8 @@ class Modules {
 
   explicit Modules(const Layout& layout) : layout_(layout) {}
 
-  // Of the first of a stack's subjects, which is called. They go from the innermost outwards.
-  Interpreter::Module Name(std::span<const Subject> subjects);
+  // Of those that are called, the innermost last. A stack's subjects go from that one outwards.
+  std::vector<Interpreter::Module> Name(std::span<const Subject> subjects);
 
  private:
   class Search;

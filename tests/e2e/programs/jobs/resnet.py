@@ -1,4 +1,4 @@
-"""ResNet-50 with AMP. usage: resnet.py healthy|loader|item|gc|gil|sleep"""
+"""ResNet-50 with AMP. usage: resnet.py healthy|loader|loaded|item|gc|gil|sleep"""
 
 import gc
 import sys
@@ -36,6 +36,8 @@ model = torchvision.models.resnet50().cuda().to(memory_format=torch.channels_las
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
 if mode == "loader":
     batches = torch.utils.data.DataLoader(Pictures(), batch_size=64)
+elif mode == "loaded":  # The same batches, made before the loop.
+    batches = list(torch.utils.data.DataLoader(Pictures(), batch_size=64))
 else:
     batches = [
         (

@@ -1,0 +1,46 @@
+"""Stalls on the host and time by module, in ordinary jobs on a real GPU."""
+
+import sys
+from functools import partial
+
+import pytest
+from harness import Session
+from jobs import JOBS, job, line_with
+from stalls import TROUBLES, check_healthy, check_modules, check_trouble
+
+from scripts import PROGRAMS
+
+pytestmark = [pytest.mark.gpu, pytest.mark.alone]
+
+in_resnet = partial(line_with, "resnet")
+
+
+@pytest.fixture(scope="module")
+def record(tmp_path_factory):
+    traces = {}
+
+    def once(name, command):
+        if name not in traces:
+            session = Session(tmp_path_factory.mktemp(name))
+            done = session.record(command)
+            assert session.close() == [] and done.returncode == 0, done.stderr
+            traces[name] = session.trace
+        return traces[name]
+
+    return once
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_stall_comes_first_with_its_line_and_its_cost(record, trouble):
+    twin = "loaded" if trouble == "loader" else "healthy"
+    traces = (record(f"resnet-{mode}", job(f"resnet {mode}")) for mode in (trouble, twin))
+    print(trouble, check_trouble(trouble, *traces, in_resnet))
+
+
+def test_healthy_training_has_no_stall_and_its_backward_pass_has_the_forward_line(record):
+    print(check_healthy(record("resnet-healthy", job("resnet healthy")), in_resnet))
+
+
+def test_time_by_module_is_that_of_a_range_round_each(record):
+    in_ranges = [sys.executable, PROGRAMS / "in_ranges.py", JOBS / "generate.py", "eager"]
+    print(check_modules(record("generate", job("generate eager")), record("ranges", in_ranges)))
