@@ -36,6 +36,7 @@ class Scene {
   model::Builder& builder() { return builder_; }
   const model::Process* process() const { return process_; }
   const model::Device* device() const { return device_; }
+  const model::Origin& origin() const { return origin_; }
   const model::Name* Name(const std::string& text) { return catalog_.names.Intern(text); }
 
   // Nothing more may be added afterwards.

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from jobs import line_with
 
 # For each trouble: the finding that must come first, and the code that it must name.
 TROUBLES = {
@@ -13,13 +14,18 @@ TROUBLES = {
 }
 
 
-def check_trouble(trouble, trace, twin, line_with):
+def twin_of(trouble):
+    return "loaded" if trouble == "loader" else "healthy"
+
+
+def check_trouble(trouble, trace, twin):
     """`twin` is the same loop without it. Returns the finding's cost and the measured one."""
     finding, code, function = TROUBLES[trouble]
     summary = trace.summary()
     first, steps = summary["findings"][0], summary["steps"]
     assert (
-        first["id"] == finding and f"resnet.py:{line_with(code)} in {function}" in first["origin"]
+        first["id"] == finding
+        and f"resnet.py:{line_with('resnet', code)} in {function}" in first["origin"]
     )
     slower = steps["mean_ns"] - twin.summary()["steps"]["mean_ns"]
     planted = slower * steps["steady_count"]
@@ -27,12 +33,12 @@ def check_trouble(trouble, trace, twin, line_with):
     return first["cost_ns"], planted
 
 
-def check_healthy(trace, line_with):
+def check_healthy(trace):
     """Returns the share of the backward pass that is at its forward line."""
     found = {finding["id"] for finding in trace.summary()["findings"]}
     assert not found & {finding for finding, _, _ in TROUBLES.values()}
     share = trace.value(
-        f"""SELECT 1.0 * sum((end_ns - start_ns) * (own_line IS {line_with("model(x)")}))
+        f"""SELECT 1.0 * sum((end_ns - start_ns) * (own_line IS {line_with("resnet", "model(x)")}))
             / sum(end_ns - start_ns) FROM gpu_ops WHERE phase = 'backward'"""
     )
     assert share >= 0.95

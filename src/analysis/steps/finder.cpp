@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "read/model/signs.h"
+#include "read/model/origins/signs.h"
 
 namespace gpurec::analysis {
 namespace {

@@ -1,7 +1,7 @@
 #include "analysis/timeline/phase.h"
 
 #include "analysis/timeline/calls.h"
-#include "read/model/signs.h"
+#include "read/model/origins/signs.h"
 
 namespace gpurec::analysis {
 

@@ -1,7 +1,7 @@
 #include "analysis/timeline/sample_log.h"
 
 #include "analysis/timeline/calls.h"
-#include "read/model/signs.h"
+#include "read/model/origins/signs.h"
 
 namespace gpurec::analysis {
 namespace {

@@ -7,9 +7,9 @@
 #include <variant>
 
 #include "read/model/counter_rows.h"
-#include "read/model/modules.h"
 #include "read/model/names.h"
-#include "read/model/paths.h"
+#include "read/model/origins/modules.h"
+#include "read/model/origins/paths.h"
 #include "read/model/rows.h"
 #include "read/model/sample_rows.h"
 #include "read/model/sdk_rows.h"

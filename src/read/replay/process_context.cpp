@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "read/model/native_frames.h"
+#include "read/model/origins/native_frames.h"
 #include "read/replay/range_names.h"
 
 namespace gpurec::model {

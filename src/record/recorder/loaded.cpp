@@ -9,7 +9,8 @@
 #include <climits>
 #include <cstdlib>
 #include <exception>
-#include <mutex>
+
+#include "base/loader.h"
 
 namespace gpurec::recorder {
 namespace {
@@ -27,28 +28,7 @@ bool FillsTable(uint64_t relocation_type) {
 #endif
 }
 
-std::recursive_mutex& LoaderGate() {
-  static std::recursive_mutex gate;
-  return gate;
-}
-
-void ForEachObject(int (*visit)(dl_phdr_info* info, size_t size, void* argument), void* argument) {
-  const std::scoped_lock lock(LoaderGate());
-  dl_iterate_phdr(visit, argument);
-}
-
 }  // namespace
-
-void LoadedObject::BeforeFork() { LoaderGate().lock(); }
-
-// It knows its owner by an id that the child's thread does not have.
-void LoadedObject::AfterFork(bool in_child) {
-  if (in_child) {
-    new (&LoaderGate()) std::recursive_mutex();
-  } else {
-    LoaderGate().unlock();
-  }
-}
 
 // `wanted` must not throw, since it runs under the loader's lock.
 template <class Wanted>
@@ -58,7 +38,7 @@ std::optional<LoadedObject> LoadedObject::Find(Wanted wanted) {
     if (info.dlpi_name != nullptr && wanted(LoadedObject(info))) found = LoadedObject(info);
     return int{found.has_value()};
   };
-  ForEachObject([](dl_phdr_info* info, size_t /*size*/,
+  ForEachLoaded([](dl_phdr_info* info, size_t /*size*/,
                    void* visitor) { return (*static_cast<decltype(visit)*>(visitor))(*info); },
                 &visit);
   return found;
@@ -66,7 +46,7 @@ std::optional<LoadedObject> LoadedObject::Find(Wanted wanted) {
 
 LoadedObject::Changes LoadedObject::CountChanges() {
   Changes changes;
-  ForEachObject(
+  ForEachLoaded(
       [](dl_phdr_info* info, size_t /*size*/, void* out) {
         *static_cast<Changes*>(out) = {.loads = info->dlpi_adds, .unloads = info->dlpi_subs};
         return 1;

@@ -20,11 +20,6 @@ class LoadedObject {
     uint64_t unloads = 0;
   };
 
-  // The child of a fork would never see the loader's lock released, if a thread of ours had it.
-  // These keep a fork from coming then.
-  static void BeforeFork();
-  static void AfterFork(bool in_child);
-
   static Changes CountChanges();
   static std::optional<LoadedObject> Holding(uintptr_t address);
   static std::optional<LoadedObject> Named(std::string_view base_name);

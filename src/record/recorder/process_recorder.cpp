@@ -53,9 +53,6 @@ void ReportOwn(const auto& event) {
 void ProcessRecorder::Install() {
   instance = new ProcessRecorder();
   first_stderr = FileIdentity::Of(STDERR_FILENO);
-  pthread_atfork(
-      LoadedObject::BeforeFork, [] { LoadedObject::AfterFork(false); },
-      [] { LoadedObject::AfterFork(true); });
   pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
                  [] { Get().AfterForkInChild(); });
   // Events may still follow, from later exit handlers.

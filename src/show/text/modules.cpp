@@ -4,7 +4,7 @@
 
 #include "analysis/summary/module_tree.h"
 #include "base/quantity.h"
-#include "read/model/signs.h"
+#include "read/model/origins/signs.h"
 
 namespace gpurec::report {
 namespace {

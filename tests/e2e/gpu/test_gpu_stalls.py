@@ -1,18 +1,15 @@
 """Stalls on the host and time by module, in ordinary jobs on a real GPU."""
 
 import sys
-from functools import partial
 
 import pytest
 from harness import Session
-from jobs import JOBS, job, line_with
-from stalls import TROUBLES, check_healthy, check_modules, check_trouble
+from jobs import JOBS, job
+from stalls import TROUBLES, check_healthy, check_modules, check_trouble, twin_of
 
 from scripts import PROGRAMS
 
 pytestmark = [pytest.mark.gpu, pytest.mark.alone]
-
-in_resnet = partial(line_with, "resnet")
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +29,14 @@ def record(tmp_path_factory):
 
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_a_stall_comes_first_with_its_line_and_its_cost(record, trouble):
-    twin = "loaded" if trouble == "loader" else "healthy"
-    traces = (record(f"resnet-{mode}", job(f"resnet {mode}")) for mode in (trouble, twin))
-    print(trouble, check_trouble(trouble, *traces, in_resnet))
+    traces = (
+        record(f"resnet-{mode}", job(f"resnet {mode}")) for mode in (trouble, twin_of(trouble))
+    )
+    print(trouble, check_trouble(trouble, *traces))
 
 
 def test_healthy_training_has_no_stall_and_its_backward_pass_has_the_forward_line(record):
-    print(check_healthy(record("resnet-healthy", job("resnet healthy")), in_resnet))
+    print(check_healthy(record("resnet-healthy", job("resnet healthy"))))
 
 
 def test_time_by_module_is_that_of_a_range_round_each(record):

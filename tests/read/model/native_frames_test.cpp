@@ -1,12 +1,12 @@
 // The names are those that nvcc 13.0 gives.
 
-#include "read/model/native_frames.h"
+#include "read/model/origins/native_frames.h"
 
 #include <gmock/gmock.h>
 
 #include "read/model/enum_names.h"
 #include "read/model/names.h"
-#include "read/model/paths.h"
+#include "read/model/origins/paths.h"
 
 namespace gpurec::model {
 namespace {

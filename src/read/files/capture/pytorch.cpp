@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/number.h"
-#include "read/model/paths.h"
+#include "read/model/origins/paths.h"
 
 namespace gpurec::imports {
 namespace {

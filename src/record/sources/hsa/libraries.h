@@ -1,10 +1,10 @@
 #pragma once
 
-#include <link.h>
-
 #include <new>
 #include <string>
 #include <vector>
+
+#include "base/loader.h"
 
 namespace gpurec::hsa {
 
@@ -26,7 +26,7 @@ inline std::vector<Library> ListLibraries() {
     }
   };
   std::vector<Library> libraries;
-  if (dl_iterate_phdr(keep, &libraries) != 0) throw std::bad_alloc();
+  if (ForEachLoaded(keep, &libraries) != 0) throw std::bad_alloc();
   return libraries;
 }
 

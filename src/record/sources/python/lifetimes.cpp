@@ -43,13 +43,13 @@ constinit Filter<16384> modules;
 constinit Filter<512> module_types;  // Every instance of a class asks, so it is small.
 
 using Deallocator = void (*)(void*);
-Deallocator free_code = nullptr;
-Deallocator free_object = nullptr;
+constinit std::atomic<Deallocator> free_code = nullptr;
+constinit std::atomic<Deallocator> free_object = nullptr;
 
 void FreeCode(void* code) {
   if (launching_code.Take(code)) ++Interpreter::epoch;
   if (sampled_code.Take(code)) ++sampled_code_freed;
-  free_code(code);
+  free_code.load()(code);
 }
 
 // An instance of a class ends in the deallocator of `object`.
@@ -59,10 +59,10 @@ void FreeObject(void* object) {
     ++modules_freed;
     ++Interpreter::epoch;
   }
-  free_object(object);
+  free_object.load()(object);
 }
 
-void Wrap(char* type, Deallocator& original, Deallocator ours) {
+void Wrap(char* type, std::atomic<Deallocator>& original, Deallocator ours) {
   constexpr int kTypeDeallocator = 48;
   auto* slot = reinterpret_cast<Deallocator*>(type + kTypeDeallocator);
   original = *slot;

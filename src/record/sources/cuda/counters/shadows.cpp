@@ -1,11 +1,11 @@
 #include "record/sources/cuda/counters/shadows.h"
 
-#include <link.h>
-
 #include <algorithm>
 #include <cstring>
 #include <span>
 #include <string_view>
+
+#include "base/loader.h"
 
 namespace gpurec::cuda {
 namespace {
@@ -50,7 +50,7 @@ int ReadObject(dl_phdr_info* object, size_t /*size*/, void* shadows) noexcept {
 
 std::vector<Shadow> FindShadows() {
   std::vector<Shadow> shadows;
-  if (dl_iterate_phdr(ReadObject, &shadows) != 0) throw std::bad_alloc();
+  if (ForEachLoaded(ReadObject, &shadows) != 0) throw std::bad_alloc();
   return shadows;
 }
 

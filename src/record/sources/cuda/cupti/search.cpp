@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <link.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include <tuple>
 
 #include "base/file.h"
+#include "base/loader.h"
 #include "base/process.h"
 
 namespace gpurec::cuda {
@@ -133,7 +133,7 @@ Paths PackageFolders(const Paths& loaded) {
 
 Paths LoadedLibraries() {
   Paths paths;
-  dl_iterate_phdr(
+  ForEachLoaded(
       [](dl_phdr_info* library, size_t /*size*/, void* out) {
         if (library->dlpi_name != nullptr) {
           static_cast<Paths*>(out)->emplace_back(library->dlpi_name);

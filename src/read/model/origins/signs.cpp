@@ -1,4 +1,4 @@
-#include "read/model/signs.h"
+#include "read/model/origins/signs.h"
 
 #include <algorithm>
 

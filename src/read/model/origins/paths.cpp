@@ -1,11 +1,11 @@
-#include "read/model/paths.h"
+#include "read/model/origins/paths.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/hash.h"
-#include "read/model/native_frames.h"
-#include "read/model/signs.h"
+#include "read/model/origins/native_frames.h"
+#include "read/model/origins/signs.h"
 
 namespace gpurec::model {
 

@@ -1,4 +1,4 @@
-#include "read/model/native_frames.h"
+#include "read/model/origins/native_frames.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/file.h"
-#include "read/model/paths.h"
+#include "read/model/origins/paths.h"
 
 namespace gpurec::model {
 namespace {

@@ -1,4 +1,4 @@
-#include "read/model/modules.h"
+#include "read/model/origins/modules.h"
 
 #include "base/number.h"
 

@@ -1,0 +1,26 @@
+"""Stalls on the host and time by module, in recordings from an H100."""
+
+import pytest
+from samples import sample
+from stalls import TROUBLES, check_healthy, check_modules, check_trouble, twin_of
+
+pytestmark = pytest.mark.host
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_stall_comes_first_with_its_line_and_its_cost(session, trouble):
+    traces = (sample(session, f"stalls/resnet-{mode}") for mode in (trouble, twin_of(trouble)))
+    check_trouble(trouble, *traces)
+
+
+def test_healthy_training_has_no_stall_and_its_backward_pass_has_the_forward_line(session):
+    check_healthy(sample(session, "stalls/resnet-healthy"))
+
+
+def test_time_by_module_is_that_of_a_range_round_each(session):
+    check_modules(sample(session, "stalls/generate"), sample(session, "stalls/ranges"))
+
+
+def test_numbered_parts_of_different_classes_are_not_folded(session):
+    tree = sample(session, "stalls/resnet-healthy").read("summary", "--by", "module", "--top", "0")
+    assert "layer1.* ×3 (Bottleneck)" in tree and "layer1.0.downsample.0 (Conv2d)" in tree
