@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <mutex>
 #include <new>
 
 namespace gpurec {
@@ -19,9 +18,11 @@ constinit std::recursive_mutex fork_gate;
 
 }  // namespace
 
+std::unique_lock<std::recursive_mutex> HoldOffForks() { return std::unique_lock(fork_gate); }
+
 int ForEachLoaded(int (*visit)(dl_phdr_info* library, size_t size, void* argument),
                   void* argument) {
-  const std::scoped_lock lock(fork_gate);
+  const auto held = HoldOffForks();
   return dl_iterate_phdr(visit, argument);
 }
 

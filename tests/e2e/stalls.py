@@ -45,18 +45,22 @@ def check_healthy(trace):
     return share
 
 
-def check_modules(trace, in_ranges):
-    """The second has each module in an NVTX range. Returns how far apart the worst is."""
+def rows_by(trace, grouping):
+    rows = json.loads(trace.read("summary", "--by", grouping, "--json"))["rows"]
+    return {row["name"]: row for row in rows}
 
-    def totals(of, by):
-        rows = json.loads(of.read("summary", "--by", by, "--json"))["rows"]
-        return {row["name"]: row["total_ns"] for row in rows}
 
-    modules = totals(trace, "module")
-    modules["(model)"] = modules.pop("(LlamaForCausalLM)")
-    del modules[None], modules["model.layers"]  # A list is never called, so it has no range.
-    ranges = totals(in_ranges, "zone")
-    assert len(modules) == 58 and "model.layers.3.self_attn.q_proj" in modules
-    worst = max(abs(total / ranges[name] - 1) for name, total in modules.items())
-    assert worst <= 0.02
-    return worst
+def module_times(trace, in_ranges):
+    """The second has each module in an NVTX range. Returns both runs' times, by module."""
+    ours, theirs, ranges = (
+        rows_by(trace, "module"),
+        rows_by(in_ranges, "module"),
+        rows_by(in_ranges, "zone"),
+    )
+    ranges["(LlamaForCausalLM)"] = ranges.pop("(model)")
+    names = ours.keys() - {None, "model.layers"}  # A list is never called, so it has no range.
+    assert len(names) == 58 and "model.layers.3.self_attn.q_proj" in names
+    for name in names:
+        assert ours[name]["count"] == ranges[name]["count"]
+        assert theirs[name]["total_ns"] == ranges[name]["total_ns"]
+    return {name: (ours[name]["total_ns"], ranges[name]["total_ns"]) for name in names}

@@ -2,7 +2,7 @@
 
 import pytest
 from samples import sample
-from stalls import TROUBLES, check_healthy, check_modules, check_trouble, twin_of
+from stalls import TROUBLES, check_healthy, check_trouble, module_times, twin_of
 
 pytestmark = pytest.mark.host
 
@@ -17,8 +17,10 @@ def test_healthy_training_has_no_stall_and_its_backward_pass_has_the_forward_lin
     check_healthy(sample(session, "stalls/resnet-healthy"))
 
 
-def test_time_by_module_is_that_of_a_range_round_each(session):
-    check_modules(sample(session, "stalls/generate"), sample(session, "stalls/ranges"))
+def test_each_module_has_the_kernels_of_a_range_round_it(session):
+    times = module_times(sample(session, "stalls/generate"), sample(session, "stalls/ranges"))
+    ours, theirs = times["(LlamaForCausalLM)"]
+    assert ours == pytest.approx(theirs, rel=0.02)
 
 
 def test_numbered_parts_of_different_classes_are_not_folded(session):

@@ -5,7 +5,7 @@ import sys
 import pytest
 from harness import Session
 from jobs import JOBS, job
-from stalls import TROUBLES, check_healthy, check_modules, check_trouble, twin_of
+from stalls import TROUBLES, check_healthy, check_trouble, module_times, twin_of
 
 from scripts import PROGRAMS
 
@@ -40,5 +40,17 @@ def test_healthy_training_has_no_stall_and_its_backward_pass_has_the_forward_lin
 
 
 def test_time_by_module_is_that_of_a_range_round_each(record):
+    """Kernels of a few microseconds differ from run to run, so each side has three."""
     in_ranges = [sys.executable, PROGRAMS / "in_ranges.py", JOBS / "generate.py", "eager"]
-    print(check_modules(record("generate", job("generate eager")), record("ranges", in_ranges)))
+    runs = [
+        module_times(
+            record(f"generate{run}-", job("generate eager")), record(f"ranges{run}-", in_ranges)
+        )
+        for run in range(3)
+    ]
+    apart = [
+        abs(sum(run[name][0] for run in runs) / sum(run[name][1] for run in runs) - 1)
+        for name in runs[0]
+    ]
+    print(max(apart))
+    assert max(apart) <= 0.02

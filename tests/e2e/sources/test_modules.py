@@ -7,6 +7,7 @@ import pytest
 import real_torch
 from harness import ROOT, Session, Trace
 from samples import public
+from stalls import rows_by
 
 from scripts import PROGRAMS, Script, each_python, line_of, python_of
 
@@ -25,11 +26,6 @@ class Module:
         return self.forward(*arguments)
     __call__ = _wrapped_call_impl
 """
-
-
-def rows_by_module(trace):
-    rows = json.loads(trace.read("summary", "--by", "module", "--json"))["rows"]
-    return {row["name"]: row for row in rows}
 
 
 @each_python
@@ -60,7 +56,7 @@ def test_each_python_gives_modules_their_paths(session, cuda, series):
     names = [f"layers.{n}.{part}" for n in range(300) for part in ("q", "act")]
     names += ["(Leaf)", "tête", None, *(f"part{number}" for number in range(50))]
     assert dict(session.trace.rows(BY_MODULE)) == dict.fromkeys(names, 1)
-    rows = rows_by_module(session.trace)
+    rows = rows_by(session.trace, "module")
     assert [rows["layers.7"][key] for key in ("model", "class", "count")] == ["(Model)", "Chain", 2]
     assert "layers.*.act ×300 (Leaf)" in session.trace.read("summary", "--by", "module")
 
@@ -91,7 +87,7 @@ def test_a_backward_kernel_has_the_line_and_the_module_of_its_forward_operator(t
 
 
 def test_a_modules_time_holds_that_of_its_parts_with_the_two_passes_apart(trained):
-    rows = rows_by_module(trained)
+    rows = rows_by(trained, "module")
     inside = """SELECT sum(end_ns - start_ns) FROM gpu_ops
                 WHERE module LIKE 'layers.1%' AND phase = '{}'"""
     layer = rows["layers.1"]
@@ -120,7 +116,7 @@ def test_a_flame_graph_has_modules_and_no_frames_that_only_dispatch(trained):
 def test_torch_profilers_modules_and_backward_passes_are_imported(session):
     """Of two blocks in a Sequential, each with two Linears and a residual, on an H100."""
     trace = Trace(session, ROOT / "tests/samples/modules.json.gz")
-    rows = rows_by_module(trace)
+    rows = rows_by(trace, "module")
     linears = ["Block_0.Linear_0", "Block_0.Linear_1", "Block_1.Linear_2", "Block_1.Linear_3"]
     assert set(rows) == {None, "Sequential_0", "Block_0", "Block_1", *linears}
     products = """SELECT module, phase, count(DISTINCT zone_id) FROM gpu_ops

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unwind.h>
 
+#include "base/loader.h"
 #include "record/recorder/guest.h"
 
 namespace gpurec::recorder {
@@ -84,6 +85,7 @@ Unwinder::Unwinder() {
 
 [[gnu::noinline]] size_t Unwinder::WalkFully(std::span<uintptr_t> calls, const LoadedObject* stop) {
   FullWalk walk{.calls = calls, .stop = stop};
+  const auto held = HoldOffForks();
   _Unwind_Backtrace(TakeFrame, &walk);
   return walk.count;
 }

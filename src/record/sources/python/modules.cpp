@@ -1,6 +1,7 @@
 #include "record/sources/python/modules.h"
 
 #include <deque>
+#include <ranges>
 
 #include "record/sources/python/lifetimes.h"
 
@@ -40,13 +41,13 @@ class Modules::Search {
   std::vector<Module> Name(std::span<const Subject> subjects) {
     ChildrenOf(subjects.front().object);  // Learns the key from what is sure to be a module.
     std::vector<Holder> holders;
-    for (auto subject = subjects.rbegin(); subject != subjects.rend(); ++subject) {
-      const auto same = std::ranges::find(holders, subject->object, &Holder::object);
+    for (const Subject& subject : subjects | std::views::reverse) {
+      const auto same = std::ranges::find(holders, subject.object, &Holder::object);
       if (same != holders.end()) {
-        same->called |= subject->called;
+        same->called |= subject.called;
         std::rotate(same, same + 1, holders.end());
-      } else if (subject->called || DictOfChildren(subject->object) != nullptr) {
-        holders.push_back({*subject, NameAmong(holders, subject->object)});
+      } else if (subject.called || DictOfChildren(subject.object) != nullptr) {
+        holders.push_back({subject, NameAmong(holders, subject.object)});
       }
     }
     std::vector<Module> names;
@@ -65,24 +66,22 @@ class Modules::Search {
 
   Module NameAmong(std::span<const Holder> holders, const char* module) {
     const auto known = known_.find(module);
-    for (auto holder = holders.rbegin(); holder != holders.rend(); ++holder) {
-      if (known != known_.end() && known->second.holder == holder->object)
-        return known->second.name;
-      const std::optional<std::string> path = PathBetween(holder->object, module);
+    for (const Holder& holder : holders | std::views::reverse) {
+      if (known != known_.end() && known->second.holder == holder.object) return known->second.name;
+      const std::optional<std::string> path = PathBetween(holder.object, module);
       if (!path) continue;
-      Module name{Joined(holder->name.path, *path), objects_.TypeNameOf(module),
-                  holder->name.model};
+      Module name{Joined(holder.name.path, *path), objects_.TypeNameOf(module), holder.name.model};
       if (name.path.empty()) name.model = name.type;
       lifetimes::WatchModule(module, peeker_.Read(module, kObjectType));
-      if (known_.size() < kMostKnown) known_[module] = {holder->object, name};
+      if (known_.size() < kMostKnown) known_[module] = {holder.object, name};
       return name;
     }
     // A layer that is run again for its backward pass has nothing round it.
     if (known != known_.end()) return known->second.name;
     const std::string type = objects_.TypeNameOf(module);
-    const auto caller = std::find_if(holders.rbegin(), holders.rend(),
-                                     [](const Holder& holder) { return holder.called; });
-    if (caller == holders.rend()) return {"", type, type};
+    const auto outwards = holders | std::views::reverse;
+    const auto caller = std::ranges::find_if(outwards, &Holder::called);
+    if (caller == outwards.end()) return {"", type, type};
     return {Joined(caller->name.path, Unnamed(type)), type, caller->name.model};
   }
 

@@ -20,7 +20,7 @@ constexpr uint64_t kIsString = uint64_t{1} << 28;
 constexpr uint64_t kIsDict = uint64_t{1} << 29;
 
 constexpr size_t kMaxCharacters = 4096;
-constexpr size_t kMaxItems = size_t{1} << 14;
+constexpr ptrdiff_t kMaxItems = ptrdiff_t{1} << 14;
 
 // 3.10 has pairs: so many bytes of instructions, and the change in the line before them.
 int64_t LineInPairs(std::string_view table, ptrdiff_t offset, int64_t line) {
@@ -152,9 +152,9 @@ std::vector<Objects::Item> Objects::ItemsOf(const char* dict) {
     index_bytes = slots << (int{slots > UINT8_MAX} + int{slots > UINT16_MAX});
   }
   const ptrdiff_t entry_bytes = (is_old || peeker_.Read<uint8_t>(keys, 10) == 0 ? 3 : 2) * kWord;
-  const auto count = std::min(peeker_.Read<size_t>(keys, head - kWord), kMaxItems);
+  const auto count = std::min(peeker_.Read<ptrdiff_t>(keys, head - kWord), kMaxItems);
   std::vector<Item> items;
-  for (ptrdiff_t index = 0; index < static_cast<ptrdiff_t>(count); ++index) {
+  for (ptrdiff_t index = 0; index < count; ++index) {
     const ptrdiff_t end = head + index_bytes + ((index + 1) * entry_bytes);
     const char* value = values != nullptr
                             ? peeker_.Read(values, layout_.dict_values + (index * kWord))

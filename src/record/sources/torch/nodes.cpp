@@ -89,7 +89,9 @@ constinit Makers makers;
 uint64_t OnNewNode() {
   const uint64_t number = next_number();
   ProcessRecorder& recorder = ProcessRecorder::Get();
-  if (ThreadRecorder* thread = recorder.IsAdmitting() ? ProcessRecorder::Thread() : nullptr) {
+  // In a run's pause too: the node may be in a graph's capture, or run once the pause is over.
+  const bool is_wanted = recorder.launched() || recorder.Admits();
+  if (ThreadRecorder* thread = is_wanted ? ProcessRecorder::Thread() : nullptr) {
     Guarded(recorder,
             [&] { makers.Set(thread_number(), number, thread->origins().NoteForward()); });
   }
