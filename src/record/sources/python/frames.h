@@ -28,16 +28,14 @@ inline const char* Untagged(const char* reference) {
   return std::bit_cast<const char*>(std::bit_cast<uintptr_t>(reference) & ~kTagBits);
 }
 
-// Calls `visit(frame, place)` for a thread's frames from the innermost outwards, until it returns
+// Calls `visit(frame, place)` for a thread's frames from this one outwards, until it returns
 // false. `frame` is where that lies, and `place` has no code for one that only marks a call from C.
 // It reads the frames and not their code, which would be twice as many cache lines.
 template <class Memory, class Visit>
 [[gnu::always_inline]] inline void ForEachFrame(const Layout& known, Memory&& memory,
-                                                const char* thread, Visit visit) {
+                                                const char* frame, Visit visit) {
   constexpr uint8_t kFirstOwnerOfShims = 3;
   const Layout layout = known;
-  const char* frame = memory.Read(thread, layout.thread_frame);
-  if (frame != nullptr && layout.held_frame >= 0) frame = memory.Read(frame, layout.held_frame);
   for (; frame != nullptr; frame = memory.Read(frame, layout.frame_previous)) {
     const char* code = Untagged(memory.Read(frame, layout.frame_code));
     Interpreter::Frame place;

@@ -18,6 +18,11 @@ Thing* Require(const char* name, const char* older_name = nullptr) {
   return reinterpret_cast<Thing*>(address);
 }
 
+// Sanitizers do not know that the caller throws it away if the memory has just been freed.
+[[gnu::no_sanitize("address", "thread")]] const char* LoadInDoubt(const char* address) {
+  return *reinterpret_cast<const char* const volatile*>(address);
+}
+
 }  // namespace
 
 const Python* Python::Find(std::string& refusal) {
@@ -50,18 +55,27 @@ Python::Python(const Layout& layout, char* code_type)
   lifetimes::Follow(code_type, Require<char>("PyBaseObject_Type"));
 }
 
+// At the end, the states of daemon threads are freed under them, though not their frames. So what
+// is read from the state counts only if the end has still not begun.
+[[gnu::always_inline]] inline const char* Python::InnermostFrame() const {
+  const char* at = is_finalizing_() == 0 ? this_thread_() : nullptr;
+  for (const int offset : {layout_.thread_frame, layout_.held_frame}) {
+    if (at == nullptr || offset < 0) break;
+    at = LoadInDoubt(at + offset);
+    if (is_finalizing_() != 0) return nullptr;
+  }
+  return at;
+}
+
 // Returns how many there are.
 template <class Visit>
 [[gnu::always_inline]] inline size_t Python::ForEachOwnFrame(size_t depth, Trail& trail,
                                                              Visit visit) const {
   for (const char* frame : std::span(trail.frames).first(trail.length)) __builtin_prefetch(frame);
-  // At the end, the states of daemon threads are freed under them.
-  const char* thread = is_finalizing_() == 0 ? this_thread_() : nullptr;
-  if (thread == nullptr) return 0;
   const int previous = layout_.frame_previous;
   size_t count = 0;
   size_t passed = 0;
-  ForEachFrame(layout_, OwnMemory(), thread, [&](const char* frame, Frame place) {
+  ForEachFrame(layout_, OwnMemory(), InnermostFrame(), [&](const char* frame, Frame place) {
     if (passed < trail.frames.size()) trail.frames[passed++] = frame + previous;
     if (place.code != nullptr) visit(count++, frame, place);
     return count < depth;

@@ -25,6 +25,7 @@ class Python final : public Interpreter {
  private:
   Python(const Layout& layout, char* code_type);
 
+  const char* InnermostFrame() const;
   template <class Visit>
   size_t ForEachOwnFrame(size_t depth, Trail& trail, Visit visit) const;
 

@@ -37,7 +37,9 @@ std::optional<size_t> Threads::WalkOnce(const Thread& thread, Peeker& peeker,
   if (thread.state == nullptr || ThreadAt(thread.state, peeker).handle != thread.handle) return 0;
   size_t count = 0;
   size_t passed = 0;
-  ForEachFrame(layout_, peeker, thread.state, [&](const char* /*frame*/, Frame place) {
+  const char* innermost = peeker.Read(thread.state, layout_.thread_frame);
+  if (layout_.held_frame >= 0) innermost = peeker.Read(innermost, layout_.held_frame);
+  ForEachFrame(layout_, peeker, innermost, [&](const char* /*frame*/, Frame place) {
     if (place.code != nullptr) frames[count++] = place;
     return count < frames.size() && ++passed < 2 * frames.size();
   });
