@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "read/model/enum_names.h"
 #include "read/model/names.h"
+#include "read/model/origins/signs.h"
 
 namespace gpurec::report {
 
@@ -43,6 +44,8 @@ std::string StandingText(const model::HostSample& sample) {
   const auto state = static_cast<size_t>(sample.state);
   std::string text(kDoing[state < kDoing.size() ? state : 0]);
   text += OriginText({.stack = sample.stack});
+  if (Shows(sample.stack, model::sign::kLoadsData)) text += ", in a data loader";
+  if (Shows(sample.stack, model::sign::kCompiles)) text += ", in a compiler";
   if (sample.holder_stack == nullptr) return text;
   return text + ", while the GIL is held" + OriginText({.stack = sample.holder_stack});
 }
