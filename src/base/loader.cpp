@@ -2,27 +2,34 @@
 
 #include <pthread.h>
 
-#include <new>
-
 namespace gpurec {
 namespace {
 
-constinit std::recursive_mutex fork_gate;
+// Busy threads must not keep a fork waiting for ever, and such a lock cannot be taken twice.
+constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+constinit pthread_rwlock_t fork_gate = kOpenGate;
+constinit thread_local int scopes_open = 0;
 
 // As the library is loaded, so that a fork takes this after the locks of its later handlers. The
-// mutex knows its owner by an id that the child's thread does not have.
+// lock knows its owner by an id that the child's thread does not have.
 [[gnu::constructor]] void CloseGateForForks() {
-  pthread_atfork([] { fork_gate.lock(); }, [] { fork_gate.unlock(); },
-                 [] { new (&fork_gate) std::recursive_mutex(); });
+  pthread_atfork([] { pthread_rwlock_wrlock(&fork_gate); },
+                 [] { pthread_rwlock_unlock(&fork_gate); }, [] { fork_gate = kOpenGate; });
 }
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> HoldOffForks() { return std::unique_lock(fork_gate); }
+NoFork::NoFork() {
+  if (scopes_open++ == 0) pthread_rwlock_rdlock(&fork_gate);
+}
+
+NoFork::~NoFork() {
+  if (--scopes_open == 0) pthread_rwlock_unlock(&fork_gate);
+}
 
 int ForEachLoaded(int (*visit)(dl_phdr_info* library, size_t size, void* argument),
                   void* argument) {
-  const auto held = HoldOffForks();
+  const NoFork no_fork;
   return dl_iterate_phdr(visit, argument);
 }
 

@@ -2,17 +2,21 @@
 
 #include <link.h>
 
-#include <mutex>
-
-// For a library in another's process. The child of a fork would never see the loader's lock
-// released if a thread of ours had it then, so a fork waits for these. They may nest, and no other
-// lock of ours may be taken inside them.
 namespace gpurec {
 
-// As dl_iterate_phdr.
-int ForEachLoaded(int (*visit)(dl_phdr_info* library, size_t size, void* argument), void* argument);
+// Keeps a fork waiting to the end of the scope, for a call that takes the loader's lock: the child
+// would never see that released. The compiler's unwinder takes it on older systems.
+// Threads: any, and they do not wait for each other. Scopes may nest, and no other lock of ours may
+// be taken in one.
+class NoFork {
+ public:
+  NoFork();
+  NoFork(const NoFork&) = delete;
+  NoFork& operator=(const NoFork&) = delete;
+  ~NoFork();
+};
 
-// For a call that may do that itself, as the compiler's unwinder does on older systems.
-std::unique_lock<std::recursive_mutex> HoldOffForks();
+// dl_iterate_phdr, in such a scope.
+int ForEachLoaded(int (*visit)(dl_phdr_info* library, size_t size, void* argument), void* argument);
 
 }  // namespace gpurec

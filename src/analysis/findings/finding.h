@@ -28,7 +28,8 @@ struct Finding {
   Duration cost{};
   double share = 0;  // Of the device's steady state, or of its span if that is not known or meant.
   std::string text;  // The evidence.
-  std::string origin;  // Empty if the trace does not say.
+  std::string origin;                     // Empty if the trace does not say.
+  const model::Module* module = nullptr;  // Of the origin: one of the layers that have it.
   std::string remedy;
   Time start;  // The worst case of it.
   Time end;

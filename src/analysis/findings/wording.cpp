@@ -74,6 +74,7 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
           .cost = sum.total,
           .text = std::move(text),
           .origin = DescribeOrigin(*sum.bucket),
+          .module = sum.bucket->module,
           .remedy = std::string(remedy),
           .start = sum.longest_start,
           .end = sum.longest_start + sum.longest,
@@ -132,7 +133,6 @@ std::string DescribeOrigin(const BucketKey& bucket) {
     text += model::Describe(zones->site);
   }
   if (text.empty()) return text;
-  if (bucket.module != nullptr) text += ", module " + bucket.module->folded->text;
   if (bucket.pass == Phase::kBackward) return text + " (its backward pass)";
   if (bucket.inherited) return text + " (inherited)";
   if (bucket.captured) return text + " (at the graph's capture)";

@@ -69,7 +69,10 @@ std::string Where(const Finding& finding, const Summary& summary) {
 
 void AddEvidence(const Finding& finding, const Summary& summary, SummaryPage& page) {
   page.Paragraph("   ", finding.text);
-  if (!finding.origin.empty()) page.Paragraph("   origin: ", finding.origin);
+  if (!finding.origin.empty())
+    page.Paragraph("   origin: ", finding.origin + (finding.module != nullptr
+                                                        ? ", module " + finding.module->folded->text
+                                                        : ""));
   if (finding.kind != Finding::Kind::kEnding) {
     page.Line(fmt::format("   worst:  --from {} --to {}",
                           Since(summary.start, finding.start, false),

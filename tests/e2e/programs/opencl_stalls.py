@@ -1,7 +1,8 @@
 """A loop of kernels with one kind of trouble on the host. usage: opencl_stalls.py TROUBLE
 
-It prints how long each step spent in the trouble."""
+It prints how long each step spent in the trouble, and how much of that it had no core."""
 
+import ctypes
 import fcntl
 import gc
 import json
@@ -26,6 +27,20 @@ queue = cl.CommandQueue(context)
 program = cl.Program(context, SOURCE).build()
 forward, update = cl.Kernel(program, "forward"), cl.Kernel(program, "update")
 weights = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+
+
+schedstat = (
+    os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    if os.path.exists("/proc/thread-self/schedstat")
+    else -1
+)
+libc = ctypes.PyDLL(None)  # Its calls keep the GIL.
+
+
+def clocks():
+    text = ctypes.create_string_buffer(b"0 0", 100)
+    libc.pread(schedstat, text, 99, 0)
+    return time.monotonic_ns(), int(text.value.split()[1])
 
 
 def decode(index):
@@ -69,7 +84,7 @@ def cause_trouble(step):
     if trouble == "work":
         sum(number * step for number in range(400_000))  # @work
     if trouble == "gil":
-        for _ in range(8):
+        for _ in range(12):
             time.sleep(0.0001)  # As any call that gives the GIL up.
     if step % 3 != 0:
         return None
@@ -88,9 +103,9 @@ if trouble == "gil":
     threading.Thread(target=hog, daemon=True).start()
 times = []
 for step in range(STEPS):
-    began = time.monotonic_ns()
+    began = clocks()
     cause_trouble(step)
-    times.append(time.monotonic_ns() - began)
+    times.append([now - then for now, then in zip(clocks(), began, strict=True)])
     for _ in range(8):
         forward(queue, (64,), (1,), weights)
     update(queue, (1,), (1,), weights)

@@ -27,9 +27,11 @@ def record_stalls(session, opencl, trouble, *flags, python=SYSTEM_PYTHON):
     return json.loads(done.stdout)
 
 
-def steady_sum(session, steps):
-    rows = session.trace.rows("SELECT step FROM steps WHERE steady")
-    return sum(steps[step - 1] for (step,) in rows if step > 1)
+def planted(session, steps):
+    """The time in the trouble, without and with what a busy machine added to it."""
+    rows = session.trace.rows("SELECT step FROM steps WHERE steady AND step > 1")
+    spent, coreless = (sum(steps[step - 1][part] for (step,) in rows) for part in (0, 1))
+    return spent - coreless, spent
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,8 @@ def test_a_stall_comes_first_with_its_line_and_its_cost(
     first = session.trace.summary()["findings"][0]
     assert first["id"] == finding
     assert first["origin"].startswith(f"{STALLS}:{line_of(STALLS, trouble)} in {function}")
-    assert first["cost_ns"] == pytest.approx(steady_sum(session, steps), rel=0.2)
+    least, most = planted(session, steps)
+    assert 0.8 * least <= first["cost_ns"] <= 1.2 * most
 
 
 def test_a_healthy_loop_has_no_stall(session, opencl):

@@ -211,14 +211,14 @@ std::optional<Row> ReadRow(TableEntry own, uint64_t distance) {
 }  // namespace
 
 uintptr_t FrameRule::FunctionAt(uintptr_t address) {
-  const auto held = HoldOffForks();
+  const NoFork no_fork;
   std::array<uintptr_t, 3> bases{};
   return _Unwind_Find_FDE(address, &bases) != nullptr ? bases.back() : 0;
 }
 
 FrameRule FrameRule::At(uintptr_t address) {
   using enum Kept::How;
-  const auto held = HoldOffForks();
+  const NoFork no_fork;
   std::array<uintptr_t, 3> bases{};
   const char* entry = _Unwind_Find_FDE(address, &bases);
   if (entry == nullptr) return {.kind = Kind::kOutermost};

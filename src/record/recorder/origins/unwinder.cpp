@@ -85,7 +85,7 @@ Unwinder::Unwinder() {
 
 [[gnu::noinline]] size_t Unwinder::WalkFully(std::span<uintptr_t> calls, const LoadedObject* stop) {
   FullWalk walk{.calls = calls, .stop = stop};
-  const auto held = HoldOffForks();
+  const NoFork no_fork;
   _Unwind_Backtrace(TakeFrame, &walk);
   return walk.count;
 }
