@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <ranges>
+#include <utility>
 
 #include "record/sources/python/lifetimes.h"
 

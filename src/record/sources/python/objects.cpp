@@ -1,5 +1,7 @@
 #include "record/sources/python/objects.h"
 
+#include <utility>
+
 #include "base/text.h"
 #include "base/units.h"
 
