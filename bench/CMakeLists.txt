@@ -9,6 +9,10 @@ target_link_libraries(pipeline PRIVATE gpurec_test_support benchmark::benchmark_
 add_executable(zones zones.cpp)
 target_link_libraries(zones PRIVATE gpurec gpurec_base)
 
+add_library(nccl_switch MODULE gpu/nccl_switch.cpp)
+target_include_directories(nccl_switch PRIVATE ../src)
+gpurec_add_to_kit(nccl_switch)
+
 if(TARGET stand_in_cuda)
   add_library(bench_origins MODULE origins.cpp)
   target_link_libraries(bench_origins PRIVATE gpurec gpurec_base dependency::cuda_headers)

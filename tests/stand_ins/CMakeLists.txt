@@ -42,6 +42,7 @@ if(TARGET gpurec_cuda)
                   SOURCES torch/runtime.cpp USES dependency::cuda_headers stand_in_cuda)
 
   add_subdirectory(kineto)
+  add_subdirectory(nccl)
   add_subdirectory(replay)
 endif()
 

@@ -169,7 +169,7 @@ class Sums final : public model::Consumer {
     if (DeviceUse* use = Fullest(sample.device)) ++use->samples;
   }
   void Add(
-      const OneOf<model::Call, model::Gap, model::HostSample, model::Zone, model::Mark,
+      const OneOf<model::Call, model::Gap, model::HostSample, model::Collective, model::Zone, model::Mark,
                   model::CounterValue, model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
 

@@ -145,6 +145,7 @@ class Examiner final : public model::Consumer {
   void Add(const model::AllocFailure& failure);
   void Add(const model::DeviceSample& sample);
   void Add(const model::Gap& gap);
+  void Add(const model::Collective& /*row*/) {}
   void Add(const model::HostSample& sample) { Of(sample.process).standing.Add(sample); }
   void Add(const OneOf<model::Scratch, model::Zone, model::Mark, model::CounterValue,
                        model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}

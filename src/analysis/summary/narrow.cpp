@@ -46,6 +46,11 @@ struct Narrower::Place {
   static Place Of(const model::HostSample& row) {
     return {row.process, nullptr, row.time - row.length, row.time};
   }
+  static Place Of(const model::Collective& row) {
+    if (row.start && row.end) return {row.process, row.device, *row.start, *row.end, true};
+    const bool open = row.unlaunched || row.state == model::OpState::kUnfinished;
+    return {row.process, row.device, row.called, open ? Time::max() : row.called};
+  }
   static Place Of(const model::Mark& mark) { return {mark.process, nullptr, mark.time}; }
   static Place Of(const model::CounterValue& row) { return {row.process, nullptr, row.time}; }
   static Place Of(const model::RuntimeEvent& row) { return {row.process, nullptr, row.time}; }
@@ -196,6 +201,8 @@ void Narrower::HandOn(model::Rows<Row> rows) {
   const auto keeps = [this](const Row& row) {
     if constexpr (std::is_same_v<Row, model::GpuOp>) {
       if (!KeepsName(row.name)) return false;
+    } else if constexpr (std::is_same_v<Row, model::Collective>) {
+      if (!KeepsName(row.kernel)) return false;
     }
     return Keeps(Place::Of(row));
   };

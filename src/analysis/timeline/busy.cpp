@@ -1,6 +1,7 @@
 #include "analysis/timeline/busy.h"
 
 #include "base/text.h"
+#include "trace/event/communication.h"
 
 namespace gpurec::analysis {
 
@@ -9,8 +10,7 @@ WorkClass ClassOfKernel(std::string_view name, std::span<const std::string> comm
     return WorkClass::kCopy;
   }
   const auto in_name = [&](std::string_view word) { return ContainsInAnyCase(name, word); };
-  const bool comm = in_name("nccl") || in_name("rccl") || in_name("cross_device_reduce") ||
-                    std::ranges::any_of(comm_patterns, in_name);
+  const bool comm = event::Communicates(name) || std::ranges::any_of(comm_patterns, in_name);
   return comm ? WorkClass::kComm : WorkClass::kCompute;
 }
 

@@ -11,7 +11,8 @@ namespace {
 // Ordinals depend on what a process was allowed to see, so they are only a last resort.
 std::string IdentityOf(const Device& device) {
   if (!device.uuid.empty()) return device.host + '\0' + device.uuid;
-  return device.host + '\0' + std::to_string(device.ordinal) + '\0' + device.name;
+  return device.host + '\0' + std::to_string(device.ordinal) + '\0' + device.name + '\0' +
+         std::to_string(device.seen_by);
 }
 
 // A row that has its id.
@@ -61,6 +62,8 @@ void Builder::Forget(const std::set<const Process*>& processes) {
   for (Note& note : catalog_.notes) {
     if (processes.contains(note.process)) note.process = nullptr;
   }
+  std::erase_if(catalog_.memberships,
+                [&](const Membership& row) { return processes.contains(row.process); });
   for (Pool& pool : catalog_.pools) {
     if (processes.contains(pool.process)) vacant_pools_.push_back(&(pool = {.id = pool.id}));
   }

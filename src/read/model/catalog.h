@@ -6,6 +6,7 @@
 #include <span>
 #include <variant>
 
+#include "read/model/collective_rows.h"
 #include "read/model/counter_rows.h"
 #include "read/model/names.h"
 #include "read/model/origins/modules.h"
@@ -52,6 +53,7 @@ struct Catalog {
   std::deque<CounterSet> counter_sets;
   std::deque<Instruction> instructions;
   std::deque<Doubt> doubts;
+  std::deque<Membership> memberships;
   std::deque<Loss> losses;
   std::deque<Note> notes;
   std::multiset<Time> starts;  // Of the runs that have one.
@@ -60,7 +62,7 @@ struct Catalog {
 template <template <class...> class Holder, template <class> class Each, class... Samples>
 auto HoldLargeTables(event::List<Samples...>)
     -> Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>, Each<Allocation>,
-              Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<HostSample>,
+              Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<HostSample>, Each<Collective>,
               Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>>;
 
 // The rows of the large tables.

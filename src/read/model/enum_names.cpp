@@ -4,6 +4,8 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "trace/event/communication.h"
+
 namespace gpurec::model {
 namespace {
 
@@ -56,6 +58,13 @@ std::string_view ToString(event::HostState state) {
                       "lock", "file", "socket", "process", "blocked"});
 }
 
+std::string_view ToString(event::CommFunction function) {
+  const auto index = static_cast<size_t>(function) - 1;
+  return index < event::kCommFunctionNames.size() ? event::kCommFunctionNames[index] : "";
+}
+
+std::string_view ToString(event::DataType type) { return event::FactsOf(type).name; }
+
 std::string_view ToString(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
 
 std::string_view ToString(event::Throttle throttle) {
@@ -99,6 +108,7 @@ LossText Explain(event::LossKind kind) {
   constexpr std::string_view kFamilyFull =
       "the family had no room; flush it more often, or raise its capacity";
   switch (kind) {
+    case kCollectiveRingFull: return {"collectives", "ring_full", kRingFull};
     case kCallRingFull: return {"calls", "ring_full", kRingFull};
     case kOpRingFull: return {"gpu_ops", "ring_full", kRingFull};
     case kDefinitionRingFull: return {"names", "ring_full", kRingFull};

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "read/model/collective_rows.h"
 #include "read/model/rows.h"
 
 // What the model's enums are called in tables and reports. Empty for an unknown value.
@@ -22,6 +23,8 @@ std::string_view ToString(event::MemoryOp op);
 
 std::string_view ToString(Phase phase);
 std::string_view ToString(event::HostState state);
+std::string_view ToString(event::CommFunction function);
+std::string_view ToString(event::DataType type);
 std::string_view ToString(event::GapKind kind);
 std::string_view ToString(event::Throttle throttle);  // The gravest, if there are several.
 

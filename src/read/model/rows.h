@@ -99,6 +99,7 @@ struct Device {
   uint64_t memory_bytes = 0;
   uint32_t multiprocessors = 0;
   std::optional<Duration> clock_error;
+  uint32_t seen_by = 0;  // The pid of the one process to which `ordinal` means it, or else 0.
 };
 
 // What the program calls one of its threads, or else one of its streams. The last given holds.
@@ -221,6 +222,7 @@ struct GpuOp {
   Memory source{};
   Memory destination{};
   bool set_aside = false;  // It ended, and is kUntimed because its times cannot be true.
+  bool has_collectives = false;  // Rows of that table name it.
   bool migration = false;  // The driver's own copy of unified memory, on no stream.
   KernelShape shape;
   Origin origin;

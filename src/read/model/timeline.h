@@ -108,7 +108,7 @@ class Timeline : public Consumer {
   void Add(const Gap& gap);
   void Add(const DeviceSample& sample);
   void Add(const event::Sample auto& /*not_drawn*/) {}
-  void Add(const HostSample& /*not_drawn*/) {}
+  void Add(const OneOf<HostSample, Collective> auto& /*not_drawn*/) {}
   void Add(const RuntimeEvent& /*not_drawn*/) {}
   void Emit(const Slice& slice);
   Time EndOf(const Process& process, Time start) const;

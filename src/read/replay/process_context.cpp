@@ -113,7 +113,10 @@ void ProcessContext::Define(const event::Device& device) {
   Insist(device.name);
   Insist(device.uuid);
   devices_.resize(std::max(devices_.size(), index + 1));
-  devices_[index].row = &builder_.AddDevice(Describe(device, *process_.run, texts_));
+  Device row = Describe(device, *process_.run, texts_);
+  // A launcher often hides all GPUs but one from each worker, and Kineto gives only the ordinal.
+  if (process_.run->imported_from == "kineto") row.seen_by = process_.pid.value_or(0);
+  devices_[index].row = &builder_.AddDevice(std::move(row));
 }
 
 void ProcessContext::Define(const event::Site& site) {

@@ -37,6 +37,7 @@ void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_tim
 void ProcessReplay::EndChunk() {
   ReleaseResults();
   reckoning_.Settle(latest_);
+  collectives_.EndChunk();
 }
 
 void ProcessReplay::operator()(const event::ProcessStart& start) {
@@ -63,8 +64,10 @@ void ProcessReplay::operator()(const event::Note& note) {
 template <class Event>
 void ProcessReplay::Begin(const Event& event) {
   if (!follow_calls_) return;
-  if constexpr (std::is_same_v<Event, event::Launch>)
+  if constexpr (std::is_same_v<Event, event::Launch>) {
     has_cohorts_ |= event.cohort != event::CohortId::kNone;
+    collectives_.open().Add(event);
+  }
   work_.Begin(thread_, event, static_cast<uint64_t>(context_.builder().NextCallId()));
   if (work_.IsOverLimits()) [[unlikely]] {
     Shed();
@@ -101,6 +104,7 @@ inline void ProcessReplay::Recall(event::LaunchId launch) {
 
 void ProcessReplay::operator()(const event::CallEnd& end) {
   if (!follow_calls_) return;
+  collectives_.open().Add(end);
   faulted_ |= end.outcome == event::Outcome::kFaulted;
   if (end.outcome == event::Outcome::kUnsampled || has_cohorts_) EndLaunch(end);
   if (const std::optional<format::OpenCall> open = work_.End(thread_, end)) {
@@ -193,6 +197,7 @@ void ProcessReplay::AddResult(const event::Kernel& kernel) {
                .shared_bytes = kernel.shared_bytes,
                .local_bytes = kernel.local_bytes,
                .local_total_bytes = kernel.local_total_bytes};
+  collectives_.Tie(kernel, row);
 }
 
 void ProcessReplay::AddResult(const event::Transfer& transfer) {
@@ -203,6 +208,7 @@ void ProcessReplay::AddResult(const event::Transfer& transfer) {
   row.destination = transfer.destination;
   row.migration = transfer.launch == event::LaunchId::kNone && row.name != nullptr &&
                   row.name->text.starts_with("Migration ");
+  if (transfer.kind == OpKind::kGraph) collectives_.Tie(transfer.launch, row);
 }
 
 void ProcessReplay::operator()(const event::ClockError& error) {
@@ -286,6 +292,7 @@ void ProcessReplay::StopEarly() {
   sdk_.LeaveUnread();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
   reckoning_.Finish(false);
+  collectives_.Finish(false);
   work_ = {};
   backlog_ = {};
   gaps_.Finish(context_.Shifted(latest_));
@@ -303,6 +310,7 @@ void ProcessReplay::Finish() {
   reckoning_.Finish(faulted_ || !process_.complete);
   backlog_.TakeAll([this](const format::PendingLaunch& pending) { GiveUp(pending); });
   for (const format::PendingLaunch& pending : work_.Launches()) GiveUp(pending);
+  collectives_.Finish(true);
   work_ = {};
   gaps_.Finish(process_.end.value_or(context_.Shifted(latest_)));
   sdk_.Finish();
@@ -482,7 +490,9 @@ void ProcessReplay::GiveUp(const format::PendingLaunch& pending) {
 
 void ProcessReplay::AddUntimed(const format::PendingLaunch& pending, OpState state) {
   const Id id = context_.TakeOpId(pending.launch.id);
-  context_.builder().Add(RowOfLaunch(context_, pending, state)).id = id;
+  GpuOp& row = context_.builder().Add(RowOfLaunch(context_, pending, state));
+  row.id = id;
+  collectives_.Tie(pending.launch.id, row);
 }
 
 }  // namespace gpurec::model

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "read/replay/backlog.h"
+#include "read/replay/collective_replay.h"
 #include "read/replay/counter_replay.h"
 #include "read/replay/gap_replay.h"
 #include "read/replay/reckoning.h"
@@ -31,7 +32,10 @@ class ProcessReplay {
   void StartChunk(bool is_checkpoint, size_t segment, Time last_time);
   void EndChunk();
 
-  void operator()(const format::Strand& strand) { sdk_.SelectThread(thread_ = strand.thread); }
+  void operator()(const format::Strand& strand) {
+    sdk_.SelectThread(thread_ = strand.thread);
+    collectives_.open().Select(thread_);
+  }
   void operator()(const event::ProcessStart& start);
   void operator()(const event::Note& note);
   void operator()(const event::Call& call) { Begin(call); }
@@ -44,6 +48,9 @@ class ProcessReplay {
   void operator()(const event::Gap& gap);
   void operator()(const event::HostSample& sample);
   void operator()(const event::Scratch& scratch);
+  void operator()(const event::Collective& collective) {
+    if (follow_calls_) collectives_.open().Add(collective);
+  }
   void operator()(const event::Loss& loss);
   void operator()(const event::Omission& omission);
   void operator()(const event::ProcessEnd& end);
@@ -122,7 +129,8 @@ class ProcessReplay {
   SdkReplay sdk_{context_};
   CounterReplay counters_{context_};
   GapReplay gaps_{context_};
-  Reckoning reckoning_{context_};
+  CollectiveReplay collectives_{context_};
+  Reckoning reckoning_{context_, collectives_};
   Process& process_ = context_.process();
   uint64_t birth_ = 0;
   uint32_t thread_ = 0;

@@ -362,6 +362,7 @@ void Reckoning::Drop(Stream& stream, size_t count) {
 GpuOp& Reckoning::AddRow(const Entry& entry) {
   GpuOp& row = context_.builder().Add(RowOfLaunch(context_, entry.launch, OpState::kUnsampled));
   row.id = context_.TakeOpId(entry.launch.launch.id);
+  collectives_.Tie(entry.launch.launch.id, row);
   return row;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "read/replay/collective_replay.h"
 #include "read/replay/process_context.h"
 #include "trace/format/open_work.h"
 
@@ -16,11 +17,12 @@ GpuOp RowOfLaunch(ProcessContext& context, const format::PendingLaunch& pending,
 // given its cohort's usual length and put in line on its stream, and the line is then fitted to the
 // next fix: a sample, a mark with a time, or the end of a wait. What no fix or mark has shown to be
 // over in the end is what a hang or a fault lies in.
-// Ownership: borrows `context`.
+// Ownership: borrows its arguments.
 // Threads: one at a time.
 class Reckoning {
  public:
-  explicit Reckoning(ProcessContext& context) : context_(context) {}
+  Reckoning(ProcessContext& context, CollectiveReplay& collectives)
+      : context_(context), collectives_(collectives) {}
 
   // At the end of its call. It makes the row of one that is not `sampled`.
   void AddLaunch(const format::PendingLaunch& launch, Time returned, bool sampled);
@@ -115,6 +117,7 @@ class Reckoning {
   void ReportDoubt(const Key& key, const Stream& stream);
 
   ProcessContext& context_;
+  CollectiveReplay& collectives_;
   std::map<Key, Stream> streams_;
   std::vector<Entry> waits_;  // Of this chunk.
   std::unordered_map<event::LaunchId, Sighting> sightings_;

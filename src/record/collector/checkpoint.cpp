@@ -5,6 +5,20 @@
 
 namespace gpurec::collector {
 
+void Checkpoint::operator()(const format::Strand& strand) {
+  open_.zones.Select(thread_ = strand.thread);
+  collectives_.Select(thread_);
+}
+
+// Those of a launch that reports nothing are let go of now and then.
+void Checkpoint::operator()(const event::Collective& collective) {
+  constexpr uint64_t kBetweenSweeps = 4096;
+  collectives_.Add(collective);
+  collectives_.TakeLoose();
+  if (++collective_events_ % kBetweenSweeps == 0)
+    collectives_.KeepTied([this](event::LaunchId id) { return work_.Find(id) != nullptr; });
+}
+
 // These ignore what is past the limits or not defined, so that a wild ring cannot grow the tables
 // for ever.
 void Checkpoint::operator()(const event::Device& device) {
@@ -44,6 +58,7 @@ void Checkpoint::operator()(const event::Pool& pool) {
 
 void Checkpoint::operator()(const event::Kernel& kernel) {
   const format::PendingLaunch* pending = work_.Match(kernel);
+  if (collectives_.has_tied()) collectives_.Take(kernel);
   const auto index = static_cast<size_t>(kernel.name);
   if (kernel.state != event::OpState::kDone || kernel.end < kernel.start ||
       index > event::Name::kMaxCount) {
@@ -131,6 +146,11 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     encoder.Add(pending.launch);
     encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
     make_room();
+  }
+  for (const event::Collective& collective : collectives_.Restate()) {
+    if (collective.stage != event::Collective::Stage::kTied || work_.Find(collective.launch) != nullptr) {
+      add(collective);
+    }
   }
   for (const format::OpenCall& open : work_.calls()) {
     encoder.Add(format::Strand{.thread = open.thread});

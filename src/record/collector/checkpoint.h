@@ -7,6 +7,7 @@
 #include "record/collector/live_allocations.h"
 #include "trace/format/encoder.h"
 #include "trace/format/name_texts.h"
+#include "trace/format/open_collectives.h"
 #include "trace/format/open_scopes.h"
 #include "trace/format/open_work.h"
 
@@ -17,14 +18,21 @@ namespace gpurec::collector {
 // allocations. Threads: one at a time.
 class Checkpoint {
  public:
-  void operator()(const format::Strand& strand) { open_.zones.Select(thread_ = strand.thread); }
+  void operator()(const format::Strand& strand) ;
   void operator()(const event::Name& name) { names_.Add(name); }
   void operator()(const event::ProcessStart& start) { process_ = start; }
   void operator()(const event::Device& device);
   void operator()(const event::Note& note);
   void operator()(const event::Call& call) { Begin(call); }
-  void operator()(const event::Launch& launch) { Begin(launch); }
-  void operator()(const event::CallEnd& end) { work_.End(thread_, end); }
+  void operator()(const event::Launch& launch)  {
+    Begin(launch);
+    collectives_.Add(launch);
+  }
+  void operator()(const event::CallEnd& end) {
+    work_.End(thread_, end);
+    collectives_.Add(end);
+  }
+  void operator()(const event::Collective& collective);
   void operator()(const event::Kernel& kernel);
   void operator()(const event::Transfer& transfer) { work_.Match(transfer); }
   void operator()(const event::ClockError& error);
@@ -115,6 +123,8 @@ class Checkpoint {
   std::map<std::string, Total, std::less<>> totals_;  // Of the run.
   format::OpenWork work_;
   format::OpenScopes open_;
+  format::OpenCollectives collectives_;
+  uint64_t collective_events_ = 0;
   uint64_t work_omitted_ = 0;  // Calls, launches and zones that those two have given up on.
   LiveAllocations allocations_;
 };

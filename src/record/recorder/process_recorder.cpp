@@ -274,6 +274,25 @@ void ProcessRecorder::Report(const event::Scratch& scratch) noexcept {
   }
 }
 
+// It is lost only with the stage that makes its row.
+void ProcessRecorder::Report(const event::Collective& collective) noexcept {
+  using enum event::Collective::Stage;
+  const bool makes_row = collective.stage != kCalled && collective.stage != kStanding;
+  if (ThreadRecorder* thread = Thread()) {
+    thread->Append(&ThreadWriters::calls, collective,
+                   makes_row ? LossKind::kCollectiveRingFull : LossKind::kUnknown);
+  }
+}
+
+void ProcessRecorder::Capture(const event::Collective& collective,
+                              std::atomic<uint64_t>& sequence) noexcept {
+  if (collective.origin.zone == event::ZoneId::kNone) {
+    Lose(LossKind::kCollectiveRingFull, 1);
+    return;
+  }
+  Guarded(*this, [&] { captured_.Add(collective, sequence); });
+}
+
 event::Origin ProcessRecorder::Here() noexcept {
   event::Origin origin;
   ThreadRecorder* thread = Thread();

@@ -7,6 +7,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "record/recorder/captured_collectives.h"
 #include "record/recorder/definitions.h"
 #include "record/recorder/recorder.h"
 #include "record/recorder/thread_recorder.h"
@@ -71,6 +72,11 @@ class ProcessRecorder final : public Recorder {
   void Report(const event::Spending& spending) noexcept override;
   std::span<std::atomic<uint64_t>> ProgressWords() noexcept override;
   void Report(const event::Scratch& scratch) noexcept override;
+  void Report(const event::Collective& collective) noexcept override;
+  void Capture(const event::Collective& collective,
+               std::atomic<uint64_t>& sequence) noexcept override;
+  bool HasCaptured(event::ZoneId zone) noexcept override { return captured_.Has(zone); }
+  void Replay(std::span<const event::ZoneId> zones) noexcept override { captured_.Replay(zones); }
   event::PoolId AddPool(event::Pool pool) noexcept override;
   void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept override;
   MemoryLock LockMemory() noexcept override;
@@ -201,6 +207,7 @@ class ProcessRecorder final : public Recorder {
   std::optional<ring::RingDirectory> directory_;
   std::optional<CaptureZone> capture_;
   Annotator annotator_;
+  CapturedCollectives captured_;
   std::atomic<bool> polled_ = false;
   std::atomic<bool> refused_interpreter_ = false;
   std::atomic<const Interpreter*> interpreter_ = nullptr;

@@ -17,7 +17,7 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 9;
+constexpr uint32_t kBackendAbi = 10;
 
 // A thread's own writer of calls, for a backend to which even a call into the recorder is too dear.
 // Threads: the one that borrowed it.
@@ -116,6 +116,15 @@ class Recorder {
   // It names its launch only if that has not yet been reported. On the launching thread, it may
   // come between Begin and End.
   virtual void Report(const event::Scratch& scratch) noexcept = 0;
+
+  // It goes among the thread's calls.
+  virtual void Report(const event::Collective& collective) noexcept = 0;
+
+  // For collectives in graphs: see CapturedCollectives. Replay comes just before a graph's launch.
+  virtual void Capture(const event::Collective& collective,
+                       std::atomic<uint64_t>& sequence) noexcept = 0;
+  virtual bool HasCaptured(event::ZoneId zone) noexcept = 0;
+  virtual void Replay(std::span<const event::ZoneId> zones) noexcept = 0;
 
   virtual event::PoolId AddPool(event::Pool pool) noexcept = 0;
   virtual void FailToAllocate(event::PoolId pool, uint64_t bytes) noexcept = 0;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "trace/event/collective_events.h"
 #include "trace/event/counter_events.h"
 #include "trace/event/fields.h"
 #include "trace/event/host_events.h"
@@ -349,7 +350,8 @@ using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Cal
                       GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
                       Name, ClockError, ProcessStart, Device, Note, Site, Pool, Path, Label,
                       AllocFailure, Gap, RangeBegin, RangeEnd, CounterGain, InstructionGain,
-                      CounterFunction, CounterSection, CounterSet, Progress, Spending, HostSample>;
+                      CounterFunction, CounterSection, CounterSet, Progress, Spending, HostSample,
+ Collective>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,

@@ -163,6 +163,7 @@ enum class LossKind : uint8_t {
   kAllocationsOmitted = 34,  // This and the next come in an Omission.
   kWorkOmitted = 35,
   kNotInFile = 36,  // Another profiler's file has the launch, and not its work.
+  kCollectiveRingFull = 37,
 };
 
 }  // namespace gpurec::event

@@ -10,6 +10,7 @@ KERNELS = {
     "tock": "{ ret; }",
     "spin": SPIN,
     "ncclDevKernel_AllReduce": SPIN,
+    "ncclDevKernel_Generic": "{ ret; }",
     "fault": "{ .reg .u64 to; mov.u64 to, 8; st.global.u64 [to], to; ret; }",
     "deep": """{ .local .align 8 .b8 stack[32768]; .reg .u64 at, base; .reg .u32 value;
       mov.u64 at, %globaltimer; and.b64 at, at, 32760; mov.u64 base, stack; add.u64 at, at, base;

@@ -215,6 +215,28 @@ const Table<HostSample>& TableOf() {
   }};
   return table;
 }
+template <>
+const Table<Collective>& TableOf() {
+  static const Table<Collective> table{"collectives", {
+      INTEGER("process_id", r.process),
+      INTEGER("rank", r.process->rank),
+      INTEGER("group_id", If(r.seat.group != 0, static_cast<int64_t>(r.seat.group))),
+      INTEGER("group_size", NonZero(r.seat.size)),
+      INTEGER("group_rank", event::ValueOf(r.seat.member)),
+      INTEGER("sequence", NonZero(r.sequence)),
+      TEXT("function", ToString(r.call.function)),
+      TEXT("datatype", ToString(r.call.datatype)),
+      INTEGER("bytes", r.call.bytes),
+      INTEGER("peer", event::ValueOf(r.call.peer)),
+      INTEGER("gpu_op_id", NonZero(r.op)),
+      INTEGER("called_ns", r.called),
+      INTEGER("start_ns", r.start),
+      INTEGER("end_ns", r.end),
+      ORIGIN_COLUMNS,
+  }};
+  return table;
+}
+
 // clang-format on
 
 }  // namespace gpurec::model

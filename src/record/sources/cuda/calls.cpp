@@ -168,6 +168,7 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   const Graphs::Replay replay = parts_.graphs.Find(arguments.exec);
   thread.exec = arguments.exec;
   thread.exposed = replay.exposed;
+  if (replay.collectives) recorder_.Replay(*replay.collectives);
   return replay.ops;
 }
 

@@ -24,6 +24,15 @@ Origin Graphs::Latest(NodeId id) const {
   return found != nodes_.end() ? found->second.versions.back().origin : Origin();
 }
 
+GraphCollectives Graphs::CollectivesOf(const Exec& exec) const {
+  std::vector<event::ZoneId> zones;
+  zones.reserve(exec.nodes.size());
+  for (const auto& [id, position] : exec.nodes) {
+    if (position != SIZE_MAX) zones.push_back(Latest(id).zone);
+  }
+  return CollectivesAmong(std::move(zones), recorder_);
+}
+
 void Graphs::Set(NodeId id, Origin origin) {
   if (origin == Origin()) {
     nodes_.erase(id);
@@ -99,6 +108,7 @@ void Graphs::Instantiate(CUgraphExec exec, CUgraph graph, Clones clones) {
         "launches, so the GPU may seem idle while they run; launch it from the host to see them");
   }
   const std::scoped_lock lock(mutex_);
+  made.replay.collectives = CollectivesOf(made);
   execs_[exec] = std::move(made);
 }
 
@@ -123,6 +133,7 @@ void Graphs::Update(CUgraphExec exec, CUgraphNode holder, CUgraph graph, uint32_
     if (versions.size() == kMaxVersions) versions.erase(versions.begin());
     versions.push_back({.after = correlation, .origin = origin});
   }
+  found->second.replay.collectives = CollectivesOf(found->second);
 }
 
 void Graphs::LoseCount(CUgraphExec exec) {

@@ -7,6 +7,7 @@
 
 #include "record/sources/cuda/cupti/library.h"
 #include "record/sources/cuda/driver.h"
+#include "record/sources/cuda/graph_collectives.h"
 
 namespace gpurec::cuda {
 
@@ -32,6 +33,8 @@ class Graphs {
     // storing its times in the same place until it is timed again, so an untimed replay would
     // overwrite them.
     std::optional<uint32_t> exposed;
+
+    GraphCollectives collectives;
   };
 
   Graphs(const Cupti& cupti, const Driver& driver, recorder::Recorder& recorder)
@@ -83,6 +86,7 @@ class Graphs {
 
   std::optional<NodeId> IdOf(CUgraphNode node) const;
   std::vector<NodeId> IdsOf(const GraphShape& shape) const;
+  GraphCollectives CollectivesOf(const Exec& exec) const;
   event::Origin Latest(NodeId id) const;
   void Set(NodeId id, event::Origin origin);
 

@@ -39,10 +39,20 @@ void Execs::DestroyGraph(CUgraph graph) {
   if (const auto gone = origins_.extract(graph)) origin_count_ -= gone.mapped().size();
 }
 
+GraphCollectives Execs::CollectivesOf(CUgraph graph) {
+  std::vector<event::ZoneId> zones;
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = origins_.find(graph); found != origins_.end()) {
+    for (const auto& [node, origin] : found->second) zones.push_back(origin.zone);
+  }
+  return CollectivesAmong(std::move(zones), tools_.recorder);
+}
+
 void Execs::Instantiate(CUgraphExec handle, CUgraph graph) {
   const BesideCaptures relaxed(tools_.driver);
   const auto exec = std::make_shared<Exec>();
   exec->number = ++numbers_;
+  exec->collectives = CollectivesOf(graph);
   exec->context = queues_.FindContext(tools_.CurrentContext());
   Station* station = exec->context ? queues_.StationOf(*exec->context) : nullptr;
   const Time began = tools_.Now();

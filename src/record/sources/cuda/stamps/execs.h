@@ -1,5 +1,6 @@
 #pragma once
 
+#include "record/sources/cuda/graph_collectives.h"
 #include "record/sources/cuda/stamps/queues.h"
 
 namespace gpurec::cuda::stamps {
@@ -13,6 +14,7 @@ struct Exec {
   Cohort* cohort = nullptr;
   uint32_t number = 0;
   bool twin_has_run = false;
+  GraphCollectives collectives;
 
   // CUDA runs the replays of one graph in order, whatever their streams, and knows nothing of the
   // twin. So a twin only follows a replay in the same stream, and this event follows the twin.
@@ -53,6 +55,7 @@ class Execs {
  private:
   static constexpr size_t kMaxOrigins = size_t{1} << 18;
 
+  GraphCollectives CollectivesOf(CUgraph graph);
   void MakeTwin(Exec& exec, CUgraphExec handle, CUgraph graph);
   void TimeAsAWhole(Exec& exec, std::string_view reason);
   void Release(Exec& exec);

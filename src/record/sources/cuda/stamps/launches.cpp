@@ -317,6 +317,7 @@ void Launches::Replay(HookedCall& call) {
     parts_.tools.api.wait_for_event(stream, exec->after_twin, 0);
   }
   const bool twin_was_last = std::exchange(exec->twin_was_last, false);
+  if (exec->collectives) recorder_.Replay(*exec->collectives);
   if (recorder_.Admits()) {
     Submit({.call = call, .queue = queue, .cohort = *exec->cohort, .exec = exec.get()});
   } else {

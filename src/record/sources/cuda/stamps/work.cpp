@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "record/recorder/memo.h"
+#include "trace/event/communication.h"
 
 namespace gpurec::cuda::stamps {
 namespace {
@@ -61,12 +61,8 @@ event::Kernel DescribeKernel(const Tools& tools, const KernelLaunch& launch) {
 }
 
 bool WaitsForOthers(const Tools& tools, const event::Kernel& kernel) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"nccl", "nvshmem", "cross_device_reduce", "allreduce", "all_reduce", "deep_ep"});
   const char* name = tools.recorder.TextOf(kernel.name);
-  return name != nullptr && std::ranges::any_of(kWords, [&](std::string_view word) {
-           return ContainsInAnyCase(name, word);
-         });
+  return name != nullptr && event::Communicates(name);
 }
 
 Memory MemoryAt(const Tools& tools, CUdeviceptr address) {

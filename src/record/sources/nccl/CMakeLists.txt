@@ -1,0 +1,1 @@
+gpurec_source(IN LIBRARY)

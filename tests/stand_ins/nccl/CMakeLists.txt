@@ -1,0 +1,7 @@
+foreach(version 1 2 3 4 5 6 8)
+  set(plugin nccl-profiler-v${version})
+  add_library(${plugin} MODULE other_plugin.cpp)
+  target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${plugin} PRIVATE VERSION=${version} SYMBOL=ncclProfiler_v${version})
+  install(TARGETS ${plugin} LIBRARY DESTINATION nccl COMPONENT kit EXCLUDE_FROM_ALL)
+endforeach()
