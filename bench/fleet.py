@@ -13,6 +13,7 @@ from pathlib import Path
 
 from distributed import LocalCluster
 from gpurec import _digest
+from gpurec._narrowing import Narrowing
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 GPUREC = str(BUILD / "dist/bin/gpurec")
@@ -45,7 +46,7 @@ def measure(folder: Path, address: str) -> tuple[float, float]:
 def digest_bytes(folder: Path, ranks: int) -> tuple[int, int]:
     """Of one rank alone, and of each further rank that is merged with it."""
     first, second = (
-        _digest.reduce([str(path)], ranks, "", "") for path in sorted(folder.iterdir())[:2]
+        _digest.reduce([str(path)], ranks, Narrowing(), b"") for path in sorted(folder.iterdir())[:2]
     )
     return len(first.digest), len(_digest.merge(first, second).digest) - len(first.digest)
 

@@ -126,6 +126,16 @@ GPUREC_API gpurec_status gpurec_run_key(const char* path, gpurec_bytes* key);
 GPUREC_API gpurec_status gpurec_trace_digest(const gpurec_trace* trace, size_t parts,
                                              gpurec_bytes* digest, gpurec_bytes* runs);
 
+/* The same for traces that are narrowed as one part of a job. `from`, `to` and GPUREC_TRACE_ALIGN
+ * need the job's `clock`; for the others it may be empty. With null, the digest is one of those
+ * that gpurec_digest_clock needs merged. */
+GPUREC_API gpurec_status gpurec_part_digest(const gpurec_trace_options* options,
+                                            const gpurec_bytes* clock, size_t parts,
+                                            gpurec_bytes* digest, gpurec_bytes* runs);
+GPUREC_API gpurec_status gpurec_digest_clock(const gpurec_bytes* digest,
+                                             const gpurec_trace_options* options,
+                                             gpurec_bytes* clock);
+
 /* Of digests that are copies of one run, only one may be merged. For each of `count`, give its
  * `runs` and the size of its files. `chosen` gets a uint64_t for each to merge: its index. */
 GPUREC_API gpurec_status gpurec_digest_choose(const gpurec_bytes* runs, const uint64_t* file_bytes,

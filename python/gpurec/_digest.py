@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gpurec import _reader
-from gpurec._errors import Error, UnrelatedFileError
+from gpurec._errors import Error, UnrelatedFileError, UsageError
+from gpurec._narrowing import Narrowing
 from gpurec._reader import Bytes
-from gpurec._trace import Trace
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,17 @@ class Reduced:
     error: str = ""  # Empty too for a file that is no trace, such as a log.
 
 
-def reduce(paths: Sequence[str], parts: int, step_zone: str, comm: str) -> Reduced:
+def reduce(paths: Sequence[str], parts: int, narrowing: Narrowing, clock: bytes | None) -> Reduced:
+    """With no clock of the job, the digest is one to find that from."""
     digest, runs = Bytes(), Bytes()
     try:
-        trace = Trace(paths, step_zone=step_zone, comm=comm)
-        _reader.call("trace_digest", trace._handle, parts, digest, runs)
+        known = None if clock is None else Bytes.over(clock)
+        _reader.call("part_digest", narrowing.options(paths), known, parts, digest, runs)
         file_bytes = sum(map(os.path.getsize, paths))
     except UnrelatedFileError:
         return Reduced()
+    except UsageError:
+        raise
     except (Error, OSError) as error:
         return Reduced(error=str(error))
     return Reduced(digest.take(), runs.take(), file_bytes, True)

@@ -11,6 +11,7 @@ from gpurec import _cluster, _digest, _reader
 from gpurec._digest import Reduced
 from gpurec._errors import Error, UsageError
 from gpurec._install import StrPath, encode_path, encode_text
+from gpurec._narrowing import Narrowing, Numbers, as_flags
 from gpurec._summary import Summary
 
 _MERGED_AT_ONCE = 32
@@ -93,44 +94,69 @@ def _without_repeats(outcomes: Sequence[Reduced]) -> list[int]:
     return [read[at] for at in memoryview(chosen.take()).cast("Q")]
 
 
-def reduce_job(
-    paths: Sequence[StrPath], scheduler: Any, workers: int, step_zone: str, comm: str
+def _reduce_runs(
+    client: Any, runs: list[list[str]], narrowing: Narrowing, clock: bytes | None
 ) -> Job:
+    """Its digest is empty if no run could be read."""
+    reduce = functools.partial(_digest.reduce, parts=len(runs), narrowing=narrowing, clock=clock)
+    parts = client.map(reduce, runs, pure=False)
+    outcomes = list(map(_outcome, client.map(_digest.describe, parts, pure=False), runs))
+    unread = {run[0]: got.error for run, got in zip(runs, outcomes, strict=True) if got.error}
+    parts = [parts[index] for index in _without_repeats(outcomes)]
+    while len(parts) > 1:
+        parts = [
+            client.submit(_digest.merge, *parts[first : first + _MERGED_AT_ONCE], pure=False)
+            for first in range(0, len(parts), _MERGED_AT_ONCE)
+        ]
+    digest = _result(parts[0]).digest if parts else b""
+    return Job(digest, unread, narrowing.flags.get("step_zone", ""))
+
+
+def _clock_of(client: Any, runs: list[list[str]], narrowing: Narrowing) -> bytes:
+    """Takes a pass over all the runs, so it is found only for the flags that need it."""
+    needed = narrowing.align or narrowing.flags.get("start") or narrowing.flags.get("end")
+    if not (needed and (digest := _reduce_runs(client, runs, narrowing, None).digest)):
+        return b""
+    clock = _reader.Bytes()
+    _reader.call("digest_clock", _reader.Bytes.over(digest), narrowing.options(), clock)
+    return clock.take()
+
+
+def reduce_job(paths: Sequence[StrPath], scheduler: Any, workers: int, narrowing: Narrowing) -> Job:
     if not paths or workers < 0:
         raise UsageError("name the folder of a job's traces, and no fewer than 0 workers")
     runs = _runs_in(paths)
     nothing = f"{os.fspath(paths[0])} holds no traces; "
+    advice = "name the folder that the profiler wrote to"
     if not runs:
-        raise Error(nothing + "name the folder that the profiler wrote to")
+        raise Error(nothing + advice)
     workers = workers or min(len(runs), len(os.sched_getaffinity(0)))
     with _cluster.client_of(scheduler, workers) as client:
-        reduce = functools.partial(_digest.reduce, parts=len(runs), step_zone=step_zone, comm=comm)
-        parts = client.map(reduce, runs, pure=False)
-        outcomes = list(map(_outcome, client.map(_digest.describe, parts, pure=False), runs))
-        unread = {run[0]: got.error for run, got in zip(runs, outcomes, strict=True) if got.error}
-        parts = [parts[index] for index in _without_repeats(outcomes)]
-        if not parts:
-            advice = "name the folder that the profiler wrote to"
-            raise Error(nothing + next(iter(unread.values()), advice))
-        while len(parts) > 1:
-            parts = [
-                client.submit(_digest.merge, *parts[first : first + _MERGED_AT_ONCE], pure=False)
-                for first in range(0, len(parts), _MERGED_AT_ONCE)
-            ]
-        return Job(_result(parts[0]).digest, unread, step_zone)
+        job = _reduce_runs(client, runs, narrowing, _clock_of(client, runs, narrowing))
+    if not job.digest:
+        raise Error(nothing + next(iter(job.unread.values()), advice))
+    return job
 
 
 def fleet(
     *paths: StrPath,
     scheduler: Any = None,
     workers: int = 0,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    steps: int | str | range | None = None,
+    rank: Numbers | None = None,
+    device: Numbers | None = None,
+    name: str = "",
+    align: bool = False,
     step_zone: str = "",
     comm: str | Iterable[str] = "",
 ) -> Summary:
     """Sums up a job on Dask, as `gpurec fleet` does.
 
     `scheduler` is an address, a scheduler file or a distributed.Client. With none, a cluster of
-    `workers` processes is started here, so a script needs `if __name__ == "__main__"`.
+    `workers` processes is started here, so a script needs `if __name__ == "__main__"`. The other
+    keywords are those of `gpurec.open`.
     """
-    words = comm if isinstance(comm, str) else ",".join(comm)
-    return Summary(reduce_job(paths, scheduler, workers, step_zone, words).render)
+    flags = as_flags(start, end, steps, rank, device, name, step_zone, comm)
+    return Summary(reduce_job(paths, scheduler, workers, Narrowing(align, flags)).render)

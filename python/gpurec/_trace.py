@@ -5,17 +5,15 @@ import itertools
 import os
 import warnings
 from collections.abc import Iterable
-from ctypes import c_char_p
 from typing import Literal
 
 from gpurec import _reader
-from gpurec._errors import Error, TraceWarning, UsageError
-from gpurec._install import StrPath, encode_path, encode_text
+from gpurec._errors import Error, TraceWarning
+from gpurec._install import StrPath, encode_text
+from gpurec._narrowing import Narrowing, Numbers, as_flags
 from gpurec._reader import Bytes, Handle, PrintOptions
 from gpurec._summary import Summary
 from gpurec._table import Table
-
-Numbers = int | str | Iterable[int]
 
 
 class Trace:
@@ -26,19 +24,12 @@ class Trace:
     def __init__(self, paths: Iterable[StrPath], align: bool = False, **narrowing: str) -> None:
         self._given = [os.fspath(path) for path in paths]
         self._absolute = [_absolute(path) for path in self._given]
-        self._align = align
-        self._narrowing = narrowing
+        self._narrowing = Narrowing(align, narrowing)
         self._opened = self._open(self._given)  # So that errors name what the user did.
 
     def _open(self, paths: list[str]) -> Handle:
-        options = _reader.TraceOptions(
-            paths=(c_char_p * len(paths))(*map(encode_path, paths)),
-            path_count=len(paths),
-            flags=_reader.TRACE_ALIGN * self._align,
-            **{flag: encode_text(value) for flag, value in self._narrowing.items()},
-        )
         handle = Handle("trace")
-        _reader.call_interruptibly("trace_open", options, handle)
+        _reader.call_interruptibly("trace_open", self._narrowing.options(paths), handle)
         return handle
 
     @property
@@ -114,22 +105,6 @@ def _absolute(path: str) -> str:
         raise Error(f"cannot open {path}: the current folder is gone; leave it") from None
 
 
-def _time(value: float | str | None) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return f"{value:.9f}s"
-
-
-def _numbers(value: Numbers | None) -> str:
-    if value is None or isinstance(value, int | str):
-        return "" if value is None else str(value)
-    if isinstance(value, range) and value and value.step == 1:
-        return f"{value.start}-{value.stop - 1}"
-    if listed := ",".join(map(str, value)):
-        return listed
-    raise UsageError("an empty list selects nothing; pass None for all")
-
-
 def open(
     *paths: StrPath,
     start: float | str | None = None,
@@ -147,15 +122,4 @@ def open(
     The keywords are the command line's flags. `start` and `end` are --from and --to, as seconds or
     as text such as "200ms".
     """
-    return Trace(
-        paths,
-        align,
-        start=_time(start),
-        end=_time(end),
-        steps=_numbers(steps),
-        rank=_numbers(rank),
-        device=_numbers(device),
-        name=name,
-        step_zone=step_zone,
-        comm=comm if isinstance(comm, str) else ",".join(comm),
-    )
+    return Trace(paths, align, **as_flags(start, end, steps, rank, device, name, step_zone, comm))

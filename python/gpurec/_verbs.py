@@ -10,6 +10,7 @@ from pathlib import Path
 from gpurec import _parquet
 from gpurec._errors import Error, UsageError
 from gpurec._fleet import reduce_job
+from gpurec._narrowing import Narrowing
 from gpurec._reader import PRINT_JSON, PrintOptions
 from gpurec._trace import Trace
 
@@ -36,10 +37,10 @@ def _fleet(
     width: str,
     scheduler: str | None = None,
     json: str = "",
-    step_zone: str = "",
-    comm: str = "",
+    align: str = "",
+    **narrowing: str,
 ) -> None:
-    job = reduce_job(paths, scheduler, int(workers), step_zone, comm)
+    job = reduce_job(paths, scheduler, int(workers), Narrowing(bool(align), narrowing))
     text = job.render(PrintOptions(top=int(top), width=int(width), flags=PRINT_JSON * bool(json)))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Only now that Dask's sockets are closed.
     try:

@@ -10,7 +10,7 @@ namespace gpurec::cli {
 void DeclareInput(Flags flags, report::Input& input,
                   const std::string& help = "A trace, or a folder of them");
 
-// The two of those flags that leave nothing out.
-void DeclareWords(Flags flags, report::Narrowing& narrowing);
+// The same without the traces.
+void DeclareNarrowing(Flags flags, report::Narrowing& by);
 
 }  // namespace gpurec::cli

@@ -51,10 +51,18 @@ static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);
 
 Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks);
 Finding Straggling(const DeviceSummary& device, const Ranks& ranks);
+Finding SlowLinks(const DeviceSummary& device, const Ranks& ranks);
+Finding PipelineBubble(const DeviceSummary& device, const Ranks& ranks);
 
-constexpr std::array kChecksAmongRanks{ExposedComm, Straggling};
+constexpr std::array kChecksAmongRanks{ExposedComm, Straggling, SlowLinks, PipelineBubble};
 
 // ---- What several of them judge by.
+
+// A fault in one rank or link costs every rank of the job, so it is told sooner.
+constexpr double kLeastShareAmongRanks = 0.02;
+
+// The place whose communication took the longest. Empty if it has none.
+Entry LargestComm(const DeviceSummary& device);
 
 // Among fewer, no step stands out.
 constexpr size_t kFewestSteps = 5;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/ranks/ranks.h"
+#include "analysis/ranks/roll.h"
 
 namespace gpurec::analysis {
 
@@ -32,6 +33,9 @@ Gain GainOf(const DeviceSummary& device, size_t change, Duration compute);
 
 // What needs no other device to be seen. The results point to no device.
 std::vector<Finding> Examine(const DeviceSummary& device);
+
+// The hang or the mismatch that the others follow from, if there is one.
+std::optional<Finding> FindStandstill(std::span<const DeviceSummary> devices, const Roll& roll);
 
 // The worst of each kind of the devices' own findings, and those between `ranks` if given. Of each
 // kind, what would gain the most comes first. The result points into `devices`.

@@ -89,7 +89,7 @@ Digest::Digest(Summary summary, model::Catalog catalog, size_t parts)
     device.steady = WithoutOrigins(device.steady);
     const Entry worst = WorstPlace(device.warm_up);
     device.warm_up.entries.assign(worst.bucket != nullptr ? 1 : 0, worst);
-    device.collectives.Thin(std::max(kCollectivesInAll / devices, kFewestCollectives));
+    device.communication.Thin(std::max(kCollectivesInAll / devices, kFewestCollectives));
   }
   summary_.buckets = std::move(summary.buckets);
   Absorb(std::move(summary), std::move(bins));
@@ -121,6 +121,11 @@ void Digest::Absorb(Summary part, std::vector<StepBins> bins) {
   summary_.with_origin += part.with_origin;
   Accumulate(summary_.unsampled, part.unsampled);
   summary_.estimated |= part.estimated;
+  summary_.knows_idle &= part.knows_idle || part.mostly_set_aside;
+  summary_.narrowed |= part.narrowed;
+  std::ranges::move(part.roll.arrivals, std::back_inserter(summary_.roll.arrivals));
+  std::ranges::move(part.roll.memberships, std::back_inserter(summary_.roll.memberships));
+  std::ranges::move(part.roll.sightings, std::back_inserter(summary_.roll.sightings));
   const std::optional<RecorderCost>& cost = summary_.recorder_cost;
   if (part.recorder_cost && (!cost || part.recorder_cost->time > cost->time)) {
     summary_.recorder_cost = part.recorder_cost;

@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 namespace {
 
 // Raise the number with any change to what is carried.
-constexpr std::string_view kDigestMagic = "gpurec digest 4 " GPUREC_VERSION "\n";
+constexpr std::string_view kDigestMagic = "gpurec digest 5 " GPUREC_VERSION "\n";
 
 // NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 
@@ -47,7 +47,16 @@ void Carry(auto& io, Entry& r) {
 void Carry(auto& io, BusyTimes& r) { io(r.busy, r.compute, r.comm, r.compute_or_comm); }
 void Carry(auto& io, TimeSpent& r) { io(r.times, r.entries, r.replayed.drift); }
 void Carry(auto& io, Excess& r) { io(r.bucket, r.time); }
-void Carry(auto& io, Collective& r) { io(r.start, r.end, r.name, r.serial); }
+void Carry(auto& io, model::Seat& r) { io(r.group, r.size, r.member); }
+void Carry(auto& io, model::CommCall& r) { io(r.bytes, r.peer, r.function, r.datatype); }
+void Carry(auto& io, Traffic& r) { io(r.seat, r.function, r.count, r.bytes); }
+void Carry(auto& io, Communication& r) { io(r.series, r.untimed, r.left_out); }
+void Carry(auto& io, Roll::Sighting& r) { io(r.process, r.stack); }
+void Carry(auto& io, Roll& r) { io(r.arrivals, r.memberships, r.sightings); }
+template <class First, class Second>
+void Carry(auto& io, std::pair<First, Second>& r) {
+  io(r.first, r.second);
+}
 void Carry(auto& io, Step& r) {
   io(r.number, r.start, r.end, r.busy, r.ops, r.request, r.kind, r.steady);
 }
@@ -63,11 +72,22 @@ void Carry(auto& io, IdleTimes& r) {
   for (const IdleCause& cause : kIdleCauses) io(r.*cause.time);
 }
 
-void Carry(auto& io, CollectiveLog& r) {
-  std::vector<Collective> kept = r.kept();
-  uint64_t stride = r.stride();
-  io(kept, stride);
-  r = CollectiveLog(std::move(kept), stride);
+void Carry(auto& io, Part& r) {
+  io(r.start, r.end, r.kernel, r.sequence, r.bytes, r.function, r.sharers, r.has_other_peers);
+}
+
+void Carry(auto& io, Series& r) {
+  io(r.key.seat, r.key.lane, r.key.counted, r.count, r.one_way, r.stride, r.parts);
+}
+
+void Carry(auto& io, Arrival& r) {
+  io(r.process, r.seat, r.call, r.sequence, r.called, r.stack, r.pending, r.waited);
+}
+
+void Carry(auto& io, model::Membership& r) {
+  std::vector<std::pair<event::Lane, uint64_t>> reached(r.reached.begin(), r.reached.end());
+  io(r.process, r.seat, reached);
+  r.reached = {reached.begin(), reached.end()};
 }
 
 void Carry(auto& io, Steps& r) {
@@ -87,13 +107,14 @@ void Carry(auto& io, Totals& r) {
 
 void Carry(auto& io, DeviceSummary& r) {
   io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
-     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up, r.collectives,
+     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up, r.communication,
      r.findings);
 }
 
 void Carry(auto& io, Summary& r) {
   io(r.devices, r.hosts, r.kernels, r.transfers, r.calls, r.host_zones, r.gpu_zones, r.untimed,
-     r.unsampled, r.estimated, r.recorder_cost, r.all_work, r.with_origin, r.why_empty);
+     r.unsampled, r.estimated, r.recorder_cost, r.all_work, r.with_origin, r.why_empty, r.knows_idle,
+ r.mostly_set_aside, r.narrowed, r.roll);
 }
 
 void Carry(auto& io, DigestParts& r) {
@@ -114,6 +135,8 @@ uint32_t ChecksumOf(ByteView bytes) {
 }
 
 // A pointer is the number of what it points to, from 1, and is followed by that the first time.
+void Carry(auto& coder, JobClock::Offset& row) { coder(row.path, row.offset); }
+
 class DigestWriter {
  public:
   void operator()(auto&... values) { (Put(values), ...); }
@@ -296,6 +319,21 @@ void DecodeDigest(ByteView bytes, DigestParts parts, Buckets& buckets) {
   reader(epoch);
   if (epoch) reader.Shift(parts.catalog.ShiftFrom(*epoch));
   reader(parts);
+}
+
+Bytes EncodeJobClock(JobClock clock) {
+  DigestWriter writer;
+  writer(clock.epoch, clock.start, clock.offsets);
+  return std::move(writer).Take();
+}
+
+JobClock DecodeJobClock(ByteView bytes) {
+  JobClock clock;
+  model::Catalog no_catalog;
+  Buckets no_buckets({});
+  if (!bytes.empty())
+    DigestReader(BodyOf(bytes), no_catalog, no_buckets)(clock.epoch, clock.start, clock.offsets);
+  return clock;
 }
 
 }  // namespace gpurec::analysis

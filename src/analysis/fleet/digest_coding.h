@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/fleet/digest.h"
+#include "analysis/summary/narrow.h"
 
 // A digest as bytes. They are never stored, so their layout belongs to one build.
 namespace gpurec::analysis {
@@ -17,5 +18,10 @@ Bytes EncodeDigest(DigestParts parts);
 // Adds to the catalog and to `buckets`, and fills in the rest, on the catalog's clock. Throws
 // Error, having added nothing, for bytes that are damaged or from another build.
 void DecodeDigest(ByteView bytes, DigestParts parts, Buckets& buckets);
+
+Bytes EncodeJobClock(JobClock clock);
+
+// No bytes are a clock that says nothing.
+JobClock DecodeJobClock(ByteView bytes);
 
 }  // namespace gpurec::analysis

@@ -20,7 +20,6 @@ constexpr size_t kRecentSamples = 64;
 constexpr size_t kRecentStreams = 1024;
 constexpr size_t kMaxOpenCalls = 64;
 constexpr size_t kMaxSlowCalls = 64;
-constexpr uint32_t kMaxRanks = uint32_t{1} << 20;
 
 // The longest that a result takes to reach a ring.
 constexpr auto kResultLag = std::chrono::milliseconds(250);
@@ -228,7 +227,13 @@ void Examiner::Add(const model::DeviceSample& sample) {
   if (!nearest || distance(sample) < distance(*nearest)) nearest = sample;
 }
 
+void Examiner::Add(const model::HostSample& sample) {
+  Of(sample.process).standing.Add(sample);
+  roll_.Add(sample);
+}
+
 void Examiner::Add(const model::Gap& gap) {
+  roll_.Add(gap);
   Process& process = Of(gap.process);
   if (gap.kind == event::GapKind::kPaused)
     process.paused_until = std::max(process.paused_until, gap.end);
@@ -291,44 +296,6 @@ ProcessState Examiner::Conclude(const model::Process& row, const Process& proces
   return state;
 }
 
-std::optional<Rendezvous> Examiner::FindRendezvous(
-    const std::vector<ProcessState>& processes) const {
-  Rendezvous rendezvous;
-  std::set<uint32_t> waiting;
-  std::map<uint32_t, size_t> by_rank;  // Its process that last made a call.
-  uint32_t ranks = 0;
-  const auto last_heard = [&](size_t index) {
-    return processes[index].last_call ? processes[index].last_call->start : Time();
-  };
-  for (size_t index = 0; index < processes.size(); ++index) {
-    const model::Process& process = *processes[index].process;
-    if (!process.rank) continue;
-    ranks = std::max(ranks, std::min(process.world_size, kMaxRanks));
-    size_t& chosen = by_rank.try_emplace(*process.rank, index).first->second;
-    if (last_heard(index) > last_heard(chosen)) chosen = index;
-    // A collective that is queued behind other work has not been reached.
-    const GpuOp* first = processes[index].FirstPending();
-    if (first != nullptr && first->name == nullptr && process.lacks_definitions) {
-      return std::nullopt;  // It may well be waiting too.
-    }
-    // A candidate may be long over.
-    if (first == nullptr || first->name == nullptr || first->cohort != event::CohortId::kNone ||
-        ClassOfKernel(first->name->text, comm_patterns_) != WorkClass::kComm)
-      continue;
-    waiting.insert(*process.rank);
-    rendezvous.collective = first->name;
-  }
-  if (waiting.empty()) return std::nullopt;
-  rendezvous.waiting.assign(waiting.begin(), waiting.end());
-  for (const auto& [rank, index] : by_rank) {
-    if (!waiting.contains(rank)) rendezvous.absent.push_back(index);
-  }
-  for (uint32_t rank = 0; rank < ranks; ++rank) {
-    if (!by_rank.contains(rank)) rendezvous.unrecorded.push_back(rank);
-  }
-  return rendezvous;
-}
-
 void Examiner::FindOwners(OutOfMemory& failure, const model::Catalog& catalog) const {
   const Time time = failure.request.time;
   const auto is_elsewhere = [&](const model::Pool& pool) {
@@ -374,6 +341,7 @@ void Examiner::Forget(const model::Catalog& catalog, std::set<const model::Proce
     for (const Owner& owner : failure.owners) processes.erase(owner.pool->process);
   }
 
+  roll_.Spare(processes);
   const auto is_gone = [&](const model::Pool& pool) { return processes.contains(pool.process); };
   for (OwnerTally* tally : {&owners_, &unfreed_, &unfreed_since_}) tally->EraseIf(is_gone);
   std::erase_if(recent_, [&](const model::Allocation& row) { return is_gone(*row.pool); });
@@ -405,7 +373,8 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
     failure->went_on = process != processes_.end() &&
                        process->second.last_launch > failure->request.time + OutOfMemory::kSurvival;
   }
-  postmortem.rendezvous = FindRendezvous(postmortem.processes);
+  postmortem.roll = std::make_shared<const Roll>(roll_.Finish(catalog, now));
+  postmortem.rendezvous = FindRendezvous(postmortem.processes, *postmortem.roll, comm_patterns_);
   return postmortem;
 }
 

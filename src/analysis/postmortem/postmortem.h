@@ -9,6 +9,7 @@
 
 #include "analysis/memory/memory.h"
 #include "analysis/postmortem/standing.h"
+#include "analysis/ranks/standstill.h"
 #include "read/model/catalog.h"
 
 // How a run ended, or where a live one stands.
@@ -75,12 +76,13 @@ struct OutOfMemory {
   CachedPools cached;
 };
 
-// Some ranks wait in a collective that others have not reached.
+// Some ranks wait in a collective that others have not reached, or have called it differently.
 struct Rendezvous {
-  const model::Name* collective = nullptr;
+  const model::Name* collective = nullptr;  // Its kernel. Null if it was not launched.
   std::vector<uint32_t> waiting;
   std::vector<size_t> absent;        // Indexes of `processes`.
   std::vector<uint32_t> unrecorded;  // Ranks of the job that are in no trace.
+  std::vector<Standstill> calls;     // If the ranks' calls are known: this one, and then all others.
 };
 
 // Points into the Catalog that it was made from.
@@ -89,7 +91,12 @@ struct Postmortem {
   std::vector<ProcessState> processes;
   std::optional<OutOfMemory> out_of_memory;
   std::optional<Rendezvous> rendezvous;
+  std::shared_ptr<const Roll> roll;  // That the rendezvous points into.
 };
+
+// `comm_patterns` are as in SummaryOptions. The result points into `roll`.
+std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes, const Roll& roll,
+                                         std::span<const std::string> comm_patterns);
 
 // Keeps the last word of each stream as rows pass, in bounded memory.
 class Examiner final : public model::Consumer {
@@ -145,8 +152,8 @@ class Examiner final : public model::Consumer {
   void Add(const model::AllocFailure& failure);
   void Add(const model::DeviceSample& sample);
   void Add(const model::Gap& gap);
-  void Add(const model::Collective& /*row*/) {}
-  void Add(const model::HostSample& sample) { Of(sample.process).standing.Add(sample); }
+  void Add(const model::Collective& row) { roll_.Add(row); }
+  void Add(const model::HostSample& sample) ;
   void Add(const OneOf<model::Scratch, model::Zone, model::Mark, model::CounterValue,
                        model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
@@ -156,13 +163,13 @@ class Examiner final : public model::Consumer {
   void FindOwners(OutOfMemory& failure, const model::Catalog& catalog) const;
   static ProcessState Conclude(const model::Process& row, const Process& process,
                                const model::Catalog& catalog, Time end);
-  std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes) const;
 
   std::vector<std::string> comm_patterns_;
   std::map<const model::Process*, Process> processes_;
   std::pair<const model::Process*, Process*> last_{};
   std::vector<std::optional<bool>> drives_;  // By the name of a call.
   Time latest_;
+  RollKeeper roll_;
   std::optional<OutOfMemory> out_of_memory_;
   OwnerTally owners_;
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "analysis/order.h"
 #include "base/error.h"
@@ -46,6 +47,47 @@ DevicePrediction PredictFor(const DeviceSummary& device, std::span<const Scale> 
   return prediction;
 }
 
+// What is known of the ranks of one job, for a step.
+struct JobPace {
+  Duration before{};  // The longest time that any has apart from its waiting,
+  Duration after{};   // and the same after the change.
+  Duration own{};     // The sums of both.
+  Duration own_after{};
+  Duration bubble = Duration::max();  // The least.
+  bool predicted = true;
+};
+
+// Each was replayed with its collectives as long as they were. Without its waiting, the slowest sets
+// the pace of all, and a pipeline's bubble shrinks as its stages do.
+void KeepInStep(const Ranks& ranks, bool mends_straggler, std::span<DevicePrediction> devices) {
+  std::map<size_t, JobPace> jobs;
+  for (const DevicePrediction& row : devices) {
+    const RankShare* share = ranks.ShareOf(*row.device);
+    if (share == nullptr) continue;
+    const auto steps = std::max<int64_t>(static_cast<int64_t>(row.device->steps.steady_count), 1);
+    const Duration slack = std::min(share->waiting, row.device->steady.times.exposed_comm()) / steps;
+    Duration gain = row.replayed - row.predicted.value_or(row.replayed);
+    if (mends_straggler && ranks.straggler && ranks.straggler->device == row.device)
+      gain = std::max(gain, share->lead / steps);
+    JobPace& job = jobs[share->job];
+    job.before = std::max(job.before, row.replayed - slack);
+    job.after = std::max(job.after, row.replayed - slack - gain);
+    job.own += row.replayed - slack;
+    job.own_after += row.replayed - slack - gain;
+    job.bubble = std::min(job.bubble, std::min(share->bubble / steps, slack));
+    job.predicted &= row.predicted.has_value();
+  }
+  for (DevicePrediction& row : devices) {
+    const RankShare* share = ranks.ShareOf(*row.device);
+    if (share == nullptr) continue;
+    const JobPace& job = jobs[share->job];
+    const double left = std::chrono::duration<double>(job.own_after) / std::max(job.own, Duration(1));
+    const Duration gain = job.before - job.after + job.bubble - Scaled(job.bubble, left);
+    row.predicted =
+        job.predicted ? std::optional(std::max(row.replayed - gain, Duration())) : std::nullopt;
+  }
+}
+
 std::vector<Totals> ScaledKernels(const Summary& summary, std::span<const Scale> scales) {
   std::vector<Totals> kernels;
   for (const Scale& scale : scales) {
@@ -67,6 +109,8 @@ std::vector<std::string> NotesOn(const Summary& summary, const Question& questio
   std::vector<std::string> notes;
   if (const std::string_view why = WhyNoReplay(device); !why.empty()) {
     notes.push_back(fmt::format("nothing is predicted, since {}", why));
+  } else if (!prediction.predicted) {
+    notes.emplace_back("nothing is predicted, since another rank's replay cannot be trusted");
   }
   if (device.steps.steady_count == 0) {
     notes.emplace_back("no steps were found, so the whole run is taken for one, with its start-up");
@@ -88,9 +132,11 @@ std::vector<std::string> NotesOn(const Summary& summary, const Question& questio
         "that, record two seconds of steps or more");
   }
   if (device.busy_error) notes.emplace_back("most of the GPU's times are estimates, from samples");
-  if (device.steady.times.comm > Duration::zero()) {
+  if (summary.ranks.ShareOf(device) != nullptr && summary.ranks.matched > 0) {
+    notes.emplace_back("ranks that wait for each other gain only what the slowest of them does");
+  } else if (device.steady.times.comm > Duration::zero()) {
     notes.emplace_back(
-        "each device is replayed alone: a collective takes as long as it did, with its wait for "
+        "no other rank's collectives match, so each takes as long as it did, with its wait for "
         "other ranks");
   }
   return notes;
@@ -101,10 +147,11 @@ std::vector<std::string> NotesOn(const Summary& summary, const Question& questio
 WhatIf Question::ToWhatIf() const {
   WhatIf change{.scales = scales};
   for (const std::string& id : fixes) {
+    if (id == kStraggler) continue;
     const std::optional<WhatIf> mend = MendingOf(id);
     if (!mend || mend->empty()) {
       throw UsageError(
-          fmt::format("--fix takes {}, and not {}{}", fmt::join(MendableIds(), ", "), id,
+          fmt::format("--fix takes {}, {}, and not {}{}", fmt::join(MendableIds(), ", "), kStraggler, id,
                       mend ? ", which no replay can mend; for faster kernels, use --scale" : ""));
     }
     change.Include(*mend);
@@ -133,6 +180,7 @@ Prediction Predict(const Summary& summary, const Question& question) {
   }
   if (prediction.devices.empty())
     throw Error("there is no timed GPU work to replay; see: gpurec summary");
+  KeepInStep(summary.ranks, std::ranges::count(question.fixes, kStraggler) > 0, prediction.devices);
   SortLargestFirst(prediction.devices, [](const DevicePrediction& each) {
     return std::pair(each.device->steps.steady_count > 0, each.predicted.value_or(each.measured));
   });

@@ -9,6 +9,9 @@
 // How long a step would take after a change, by a replay of the run.
 namespace gpurec::analysis {
 
+// The one finding that is mended between the ranks, and by no replay of one.
+constexpr std::string_view kStraggler = "straggler";
+
 // What is asked about.
 struct Question {
   std::vector<std::string> fixes;  // The ids of findings.

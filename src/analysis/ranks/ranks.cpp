@@ -1,211 +1,259 @@
 #include "analysis/ranks/ranks.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "analysis/order.h"
+#include "analysis/ranks/straggler.h"
+#include "base/file.h"
+#include "base/quantity.h"
 
 namespace gpurec::analysis {
 namespace {
 
 constexpr uint32_t kLargestWorld = uint32_t{1} << 20;
-constexpr int64_t kWidestShift = 64;
+constexpr size_t kMostClockErrors = 1024;
 
 // A rank that only sends may be done a little before the last one has started to receive.
 constexpr Duration kOverlapSlack = std::chrono::microseconds(50);
 
-using Series = std::vector<Collective>;        // Of one name on one device.
-using Match = std::vector<const Collective*>;  // By rank.
+using Meeting = Circle::Meeting;
 
-const Collective* Twin(const Collective& lead, const Series& series, int64_t shift) {
-  const uint64_t serial = lead.serial + static_cast<uint64_t>(shift);
-  const auto found = std::ranges::lower_bound(series, serial, {}, &Collective::serial);
-  return found != series.end() && found->serial == serial ? &*found : nullptr;
-}
+const std::string& HostOf(const RankShare& share) { return share.device->process->run->host; }
 
-// Ranks that have as many of a collective began with the same one. If not, the nearest in time.
-int64_t ShiftBetween(const Series& lead, const Series& other) {
-  if (lead.size() == other.size()) return 0;
-  std::pair<Duration, int64_t> best{Duration::max(), 0};
-  const size_t stride = (lead.size() / 256) + 1;
-  for (int64_t shift = -kWidestShift; shift <= kWidestShift; ++shift) {
-    std::vector<Duration> distances;
-    for (size_t index = 0; index < lead.size(); index += stride) {
-      if (const Collective* twin = Twin(lead[index], other, shift)) {
-        distances.push_back(std::chrono::abs(twin->end - lead[index].end));
-      }
-    }
-    if (!distances.empty()) best = std::min(best, {Median(distances), shift});
-  }
-  return best.second;
+Time SteadyStartOf(const DeviceSummary& device) {
+  return device.steps.count > 0 ? device.steps.steady_start : Time::min();
 }
 
 class Comparison {
  public:
-  Comparison(std::span<const DeviceSummary> devices, Ranks& ranks) : ranks_(ranks) {
-    for (const DeviceSummary& device : devices) {
-      if (device.collectives.kept().empty()) continue;
-      ranks_.shares.push_back({.device = &device});
-      stride_ = std::max(stride_, device.collectives.stride());
-    }
-    if (ranks_.shares.size() < 2) ranks_.shares.clear();
-    worst_.resize(ranks_.shares.size());
-  }
+  Comparison(std::vector<const Communication*> logs, BandwidthTally& bandwidths, Ranks& ranks)
+      : ranks_(ranks),
+        logs_(std::move(logs)),
+        circles_(FindCircles(logs_)),
+        known_(logs_.size()),
+        bandwidths_(bandwidths),
+        clock_errors_(logs_.size()) {}
 
   void Run() {
-    if (ranks_.shares.empty()) return;
-    ranks_.stride = stride_;
-    MatchByOrder();
     AlignClocks();
-    std::map<size_t, CollectiveTotals> by_name;
-    const Steps& steps = ranks_.shares[0].device->steps;
-    for (const Match& match : matches_) {
-      if (steps.count > 0 && match[0]->start < steps.steady_start) continue;
-      if (Overlaps(match)) {
-        Split(match, by_name[match[0]->name->index]);
-      } else {
-        ranks_.unmatched += stride_;
+    FindPipelines();
+    std::set<std::vector<size_t>> groups;
+    for (const Circle& circle : circles_) {
+      const bool spans_stages = SpansStages(circle);
+      if (!Split(circle, spans_stages)) continue;
+      std::vector<size_t> group;
+      for (const Circle::Member& member : circle.members) {
+        known_.jobs.Link(circle.members.front().rank, member.rank);
+        group.push_back(member.rank);
       }
+      group.erase(std::ranges::unique(group).begin(), group.end());
+      if (!spans_stages && group.size() > 1) groups.insert(std::move(group));
     }
-    for (const auto& [index, totals] : by_name) ranks_.collectives.push_back(totals);
-    SortLargestFirst(ranks_.collectives, [](const auto& row) {
-      return std::midpoint(row.waiting.count(), row.transfer.count());
-    });
-    NameStraggler();
+    known_.groups.assign(groups.begin(), groups.end());
+    SumCommunicating();
+    Conclude();
   }
 
  private:
-  void MatchByOrder() {
-    const size_t count = ranks_.shares.size();
-    for (size_t rank = 0; rank < count; ++rank) {
-      for (const Collective& each : ranks_.shares[rank].device->collectives.kept()) {
-        if (!CollectiveLog::IsKept(each.serial, stride_)) continue;
-        std::vector<Series>& by_rank = series_[each.name->index];
-        by_rank.resize(count);
-        by_rank[rank].push_back(each);
-      }
-    }
-    for (const auto& [index, by_rank] : series_) {
-      std::vector<int64_t> shifts;
-      for (const Series& series : by_rank) shifts.push_back(ShiftBetween(by_rank[0], series));
-      for (const Collective& lead : by_rank[0]) {
-        Match match;
-        for (size_t rank = 0; rank < count; ++rank) {
-          match.push_back(Twin(lead, by_rank[rank], shifts[rank]));
-        }
-        if (std::ranges::count(match, nullptr) == 0) {
-          matches_.push_back(std::move(match));
-        } else {
-          ranks_.unmatched += stride_;
-        }
-      }
-    }
-  }
-
+  // Collectives are trusted before messages, whose ends may lie apart.
   void AlignClocks() {
-    std::map<std::string_view, Duration> by_host;
-    for (size_t rank = 0; rank < ranks_.shares.size(); ++rank) {
-      RankShare& share = ranks_.shares[rank];
-      std::vector<Duration> distances;
-      distances.reserve(matches_.size());
-      for (const Match& match : matches_) distances.push_back(match[0]->end - match[rank]->end);
-      share.clock_offset = Median(distances);
-      if (const std::string& host = share.device->process->run->host; !host.empty()) {
-        share.clock_offset = by_host.try_emplace(host, share.clock_offset).first->second;
+    LinkedSets clocks(logs_.size());
+    std::map<std::string_view, size_t> by_host;
+    for (size_t rank = 0; rank < logs_.size(); ++rank) {
+      if (const std::string& host = HostOf(ranks_.shares[rank]); !host.empty())
+        clocks.Link(by_host.try_emplace(host, rank).first->second, rank);
+    }
+    for (const bool of_messages : {false, true}) {
+      for (const Circle& circle : circles_) {
+        if (circle.comparable && (circle.is_of_messages() || circle.links_stages) == of_messages)
+          LinkClocks(circle, clocks);
       }
-      for (Duration& distance : distances) {
-        distance = std::chrono::abs(distance - share.clock_offset);
-      }
-      share.clock_error = Median(distances);
+    }
+    for (size_t rank = 0; rank < logs_.size(); ++rank)
+      ranks_.shares[rank].clock_offset = clocks.OffsetOf(rank);
+  }
+
+  static void LinkClocks(const Circle& circle, LinkedSets& clocks) {
+    const Circle::Member& first = circle.members.front();
+    for (const Circle::Member& member : circle.members) {
+      if (clocks.First(first.rank) == clocks.First(member.rank)) continue;
+      if (const std::optional<Duration> offset = ClockOffsetBetween(first, member))
+        clocks.Link(first.rank, member.rank, *offset);
     }
   }
 
-  // Kernels that did not run at the same time were of different groups.
-  bool Overlaps(const Match& match) const {
+  // Messages whose peers are not known still show that their group is a pipeline.
+  void FindPipelines() {
+    std::map<uint64_t, size_t> by_group;
+    for (const Circle& circle : circles_) {
+      if (!circle.links_stages) continue;
+      size_t first = circle.members.front().rank;
+      if (circle.members.size() == 1 && circle.key().lane.second == event::Maybe::kUnknown)
+        first = by_group.try_emplace(circle.key().seat.group, first).first->second;
+      for (const Circle::Member& member : circle.members) {
+        known_.pipelines.Link(first, member.rank);
+        known_.jobs.Link(first, member.rank);
+      }
+    }
+  }
+
+  bool SpansStages(const Circle& circle) {
+    std::map<size_t, size_t> by_pipeline;
+    return std::ranges::any_of(circle.members, [&](const Circle::Member& member) {
+      return by_pipeline.try_emplace(known_.pipelines.First(member.rank), member.rank).first->second !=
+             member.rank;
+    });
+  }
+
+  // False unless most of its collectives were matched.
+  bool Split(const Circle& circle, bool spans_stages) {
+    std::set<std::string_view> hosts;
+    for (const Circle::Member& member : circle.members) hosts.insert(HostOf(ShareOf(member)));
+    const Time steady_start = SteadyStartOf(*ShareOf(circle.members.front()).device);
+    const bool is_alone = circle.members.size() == 1;
+    const bool lacks_members = circle.members.size() < circle.size;
+    uint64_t matched = 0;
+    uint64_t unmatched = 0;
+    circle.ForEachMeeting([&](Meeting meeting) {
+      const bool is_whole = std::ranges::count(meeting, nullptr) == 0;
+      if (is_whole && meeting.front()->start < steady_start) return;
+      if (is_alone && (circle.key().seat.group != 0 || logs_.size() == 1)) {
+        if (lacks_members) ranks_.partial += circle.stride;
+        bandwidths_.Add(circle, 1, *meeting.front(), {});
+      } else if (is_whole && circle.comparable && Belong(circle, meeting)) {
+        matched += circle.stride;
+        Split(circle, meeting, spans_stages, hosts.size());
+      } else {
+        unmatched += circle.stride;
+      }
+    });
+    ranks_.matched += matched;
+    ranks_.unmatched += unmatched;
+    if (lacks_members) ranks_.partial += matched;
+    if (matched > 0) ranks_.stride = std::max(ranks_.stride, circle.stride);
+    return matched > 0 && (matched >= unmatched || !circle.key().counted || circle.key().seat.group == 0);
+  }
+
+  RankShare& ShareOf(const Circle::Member& member) const { return ranks_.shares[member.rank]; }
+
+  Time AlignedStart(const Circle& circle, Meeting meeting, size_t at) const {
+    return meeting[at]->start + ShareOf(circle.members[at]).clock_offset;
+  }
+
+  // Where only their order paired them, kernels that did not run at the same time are strangers.
+  bool Belong(const Circle& circle, Meeting meeting) const {
+    const model::CommFunction function = meeting.front()->function;
+    if (!circle.is_of_messages() &&
+        std::ranges::any_of(meeting, [&](const Part* part) { return part->function != function; })) {
+      return false;
+    }
+    if (!circle.key().counted || (circle.key().seat.group != 0 && event::MayEndEarly(function)))
+      return true;
     Time last_start = Time::min();
     Time first_end = Time::max();
-    for (size_t rank = 0; rank < match.size(); ++rank) {
-      last_start = std::max(last_start, match[rank]->start + ranks_.shares[rank].clock_offset);
-      first_end = std::min(first_end, match[rank]->end + ranks_.shares[rank].clock_offset);
+    for (size_t at = 0; at < meeting.size(); ++at) {
+      last_start = std::max(last_start, AlignedStart(circle, meeting, at));
+      first_end = std::min(first_end, AlignedStart(circle, meeting, at) + meeting[at]->length());
     }
     return last_start <= first_end + kOverlapSlack;
   }
 
-  void Split(const Match& match, CollectiveTotals& totals) {
-    const auto length = [](const Collective* each) { return each->end - each->start; };
-    const auto shortest = std::ranges::min_element(match, {}, length);
-    const auto last = static_cast<size_t>(shortest - match.begin());
-    const Duration transfer = length(*shortest);
+  // The shortest kernel began last, unless a member may be done before all have begun.
+  void Split(const Circle& circle, Meeting meeting, bool spans_stages, size_t hosts) {
+    const auto places = std::views::iota(size_t{0}, meeting.size());
+    const size_t shortest = std::ranges::min(places, {}, [&](size_t at) { return meeting[at]->length(); });
+    const auto start_of = [&](size_t at) { return AlignedStart(circle, meeting, at); };
+    const bool ends_early = event::MayEndEarly(meeting.front()->function);
+    const size_t last = ends_early ? std::ranges::max(places, {}, start_of) : shortest;
+    const Duration transfer = meeting[last]->length();
+    const auto stride = static_cast<double>(circle.stride);
     Duration waiting{};
-    for (size_t rank = 0; rank < match.size(); ++rank) {
-      Accumulate(waiting, length(match[rank]) - transfer);
-      AddScaled(ranks_.shares[rank].waiting, length(match[rank]) - transfer);
-      AddScaled(ranks_.shares[rank].transfer, transfer);
+    for (const size_t at : places) {
+      const Part& part = *meeting[at];
+      RankShare& share = ShareOf(circle.members[at]);
+      Duration waited = std::max(part.length() - transfer, Duration());
+      if (ends_early) waited = std::min(waited, start_of(last) - start_of(at));
+      Accumulate(waiting, waited);
+      Accumulate(share.waiting, Scaled(waited, stride / part.sharers));
+      Accumulate(share.transfer, Scaled(part.length() - waited, stride / part.sharers));
+      if (spans_stages) Accumulate(share.bubble, Scaled(waited, stride / part.sharers));
+      std::vector<Duration>& errors = clock_errors_[circle.members[at].rank];
+      if (!ends_early && errors.size() < kMostClockErrors)
+        errors.push_back(abs(start_of(at) + part.length() - start_of(0) - meeting[0]->length()));
     }
-    const Duration delay = waiting / (std::ssize(match) - 1);
-    AddScaled(ranks_.shares[last].delay, delay);
-    ranks_.shares[last].times_last += stride_;
-    if (delay > worst_[last].end - worst_[last].start) {
-      worst_[last] = {.start = (*shortest)->start - delay, .end = (*shortest)->start};
-    }
-    ranks_.matched += stride_;
-    totals.name = match[0]->name;
-    totals.count += stride_;
-    AddScaled(totals.waiting, waiting / std::ssize(match));
-    AddScaled(totals.transfer, transfer);
+    HoldAgainst(circle, *meeting[last], circle.members[last].rank, waiting / (std::ssize(meeting) - 1));
+    waiting /= std::ssize(meeting);
+    bandwidths_.Add(circle, hosts, *meeting[last], waiting);
+    CollectiveTotals& totals = by_name_[SlotOf(meeting.front()->kernel)];
+    totals.name = meeting.front()->kernel;
+    totals.count += circle.stride;
+    Accumulate(totals.waiting, Scaled(waiting, stride));
+    Accumulate(totals.transfer, Scaled(transfer, stride));
   }
 
-  void AddScaled(Duration& total, Duration part) const {
-    Accumulate(total, Scaled(part, static_cast<double>(stride_)));
+  void HoldAgainst(const Circle& circle, const Part& part, size_t rank, Duration delay) {
+    RankShare& share = ranks_.shares[rank];
+    Accumulate(share.delay, Scaled(delay, static_cast<double>(circle.stride) / part.sharers));
+    share.times_last += circle.stride;
+    auto& [start, end] = known_.longest_wait[rank];
+    if (delay >= end - start) std::tie(start, end) = std::pair(part.start - delay, part.start);
   }
 
-  // One rank must cause most of the waiting, and that must matter to the run.
-  void NameStraggler() {
-    const auto latest = std::ranges::max_element(ranks_.shares, {}, &RankShare::delay);
-    Duration all{};
-    Duration run_time{};
-    for (const RankShare& share : ranks_.shares) {
-      Accumulate(all, share.delay);
-      run_time = std::max(run_time, share.device->steady.Length());
-    }
-    const double least_share = ranks_.shares.size() == 2 ? 0.75 : 0.5;
-    if (latest->delay <= Scaled(all, least_share) || latest->delay < run_time / 50) return;
-    Straggler straggler = worst_[static_cast<size_t>(latest - ranks_.shares.begin())];
-    straggler.device = latest->device;
-    straggler.cost = latest->delay;
-    FindWhatItDid(straggler);
-    ranks_.straggler = straggler;
-  }
-
-  void FindWhatItDid(Straggler& straggler) const {
-    const auto start_of = [](const RankShare& share) {
+  // Kernels are cut at the edges of the stretch, so that ranks are not compared over different steps.
+  void SumCommunicating() {
+    std::map<size_t, std::pair<Time, Time>> stretches;
+    for (size_t rank = 0; rank < logs_.size(); ++rank) {
+      RankShare& share = ranks_.shares[rank];
       const DeviceSummary& device = *share.device;
-      return (device.steps.count > 0 ? device.steps.steady_start : device.start) +
-             share.clock_offset;
-    };
-    const Time start =
-        start_of(*std::ranges::find(ranks_.shares, straggler.device, &RankShare::device));
-    TimeSpent others;
-    for (const RankShare& share : ranks_.shares) {
-      if (share.device == straggler.device) continue;
-      straggler.late_start += (start - start_of(share)) / (std::ssize(ranks_.shares) - 1);
-      std::ranges::copy(share.device->steady.entries, std::back_inserter(others.entries));
+      share.job = known_.jobs.First(rank);
+      const Time first = share.job == rank ? std::max(SteadyStartOf(device), device.start) : device.start;
+      auto& [from, to] = stretches.try_emplace(share.job, Time::min(), Time::max()).first->second;
+      from = std::max(from, first + share.clock_offset);
+      to = std::min(to, device.start + device.span + share.clock_offset);
     }
-    for (const Excess& excess :
-         ExcessOver(straggler.device->steady, others, ranks_.shares.size() - 1)) {
-      if (excess.bucket->work_class == WorkClass::kComm) continue;
-      if (excess.time >= straggler.cost / 10) straggler.instead = excess;
-      return;
+    for (size_t rank = 0; rank < logs_.size(); ++rank) {
+      RankShare& share = ranks_.shares[rank];
+      const auto [from, to] = stretches[share.job];
+      for (const Series& series : logs_[rank]->series) {
+        for (const Part& part : series.parts) {
+          const Duration inside = std::min(part.end + share.clock_offset, to) -
+                                  std::max(part.start + share.clock_offset, from);
+          Accumulate(share.communicating, Scaled(std::max(inside, Duration()),
+                                                 static_cast<double>(series.stride) / part.sharers));
+        }
+      }
     }
+  }
+
+  void Conclude() {
+    Duration run_time{};
+    for (size_t rank = 0; rank < logs_.size(); ++rank) {
+      RankShare& share = ranks_.shares[rank];
+      share.clock_error = Median(std::move(clock_errors_[rank]));
+      run_time = std::max(run_time, share.device->steady.Length());
+      ranks_.unmatched += logs_[rank]->left_out;
+    }
+    for (const auto& [slot, totals] : by_name_) ranks_.collectives.push_back(totals);
+    SortLargestFirst(ranks_.collectives, [](const auto& row) {
+      return std::midpoint(row.waiting.count(), row.transfer.count());
+    });
+    ranks_.slow_links = bandwidths_.SlowLinks(run_time / 50);
+    FindStraggler(known_, run_time, ranks_);
   }
 
   Ranks& ranks_;
-  uint64_t stride_ = 1;
-  std::map<size_t, std::vector<Series>> series_;  // By name, and then by rank.
-  std::vector<Match> matches_;
-  std::vector<Straggler> worst_;  // By rank.
+  std::vector<const Communication*> logs_;  // By share.
+  std::vector<Circle> circles_;
+  Acquaintance known_;
+  BandwidthTally& bandwidths_;
+  std::map<size_t, CollectiveTotals> by_name_;
+  std::vector<std::vector<Duration>> clock_errors_;
 };
 
 }  // namespace
@@ -213,6 +261,14 @@ class Comparison {
 const RankShare* Ranks::ShareOf(const DeviceSummary& device) const {
   const auto found = std::ranges::lower_bound(shares, &device, {}, &RankShare::device);
   return found != shares.end() && found->device == &device ? &*found : nullptr;
+}
+
+Duration Ranks::LostToFaults(const RankShare& share) const {
+  Duration lost{};
+  if (straggler && ShareOf(*straggler->device)->job == share.job) lost = straggler->cost;
+  if (!slow_links.empty() && shares[slow_links.front().ranks.front()].job == share.job)
+    Accumulate(lost, slow_links.front().cost);
+  return lost;
 }
 
 Ranks CompareRanks(std::span<const DeviceSummary> devices, const model::Catalog& catalog) {
@@ -228,8 +284,56 @@ Ranks CompareRanks(std::span<const DeviceSummary> devices, const model::Catalog&
   for (uint32_t rank = 0; rank < std::min<uint64_t>(size, kLargestWorld); ++rank) {
     if (!present.contains(rank)) ranks.missing.push_back(rank);
   }
-  Comparison(devices, ranks).Run();
+  std::vector<const Communication*> logs;
+  std::vector<const Communication*> timed;
+  for (const DeviceSummary& device : devices) {
+    logs.push_back(&device.communication);
+    if (device.communication.series.empty()) continue;
+    timed.push_back(&device.communication);
+    ranks.shares.push_back({.device = &device});
+  }
+  BandwidthTally bandwidths;
+  bandwidths.AddUntimed(logs);
+  Comparison(std::move(timed), bandwidths, ranks).Run();
+  ranks.bandwidths = bandwidths.Rows();
+  if (ranks.shares.size() < 2) ranks.shares.clear();
   return ranks;
+}
+
+std::string NameAmong(const Ranks& ranks, const DeviceSummary& device) {
+  if (device.rank) return fmt::format("rank {}", *device.rank);
+  const auto ordinal_of = [](const DeviceSummary& row) {
+    return row.device != nullptr ? row.device->ordinal : 0;
+  };
+  const bool is_ambiguous = std::ranges::any_of(ranks.shares, [&](const RankShare& other) {
+    return other.device != &device && ordinal_of(*other.device) == ordinal_of(device);
+  });
+  if (!is_ambiguous) return fmt::format("device {}", ordinal_of(device));
+  return fmt::format("process {} ({})", device.process->pid.value_or(0),
+                     BaseName(device.process->run->path));
+}
+
+std::string NamesAmong(const Ranks& ranks, std::span<const DeviceSummary* const> devices) {
+  std::vector<uint32_t> numbers;
+  for (const DeviceSummary* device : devices) {
+    if (device->rank) numbers.push_back(*device->rank);
+  }
+  if (numbers.size() == devices.size()) return NameRanks(std::move(numbers));
+  const std::string first = NameAmong(ranks, *devices.front());
+  return devices.size() == 1 ? first : first + " and " + Counted(devices.size() - 1, "other");
+}
+
+std::string NameRanks(std::vector<uint32_t> ranks) {
+  constexpr size_t kLongestList = 48;
+  constexpr size_t kFirstFew = 4;
+  std::ranges::sort(ranks);
+  ranks.erase(std::ranges::unique(ranks).begin(), ranks.end());
+  std::string list = FormatRanges(ranks);
+  if (list.size() > kLongestList && ranks.size() > kFirstFew + 1) {
+    list = fmt::format("{} and {} more", FormatRanges(std::span(ranks).first(kFirstFew)),
+                       FormatCount(ranks.size() - kFirstFew));
+  }
+  return (ranks.size() == 1 ? "rank " : "ranks ") + list;
 }
 
 std::string FormatRanges(std::span<const uint32_t> sorted) {

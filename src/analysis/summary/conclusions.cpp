@@ -104,7 +104,7 @@ void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOpti
   summary.wholeness = DescribeWholeness(catalog);
   summary.start = StartOf(catalog);
   summary.steps = BestSteps(summary);
-  if (!options.narrowed) {
+  if (!summary.narrowed) {
     if (summary.steps.count > 0) {
       summary.start_up = std::max(summary.steps.steady_start - summary.start, Duration());
     }
@@ -112,6 +112,13 @@ void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOpti
   }
   summary.ranks = CompareRanks(summary.devices, catalog);
   summary.findings = Diagnose(summary.devices, summary.knows_idle ? &summary.ranks : nullptr);
+  if (std::optional<Finding> standstill = FindStandstill(summary.devices, summary.roll)) {
+    // A rank that has died is the cause of the others' wait.
+    const auto place = std::ranges::find_if(summary.findings, [](const Finding& each) {
+      return each.kind != Finding::Kind::kEnding;
+    });
+    summary.findings.insert(place, std::move(*standstill));
+  }
   summary.notes = NotesFor(summary, catalog, options.step_name);
 }
 

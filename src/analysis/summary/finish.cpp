@@ -177,6 +177,8 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
     if (options_.narrowed) summary.why_empty = "none is in the part that was asked for; widen it";
   }
   summary.buckets = std::move(buckets_);
+  summary.narrowed = options_.narrowed;
+  if (!options_.narrowed) summary.roll = roll_.Finish(catalog);
   Conclude(summary, catalog, options_);
   return summary;
 }

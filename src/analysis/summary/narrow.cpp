@@ -76,6 +76,12 @@ bool Contains(const std::vector<Range>& ranges, uint64_t value) {
       ranges, [&](const Range& range) { return range.first <= value && value <= range.last; });
 }
 
+Time StartOfWhole(const std::optional<JobClock>& job, const model::Catalog& catalog) {
+  if (!job) return StartOf(catalog);
+  return job->epoch && catalog.epoch ? job->start + model::ShiftBetween(*catalog.epoch, *job->epoch)
+                                     : job->start;
+}
+
 void Widen(Window& window, Time start, Time end) {
   window = {std::min(window.start, start), std::max(window.end, end)};
 }
@@ -123,6 +129,26 @@ void Selection::Align(const Ranks& compared) {
   }
 }
 
+void Selection::AlignWithJob(const Summary& summary) {
+  for (const DeviceSummary& row : summary.devices) {
+    const auto offset = std::ranges::find(job->offsets, row.process->run->path, &JobClock::Offset::path);
+    if (offset == job->offsets.end()) continue;
+    run_offsets.try_emplace(row.process->run->id, offset->offset);
+    if (row.device != nullptr) device_offsets.try_emplace(row.device->id, offset->offset);
+  }
+}
+
+JobClock JobClock::Of(const model::Catalog& catalog, const Ranks& compared, bool align) {
+  JobClock clock{catalog.epoch, StartOf(catalog)};
+  Selection aligned;
+  if (align) aligned.Align(compared);
+  for (const model::Run& run : catalog.runs) {
+    if (const auto offset = aligned.run_offsets.find(run.id); offset != aligned.run_offsets.end())
+      clock.offsets.push_back({run.path, offset->second});
+  }
+  return clock;
+}
+
 void Selection::ChooseSteps(const Summary& summary, Range numbers) {
   constexpr Window kNever{Time::max(), Time::min()};
   const auto choose = [&](const DeviceSummary& row, const Step& step) {
@@ -150,6 +176,7 @@ void Selection::ChooseSteps(const Summary& summary, Range numbers) {
     }
   }
   first_step = numbers.first;
+  if (job) steps.try_emplace({0, 0}, StepWindow{kNever, kNever});
   if (!steps.empty()) return;
   if (summary.steps.count == 0) {
     throw Error(
@@ -167,8 +194,8 @@ Narrower::Narrower(Selection selection, model::Consumer& next)
 }
 
 void Narrower::OnRows(model::Batch batch) {
-  if (selection_.from) window_.start = StartOf(*catalog_) + *selection_.from;
-  if (selection_.to) window_.end = StartOf(*catalog_) + *selection_.to;
+  if (selection_.from) window_.start = StartOfWhole(selection_.job, *catalog_) + *selection_.from;
+  if (selection_.to) window_.end = StartOfWhole(selection_.job, *catalog_) + *selection_.to;
   model::WithRows(batch, [this]<class Row>(model::Rows<Row> rows) {
     if (selection_.run_offsets.empty()) {
       HandOn(rows);

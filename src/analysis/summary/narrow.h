@@ -36,7 +36,23 @@ struct StepWindow {
   std::vector<StepLimit> limits;  // Only of steps that were found from a sequence.
 };
 
+// What a part of a job must know of the whole, to be narrowed as it would be in one reading.
+struct JobClock {
+  struct Offset {
+    std::string path;  // Of a run.
+    Duration offset{};
+  };
+
+  // With `align` it has offsets. Throws Error if there is nothing to align by.
+  static JobClock Of(const model::Catalog& catalog, const Ranks& compared, bool align);
+
+  std::optional<Duration> epoch;
+  Time start;
+  std::vector<Offset> offsets;
+};
+
 struct Selection {
+  std::optional<JobClock> job;   // Of the whole, if these traces are only a part.
   std::optional<Duration> from;  // These two count from the start of the traces.
   std::optional<Duration> to;
   std::vector<Range> ranks;  // These three are empty for all.
@@ -60,7 +76,10 @@ struct Selection {
   // Takes the offsets at which the ranks' collectives end together.
   void Align(const Ranks& compared);
 
-  // Adds those steps of a summary that kept them all. Throws Error if it has none of them.
+  // The same for a part, from the offsets of its job.
+  void AlignWithJob(const Summary& summary);
+
+  // Adds those steps of a summary that kept them all. Throws Error if a whole has none of them.
   void ChooseSteps(const Summary& summary, Range numbers);
 };
 

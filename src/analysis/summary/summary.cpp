@@ -83,6 +83,7 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
   work.thread = last_host_->launcher;
   work.stream = op.stream;
   work.call = op.call;
+  work.has_collectives = op.has_collectives;
   const auto [x, y, z] = op.shape.grid;
   work.size = bucket->charge == Charge::kKernel
                   ? static_cast<float>(x) * static_cast<float>(y) * static_cast<float>(z)
@@ -284,7 +285,17 @@ void Summarizer::Add(const model::Scratch& scratch) {
   AddSpan(*scratch.process, {.start = scratch.start, .end = scratch.end, .bucket = bucket});
 }
 
+// The row of its kernel has come first. One with no kernel is laid to the process's first device.
+void Summarizer::Add(const model::Collective& row) {
+  if (options_.brief) return;
+  roll_.Add(row);
+  const std::vector<DeviceState*>& devices = HostOf(*row.process).devices;
+  const auto found = std::ranges::find(devices, row.device, &DeviceState::device);
+  if (!devices.empty()) (found != devices.end() ? *found : devices.front())->timeline.collectives().Add(row);
+}
+
 void Summarizer::Add(const model::Gap& gap) {
+  if (!options_.brief) roll_.Add(gap);
   Host& host = HostOf(*gap.process);
   was_paused_ |= gap.kind == event::GapKind::kPaused;
   if (gap.kind == event::GapKind::kUnsampled) {
@@ -302,7 +313,9 @@ void Summarizer::Add(const model::Sampled<event::Spending>& row) {
 }
 
 void Summarizer::Add(const model::HostSample& sample) {
-  if (options_.brief || sample.length == Duration::zero()) return;
+  if (options_.brief) return;
+  roll_.Add(sample);
+  if (sample.length == Duration::zero()) return;
   AddSpan(*sample.process, SampledSpan{.start = sample.time - sample.length,
                                        .end = sample.time,
                                        .bucket = buckets_->Find(KeyFor(sample)),

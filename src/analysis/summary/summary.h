@@ -11,6 +11,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/findings/wording.h"
+#include "analysis/ranks/roll.h"
 #include "analysis/summary/breakdown.h"
 #include "analysis/summary/call_filter.h"
 #include "analysis/summary/cohorts.h"
@@ -77,7 +78,9 @@ struct Summary {
   // devices were.
   bool mostly_set_aside = false;
 
+  bool narrowed = false;
   Ranks ranks;
+  Roll roll;
   std::vector<Finding> findings;
   std::vector<std::string> notes;
   std::string why_empty;  // Set when there is no GPU work, and nothing from the SDK.
@@ -192,7 +195,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::Scratch& scratch);
   void Add(const model::Gap& gap);
   void Add(const model::HostSample& sample);
-  void Add(const model::Collective& /*row*/) {}
+  void Add(const model::Collective& row);
   void Add(const model::DeviceSample& sample) { power_[sample.device].Add(sample); }
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
@@ -252,6 +255,7 @@ class Summarizer final : public model::Consumer {
   std::map<TimelineKey, BucketSums> use_once_scratch_;
   std::map<UntimedKey, Untimed> untimed_;
   EndingWatch ending_;
+  RollKeeper roll_;
   uint64_t set_aside_ops_ = 0;
   uint64_t forgotten_timed_ops_ = 0;
   uint64_t forgotten_unsampled_ = 0;

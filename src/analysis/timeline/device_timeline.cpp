@@ -166,7 +166,7 @@ void DeviceTimeline::Sweep(size_t index, Time first_launch) {
   last_launched_ = std::max(last_launched_, work.launched);
   ++step_.ops;
   if (bucket.charge == Charge::kKernel) step_.blocks += work.size;
-  if (bucket.work_class == WorkClass::kComm) collectives_.Add(work);
+  if (bucket.work_class == WorkClass::kComm && !work.has_collectives) collectives_.Add(work);
   if (bucket.direction != Direction::kNone) host_.ChargeWaitsFor(work);
   CountWaste(index, covered);
   if (dependencies_) {
@@ -350,7 +350,7 @@ DeviceSummary DeviceTimeline::Finish() {
           .whole = std::move(whole),
           .steady = std::move(steady),
           .warm_up = std::move(warm_up),
-          .collectives = std::move(collectives_)};
+          .communication = collectives_.Finish()};
 }
 
 }  // namespace gpurec::analysis

@@ -35,7 +35,7 @@ struct DeviceSummary {
   TimeSpent whole;
   TimeSpent steady;
   TimeSpent warm_up;  // The steps before the steady ones.
-  CollectiveLog collectives;
+  Communication communication;
   Throttling throttling;  // These two in the steady state.
   std::optional<PowerDraw> power;
   Framework framework{};
@@ -96,6 +96,7 @@ class DeviceTimeline {
   void Add(const StepLimit& limit);
 
   HostLog& host() { return host_; }
+  CollectiveLog& collectives() { return collectives_; }
 
   // Copies the limits that another timeline has not yet passed.
   void InheritSteps(const DeviceTimeline& other);

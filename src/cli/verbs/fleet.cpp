@@ -13,7 +13,7 @@ class Fleet final : public Verb {
     flags.Option("--scheduler", "ADDRESS", scheduler_,
                  "A Dask scheduler, or its scheduler file (default: a cluster on this machine)");
     flags.Count("--workers", workers_, "Of that local cluster (default: one for each core)");
-    DeclareWords(flags, input_.narrowing());
+    DeclareNarrowing(flags, input_.narrowing());
     flags.Json(json_);
     flags.Top(top_);
   }

@@ -17,6 +17,12 @@
 
 namespace gpurec::model {
 
+// What to add to the times of a clock with `its_epoch`, to have those of one with `epoch`.
+inline Duration ShiftBetween(Duration epoch, Duration its_epoch) {
+  constexpr Duration kLimit{int64_t{1} << 60};  // Keeps a damaged one from overflowing a time.
+  return std::clamp(its_epoch - epoch, -kLimit, kLimit);
+}
+
 // The small tables, which are kept whole. The large ones only pass through a Consumer.
 // Ownership: rows point into it, and stay valid when it grows or is moved.
 struct Catalog {
@@ -29,9 +35,8 @@ struct Catalog {
 
   // What to add to the times of a clock with that epoch. The first clock to ask is kept.
   Duration ShiftFrom(Duration its_epoch) {
-    constexpr Duration kLimit{int64_t{1} << 60};  // Keeps a damaged one from overflowing a time.
     if (!epoch) epoch = its_epoch;
-    return std::clamp(its_epoch - *epoch, -kLimit, kLimit);
+    return ShiftBetween(*epoch, its_epoch);
   }
 
   void SetStart(Run& run, Time start) {

@@ -46,11 +46,12 @@ struct Collective {
   const Name* kernel = nullptr;
   const Device* device = nullptr;
   event::StreamId stream{};
+  Time launched;
   OpState state{};
   std::optional<Time> start;  // Both only if the kernel itself was timed.
   std::optional<Time> end;
 
-  using Times = event::Fields<&Collective::called, &Collective::start, &Collective::end>;
+  using Times = event::Fields<&Collective::called, &Collective::launched, &Collective::start, &Collective::end>;
 };
 
 // How far a process had got in a group when its trace ended.

@@ -46,6 +46,7 @@ void CollectiveReplay::Describe(const format::OpenCollectives::List& events, Gpu
     row.kernel = op->name;
     row.device = op->device;
     row.stream = op->stream;
+    row.launched = op->launched;
     row.state = op->state;
     if (row.origin.stack == nullptr) row.origin = op->origin;
     if (op->timed() && op->kind == OpKind::kKernel) {
@@ -69,9 +70,9 @@ void CollectiveReplay::Finish(bool read_all) {
     context_.builder().catalog().notes.push_back(
         {.run = context_.process().run,
          .process = &context_.process(),
-         .text = "collectives in CUDA graphs have no groups or bytes, because NCCL's profiler "
-                 "interface tells of them only from version 5; use NCCL 2.28 or later, with no "
-                 "older plugin",
+         .text = "collectives in CUDA graphs are missing, or have no kernel or sequence, because "
+                 "NCCL's profiler interface tells those only from version 5; use NCCL 2.28 or "
+                 "later, with no older plugin",
          .kind = event::NoteKind::kGap});
   }
   open_ = {};

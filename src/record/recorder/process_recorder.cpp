@@ -277,7 +277,7 @@ void ProcessRecorder::Report(const event::Scratch& scratch) noexcept {
 // It is lost only with the stage that makes its row.
 void ProcessRecorder::Report(const event::Collective& collective) noexcept {
   using enum event::Collective::Stage;
-  const bool makes_row = collective.stage != kCalled && collective.stage != kStanding;
+  const bool makes_row = collective.stage > kCalled && collective.stage < kStanding;
   if (ThreadRecorder* thread = Thread()) {
     thread->Append(&ThreadWriters::calls, collective,
                    makes_row ? LossKind::kCollectiveRingFull : LossKind::kUnknown);

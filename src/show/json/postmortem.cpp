@@ -83,6 +83,27 @@ Json ProcessJson(const analysis::ProcessState& state) {
           {"streams_cut", state.streams_cut}};
 }
 
+Json ArrivalJson(const analysis::Arrival* arrival) {
+  return {{"rank", analysis::RankOf(*arrival->process, arrival->seat)},
+          {"function", OrNull(model::ToString(arrival->call.function))},
+          {"bytes", OrNull(arrival->call.bytes)},
+          {"datatype", OrNull(model::ToString(arrival->call.datatype))},
+          {"peer", OrNull(event::ValueOf(arrival->call.peer))},
+          {"origin", OriginJson({.stack = arrival->stack})}};
+}
+
+Json StandstillJson(const analysis::Standstill& call) {
+  const analysis::Arrival& first = call.first();
+  const auto rank_of = [](const auto& each) { return analysis::RankOf(*each.process, each.seat); };
+  return {{"group_id", static_cast<int64_t>(first.seat.group)},
+          {"group_size", first.seat.size != 0 ? Json(first.seat.size) : Json()},
+          {"sequence", first.sequence != 0 ? Json(first.sequence) : Json()},
+          {"mismatch", call.mismatch},
+          {"entered", ArrayOf(call.entered, ArrivalJson)},
+          {"absent", ArrayOf(call.absent, rank_of)},
+          {"unrecorded_members", call.unrecorded}};
+}
+
 Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
   const auto owner_json = [&](const analysis::Owner& owner) {
     return WithCached(WithPool(*owner.pool, OwnerJson(owner)), *owner.pool, failure.cached);
@@ -116,6 +137,7 @@ Json PostmortemJson(const analysis::Postmortem& postmortem, const model::Catalog
   return {{"verdict", Verdict(postmortem)},
           {"out_of_memory", IfSet(postmortem.out_of_memory, OutOfMemoryJson)},
           {"collective", IfSet(postmortem.rendezvous, rendezvous_json)},
+          {"collectives", postmortem.rendezvous ? ArrayOf(postmortem.rendezvous->calls, StandstillJson) : Json::array()},
           {"processes", ArrayOf(postmortem.processes, ProcessJson)},
           {"notes", analysis::GatherNotes(catalog)}};
 }

@@ -94,14 +94,16 @@ Json ToJson(const analysis::Finding& row) {
 }
 
 Json ToJson(const analysis::Straggler& row) {
-  return WithDevice(*row.device, {{"cost_ns", row.cost.count()},
+  return WithDevice(*row.device, {{"pid", OrNull(row.device->process->pid)},
+ {"cost_ns", row.cost.count()},
                                   {"instead", row.instead ? ToJson(*row.instead) : Json()}});
 }
 
 Json ToJson(const analysis::RankShare& row) {
   return WithDevice(*row.device, {{"waiting_ns", row.waiting.count()},
                                   {"transfer_ns", row.transfer.count()},
-                                  {"times_last", row.times_last},
+                                  {"bubble_ns", row.bubble.count()},
+{"times_last", row.times_last},
                                   {"delay_ns", row.delay.count()},
                                   {"clock_offset_ns", row.clock_offset.count()},
                                   {"clock_error_ns", row.clock_error.count()}});
@@ -112,6 +114,30 @@ Json ToJson(const analysis::CollectiveTotals& row) {
           {"count", row.count},
           {"waiting_ns", row.waiting.count()},
           {"transfer_ns", row.transfer.count()}};
+}
+
+Json ToJson(const analysis::Bandwidth& row) {
+  using Known = analysis::Bandwidth::Known;
+  return {{"function", OrNull(model::ToString(row.function))},
+          {"group_size", row.group_size != 0 ? Json(row.group_size) : Json()},
+          {"count", row.count},
+          {"bytes", row.bytes / row.count},
+          {"waiting_ns", row.known == Known::kAll ? Json(row.waiting.count()) : Json()},
+          {"transfer_ns", row.known != Known::kNothing ? Json(row.transfer.count()) : Json()},
+          {"algorithm_bytes_per_second", OrNull(row.algorithm())},
+          {"bus_bytes_per_second", OrNull(row.bus())},
+          {"lower_bound", row.known == Known::kBound}};
+}
+
+Json SlowLinksJson(const analysis::Ranks& ranks) {
+  return ArrayOf(ranks.slow_links, [&](const analysis::SlowLink& row) -> Json {
+    return {{"ranks", ArrayOf(row.ranks, [&](size_t at) { return OrNull(ranks.shares[at].device->rank); })},
+            {"function", OrNull(model::ToString(row.function))},
+            {"bytes", row.bytes},
+            {"transfer_ns", row.transfer.count()},
+            {"usual_ns", row.usual.count()},
+            {"cost_ns", row.cost.count()}};
+  });
 }
 
 Json ToJson(const analysis::Totals& row) {
@@ -236,6 +262,9 @@ Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog
           {"missing_ranks", ranks.missing},
           {"collectives", RowsJson(ranks.collectives)},
           {"unmatched_collectives", ranks.unmatched},
+          {"partial_collectives", ranks.partial},
+          {"bandwidths", RowsJson(ranks.bandwidths)},
+          {"slow_links", SlowLinksJson(ranks)},
           {"transfers", RowsJson(summary.transfers)},
           {"calls", RowsJson(summary.calls)},
           {"host_zones", HostZonesJson(summary)},

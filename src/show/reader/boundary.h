@@ -40,6 +40,9 @@ void HandOver(std::span<const std::byte> bytes, gpurec_bytes* out);
 void HandOver(std::string_view text, gpurec_bytes* out);
 void HandOverCaveats(const model::Catalog& catalog, gpurec_bytes* out);
 
+// Not yet prepared.
+report::Input InputFrom(const gpurec_trace_options* options);
+
 report::SummaryRequest RequestFrom(const gpurec_print_options* given);
 
 }  // namespace gpurec::reader

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "analysis/fleet/digest_coding.h"
 #include "base/text.h"
 #include "read/files/runs.h"
 #include "show/json/fleet.h"
@@ -13,12 +14,27 @@ using namespace gpurec::reader;
 
 namespace {
 
+ByteView ViewOf(const gpurec_bytes& bytes) {
+  return {reinterpret_cast<const uint8_t*>(bytes.data), bytes.count};
+}
+
 analysis::Digest Merged(std::span<const gpurec_bytes> encoded) {
   analysis::Digest digest;
-  for (const gpurec_bytes& part : encoded) {
-    digest.Add({reinterpret_cast<const uint8_t*>(part.data), part.count});
-  }
+  for (const gpurec_bytes& part : encoded) digest.Add(ViewOf(part));
   return digest;
+}
+
+void MakeDigest(const report::Input& input, size_t parts, gpurec_bytes* digest, gpurec_bytes* runs) {
+  analysis::Summarizer summarizer(input.SummaryOptions());
+  model::Catalog catalog = input.Read(summarizer);
+  analysis::Summary summary = summarizer.Finish(catalog);
+  std::vector<uint64_t> identities;
+  for (const model::Run& run : catalog.runs) {
+    if (run.identity != 0) identities.push_back(run.identity);
+  }
+  const Bytes encoded = analysis::Digest(std::move(summary), std::move(catalog), parts).Encode();
+  HandOver(std::as_bytes(std::span(identities)), runs);
+  HandOver(std::as_bytes(std::span(encoded)), digest);
 }
 
 }  // namespace
@@ -32,17 +48,31 @@ gpurec_status gpurec_trace_digest(const gpurec_trace* trace, size_t parts, gpure
   return Answer([&] {
     const report::Input input = Given(trace).input;
     if (input.narrows())
-      throw UsageError("a digest is of whole traces; open them with no narrowing");
-    analysis::Summarizer summarizer(input.SummaryOptions());
-    model::Catalog catalog = input.Read(summarizer);
-    analysis::Summary summary = summarizer.Finish(catalog);
-    std::vector<uint64_t> identities;
-    for (const model::Run& run : catalog.runs) {
-      if (run.identity != 0) identities.push_back(run.identity);
-    }
-    const Bytes encoded = analysis::Digest(std::move(summary), std::move(catalog), parts).Encode();
-    HandOver(std::as_bytes(std::span(identities)), runs);
-    HandOver(std::as_bytes(std::span(encoded)), digest);
+      throw UsageError("a digest is of whole traces; narrow one with gpurec_part_digest");
+    MakeDigest(input, parts, digest, runs);
+  });
+}
+
+gpurec_status gpurec_part_digest(const gpurec_trace_options* options, const gpurec_bytes* clock,
+                                 size_t parts, gpurec_bytes* digest, gpurec_bytes* runs) {
+  return Answer([&] {
+    report::Input input = InputFrom(options);
+    input.BecomePart(clock != nullptr ? std::optional(analysis::DecodeJobClock(ViewOf(*clock)))
+                                      : std::nullopt);
+    input.Prepare();
+    MakeDigest(input, parts, digest, runs);
+  });
+}
+
+gpurec_status gpurec_digest_clock(const gpurec_bytes* digest, const gpurec_trace_options* options,
+                                  gpurec_bytes* clock) {
+  return Answer([&] {
+    const gpurec_trace_options asked = Load(options);
+    const analysis::Fleet fleet =
+        Merged({&Given(digest), 1}).Conclude({.step_name = OrEmpty(asked.step_zone)});
+    const Bytes encoded = analysis::EncodeJobClock(analysis::JobClock::Of(
+        fleet.catalog, fleet.summary.ranks, (asked.flags & GPUREC_TRACE_ALIGN) != 0));
+    HandOver(std::as_bytes(std::span(encoded)), clock);
   });
 }
 

@@ -28,6 +28,23 @@ std::vector<analysis::Range> ListFlag(const std::string& flag, const std::string
   throw UsageError(flag + " takes numbers, such as 3 or 0,4-7, and not " + text);
 }
 
+// All that needs no reading.
+analysis::Selection ParseSelection(const Narrowing& by) {
+  analysis::Selection selection{.from = TimeFlag("--from", by.from),
+                                .to = TimeFlag("--to", by.to),
+                                .ranks = ListFlag("--rank", by.ranks),
+                                .devices = ListFlag("--device", by.devices),
+                                .name = Lower(by.name)};
+  if (selection.to && *selection.to <= selection.from.value_or(Duration())) {
+    throw UsageError("--to must be later than --from");
+  }
+  const std::optional<analysis::Range> numbers = analysis::ParseRange(by.steps);
+  if (!by.steps.empty() && (!numbers || numbers->first == 0)) {
+    throw UsageError("--steps counts from 1 and takes 7, 10-20 or 10-, and not " + by.steps);
+  }
+  return selection;
+}
+
 }  // namespace
 
 void Input::Prepare() const {
@@ -76,25 +93,22 @@ Input Input::With(const std::string& path) const {
   return other;
 }
 
+void Input::BecomePart(std::optional<analysis::JobClock> clock) {
+  job_ = std::move(clock);
+  selection_.reset();
+  if (job_) return;
+  ParseSelection(narrowing_);
+  narrowing_ = {.ranks = narrowing_.ranks, .step_zone = narrowing_.step_zone, .comm = narrowing_.comm};
+}
+
 analysis::Selection Input::Selection() const {
   if (!selection_) selection_ = Select();
   return *selection_;
 }
 
 analysis::Selection Input::Select() const {
-  analysis::Selection selection{.from = TimeFlag("--from", narrowing_.from),
-                                .to = TimeFlag("--to", narrowing_.to),
-                                .ranks = ListFlag("--rank", narrowing_.ranks),
-                                .devices = ListFlag("--device", narrowing_.devices),
-                                .name = Lower(narrowing_.name)};
-  if (selection.to && *selection.to <= selection.from.value_or(Duration())) {
-    throw UsageError("--to must be later than --from");
-  }
-  const std::optional<analysis::Range> numbers = analysis::ParseRange(narrowing_.steps);
-  if (!narrowing_.steps.empty() && (!numbers || numbers->first == 0)) {
-    throw UsageError("--steps counts from 1 and takes 7, 10-20 or 10-, and not " +
-                     narrowing_.steps);
-  }
+  analysis::Selection selection = ParseSelection(narrowing_);
+  selection.job = job_;
   // Each of these passes sees the clocks as the one before has left them.
   const auto look = [&](const char* activity, size_t max_steps, const auto& use) {
     analysis::Summarizer summarizer({.step_name = narrowing_.step_zone,
@@ -106,9 +120,12 @@ analysis::Selection Input::Select() const {
     const model::Catalog catalog = ReadAll(narrower, activity);
     use(summarizer.Finish(catalog));
   };
-  if (narrowing_.align)
-    look("aligning", 1, [&](const auto& summary) { selection.Align(summary.ranks); });
-  if (numbers) {
+  if (narrowing_.align) {
+    look("aligning", 1, [&](const auto& summary) {
+      job_ ? selection.AlignWithJob(summary) : selection.Align(summary.ranks);
+    });
+  }
+  if (const std::optional<analysis::Range> numbers = analysis::ParseRange(narrowing_.steps)) {
     look("finding steps", SIZE_MAX,
          [&](const auto& summary) { selection.ChooseSteps(summary, *numbers); });
   }
@@ -116,8 +133,9 @@ analysis::Selection Input::Select() const {
 }
 
 files::ReadOptions Input::OptionsFor(analysis::Narrower& narrower) const {
-  return {.from = narrowing_.align ? std::nullopt : narrower.selection().from,
-          .to = narrowing_.align ? std::nullopt : narrower.selection().to,
+  const bool has_other_clock = narrowing_.align || job_;
+  return {.from = has_other_clock ? std::nullopt : narrower.selection().from,
+          .to = has_other_clock ? std::nullopt : narrower.selection().to,
           .progress = ProgressOf("reading"),
           .opened = [&narrower](const model::Catalog& catalog) { narrower.Open(catalog); },
           .cache = &cache_};

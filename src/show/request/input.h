@@ -41,6 +41,9 @@ class Input {
   // Does now all that needs doing only once, so that a bad path or flag is told now.
   void Prepare() const;
 
+  // Makes it one part of a job. With no clock it is narrowed only by rank, as it must be to find that.
+  void BecomePart(std::optional<analysis::JobClock> clock);
+
   // It may be called again, for another pass.
   model::Catalog Read(model::Consumer& consumer) const;
 
@@ -75,6 +78,7 @@ class Input {
 
   std::vector<std::string> paths_;
   Narrowing narrowing_;
+  std::optional<analysis::JobClock> job_;
   Watcher watcher_;
   mutable files::ImportCache cache_;
   mutable std::optional<analysis::Selection> selection_;

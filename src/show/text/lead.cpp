@@ -56,8 +56,8 @@ void AddSlowest(const Steps& steps, SummaryPage& page) {
 
 std::string On(const DeviceSummary& device, const Summary& summary) {
   if (summary.devices.size() < 2) return "";
-  return device.rank ? fmt::format(" on rank {}", *device.rank)
-                     : " on device " + DeviceName(device);
+  const std::string name = NameAmong(summary.ranks, device);
+  return " on " + (name.starts_with("device") ? "device " + DeviceName(device) : name);
 }
 
 std::string Where(const Finding& finding, const Summary& summary) {

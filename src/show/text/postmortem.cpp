@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "read/model/enum_names.h"
 #include "show/text/origin.h"
+#include "show/text/rendezvous.h"
 
 namespace gpurec::report {
 namespace {
@@ -45,10 +46,6 @@ std::string StreamText(const model::Device* device, event::StreamId stream) {
 
 const char* Hedge(analysis::Bound bound) {
   return std::to_array({"", "at least ", "at most ", "about "})[static_cast<size_t>(bound)];
-}
-
-std::string Ranks(const std::vector<uint32_t>& ranks) {
-  return (ranks.size() == 1 ? "rank " : "ranks ") + analysis::FormatRanges(ranks);
 }
 
 std::string EndingOf(const model::Process& process) {
@@ -174,32 +171,28 @@ const model::HostSample* LeadingThread(const ProcessState& state) {
   return nullptr;
 }
 
-void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& rendezvous,
-                   Lines& lines) {
-  const std::string waiting =
-      fmt::format("{} {} in {}", Ranks(rendezvous.waiting),
-                  rendezvous.waiting.size() == 1 ? "waits" : "wait", Short(rendezvous.collective));
-  std::vector<uint32_t> absent;
-  absent.reserve(rendezvous.absent.size());
-  for (const size_t index : rendezvous.absent)
-    absent.push_back(postmortem.processes[index].process->rank.value_or(0));
-  if (!absent.empty()) {
-    lines.push_back(fmt::format("{}, which {} did not reach", waiting, Ranks(absent)));
-  } else {
-    lines.push_back(
-        waiting +
-        (rendezvous.unrecorded.empty()
-             ? ", and no rank is missing; look at the network, or for calls that do not match"
-             : ""));
-  }
-  for (size_t shown = 0; shown < std::min(absent.size(), kProcessesInVerdict); ++shown) {
+void AddAbsent(const Postmortem& postmortem, const analysis::Rendezvous& rendezvous, Lines& lines) {
+  for (size_t shown = 0; shown < std::min(rendezvous.absent.size(), kProcessesInVerdict); ++shown) {
     const ProcessState& state = postmortem.processes[rendezvous.absent[shown]];
-    lines.push_back("  " + ProcessText(*state.process) + " " + Doing(state));
+    const analysis::Arrival* elsewhere =
+        rendezvous.calls.empty() ? nullptr : rendezvous.calls.front().absent[shown].waits_in;
+    lines.push_back("  " + ProcessText(*state.process) + " " +
+                    (elsewhere != nullptr ? "waits in " + CallText(*elsewhere) : Doing(state)));
     if (const model::HostSample* thread = LeadingThread(state))
       lines.push_back("    it was last seen " + StandingText(*thread));
   }
+}
+
+void AddRendezvous(const Postmortem& postmortem, const analysis::Rendezvous& rendezvous,
+                   Lines& lines) {
+  std::ranges::move(RendezvousLines(postmortem, rendezvous), std::back_inserter(lines));
+  AddAbsent(postmortem, rendezvous, lines);
+  if (rendezvous.calls.size() > 1) {
+    lines.push_back(fmt::format("  ranks wait in {}, too; see: gpurec postmortem --json",
+                                Counted(rendezvous.calls.size() - 1, "other call")));
+  }
   if (!rendezvous.unrecorded.empty()) {
-    lines.push_back("  nothing was recorded of " + Ranks(rendezvous.unrecorded) +
+    lines.push_back("  nothing was recorded of " + analysis::NameRanks(rendezvous.unrecorded) +
                     "; add the traces of other hosts, if there are any");
   }
 }
@@ -254,9 +247,10 @@ Lines Verdict(const Postmortem& postmortem, size_t owners, size_t candidates) {
           "more processes with a GPU fault", lines);
   if (postmortem.out_of_memory) AddOutOfMemory(*postmortem.out_of_memory, owners, lines);
   if (postmortem.rendezvous) AddRendezvous(postmortem, *postmortem.rendezvous, lines);
+  const bool waits = postmortem.rendezvous && !postmortem.rendezvous->waiting.empty();
   size_t unfinished = 0;
   for (const ProcessState& state : postmortem.processes) {
-    if (postmortem.rendezvous || state.fault || state.FirstPending() == nullptr) continue;
+    if (waits || state.fault || state.FirstPending() == nullptr) continue;
     if (unfinished++ < kProcessesInVerdict) AddUnfinished(state, candidates, lines);
   }
   AddRest(unfinished, kProcessesInVerdict, "", "more process with unfinished work",

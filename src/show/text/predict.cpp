@@ -12,7 +12,7 @@ void AddSavings(const analysis::Summary& summary, SummaryPage& page) {
   std::vector<analysis::Finding> findings = summary.findings;
   std::erase_if(findings, [](const analysis::Finding& each) {
     const auto mend = analysis::MendingOf(each.id);
-    return !each.saving || !mend || mend->empty();
+    return !each.saving || (each.id != analysis::kStraggler && (!mend || mend->empty()));
   });
   page.Table({{"step"}, {"saving"}, {"with", kLeft}}, findings,
              [](const analysis::Finding& each) -> SummaryPage::Cells {

@@ -21,23 +21,6 @@ using model::kNoName;
 constexpr size_t kNumbersWidth = 48;
 constexpr size_t kNarrowestName = 32;
 
-// A table whose rows end with the rank and the name of a device.
-template <class Rows, class DeviceOf, class MakeCells>
-void DeviceTable(std::vector<TextTable::Column> columns, const Rows& rows, DeviceOf device_of,
-                 MakeCells make_cells, SummaryPage& page) {
-  const bool ranks =
-      std::ranges::any_of(rows, [&](const auto& row) { return device_of(row).rank.has_value(); });
-  if (ranks) columns.push_back({"rank"});
-  columns.push_back({"device", kLeft});
-  page.Table(columns, rows, [&](const auto& row) {
-    const DeviceSummary& device = device_of(row);
-    Cells cells = make_cells(row);
-    if (ranks) cells.push_back(device.rank ? std::to_string(*device.rank) : "");
-    cells.push_back(page.Fit(DeviceName(device)));
-    return cells;
-  });
-}
-
 void AddIdle(const Summary& summary, SummaryPage& page) {
   std::vector<TextTable::Column> columns{{"idle"}};
   std::vector<Duration analysis::IdleTimes::*> causes;
@@ -134,35 +117,6 @@ void AddDevices(const Summary& summary, SummaryPage& page) {
   };
   DeviceTable(columns, summary.devices, std::identity(), cells_of, page);
   if (summary.knows_idle) AddIdle(summary, page);
-}
-
-void AddRanks(const Summary& summary, SummaryPage& page) {
-  const analysis::Ranks& ranks = summary.ranks;
-  if (ranks.matched > 0) {
-    const auto device_of = [](const analysis::RankShare& row) -> auto& { return *row.device; };
-    const auto cells_of = [](const analysis::RankShare& row) -> Cells {
-      return {FormatDuration(row.waiting),    FormatDuration(row.transfer),
-              FormatCount(row.times_last),    FormatDuration(row.delay),
-              FormatSigned(row.clock_offset), "±" + FormatDuration(row.clock_error)};
-    };
-    DeviceTable({{"waiting"}, {"transfer"}, {"came last"}, {"held up"}, {"clock"}, {"error"}},
-                ranks.shares, device_of, cells_of, page);
-    page.Table({{"waiting"}, {"transfer"}, {"count"}, {"collective, on the mean rank", kLeft}},
-               ranks.collectives, [&](const analysis::CollectiveTotals& row) -> Cells {
-                 return {FormatDuration(row.waiting), FormatDuration(row.transfer),
-                         FormatCount(row.count), page.Short(row.name)};
-               });
-  }
-  if (ranks.unmatched > 0 || !ranks.missing.empty()) page.Gap();
-  if (ranks.unmatched > 0) {
-    page.Line(Counted(ranks.unmatched, "collective") + " could not be matched on every rank");
-  }
-  if (!ranks.missing.empty()) {
-    page.Paragraph(
-        "", fmt::format("{} of the job {} missing: {}", Counted(ranks.missing.size(), "rank"),
-                        ranks.missing.size() == 1 ? "is" : "are",
-                        analysis::FormatRanges(ranks.missing)));
-  }
 }
 
 }  // namespace gpurec::report

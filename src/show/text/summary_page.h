@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -67,6 +68,30 @@ class SummaryPage {
 
 // "0: NVIDIA H100"
 std::string DeviceName(const analysis::DeviceSummary& row);
+
+// A table whose rows end with the rank and the name of a device. Where that leaves two rows alike,
+// the process tells them apart.
+template <class Rows, class DeviceOf, class MakeCells>
+void DeviceTable(std::vector<TextTable::Column> columns, const Rows& rows, DeviceOf device_of,
+                 MakeCells make_cells, SummaryPage& page) {
+  bool ranks = false;
+  std::set<std::string> names;
+  for (const auto& row : rows) {
+    ranks |= device_of(row).rank.has_value();
+    names.insert(DeviceName(device_of(row)));
+  }
+  const bool pids = !ranks && names.size() < rows.size();
+  if (ranks || pids) columns.push_back({ranks ? "rank" : "pid"});
+  columns.push_back({"device", kLeft});
+  page.Table(columns, rows, [&](const auto& row) {
+    const analysis::DeviceSummary& device = device_of(row);
+    SummaryPage::Cells cells = make_cells(row);
+    const std::optional<uint32_t> number = ranks ? device.rank : device.process->pid;
+    if (ranks || pids) cells.push_back(number ? std::to_string(*number) : "");
+    cells.push_back(page.Fit(DeviceName(device)));
+    return cells;
+  });
+}
 
 // The sections about time. Each is left out if it has nothing to say.
 void AddDevices(const analysis::Summary& summary, SummaryPage& page);

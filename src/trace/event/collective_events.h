@@ -79,13 +79,13 @@ struct Collective {
     kTied = 4,       // `launch` has it.
     kAlone = 5,      // No kernel is known to have it.
     kStanding = 6,   // No call: the member is in the group, and has got to `sequence` in this lane.
+    kWithdrawn = 7,  // It was called, and other events will tell of it.
   };
 
   static constexpr uint8_t kUnsized = 1;
   static constexpr uint8_t kShare = 2;    // `bytes` is the input divided by the group's size.
   static constexpr uint8_t kCounted = 4;  // `sequence` counts from where the recording began.
-  static constexpr uint8_t kMoved = 8;    // Takes back what an earlier stage said of it.
-  static constexpr uint8_t kByRange = 16;  // Only a range round its call tells of it.
+  static constexpr uint8_t kByRange = 8;  // Only a range round its call tells of it.
 
   Time time;
   uint64_t group = 0;     // The same on every member. 0 if unknown, as are the next and the size.

@@ -36,7 +36,6 @@ void OpenCollectives::Select(uint32_t thread) {
 
 void OpenCollectives::Add(Collective collective) {
   NoteStanding(collective);
-  if ((collective.flags & Collective::kMoved) != 0) Withdraw(collective);
   List& launching = thread_.launching;
   switch (collective.stage) {
     case Stage::kLaunching:
@@ -54,7 +53,8 @@ void OpenCollectives::Add(Collective collective) {
       } else if (thread_.last_launch != event::LaunchId::kNone) {
         TieTo(thread_.last_launch, collective);
       } else {
-        loose_.push_back(collective);
+        ++missed_in_graphs_;
+        loose_.emplace_back(collective).sequence = 0;
       }
       break;
     case Stage::kTied: TieTo(collective.launch, collective); break;
@@ -82,20 +82,6 @@ void OpenCollectives::NoteStanding(const Collective& collective) {
   }
 }
 
-void OpenCollectives::Withdraw(const Collective& moved) {
-  constexpr size_t kMostSearched = 4096;
-  called_.erase({LaneKeyOf(moved), moved.sequence});
-  if (moved.stage == Stage::kStanding) return;
-  auto at = tied_.end();
-  for (size_t searched = 0; searched < std::min(tied_.size(), kMostSearched); ++searched) {
-    --at;
-    if (at->second.sequence == moved.sequence && LaneKeyOf(at->second) == LaneKeyOf(moved)) {
-      tied_.erase(at);
-      return;
-    }
-  }
-}
-
 void OpenCollectives::Loosen(List collectives) {
   std::ranges::move(collectives, std::back_inserter(loose_));
 }
@@ -115,7 +101,6 @@ void OpenCollectives::TieTo(const event::Launch& launch) {
 void OpenCollectives::TieTo(event::LaunchId launch, Collective collective) {
   if (tied_.size() == kMaxOpen) loose_.push_back(tied_.extract(tied_.begin()).mapped());
   collective.launch = launch;
-  collective.flags &= static_cast<uint8_t>(~Collective::kMoved);
   tied_.emplace(Tie(launch, collective.is_captured() ? collective.origin.zone : event::ZoneId()),
                 collective);
 }

@@ -61,7 +61,7 @@ class OpenCollectives {
 
   const std::map<LaneKey, Standing>& standings() const { return standings_; }
 
-  // How many were told of only as they were put into a graph, and so never as they ran.
+  // How many an older NCCL told of only at their capture, or apart from any launch.
   uint64_t missed_in_graphs() const { return missed_in_graphs_; }
 
  private:
@@ -74,7 +74,6 @@ class OpenCollectives {
   using Tie = std::pair<event::LaunchId, event::ZoneId>;
 
   void NoteStanding(const event::Collective& collective);
-  void Withdraw(const event::Collective& moved);
   void Loosen(List collectives);
   void TieTo(const event::Launch& launch);
   void TieTo(event::LaunchId launch, event::Collective collective);

@@ -80,6 +80,12 @@ uint32_t Dictionary::ShapeNumber(const Shape& shape) {
   return number;
 }
 
+uint32_t Dictionary::CommShapeNumber(const CommShape& shape) {
+  const uint32_t number = comm_shapes_.NumberOf(shape, kMaxShapes);
+  if (number == 0) remarks_.Count(kNoDetail);
+  return number;
+}
+
 event::Site Dictionary::operator[](event::SiteId id) const {
   const auto& [name, function, file, line, kind, detail] = sites_[Number(id)];
   return {.id = id,

@@ -23,8 +23,25 @@ struct Shape {
   event::Maybe local_bytes{};
   uint32_t graph = 0;
   uint32_t node = 0;
+  uint32_t collective = 0;  // The number of its CommShape.
 
   bool operator==(const Shape&) const = default;
+};
+
+// What many calls of one collective have in common.
+struct CommShape {
+  uint64_t group = 0;  // 0 if unknown, as is the size.
+  uint64_t bytes = 0;
+  uint32_t group_size = 0;
+  event::NameId ranks{};  // The group's, as PyTorch lists them. They may tell the `member`.
+  event::Maybe member{};
+  event::Maybe peer{};
+  uint32_t flags = 0;  // These three as in event::Collective.
+  event::CommFunction function{};
+  event::DataType datatype{};
+  uint16_t padding = 0;
+
+  bool operator==(const CommShape&) const = default;
 };
 
 // Numbers the distinct values of a struct that has no padding, from 1. The blank one is 0.
@@ -76,11 +93,13 @@ class Dictionary {
   event::PathId Path(event::PathId outer, event::SiteId site);
 
   uint32_t ShapeNumber(const Shape& shape);
+  uint32_t CommShapeNumber(const CommShape& shape);
 
   std::string_view operator[](event::NameId id) const { return texts_[static_cast<size_t>(id)]; }
   event::Site operator[](event::SiteId id) const;
   event::Path operator[](event::PathId id) const;
   const Shape& shape(uint32_t number) const { return shapes_[number]; }
+  const CommShape& comm_shape(uint32_t number) const { return comm_shapes_[number]; }
 
  private:
   struct TextHash {
@@ -97,6 +116,7 @@ class Dictionary {
   Numbering<SiteKey> sites_;
   Numbering<PathKey> paths_;
   Numbering<Shape> shapes_;
+  Numbering<CommShape> comm_shapes_;
 };
 
 // For the fields of a Record, which hold ids of several kinds.

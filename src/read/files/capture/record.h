@@ -25,6 +25,7 @@ enum class Kind : uint8_t {
   kFree,
   kAllocFailure,
   kScratch,
+  kCollective,  // A range round its call. `extra` is its CommShape.
   kEnd,  // Of the latest zone or range that began with the same `link`.
 };
 

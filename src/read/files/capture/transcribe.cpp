@@ -6,6 +6,7 @@
 #include <queue>
 
 #include "base/quantity.h"
+#include "read/files/capture/collectives.h"
 #include "read/files/capture/forward_stacks.h"
 #include "read/files/capture/join/join.h"
 #include "read/files/capture/process_writer.h"
@@ -50,6 +51,7 @@ class Transcriber {
  private:
   struct Process {
     ProcessWriter writer;
+    CollectiveCounter collectives;
     uint64_t zones = 0;
     uint64_t waiting = 0;  // Records that are in no chunk yet.
     Stamp last = 0;
@@ -96,7 +98,7 @@ class Transcriber {
   bool RunsBackward(const Thread& thread) const;
   void WriteZone(const Record& record, Thread& thread);
   void WriteCall(const Record& record, Thread& thread);
-  void WriteOp(const Record& record, ProcessWriter& writer);
+  void WriteOp(const Record& record, Process& process);
 
   event::Origin OriginOn(Thread& thread);
 
@@ -167,7 +169,14 @@ void Transcriber::Write(const Record& record, Thread& thread) {
       if (!thread.scopes.Enter(record, {})) capture_.remarks.Count(kTooDeep);
       break;
     case Kind::kCall: WriteCall(record, thread); break;
-    case Kind::kOp: WriteOp(record, writer); break;
+    case Kind::kOp: WriteOp(record, *thread.process); break;
+    case Kind::kCollective: {
+      event::Collective collective = thread.process->collectives.Next(record.extra);
+      collective.time = time;
+      collective.stage = event::Collective::Stage::kLaunching;
+      writer.Add(collective);
+      break;
+    }
     case Kind::kGpuZone: {
       const event::ZoneId id{++thread.process->zones};
       writer.Add(event::GpuZoneBegin{.id = id, .site = writer.Use(site), .stream = record.stream});
@@ -253,7 +262,8 @@ void Transcriber::WriteCall(const Record& record, Thread& thread) {
                             contradicts ? event::Outcome::kUnknown : record.outcome});
 }
 
-void Transcriber::WriteOp(const Record& record, ProcessWriter& writer) {
+void Transcriber::WriteOp(const Record& record, Process& process) {
+  ProcessWriter& writer = process.writer;
   const Shape& shape = dictionary_.shape(record.extra);
   event::Op op{.launch = event::LaunchId{record.link},
                .name = writer.Use(NameId{record.subject}),
@@ -273,6 +283,13 @@ void Transcriber::WriteOp(const Record& record, ProcessWriter& writer) {
   if (record.op != OpKind::kKernel) {
     writer.Add(event::Transfer{op, record.amount, record.op, record.source, record.destination});
     return;
+  }
+  if (shape.collective != 0) {
+    event::Collective collective = process.collectives.Next(shape.collective);
+    collective.time = timebase_(now_);
+    collective.launch = op.launch;
+    collective.stage = event::Collective::Stage::kTied;
+    writer.Add(collective);
   }
   writer.Add(event::Kernel{op, record.amount, shape.grid[0], shape.grid[1], shape.grid[2],
                            shape.block[0], shape.block[1], shape.block[2], shape.registers,
@@ -312,17 +329,21 @@ event::Origin Transcriber::OriginOn(Thread& thread) {
 Transcriber::Process& Transcriber::ProcessOf(ProcessId id) {
   if (const auto found = processes_.find(id); found != processes_.end()) return found->second;
   const auto number = static_cast<uint32_t>(processes_.size() + 1);
-  Process& process =
-      processes_.emplace(id, Process{.writer = {capture_, number, Store()}, .last = now_})
-          .first->second;
   const Capture::Process& known = capture_[id];
+  const std::optional<uint32_t> rank = known.rank ? known.rank : capture_.rank;
+  const uint32_t world_size = known.rank ? known.world_size : capture_.world_size;
+  Process& process = processes_
+                         .emplace(id, Process{.writer = {capture_, number, Store()},
+                                              .collectives = {dictionary_, rank, world_size},
+                                              .last = now_})
+                         .first->second;
   process.writer.Add(
       event::ProcessStart{.time = timebase_(now_),
                           .birth = number,
                           .pid = known.pid,
-                          .rank = event::ToMaybe(known.rank ? known.rank : capture_.rank),
+                          .rank = event::ToMaybe(rank),
                           .command = process.writer.Use(known.command),
-                          .world_size = known.rank ? known.world_size : capture_.world_size});
+                          .world_size = world_size});
   return process;
 }
 

@@ -252,7 +252,10 @@ void ChromeReader::TakeOp(Record op, OpKind kind) {
   op.op = kind;
   op.state = is.state;
   op.subject = Number(capture_.dictionary.Name(event_.name));
-  op.extra = capture_.dictionary.ShapeNumber(is.shape);
+  Shape shape = is.shape;
+  if (kind == OpKind::kKernel)
+    shape.collective = event_.collective.NumberIn(capture_.dictionary, event_.name);
+  op.extra = capture_.dictionary.ShapeNumber(shape);
   op.device = capture_.FindDevice(is.device.value_or(is.pid.key));
   if (kind != OpKind::kKernel) op.amount = Unsigned(is.bytes);
   if (kind == OpKind::kCopy) DescribeCopy(capture_.dictionary, op);

@@ -45,6 +45,7 @@ Enum FromWord(std::string_view word, Enum otherwise) {
   for (std::string* text : {&name, &category, &id_text, &label, &shapes, &stack, &details})
     text->clear();
   series.clear();
+  collective.Clear();
   json.Members([&](std::string_view key) { ReadMember(json, key); });
 }
 
@@ -117,7 +118,7 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
   } else if (key == "source" || key == "destination") {
     event::Memory& memory = key == "source" ? is.source : is.destination;
     memory = FromWord(json.Text(), memory);
-  } else {
+  } else if (!collective.Read(json, key)) {
     json.Skip();
   }
 }

@@ -5,6 +5,7 @@
 
 #include "read/files/capture/dictionary.h"
 #include "read/files/capture/record.h"
+#include "read/files/chrome/comm_arguments.h"
 #include "read/files/parse/json.h"
 
 namespace gpurec::imports {
@@ -53,6 +54,7 @@ struct ChromeEvent {
   std::string shapes;
   std::string stack;
   std::string details;                                 // XLA's, of a kernel, a copy or a fill.
+  CommArguments collective;
   std::vector<std::pair<std::string, double>> series;  // Of a counter.
 
  private:

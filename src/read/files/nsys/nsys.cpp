@@ -9,6 +9,7 @@
 #include "read/files/capture/formats.h"
 #include "read/files/capture/pytorch.h"
 #include "read/files/capture/string_table.h"
+#include "read/files/nsys/nccl_ranges.h"
 #include "read/files/parse/decimal.h"
 
 namespace gpurec::imports {
@@ -263,8 +264,15 @@ void Nsys::ReadRanges() {
   constexpr int64_t kStartEnd = 60;
   constexpr int64_t kDomain = 75;
   std::map<std::pair<ProcessId, int64_t>, event::NameId> domains;
+  NcclRanges nccl(database_, capture_);
+  if (database_.Has("NVTX_PAYLOAD_SCHEMA_ENTRIES")) {
+    database_.Scan("NVTX_EVENTS", {"binaryData", "globalTid"}, [&](const Row& row) {
+      if (!row.Blob(0).empty()) nccl.Survey(capture_[Thread(row.Whole(1))].process, row.Blob(0));
+    });
+  }
   database_.ScanEvents(
-      "NVTX_EVENTS", {"start", "end", "globalTid", "eventType", "text", "textId", "domainId"},
+      "NVTX_EVENTS",
+      {"start", "end", "globalTid", "eventType", "text", "textId", "domainId", "binaryData"},
       [&](const Row& row) {
         const int64_t type = row.Whole(3).value_or(kPushPop);
         if (type != kMark && type != kPushPop && type != kStartEnd && type != kDomain) return;
@@ -278,6 +286,7 @@ void Nsys::ReadRanges() {
           return;
         }
         if (type != kPushPop) zone.kind = type == kMark ? Kind::kMark : Kind::kRange;
+        if (type == kPushPop) nccl.Take(zone, name, row.Blob(7));
         const auto found = domains.find(domain);
         NameZone(capture_, zone, name, event::SiteKind::kZone,
                  found != domains.end() ? capture_.dictionary[found->second] : "");

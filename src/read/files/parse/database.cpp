@@ -53,6 +53,12 @@ std::optional<int64_t> Database::Row::Whole(int column) const {
   }
 }
 
+std::string_view Database::Row::Blob(int column) const {
+  if (statement_ == nullptr || sqlite3_column_type(statement_, column) != SQLITE_BLOB) return {};
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
 std::string_view Database::Row::Text(int column) const {
   if (statement_ == nullptr) return {};
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_, column));

@@ -41,6 +41,7 @@ class Database {
     std::optional<int64_t> Whole(int column) const;
     Stamp Time(int column) const { return Whole(column).value_or(kNever); }
     std::string_view Text(int column) const;
+    std::string_view Blob(int column) const;  // Empty unless it is one.
 
    private:
     sqlite3_stmt* statement_ = nullptr;

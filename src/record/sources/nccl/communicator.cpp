@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/hash.h"
+#include "base/process.h"
+
 namespace gpurec::nccl {
 namespace {
 
@@ -24,7 +27,8 @@ Communicator::Communicator(recorder::Recorder& recorder, uint64_t hash, int size
              .group = hash,
              .group_size = static_cast<uint32_t>(std::max(size, 0)),
              .member = RankOrUnknown(member),
-             .stage = Stage::kStanding} {
+             .stage = Stage::kStanding},
+      hands_over_late_(EnvironmentValue("CUDA_LAUNCH_BLOCKING") == "1") {
   if (hash != 0) recorder_.Report(blank_);
 }
 
@@ -54,13 +58,21 @@ void Communicator::Capture(Collective collective) {
   recorder_.Capture(collective, SequenceOf(collective));
 }
 
+// A stack would double what a call costs, and its launch mostly has one. But it is a new kind of
+// call that hangs before its launch, or that differs from the other members'.
+bool Communicator::IsNew(const Call& call) {
+  const uint64_t kind = ((call.bytes.value_or(0) << 8) | static_cast<uint8_t>(call.function)) + 1;
+  return std::exchange(kinds_[(kind * kGoldenRatio) >> (64 - kKindBits)], kind) != kind;
+}
+
 void Communicator::OnCall(const Call& call, uint64_t batch, bool captured) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(batch_, batch) != batch) {
     EndBatch();
     captured_ = captured;
     blank_.time = recorder_.clock().Now();
-    blank_.origin = recorder_.IsAdmitting() ? recorder_.Here() : event::Origin();
+    hands_over_late_ |= captured;
+    blank_.origin = IsNew(call) && recorder_.IsAdmitting() ? recorder_.Here() : event::Origin();
   }
   const bool is_message = event::IsMessage(call.function);
   if (is_message && (first_message_ || captured_)) return;
@@ -71,13 +83,10 @@ void Communicator::OnCall(const Call& call, uint64_t batch, bool captured) {
   Report(collective, Stage::kCalled);
 }
 
-// A batch that is too large for one kernel gets several. Each is said to have all that is left,
-// and the hand-over then shows what it has not.
+// The hand-over tells which of a large batch's kernels has which call. Where it may be late, all are
+// laid to the first.
 bool Communicator::OnLaunch() {
   const std::scoped_lock lock(mutex_);
-  const bool again = std::exchange(launched_, true);
-  if (again && !handed_over_) unplaced_.clear();
-  handed_over_ = false;
   if (captured_) {
     recorder::Annotations& annotations = recorder_.annotations();
     annotations.Push(annotations.Site("ncclLaunchKernel", "NCCL"), kNest);
@@ -86,26 +95,24 @@ bool Communicator::OnLaunch() {
     for (const Collective& collective : std::exchange(unplaced_, {})) Capture(collective);
     return true;
   }
-  EndCalls();
-  for (Collective& collective : unplaced_) {
-    if (again) collective.flags |= Collective::kMoved;
-    Report(collective, Stage::kLaunching);
-  }
+  WithdrawFirstMessage();
+  if (hands_over_late_) ReportUnplaced(Stage::kLaunching);
   return false;
 }
 
 void Communicator::OnCaptured() noexcept { recorder_.annotations().Pop(kNest); }
 
 void Communicator::OnHandOver(const Call& call, bool at_once) {
-  if (!at_once && !event::IsMessage(call.function)) return;
   const std::scoped_lock lock(mutex_);
-  handed_over_ |= at_once;
+  hands_over_late_ |= !at_once;
   Collective collective = Describe(call);
   if (!event::IsMessage(call.function)) {
     const auto placed = std::ranges::find_if(unplaced_, [&](const Collective& each) {
       return each.function == collective.function && each.bytes == collective.bytes;
     });
-    if (placed != unplaced_.end()) unplaced_.erase(placed);
+    if (!at_once || placed == unplaced_.end()) return;
+    Report(*placed, Stage::kLaunched);
+    unplaced_.erase(placed);
   } else if (at_once && captured_) {
     Capture(collective);
   } else {
@@ -118,21 +125,21 @@ void Communicator::OnHandOver(const Call& call, bool at_once) {
   }
 }
 
-void Communicator::EndCalls() {
-  if (!first_message_) return;
-  first_message_->flags |= Collective::kMoved;
-  Report(*first_message_, Stage::kStanding);
+void Communicator::WithdrawFirstMessage() {
+  if (first_message_) Report(*first_message_, Stage::kWithdrawn);
   first_message_.reset();
+}
+
+void Communicator::ReportUnplaced(Stage stage) {
+  for (Collective& collective : unplaced_) Report(collective, stage);
+  unplaced_.clear();
 }
 
 // What NCCL does with copy engines, or between a member and itself, has no launch.
 void Communicator::EndBatch() {
-  EndCalls();
-  if (!launched_ && !captured_) {
-    for (Collective& collective : unplaced_) Report(collective, Stage::kAlone);
-  }
-  unplaced_.clear();
-  launched_ = false;
+  WithdrawFirstMessage();
+  if (captured_) unplaced_.clear();
+  ReportUnplaced(Stage::kAlone);
 }
 
 void Communicator::OnEnd() {

@@ -51,11 +51,15 @@ class Communicator {
  private:
   using Stage = event::Collective::Stage;
 
+  static constexpr int kKindBits = 6;
+
+  bool IsNew(const Call& call);
   event::Collective Describe(const Call& call) const;
   std::atomic<uint64_t>& SequenceOf(const event::Collective& collective);
   void Report(event::Collective& collective, Stage stage);
   void Capture(event::Collective collective);
-  void EndCalls();
+  void WithdrawFirstMessage();
+  void ReportUnplaced(Stage stage);
   void EndBatch();
 
   recorder::Recorder& recorder_;
@@ -64,13 +68,13 @@ class Communicator {
   std::atomic<uint64_t> collectives_ = 0;
   std::map<event::Lane, std::atomic<uint64_t>> messages_;
   std::array<uint64_t, static_cast<size_t>(event::CommFunction::kSend)> by_function_{};
+  std::array<uint64_t, size_t{1} << kKindBits> kinds_{};  // Of recent calls.
+  bool hands_over_late_;  // NCCL may, once the communicator is in a graph.
 
   // Of the batch.
   uint64_t batch_ = 0;
   bool captured_ = false;
-  bool launched_ = false;
-  bool handed_over_ = false;                      // Since its last launch.
-  std::vector<event::Collective> unplaced_;       // Those that no launch is sure to have.
+  std::vector<event::Collective> unplaced_;       // Those that are in no launch yet.
   std::optional<event::Collective> first_message_;  // Stands for them all until the launch.
 };
 

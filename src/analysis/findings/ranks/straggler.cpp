@@ -7,16 +7,19 @@
 namespace gpurec::analysis {
 
 Finding Straggling(const DeviceSummary& device, const Ranks& ranks) {
-  constexpr double kLeastShare = 0.02;
   if (!ranks.straggler || ranks.straggler->device != &device) return {};
   const Straggler& straggler = *ranks.straggler;
   const RankShare& share = *ranks.ShareOf(device);
-  std::string text = fmt::format(
-      "{} {} came last to {} of {}, and the others waited for it", device.rank ? "rank" : "device",
-      device.rank.value_or(device.device != nullptr ? device.device->ordinal : 0),
-      FormatCount(share.times_last), Counted(ranks.matched, "collective"));
+  std::string text = fmt::format("{} came last to {}", NameAmong(ranks, device),
+                                 FormatCount(share.times_last));
+  if (straggler.further == 0) {
+    text += fmt::format(" of {}, and the others waited for it", Counted(ranks.matched, "collective"));
+  } else {
+    text += fmt::format(" of its collectives; {} waited for it, and {} for them in turn",
+                        NamesAmong(ranks, straggler.peers), Counted(straggler.further, "more rank"));
+  }
   if (straggler.instead)
-    text += "; against their mean it has " + Describe({&*straggler.instead, 1});
+    text += "; against its peers' mean it has " + Describe({&*straggler.instead, 1});
   if (straggler.late_start >= straggler.cost / 10) {
     text += fmt::format("; it began {} after them", FormatDuration(straggler.late_start));
   }
@@ -32,7 +35,8 @@ Finding Straggling(const DeviceSummary& device, const Ranks& ranks) {
                                "logging, or sharing its cores",
           .start = straggler.start,
           .end = straggler.end,
-          .least_share = kLeastShare};
+          .gain = straggler.gain,
+          .least_share = kLeastShareAmongRanks};
 }
 
 }  // namespace gpurec::analysis

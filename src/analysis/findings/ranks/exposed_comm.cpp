@@ -6,18 +6,25 @@
 
 namespace gpurec::analysis {
 
-// What it waits for a straggler is that one's cost.
-Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
+Entry LargestComm(const DeviceSummary& device) {
   Entry largest;
   for (const Entry& entry : device.steady.entries) {
     const bool comm = entry.bucket->work_class == WorkClass::kComm;
     if (comm && entry.total > largest.total) largest = entry;
   }
+  return largest;
+}
+
+// What it waits for a straggler, a slow link or another stage is told with that.
+Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
+  Entry largest = LargestComm(device);
   if (largest.bucket == nullptr) return {};
   const BusyTimes& times = device.steady.times;
   largest.total = times.exposed_comm();
-  const RankShare* share = ranks.ShareOf(device);
-  if (ranks.straggler && share != nullptr) largest.total -= share->waiting;
+  if (const RankShare* share = ranks.ShareOf(device)) {
+    largest.total -= std::max(ranks.straggler ? share->waiting : share->bubble,
+                              ranks.LostToFaults(*share));
+  }
   return FindingFor(
       "exposed_comm", largest,
       fmt::format("{} of the communication had no compute beside it; the most is in {}",

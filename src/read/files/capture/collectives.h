@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "read/files/capture/dictionary.h"
+#include "trace/event/collective_events.h"
+
+namespace gpurec::imports {
+
+// Makes the events of one process's collectives. They must come in order, as no file numbers them.
+// Ownership: borrows `dictionary`.
+class CollectiveCounter {
+ public:
+  CollectiveCounter(const Dictionary& dictionary, std::optional<uint32_t> rank, uint32_t world_size)
+      : dictionary_(dictionary), rank_(rank), world_size_(world_size) {}
+
+  // Its time and stage are left blank.
+  event::Collective Next(uint32_t shape_number);
+
+ private:
+  // The group's size and the process's place in it, as far as a list tells them.
+  std::pair<uint32_t, event::Maybe> SeatIn(event::NameId ranks);
+
+  const Dictionary& dictionary_;
+  std::optional<uint32_t> rank_;
+  uint32_t world_size_;
+  std::map<event::NameId, std::pair<uint32_t, event::Maybe>> seats_;
+  std::map<std::pair<uint64_t, event::Lane>, uint64_t> sequences_;
+};
+
+}  // namespace gpurec::imports
