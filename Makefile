@@ -82,6 +82,7 @@ format:
 bench: kit
 	build/release/bench/pipeline
 	build/release/bench/zones
+	build/release/bench/ranks
 	$(VENV)/python bench/origins.py
 	$(VENV)/python bench/scale.py
 	$(VENV)/python bench/footprint.py

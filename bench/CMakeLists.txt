@@ -6,6 +6,9 @@ find_package(benchmark REQUIRED)
 add_executable(pipeline pipeline.cpp)
 target_link_libraries(pipeline PRIVATE gpurec_test_support benchmark::benchmark_main)
 
+add_executable(ranks ranks.cpp ../tests/analysis/parallel_job.cpp ../tests/analysis/scene.cpp)
+target_link_libraries(ranks PRIVATE gpurec_test_support)
+
 add_executable(zones zones.cpp)
 target_link_libraries(zones PRIVATE gpurec gpurec_base)
 

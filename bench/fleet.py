@@ -46,7 +46,8 @@ def measure(folder: Path, address: str) -> tuple[float, float]:
 def digest_bytes(folder: Path, ranks: int) -> tuple[int, int]:
     """Of one rank alone, and of each further rank that is merged with it."""
     first, second = (
-        _digest.reduce([str(path)], ranks, Narrowing(), b"") for path in sorted(folder.iterdir())[:2]
+        _digest.reduce([str(path)], ranks, Narrowing(), b"")
+        for path in sorted(folder.iterdir())[:2]
     )
     return len(first.digest), len(_digest.merge(first, second).digest) - len(first.digest)
 

@@ -19,7 +19,7 @@ import torch.distributed as dist
 
 SWITCH = Path(__file__).resolve().parents[2] / "build/kit/libnccl_switch.so"
 ROUNDS = 12
-BURSTS = 10
+BURSTS = 5
 CALLS = 64
 FLOAT32, SUM = 7, 0
 

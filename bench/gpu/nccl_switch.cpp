@@ -9,15 +9,15 @@ namespace {
 
 using gpurec::nccl::Table;
 
-const Table& real =
-    *static_cast<const Table*>(dlsym(dlopen(std::getenv("REAL_PLUGIN"), RTLD_NOW), "ncclProfiler_v5"));
+const Table& real = *static_cast<const Table*>(
+    dlsym(dlopen(std::getenv("REAL_PLUGIN"), RTLD_NOW), "ncclProfiler_v5"));
 int* shared_mask = nullptr;
 int wanted = 0;
 
 int Init(void** context, uint64_t hash, int* mask, const char* name, int nodes, int size,
          int member, void* logger) {
-  const int status = reinterpret_cast<gpurec::nccl::InitOf5*>(real.init)(context, hash, mask, name,
-                                                                         nodes, size, member, logger);
+  const int status = reinterpret_cast<gpurec::nccl::InitOf5*>(real.init)(
+      context, hash, mask, name, nodes, size, member, logger);
   wanted = *(shared_mask = mask);
   return status;
 }

@@ -25,8 +25,7 @@ void DeclareNarrowing(Flags flags, report::Narrowing& by) {
   flags.Option("--name", "TEXT", by.name, "Only the GPU work with this in its name, in any case");
   flags.Switch("--align", by.align, "Move each rank's clock so that collectives end together");
   flags.Option("--step-zone", "NAME", by.step_zone, "The zone or the mark that is one step");
-  flags.Option("--comm", "LIST", by.comm,
-               "Kernels with one of these in their names communicate");
+  flags.Option("--comm", "LIST", by.comm, "Kernels with one of these in their names communicate");
 }
 
 }  // namespace gpurec::cli

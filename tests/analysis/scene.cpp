@@ -78,6 +78,24 @@ model::GpuOp& Scene::Launch(const std::string& call, Duration called, Duration r
   return op;
 }
 
+model::Collective& Scene::Collective(const model::GpuOp& kernel, model::Seat seat,
+                                     model::CommCall call, uint64_t sequence) {
+  return builder_.Add(model::Collective{.process = process_,
+                                        .seat = seat,
+                                        .call = call,
+                                        .sequence = sequence,
+                                        .called = kernel.launched,
+                                        .origin = origin_,
+                                        .op = kernel.call,
+                                        .kernel = kernel.name,
+                                        .device = device_,
+                                        .stream = stream_,
+                                        .launched = kernel.launched,
+                                        .state = kernel.state,
+                                        .start = kernel.start,
+                                        .end = kernel.end});
+}
+
 model::Call& Scene::Call(const std::string& name, Duration start, Duration end) {
   return builder_.Add(model::Call{.id = builder_.NextCallId(),
                                   .name = Name(name),

@@ -28,6 +28,10 @@ class Scene {
   model::GpuOp& Launch(const std::string& call, Duration called, Duration returned,
                        const std::string& kernel, Duration start, Duration end);
 
+  // A call that `kernel` carries out, which must have been marked as having one.
+  model::Collective& Collective(const model::GpuOp& kernel, model::Seat seat, model::CommCall call,
+                                uint64_t sequence);
+
   model::Call& Call(const std::string& name, Duration start, Duration end);
   void Zone(const std::string& name, Duration start, Duration end);
   void Step(Duration at);

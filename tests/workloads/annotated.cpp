@@ -116,6 +116,39 @@ void Payloads() {
   nvtxDomainMarkEx(library, &range);
 }
 
+void Numbers() {
+  struct Batch {
+    int16_t layer = -3;
+    double loss = 0.25;
+    uint64_t too_large = UINT64_MAX - 1;
+    const char* text = "";
+    int32_t after_text = 1;
+    uint32_t tokens = 4096;
+  } const batch;
+  const std::array<nvtxPayloadSchemaEntry_t, 7> entries{
+      {{.type = NVTX_PAYLOAD_ENTRY_TYPE_INT16, .name = "layer"},
+       {.type = NVTX_PAYLOAD_ENTRY_TYPE_DOUBLE, .name = "loss"},
+       {.type = NVTX_PAYLOAD_ENTRY_TYPE_UINT64, .name = "too large"},
+       {.flags = NVTX_PAYLOAD_ENTRY_FLAG_POINTER, .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING},
+       {.type = NVTX_PAYLOAD_ENTRY_TYPE_INT, .name = "has no place"},
+       {.type = NVTX_PAYLOAD_ENTRY_TYPE_UINT,
+        .name = "tokens",
+        .offset = offsetof(Batch, tokens)}}};
+  const nvtxPayloadSchemaAttr_t schema{
+      .fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES,
+      .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+      .entries = entries.data()};
+  nvtxPayloadData_t payload{nvtxPayloadSchemaRegister(nullptr, &schema), sizeof(batch), &batch};
+  nvtxRangePushPayload(nullptr, &payload, 1);
+  payload.size = sizeof(batch.layer);
+  nvtxRangePopPayload(nullptr, &payload, 1);
+
+  nvtxEventAttributes_t mark = Saying("step");
+  mark.payloadType = NVTX_PAYLOAD_TYPE_INT32;
+  mark.payload.iValue = -7;
+  nvtxMarkEx(&mark);
+}
+
 void Threads() {
   nvtxNameOsThreadA(static_cast<uint32_t>(gettid()), "main thread");
   nvtxNameCuStreamA(stream, "main stream");
@@ -161,8 +194,9 @@ void Fault() {
 
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)()> parts{
-      {"nested", Nested}, {"domains", Domains}, {"threads", Threads}, {"unbalanced", Unbalanced},
-      {"flood", Flood},   {"native", Native},   {"fault", Fault},     {"payloads", Payloads}};
+      {"nested", Nested},         {"domains", Domains},   {"threads", Threads},
+      {"unbalanced", Unbalanced}, {"flood", Flood},       {"native", Native},
+      {"fault", Fault},           {"payloads", Payloads}, {"numbers", Numbers}};
   nvtxMarkA("before CUDA");
   const workload::CudaModule module;
   tick = module.Function("tick");

@@ -107,14 +107,14 @@ void Carry(auto& io, Totals& r) {
 
 void Carry(auto& io, DeviceSummary& r) {
   io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
-     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up, r.communication,
-     r.findings);
+     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up,
+     r.communication, r.findings);
 }
 
 void Carry(auto& io, Summary& r) {
   io(r.devices, r.hosts, r.kernels, r.transfers, r.calls, r.host_zones, r.gpu_zones, r.untimed,
-     r.unsampled, r.estimated, r.recorder_cost, r.all_work, r.with_origin, r.why_empty, r.knows_idle,
- r.mostly_set_aside, r.narrowed, r.roll);
+     r.unsampled, r.estimated, r.recorder_cost, r.all_work, r.with_origin, r.why_empty,
+     r.knows_idle, r.mostly_set_aside, r.narrowed, r.roll);
 }
 
 void Carry(auto& io, DigestParts& r) {

@@ -8,8 +8,10 @@
 namespace gpurec::analysis {
 
 StepBins StepBins::Of(const Steps& steps) {
-  StepBins made{.width = std::bit_ceil((steps.count + kMaxBins - 1) / kMaxBins)};
-  made.bins.resize((steps.count + made.width - 1) / made.width);
+  // Narrowed to some steps, they keep their numbers.
+  const uint64_t last = std::max(steps.count, steps.list.empty() ? 0 : steps.list.back().number);
+  StepBins made{.width = std::bit_ceil((last + kMaxBins - 1) / kMaxBins)};
+  made.bins.resize((last + made.width - 1) / made.width);
   for (const Step& step : steps.list) {
     if (step.ops == 0) continue;  // Nothing says how long it waited.
     Bin& bin = made.bins.at((step.number - 1) / made.width);

@@ -82,7 +82,7 @@ struct Rendezvous {
   std::vector<uint32_t> waiting;
   std::vector<size_t> absent;        // Indexes of `processes`.
   std::vector<uint32_t> unrecorded;  // Ranks of the job that are in no trace.
-  std::vector<Standstill> calls;     // If the ranks' calls are known: this one, and then all others.
+  std::vector<Standstill> calls;  // If the ranks' calls are known: this one, and then all others.
 };
 
 // Points into the Catalog that it was made from.
@@ -95,7 +95,8 @@ struct Postmortem {
 };
 
 // `comm_patterns` are as in SummaryOptions. The result points into `roll`.
-std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes, const Roll& roll,
+std::optional<Rendezvous> FindRendezvous(const std::vector<ProcessState>& processes,
+                                         const Roll& roll,
                                          std::span<const std::string> comm_patterns);
 
 // Keeps the last word of each stream as rows pass, in bounded memory.
@@ -153,7 +154,7 @@ class Examiner final : public model::Consumer {
   void Add(const model::DeviceSample& sample);
   void Add(const model::Gap& gap);
   void Add(const model::Collective& row) { roll_.Add(row); }
-  void Add(const model::HostSample& sample) ;
+  void Add(const model::HostSample& sample);
   void Add(const OneOf<model::Scratch, model::Zone, model::Mark, model::CounterValue,
                        model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}

@@ -47,7 +47,8 @@ std::optional<Rendezvous> ByKernels(const std::vector<ProcessState>& processes,
     // A collective that is queued behind other work has not been reached.
     const model::GpuOp* first = state.FirstPending();
     if (!process.rank || first == nullptr) continue;
-    if (first->name == nullptr && process.lacks_definitions) return std::nullopt;  // It may wait too.
+    if (first->name == nullptr && process.lacks_definitions)
+      return std::nullopt;  // It may wait too.
     // A candidate may be long over.
     if (first->name == nullptr || first->cohort != event::CohortId::kNone ||
         ClassOfKernel(first->name->text, comm_patterns) != WorkClass::kComm)

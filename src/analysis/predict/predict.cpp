@@ -57,15 +57,16 @@ struct JobPace {
   bool predicted = true;
 };
 
-// Each was replayed with its collectives as long as they were. Without its waiting, the slowest sets
-// the pace of all, and a pipeline's bubble shrinks as its stages do.
+// Each was replayed with its collectives as long as they were. Without its waiting, the slowest
+// sets the pace of all, and a pipeline's bubble shrinks as its stages do.
 void KeepInStep(const Ranks& ranks, bool mends_straggler, std::span<DevicePrediction> devices) {
   std::map<size_t, JobPace> jobs;
   for (const DevicePrediction& row : devices) {
     const RankShare* share = ranks.ShareOf(*row.device);
     if (share == nullptr) continue;
     const auto steps = std::max<int64_t>(static_cast<int64_t>(row.device->steps.steady_count), 1);
-    const Duration slack = std::min(share->waiting, row.device->steady.times.exposed_comm()) / steps;
+    const Duration slack =
+        std::min(share->waiting, row.device->steady.times.exposed_comm()) / steps;
     Duration gain = row.replayed - row.predicted.value_or(row.replayed);
     if (mends_straggler && ranks.straggler && ranks.straggler->device == row.device)
       gain = std::max(gain, share->lead / steps);
@@ -81,7 +82,8 @@ void KeepInStep(const Ranks& ranks, bool mends_straggler, std::span<DevicePredic
     const RankShare* share = ranks.ShareOf(*row.device);
     if (share == nullptr) continue;
     const JobPace& job = jobs[share->job];
-    const double left = std::chrono::duration<double>(job.own_after) / std::max(job.own, Duration(1));
+    const double left =
+        std::chrono::duration<double>(job.own_after) / std::max(job.own, Duration(1));
     const Duration gain = job.before - job.after + job.bubble - Scaled(job.bubble, left);
     row.predicted =
         job.predicted ? std::optional(std::max(row.replayed - gain, Duration())) : std::nullopt;
@@ -150,9 +152,9 @@ WhatIf Question::ToWhatIf() const {
     if (id == kStraggler) continue;
     const std::optional<WhatIf> mend = MendingOf(id);
     if (!mend || mend->empty()) {
-      throw UsageError(
-          fmt::format("--fix takes {}, {}, and not {}{}", fmt::join(MendableIds(), ", "), kStraggler, id,
-                      mend ? ", which no replay can mend; for faster kernels, use --scale" : ""));
+      throw UsageError(fmt::format(
+          "--fix takes {}, {}, and not {}{}", fmt::join(MendableIds(), ", "), kStraggler, id,
+          mend ? ", which no replay can mend; for faster kernels, use --scale" : ""));
     }
     change.Include(*mend);
   }

@@ -40,7 +40,8 @@ std::optional<double> Bandwidth::bus() const {
     return plain;
   }
   if (group_size == 0) return std::nullopt;
-  const bool goes_twice = function == CommFunction::kAllReduce || function == CommFunction::kBarrier;
+  const bool goes_twice =
+      function == CommFunction::kAllReduce || function == CommFunction::kBarrier;
   return *plain * (goes_twice ? 2 : 1) * (group_size - 1) / group_size;
 }
 
@@ -108,7 +109,8 @@ std::vector<Bandwidth> BandwidthTally::Rows() const {
 }
 
 std::vector<SlowLink> BandwidthTally::SlowLinks(Duration least) const {
-  std::map<const Circle*, std::pair<SlowLink, Duration>> slow;  // With its largest loss of one kind.
+  std::map<const Circle*, std::pair<SlowLink, Duration>>
+      slow;  // With its largest loss of one kind.
   for (const auto& [kind, circles] : paces_) {
     std::vector<double> medians;
     for (const auto& [circle, pace] : circles) medians.push_back(Median(pace.ns_per_byte));

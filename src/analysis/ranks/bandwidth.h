@@ -35,7 +35,8 @@ struct Bandwidth {
 struct SlowLink {
   std::vector<size_t> ranks;  // Indexes of the logs.
   model::CommFunction function{};
-  uint64_t bytes = 0;  // These three, with the function, are of the kind of collective that loses the most.
+  uint64_t bytes =
+      0;  // These three, with the function, are of the kind of collective that loses the most.
   Duration transfer{};
   Duration usual{};
   Duration cost{};

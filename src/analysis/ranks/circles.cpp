@@ -22,6 +22,14 @@ const Part* FindPart(const Series& series, uint64_t sequence) {
   return found != series.parts.end() && found->sequence == sequence ? &*found : nullptr;
 }
 
+// In an AllToAll and a Scatter the members have inputs of their own sizes.
+bool MayBeTwins(const Part& one, const Part& other) {
+  const bool is_even =
+      one.function != CommFunction::kAllToAll && one.function != CommFunction::kScatter;
+  return event::CounterpartOf(one.function) == other.function &&
+         (!is_even || one.bytes == other.bytes || one.bytes == 0 || other.bytes == 0);
+}
+
 // How well two series end together at one shift.
 struct Pairing {
   int64_t shift = 0;
@@ -37,14 +45,20 @@ Pairing PairUp(const Series& lead, const Series& other, int64_t shift) {
   const size_t step = (lead.parts.size() / kProbes) + 1;
   for (size_t index = 0; index < lead.parts.size(); index += step) {
     const Part& part = lead.parts[index];
-    if (const Part* twin = FindPart(other, part.sequence + static_cast<uint64_t>(shift)))
-      distances.push_back(part.end - twin->end);
+    const Part* twin = FindPart(other, part.sequence + static_cast<uint64_t>(shift));
+    if (twin != nullptr && MayBeTwins(part, *twin)) distances.push_back(part.end - twin->end);
   }
   Pairing pairing{.shift = shift, .pairs = distances.size(), .offset = Median(distances)};
   for (Duration& distance : distances) distance = abs(distance - pairing.offset);
   std::ranges::sort(distances);
   if (!distances.empty()) pairing.spread = distances[distances.size() * 3 / 4];
   return pairing;
+}
+
+Duration MedianLength(const Series& series) {
+  std::vector<Duration> lengths(series.parts.size());
+  std::ranges::transform(series.parts, lengths.begin(), &Part::length);
+  return Median(std::move(lengths));
 }
 
 int64_t NearestShift(const Series& lead, const Series& other) {
@@ -63,7 +77,8 @@ int64_t ShiftBetween(const Series& lead, const Series& other) {
   const bool same_count = lead.count == other.count;
   if (same_count && unshifted.pairs > 0 && abs(unshifted.offset) + unshifted.spread <= kSameTime)
     return 0;
-  std::vector pairings{unshifted, PairUp(lead, other, static_cast<int64_t>(other.count - lead.count))};
+  std::vector pairings{unshifted,
+                       PairUp(lead, other, static_cast<int64_t>(other.count - lead.count))};
   const int64_t nearest = NearestShift(lead, other);
   for (int64_t shift = nearest - kWidestShift; shift <= nearest + kWidestShift; ++shift)
     pairings.push_back(PairUp(lead, other, shift));
@@ -74,10 +89,16 @@ int64_t ShiftBetween(const Series& lead, const Series& other) {
   const Duration least = std::ranges::min(pairings, {}, [&](const Pairing& each) {
                            return std::pair(2 * each.pairs < most, each.spread);
                          }).spread;
-  return std::ranges::min(pairings, {}, [&](const Pairing& each) {
-           return std::tuple(each.spread > (2 * least) + kSameSpread, !each.agrees(),
-                             !same_count || each.shift != 0, abs(each.offset));
-         }).shift;
+  // Where no shift fits well, the one that fits least badly does so by chance.
+  const bool some_fit = least <= kSameTime + (MedianLength(lead) / 10);
+  if (!some_fit && same_count) return 0;
+  return std::ranges::min(pairings, {},
+                          [&](const Pairing& each) {
+                            return std::tuple(some_fit && each.spread > (2 * least) + kSameSpread,
+                                              !each.agrees(), !same_count || each.shift != 0,
+                                              abs(each.offset));
+                          })
+      .shift;
 }
 
 // The same for the series that meet. Those whose partner is not known have one of their own.
@@ -90,16 +111,17 @@ CircleKey CircleKeyOf(const Series& series, size_t rank) {
   if (!event::IsMessage(function)) return {seat.group, function, {}, {}, 0, counted};
   if (peer == event::Maybe::kUnknown || seat.member == event::Maybe::kUnknown)
     return {seat.group, function, peer, {}, rank + 1, counted};
-  return function == CommFunction::kSend ? CircleKey(seat.group, function, seat.member, peer, 0, counted)
-                                         : CircleKey(seat.group, CommFunction::kSend, peer, seat.member, 0, counted);
+  return function == CommFunction::kSend
+             ? CircleKey(seat.group, function, seat.member, peer, 0, counted)
+             : CircleKey(seat.group, CommFunction::kSend, peer, seat.member, 0, counted);
 }
 
 // A file may say of a pipeline's kernels only which group they are in.
 bool PassesWorkOn(const Series& series) {
   const Part& part = series.parts.front();
-  return series.one_way > 1 ||
-         (series.key.seat.group != 0 && series.count > 1 && part.function == CommFunction::kUnknown &&
-          part.kernel != nullptr && ContainsInAnyCase(part.kernel->text, "sendrecv"));
+  return series.one_way > 1 || (series.key.seat.group != 0 && series.count > 1 &&
+                                part.function == CommFunction::kUnknown && part.kernel != nullptr &&
+                                ContainsInAnyCase(part.kernel->text, "sendrecv"));
 }
 
 }  // namespace

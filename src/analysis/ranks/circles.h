@@ -29,7 +29,7 @@ struct Circle {
 
   std::vector<Member> members;
   uint64_t stride = 1;
-  uint32_t size = 0;        // How many members it should have. 0 if unknown.
+  uint32_t size = 0;          // How many members it should have. 0 if unknown.
   bool links_stages = false;  // Its members are stages of one pipeline.
   bool comparable = true;     // If not, nothing says that these ranks meet.
 };
@@ -38,6 +38,7 @@ struct Circle {
 std::vector<Circle> FindCircles(std::span<const Communication* const> logs);
 
 // By how much the second member's clock is behind the first's, if they have parts in common.
-std::optional<Duration> ClockOffsetBetween(const Circle::Member& first, const Circle::Member& other);
+std::optional<Duration> ClockOffsetBetween(const Circle::Member& first,
+                                           const Circle::Member& other);
 
 }  // namespace gpurec::analysis

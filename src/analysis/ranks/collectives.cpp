@@ -83,7 +83,8 @@ void CollectiveLog::Add(const model::Collective& row) {
     AddUntimed(row);
     return;
   }
-  if (!kernel_.empty() && (kernel_.back().op != row.op || kernel_.size() == kMaxKept)) CloseKernel();
+  if (!kernel_.empty() && (kernel_.back().op != row.op || kernel_.size() == kMaxKept))
+    CloseKernel();
   kernel_.push_back(row);
 }
 

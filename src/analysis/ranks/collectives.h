@@ -46,7 +46,9 @@ struct Series {
 };
 
 // Sizes within a factor of two are summed up together.
-constexpr uint8_t SizeClassOf(uint64_t bytes) { return static_cast<uint8_t>(std::bit_width(bytes)); }
+constexpr uint8_t SizeClassOf(uint64_t bytes) {
+  return static_cast<uint8_t>(std::bit_width(bytes));
+}
 
 // Calls of one kind that have no times.
 struct Traffic {
@@ -58,7 +60,8 @@ struct Traffic {
 
 // The communication of one device, in bounded memory.
 struct Communication {
-  // Halves the largest samples until there are no more parts than `most`. Returns how many are left.
+  // Halves the largest samples until there are no more parts than `most`. Returns how many are
+  // left.
   size_t Thin(size_t most);
 
   std::vector<Series> series;

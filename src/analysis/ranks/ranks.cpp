@@ -51,6 +51,7 @@ class Comparison {
       for (const Circle::Member& member : circle.members) {
         known_.jobs.Link(circle.members.front().rank, member.rank);
         group.push_back(member.rank);
+        if (member.shift != 0) known_.began_apart[member.rank] = true;
       }
       group.erase(std::ranges::unique(group).begin(), group.end());
       if (!spans_stages && group.size() > 1) groups.insert(std::move(group));
@@ -106,8 +107,8 @@ class Comparison {
   bool SpansStages(const Circle& circle) {
     std::map<size_t, size_t> by_pipeline;
     return std::ranges::any_of(circle.members, [&](const Circle::Member& member) {
-      return by_pipeline.try_emplace(known_.pipelines.First(member.rank), member.rank).first->second !=
-             member.rank;
+      return by_pipeline.try_emplace(known_.pipelines.First(member.rank), member.rank)
+                 .first->second != member.rank;
     });
   }
 
@@ -135,9 +136,13 @@ class Comparison {
     });
     ranks_.matched += matched;
     ranks_.unmatched += unmatched;
-    if (lacks_members) ranks_.partial += matched;
+    if (lacks_members) {
+      ranks_.partial += matched;
+      for (const Circle::Member& member : circle.members) known_.meets_unseen[member.rank] = true;
+    }
     if (matched > 0) ranks_.stride = std::max(ranks_.stride, circle.stride);
-    return matched > 0 && (matched >= unmatched || !circle.key().counted || circle.key().seat.group == 0);
+    return matched > 0 &&
+           (matched >= unmatched || !circle.key().counted || circle.key().seat.group == 0);
   }
 
   RankShare& ShareOf(const Circle::Member& member) const { return ranks_.shares[member.rank]; }
@@ -149,8 +154,9 @@ class Comparison {
   // Where only their order paired them, kernels that did not run at the same time are strangers.
   bool Belong(const Circle& circle, Meeting meeting) const {
     const model::CommFunction function = meeting.front()->function;
-    if (!circle.is_of_messages() &&
-        std::ranges::any_of(meeting, [&](const Part* part) { return part->function != function; })) {
+    if (!circle.is_of_messages() && std::ranges::any_of(meeting, [&](const Part* part) {
+          return part->function != function;
+        })) {
       return false;
     }
     if (!circle.key().counted || (circle.key().seat.group != 0 && event::MayEndEarly(function)))
@@ -167,7 +173,8 @@ class Comparison {
   // The shortest kernel began last, unless a member may be done before all have begun.
   void Split(const Circle& circle, Meeting meeting, bool spans_stages, size_t hosts) {
     const auto places = std::views::iota(size_t{0}, meeting.size());
-    const size_t shortest = std::ranges::min(places, {}, [&](size_t at) { return meeting[at]->length(); });
+    const size_t shortest =
+        std::ranges::min(places, {}, [&](size_t at) { return meeting[at]->length(); });
     const auto start_of = [&](size_t at) { return AlignedStart(circle, meeting, at); };
     const bool ends_early = event::MayEndEarly(meeting.front()->function);
     const size_t last = ends_early ? std::ranges::max(places, {}, start_of) : shortest;
@@ -187,7 +194,8 @@ class Comparison {
       if (!ends_early && errors.size() < kMostClockErrors)
         errors.push_back(abs(start_of(at) + part.length() - start_of(0) - meeting[0]->length()));
     }
-    HoldAgainst(circle, *meeting[last], circle.members[last].rank, waiting / (std::ssize(meeting) - 1));
+    HoldAgainst(circle, *meeting[last], circle.members[last].rank,
+                waiting / (std::ssize(meeting) - 1));
     waiting /= std::ssize(meeting);
     bandwidths_.Add(circle, hosts, *meeting[last], waiting);
     CollectiveTotals& totals = by_name_[SlotOf(meeting.front()->kernel)];
@@ -205,14 +213,16 @@ class Comparison {
     if (delay >= end - start) std::tie(start, end) = std::pair(part.start - delay, part.start);
   }
 
-  // Kernels are cut at the edges of the stretch, so that ranks are not compared over different steps.
+  // Kernels are cut at the edges of the stretch, so that ranks are not compared over different
+  // steps.
   void SumCommunicating() {
     std::map<size_t, std::pair<Time, Time>> stretches;
     for (size_t rank = 0; rank < logs_.size(); ++rank) {
       RankShare& share = ranks_.shares[rank];
       const DeviceSummary& device = *share.device;
       share.job = known_.jobs.First(rank);
-      const Time first = share.job == rank ? std::max(SteadyStartOf(device), device.start) : device.start;
+      const Time first =
+          share.job == rank ? std::max(SteadyStartOf(device), device.start) : device.start;
       auto& [from, to] = stretches.try_emplace(share.job, Time::min(), Time::max()).first->second;
       from = std::max(from, first + share.clock_offset);
       to = std::min(to, device.start + device.span + share.clock_offset);
@@ -220,12 +230,14 @@ class Comparison {
     for (size_t rank = 0; rank < logs_.size(); ++rank) {
       RankShare& share = ranks_.shares[rank];
       const auto [from, to] = stretches[share.job];
+      known_.stretches[share.job] = to - from;
       for (const Series& series : logs_[rank]->series) {
         for (const Part& part : series.parts) {
           const Duration inside = std::min(part.end + share.clock_offset, to) -
                                   std::max(part.start + share.clock_offset, from);
-          Accumulate(share.communicating, Scaled(std::max(inside, Duration()),
-                                                 static_cast<double>(series.stride) / part.sharers));
+          Accumulate(share.communicating,
+                     Scaled(std::max(inside, Duration()),
+                            static_cast<double>(series.stride) / part.sharers));
         }
       }
     }

@@ -57,7 +57,7 @@ struct Straggler {
   const DeviceSummary* device = nullptr;
   Duration cost{};
   Duration gain{};  // What the job would win: the cost, up to where the next rank holds it up.
-  Time start;  // The longest wait for it.
+  Time start;       // The longest wait for it.
   Time end;
   std::vector<const DeviceSummary*> peers;  // The others of its smallest group.
   size_t further = 0;                       // How many more ranks wait for those.
@@ -70,10 +70,10 @@ struct Ranks {
   uint32_t world_size = 0;  // 0 if unknown.
   std::vector<uint32_t> missing;
   uint64_t matched = 0;
-  uint64_t partial = 0;           // Collectives of groups that have a member missing.
-  uint64_t stride = 1;            // Some figures are scaled up from one in this many.
-  uint64_t unmatched = 0;       
-  std::vector<RankShare> shares;  // In the order of the devices.
+  uint64_t partial = 0;  // Collectives of groups that have a member missing.
+  uint64_t stride = 1;   // Some figures are scaled up from one in this many.
+  uint64_t unmatched = 0;
+  std::vector<RankShare> shares;              // In the order of the devices.
   std::vector<CollectiveTotals> collectives;  // The most time first.
   std::vector<Bandwidth> bandwidths;
   std::optional<Straggler> straggler;

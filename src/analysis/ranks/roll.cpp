@@ -38,8 +38,8 @@ bool Agree(const model::CommCall& one, const model::CommCall& other) {
   using enum model::CommFunction;
   if (event::CounterpartOf(one.function) != other.function) return false;
   if (one.function == kAllToAll || one.function == kGather || one.function == kScatter) return true;
-  const bool moves_only = one.function == kAllGather || one.function == kBroadcast ||
-                          event::IsMessage(one.function);
+  const bool moves_only =
+      one.function == kAllGather || one.function == kBroadcast || event::IsMessage(one.function);
   return (!one.bytes || !other.bytes || one.bytes == other.bytes) &&
          (moves_only || one.datatype == other.datatype) &&
          (event::IsMessage(one.function) || one.peer == other.peer);
@@ -76,7 +76,8 @@ void RollKeeper::Add(const model::Collective& row) {
 void RollKeeper::Compare(const Arrival& arrival) {
   const auto known = mismatches_.find(arrival.seat.group);
   if (known != mismatches_.end() && arrival.sequence >= known->second.front().sequence) {
-    if (arrival.sequence == known->second.front().sequence && known->second.size() < kMostOpenArrivals)
+    if (arrival.sequence == known->second.front().sequence &&
+        known->second.size() < kMostOpenArrivals)
       known->second.push_back(arrival);
     return;
   }
@@ -94,7 +95,8 @@ void RollKeeper::Compare(const Arrival& arrival) {
   while (!open_order_.empty() &&
          (std::max(open_arrivals_, open_order_.size()) > kMostOpenArrivals ||
           !open_.contains(open_order_.front()))) {
-    if (const auto oldest = open_.extract(open_order_.front())) open_arrivals_ -= oldest.mapped().size();
+    if (const auto oldest = open_.extract(open_order_.front()))
+      open_arrivals_ -= oldest.mapped().size();
     open_order_.pop_front();
   }
 }
@@ -128,11 +130,13 @@ Roll RollKeeper::Finish(const model::Catalog& catalog, std::optional<Time> now) 
   const FirstDoubts doubts = FirstDoubtsOf(catalog);
   const auto settle = [&](Arrival arrival) {
     const auto doubt = doubts.find({arrival.process, arrival.stream});
-    if (arrival.pending == Pending::kMaybe && (doubt == doubts.end() || arrival.launched < doubt->second))
+    if (arrival.pending == Pending::kMaybe &&
+        (doubt == doubts.end() || arrival.launched < doubt->second))
       arrival.pending = Pending::kNo;
     const model::Process& process = *arrival.process;
     const Time end = process.end.value_or(process.ending ? latest_ : now.value_or(latest_));
-    if (arrival.pending != Pending::kNo) arrival.waited = std::max(end - arrival.called, Duration());
+    if (arrival.pending != Pending::kNo)
+      arrival.waited = std::max(end - arrival.called, Duration());
     return arrival;
   };
   for (const auto& [group, arrivals] : mismatches_)
@@ -151,7 +155,8 @@ Roll RollKeeper::Finish(const model::Catalog& catalog, std::optional<Time> now) 
     for (const auto& [seat, recent] : process.recent) {
       for (size_t left = recent.size(); const Arrival& each : recent) {
         const Arrival arrival = settle(each);
-        if (left-- <= kLastArrivals || arrival.pending != Pending::kNo) roll.arrivals.push_back(arrival);
+        if (left-- <= kLastArrivals || arrival.pending != Pending::kNo)
+          roll.arrivals.push_back(arrival);
       }
     }
   }

@@ -21,14 +21,16 @@ using Route = std::tuple<uint64_t, event::Maybe, event::Maybe>;
 Route RouteOf(const Arrival& arrival) {
   const auto& [group, size, member] = arrival.seat;
   if (!event::IsMessage(arrival.call.function)) return {group, {}, {}};
-  return arrival.call.function == model::CommFunction::kSend ? Route(group, member, arrival.call.peer)
-                                                             : Route(group, arrival.call.peer, member);
+  return arrival.call.function == model::CommFunction::kSend
+             ? Route(group, member, arrival.call.peer)
+             : Route(group, arrival.call.peer, member);
 }
 
 class RollCall {
  public:
   explicit RollCall(const Roll& roll) {
-    for (const model::Membership& row : roll.memberships) members_[row.seat.group][row.seat.member] = &row;
+    for (const model::Membership& row : roll.memberships)
+      members_[row.seat.group][row.seat.member] = &row;
     for (const Arrival& arrival : roll.arrivals) {
       calls_[RouteOf(arrival)][arrival.sequence][arrival.seat.member] = &arrival;
     }
@@ -88,7 +90,8 @@ class RollCall {
     };
     if (!event::IsMessage(first.call.function)) {
       for (const auto& [member, other] : members) check(*other, {});
-      wait.unrecorded = first.seat.size - std::min<uint32_t>(first.seat.size, static_cast<uint32_t>(members.size()));
+      wait.unrecorded = first.seat.size -
+                        std::min<uint32_t>(first.seat.size, static_cast<uint32_t>(members.size()));
     } else if (const auto peer = members.find(first.call.peer); peer != members.end()) {
       check(*peer->second, {event::CounterpartOf(first.call.function), first.seat.member});
     } else if (first.call.peer != event::Maybe::kUnknown) {
@@ -126,7 +129,8 @@ std::vector<Standstill> FindStandstills(const Roll& roll) {
   std::vector<Standstill> standstills = RollCall(roll).Find();
   FindWhatHoldsTheAbsent(standstills);
   SortLargestFirst(standstills, [](const Standstill& each) {
-    const bool is_root = std::ranges::count(each.absent, nullptr, &Standstill::Absentee::waits_in) > 0;
+    const bool is_root =
+        std::ranges::count(each.absent, nullptr, &Standstill::Absentee::waits_in) > 0;
     return std::tuple(each.mismatch, is_root, each.unrecorded > 0, !each.absent.empty(),
                       -ToNs(each.first().called));
   });

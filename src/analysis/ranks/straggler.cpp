@@ -19,8 +19,9 @@ std::vector<T> MediansOfOthers(const std::vector<T>& values) {
   std::ranges::sort(sorted);
   const size_t middle = (values.size() - 2) / 2;
   std::vector<T> medians(values.size());
-  std::ranges::transform(values, medians.begin(),
-                         [&](T own) { return sorted[own <= sorted[middle] ? middle + 1 : middle]; });
+  std::ranges::transform(values, medians.begin(), [&](T own) {
+    return sorted[own <= sorted[middle] ? middle + 1 : middle];
+  });
   return medians;
 }
 
@@ -31,14 +32,17 @@ auto ValuesOf(std::span<const size_t> members, const Ranks& ranks, Of of) {
   return values;
 }
 
-double ShareOfSteady(const RankShare& share, Duration part) {
-  return std::chrono::duration<double>(part) / std::max(share.device->steady.Length(), Duration(1));
+// Stages begin and end their steps at different times, so shares of their spans would not compare.
+double InAStep(const RankShare& share, auto amount) {
+  return static_cast<double>(amount) /
+         static_cast<double>(std::max<uint64_t>(share.device->steps.steady_count, 1));
 }
 
 double ComputeKernelsInAStep(const RankShare& share) {
-  const auto computes = [](const Bucket& bucket) { return bucket.work_class == WorkClass::kCompute; };
-  return static_cast<double>(share.device->steady.Sum(Charge::kKernel, computes).count) /
-         static_cast<double>(std::max<uint64_t>(share.device->steps.steady_count, 1));
+  const auto computes = [](const Bucket& bucket) {
+    return bucket.work_class == WorkClass::kCompute;
+  };
+  return InAStep(share, share.device->steady.Sum(Charge::kKernel, computes).count);
 }
 
 class Inquiry {
@@ -59,7 +63,8 @@ class Inquiry {
     }
     for (size_t rank = 0; rank < ranks_.shares.size(); ++rank) {
       RankShare& share = ranks_.shares[rank];
-      if (peers_[rank].circles != 1 || share.pipeline) share.delay = std::max(share.lead, Duration());
+      if (peers_[rank].circles != 1 || share.pipeline || known_.meets_unseen[rank])
+        share.delay = std::max(share.lead, Duration());
     }
     for (const auto& [first, job] : jobs) Judge(job);
   }
@@ -95,27 +100,31 @@ class Inquiry {
     const auto communicating = excess(&RankShare::communicating);
     const auto kernels = excess(ComputeKernelsInAStep);
     const auto idle = excess([](const RankShare& share) {
-      return ShareOfSteady(share, share.device->steady.Idle().total());
+      return InAStep(share, share.device->steady.Idle().total().count());
     });
     const auto compute = excess([](const RankShare& share) {
-      return ShareOfSteady(share, share.device->steady.times.compute);
+      return InAStep(share, share.device->steady.times.compute.count());
     });
     const auto busiest = std::ranges::min_element(communicating);
     const Pipeline pipeline{
         .stages = stages.size(),
-        .busiest = ranks_.shares[stages[static_cast<size_t>(busiest - communicating.begin())]].device,
+        .busiest =
+            ranks_.shares[stages[static_cast<size_t>(busiest - communicating.begin())]].device,
         .its_lead = -*busiest};
     for (size_t at = 0; at < stages.size(); ++at) {
       RankShare& share = ranks_.shares[stages[at]];
       share.pipeline = pipeline;
       if (peers_[stages[at]].circles > 0) continue;
       const bool same_work = std::abs(kernels[at]) <= kAsMany * ComputeKernelsInAStep(share);
-      const Duration own = Scaled(run_time_, idle[at] + (same_work ? compute[at] : std::min(compute[at], 0.0)));
+      const Duration own =
+          Scaled(Duration(1), (idle[at] + (same_work ? compute[at] : std::min(compute[at], 0.0))) /
+                                  InAStep(share, 1));
       Note(stages[at], stages, std::min(-communicating[at], own));
     }
   }
 
-  // One rank must cause most of the waiting or stand out from many, and that must matter to the run.
+  // One rank must cause most of the waiting or stand out from many, and that must matter to the
+  // run.
   void Judge(std::span<const size_t> job) {
     const size_t latest =
         std::ranges::max(job, {}, [&](size_t rank) { return ranks_.shares[rank].delay; });
@@ -127,7 +136,8 @@ class Inquiry {
     const bool causes_most = share.delay > Scaled(all, job.size() == 2 ? 0.75 : 0.5);
     const bool stands_out = job.size() >= kManyRanks && share.lead >= run_time_ / 50 &&
                             share.lead / kDeviations >= deviation;
-    if (share.delay <= Duration::zero() || share.delay < run_time_ / 50 || !(causes_most || stands_out) ||
+    if (share.delay <= Duration::zero() || share.delay < run_time_ / 50 ||
+        !(causes_most || stands_out) ||
         (ranks_.straggler && ranks_.straggler->cost >= share.delay)) {
       return;
     }
@@ -136,7 +146,10 @@ class Inquiry {
       if (rank != latest) next = std::max(next, ranks_.shares[rank].lead);
     }
     ranks_.straggler = Describe(latest, job.size());
-    ranks_.straggler->gain = std::max(share.lead - next, Duration());
+    const Duration stretch = std::max(known_.stretches[share.job], run_time_ / 2);
+    ranks_.straggler->gain = Scaled(
+        std::max(share.lead - next, Duration()),
+        std::max(std::chrono::duration<double>(run_time_) / std::max(stretch, Duration(1)), 1.0));
   }
 
   Straggler Describe(size_t rank, size_t job_size) const {
@@ -157,7 +170,8 @@ class Inquiry {
       if (peer == rank) continue;
       const RankShare& share = ranks_.shares[peer];
       straggler.peers.push_back(share.device);
-      straggler.late_start += (start_of(own) - start_of(share)) / (std::ssize(peers) - 1);
+      if (!known_.began_apart[rank] && !known_.began_apart[peer])
+        straggler.late_start += (start_of(own) - start_of(share)) / (std::ssize(peers) - 1);
       std::ranges::copy(share.device->steady.entries, std::back_inserter(others.entries));
     }
     for (const Excess& excess : ExcessOver(own.device->steady, others, peers.size() - 1)) {

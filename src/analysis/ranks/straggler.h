@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -16,12 +17,20 @@ namespace gpurec::analysis {
 
 // What the meetings have shown. Ranks are indexes of Ranks::shares.
 struct Acquaintance {
-  explicit Acquaintance(size_t count) : jobs(count), pipelines(count), longest_wait(count) {}
+  explicit Acquaintance(size_t count)
+      : jobs(count),
+        pipelines(count),
+        longest_wait(count),
+        began_apart(count),
+        meets_unseen(count) {}
 
   LinkedSets jobs;  // Ranks that wait for each other, however indirectly.
   LinkedSets pipelines;
   std::vector<std::vector<size_t>> groups;  // Each once, and none with two stages of a pipeline.
   std::vector<std::pair<Time, Time>> longest_wait;  // For each rank.
+  std::vector<bool> began_apart;   // Its recording began with other collectives than a partner's.
+  std::vector<bool> meets_unseen;  // It has a partner whose part was not read.
+  std::map<size_t, Duration> stretches;  // By job: how long all its ranks were recorded.
 };
 
 // Sets each share's `lead` and `delay`, and the straggler. `run_time` is that of the steady state.

@@ -114,9 +114,8 @@ void Conclude(Summary& summary, const model::Catalog& catalog, const SummaryOpti
   summary.findings = Diagnose(summary.devices, summary.knows_idle ? &summary.ranks : nullptr);
   if (std::optional<Finding> standstill = FindStandstill(summary.devices, summary.roll)) {
     // A rank that has died is the cause of the others' wait.
-    const auto place = std::ranges::find_if(summary.findings, [](const Finding& each) {
-      return each.kind != Finding::Kind::kEnding;
-    });
+    const auto place = std::ranges::find_if(
+        summary.findings, [](const Finding& each) { return each.kind != Finding::Kind::kEnding; });
     summary.findings.insert(place, std::move(*standstill));
   }
   summary.notes = NotesFor(summary, catalog, options.step_name);

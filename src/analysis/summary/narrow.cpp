@@ -131,7 +131,8 @@ void Selection::Align(const Ranks& compared) {
 
 void Selection::AlignWithJob(const Summary& summary) {
   for (const DeviceSummary& row : summary.devices) {
-    const auto offset = std::ranges::find(job->offsets, row.process->run->path, &JobClock::Offset::path);
+    const auto offset =
+        std::ranges::find(job->offsets, row.process->run->path, &JobClock::Offset::path);
     if (offset == job->offsets.end()) continue;
     run_offsets.try_emplace(row.process->run->id, offset->offset);
     if (row.device != nullptr) device_offsets.try_emplace(row.device->id, offset->offset);

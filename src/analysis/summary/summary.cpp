@@ -291,7 +291,8 @@ void Summarizer::Add(const model::Collective& row) {
   roll_.Add(row);
   const std::vector<DeviceState*>& devices = HostOf(*row.process).devices;
   const auto found = std::ranges::find(devices, row.device, &DeviceState::device);
-  if (!devices.empty()) (found != devices.end() ? *found : devices.front())->timeline.collectives().Add(row);
+  if (!devices.empty())
+    (found != devices.end() ? *found : devices.front())->timeline.collectives().Add(row);
 }
 
 void Summarizer::Add(const model::Gap& gap) {

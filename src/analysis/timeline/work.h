@@ -17,9 +17,9 @@ struct Work {
   uint32_t process = 0;
   uint32_t thread = 0;  // That launched it, or that waited for the worker that did.
   event::StreamId stream{};
-  float size = 0;       // The blocks of a kernel, or the bytes of a copy. 0 if unknown.
+  float size = 0;                // The blocks of a kernel, or the bytes of a copy. 0 if unknown.
   bool has_collectives = false;  // Rows of their own tell of it.
-  bool traced = false;  // We had CUPTI time it, which slows its launch.
+  bool traced = false;           // We had CUPTI time it, which slows its launch.
 
   Duration length() const { return end - start; }
   bool reads_back() const {

@@ -51,7 +51,8 @@ struct Collective {
   std::optional<Time> start;  // Both only if the kernel itself was timed.
   std::optional<Time> end;
 
-  using Times = event::Fields<&Collective::called, &Collective::launched, &Collective::start, &Collective::end>;
+  using Times = event::Fields<&Collective::called, &Collective::launched, &Collective::start,
+                              &Collective::end>;
 };
 
 // How far a process had got in a group when its trace ended.

@@ -221,9 +221,9 @@ struct GpuOp {
   OpState state{};
   Memory source{};
   Memory destination{};
-  bool set_aside = false;  // It ended, and is kUntimed because its times cannot be true.
+  bool set_aside = false;        // It ended, and is kUntimed because its times cannot be true.
   bool has_collectives = false;  // Rows of that table name it.
-  bool migration = false;  // The driver's own copy of unified memory, on no stream.
+  bool migration = false;        // The driver's own copy of unified memory, on no stream.
   KernelShape shape;
   Origin origin;
 

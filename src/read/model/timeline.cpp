@@ -172,6 +172,7 @@ void Timeline::Add(const GpuOp& op) {
               .launched = op.launched,
               .call = op.call,
               .op = op.id,
+              .has_collectives = op.has_collectives,
               .subject = SubjectOf(op)};
   if (op.state == OpState::kUnfinished) {
     // Only the oldest is drawn out to the end. The others waited behind it.

@@ -49,6 +49,7 @@ struct Slice {
   Time launched;  // Of an operation with a `call`.
   Id call = 0;    // The call that this is, or that launched it.
   Id op = 0;
+  bool has_collectives = false;  // Their rows come after it.
   Subject subject;
 };
 
@@ -96,6 +97,7 @@ class Timeline : public Consumer {
 
   virtual void OnSlice(const Slice& slice) = 0;
   virtual void OnPoint(uint32_t track, Time time, double value) = 0;
+  virtual void OnCollective(const Collective& /*not_drawn*/) {}
 
   void Add(const GpuOp& op);
   void Add(const Call& call);
@@ -108,7 +110,8 @@ class Timeline : public Consumer {
   void Add(const Gap& gap);
   void Add(const DeviceSample& sample);
   void Add(const event::Sample auto& /*not_drawn*/) {}
-  void Add(const OneOf<HostSample, Collective> auto& /*not_drawn*/) {}
+  void Add(const HostSample& /*not_drawn*/) {}
+  void Add(const Collective& collective) { OnCollective(collective); }
   void Add(const RuntimeEvent& /*not_drawn*/) {}
   void Emit(const Slice& slice);
   Time EndOf(const Process& process, Time start) const;

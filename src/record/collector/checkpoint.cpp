@@ -148,7 +148,8 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     make_room();
   }
   for (const event::Collective& collective : collectives_.Restate()) {
-    if (collective.stage != event::Collective::Stage::kTied || work_.Find(collective.launch) != nullptr) {
+    if (collective.stage != event::Collective::Stage::kTied ||
+        work_.Find(collective.launch) != nullptr) {
       add(collective);
     }
   }

@@ -18,13 +18,13 @@ namespace gpurec::collector {
 // allocations. Threads: one at a time.
 class Checkpoint {
  public:
-  void operator()(const format::Strand& strand) ;
+  void operator()(const format::Strand& strand);
   void operator()(const event::Name& name) { names_.Add(name); }
   void operator()(const event::ProcessStart& start) { process_ = start; }
   void operator()(const event::Device& device);
   void operator()(const event::Note& note);
   void operator()(const event::Call& call) { Begin(call); }
-  void operator()(const event::Launch& launch)  {
+  void operator()(const event::Launch& launch) {
     Begin(launch);
     collectives_.Add(launch);
   }

@@ -30,6 +30,7 @@ class Annotations {
   virtual void End(uint64_t range) noexcept = 0;
 
   virtual void Mark(event::SiteId site) noexcept = 0;
+  virtual void Value(event::SiteId site, double value) noexcept = 0;
   virtual void NameThread(uint32_t thread, std::string_view name) noexcept = 0;
   virtual void NameStream(event::StreamId stream, std::string_view name) noexcept = 0;
 

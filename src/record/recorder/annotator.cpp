@@ -77,6 +77,13 @@ void Annotator::Mark(SiteId site) noexcept {
   }
 }
 
+void Annotator::Value(SiteId site, double value) noexcept {
+  if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
+    const event::CounterValue counter{ProcessRecorder::Get().clock().Now(), value, site};
+    thread->Append(&ThreadWriters::zones, counter, LossKind::kValueRingFull);
+  }
+}
+
 void Annotator::NameThread(uint32_t thread, std::string_view name) noexcept {
   ProcessRecorder::Get().AddLabel({.thread = thread}, name);
 }

@@ -29,6 +29,7 @@ class Annotator final : public Annotations {
   uint64_t Start(event::SiteId site) noexcept override;
   void End(uint64_t range) noexcept override;
   void Mark(event::SiteId site) noexcept override;
+  void Value(event::SiteId site, double value) noexcept override;
   void NameThread(uint32_t thread, std::string_view name) noexcept override;
   void NameStream(event::StreamId stream, std::string_view name) noexcept override;
 };

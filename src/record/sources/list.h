@@ -19,7 +19,7 @@ namespace gpurec::sources {
 
 // Every source, in the order in which they are started and listed.
 constexpr std::array kEntries{
-    cuda::kEntry,  opencl::kEntry, hsa::kEntry, nccl::kEntry,  python::kEntry,
+    cuda::kEntry,  opencl::kEntry, hsa::kEntry,  nccl::kEntry,    python::kEntry,
     torch::kEntry, host::kEntry,   nvml::kEntry, symbols::kEntry,
 };
 static_assert(kEntries.size() < SourceSet::kMaxSources);

@@ -134,12 +134,14 @@ Json PostmortemJson(const analysis::Postmortem& postmortem, const model::Catalog
             {"absent", ArrayOf(rendezvous.absent, rank_of)},
             {"unrecorded", rendezvous.unrecorded}};
   };
-  return {{"verdict", Verdict(postmortem)},
-          {"out_of_memory", IfSet(postmortem.out_of_memory, OutOfMemoryJson)},
-          {"collective", IfSet(postmortem.rendezvous, rendezvous_json)},
-          {"collectives", postmortem.rendezvous ? ArrayOf(postmortem.rendezvous->calls, StandstillJson) : Json::array()},
-          {"processes", ArrayOf(postmortem.processes, ProcessJson)},
-          {"notes", analysis::GatherNotes(catalog)}};
+  return {
+      {"verdict", Verdict(postmortem)},
+      {"out_of_memory", IfSet(postmortem.out_of_memory, OutOfMemoryJson)},
+      {"collective", IfSet(postmortem.rendezvous, rendezvous_json)},
+      {"collectives", postmortem.rendezvous ? ArrayOf(postmortem.rendezvous->calls, StandstillJson)
+                                            : Json::array()},
+      {"processes", ArrayOf(postmortem.processes, ProcessJson)},
+      {"notes", analysis::GatherNotes(catalog)}};
 }
 
 }  // namespace gpurec::report

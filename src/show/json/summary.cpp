@@ -95,7 +95,7 @@ Json ToJson(const analysis::Finding& row) {
 
 Json ToJson(const analysis::Straggler& row) {
   return WithDevice(*row.device, {{"pid", OrNull(row.device->process->pid)},
- {"cost_ns", row.cost.count()},
+                                  {"cost_ns", row.cost.count()},
                                   {"instead", row.instead ? ToJson(*row.instead) : Json()}});
 }
 
@@ -103,7 +103,7 @@ Json ToJson(const analysis::RankShare& row) {
   return WithDevice(*row.device, {{"waiting_ns", row.waiting.count()},
                                   {"transfer_ns", row.transfer.count()},
                                   {"bubble_ns", row.bubble.count()},
-{"times_last", row.times_last},
+                                  {"times_last", row.times_last},
                                   {"delay_ns", row.delay.count()},
                                   {"clock_offset_ns", row.clock_offset.count()},
                                   {"clock_error_ns", row.clock_error.count()}});
@@ -131,7 +131,8 @@ Json ToJson(const analysis::Bandwidth& row) {
 
 Json SlowLinksJson(const analysis::Ranks& ranks) {
   return ArrayOf(ranks.slow_links, [&](const analysis::SlowLink& row) -> Json {
-    return {{"ranks", ArrayOf(row.ranks, [&](size_t at) { return OrNull(ranks.shares[at].device->rank); })},
+    return {{"ranks",
+             ArrayOf(row.ranks, [&](size_t at) { return OrNull(ranks.shares[at].device->rank); })},
             {"function", OrNull(model::ToString(row.function))},
             {"bytes", row.bytes},
             {"transfer_ns", row.transfer.count()},

@@ -63,28 +63,28 @@ void HandOverCaveats(const model::Catalog& catalog, gpurec_bytes* out) {
 }
 
 report::Input InputFrom(const gpurec_trace_options* options) {
-    const gpurec_trace_options asked = Load(options);
-    if (asked.path_count == 0) throw UsageError("name a trace, or a folder of them");
-    report::Input input;
-    for (const char* path : std::span(&Given(asked.paths), asked.path_count)) {
-      input.paths().emplace_back(&Given(path));
-    }
-    input.narrowing() = {.from = OrEmpty(asked.from),
-                         .to = OrEmpty(asked.to),
-                         .steps = OrEmpty(asked.steps),
-                         .ranks = OrEmpty(asked.rank),
-                         .devices = OrEmpty(asked.device),
-                         .name = OrEmpty(asked.name),
-                         .step_zone = OrEmpty(asked.step_zone),
-                         .comm = OrEmpty(asked.comm),
-                         .align = (asked.flags & GPUREC_TRACE_ALIGN) != 0};
-    input.Watch([](const char* /*activity*/) -> files::Progress {
-      return [](uint64_t /*done*/, uint64_t /*all*/) {
-        // No Error, which an importer would take for damage and go on.
-        if (IsCancelled()) throw std::runtime_error("cancelled");
-      };
-    });
-return input;
+  const gpurec_trace_options asked = Load(options);
+  if (asked.path_count == 0) throw UsageError("name a trace, or a folder of them");
+  report::Input input;
+  for (const char* path : std::span(&Given(asked.paths), asked.path_count)) {
+    input.paths().emplace_back(&Given(path));
+  }
+  input.narrowing() = {.from = OrEmpty(asked.from),
+                       .to = OrEmpty(asked.to),
+                       .steps = OrEmpty(asked.steps),
+                       .ranks = OrEmpty(asked.rank),
+                       .devices = OrEmpty(asked.device),
+                       .name = OrEmpty(asked.name),
+                       .step_zone = OrEmpty(asked.step_zone),
+                       .comm = OrEmpty(asked.comm),
+                       .align = (asked.flags & GPUREC_TRACE_ALIGN) != 0};
+  input.Watch([](const char* /*activity*/) -> files::Progress {
+    return [](uint64_t /*done*/, uint64_t /*all*/) {
+      // No Error, which an importer would take for damage and go on.
+      if (IsCancelled()) throw std::runtime_error("cancelled");
+    };
+  });
+  return input;
 }
 
 report::SummaryRequest RequestFrom(const gpurec_print_options* given) {

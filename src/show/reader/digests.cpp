@@ -24,7 +24,8 @@ analysis::Digest Merged(std::span<const gpurec_bytes> encoded) {
   return digest;
 }
 
-void MakeDigest(const report::Input& input, size_t parts, gpurec_bytes* digest, gpurec_bytes* runs) {
+void MakeDigest(const report::Input& input, size_t parts, gpurec_bytes* digest,
+                gpurec_bytes* runs) {
   analysis::Summarizer summarizer(input.SummaryOptions());
   model::Catalog catalog = input.Read(summarizer);
   analysis::Summary summary = summarizer.Finish(catalog);

@@ -98,7 +98,8 @@ void Input::BecomePart(std::optional<analysis::JobClock> clock) {
   selection_.reset();
   if (job_) return;
   ParseSelection(narrowing_);
-  narrowing_ = {.ranks = narrowing_.ranks, .step_zone = narrowing_.step_zone, .comm = narrowing_.comm};
+  narrowing_ = {
+      .ranks = narrowing_.ranks, .step_zone = narrowing_.step_zone, .comm = narrowing_.comm};
 }
 
 analysis::Selection Input::Selection() const {

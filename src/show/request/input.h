@@ -41,7 +41,8 @@ class Input {
   // Does now all that needs doing only once, so that a bad path or flag is told now.
   void Prepare() const;
 
-  // Makes it one part of a job. With no clock it is narrowed only by rank, as it must be to find that.
+  // Makes it one part of a job. With no clock it is narrowed only by rank, as it must be to find
+  // that.
   void BecomePart(std::optional<analysis::JobClock> clock);
 
   // It may be called again, for another pass.

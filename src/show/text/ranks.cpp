@@ -18,21 +18,28 @@ std::string RateText(std::optional<double> rate, Bandwidth::Known known) {
 }
 
 void AddBandwidths(const analysis::Ranks& ranks, SummaryPage& page) {
-  page.Table({{"waiting"}, {"transfer"}, {"algbw"}, {"busbw"}, {"count"}, {"size"}, {"ranks"},
+  page.Table({{"waiting"},
+              {"transfer"},
+              {"algbw"},
+              {"busbw"},
+              {"count"},
+              {"size"},
+              {"ranks"},
               {"mean collective", kLeft}},
              ranks.bandwidths, [](const Bandwidth& row) -> SummaryPage::Cells {
                const auto count = static_cast<int64_t>(std::min<uint64_t>(row.count, INT64_MAX));
                const bool is_bound = row.known == Bandwidth::Known::kBound;
-               return {row.known == Bandwidth::Known::kAll ? FormatDuration(row.waiting / count) : "",
-                       row.known != Bandwidth::Known::kNothing
-                           ? (is_bound ? "≤" : "") + FormatDuration(row.transfer / count)
-                           : "",
-                       RateText(row.algorithm(), row.known),
-                       RateText(row.bus(), row.known),
-                       FormatCount(row.count),
-                       FormatBytes(row.bytes / row.count),
-                       row.group_size != 0 ? FormatCount(row.group_size) : "",
-                       std::string(model::ToString(row.function))};
+               return {
+                   row.known == Bandwidth::Known::kAll ? FormatDuration(row.waiting / count) : "",
+                   row.known != Bandwidth::Known::kNothing
+                       ? (is_bound ? "≤" : "") + FormatDuration(row.transfer / count)
+                       : "",
+                   RateText(row.algorithm(), row.known),
+                   RateText(row.bus(), row.known),
+                   FormatCount(row.count),
+                   FormatBytes(row.bytes / row.count),
+                   row.group_size != 0 ? FormatCount(row.group_size) : "",
+                   std::string(model::ToString(row.function))};
              });
 }
 

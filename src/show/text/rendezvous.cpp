@@ -63,10 +63,11 @@ std::vector<std::string> RendezvousLines(const analysis::Postmortem& postmortem,
     absent.push_back(analysis::RankOf(*postmortem.processes[index].process,
                                       call != nullptr ? call->absent[at++].seat : model::Seat()));
   }
-  std::string line = fmt::format(
-      "{} {} in {}", analysis::NameRanks(rendezvous.waiting),
-      rendezvous.waiting.size() == 1 ? "waits" : "wait",
-      call != nullptr ? CallText(call->first()) : model::ShortName(rendezvous.collective, kKernelNameWidth));
+  std::string line =
+      fmt::format("{} {} in {}", analysis::NameRanks(rendezvous.waiting),
+                  rendezvous.waiting.size() == 1 ? "waits" : "wait",
+                  call != nullptr ? CallText(call->first())
+                                  : model::ShortName(rendezvous.collective, kKernelNameWidth));
   line += absent.empty() ? WhyNobody(rendezvous)
                          : ", which " + analysis::NameRanks(std::move(absent)) + " did not reach";
   return {line};

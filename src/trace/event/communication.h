@@ -68,9 +68,9 @@ inline bool Communicates(std::string_view kernel) {
   constexpr auto kLibraries = std::to_array<std::string_view>(
       {"nccl", "rccl", "msccl", "nvshmem", "rocshmem", "cross_device_reduce", "quickreduce",
        "multimem_", "symmetricmemory", "deep_ep"});
-  constexpr auto kFunctions =
-      std::to_array<std::string_view>({"allreduce", "all_reduce", "allgather", "all_gather",
-                                       "reducescatter", "reduce_scatter", "alltoall", "all_to_all"});
+  constexpr auto kFunctions = std::to_array<std::string_view>(
+      {"allreduce", "all_reduce", "allgather", "all_gather", "reducescatter", "reduce_scatter",
+       "alltoall", "all_to_all"});
   const auto has = [&](std::string_view word) { return ContainsInAnyCase(kernel, word); };
   if (has("get_dispatch_layout")) return false;  // DeepEP's, which only counts tokens.
   // Inductor names a kernel of its own after all the operators round it.

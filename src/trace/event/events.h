@@ -346,12 +346,12 @@ struct RunEnd {
 };
 
 // Those that a traced process may put in its ring, the most frequent first.
-using Recorded = List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin,
-                      GpuZoneEnd, Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch,
-                      Name, ClockError, ProcessStart, Device, Note, Site, Pool, Path, Label,
-                      AllocFailure, Gap, RangeBegin, RangeEnd, CounterGain, InstructionGain,
-                      CounterFunction, CounterSection, CounterSet, Progress, Spending, HostSample,
- Collective>;
+using Recorded =
+    List<Launch, CallEnd, Kernel, ZoneBegin, ZoneEnd, Transfer, Call, GpuZoneBegin, GpuZoneEnd,
+         Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
+         ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap, RangeBegin,
+         RangeEnd, CounterGain, InstructionGain, CounterFunction, CounterSection, CounterSet,
+         Progress, Spending, HostSample, Collective>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,

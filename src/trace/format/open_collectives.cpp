@@ -66,7 +66,8 @@ void OpenCollectives::Add(Collective collective) {
 // Another thread may launch a call, and that thread's events may be read first.
 void OpenCollectives::NoteStanding(const Collective& collective) {
   const LaneKey key = LaneKeyOf(collective);
-  if (collective.group == 0 || (standings_.size() == kMaxLanes && !standings_.contains(key))) return;
+  if (collective.group == 0 || (standings_.size() == kMaxLanes && !standings_.contains(key)))
+    return;
   Standing& standing = standings_[key];
   if (collective.sequence >= standing.latest.sequence) {
     standing.latest = collective;

@@ -11,8 +11,9 @@ from pathlib import Path
 import gpurec
 import pytest
 from cluster import Cluster
+from foreign import ANSWERS
 from harness import GPUREC, ROOT, Trace, messages, wait_for
-from samples import MARKUP, made_up, public
+from samples import MARKUP, made_up, public, sample
 
 pytestmark = [pytest.mark.host, pytest.mark.xdist_group("fleet")]
 
@@ -108,6 +109,42 @@ def test_losses_mishaps_and_flags_are_as_in_summary(session, cluster):
     assert not any(host["slow"] for host in result["hosts"])
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--steps 3-5",
+        "--rank 2-5",
+        "--rank 1,6 --steps 4",
+        "--name kernel_1",
+        "--device 1",
+        "--from 10ms --to 40ms",
+        "--align --from 20ms",
+    ],
+)
+def test_the_narrowing_flags_are_those_of_summary(session, cluster, flags):
+    trace = job(session, slow_host=1, slower=30)
+    result = fleet(trace, cluster, *flags.split())
+    assert_as_summary(result, trace, *flags.split())
+    assert "--align" in flags or result["kernels"] != trace.summary()["kernels"]
+
+
+@pytest.mark.parametrize("flags", ["", "--from 15ms", "--align --to 30ms"])
+@pytest.mark.parametrize(
+    "name", ["straggler-wrong-rank-in-groups", "shifted-windows-hide-straggler"]
+)
+def test_ranks_in_files_of_their_own_are_matched_as_in_summary(session, cluster, name, flags):
+    trace = Trace(session, ANSWERS / name)
+    result = fleet(trace, cluster, *flags.split())
+    assert_as_summary(result, trace, *flags.split())
+    assert result["straggler"]
+
+
+@pytest.mark.parametrize("name", ["straggler", "hang", "other-size", "kinds", "pipeline"])
+def test_real_collectives_are_as_in_summary(session, cluster, name):
+    trace = sample(session, f"ranks/{name}")
+    assert_as_summary(fleet(trace, cluster), trace)
+
+
 def test_the_files_of_one_run_are_read_together(session, cluster):
     for path in (ROOT / "tests/read/files/samples").glob("*.csv"):
         shutil.copy(path, session.folder)
@@ -158,6 +195,8 @@ def test_python_takes_a_client(session, cluster):
     trace = job(session)
     result = gpurec.fleet(session.folder / "job", scheduler=cluster.client)
     assert result == fleet(trace, cluster) and str(result).startswith("8 traces from 4 hosts")
+    narrowed = gpurec.fleet(session.folder / "job", scheduler=cluster.client, rank=[2, 3], end=0.04)
+    assert narrowed == fleet(trace, cluster, "--rank=2,3", "--to=40ms") != result
 
 
 def test_bad_input_gets_its_cause(session, cluster):
@@ -177,6 +216,7 @@ def test_bad_input_gets_its_cause(session, cluster):
                 1,
                 "no Dask scheduler",
             ),
+            (["job", "--scheduler", cluster.address, "--from", "soon"], 2, "--from takes a time"),
             (["job", "--scheduler", cluster.address, "--workers", "2"], 2, "--workers is for"),
         ]:
             done = session.gpurec(

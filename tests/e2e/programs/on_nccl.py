@@ -22,7 +22,9 @@ Call = collections.namedtuple("Call", "function count datatype peer", defaults=[
 def load():
     """The version and the functions of the plugin, if there is one."""
     name = os.environ.get("NCCL_PROFILER_PLUGIN", "none")
-    newest, oldest = (int(os.environ.get(*each)) for each in (("NCCL_NEWEST", 8), ("NCCL_OLDEST", 1)))
+    newest, oldest = (
+        int(os.environ.get(*each)) for each in (("NCCL_NEWEST", 8), ("NCCL_OLDEST", 1))
+    )
     library = c_void_p(ctypes.CDLL(name)._handle if name != "none" else None)
     find = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p)(("dlsym", ctypes.CDLL(None)))
     for version in range(newest, oldest - 1, -1):
@@ -69,7 +71,9 @@ class Communicator:
 
     def announce(self, call, captured):
         words = (c_char_p(literal(call.function)), c_size_t(call.count))
-        kind, root = (P2P_API, []) if call.function in FUNCTIONS[6:] else (COLL_API, [c_int(call.peer)])
+        kind, root = (
+            (P2P_API, []) if call.function in FUNCTIONS[6:] else (COLL_API, [c_int(call.peer)])
+        )
         datatype = c_char_p(literal(call.datatype))
         self.end(self.begin(kind, *words, datatype, *root, c_void_p(), c_bool(captured)))
 
@@ -83,11 +87,15 @@ class Communicator:
             function, datatype = (c_char_p(literal(word)) for word in (function, datatype))
         name = [c_char_p(), self.identity] if version < 4 else []
         if call.function in FUNCTIONS[6:]:
-            return self.begin(P2P, *name, function, c_void_p(), datatype, c_size_t(count), c_int(peer))
+            return self.begin(
+                P2P, *name, function, c_void_p(), datatype, c_size_t(count), c_int(peer)
+            )
         nth = c_uint64(self.counts[call.function])
         self.counts[call.function] += not captured
         buffers = (c_void_p(), c_void_p())
-        return self.begin(COLL, *name, nth, function, *buffers, c_size_t(count), c_int(peer), datatype)
+        return self.begin(
+            COLL, *name, nth, function, *buffers, c_size_t(count), c_int(peer), datatype
+        )
 
     def run(self, *calls, captured=False, each=None, kernel="ncclDevKernel_Generic", connect=None):
         """One group of calls, with `each` to a kernel. `connect` comes before the first launch."""

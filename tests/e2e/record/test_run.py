@@ -251,6 +251,7 @@ def test_libraries_export_only_their_entry_points_and_need_only_libc(session):
         "OnUnload",
     }
     entry_points |= {"clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties", "clDeinitLayer"}
+    entry_points |= {f"ncclProfiler_v{version}" for version in range(1, 17)}
     # These are loaded into the compiler and the collector, and never into a program.
     apart = {"libgpurec_llvm.so", "libelfutils.so"}
     libraries = [path for path in DIST.glob("lib/**/*.so") if path.name not in apart]

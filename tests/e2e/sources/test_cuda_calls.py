@@ -35,7 +35,7 @@ def test_calls_that_can_block_the_host_have_their_time_and_line(session, cuda):
 def test_any_other_call_is_recorded_when_it_was_slow(session, cuda):
     text = 'for _ in range(1000): call("cuStreamQuery", stream)'
     Script(session, cuda.with_env(STAND_IN="slow_loads"), text).record()
-    assert session.trace.value("SELECT count(*) FROM calls WHERE name = 'cuModuleGetFunction'") == 6
+    assert session.trace.value("SELECT count(*) FROM calls WHERE name = 'cuModuleGetFunction'") == 7
     quick = "SELECT count(*) FROM calls WHERE name = 'cuStreamQuery' AND end_ns - start_ns < 100000"
     assert session.trace.value(quick) == 0
 

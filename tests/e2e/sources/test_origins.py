@@ -257,6 +257,12 @@ def test_ranges_may_begin_and_end_with_payloads(session, cuda):
     assert trace.rows("SELECT * FROM losses") == []
 
 
+def test_the_numbers_in_payloads_are_counters(session, cuda):
+    assert annotated(session, cuda, "numbers").rows(
+        "SELECT name, value FROM counter_values ORDER BY time_ns"
+    ) == [("layer", -3), ("loss", 0.25), ("tokens", 4096), ("layer", -3), ("step", -7)]
+
+
 def test_a_range_may_end_on_another_thread_and_threads_and_streams_have_names(session, cuda):
     trace = annotated(session, cuda, "threads")
     assert dict(trace.rows("SELECT name, state FROM zones")) == {

@@ -194,4 +194,13 @@ def test_nccls_ranges_end_and_own_their_work(play):
         ("ncclAllReduce", "kernel", "done"),
         ("ncclBroadcast", "copy", "done"),
     ]
+    assert trace.rows(
+        """SELECT name, value FROM counter_values WHERE name IN ('No. of ranks', 'Root')
+        OR name LIKE 'Message%' ORDER BY time_ns"""
+    ) == [
+        ("No. of ranks", 1),
+        *[("Message size [bytes]", 1024)] * 3,
+        ("Root", 0),
+        ("No. of ranks", 1),
+    ]
     assert trace.rows("SELECT * FROM losses") == []

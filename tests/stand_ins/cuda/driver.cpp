@@ -116,7 +116,8 @@ CUresult Submit(CUstream stream, Work work) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   if (IsNamed(work, "fault")) doomed = true;
-  const bool spins = doomed || IsNamed(work, "spin") || (IsNamed(work, "nccl") && !IsNamed(work, "ncclDevKernel_Generic"));
+  const bool spins = doomed || IsNamed(work, "spin") ||
+                     (IsNamed(work, "nccl") && !IsNamed(work, "ncclDevKernel_Generic"));
   work.correlation = correlation;
   work.device = DeviceOf(stream->context);
   work.stream = stream->number;

@@ -34,7 +34,8 @@ int Start(void* context, void** handle, void* described) {
   std::printf("plugin: start %d\n", static_cast<int>(event.type));
   *handle = &own_handle;
   ++open_events;
-  return Expect(context == &own_context && (event.parent == nullptr || event.parent == &own_handle));
+  return Expect(context == &own_context &&
+                (event.parent == nullptr || event.parent == &own_handle));
 }
 
 int Stop(void* handle) {

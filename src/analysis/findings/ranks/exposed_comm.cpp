@@ -22,8 +22,8 @@ Finding ExposedComm(const DeviceSummary& device, const Ranks& ranks) {
   const BusyTimes& times = device.steady.times;
   largest.total = times.exposed_comm();
   if (const RankShare* share = ranks.ShareOf(device)) {
-    largest.total -= std::max(ranks.straggler ? share->waiting : share->bubble,
-                              ranks.LostToFaults(*share));
+    largest.total -=
+        std::max(ranks.straggler ? share->waiting : share->bubble, ranks.LostToFaults(*share));
   }
   return FindingFor(
       "exposed_comm", largest,

@@ -14,8 +14,10 @@ Finding PipelineBubble(const DeviceSummary& device, const Ranks& ranks) {
   const Pipeline& pipeline = *share->pipeline;
   Entry wait = LargestComm(device);
   if (wait.bucket == nullptr) return {};
-  wait.total = std::min(share->bubble, device.steady.times.exposed_comm()) - ranks.LostToFaults(*share);
-  std::string text = fmt::format("it waited for the other stages of its pipeline of {}", pipeline.stages);
+  wait.total =
+      std::min(share->bubble, device.steady.times.exposed_comm()) - ranks.LostToFaults(*share);
+  std::string text =
+      fmt::format("it waited for the other stages of its pipeline of {}", pipeline.stages);
   const bool is_uneven = pipeline.its_lead >= Scaled(device.steady.Length(), kUneven) &&
                          (!ranks.straggler && ranks.slow_links.empty());
   if (is_uneven) {
@@ -23,8 +25,9 @@ Finding PipelineBubble(const DeviceSummary& device, const Ranks& ranks) {
                         NameAmong(ranks, *pipeline.busiest), FormatDuration(pipeline.its_lead));
   }
   return FindingFor("pipeline_bubble", wait, text,
-                    is_uneven ? "move layers from that stage to the others, and use more micro-batches"
-                              : "use more micro-batches for each step, or an interleaved schedule");
+                    is_uneven
+                        ? "move layers from that stage to the others, and use more micro-batches"
+                        : "use more micro-batches for each step, or an interleaved schedule");
 }
 
 }  // namespace gpurec::analysis

@@ -38,8 +38,9 @@ Finding SlowLinks(const DeviceSummary& device, const Ranks& ranks) {
   return {.id = "slow_link",
           .cost = link.cost,
           .text = text,
-          .remedy = "check the links between those ranks: nvidia-smi topo -m and nvlink -e, the "
-                    "network cards' error counters, and the transport that NCCL_DEBUG=INFO shows",
+          .remedy =
+              "check the links between those ranks: nvidia-smi topo -m and nvlink -e, the "
+              "network cards' error counters, and the transport that NCCL_DEBUG=INFO shows",
           .start = link.start,
           .end = link.end,
           .least_share = kLeastShareAmongRanks};

@@ -19,27 +19,30 @@ Finding MismatchFinding(const Standstill& mismatch) {
   const auto factions = Factions(mismatch);
   std::string text = "as " + NameOfCall(mismatch.first());
   for (const auto& faction : factions | std::views::take(kFactionsTold)) {
-    text += fmt::format("{} {} called {}", &faction == factions.data() ? "," : ";", NameRanks(faction),
-                        Describe(faction.front()->call));
+    text += fmt::format("{} {} called {}", &faction == factions.data() ? "," : ";",
+                        NameRanks(faction), Describe(faction.front()->call));
   }
   return {.id = "collective_mismatch",
           .text = text,
           .origin = PlaceOfStack(factions.back().front()->stack),
-          .remedy = "every member of a group must make the same calls in the same order; look for a "
-                    "branch or a shape that depends on the rank or its data"};
+          .remedy =
+              "every member of a group must make the same calls in the same order; look for a "
+              "branch or a shape that depends on the rank or its data"};
 }
 
 Finding HangFinding(const Standstill& wait, const Roll& roll) {
   const Arrival& first = wait.first();
-  Finding finding{.id = "collective_hang",
-                  .text = fmt::format("{} had waited {} in {}, {}", NameRanks(wait.entered),
-                                      FormatDuration(first.waited), NameOfCall(first), Describe(first.call)),
-                  .origin = PlaceOfStack(first.stack),
-                  .remedy = "gpurec postmortem says what each rank was doing"};
+  Finding finding{
+      .id = "collective_hang",
+      .text = fmt::format("{} had waited {} in {}, {}", NameRanks(wait.entered),
+                          FormatDuration(first.waited), NameOfCall(first), Describe(first.call)),
+      .origin = PlaceOfStack(first.stack),
+      .remedy = "gpurec postmortem says what each rank was doing"};
   if (wait.absent.empty()) {
-    finding.text += wait.unrecorded > 0 ? "; " + Counted(wait.unrecorded, "member") +
-                                              " of the group left no trace, so it is not known who was late"
-                                        : "; no rank is known to have missed it";
+    finding.text += wait.unrecorded > 0
+                        ? "; " + Counted(wait.unrecorded, "member") +
+                              " of the group left no trace, so it is not known who was late"
+                        : "; no rank is known to have missed it";
     return finding;
   }
   finding.text += fmt::format(", which {} did not reach", NameRanks(wait.absent));
@@ -67,7 +70,8 @@ std::optional<Finding> FindStandstill(std::span<const DeviceSummary> devices, co
     const Arrival& first = each.first();
     if (!each.mismatch && first.waited < kShortestHang) continue;
     Finding finding = each.mismatch ? MismatchFinding(each) : HangFinding(each, roll);
-    const model::Process* culprit = each.absent.empty() ? first.process : each.absent.front().process;
+    const model::Process* culprit =
+        each.absent.empty() ? first.process : each.absent.front().process;
     const auto device = std::ranges::find(devices, culprit, &DeviceSummary::process);
     finding.kind = Finding::Kind::kEnding;
     finding.device = device != devices.end() ? &*device : &devices.front();

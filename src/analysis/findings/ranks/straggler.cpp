@@ -10,13 +10,15 @@ Finding Straggling(const DeviceSummary& device, const Ranks& ranks) {
   if (!ranks.straggler || ranks.straggler->device != &device) return {};
   const Straggler& straggler = *ranks.straggler;
   const RankShare& share = *ranks.ShareOf(device);
-  std::string text = fmt::format("{} came last to {}", NameAmong(ranks, device),
-                                 FormatCount(share.times_last));
+  std::string text =
+      fmt::format("{} came last to {}", NameAmong(ranks, device), FormatCount(share.times_last));
   if (straggler.further == 0) {
-    text += fmt::format(" of {}, and the others waited for it", Counted(ranks.matched, "collective"));
+    text +=
+        fmt::format(" of {}, and the others waited for it", Counted(ranks.matched, "collective"));
   } else {
-    text += fmt::format(" of its collectives; {} waited for it, and {} for them in turn",
-                        NamesAmong(ranks, straggler.peers), Counted(straggler.further, "more rank"));
+    text +=
+        fmt::format(" of its collectives; {} waited for it, and {} for them in turn",
+                    NamesAmong(ranks, straggler.peers), Counted(straggler.further, "more rank"));
   }
   if (straggler.instead)
     text += "; against its peers' mean it has " + Describe({&*straggler.instead, 1});

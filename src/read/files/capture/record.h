@@ -26,7 +26,7 @@ enum class Kind : uint8_t {
   kAllocFailure,
   kScratch,
   kCollective,  // A range round its call. `extra` is its CommShape.
-  kEnd,  // Of the latest zone or range that began with the same `link`.
+  kEnd,         // Of the latest zone or range that began with the same `link`.
 };
 
 // One thing that happened, in a form that is the same for every format and small enough to sort.

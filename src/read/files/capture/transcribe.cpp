@@ -337,13 +337,12 @@ Transcriber::Process& Transcriber::ProcessOf(ProcessId id) {
                                               .collectives = {dictionary_, rank, world_size},
                                               .last = now_})
                          .first->second;
-  process.writer.Add(
-      event::ProcessStart{.time = timebase_(now_),
-                          .birth = number,
-                          .pid = known.pid,
-                          .rank = event::ToMaybe(rank),
-                          .command = process.writer.Use(known.command),
-                          .world_size = world_size});
+  process.writer.Add(event::ProcessStart{.time = timebase_(now_),
+                                         .birth = number,
+                                         .pid = known.pid,
+                                         .rank = event::ToMaybe(rank),
+                                         .command = process.writer.Use(known.command),
+                                         .world_size = world_size});
   return process;
 }
 

@@ -53,7 +53,7 @@ struct ChromeEvent {
   std::string label;  // The `name` in its args.
   std::string shapes;
   std::string stack;
-  std::string details;                                 // XLA's, of a kernel, a copy or a fill.
+  std::string details;  // XLA's, of a kernel, a copy or a fill.
   CommArguments collective;
   std::vector<std::pair<std::string, double>> series;  // Of a counter.
 

@@ -17,6 +17,7 @@ std::optional<int64_t>* CommArguments::NumberFor(std::string_view key) {
   if (key == "In msg nelems") return &input_;
   if (key == "Out msg nelems") return &output_;
   if (key == "Group size") return &size_;
+  if (key == "Group rank") return &member_;  // Only our own exports have it.
   return key == "Dst Rank" || key == "Src Rank" ? &peer_ : nullptr;
 }
 
@@ -39,15 +40,16 @@ bool CommArguments::Read(Json& json, std::string_view key) {
 uint32_t CommArguments::NumberIn(Dictionary& dictionary, std::string_view kernel) const {
   const bool has_group = !group_.empty() || ranks_.size() > std::string_view("[]").size();
   if (function_.empty() && !has_group) return 0;
-  CommShape shape{
-      .group = has_group ? Mix(HashOf(group_), HashOf(ranks_)) | 1 : 0,
-      .group_size = Narrow(size_),
-      .ranks = dictionary.Name(ranks_, Dictionary::Worth::kDetail),
-      .peer = peer_ >= 0 ? event::ToMaybe(peer_) : event::Maybe::kUnknown,
-      .function = event::CommFunctionIn(function_),
-      .datatype = event::FindDataType(&event::DataTypeFacts::in_pytorch, datatype_)};
+  CommShape shape{.group = has_group ? Mix(HashOf(group_), HashOf(ranks_)) | 1 : 0,
+                  .group_size = Narrow(size_),
+                  .ranks = dictionary.Name(ranks_, Dictionary::Worth::kDetail),
+                  .member = member_ >= 0 ? event::ToMaybe(member_) : event::Maybe::kUnknown,
+                  .peer = peer_ >= 0 ? event::ToMaybe(peer_) : event::Maybe::kUnknown,
+                  .function = event::CommFunctionIn(function_),
+                  .datatype = event::FindDataType(&event::DataTypeFacts::in_pytorch, datatype_)};
   // A group of calls is only called "coalesced".
-  if (shape.function == event::CommFunction::kUnknown) shape.function = event::CommFunctionIn(kernel);
+  if (shape.function == event::CommFunction::kUnknown)
+    shape.function = event::CommFunctionIn(kernel);
   const bool receives = shape.function == event::CommFunction::kRecv && input_.value_or(0) == 0;
   const std::optional<int64_t> count = receives ? output_ : input_;
   const uint8_t each = event::FactsOf(shape.datatype).bytes;

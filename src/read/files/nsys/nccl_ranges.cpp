@@ -57,8 +57,9 @@ NcclRanges::NcclRanges(Database& database, Capture& capture) : capture_(capture)
                   const std::pair schema(Unsigned(row.Whole(0)), Unsigned(row.Whole(1)));
                   const auto [first, last] = fields_.equal_range(schema);
                   // Each process lists them anew.
-                  const bool is_known = std::any_of(
-                      first, last, [&](const auto& each) { return each.second.value == field.value; });
+                  const bool is_known = std::any_of(first, last, [&](const auto& each) {
+                    return each.second.value == field.value;
+                  });
                   if (field.value != nullptr && field.bytes != 0 && !is_known &&
                       fields_.size() < kMaxFields) {
                     fields_.emplace(schema, field);

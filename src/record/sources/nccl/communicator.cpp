@@ -83,8 +83,8 @@ void Communicator::OnCall(const Call& call, uint64_t batch, bool captured) {
   Report(collective, Stage::kCalled);
 }
 
-// The hand-over tells which of a large batch's kernels has which call. Where it may be late, all are
-// laid to the first.
+// The hand-over tells which of a large batch's kernels has which call. Where it may be late, all
+// are laid to the first.
 bool Communicator::OnLaunch() {
   const std::scoped_lock lock(mutex_);
   if (captured_) {

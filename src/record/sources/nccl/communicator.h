@@ -74,7 +74,7 @@ class Communicator {
   // Of the batch.
   uint64_t batch_ = 0;
   bool captured_ = false;
-  std::vector<event::Collective> unplaced_;       // Those that are in no launch yet.
+  std::vector<event::Collective> unplaced_;         // Those that are in no launch yet.
   std::optional<event::Collective> first_message_;  // Stands for them all until the launch.
 };
 

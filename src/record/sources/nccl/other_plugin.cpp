@@ -46,7 +46,8 @@ bool OtherPlugin::Wants(uint64_t type) {
     case kP2pApi: return (asked & (kP2pApi | kP2p | kOfWork)) != 0;
     case kKernelLaunch: return (asked & kKernelLaunch) != 0;
     case kGroupApi:
-      return (asked & (kGroupApi | kCollApi | kP2pApi | kKernelLaunch | kOfGroup | kCopyEngine)) != 0;
+      return (asked & (kGroupApi | kCollApi | kP2pApi | kKernelLaunch | kOfGroup | kCopyEngine)) !=
+             0;
     default: return true;  // We did not ask for it.
   }
 }

@@ -50,7 +50,8 @@ constinit char own_handle = 0;
 template <int kVersion>
 void UpdateMask() {
   constexpr int kOurs =
-      kColl | kP2p | (kVersion >= kFirstWithCalls ? kGroupApi | kCollApi | kP2pApi | kKernelLaunch : 0);
+      kColl | kP2p |
+      (kVersion >= kFirstWithCalls ? kGroupApi | kCollApi | kP2pApi | kKernelLaunch : 0);
   const int theirs = process->other_mask = process->other.mask();
   std::atomic_ref(*process->mask.load()).store((process->recorder != nullptr ? kOurs : 0) | theirs);
 }
@@ -58,7 +59,8 @@ void UpdateMask() {
 // `init_other` calls the other plugin's `init`, with a place for its context and its mask.
 template <int kVersion>
 int Init(void** context, int* mask, uint64_t hash, int size, int member, auto init_other) noexcept {
-  auto* made = std::ranges::find_if(contexts, [](Context& each) { return !each.taken.exchange(true); });
+  auto* made =
+      std::ranges::find_if(contexts, [](Context& each) { return !each.taken.exchange(true); });
   *context = made != contexts.end() ? made : nullptr;
   process->mask = mask;
   if (made == contexts.end()) return 0;
@@ -153,8 +155,8 @@ void Take(Communicator& communicator, uint64_t type, const void* event) {
 
 // Null for that of another process, which a proxy may be working for.
 Context* OwnContext(void* context) {
-  const bool is_own = !std::less<void*>()(context, contexts.begin()) &&
-                      std::less<void*>()(context, contexts.end());
+  const bool is_own =
+      !std::less<void*>()(context, contexts.begin()) && std::less<void*>()(context, contexts.end());
   return is_own ? static_cast<Context*>(context) : nullptr;
 }
 
@@ -243,10 +245,11 @@ const Table* Offer() noexcept {
     process->offered = true;
     if (process->recorder == nullptr) return other;
     recorder::Guarded(*process->recorder, [] {
-      Note(fmt::format("collectives have no groups or bytes, because {} has version {} of NCCL's "
-                       "profiler interface, and gpurec can share only up to version {}; run "
-                       "without that plugin, or upgrade gpurec",
-                       process->other.name(), kVersion, kNewestKnownVersion));
+      Note(
+          fmt::format("collectives have no groups or bytes, because {} has version {} of NCCL's "
+                      "profiler interface, and gpurec can share only up to version {}; run "
+                      "without that plugin, or upgrade gpurec",
+                      process->other.name(), kVersion, kNewestKnownVersion));
     });
     return other;
   }
@@ -255,10 +258,11 @@ const Table* Offer() noexcept {
 void NoteIfUnused() noexcept {
   if (process->offered || process->recorder == nullptr) return;
   recorder::Guarded(*process->recorder, [] {
-    Note("collectives have no groups or bytes, because this NCCL takes no version of its profiler "
-         "interface that " +
-         (process->other ? process->other.name() + " has; run without that plugin"
-                         : "gpurec has; upgrade gpurec"));
+    Note(
+        "collectives have no groups or bytes, because this NCCL takes no version of its profiler "
+        "interface that " +
+        (process->other ? process->other.name() + " has; run without that plugin"
+                        : "gpurec has; upgrade gpurec"));
   });
 }
 
@@ -277,14 +281,15 @@ void NoteIfUnused() noexcept {
 
 // Each name is an indirect symbol, so that what dlsym gives for it is decided as it is asked for.
 // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses)
-#define GPUREC_OFFER(version)                                                               \
-  extern "C" {                                                                              \
-  using Offered##version = void();                                                          \
-  [[gnu::used]] static Offered##version* gpurec_offer_##version() noexcept {                \
-    return reinterpret_cast<Offered##version*>(                                             \
-        const_cast<gpurec::nccl::Table*>(gpurec::nccl::Offer<version>()));                  \
-  }                                                                                         \
-  [[gnu::visibility("default"), gnu::ifunc("gpurec_offer_" #version)]] void ncclProfiler_v##version(); \
+#define GPUREC_OFFER(version)                                                \
+  extern "C" {                                                               \
+  using Offered##version = void();                                           \
+  [[gnu::used]] static Offered##version* gpurec_offer_##version() noexcept { \
+    return reinterpret_cast<Offered##version*>(                              \
+        const_cast<gpurec::nccl::Table*>(gpurec::nccl::Offer<version>()));   \
+  }                                                                          \
+  [[gnu::visibility("default"), gnu::ifunc("gpurec_offer_" #version)]] void  \
+  ncclProfiler_v##version();                                                 \
   }
 // NOLINTEND(readability-identifier-naming,bugprone-macro-parentheses)
 

@@ -55,8 +55,9 @@ Verdict Check(const Trial& trial) {
                         "plugin",
                         kPluginVariable, other)};
   }
-  return {Verdict::Status::kOk, "as the profiler plugin of NCCL 2.23 or later, if a program has it" +
-                                    (other.empty() ? "" : ", together with " + other)};
+  return {Verdict::Status::kOk,
+          "as the profiler plugin of NCCL 2.23 or later, if a program has it" +
+              (other.empty() ? "" : ", together with " + other)};
 }
 
 }  // namespace

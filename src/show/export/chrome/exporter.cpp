@@ -78,12 +78,28 @@ void Exporter::OnSlice(const model::Slice& slice) {
     step_zones_.push_back(slice);
   } else if (slice.subject.kind == SliceKind::kStep && name.starts_with(kStepName)) {
     step_marks_[{track.process->id, slice.start}] = slice;
+  } else if (slice.has_collectives && slice.subject.kind == SliceKind::kKernel) {
+    held_kernels_.emplace(slice.op, slice);
   } else {
     AddSlice(slice);
   }
 }
 
-void Exporter::AddSlice(const model::Slice& slice) {
+void Exporter::OnCollective(const model::Collective& row) {
+  if (comm_ && comm_->first == row.op) {
+    comm_->second.Add(row.call);
+  } else if (held_kernels_.contains(row.op)) {
+    ReleaseKernel();
+    comm_.emplace(row.op, row);
+  }
+}
+
+void Exporter::ReleaseKernel() {
+  if (comm_) AddSlice(held_kernels_.extract(comm_->first).mapped(), &comm_->second);
+  comm_.reset();
+}
+
+void Exporter::AddSlice(const model::Slice& slice, const CommArguments* comm) {
   const Place place = PlaceOf(slice.track);
   const model::Track& track = tracks()[slice.track];
   if (slice.subject.kind == SliceKind::kCall) AddFrame(place, slice);
@@ -98,6 +114,7 @@ void Exporter::AddSlice(const model::Slice& slice) {
   }
   json.Key("args").BeginObject();
   AddArguments(json, slice, track);
+  if (comm != nullptr) comm->Write(json);
   if (place.device) json.Field("device", place.device);
   if (slice.op != 0 || track.kind == TrackKind::kGpuZones) json.Field("process", place.host_pid);
   json.EndObject().EndObject();
@@ -157,6 +174,8 @@ void Exporter::AddFlow(const Place& place, const model::Slice& slice) {
 }
 
 void Exporter::Finish(const model::Catalog& catalog) {
+  ReleaseKernel();
+  for (const auto& [op, kernel] : held_kernels_) AddSlice(kernel);
   AddLosses(catalog);
   AddSteps();
   if (documents_.empty()) Open(0);

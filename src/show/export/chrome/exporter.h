@@ -6,6 +6,7 @@
 
 #include "base/json_writer.h"
 #include "read/model/timeline.h"
+#include "show/export/chrome/comm_arguments.h"
 
 namespace gpurec::chrome {
 
@@ -47,7 +48,9 @@ class Exporter final : public model::Timeline {
 
   void OnSlice(const model::Slice& slice) override;
   void OnPoint(uint32_t track, Time time, double value) override;
-  void AddSlice(const model::Slice& slice);
+  void OnCollective(const model::Collective& row) override;
+  void ReleaseKernel();
+  void AddSlice(const model::Slice& slice, const CommArguments* comm = nullptr);
   void AddFrame(const Place& place, const model::Slice& call);
   void AddSteps();
   JsonWriter& BeginEvent(const Place& place, std::string_view phase, std::string_view name);
@@ -66,6 +69,8 @@ class Exporter final : public model::Timeline {
   std::vector<Place> places_;  // By track.
   std::vector<model::Slice> step_zones_;
   std::map<std::pair<model::Id, Time>, model::Slice> step_marks_;  // By process and time.
+  std::map<model::Id, model::Slice> held_kernels_;           // Until their collectives have come.
+  std::optional<std::pair<model::Id, CommArguments>> comm_;  // Of the kernel at hand.
   bool mixes_ranks_ = false;
 };
 

@@ -61,7 +61,7 @@ SiteId SiteOf(nvtxStringHandle_t registered) {
 }
 
 PayloadSchemas& Schemas() {
-  static auto* const schemas = new PayloadSchemas();
+  static auto* const schemas = new PayloadSchemas(*annotations);
   return *schemas;
 }
 
@@ -83,17 +83,39 @@ Payloads PayloadsOf(const nvtxEventAttributes_t& attributes) {
                     static_cast<size_t>(attributes.reserved0));
 }
 
+bool IsWhole(Attributes attributes) {
+  return attributes != nullptr &&
+         attributes->size >= offsetof(nvtxEventAttributes_t, message) + sizeof(attributes->message);
+}
+
 SiteId SiteOf(nvtxDomainHandle_t domain, Attributes attributes) {
-  const bool whole =
-      attributes != nullptr &&
-      attributes->size >= offsetof(nvtxEventAttributes_t, message) + sizeof(attributes->message);
-  if (!whole) return SiteOf(domain, "");
+  if (!IsWhole(attributes)) return SiteOf(domain, "");
   switch (attributes->messageType) {
     case NVTX_MESSAGE_TYPE_ASCII: return SiteOf(domain, attributes->message.ascii);
     case NVTX_MESSAGE_TYPE_UNICODE: return SiteOf(domain, attributes->message.unicode);
     case NVTX_MESSAGE_TYPE_REGISTERED: return SiteOf(attributes->message.registered);
     default: return SiteOf(domain, PayloadsOf(*attributes));
   }
+}
+
+void RecordNumbers(nvtxDomainHandle_t domain, Payloads payloads) {
+  if (!payloads.empty())
+    recorder::Guarded(*the_recorder, [&] { Schemas().RecordNumbers(domain, payloads); });
+}
+
+// Records the numbers that come with a message, and gives its site.
+template <class Message>
+SiteId Decode(nvtxDomainHandle_t domain, Message message) {
+  const SiteId site = SiteOf(domain, message);
+  if constexpr (std::is_same_v<Message, Payloads>) {
+    RecordNumbers(domain, message);
+  } else if constexpr (std::is_same_v<Message, Attributes>) {
+    if (!IsWhole(message)) return site;
+    RecordNumbers(domain, PayloadsOf(*message));
+    if (const std::optional<double> value = PlainNumberIn(*message))
+      annotations->Value(site, *value);
+  }
+  return site;
 }
 
 template <class Character>
@@ -126,17 +148,17 @@ nvtxDomainHandle_t CreateDomain(const Character* name) {
 
 template <class Message>
 void MarkIn(nvtxDomainHandle_t domain, Message message) {
-  annotations->Mark(SiteOf(domain, message));
+  annotations->Mark(Decode(domain, message));
 }
 
 template <class Message>
 nvtxRangeId_t StartIn(nvtxDomainHandle_t domain, Message message) {
-  return annotations->Start(SiteOf(domain, message));
+  return annotations->Start(Decode(domain, message));
 }
 
 template <class Message>
 int PushIn(nvtxDomainHandle_t domain, Message message) {
-  return annotations->Push(SiteOf(domain, message), NestOf(domain));
+  return annotations->Push(Decode(domain, message), NestOf(domain));
 }
 
 void EndIn(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t range) { annotations->End(range); }
@@ -153,13 +175,14 @@ auto WithPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, siz
 }
 
 // A range has been recorded under the name that it began with, whatever these may carry.
-int PopWithPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* /*first*/,
-                    size_t /*count*/) {
+int PopWithPayloads(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, size_t count) {
+  RecordNumbers(domain, PayloadsAt(first, count));
   return PopIn(domain);
 }
 
-void EndWithPayloads(nvtxDomainHandle_t domain, nvtxRangeId_t range,
-                     const nvtxPayloadData_t* /*first*/, size_t /*count*/) {
+void EndWithPayloads(nvtxDomainHandle_t domain, nvtxRangeId_t range, const nvtxPayloadData_t* first,
+                     size_t count) {
+  RecordNumbers(domain, PayloadsAt(first, count));
   EndIn(domain, range);
 }
 
@@ -255,8 +278,11 @@ void InjectPayloadCalls(const nvtxExtModuleInfo_t& module) {
   set(NVTX3EXT_CBID_nvtxRangePopPayload, &PopWithPayloads);
   set(NVTX3EXT_CBID_nvtxRangeStartPayload, &WithPayloads<StartIn<Payloads>>);
   set(NVTX3EXT_CBID_nvtxRangeEndPayload, &EndWithPayloads);
-  // Another version may lay its schemas out otherwise.
-  if (module.compatId == NVTX_EXT_PAYLOAD_COMPATID) {
+  // Another version may lay its schemas out otherwise. NCCL has 0x103, which does not from the time
+  // when it got these calls.
+  if (module.compatId == NVTX_EXT_PAYLOAD_COMPATID ||
+      (module.compatId == 0x103 &&
+       module.segments->slotCount > NVTX3EXT_CBID_nvtxRangeEndPayload)) {
     set(NVTX3EXT_CBID_nvtxPayloadSchemaRegister, &RegisterSchema);
   }
 }

@@ -12,18 +12,26 @@ bool IsNarrowText(uint64_t type) {
   return type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING || type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING_UTF8;
 }
 
-std::optional<nvtxPayloadSchemaEntry_t> MessageEntry(const nvtxPayloadSchemaAttr_t& attributes) {
+std::span<const nvtxPayloadSchemaEntry_t> EntriesOf(const nvtxPayloadSchemaAttr_t& attributes) {
   if ((attributes.fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES) == 0 ||
       attributes.entries == nullptr || attributes.type > NVTX_PAYLOAD_SCHEMA_TYPE_DYNAMIC) {
-    return std::nullopt;
+    return {};
   }
   const bool counted = (attributes.fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES) != 0 &&
                        attributes.numEntries != 0;
-  for (size_t index = 0; !counted || index < attributes.numEntries; ++index) {
-    const nvtxPayloadSchemaEntry_t& entry = attributes.entries[index];
-    if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_INVALID) break;
+  size_t count = 0;
+  while ((!counted || count < attributes.numEntries) &&
+         attributes.entries[count].type != NVTX_PAYLOAD_ENTRY_TYPE_INVALID) {
+    ++count;
+  }
+  return {attributes.entries, count};
+}
+
+std::optional<nvtxPayloadSchemaEntry_t> MessageEntry(
+    std::span<const nvtxPayloadSchemaEntry_t> entries) {
+  for (const nvtxPayloadSchemaEntry_t& entry : entries) {
     // Without an offset, a later entry's place depends on the layout of all before it.
-    const bool placed = index == 0 || entry.offset != 0;
+    const bool placed = &entry == entries.data() || entry.offset != 0;
     if (placed && (entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE) != 0) return entry;
   }
   return std::nullopt;
@@ -70,14 +78,33 @@ uint64_t PayloadSchemas::Add(nvtxDomainHandle_t domain, const nvtxPayloadSchemaA
   const bool named = (attributes.fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME) != 0;
   const bool has_id = (attributes.fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID) != 0 &&
                       attributes.schemaId != 0;
-  const Schema schema{.name = named && attributes.name != nullptr ? attributes.name : "",
-                      .message = MessageEntry(attributes)};
+  Schema schema{.name = named && attributes.name != nullptr ? attributes.name : "",
+                .message = MessageEntry(EntriesOf(attributes))};
+  for (const PayloadNumber& number : FindNumbers(attributes, EntriesOf(attributes)))
+    schema.numbers.emplace_back(annotations_.Site(number.name, ""), number);
   const std::scoped_lock lock(mutex_);
   if (schemas_.size() == kMaxSchemas) return 0;
   const uint64_t id =
       has_id ? attributes.schemaId : NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START + schemas_.size();
-  schemas_.try_emplace({domain, id}, schema);
+  schemas_.try_emplace({domain, id}, std::move(schema));
   return id;
+}
+
+const PayloadSchemas::Schema* PayloadSchemas::Find(nvtxDomainHandle_t domain, uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = schemas_.find({domain, id});
+  return found != schemas_.end() ? &found->second : nullptr;
+}
+
+void PayloadSchemas::RecordNumbers(nvtxDomainHandle_t domain,
+                                   std::span<const nvtxPayloadData_t> payloads) {
+  for (const nvtxPayloadData_t& payload : payloads) {
+    const Schema* schema = Find(domain, payload.schemaId);
+    if (schema == nullptr) continue;
+    for (const auto& [site, number] : schema->numbers) {
+      if (const std::optional<double> value = number.In(payload)) annotations_.Value(site, *value);
+    }
+  }
 }
 
 PayloadSchemas::Message PayloadSchemas::MessageIn(nvtxDomainHandle_t domain,
@@ -87,13 +114,11 @@ PayloadSchemas::Message PayloadSchemas::MessageIn(nvtxDomainHandle_t domain,
     if (IsNarrowText(payload.schemaId) && stand_in.empty()) {
       stand_in = TextWithin(static_cast<const char*>(payload.payload), payload.size);
     }
-    const std::scoped_lock lock(mutex_);
-    const auto found = schemas_.find({domain, payload.schemaId});
-    if (found == schemas_.end()) continue;
-    const Schema& schema = found->second;
-    const Message message = schema.message ? ReadMessage(*schema.message, payload) : Message();
+    const Schema* schema = Find(domain, payload.schemaId);
+    if (schema == nullptr) continue;
+    const Message message = schema->message ? ReadMessage(*schema->message, payload) : Message();
     if (message.registered != nullptr || !message.text.empty()) return message;
-    if (stand_in.empty()) stand_in = schema.name;
+    if (stand_in.empty()) stand_in = schema->name;
   }
   return {.text = stand_in};
 }
