@@ -55,12 +55,6 @@ Pairing PairUp(const Series& lead, const Series& other, int64_t shift) {
   return pairing;
 }
 
-Duration MedianLength(const Series& series) {
-  std::vector<Duration> lengths(series.parts.size());
-  std::ranges::transform(series.parts, lengths.begin(), &Part::length);
-  return Median(std::move(lengths));
-}
-
 int64_t NearestShift(const Series& lead, const Series& other) {
   const Part& middle = lead.parts[lead.parts.size() / 2];
   const auto nearest = std::ranges::min_element(
@@ -90,7 +84,7 @@ int64_t ShiftBetween(const Series& lead, const Series& other) {
                            return std::pair(2 * each.pairs < most, each.spread);
                          }).spread;
   // Where no shift fits well, the one that fits least badly does so by chance.
-  const bool some_fit = least <= kSameTime + (MedianLength(lead) / 10);
+  const bool some_fit = least <= kSameTime + (lead.MedianLength() / 10);
   if (!some_fit && same_count) return 0;
   return std::ranges::min(pairings, {},
                           [&](const Pairing& each) {
@@ -122,6 +116,13 @@ bool PassesWorkOn(const Series& series) {
   return series.one_way > 1 || (series.key.seat.group != 0 && series.count > 1 &&
                                 part.function == CommFunction::kUnknown && part.kernel != nullptr &&
                                 ContainsInAnyCase(part.kernel->text, "sendrecv"));
+}
+
+// The two ends of a pipeline have fewer kernels than its middle.
+bool IsRing(const Circle& circle) {
+  return circle.members.size() > 2 && std::ranges::all_of(circle.members, [&](const auto& member) {
+           return member.series->count == circle.members.front().series->count;
+         });
 }
 
 }  // namespace
@@ -157,6 +158,7 @@ std::vector<Circle> FindCircles(std::span<const Communication* const> logs) {
            std::max<size_t>(circle.size, circle.members.size()) < logs.size();
   });
   for (Circle& circle : circles) {
+    if (IsRing(circle)) circle.links_stages = false;
     circle.comparable = circle.key().seat.group != 0
                             ? circle.size == 0 || circle.members.size() <= circle.size
                             : !has_smaller_groups && circle.members.size() == logs.size();

@@ -23,6 +23,13 @@ struct Circle {
   const Series::Key& key() const { return members.front().series->key; }
   bool is_of_messages() const { return event::IsMessage(key().lane.first); }
 
+  // Of a pipeline whose file does not say which stage each kernel meets.
+  bool has_unknown_partners() const {
+    if (!links_stages) return false;
+    return is_of_messages() ? key().lane.second == event::Maybe::kUnknown
+                            : std::max<size_t>(size, members.size()) > 2;
+  }
+
   // Calls `visit` for each part of the first member's that is in the sample. The meeting has null
   // for a member that lacks it.
   void ForEachMeeting(const std::function<void(Meeting)>& visit) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/order.h"
 #include "base/hash.h"
 
 namespace gpurec::analysis {
@@ -50,6 +51,12 @@ bool IsAllToAll(std::span<const model::Collective> rows) {
 // Scattered, so that the sample does not lock onto the program's own period.
 bool Series::IsKept(uint64_t sequence, uint64_t stride) {
   return (((sequence * kGoldenRatio) >> 24) & (stride - 1)) == 0;
+}
+
+Duration Series::MedianLength() const {
+  std::vector<Duration> lengths(parts.size());
+  std::ranges::transform(parts, lengths.begin(), &Part::length);
+  return Median(std::move(lengths));
 }
 
 size_t Communication::Thin(size_t most) {

@@ -37,6 +37,7 @@ struct Series {
   };
 
   static bool IsKept(uint64_t sequence, uint64_t stride);
+  Duration MedianLength() const;
 
   Key key;
   uint64_t count = 0;

@@ -37,6 +37,7 @@ class Comparison {
         logs_(std::move(logs)),
         circles_(FindCircles(logs_)),
         known_(logs_.size()),
+        clocks_(logs_.size()),
         bandwidths_(bandwidths),
         clock_errors_(logs_.size()) {}
 
@@ -46,6 +47,10 @@ class Comparison {
     std::set<std::vector<size_t>> groups;
     for (const Circle& circle : circles_) {
       const bool spans_stages = SpansStages(circle);
+      if (circle.has_unknown_partners()) {
+        CountBubble(circle);
+        continue;
+      }
       if (!Split(circle, spans_stages)) continue;
       std::vector<size_t> group;
       for (const Circle::Member& member : circle.members) {
@@ -64,28 +69,28 @@ class Comparison {
  private:
   // Collectives are trusted before messages, whose ends may lie apart.
   void AlignClocks() {
-    LinkedSets clocks(logs_.size());
     std::map<std::string_view, size_t> by_host;
     for (size_t rank = 0; rank < logs_.size(); ++rank) {
       if (const std::string& host = HostOf(ranks_.shares[rank]); !host.empty())
-        clocks.Link(by_host.try_emplace(host, rank).first->second, rank);
+        clocks_.Link(by_host.try_emplace(host, rank).first->second, rank);
     }
     for (const bool of_messages : {false, true}) {
       for (const Circle& circle : circles_) {
-        if (circle.comparable && (circle.is_of_messages() || circle.links_stages) == of_messages)
-          LinkClocks(circle, clocks);
+        if (circle.comparable && !circle.has_unknown_partners() &&
+            (circle.is_of_messages() || circle.links_stages) == of_messages)
+          LinkClocks(circle);
       }
     }
     for (size_t rank = 0; rank < logs_.size(); ++rank)
-      ranks_.shares[rank].clock_offset = clocks.OffsetOf(rank);
+      ranks_.shares[rank].clock_offset = clocks_.OffsetOf(rank);
   }
 
-  static void LinkClocks(const Circle& circle, LinkedSets& clocks) {
+  void LinkClocks(const Circle& circle) {
     const Circle::Member& first = circle.members.front();
     for (const Circle::Member& member : circle.members) {
-      if (clocks.First(first.rank) == clocks.First(member.rank)) continue;
+      if (clocks_.First(first.rank) == clocks_.First(member.rank)) continue;
       if (const std::optional<Duration> offset = ClockOffsetBetween(first, member))
-        clocks.Link(first.rank, member.rank, *offset);
+        clocks_.Link(first.rank, member.rank, *offset);
     }
   }
 
@@ -143,6 +148,25 @@ class Comparison {
     if (matched > 0) ranks_.stride = std::max(ranks_.stride, circle.stride);
     return matched > 0 &&
            (matched >= unmatched || !circle.key().counted || circle.key().seat.group == 0);
+  }
+
+  // With nothing to hold a stage's kernels against, what they take beyond their median is waiting.
+  void CountBubble(const Circle& circle) {
+    for (const Circle::Member& member : circle.members) {
+      RankShare& share = ShareOf(member);
+      const Series& series = *member.series;
+      const Duration usual = series.MedianLength();
+      known_.meets_unseen[member.rank] = true;
+      for (const Part& part : series.parts) {
+        if (part.start < SteadyStartOf(*share.device)) continue;
+        const auto weight = static_cast<double>(series.stride) / part.sharers;
+        const Duration waited = std::max(part.length() - usual, Duration());
+        Accumulate(share.waiting, Scaled(waited, weight));
+        Accumulate(share.bubble, Scaled(waited, weight));
+        Accumulate(share.transfer, Scaled(part.length() - waited, weight));
+        ranks_.unmatched += series.stride;
+      }
+    }
   }
 
   RankShare& ShareOf(const Circle::Member& member) const { return ranks_.shares[member.rank]; }
@@ -216,21 +240,22 @@ class Comparison {
   // Kernels are cut at the edges of the stretch, so that ranks are not compared over different
   // steps.
   void SumCommunicating() {
-    std::map<size_t, std::pair<Time, Time>> stretches;
+    std::map<std::pair<size_t, size_t>, std::pair<Time, Time>> stretches;  // By job and clock.
     for (size_t rank = 0; rank < logs_.size(); ++rank) {
       RankShare& share = ranks_.shares[rank];
       const DeviceSummary& device = *share.device;
       share.job = known_.jobs.First(rank);
-      const Time first =
-          share.job == rank ? std::max(SteadyStartOf(device), device.start) : device.start;
-      auto& [from, to] = stretches.try_emplace(share.job, Time::min(), Time::max()).first->second;
+      const auto [found, is_first] =
+          stretches.try_emplace({share.job, clocks_.First(rank)}, Time::min(), Time::max());
+      const Time first = is_first ? std::max(SteadyStartOf(device), device.start) : device.start;
+      auto& [from, to] = found->second;
       from = std::max(from, first + share.clock_offset);
       to = std::min(to, device.start + device.span + share.clock_offset);
     }
     for (size_t rank = 0; rank < logs_.size(); ++rank) {
       RankShare& share = ranks_.shares[rank];
-      const auto [from, to] = stretches[share.job];
-      known_.stretches[share.job] = to - from;
+      const auto [from, to] = stretches[{share.job, clocks_.First(rank)}];
+      known_.stretches[rank] = to - from;
       for (const Series& series : logs_[rank]->series) {
         for (const Part& part : series.parts) {
           const Duration inside = std::min(part.end + share.clock_offset, to) -
@@ -263,6 +288,7 @@ class Comparison {
   std::vector<const Communication*> logs_;  // By share.
   std::vector<Circle> circles_;
   Acquaintance known_;
+  LinkedSets clocks_;
   BandwidthTally& bandwidths_;
   std::map<size_t, CollectiveTotals> by_name_;
   std::vector<std::vector<Duration>> clock_errors_;

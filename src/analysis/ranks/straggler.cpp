@@ -146,7 +146,7 @@ class Inquiry {
       if (rank != latest) next = std::max(next, ranks_.shares[rank].lead);
     }
     ranks_.straggler = Describe(latest, job.size());
-    const Duration stretch = std::max(known_.stretches[share.job], run_time_ / 2);
+    const Duration stretch = std::max(known_.stretches[latest], run_time_ / 2);
     ranks_.straggler->gain = Scaled(
         std::max(share.lead - next, Duration()),
         std::max(std::chrono::duration<double>(run_time_) / std::max(stretch, Duration(1)), 1.0));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <vector>
 
@@ -22,15 +21,16 @@ struct Acquaintance {
         pipelines(count),
         longest_wait(count),
         began_apart(count),
-        meets_unseen(count) {}
+        meets_unseen(count),
+        stretches(count) {}
 
   LinkedSets jobs;  // Ranks that wait for each other, however indirectly.
   LinkedSets pipelines;
   std::vector<std::vector<size_t>> groups;  // Each once, and none with two stages of a pipeline.
   std::vector<std::pair<Time, Time>> longest_wait;  // For each rank.
-  std::vector<bool> began_apart;   // Its recording began with other collectives than a partner's.
-  std::vector<bool> meets_unseen;  // It has a partner whose part was not read.
-  std::map<size_t, Duration> stretches;  // By job: how long all its ranks were recorded.
+  std::vector<bool> began_apart;    // Its recording began with other collectives than a partner's.
+  std::vector<bool> meets_unseen;   // It has a partner whose part was not read.
+  std::vector<Duration> stretches;  // How long it and its peers were all recorded.
 };
 
 // Sets each share's `lead` and `delay`, and the straggler. `run_time` is that of the steady state.

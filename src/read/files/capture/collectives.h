@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "read/files/capture/dictionary.h"
 #include "trace/event/collective_events.h"
@@ -18,13 +19,19 @@ class CollectiveCounter {
   event::Collective Next(uint32_t shape_number);
 
  private:
-  // The group's size and the process's place in it, as far as a list tells them.
-  std::pair<uint32_t, event::Maybe> SeatIn(event::NameId ranks);
+  // A group's ranks, up to where a long list is cut.
+  struct List {
+    std::vector<uint32_t> ranks;
+    bool is_whole = true;
+  };
+
+  const List& ListOf(event::NameId text);
+  event::Maybe PlaceOf(std::optional<uint32_t> rank, const CommShape& shape);
 
   const Dictionary& dictionary_;
   std::optional<uint32_t> rank_;
   uint32_t world_size_;
-  std::map<event::NameId, std::pair<uint32_t, event::Maybe>> seats_;
+  std::map<event::NameId, List> lists_;
   std::map<std::pair<uint64_t, event::Lane>, uint64_t> sequences_;
 };
 

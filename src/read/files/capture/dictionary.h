@@ -39,7 +39,7 @@ struct CommShape {
   uint32_t flags = 0;  // These three as in event::Collective.
   event::CommFunction function{};
   event::DataType datatype{};
-  uint16_t padding = 0;
+  uint16_t peer_is_of_job = 0;  // It is a rank of the job, and not a place in the group.
 
   bool operator==(const CommShape&) const = default;
 };

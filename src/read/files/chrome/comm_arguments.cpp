@@ -17,8 +17,9 @@ std::optional<int64_t>* CommArguments::NumberFor(std::string_view key) {
   if (key == "In msg nelems") return &input_;
   if (key == "Out msg nelems") return &output_;
   if (key == "Group size") return &size_;
-  if (key == "Group rank") return &member_;  // Only our own exports have it.
-  return key == "Dst Rank" || key == "Src Rank" ? &peer_ : nullptr;
+  if (key == "Group rank") return &member_;  // Only our own exports have these two.
+  if (key == "Group peer") return &peer_;
+  return key == "Dst Rank" || key == "Src Rank" ? &job_peer_ : nullptr;
 }
 
 bool CommArguments::Read(Json& json, std::string_view key) {
@@ -47,6 +48,10 @@ uint32_t CommArguments::NumberIn(Dictionary& dictionary, std::string_view kernel
                   .peer = peer_ >= 0 ? event::ToMaybe(peer_) : event::Maybe::kUnknown,
                   .function = event::CommFunctionIn(function_),
                   .datatype = event::FindDataType(&event::DataTypeFacts::in_pytorch, datatype_)};
+  if (job_peer_ >= 0) {
+    shape.peer = event::ToMaybe(job_peer_);
+    shape.peer_is_of_job = 1;
+  }
   // A group of calls is only called "coalesced".
   if (shape.function == event::CommFunction::kUnknown)
     shape.function = event::CommFunctionIn(kernel);

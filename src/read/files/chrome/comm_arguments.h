@@ -30,7 +30,7 @@ class CommArguments {
   std::string datatype_;
   std::string group_;
   std::string ranks_;
-  std::optional<int64_t> input_, output_, size_, member_, peer_;
+  std::optional<int64_t> input_, output_, size_, member_, peer_, job_peer_;
 };
 
 }  // namespace gpurec::imports

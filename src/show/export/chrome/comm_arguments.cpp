@@ -21,8 +21,7 @@ void CommArguments::Write(JsonWriter& json) const {
   if (seat_.group != 0) json.Field("Process Group Name", fmt::format("{:x}", seat_.group));
   if (seat_.size != 0) json.Field("Group size", seat_.size);
   if (const auto member = event::ValueOf(seat_.member)) json.Field("Group rank", *member);
-  if (const auto peer = event::ValueOf(call_.peer))
-    json.Field(call_.function == model::CommFunction::kSend ? "Dst Rank" : "Src Rank", *peer);
+  if (const auto peer = event::ValueOf(call_.peer)) json.Field("Group peer", *peer);
   if (!call_.bytes) return;
   const bool is_typed = event::FactsOf(call_.datatype).bytes != 0;
   const auto& type = event::FactsOf(is_typed ? call_.datatype : event::DataType::kUint8);
