@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "read/model/enum_names.h"
 #include "show/text/origin.h"
-#include "show/text/rendezvous.h"
+#include "show/text/ranks/rendezvous.h"
 
 namespace gpurec::report {
 namespace {

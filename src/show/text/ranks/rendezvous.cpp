@@ -1,4 +1,4 @@
-#include "show/text/rendezvous.h"
+#include "show/text/ranks/rendezvous.h"
 
 #include <fmt/format.h>
 
