@@ -2,8 +2,8 @@
 
     gpurec run [--overhead 1%] -- torchrun --nproc-per-node 2 bench/gpu/collectives.py
 
-Our plugin is switched on and off at random between calls of ncclAllReduce, and then between calls of
-torch.distributed.all_reduce.
+Our plugin is switched on and off at random between calls of ncclAllReduce, and then between calls
+of torch.distributed.all_reduce.
 """
 
 import ctypes

@@ -76,7 +76,7 @@ class Program {
 
   model::Seat SeatIn(uint64_t kind, uint32_t stride, uint32_t size) const {
     const uint32_t member = rank_ / stride % size;
-    return {(kind << 32) + rank_ - (member * stride), size, event::ToMaybe(member)};
+    return {(kind << 32) + rank_ - (uint64_t{member} * stride), size, event::ToMaybe(member)};
   }
 
   void Reduce(uint64_t kind, uint32_t stride, uint32_t size, Duration length, uint64_t bytes) {

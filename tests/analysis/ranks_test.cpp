@@ -66,6 +66,21 @@ TEST(ParallelJobs, ASlowRankIsToldWithWhatItDid) {
   EXPECT_THAT(Verdict(job).found.at("straggler")->text, HasSubstr("it has idle"));
 }
 
+TEST(ParallelJobs, TheSavingIsWhatTheJobGainsWithoutTheSlowRank) {
+  for (const uint32_t pipeline : {1U, 4U}) {
+    ParallelJob job{.tensor = 2, .pipeline = pipeline, .data = 2, .steps = 12, .slower = 0.4};
+    const Duration healthy = Verdict(job).scene.summary().steps.mean();
+    job.slow_rank = job.ranks() - 3;
+    Verdict slow(job);
+    const auto gain = static_cast<double>((slow.scene.summary().steps.mean() - healthy).count());
+    const Duration saving = slow.found.at("straggler")->saving.value_or(Duration());
+    // A part of a slow stage's work hides in its bubble, which the prediction does not know.
+    const double ratio = static_cast<double>(saving.count()) / gain;
+    EXPECT_GT(ratio, 0.9) << pipeline;
+    EXPECT_LT(ratio, pipeline == 1 ? 1.1 : 1.35) << pipeline;
+  }
+}
+
 TEST(ParallelJobs, ASlowLinkIsNoSlowRank) {
   const Verdict verdict({.tensor = 4, .pipeline = 4, .data = 4, .slow_link = 21});
   EXPECT_EQ(verdict.straggler(), std::nullopt);

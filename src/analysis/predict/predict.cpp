@@ -75,7 +75,7 @@ void KeepInStep(const Ranks& ranks, bool mends_straggler, std::span<DevicePredic
     job.after = std::max(job.after, row.replayed - slack - gain);
     job.own += row.replayed - slack;
     job.own_after += row.replayed - slack - gain;
-    job.bubble = std::min(job.bubble, std::min(share->bubble / steps, slack));
+    job.bubble = std::min({job.bubble, share->bubble / steps, slack});
     job.predicted &= row.predicted.has_value();
   }
   for (DevicePrediction& row : devices) {

@@ -31,6 +31,17 @@ FirstDoubts FirstDoubtsOf(const model::Catalog& catalog) {
   return doubts;
 }
 
+// `latest` stands for the end of a process that has none.
+Arrival Settled(Arrival arrival, const FirstDoubts& doubts, Time latest) {
+  const auto doubt = doubts.find({arrival.process, arrival.stream});
+  if (arrival.pending == Pending::kMaybe &&
+      (doubt == doubts.end() || arrival.launched < doubt->second))
+    arrival.pending = Pending::kNo;
+  if (arrival.pending != Pending::kNo)
+    arrival.waited = std::max(arrival.process->end.value_or(latest) - arrival.called, Duration());
+  return arrival;
+}
+
 }  // namespace
 
 // The members of these have inputs of their own sizes.
@@ -128,16 +139,8 @@ void RollKeeper::Spare(std::set<const model::Process*>& processes) {
 Roll RollKeeper::Finish(const model::Catalog& catalog, std::optional<Time> now) const {
   Roll roll;
   const FirstDoubts doubts = FirstDoubtsOf(catalog);
-  const auto settle = [&](Arrival arrival) {
-    const auto doubt = doubts.find({arrival.process, arrival.stream});
-    if (arrival.pending == Pending::kMaybe &&
-        (doubt == doubts.end() || arrival.launched < doubt->second))
-      arrival.pending = Pending::kNo;
-    const model::Process& process = *arrival.process;
-    const Time end = process.end.value_or(process.ending ? latest_ : now.value_or(latest_));
-    if (arrival.pending != Pending::kNo)
-      arrival.waited = std::max(end - arrival.called, Duration());
-    return arrival;
+  const auto settle = [&](const Arrival& arrival) {
+    return Settled(arrival, doubts, arrival.process->ending ? latest_ : now.value_or(latest_));
   };
   for (const auto& [group, arrivals] : mismatches_)
     std::ranges::transform(arrivals, std::back_inserter(roll.arrivals), settle);

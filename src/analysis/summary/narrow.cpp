@@ -82,6 +82,14 @@ Time StartOfWhole(const std::optional<JobClock>& job, const model::Catalog& cata
                                      : job->start;
 }
 
+std::string WhyNoStep(const Steps& steps, uint64_t number) {
+  if (steps.count == 0)
+    return "no steps were found; name the zone that is one with --step-zone, or use --from and "
+           "--to";
+  return fmt::format("there is no step {}: the trace has {}, counted from 1", number,
+                     Counted(steps.count, "step"));
+}
+
 void Widen(Window& window, Time start, Time end) {
   window = {std::min(window.start, start), std::max(window.end, end)};
 }
@@ -129,11 +137,11 @@ void Selection::Align(const Ranks& compared) {
   }
 }
 
-void Selection::AlignWithJob(const Summary& summary) {
+void Selection::AlignWithJob(const JobClock& clock, const Summary& summary) {
   for (const DeviceSummary& row : summary.devices) {
     const auto offset =
-        std::ranges::find(job->offsets, row.process->run->path, &JobClock::Offset::path);
-    if (offset == job->offsets.end()) continue;
+        std::ranges::find(clock.offsets, row.process->run->path, &JobClock::Offset::path);
+    if (offset == clock.offsets.end()) continue;
     run_offsets.try_emplace(row.process->run->id, offset->offset);
     if (row.device != nullptr) device_offsets.try_emplace(row.device->id, offset->offset);
   }
@@ -178,13 +186,7 @@ void Selection::ChooseSteps(const Summary& summary, Range numbers) {
   }
   first_step = numbers.first;
   if (job) steps.try_emplace({0, 0}, StepWindow{kNever, kNever});
-  if (!steps.empty()) return;
-  if (summary.steps.count == 0) {
-    throw Error(
-        "no steps were found; name the zone that is one with --step-zone, or use --from and --to");
-  }
-  throw Error(fmt::format("there is no step {}: the trace has {}, counted from 1", numbers.first,
-                          Counted(summary.steps.count, "step")));
+  if (steps.empty()) throw Error(WhyNoStep(summary.steps, numbers.first));
 }
 
 Narrower::Narrower(Selection selection, model::Consumer& next)

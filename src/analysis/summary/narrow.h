@@ -77,7 +77,7 @@ struct Selection {
   void Align(const Ranks& compared);
 
   // The same for a part, from the offsets of its job.
-  void AlignWithJob(const Summary& summary);
+  void AlignWithJob(const JobClock& clock, const Summary& summary);
 
   // Adds those steps of a summary that kept them all. Throws Error if a whole has none of them.
   void ChooseSteps(const Summary& summary, Range numbers);

@@ -102,6 +102,14 @@ void Checkpoint::MoveTotalsTo(Checkpoint& run) {
   }
 }
 
+std::vector<event::Collective> Checkpoint::OpenCollectives() const {
+  std::vector<event::Collective> open = collectives_.Restate();
+  std::erase_if(open, [&](const event::Collective& each) {
+    return each.stage == event::Collective::Stage::kTied && work_.Find(each.launch) == nullptr;
+  });
+  return open;
+}
+
 void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& flush) const {
   const auto make_room = [&] {
     if (encoder.IsFull()) flush();
@@ -147,12 +155,7 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
     make_room();
   }
-  for (const event::Collective& collective : collectives_.Restate()) {
-    if (collective.stage != event::Collective::Stage::kTied ||
-        work_.Find(collective.launch) != nullptr) {
-      add(collective);
-    }
-  }
+  std::ranges::for_each(OpenCollectives(), add);
   for (const format::OpenCall& open : work_.calls()) {
     encoder.Add(format::Strand{.thread = open.thread});
     encoder.Add(open.call);

@@ -95,6 +95,8 @@ class Checkpoint {
     uint64_t ns = 0;
   };
 
+  std::vector<event::Collective> OpenCollectives() const;
+
   template <class Event>
   void Begin(const Event& event) {
     work_.Begin(thread_, event, 0);

@@ -123,7 +123,7 @@ analysis::Selection Input::Select() const {
   };
   if (narrowing_.align) {
     look("aligning", 1, [&](const auto& summary) {
-      job_ ? selection.AlignWithJob(summary) : selection.Align(summary.ranks);
+      job_ ? selection.AlignWithJob(*job_, summary) : selection.Align(summary.ranks);
     });
   }
   if (const std::optional<analysis::Range> numbers = analysis::ParseRange(narrowing_.steps)) {

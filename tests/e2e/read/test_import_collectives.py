@@ -33,14 +33,15 @@ def test_the_bytes_are_those_of_the_file(session, path):
         if event.get("cat") == "kernel" and event["args"].get("In msg nelems")
     ]
     assert Trace(session, path).rows(
-        "SELECT bytes FROM collectives WHERE bytes NOT NULL AND gpu_op_id NOT NULL ORDER BY start_ns"
+        "SELECT bytes FROM collectives WHERE bytes NOT NULL ORDER BY start_ns"
     ) == [(size,) for size in stated]
 
 
 def test_nsys_says_what_the_plugin_does(session):
     query = """SELECT group_rank, sequence, group_size, function, bytes, peer,
                       (SELECT substr(name, 1, 20) FROM gpu_ops WHERE id = gpu_op_id)
-               FROM collectives WHERE sequence <= 8 AND function NOT IN ('Send', 'Recv') ORDER BY 1, 2"""
+               FROM collectives WHERE sequence <= 8 AND function NOT IN ('Send', 'Recv')
+               ORDER BY 1, 2"""
     rows = Trace(session, NSYS).rows(query)
     assert len(rows) == 16 and rows == sample(session, "ranks/kinds").rows(query)
     assert sum(row["count"] for row in Trace(session, NSYS).summary()["collectives"]) == 8

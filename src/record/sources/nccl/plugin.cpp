@@ -66,6 +66,7 @@ int Init(void** context, int* mask, uint64_t hash, int size, int member, auto in
   if (made == contexts.end()) return 0;
   if (process->recorder != nullptr) {
     recorder::Guarded(*process->recorder, [&] {
+      // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Guarded catches it.
       made->ours = new Communicator(*process->recorder, hash, size, member);
     });
   }
@@ -108,9 +109,11 @@ const Event<kVersion, Body>& As(const void* event) {
 template <int kVersion, class Body>
 void TakeLaunched(Communicator& communicator, const void* event) {
   const auto take = [&](uint64_t hash, int member, const Body& body) {
-    uint64_t nth = 0;
-    if constexpr (requires { body.sequence; }) nth = body.sequence;
-    communicator.OnLaunched(hash, member, CallOf(body), nth);
+    if constexpr (requires { body.sequence; }) {
+      communicator.OnLaunched(hash, member, CallOf(body), body.sequence);
+    } else {
+      communicator.OnLaunched(hash, member, CallOf(body), 0);
+    }
   };
   if constexpr (kVersion < 4) {
     const auto& [type, parent, member, body] = As<kVersion, Named<Body>>(event);
@@ -155,9 +158,9 @@ void Take(Communicator& communicator, uint64_t type, const void* event) {
 
 // Null for that of another process, which a proxy may be working for.
 Context* OwnContext(void* context) {
-  const bool is_own =
-      !std::less<void*>()(context, contexts.begin()) && std::less<void*>()(context, contexts.end());
-  return is_own ? static_cast<Context*>(context) : nullptr;
+  auto* const given = static_cast<Context*>(context);
+  const bool is_own = !std::less()(given, contexts.begin()) && std::less()(given, contexts.end());
+  return is_own ? given : nullptr;
 }
 
 template <int kVersion>
@@ -293,6 +296,7 @@ void NoteIfUnused() noexcept {
   }
 // NOLINTEND(readability-identifier-naming,bugprone-macro-parentheses)
 
+// NOLINTBEGIN(misc-use-anonymous-namespace): an indirect symbol needs a plain name.
 GPUREC_OFFER(1)
 GPUREC_OFFER(2)
 GPUREC_OFFER(3)
@@ -309,3 +313,4 @@ GPUREC_OFFER(13)
 GPUREC_OFFER(14)
 GPUREC_OFFER(15)
 GPUREC_OFFER(16)
+// NOLINTEND(misc-use-anonymous-namespace)

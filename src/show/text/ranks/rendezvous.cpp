@@ -69,7 +69,7 @@ std::vector<std::string> RendezvousLines(const analysis::Postmortem& postmortem,
                   call != nullptr ? CallText(call->first())
                                   : model::ShortName(rendezvous.collective, kKernelNameWidth));
   line += absent.empty() ? WhyNobody(rendezvous)
-                         : ", which " + analysis::NameRanks(std::move(absent)) + " did not reach";
+                         : ", which " + analysis::NameRanks(absent) + " did not reach";
   return {line};
 }
 

@@ -87,7 +87,8 @@ std::vector<PayloadNumber> FindNumbers(const nvtxPayloadSchemaAttr_t& attributes
       continue;
     }
     const size_t align = is_packed ? std::min(number.bytes, attributes.packAlign) : number.bytes;
-    number.offset = entry.offset != 0 ? entry.offset : (*end + align - 1) / align * align;
+    number.offset =
+        entry.offset != 0 ? entry.offset : (end.value_or(0) + align - 1) / align * align;
     number.name = entry.name;
     end = number.offset + number.bytes;
     if (number.name != nullptr && numbers.size() < kMaxNumbers) numbers.push_back(number);
