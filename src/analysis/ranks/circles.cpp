@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/order.h"
+#include "base/text.h"
 
 namespace gpurec::analysis {
 namespace {
