@@ -1,10 +1,13 @@
 """The commands that run the ordinary jobs."""
 
+import json
 import os
 import re
 import socket
 import sys
 from pathlib import Path
+
+from harness import wait_for
 
 from scripts import PROGRAMS
 
@@ -26,6 +29,20 @@ def on_ranks(count, command):
         port = spare.getsockname()[1]
     launcher = f"-m torch.distributed.run --master-addr 127.0.0.1 --master-port {port}"
     return [sys.executable, *launcher.split(), "--nproc-per-node", str(count), *command[1:]]
+
+
+def until_it_hangs(session, words, flags, text):
+    """Runs two ranks until gpurec has said `text`, and gives the post-mortem."""
+    command = session.recording(on_ranks(2, job(words)), ["--hang-after", "4s", *flags])
+    log = session.folder / "log"
+    with log.open("w") as stderr:
+        launcher = session.start(*command, env=ENV, stderr=stderr)
+    try:
+        wait_for(lambda: re.search(text, log.read_text()))
+    finally:
+        launcher.terminate()  # The ranks have process groups of their own, which torchrun ends.
+        session.finish(launcher)
+    return json.loads(session.trace.read("postmortem", "--json"))
 
 
 def line_with(name, text):

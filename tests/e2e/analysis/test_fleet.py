@@ -1,5 +1,6 @@
 """gpurec fleet, against a real scheduler and two workers. The generated ranks are synthetic."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -12,7 +13,9 @@ import gpurec
 import pytest
 from cluster import Cluster
 from foreign import ANSWERS
-from harness import GPUREC, ROOT, Trace, messages, wait_for
+from gpurec import _reader
+from gpurec._fleet import Job
+from harness import DIST, GPUREC, ROOT, Trace, messages, wait_for
 from samples import MARKUP, made_up, public, sample
 
 pytestmark = [pytest.mark.host, pytest.mark.xdist_group("fleet")]
@@ -197,6 +200,16 @@ def test_python_takes_a_client(session, cluster):
     assert result == fleet(trace, cluster) and str(result).startswith("8 traces from 4 hosts")
     narrowed = gpurec.fleet(session.folder / "job", scheduler=cluster.client, rank=[2, 3], end=0.04)
     assert narrowed == fleet(trace, cluster, "--rank=2,3", "--to=40ms") != result
+
+
+def test_the_digest_of_an_open_trace_is_that_of_fleet(session, cluster):
+    trace = sample(session, "ranks/straggler")
+    library = ctypes.CDLL(str(DIST / "lib/libgpurec_reader.so"))
+    opened, digest, runs = gpurec.open(*trace.paths), _reader.Bytes(), _reader.Bytes()
+    places = map(ctypes.byref, (digest, runs))
+    assert library.gpurec_trace_digest(opened._handle, ctypes.c_size_t(1), *places) == 0
+    options = _reader.PrintOptions(flags=_reader.PRINT_JSON)
+    assert json.loads(Job(digest.take(), {}, "").render(options)) == fleet(trace, cluster)
 
 
 def test_bad_input_gets_its_cause(session, cluster):

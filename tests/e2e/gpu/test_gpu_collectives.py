@@ -1,11 +1,10 @@
 """Collectives of real NCCL, with two ranks on one GPU."""
 
-import json
 import re
 
 import pytest
-from harness import KIT, wait_for
-from jobs import ENV, job, line_with, on_ranks
+from harness import KIT
+from jobs import ENV, job, line_with, on_ranks, until_it_hangs
 
 pytestmark = pytest.mark.gpu
 
@@ -37,19 +36,6 @@ def calls(trace, rank, where="1"):
             WHERE c.rank = {rank} AND c.function NOT IN ('Send', 'Recv') AND {where}
             AND g.name LIKE 'nccl%' ORDER BY c.sequence"""
     )
-
-
-def until_it_hangs(session, words, flags, text):
-    command = session.recording(on_ranks(2, job(words)), ["--hang-after", "4s", *flags])
-    log = session.folder / "log"
-    with log.open("w") as stderr:
-        launcher = session.start(*command, env=ENV, stderr=stderr)
-    try:
-        wait_for(lambda: re.search(text, log.read_text()))
-    finally:
-        launcher.terminate()  # The ranks have process groups of their own, which torchrun ends.
-        session.finish(launcher)
-    return json.loads(session.trace.read("postmortem", "--json"))["collectives"][0]
 
 
 def test_every_collective_of_ddp_has_its_bytes_and_its_kernel(session):
@@ -128,11 +114,12 @@ def test_a_users_own_plugin_goes_on_working(session, version):
     [("ddp", "hang", 25, "time.sleep"), ("collectives", "graph_hang", 10, "Between two replays")],
 )
 def test_a_hang_is_named_with_its_line(session, flags, name, mode, sequence, text):
-    call = until_it_hangs(session, f"{name} {mode}", flags, "which rank 1 did not reach")
+    said = until_it_hangs(session, f"{name} {mode}", flags, "which rank 1 did not reach")
+    call = said["collectives"][0]
     assert (call["sequence"], call["absent"], call["mismatch"]) == (sequence, [1], False)
     assert [(each["rank"], each["function"]) for each in call["entered"]] == [(0, "AllReduce")]
-    said = session.trace.read("postmortem")
-    assert re.search(rf"last seen sleeping at \S*{name}.py:{line_with(name, text)} ", said)
+    verdict = session.trace.read("postmortem")
+    assert re.search(rf"last seen sleeping at \S*{name}.py:{line_with(name, text)} ", verdict)
 
 
 @pytest.mark.parametrize(
@@ -143,6 +130,7 @@ def test_a_hang_is_named_with_its_line(session, flags, name, mode, sequence, tex
     ],
 )
 def test_a_mismatch_is_named(session, mode, made):
-    call = until_it_hangs(session, f"collectives {mode}", [], "the ranks disagree on collective 2")
+    said = until_it_hangs(session, f"collectives {mode}", [], "the ranks disagree on collective 2")
+    call = said["collectives"][0]
     assert call["mismatch"]
     assert [(each["function"], each["bytes"]) for each in call["entered"]] == made

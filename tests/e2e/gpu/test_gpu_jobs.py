@@ -1,12 +1,11 @@
 """Ordinary jobs on a real GPU."""
 
 import json
-import re
 import sys
 
 import pytest
-from harness import GPUREC, PACKAGE, Trace, wait_for
-from jobs import ENV, job, line_with, on_ranks, seeded, sums
+from harness import GPUREC, PACKAGE, Trace
+from jobs import ENV, job, line_with, on_ranks, seeded, sums, until_it_hangs
 
 from scripts import PROGRAMS
 
@@ -99,16 +98,8 @@ def test_ranks_with_loaders_are_recorded_whole_in_a_containers_shared_memory(ses
 
 
 def test_a_hang_names_the_rank_that_stopped(session):
-    command = session.recording(on_ranks(2, job("ddp hang")), ["--hang-after", "4s"])
-    log = session.folder / "log"
-    with log.open("w") as stderr:
-        launcher = session.start(*command, env=ENV, stderr=stderr)
-    try:
-        wait_for(lambda: re.search("AllReduce.*which rank 1 did not reach", log.read_text()))
-    finally:
-        launcher.terminate()  # The ranks have process groups of their own, which torchrun ends.
-        session.finish(launcher)
-    collective = json.loads(session.trace.read("postmortem", "--json"))["collective"]
+    said = until_it_hangs(session, "ddp hang", [], "AllReduce.*which rank 1 did not reach")
+    collective = said["collective"]
     assert (collective["waiting"], collective["absent"]) == ([0], [1])
     check_accounted(session.trace)
 
