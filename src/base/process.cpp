@@ -40,10 +40,18 @@ std::vector<pid_t> ChildrenOf(pid_t pid) {
   return children;
 }
 
-std::optional<std::string> MappedLibrary(pid_t pid, std::string_view name) {
+std::vector<std::string> MappedFiles(pid_t pid) {
+  std::vector<std::string> paths;
   for (const std::string& line : Split(ReadSmallFile(ProcPath(pid, "maps")).value_or(""), '\n')) {
-    const size_t path = line.find('/');
-    if (path != std::string::npos && BaseName(line).starts_with(name)) return line.substr(path);
+    if (const size_t path = line.find('/'); path != std::string::npos)
+      paths.push_back(line.substr(path));
+  }
+  return paths;
+}
+
+std::optional<std::string> MappedLibrary(pid_t pid, std::string_view name) {
+  for (const std::string& path : MappedFiles(pid)) {
+    if (BaseName(path).starts_with(name)) return path;
   }
   return std::nullopt;
 }

@@ -17,6 +17,9 @@ std::optional<uint64_t> BirthOf(pid_t pid);
 
 std::vector<pid_t> ChildrenOf(pid_t pid);
 
+// A path may come several times.
+std::vector<std::string> MappedFiles(pid_t pid);
+
 // The path of a file that the process has mapped, whose name begins with `name`.
 std::optional<std::string> MappedLibrary(pid_t pid, std::string_view name);
 

@@ -53,8 +53,18 @@ std::string FormatBytes(uint64_t bytes) {
 }
 
 std::string FormatShare(Duration part, Duration whole) {
-  if (part <= Duration::zero() || whole <= Duration::zero()) return "0%";
-  const double percent = 100.0 * std::chrono::duration<double>(part) / whole;
+  return FormatPercent(whole > Duration::zero() ? std::chrono::duration<double>(part) / whole : 0);
+}
+
+std::string FormatFlops(double flops) {
+  constexpr auto kUnits = std::to_array<Unit>(
+      {{"FLOP", 1}, {"kFLOP", 1e3}, {"MFLOP", 1e6}, {"GFLOP", 1e9}, {"TFLOP", 1e12}, {"PFLOP", 1e15}});
+  return InUnits(flops, kUnits);
+}
+
+std::string FormatPercent(double share) {
+  if (share <= 0) return "0%";
+  const double percent = 100 * share;
   if (percent < 0.05) return "<0.1%";
   return fmt::format("{:.{}f}%", percent, int{percent < 9.95});
 }

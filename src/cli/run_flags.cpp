@@ -60,7 +60,9 @@ void RunFlags::Declare(Flags flags) {
                "auto, the default, has Python's frames or else native ones; native has both");
   flags.Option("--sample-rate", "N", sample_rate_,
                "Samples a second of a thread that has stopped launching (default 500; 0 for none)");
-  flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their input shapes");
+  flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their shapes and FLOPs");
+  flags.Switch("--metrics", metrics_, "Sample the GPU's counters: SMs, tensor cores, DRAM and links");
+  flags.Option("--metrics-rate", "N", metric_rate_, "Samples a second of those (default 1000)");
   flags.Choice("--memory", {"backing", "pools"}, memory_,
                "backing is the default; pools has PyTorch's tensors and the SDK's pools too");
   flags.Option("--overhead", "SHARE", overhead_,
@@ -76,9 +78,9 @@ void RunFlags::Declare(Flags flags) {
   flags.Option("--capture-range", "RANGE", capture_range_,
                "Record GPU work only within: profiler (cudaProfilerStart to Stop), or zone:NAME");
   flags.OptionOrSwitch("--counters", "KIND", counters_, "compiler",
-                       "Count how often device code runs: compiler (the default), or sass");
+                       "Count how often device code runs: compiler (the default) or sass; or where it waits: stalls");
   flags.Option("--counters-kernels", "TEXT,...", counted_kernels_,
-               "With --counters sass, only kernels whose mangled names contain one of these");
+               "With sass or stalls, only kernels whose mangled names contain one of these");
   flags.Option("--ring-size", "SIZE", ring_size_, "Shared memory for each process (default 16MiB)");
   flags.Option("--ring-dir", "DIR", ring_parent_, "Where the rings go (default /dev/shm)");
 }
@@ -97,6 +99,7 @@ void RunFlags::Apply(launch::RecordingOptions& options) const {
   if (!keep_.empty()) ApplyKeep(settings);
   if (!capture_range_.empty()) ApplyCaptureRange(settings);
   ApplyCounters(settings);
+  if (metrics_ || !metric_rate_.empty()) ApplyMetrics(settings);
   options.paused = paused_;
   options.delay = ParseTime("--delay", delay_);
   options.duration = ParseTime("--duration", duration_);
@@ -136,19 +139,31 @@ void RunFlags::ApplyCaptureRange(ring::Settings& settings) const {
 }
 
 void RunFlags::ApplyCounters(ring::Settings& settings) const {
+  const bool in_machine_code = counters_ == "sass" || counters_ == "stalls";
   if (!counted_kernels_.empty() &&
-      (counters_ != "sass" || counted_kernels_.size() > settings.counted_kernels.size())) {
-    throw UsageError("--counters-kernels needs --counters sass, and takes up to 1,024 bytes");
+      (!in_machine_code || counted_kernels_.size() > settings.counted_kernels.size())) {
+    throw UsageError("--counters-kernels needs --counters sass or stalls, and takes up to 1,024 bytes");
   }
   if (counters_.empty()) return;
-  if (counters_ != "compiler" && counters_ != "sass") {
-    throw UsageError("--counters is compiler or sass; put -- before the program");
+  if (counters_ != "compiler" && !in_machine_code) {
+    throw UsageError("--counters is compiler, sass or stalls; put -- before the program");
   }
   if (!keep_.empty()) {
     throw UsageError("--counters adds up the whole run, so it cannot go with --keep");
   }
   settings.counters = counters_ == "sass" ? ring::Counters::kSass : ring::Counters::kCompiler;
+  if (counters_ == "stalls") settings.counters = ring::Counters::kStalls;
   counted_kernels_.copy(settings.counted_kernels.data(), counted_kernels_.size());
+}
+
+void RunFlags::ApplyMetrics(ring::Settings& settings) const {
+  const std::optional<uint32_t> rate =
+      metric_rate_.empty() ? 1000 : ParseNumber<uint32_t>(metric_rate_);
+  if (!rate || *rate < 10 || *rate > 10'000) {
+    throw UsageError("--metrics-rate " + metric_rate_ +
+                     " is not a number of samples a second from 10 to 10000");
+  }
+  settings.metric_period = Duration(std::chrono::seconds(1)) / *rate;
 }
 
 }  // namespace gpurec::cli

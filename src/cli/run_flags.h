@@ -21,10 +21,12 @@ class RunFlags {
   void ApplyKeep(ring::Settings& settings) const;
   void ApplyCaptureRange(ring::Settings& settings) const;
   void ApplyCounters(ring::Settings& settings) const;
+  void ApplyMetrics(ring::Settings& settings) const;
 
   std::string stacks_ = "auto";
   std::string memory_ = "backing";
   std::string sample_rate_;
+  std::string metric_rate_;
   std::string overhead_;
   std::string keep_;
   std::string hang_after_;
@@ -36,6 +38,7 @@ class RunFlags {
   std::string ring_size_;
   std::string ring_parent_;
   bool torch_ops_ = false;
+  bool metrics_ = false;
   bool paused_ = false;
 };
 

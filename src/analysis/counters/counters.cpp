@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/counters/lines.h"
+#include "analysis/order.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -210,7 +211,96 @@ Profile MergeInstructions(const std::vector<const model::Instruction*>& instruct
   return profile;
 }
 
+// The samples of one line or function.
+struct StallTotal {
+  void Add(const model::Stall& one) {
+    Accumulate(by_reason[TextOf(one.reason)], one.samples);
+    Accumulate(samples, one.samples);
+    function = one.function;
+  }
+
+  StallReasons Reasons() const {
+    StallReasons reasons(by_reason.begin(), by_reason.end());
+    SortLargestFirst(reasons, &StallReasons::value_type::second);
+    return reasons;
+  }
+
+  std::map<std::string, uint64_t> by_reason;
+  uint64_t samples = 0;
+  const model::Name* function = nullptr;
+};
+
+Profile MergeStalls(const std::vector<const model::Stall*>& stalls) {
+  Profile profile{.architecture = TextOf(stalls.front()->architecture), .counting = Counting::kStalls};
+  CountOwners(stalls, profile);
+  std::map<std::pair<std::string, uint32_t>, StallTotal> lines;
+  std::map<std::string, StallTotal> functions;
+  for (const model::Stall* one : stalls) {
+    Accumulate(profile.samples, one->samples);
+    functions[TextOf(one->function)].Add(*one);
+    if (one->file != nullptr && one->line != 0) lines[{one->file->text, one->line}].Add(*one);
+  }
+  for (const auto& [name, total] : functions)
+    profile.functions.push_back({.symbol = name, .name = name, .stalls = total.Reasons()});
+  for (const auto& [place, total] : lines) {
+    const auto& [path, line] = place;
+    if (profile.files.empty() || profile.files.back().path != path) profile.files.push_back({path});
+    profile.files.back().lines.push_back({.line = line, .count = total.samples, .stalls = total.Reasons()});
+    profile.hottest.push_back({.file = path,
+                               .function = TextOf(total.function),
+                               .line = line,
+                               .last_line = line,
+                               .count = total.samples,
+                               .weight = total.samples,
+                               .stalls = total.Reasons()});
+  }
+  return profile;
+}
+
+template <class Row>
+void MergeEachArchitecture(const std::deque<Row>& rows,
+                           Profile (*merge)(const std::vector<const Row*>&),
+                           std::vector<Profile>& profiles) {
+  std::map<std::string, std::vector<const Row*>> alike;
+  for (const Row& row : rows) alike[TextOf(row.architecture)].push_back(&row);
+  for (const auto& [architecture, its] : alike) profiles.push_back(merge(its));
+}
+
+void AddRows(model::CounterRow row, const StallReasons& stalls, std::vector<model::CounterRow>& rows) {
+  if (stalls.empty()) rows.push_back(row);
+  row.threads.reset();
+  for (const auto& [reason, samples] : stalls) {
+    row.stall = reason;
+    row.samples = samples;
+    rows.push_back(row);
+  }
+}
+
 }  // namespace
+
+std::string_view ToString(Counting counting) {
+  constexpr auto kNames = std::to_array<std::string_view>({"source", "ir", "sass", "stalls"});
+  return kNames[static_cast<size_t>(counting)];
+}
+
+std::vector<model::CounterRow> RowsOf(const Profile& profile) {
+  std::vector<model::CounterRow> rows;
+  const std::string_view counting = ToString(profile.counting);
+  for (const CountedFunction& function : profile.functions) {
+    AddRows({.architecture = profile.architecture, .counting = counting, .function = function.name,
+             .threads = function.calls},
+            function.stalls, rows);
+  }
+  for (const CountedFile& file : profile.files) {
+    for (const CountedLine& line : file.lines) {
+      AddRows({.architecture = profile.architecture, .counting = counting, .file = file.path,
+               .line = line.line, .threads = line.count, .lane_use = line.lane_use,
+               .warp_instructions = line.warp_instructions},
+              line.stalls, rows);
+    }
+  }
+  return rows;
+}
 
 size_t CountedFile::LinesRun() const {
   return static_cast<size_t>(
@@ -223,16 +313,12 @@ Profiles MergeCounters(const model::Catalog& catalog) {
     const uint64_t variant = set.version & (kLoopEntries | kIrLevel | kEntryFirst);
     sets[{set.architecture, variant}].push_back(&set);
   }
-  std::map<std::string, std::vector<const model::Instruction*>> instructions;
-  for (const model::Instruction& one : catalog.instructions) {
-    instructions[TextOf(one.architecture)].push_back(&one);
-  }
-
   std::vector<Profile> profiles;
-  profiles.reserve(sets.size() + instructions.size());
+  profiles.reserve(sets.size());
   std::set<std::string> notes;
   for (const auto& [key, alike] : sets) profiles.push_back(MergeSets(alike, notes));
-  for (const auto& [key, alike] : instructions) profiles.push_back(MergeInstructions(alike));
+  MergeEachArchitecture(catalog.instructions, MergeInstructions, profiles);
+  MergeEachArchitecture(catalog.stalls, MergeStalls, profiles);
   std::erase_if(profiles, [](const Profile& profile) { return profile.functions.empty(); });
   const auto weightier = [](const Spot& a, const Spot& b) {
     return std::tie(b.weight, a.file, a.line) < std::tie(a.weight, b.file, b.line);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
 // How often each line of device code ran.
@@ -13,7 +14,13 @@ enum class Counting : uint8_t {
   kSource,        // By the compiler's front end, which ties counters to lines.
   kIr,            // By its optimiser, which does not.
   kInstructions,  // By the vendor, in machine code.
+  kStalls,        // Not counts, but samples of where warps wait.
 };
+
+std::string_view ToString(Counting counting);
+
+// How often warps were seen waiting for each of the vendor's reasons, the most first.
+using StallReasons = std::vector<std::pair<std::string, uint64_t>>;
 
 struct CountedFunction {
   std::string symbol;  // What profiles know it by.
@@ -23,6 +30,7 @@ struct CountedFunction {
   std::optional<uint64_t> calls;
   std::string file;
   uint32_t line = 0;
+  StallReasons stalls;
 };
 
 struct CountedBranch {
@@ -33,13 +41,14 @@ struct CountedBranch {
 
 struct CountedLine {
   uint32_t line = 0;
-  uint64_t count = 0;  // Threads.
+  uint64_t count = 0;  // Threads, or for kStalls samples.
 
   // From 0 to 1. For kSource, the share of `count` that ran in whole warps. For kInstructions, the
   // share of lanes that were active.
   std::optional<double> lane_use;
   std::optional<uint64_t> warp_instructions;
   std::vector<CountedBranch> branches;
+  StallReasons stalls;
 };
 
 struct CountedFile {
@@ -58,6 +67,7 @@ struct Spot {
   uint64_t count = 0;
   std::optional<double> lane_use;
   uint64_t weight = 0;  // What its list is sorted by.
+  StallReasons stalls;
 };
 
 // All the counts of one architecture, from every device and process.
@@ -69,10 +79,11 @@ struct Profile {
   bool loop_entries = false;
   size_t devices = 0;
   size_t processes = 0;
+  uint64_t samples = 0;
   std::vector<const model::CounterSet*> sets;
   std::vector<CountedFunction> functions;
   std::vector<CountedFile> files;
-  std::vector<Spot> hottest;    // By threads, or else by instructions.
+  std::vector<Spot> hottest;    // By threads, or else by instructions or samples.
   std::vector<Spot> divergent;  // By threads in partial warps, or else by idle lanes.
   std::vector<Spot> never_ran;  // In the order of the source.
 };
@@ -86,5 +97,8 @@ struct Profiles {
 constexpr double kUniformLaneUse = 0.9;
 
 Profiles MergeCounters(const model::Catalog& catalog);
+
+// The table device_counters. It points into the profile.
+std::vector<model::CounterRow> RowsOf(const Profile& profile);
 
 }  // namespace gpurec::analysis

@@ -1,5 +1,7 @@
 #include "analysis/summary/answers.h"
 
+#include "analysis/counters/counters.h"
+
 namespace gpurec::analysis {
 namespace {
 
@@ -37,6 +39,9 @@ void Answerer::HandOnIdle() {
 }
 
 void Answerer::Finish(const model::Catalog& catalog) {
+  if (answers_.Wants(model::TableOf<model::CounterRow>().name)) {
+    for (const Profile& profile : MergeCounters(catalog).profiles) answers_.OnCounters(RowsOf(profile));
+  }
   if (!summarizer_) return;
   const Summary summary = summarizer_->Finish(catalog);
   HandOnIdle();

@@ -8,7 +8,7 @@
 
 namespace gpurec::analysis {
 
-// Hands rows on, and works out the tables idle and steps beside them if either is wanted.
+// Hands rows on, and works out beside them those of the tables idle, steps and device_counters that are wanted.
 // Ownership: borrows `rows` and `answers`.
 class Answerer final : public model::Consumer {
  public:

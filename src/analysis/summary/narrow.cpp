@@ -51,6 +51,9 @@ struct Narrower::Place {
     const bool open = row.unlaunched || row.state == model::OpState::kUnfinished;
     return {row.process, row.device, row.called, open ? Time::max() : row.called};
   }
+  static Place Of(const model::DeviceMetric& row) {
+    return {nullptr, row.device, row.start, row.end, true};
+  }
   static Place Of(const model::Mark& mark) { return {mark.process, nullptr, mark.time}; }
   static Place Of(const model::CounterValue& row) { return {row.process, nullptr, row.time}; }
   static Place Of(const model::RuntimeEvent& row) { return {row.process, nullptr, row.time}; }

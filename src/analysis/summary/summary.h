@@ -197,6 +197,7 @@ class Summarizer final : public model::Consumer {
   void Add(const model::HostSample& sample);
   void Add(const model::Collective& row);
   void Add(const model::DeviceSample& sample) { power_[sample.device].Add(sample); }
+  void Add(const model::DeviceMetric& /*row*/) {}
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
   void Add(const model::Sampled<event::Spending>& row);

@@ -34,4 +34,19 @@ struct StepRow {
   std::string_view phase;
 };
 
+// What device counters say of one line, or else of a whole function. Stalls have a row for
+// each reason.
+struct CounterRow {
+  std::string_view architecture;
+  std::string_view counting;
+  std::string_view function;
+  std::string_view file;
+  uint32_t line = 0;
+  std::optional<uint64_t> threads;
+  std::optional<double> lane_use;
+  std::optional<uint64_t> warp_instructions;
+  std::string_view stall;
+  std::optional<uint64_t> samples;
+};
+
 }  // namespace gpurec::model

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "read/model/hardware/limits.h"
 
 namespace gpurec::model {
 namespace {
@@ -47,6 +48,7 @@ Device& Builder::AddDevice(Device device) {
   Device*& known = devices_[IdentityOf(device)];
   if (known == nullptr) {
     device.id = std::ssize(catalog_.devices) + 1;
+    CompleteAttributes(device);
     known = &catalog_.devices.emplace_back(std::move(device));
   }
   return *known;

@@ -8,6 +8,7 @@
 
 #include "read/model/collective_rows.h"
 #include "read/model/counter_rows.h"
+#include "read/model/metric_rows.h"
 #include "read/model/names.h"
 #include "read/model/origins/modules.h"
 #include "read/model/origins/paths.h"
@@ -57,6 +58,7 @@ struct Catalog {
   std::deque<EarlierKernel> earlier_kernels;
   std::deque<CounterSet> counter_sets;
   std::deque<Instruction> instructions;
+  std::deque<Stall> stalls;
   std::deque<Doubt> doubts;
   std::deque<Membership> memberships;
   std::deque<Loss> losses;
@@ -68,7 +70,7 @@ template <template <class...> class Holder, template <class> class Each, class..
 auto HoldLargeTables(event::List<Samples...>)
     -> Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>, Each<Allocation>,
               Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<HostSample>, Each<Collective>,
-              Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>>;
+              Each<DeviceMetric>, Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>>;
 
 // The rows of the large tables.
 template <template <class...> class Holder, template <class> class Each>

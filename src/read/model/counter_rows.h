@@ -47,4 +47,16 @@ struct Instruction {
   uint64_t threads = 0;
 };
 
+// How often warps were seen at one line of one function, waiting for one reason.
+struct Stall {
+  const Process* process = nullptr;
+  const Device* device = nullptr;
+  const Name* architecture = nullptr;
+  const Name* function = nullptr;
+  const Name* file = nullptr;
+  uint32_t line = 0;
+  const Name* reason = nullptr;
+  uint64_t samples = 0;
+};
+
 }  // namespace gpurec::model

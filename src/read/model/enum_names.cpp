@@ -199,6 +199,11 @@ LossText Explain(event::LossKind kind) {
     case kCounterRingFull:
       return {"counters", "ring_full",
               "the ring stayed full during a drain of device counters; make the ring larger"};
+    case kMetricsOverflow:
+      return {"device_metrics", "overflow",
+              "the collector did not read the GPU's samples in time; lower --metrics-rate"};
+    case kStallsDropped:
+      return {"counters", "driver_dropped", "the GPU dropped samples of stalls"};
     default: return {"unknown", "unknown", "upgrade gpurec to learn why"};
   }
 }

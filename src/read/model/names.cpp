@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMaxMangledBytes = 16 * kKiB;
 constexpr size_t kMaxDemangledBytes = 256 * kKiB;
 
-constexpr size_t kBytesPerName = 144;  // Its row, and its place in the index.
+constexpr size_t kBytesPerName = 152;  // Its row, and its place in the index.
 
 constexpr size_t kShortTextWidth = 80;
 
@@ -28,6 +28,7 @@ const Name* Names::Intern(std::string_view raw) {
     name.shortened = std::move(shortened);
     bytes_ += name.shortened.capacity();
   }
+  name.traits = TraitsOfKernel(name.text);
   by_text_.emplace(name.text, &name);
   bytes_ += kBytesPerName + name.text.capacity();
   return &name;

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "base/units.h"
+#include "read/model/hardware/family.h"
+#include "read/model/hardware/operator_cost.h"
 #include "trace/event/fields.h"
 #include "trace/event/host_events.h"
 
@@ -26,6 +28,7 @@ struct Name {
   size_t index = 0;  // Dense, from 0.
   std::string text;
   std::string shortened;  // Empty if `text` is short as it is.
+  KernelTraits traits;  // Should it be a kernel's.
 
   std::string_view short_text() const { return shortened.empty() ? text : shortened; }
 };
@@ -49,6 +52,7 @@ struct Run {
   bool closed = false;           // The trace has its last chunk.
   uint64_t damaged_bytes = 0;
   uint32_t budget_ppm = 0;        // Of --overhead; 0 if everything was timed.
+  bool has_metrics = false;  // They were asked for.
   std::optional<Time> kept_from;  // If the trace keeps only a window: where that begins.
 
   // The format of our own export of a recording.
@@ -98,6 +102,9 @@ struct Device {
   std::string name;
   uint64_t memory_bytes = 0;
   uint32_t multiprocessors = 0;
+  uint32_t capability = 0;  // These three as in event::Device.
+  uint32_t clock_khz = 0;
+  uint64_t memory_bytes_per_s = 0;
   std::optional<Duration> clock_error;
   uint32_t seen_by = 0;  // The pid of the one process to which `ordinal` means it, or else 0.
 };
@@ -118,6 +125,7 @@ struct Site {
   const Name* detail = nullptr;  // An operator's input shapes, or a range's domain.
   uint32_t line = 0;
   event::SiteKind kind{};
+  const Name* arguments = nullptr;  // As in event::Site.
 
   bool operator==(const Site&) const = default;
 };
@@ -155,6 +163,7 @@ struct Path {
   Site site;
   uint32_t depth = 0;  // From 1.
   Signs signs = 0;     // Of all its sites.
+  const OperatorCost* cost = nullptr;  // Of a call of its innermost operator, if that is known.
 };
 
 // Where a call, an operation or an allocation came from.
@@ -226,6 +235,7 @@ struct GpuOp {
   bool migration = false;        // The driver's own copy of unified memory, on no stream.
   KernelShape shape;
   Origin origin;
+  CostShare share;
 
   using Times = event::Fields<&GpuOp::start, &GpuOp::end, &GpuOp::latest_end, &GpuOp::launched>;
 

@@ -82,6 +82,22 @@ void CounterReplay::operator()(const event::InstructionGain& gain) {
   Accumulate(row->threads, gain.threads);
 }
 
+void CounterReplay::operator()(const event::StallGain& gain) {
+  if (!IsWanted()) return;
+  Stall*& row = stalls_[{gain.device, gain.function, gain.file, gain.line, gain.reason}];
+  if (row == nullptr) {
+    row = &context_.builder().catalog().stalls.emplace_back(
+        Stall{.process = &context_.process(),
+              .device = context_.FindDevice(gain.device).row,
+              .architecture = context_.FindName(gain.architecture),
+              .function = context_.FindName(gain.function),
+              .file = context_.FindName(gain.file),
+              .line = gain.line,
+              .reason = context_.FindName(gain.reason)});
+  }
+  Accumulate(row->samples, gain.samples);
+}
+
 void CounterReplay::LabelTimings() {
   if (std::exchange(labelled_, true)) return;
   AddNote(kInstrumentedNote, event::NoteKind::kAdvice);

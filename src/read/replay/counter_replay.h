@@ -18,9 +18,11 @@ class CounterReplay {
   void operator()(const event::CounterSet& set);
   void operator()(const event::CounterGain& gain);
   void operator()(const event::InstructionGain& gain);
+  void operator()(const event::StallGain& gain);
 
  private:
   using InstructionKey = std::tuple<event::DeviceId, uint64_t, event::NameId, uint32_t>;
+  using StallKey = std::tuple<event::DeviceId, event::NameId, event::NameId, uint32_t, event::NameId>;
 
   bool IsWanted() const { return context_.builder().allowance() == nullptr; }
   CounterSet& Draft(event::CounterSetId id);
@@ -32,6 +34,7 @@ class CounterReplay {
   CounterSet draft_;  // Sets are described one at a time.
   std::map<event::CounterSetId, CounterSet*> sets_;
   std::map<InstructionKey, Instruction*> instructions_;
+  std::map<StallKey, Stall*> stalls_;
   bool labelled_ = false;
   bool missed_ = false;
 };

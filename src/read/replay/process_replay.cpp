@@ -36,6 +36,7 @@ void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_tim
 
 void ProcessReplay::EndChunk() {
   ReleaseResults();
+  operators_.Release(context_.Shifted(latest_) - kReorderWindow);
   reckoning_.Settle(latest_);
   collectives_.EndChunk();
 }
@@ -288,6 +289,7 @@ void ProcessReplay::operator()(const event::ProcessEnd& end) {
 
 void ProcessReplay::StopEarly() {
   ReleaseResults();
+  operators_.Release();
   AddNotes(false);
   sdk_.LeaveUnread();
   for (const format::OpenCall& open : work_.TakeCalls()) AddCall(open, nullptr);
@@ -305,6 +307,7 @@ void ProcessReplay::AbandonScopes() {
 
 void ProcessReplay::Finish() {
   ReleaseResults();
+  operators_.Release();
   AddNotes(true);
   AbandonScopes();
   reckoning_.Finish(faulted_ || !process_.complete);
@@ -325,7 +328,8 @@ std::optional<Time> ProcessReplay::EarliestStart() const {
     const Time start = std::max(queue.since, work_.QueuedUntil(queue.newest.launch));
     earliest = std::min(earliest.value_or(start), start);
   }
-  return earliest ? std::optional(context_.Shifted(*earliest)) : std::nullopt;
+  const std::optional<Time> held = operators_.EarliestStart();
+  return earliest ? std::min(context_.Shifted(*earliest), held.value_or(Time::max())) : held;
 }
 
 void ProcessReplay::ListAwaited(bool calls, std::vector<Awaited>& list) const {
@@ -400,7 +404,9 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
       false_start ||
       (has_times && (audit_.WasOverwritten(op.launch) || audit_.IsTooLong(op, *pending)));
   if (has_times && !set_aside) NoteIfSample(op, *pending, device.advance);
-  auto& row = context_.builder().Add<GpuOp>();
+  const bool own_origin = pending == nullptr || op.origin != event::Origin();
+  const Origin origin = context_.Resolve(own_origin ? op.origin : pending->launch.origin);
+  GpuOp& row = operators_.AddRow(origin, op);
   row.id = context_.TakeOpId(op.launch);
   row.name = context_.FindName(op.name);
   row.process = &process_;
@@ -413,8 +419,7 @@ GpuOp& ProcessReplay::AddOp(const event::Op& op) {
     row.sample = pending->launch.sample;
     row.cohort = pending->launch.cohort;
   }
-  const bool own_origin = pending == nullptr || op.origin != event::Origin();
-  row.origin = context_.Resolve(own_origin ? op.origin : pending->launch.origin);
+  row.origin = origin;
   row.stream = op.stream;
   row.graph = op.graph;
   row.node = op.node;

@@ -8,6 +8,7 @@
 #include "read/replay/collective_replay.h"
 #include "read/replay/counter_replay.h"
 #include "read/replay/gap_replay.h"
+#include "read/replay/operator_calls.h"
 #include "read/replay/reckoning.h"
 #include "read/replay/sample_replay.h"
 #include "read/replay/sdk_replay.h"
@@ -84,7 +85,7 @@ class ProcessReplay {
 
   // These are the run's, and mean nothing here.
   void operator()(const OneOf<event::RunStart, event::WallClock, event::Sighting,
-                              event::KernelTotal, event::RunEnd> auto& /*event*/) {}
+                              event::KernelTotal, event::MetricSample, event::RunEnd> auto& /*event*/) {}
 
   // After a gap in the trace, the next end may belong to a call or a zone that we never saw begin.
   void AbandonScopes();
@@ -131,6 +132,7 @@ class ProcessReplay {
   GapReplay gaps_{context_};
   CollectiveReplay collectives_{context_};
   Reckoning reckoning_{context_, collectives_};
+  OperatorCalls operators_{context_.builder()};
   Process& process_ = context_.process();
   uint64_t birth_ = 0;
   uint32_t thread_ = 0;

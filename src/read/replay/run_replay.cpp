@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/quantity.h"
@@ -246,6 +247,7 @@ void RunReplay::operator()(const event::RunStart& start) {
   run_.imported_from = texts_.Text(start.imported_from);
   builder_.catalog().SetStart(run_, start.time + shift_);
   run_.budget_ppm = start.budget_ppm;
+  run_.has_metrics = start.metric_period_ns != 0;
   if (first_segment_time_ != Time()) run_.kept_from = first_segment_time_ + shift_;
 }
 
@@ -283,6 +285,18 @@ void RunReplay::operator()(const Event& sample) {
       const std::string* text = texts_.Find(id);
       return text != nullptr ? builder_.catalog().names.Intern(*text) : nullptr;
     });
+  }
+}
+
+void RunReplay::operator()(const event::MetricSample& sample) {
+  const auto device = devices_.find(sample.device);
+  if (device == devices_.end() || sample.end <= sample.start) return;
+  for (const event::Metric& metric : event::kMetrics) {
+    const std::optional<uint32_t> units = event::ValueOf(sample.*metric.field);
+    if (!units) continue;
+    // A division gives the nearest number to 12.34, and a multiplication need not.
+    const double value = metric.unit < 1 ? *units / std::round(1 / metric.unit) : *units * metric.unit;
+    builder_.Add(DeviceMetric{device->second, sample.start + shift_, sample.end + shift_, &metric, value});
   }
 }
 

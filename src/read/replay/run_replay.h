@@ -71,6 +71,7 @@ class RunReplay {
   void operator()(const event::Device& device);
   template <event::Sample Event>
   void operator()(const Event& sample);
+  void operator()(const event::MetricSample& sample);
   void operator()(const event::KernelTotal& total);
   void operator()(const event::Sighting& sighting);
   void operator()(const event::Loss& loss);

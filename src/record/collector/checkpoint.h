@@ -64,11 +64,11 @@ class Checkpoint {
   void operator()(const event::Sample auto& /*sample*/) {}
   void operator()(const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
                               event::QueueEvent, event::MemoryEvent, event::Progress,
-                              event::HostSample, event::RunEnd> auto& /*instant*/) {}
+                              event::HostSample, event::MetricSample, event::RunEnd> auto& /*instant*/) {}
 
   // These are not restated, so --counters cannot go with --keep.
   void operator()(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,
-                              event::CounterGain, event::InstructionGain> auto& /*of_counters*/) {}
+                              event::CounterGain, event::InstructionGain, event::StallGain> auto& /*of_counters*/) {}
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
   void Restate(format::Encoder& encoder, const std::function<void()>& flush) const;
@@ -81,6 +81,7 @@ class Checkpoint {
   bool HasNote(event::NameId text) const { return notes_.contains(text); }
   uint64_t Lost(event::LossKind kind) const;
   const std::optional<event::RunStart>& run() const { return run_; }
+  uint32_t pid() const { return process_ ? process_->pid : 0; }
   bool ended() const { return end_.has_value(); }
 
  private:

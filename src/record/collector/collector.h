@@ -61,6 +61,7 @@ class Collector {
   void Finish();
 
   RunLog& log() { return log_; }
+  ring::Manifest& manifest() const { return directory_.manifest(); }
 
  private:
   struct Process {

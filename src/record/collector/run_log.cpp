@@ -36,7 +36,8 @@ void RunLog::Start(std::string_view command) {
                       .command = Intern(command),
                       .version = Intern(GPUREC_VERSION),
                       .ring_directory = Intern(directory_.path()),
-                      .budget_ppm = manifest.settings.budget_ppm});
+                      .budget_ppm = manifest.settings.budget_ppm,
+.metric_period_ns = static_cast<uint32_t>(manifest.settings.metric_period.count())});
 }
 
 void RunLog::Note(std::string_view text, event::NoteKind kind) {
@@ -85,21 +86,22 @@ void RunLog::Sighted(uint32_t pid, uint32_t parent_pid, std::string_view command
 }
 
 void RunLog::Sampled(const DeviceText& device, event::DeviceSample sample) {
-  const event::NameId uuid = Intern(device.uuid);
-  if (!IsDue(sample.time, last_samples_[uuid])) return;
-  const auto& known = logged().devices();
-  const auto found =
-      std::ranges::find_if(known, [&](const auto& entry) { return entry.second.uuid == uuid; });
-  sample.device = found != known.end() ? found->first
-                                       : event::DeviceId{static_cast<uint32_t>(known.size() + 1)};
-  if (found == known.end()) {
-    event::Device definition = device.device;
-    definition.id = sample.device;
-    definition.name = Intern(device.name);
-    definition.uuid = uuid;
-    Add(definition);
-  }
+  if (!IsDue(sample.time, last_samples_[Intern(device.uuid)])) return;
+  sample.device = Define(device);
   Add(sample);
+}
+
+event::DeviceId RunLog::Define(const DeviceText& device) {
+  const event::NameId uuid = Intern(device.uuid);
+  for (const auto& [id, known] : logged().devices()) {
+    if (known.uuid == uuid) return id;
+  }
+  event::Device definition = device.device;
+  definition.id = event::DeviceId{static_cast<uint32_t>(logged().devices().size() + 1)};
+  definition.name = Intern(device.name);
+  definition.uuid = uuid;
+  Add(definition);
+  return definition.id;
 }
 
 void RunLog::Update() {
@@ -123,15 +125,16 @@ void RunLog::End() {
   Add(event::RunEnd{.time = directory_.manifest().clock.Now()});
 }
 
+bool RunLog::IsResting(Time now) const {
+  const ring::Settings& settings = directory_.manifest().settings;
+  return settings.keeps_a_window() &&
+         now - last_activity_ > std::max(settings.keep_time, kShortestIdleness);
+}
+
 // A window stays on what the program last did, so nothing is dropped while it is idle. What comes
 // by the clock then comes ever less often: some fifty times in a week.
 bool RunLog::IsDue(Time now, Time& last) const {
-  const ring::Settings& settings = directory_.manifest().settings;
-  const Duration idle = now - last_activity_;
-  if (settings.keeps_a_window() && idle > std::max(settings.keep_time, kShortestIdleness) &&
-      now - last < idle / kIdlenessPerPause) {
-    return false;
-  }
+  if (IsResting(now) && now - last < (now - last_activity_) / kIdlenessPerPause) return false;
   last = now;
   return true;
 }

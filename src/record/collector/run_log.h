@@ -14,6 +14,7 @@ struct DeviceText {
   event::Device device;
   std::string name;
   std::string uuid;
+  uint32_t pid = 0;  // Of a process that uses it.
 };
 
 // Writes the events that are about the run as a whole. A note or an ending is written only once,
@@ -29,6 +30,7 @@ class RunLog {
 
   // A loss of the run's own. `total` is since its start.
   void Count(event::LossKind kind, uint64_t total);
+  void CountMore(event::LossKind kind, uint64_t more) { Count(kind, logged().Lost(kind) + more); }
 
   // Each `code` is an errno.
   void NoteRingFailure(int code);
@@ -39,7 +41,11 @@ class RunLog {
 
   void Sampled(const DeviceText& device, event::DeviceSample sample);
 
+  // Whether a window is kept on what the program last did, which more events would push out.
+  bool IsResting(Time now) const;
+
   // For a source in the collector, with events of its own.
+  event::DeviceId Define(const DeviceText& device);
   event::NameId Intern(std::string_view text);
 
   template <class Event>

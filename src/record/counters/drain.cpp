@@ -78,7 +78,7 @@ void ProcessDrain::RunAtExit() noexcept {
   }
 }
 
-bool ProcessDrain::Write(const event::InstructionGain& gain) noexcept {
+bool ProcessDrain::Pass(const Event& gain) noexcept {
   ++progress_;
   return output_.Append(gain);
 }

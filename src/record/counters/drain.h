@@ -22,7 +22,8 @@ class ProcessDrain final : public Drain {
   void Add(Runtime& runtime) noexcept override;
   bool Run() noexcept override;
   void RunAtExit() noexcept override;
-  bool Write(const event::InstructionGain& gain) noexcept override;
+  bool Write(const event::InstructionGain& gain) noexcept override { return Pass(gain); }
+  bool Write(const event::StallGain& gain) noexcept override { return Pass(gain); }
 
  private:
   // One runtime's word that a table is loaded. An address that is used again has a new one.
@@ -37,6 +38,7 @@ class ProcessDrain final : public Drain {
 
   using Found = std::map<Set::Identity, std::vector<Way>>;
 
+  bool Pass(const Event& gain) noexcept;
   std::vector<Runtime*> Runtimes();
   void RunLocked(uint64_t epoch);
   std::vector<Way> FindWays();

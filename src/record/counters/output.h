@@ -8,7 +8,7 @@
 namespace gpurec::counters {
 
 using Event = std::variant<event::CounterSection, event::CounterFunction, event::CounterSet,
-                           event::CounterGain, event::InstructionGain>;
+                           event::CounterGain, event::InstructionGain, event::StallGain>;
 
 // Where a drain writes. Threads: any.
 class Output {

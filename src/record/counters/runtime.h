@@ -97,6 +97,7 @@ class Drain {
   // For counts that a vendor has already taken from the device. False if there was no room. A
   // Runtime may call this from Find.
   virtual bool Write(const event::InstructionGain& gain) noexcept = 0;
+  virtual bool Write(const event::StallGain& gain) noexcept = 0;
 
  protected:
   Drain() = default;

@@ -82,7 +82,9 @@ Verdict CheckRings(const std::string& parent) {
 std::vector<Check> Diagnose() {
   std::vector<Check> checks;
   const std::string parent = ring::DefaultParent();
-  for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
+  std::vector<const sources::Setup*> setups = sources::Each<&sources::Entry::setup>();
+  std::ranges::copy(sources::Each<&sources::Entry::in_doctor>(), std::back_inserter(setups));
+  for (const sources::Setup* setup : setups) {
     if (setup->check == nullptr) continue;
     // One for each, or it would find the notes of the one before.
     const auto directory = ring::RingDirectory::Create(parent, Clock(), ring::kMinRingBytes,

@@ -17,19 +17,17 @@ constexpr uint64_t kDroppedRange = UINT64_MAX;
 
 }  // namespace
 
-SiteId SiteCache::Find(std::string_view name, std::string_view detail, event::SiteKind kind) {
+SiteId SiteCache::Find(const SiteText& text) {
   const std::hash<std::string_view> hash;
-  const uint64_t key = Mix(Mix(static_cast<uint8_t>(kind), hash(name)), hash(detail));
-  return sites_.Find(key, [&] {
-    return ProcessRecorder::Get().AddSite({.name = name, .detail = detail, .kind = kind});
-  });
+  uint64_t key = Mix(Mix(static_cast<uint8_t>(text.kind), hash(text.name)), hash(text.detail));
+  if (!text.arguments.empty()) key = Mix(key, hash(text.arguments));
+  return sites_.Find(key, [&] { return ProcessRecorder::Get().AddSite(text); });
 }
 
-SiteId Annotator::Site(std::string_view name, std::string_view detail,
-                       event::SiteKind kind) noexcept {
+SiteId Annotator::Site(const SiteText& text) noexcept {
   SiteId site{};
   if (ThreadRecorder* thread = ProcessRecorder::Thread()) {
-    Guarded(ProcessRecorder::Get(), [&] { site = thread->sites().Find(name, detail, kind); });
+    Guarded(ProcessRecorder::Get(), [&] { site = thread->sites().Find(text); });
   }
   return site;
 }

@@ -2,6 +2,7 @@
 
 #include "record/recorder/annotations.h"
 #include "record/recorder/memo.h"
+#include "record/recorder/site_text.h"
 
 namespace gpurec::recorder {
 
@@ -9,7 +10,7 @@ namespace gpurec::recorder {
 // Threads: the owning thread only. May throw std::bad_alloc.
 class SiteCache {
  public:
-  event::SiteId Find(std::string_view name, std::string_view detail, event::SiteKind kind);
+  event::SiteId Find(const SiteText& text);
 
  private:
   Memo<event::SiteId> sites_;
@@ -18,11 +19,10 @@ class SiteCache {
 // Records annotations as the zones and marks of the ProcessRecorder.
 class Annotator final : public Annotations {
  public:
-  static event::SiteId Site(std::string_view name, std::string_view detail,
-                            event::SiteKind kind) noexcept;
+  static event::SiteId Site(const SiteText& text) noexcept;
 
   event::SiteId Site(std::string_view name, std::string_view detail) noexcept override {
-    return Site(name, detail, event::SiteKind::kZone);
+    return Site({.name = name, .detail = detail, .kind = event::SiteKind::kZone});
   }
   int Push(event::SiteId site, Nest nest) noexcept override;
   int Pop(Nest nest) noexcept override;

@@ -41,7 +41,7 @@ NameId Definitions::Add(std::string_view text) {
 }
 
 event::SiteId Definitions::Add(event::Site site) {
-  const SiteKey key(site.name, site.function, site.file, site.detail, site.line, site.kind);
+  const SiteKey key(site.name, site.function, site.file, site.detail, site.arguments, site.line, site.kind);
   if (const auto found = site_ids_.find(key); found != site_ids_.end()) return found->second;
   if (sites_.size() == event::Site::kMaxCount) return event::SiteId::kNone;
   site.id = event::SiteId{static_cast<uint32_t>(sites_.size() + 1)};
@@ -85,7 +85,7 @@ bool Definitions::HasRoomFor(const SiteText& text) const {
 event::SiteId Definitions::Find(const SiteText& text) const {
   const auto found =
       site_ids_.find({FindName(text.name), FindName(text.function), FindName(text.file),
-                      FindName(text.detail), text.line, text.kind});
+                      FindName(text.detail), FindName(text.arguments), text.line, text.kind});
   return found != site_ids_.end() ? found->second : event::SiteId::kNone;
 }
 

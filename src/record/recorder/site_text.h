@@ -14,6 +14,7 @@ struct SiteText {
   std::string_view detail;
   uint32_t line = 0;
   event::SiteKind kind{};
+  std::string_view arguments;
 
   bool is_frame() const {
     return kind == event::SiteKind::kFrame || kind == event::SiteKind::kAddress ||

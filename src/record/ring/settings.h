@@ -15,7 +15,7 @@ enum class Stacks : uint8_t { kNone, kPython, kNative, kAuto };
 // What, besides a pause, decides when a process records its GPU work.
 enum class CaptureRange : uint8_t { kAlways, kProfilerCalls, kZone };
 
-enum class Counters : uint8_t { kNone, kCompiler, kSass };
+enum class Counters : uint8_t { kNone, kCompiler, kSass, kStalls };
 
 // The flags of `gpurec run` that the traced processes and the collector act on.
 // Ownership: a plain value, which lives in shared memory and never changes there.
@@ -27,6 +27,7 @@ struct Settings {
   Counters counters = Counters::kNone;
   uint32_t budget_ppm = 0;                                // 0 times everything.
   Duration sample_period = std::chrono::milliseconds(2);  // Of stalled threads. 0 for never.
+  Duration metric_period{};  // The same, of hardware metrics.
   uint64_t keep_bytes = 0;                                // 0 for no such limit, as with the next.
   Duration keep_time{};
   std::array<char, 256> capture_zone{};

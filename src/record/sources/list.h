@@ -8,6 +8,7 @@
 #include "record/sources/host/entry.h"
 #include "record/sources/hsa/entry.h"
 #include "record/sources/interface/source_set.h"
+#include "record/sources/metrics/entry.h"
 #include "record/sources/nccl/entry.h"
 #include "record/sources/nvml/entry.h"
 #include "record/sources/opencl/entry.h"
@@ -20,7 +21,7 @@ namespace gpurec::sources {
 // Every source, in the order in which they are started and listed.
 constexpr std::array kEntries{
     cuda::kEntry,  opencl::kEntry, hsa::kEntry,  nccl::kEntry,    python::kEntry,
-    torch::kEntry, host::kEntry,   nvml::kEntry, symbols::kEntry,
+    torch::kEntry, host::kEntry,   nvml::kEntry, metrics::kEntry, symbols::kEntry,
 };
 static_assert(kEntries.size() < SourceSet::kMaxSources);
 

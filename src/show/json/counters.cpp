@@ -9,19 +9,17 @@ namespace {
 
 using analysis::Counting;
 
-const char* ToString(Counting counting) {
-  switch (counting) {
-    case Counting::kSource: return "source";
-    case Counting::kIr: return "ir";
-    default: return "sass";
-  }
+Json StallsJson(const analysis::StallReasons& stalls) {
+  Json rows = Json::array();
+  for (const auto& [reason, samples] : stalls) rows.push_back({{"reason", reason}, {"samples", samples}});
+  return rows;
 }
 
 Json Functions(const analysis::Profile& profile, const CountersStyle& style) {
   Json rows = Json::array();
   for (const analysis::CountedFunction& function : profile.functions) {
     if (!style.Shows(function.file)) continue;
-    const bool hashed = profile.counting != Counting::kInstructions;
+    const bool hashed = profile.counting < Counting::kInstructions;
     rows.push_back({{"name", function.name},
                     {"symbol", hashed ? Json(function.symbol) : Json()},
                     // As text, since not every reader of JSON has 64-bit integers.
@@ -29,7 +27,8 @@ Json Functions(const analysis::Profile& profile, const CountersStyle& style) {
                     {"file", OrNull(style.Moved(function.file))},
                     {"line", function.line != 0 ? Json(function.line) : Json()},
                     {"calls", OrNull(function.calls)},
-                    {"counters", function.counters}});
+                    {"counters", function.counters},
+{"stalls", StallsJson(function.stalls)}});
   }
   return rows;
 }
@@ -47,7 +46,8 @@ Json LinesJson(const analysis::CountedFile& file) {
                     {"count", line.count},
                     {"lane_use", OrNull(line.lane_use)},
                     {"warp_instructions", OrNull(line.warp_instructions)},
-                    {"branches", std::move(branches)}});
+                    {"branches", std::move(branches)},
+{"stalls", StallsJson(line.stalls)}});
   }
   return rows;
 }
@@ -61,7 +61,8 @@ Json Spots(const std::vector<analysis::Spot>& spots, const CountersStyle& style)
                     {"last_line", spot.last_line},
                     {"function", spot.function},
                     {"count", spot.count},
-                    {"lane_use", OrNull(spot.lane_use)}});
+                    {"lane_use", OrNull(spot.lane_use)},
+{"stalls", StallsJson(spot.stalls)}});
   }
   return rows;
 }

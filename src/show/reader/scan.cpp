@@ -72,6 +72,7 @@ void Scan::OnRows(model::Batch batch) {
 
 void Scan::OnIdle(model::Rows<model::IdlePart> rows) { Add(rows); }
 void Scan::OnSteps(model::Rows<model::StepRow> rows) { Add(rows); }
+void Scan::OnCounters(model::Rows<model::CounterRow> rows) { Add(rows); }
 
 template <class Rows>
 void Scan::Add(const Rows& rows) {

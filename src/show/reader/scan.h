@@ -37,6 +37,7 @@ class Scan final : private model::Consumer, private model::AnswerConsumer {
   }
   void OnIdle(model::Rows<model::IdlePart> rows) override;
   void OnSteps(model::Rows<model::StepRow> rows) override;
+  void OnCounters(model::Rows<model::CounterRow> rows) override;
   template <class Rows>
   void Add(const Rows& rows);
   std::optional<uint32_t> RankOf(const model::Value& process) const;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 
+#include "analysis/order.h"
 #include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -48,16 +49,68 @@ std::string WholePercent(std::optional<double> share) {
   return share ? fmt::format("{}%", static_cast<int>(std::floor((*share * 100) + 1e-9))) : "";
 }
 
-const char* LaneTitle(const Profile& profile) {
-  return profile.counting == Counting::kInstructions ? "lanes" : "full warps";
+// What a warp waits for, by the vendor's name for it. Empty for the rarer ones.
+std::string_view Meaning(std::string_view reason) {
+  constexpr auto kMeanings = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"long_scoreboard", "a load from global or local memory; load earlier, or more at once"},
+      {"short_scoreboard", "shared memory or a special function; look for bank conflicts"},
+      {"barrier", "the other warps of its block; even out their work"},
+      {"membar", "a memory fence"},
+      {"math_pipe_throttle", "a busy arithmetic unit; it is at that unit's limit"},
+      {"lg_throttle", "room for more loads and stores; make fewer and wider ones"},
+      {"mio_throttle", "room for more uses of shared memory; make fewer and wider ones"},
+      {"wait", "the result of the instruction before"},
+      {"no_instructions", "instructions to be fetched"},
+      {"branch_resolving", "the target of a branch"},
+      {"drain", "its stores to end, as it exits"},
+      {"not_selected", "its turn, since other warps could run too"},
+      {"selected", "nothing, since it ran"},
+  });
+  const auto* found = std::ranges::find(kMeanings, reason, &decltype(kMeanings)::value_type::first);
+  return found != kMeanings.end() ? found->second : "";
+}
+
+// The two columns that a line begins with.
+std::vector<TextTable::Column> FigureColumns(const Profile& profile) {
+  if (profile.counting == Counting::kStalls) return {{"samples"}, {"mostly", kLeft}};
+  return {{"threads"}, {profile.counting == Counting::kInstructions ? "lanes" : "full warps"}};
+}
+
+uint64_t SamplesIn(const analysis::StallReasons& stalls) {
+  uint64_t all = 0;
+  for (const auto& [reason, samples] : stalls) Accumulate(all, samples);
+  return all;
+}
+
+std::string ShareOf(uint64_t part, uint64_t whole) {
+  return FormatPercent(static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1)));
+}
+
+Lines StallCells(const Profile& profile, const analysis::StallReasons& stalls) {
+  const uint64_t all = SamplesIn(stalls);
+  return {ShareOf(all, profile.samples),
+          fmt::format("{} {}", stalls.front().first, ShareOf(stalls.front().second, all))};
+}
+
+// For a CountedLine or a Spot.
+Lines FigureCells(const Profile& profile, const auto& line) {
+  if (!line.stalls.empty()) return StallCells(profile, line.stalls);
+  return {FormatCount(line.count), WholePercent(line.lane_use)};
+}
+
+Lines With(Lines cells, const Lines& more) {
+  cells.insert(cells.end(), more.begin(), more.end());
+  return cells;
 }
 
 std::string Heading(const Profile& profile) {
-  return fmt::format(
-      "{}: {} on {} in {}, counted {}\n", Printable(profile.architecture),
-      Counted(profile.functions.size(), "function"), Counted(profile.devices, "device"),
-      Counted(profile.processes, "process", "processes"),
-      profile.counting == Counting::kInstructions ? "in machine code" : "by the compiler");
+  std::string how = profile.counting == Counting::kInstructions ? "counted in machine code"
+                                                                : "counted by the compiler";
+  if (profile.counting == Counting::kStalls) how = Counted(profile.samples, "sample") + " of warps";
+  return fmt::format("{}: {} on {} in {}, {}\n", Printable(profile.architecture),
+                     Counted(profile.functions.size(), "function"),
+                     Counted(profile.devices, "device"),
+                     Counted(profile.processes, "process", "processes"), how);
 }
 
 class Report {
@@ -65,6 +118,7 @@ class Report {
   Report(const Profile& profile, const CountersStyle& style) : profile_(profile), style_(style) {}
 
   std::string Render() {
+    if (profile_.counting == Counting::kStalls) return Heading(profile_) + Stalls();
     if (profile_.files.empty()) {
       return Heading(profile_) + Functions() + "\nNo lines: " + WhyNoLines(profile_) + ".\n";
     }
@@ -107,6 +161,35 @@ class Report {
                    });
   }
 
+  std::string Stalls() {
+    std::vector<const analysis::CountedFunction*> functions;
+    std::map<std::string, uint64_t> by_reason;
+    for (const auto& function : profile_.functions) {
+      functions.push_back(&function);
+      for (const auto& [reason, samples] : function.stalls) Accumulate(by_reason[reason], samples);
+    }
+    analysis::SortLargestFirst(functions, [](const auto* one) { return SamplesIn(one->stalls); });
+    std::vector<const std::pair<const std::string, uint64_t>*> reasons;
+    for (const auto& reason : by_reason) {
+      if (reason.second >= profile_.samples / 100) reasons.push_back(&reason);
+    }
+    analysis::SortLargestFirst(reasons, [](const auto* one) { return one->second; });
+    std::vector<TextTable::Column> columns = FigureColumns(profile_);
+    columns.push_back({"function", kLeft});
+
+    std::string text = Spots("Lines where warps wait", profile_.hottest, true);
+    text += Section("Functions", TextTable(columns), functions, [&](const auto& function) {
+      return With(StallCells(profile_, function.stalls),
+                  {model::ShortName(function.name, style_.width / 2)});
+    });
+    text += Section("Reasons", TextTable({{"samples"}, {"reason", kLeft}, {"it waits for", kLeft}}),
+                    reasons, [&](const auto& reason) -> Lines {
+                      return {ShareOf(reason.second, profile_.samples), reason.first,
+                              std::string(Meaning(reason.first))};
+                    });
+    return profile_.files.empty() ? text + "\nNo lines: " + WhyNoLines(profile_) + ".\n" : text;
+  }
+
   std::string Files() const {
     std::vector<const analysis::CountedFile*> rows;
     for (const auto& file : profile_.files) {
@@ -126,11 +209,11 @@ class Report {
     for (const Spot& spot : spots) {
       if (style_.Shows(spot.file)) rows.push_back(&spot);
     }
-    std::vector<TextTable::Column> columns{{"place", kLeft}, {"source", kLeft}};
-    if (ran) columns.insert(columns.begin(), {{"threads"}, {LaneTitle(profile_)}});
+    auto columns = ran ? FigureColumns(profile_) : std::vector<TextTable::Column>();
+    columns.insert(columns.end(), {{"place", kLeft}, {"source", kLeft}});
     return Section(title, TextTable(columns), rows, [&](const Spot& spot) -> Lines {
       std::string place = fmt::format("{}:{}", BaseName(spot.file), spot.line);
-      if (ran) return {FormatCount(spot.count), WholePercent(spot.lane_use), place, Quote(spot)};
+      if (ran) return With(FigureCells(profile_, spot), {place, Quote(spot)});
       if (spot.last_line > spot.line) place += fmt::format("-{}", spot.last_line);
       return {place, Quote(spot)};
     });
@@ -156,7 +239,9 @@ class Report {
 std::string Annotate(const Profile& profile, const analysis::CountedFile& file,
                      const std::string& path) {
   const Lines source = ReadSource(path);
-  TextTable table({{"threads"}, {LaneTitle(profile)}, {"line"}, {"", kLeft}});
+  std::vector<TextTable::Column> columns = FigureColumns(profile);
+  columns.insert(columns.end(), {{"line"}, {"", kLeft}});
+  TextTable table(columns);
   size_t next = 1;
   const auto copy_until = [&](size_t end) {
     for (; next < end && next <= source.size(); ++next) {
@@ -165,8 +250,8 @@ std::string Annotate(const Profile& profile, const analysis::CountedFile& file,
   };
   for (const analysis::CountedLine& line : file.lines) {
     copy_until(line.line);
-    table.AddRow({FormatCount(line.count), WholePercent(line.lane_use), std::to_string(line.line),
-                  line.line - size_t{1} < source.size() ? source[line.line - 1] : ""});
+    table.AddRow(With(FigureCells(profile, line), {std::to_string(line.line),
+                  line.line - size_t{1} < source.size() ? source[line.line - 1] : ""}));
     next = line.line + size_t{1};
   }
   copy_until(SIZE_MAX);
@@ -182,7 +267,7 @@ std::string Annotate(const Profile& profile, const analysis::CountedFile& file,
 }  // namespace
 
 std::string WhyNoLines(const Profile& profile) {
-  if (profile.counting == Counting::kInstructions) {
+  if (profile.counting >= Counting::kInstructions) {
     return "the kernels have no line information; build them with -lineinfo";
   }
   return "the code has no coverage mapping; build it with -fprofile-instr-generate "

@@ -18,7 +18,13 @@ namespace {
 using analysis::Counting;
 using analysis::Profile;
 
+void RequireCounts(const Profile& profile, const char* format) {
+  if (profile.counting != Counting::kStalls) return;
+  throw Error(fmt::format("{} holds counts, and these are samples of stalls; use --format source or --json", format));
+}
+
 void RequireCompilers(const Profile& profile, const char* format) {
+  RequireCounts(profile, format);
   if (profile.counting != Counting::kInstructions) return;
   throw Error(fmt::format(
       "{} holds the compiler's counters, and these are counts of machine code; use --format lcov, "
@@ -96,6 +102,7 @@ std::string Proftext(const Profile& profile) {
 }
 
 std::string Lcov(const Profile& profile, const CountersStyle& style) {
+  RequireCounts(profile, "lcov");
   if (profile.files.empty()) throw Error(WhyNoLines(profile));
   std::map<std::string_view, std::vector<const analysis::CountedFunction*>> functions;
   for (const auto& function : profile.functions) functions[function.file].push_back(&function);

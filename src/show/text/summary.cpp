@@ -13,7 +13,6 @@
 namespace gpurec::report {
 namespace {
 
-using namespace std::chrono_literals;
 using analysis::Grouping;
 using analysis::Summary;
 using analysis::Totals;
@@ -258,21 +257,19 @@ void AddProcesses(const Summary& summary, const model::Catalog& catalog, Summary
   page.Table({{"pid"}, {"rank"}, {"state", kLeft}, {"process", kLeft}}, rows, std::identity());
 }
 
-std::string Percent(double share) { return FormatShare(analysis::Scaled(1h, share), 1h); }
-
 std::string WhyOverBudget(const analysis::RecorderCost& cost, double budget) {
   if (cost.unsampled_share <= std::min(cost.share / 2, budget))
     return "the run was too short to spread the cost of its first samples";
   if (!cost.setup)
     return "launches and replays keep a cost while they are not timed, which no budget lowers";
-  return "logging the calls alone takes " + Percent(cost.unsampled_share) +
+  return "logging the calls alone takes " + FormatPercent(cost.unsampled_share) +
          ", as they come so fast; replay them as a graph, or pause the recording";
 }
 
 std::string CostLine(const analysis::RecorderCost& cost) {
   std::string line =
       fmt::format("recording cost {} {} ({})", cost.setup ? "a measured" : "an estimated",
-                  FormatDuration(cost.time), Percent(cost.share));
+                  FormatDuration(cost.time), FormatPercent(cost.share));
   if (cost.setup) line += " and " + FormatDuration(*cost.setup) + " to set up";
   if (!cost.budget) return line;
   const std::string budget = fmt::format("budget of {:g}%", 100 * *cost.budget);
@@ -283,10 +280,10 @@ std::string CostLine(const analysis::RecorderCost& cost) {
 // For the headline. Empty if it is not.
 std::string OverBudget(const analysis::RecorderCost& cost) {
   if (!cost.over_budget()) return "";
-  if (!cost.setup) return ", over budget at an estimated " + Percent(cost.share);
+  if (!cost.setup) return ", over budget at an estimated " + FormatPercent(cost.share);
   const bool by_logging = cost.unsampled_share > cost.share / 2;
-  return ", over budget at " + Percent(cost.share) +
-         (by_logging ? " (logging alone takes " + Percent(cost.unsampled_share) + ")" : "");
+  return ", over budget at " + FormatPercent(cost.share) +
+         (by_logging ? " (logging alone takes " + FormatPercent(cost.unsampled_share) + ")" : "");
 }
 
 bool IsReckoned(const Summary& summary) {

@@ -94,4 +94,21 @@ struct InstructionGain {
                         &E::file, &E::line, &E::warps, &E::threads>;
 };
 
+// How often warps were seen at one line since the drain before, waiting for one reason.
+struct StallGain {
+  Time time;
+  uint64_t samples = 0;
+  DeviceId device{};
+  NameId architecture{};
+  NameId function{};
+  NameId file{};
+  uint32_t line = 0;
+  NameId reason{};  // In the vendor's words.
+
+  using E = StallGain;
+  static constexpr uint8_t kType = 61;
+  using Stored = Fields<&E::time, &E::device, &E::architecture, &E::function, &E::file, &E::line,
+                        &E::reason, &E::samples>;
+};
+
 }  // namespace gpurec::event

@@ -11,6 +11,7 @@
 #include "trace/event/fields.h"
 #include "trace/event/host_events.h"
 #include "trace/event/list.h"
+#include "trace/event/metric_events.h"
 #include "trace/event/sdk_events.h"
 #include "trace/event/values.h"
 
@@ -61,11 +62,14 @@ struct Device {
   NameId uuid{};
   uint32_t multiprocessors = 0;
   Api api{};
+  uint32_t capability = 0;  // CUDA's: 90 for 9.0.
+  uint32_t clock_khz = 0;   // This and the next at their highest.
+  uint64_t memory_bytes_per_s = 0;
 
   using E = Device;
   static constexpr uint8_t kType = 3;
   using Stored = Fields<&E::id, &E::api, &E::ordinal, &E::name, &E::uuid, &E::memory_bytes,
-                        &E::multiprocessors>;
+                        &E::multiprocessors, &E::capability, &E::clock_khz, &E::memory_bytes_per_s>;
 };
 
 // Something that is wrong with the recording, with its remedy.
@@ -277,11 +281,12 @@ struct RunStart {
   NameId ring_directory{};
   NameId imported_from{};   // The format of another profiler's file that this was made from.
   uint32_t budget_ppm = 0;  // How much slower the user allowed us to make the program.
+  uint32_t metric_period_ns = 0;
 
   using E = RunStart;
   static constexpr uint8_t kType = 13;
   using Stored = Fields<&E::time, &E::id, &E::host, &E::command, &E::version, &E::ring_directory,
-                        &E::imported_from, &E::budget_ppm>;
+                        &E::imported_from, &E::budget_ppm, &E::metric_period_ns>;
 };
 
 // One instant on both clocks, by which hosts are aligned.
@@ -351,11 +356,11 @@ using Recorded =
          Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
          ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap, RangeBegin,
          RangeEnd, CounterGain, InstructionGain, CounterFunction, CounterSection, CounterSet,
-         Progress, Spending, HostSample, Collective>;
+         Progress, Spending, HostSample, Collective, StallGain>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,
-                       DeviceSample, KernelTotal, Omission>;
+                       DeviceSample, KernelTotal, Omission, MetricSample>;
 
 using All = decltype(Recorded() + Collected());
 

@@ -21,9 +21,18 @@ struct Site {
   NameId detail{};    // An operator's input shapes, or a range's domain.
   SiteKind kind{};
 
+  // Of an operator, with a semicolon after each input: a tensor's type, as in "bfloat16", or for
+  // some operators a whole number or a list of them, as in "[2, 2]".
+  NameId arguments{};
+
+  static constexpr bool KeepsNumbersOf(std::string_view operation) {
+    return operation.starts_with("aten::convolution") ||
+           operation.starts_with("aten::_scaled_dot_product_");
+  }
+
   using E = Site;
   static constexpr uint8_t kType = 17;
-  using Stored = Fields<&E::id, &E::name, &E::function, &E::file, &E::line, &E::detail, &E::kind>;
+  using Stored = Fields<&E::id, &E::name, &E::function, &E::file, &E::line, &E::detail, &E::kind, &E::arguments>;
 };
 
 // A site and all that lie outside it: a stack, or a nest of zones.

@@ -164,6 +164,8 @@ enum class LossKind : uint8_t {
   kWorkOmitted = 35,
   kNotInFile = 36,  // Another profiler's file has the launch, and not its work.
   kCollectiveRingFull = 37,
+  kMetricsOverflow = 38,  // A loss of the run.
+  kStallsDropped = 39,
 };
 
 }  // namespace gpurec::event

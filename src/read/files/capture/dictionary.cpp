@@ -47,12 +47,12 @@ NameId Dictionary::Name(std::string_view text, Worth worth) {
 
 event::SiteId Dictionary::Site(const event::Site& site) {
   SiteKey key{Number(site.name), Number(site.function), Number(site.file),
-              site.line,         Number(site.kind),     Number(site.detail)};
+              site.line,         Number(site.kind),     Number(site.detail), Number(site.arguments)};
   if (site.detail != NameId::kNone) {
     const uint32_t number = sites_.NumberOf(key, event::Site::kMaxCount / 2);
     if (number != 0) return event::SiteId{number};
     remarks_.Count(kNoDetail);
-    key.back() = 0;
+    std::fill(key.end() - 2, key.end(), 0);
   }
   const uint32_t number = sites_.NumberOf(key, event::Site::kMaxCount - 1);
   if (number == 0) remarks_.Count(kNoName);
@@ -60,9 +60,10 @@ event::SiteId Dictionary::Site(const event::Site& site) {
 }
 
 event::SiteId Dictionary::Zone(std::string_view name, event::SiteKind kind,
-                               std::string_view detail) {
+                               std::string_view detail, std::string_view arguments) {
   return Site(
-      {.name = Name(name, Worth::kZone), .detail = Name(detail, Worth::kDetail), .kind = kind});
+      {.name = Name(name, Worth::kZone), .detail = Name(detail, Worth::kDetail), .kind = kind,
+.arguments = Name(detail.empty() ? "" : arguments, Worth::kDetail)});
 }
 
 event::PathId Dictionary::Path(event::PathId outer, event::SiteId site) {
@@ -87,14 +88,15 @@ uint32_t Dictionary::CommShapeNumber(const CommShape& shape) {
 }
 
 event::Site Dictionary::operator[](event::SiteId id) const {
-  const auto& [name, function, file, line, kind, detail] = sites_[Number(id)];
+  const auto& [name, function, file, line, kind, detail, arguments] = sites_[Number(id)];
   return {.id = id,
           .name = NameId{name},
           .function = NameId{function},
           .file = NameId{file},
           .line = line,
           .detail = NameId{detail},
-          .kind = static_cast<event::SiteKind>(kind)};
+          .kind = static_cast<event::SiteKind>(kind),
+.arguments = NameId{arguments}};
 }
 
 event::Path Dictionary::operator[](event::PathId id) const {

@@ -87,7 +87,7 @@ class Dictionary {
   // `site.id` is ignored.
   event::SiteId Site(const event::Site& site);
   event::SiteId Zone(std::string_view name, event::SiteKind kind = event::SiteKind::kZone,
-                     std::string_view detail = {});
+                     std::string_view detail = {}, std::string_view arguments = {});
 
   // `outer` itself, if there is no room for more.
   event::PathId Path(event::PathId outer, event::SiteId site);
@@ -106,7 +106,7 @@ class Dictionary {
     size_t operator()(std::string_view text) const { return HashOf(text); }
   };
 
-  using SiteKey = std::array<uint32_t, 6>;
+  using SiteKey = std::array<uint32_t, 7>;
   using PathKey = std::array<uint32_t, 2>;
 
   Remarks& remarks_;

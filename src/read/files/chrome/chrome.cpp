@@ -141,6 +141,8 @@ void ChromeReader::ReadDevice() {
       device.memory_bytes = Unsigned(json_.Whole());
     } else if (key == "numSms") {
       device.multiprocessors = Narrow(json_.Whole());
+    } else if (key == "computeMajor" || key == "computeMinor") {
+      device.capability += (key == "computeMajor" ? 10U : 1U) * Narrow(json_.Whole());
     } else {
       json_.Skip();
     }
@@ -230,7 +232,8 @@ void ChromeReader::TakeSpan() {
       record.thread = Thread();
       record.extra = Number(StackPath(capture_.dictionary, event_.stack));
       if (category == Category::kOperator) {
-        NameZone(capture_, record, event_.name, SiteKind::kOperator, event_.shapes);
+        NameZone(capture_, record, event_.name, SiteKind::kOperator, event_.shapes,
+ArgumentsOf(event_.name, event_.types, event_.values));
         if (is.sequence >= 0) {
           record.amount = ForwardStacks::Pack(Unsigned(is.sequence), Unsigned(is.forward_thread));
         }

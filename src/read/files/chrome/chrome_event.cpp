@@ -29,6 +29,15 @@ void ReadExtent(Json& json, std::array<uint32_t, 3>& extent) {
   });
 }
 
+void ReadWords(Json& json, std::vector<std::string>& words) {
+  constexpr size_t kMostWords = 32;
+  constexpr size_t kLongestWord = 64;
+  json.Elements([&] {
+    const std::string_view word = json.Text();
+    if (words.size() < kMostWords) words.emplace_back(word.size() <= kLongestWord ? word : "");
+  });
+}
+
 // The value that model::ToString spells as `word`.
 template <class Enum>
 Enum FromWord(std::string_view word, Enum otherwise) {
@@ -44,6 +53,8 @@ Enum FromWord(std::string_view word, Enum otherwise) {
   is = {};
   for (std::string* text : {&name, &category, &id_text, &label, &shapes, &stack, &details})
     text->clear();
+  types.clear();
+  values.clear();
   series.clear();
   collective.Clear();
   json.Members([&](std::string_view key) { ReadMember(json, key); });
@@ -108,6 +119,8 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
     id = static_cast<uint32_t>(json.Whole().value_or(0));  // CUDA puts the graph above the node.
   } else if (key == "Input Dims" || key == "Input dims") {
     json.Spell(shapes);
+  } else if (key == "Input type" || key == "Concrete Inputs") {
+    ReadWords(json, key == "Input type" ? types : values);
   } else if (std::string* text = TextArgument(key)) {
     *text = json.Text();
   } else if (key == "kind") {

@@ -52,6 +52,8 @@ struct ChromeEvent {
   std::string id_text;
   std::string label;  // The `name` in its args.
   std::string shapes;
+  std::vector<std::string> types;  // These two of an operator's inputs.
+  std::vector<std::string> values;
   std::string stack;
   std::string details;  // XLA's, of a kernel, a copy or a fill.
   CommArguments collective;

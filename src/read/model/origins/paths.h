@@ -43,6 +43,7 @@ class Paths {
   };
 
   std::deque<Path> paths_;
+  std::deque<OperatorCost> costs_;
   std::vector<bool> used_as_stack_;
   FlatMap<Key, const Path*, Hash> by_content_;
 };

@@ -41,6 +41,23 @@ const Table<StepRow>& TableOf() {
   }};
   return table;
 }
+
+template <>
+const Table<CounterRow>& TableOf() {
+  static const Table<CounterRow> table{"device_counters", {
+      TEXT("architecture", r.architecture),
+      TEXT("counting", r.counting),
+      TEXT("function", r.function),
+      TEXT("file", r.file),
+      INTEGER("line", NonZero(r.line)),
+      INTEGER("threads", r.threads),
+      REAL("lane_use", r.lane_use),
+      INTEGER("warp_instructions", r.warp_instructions),
+      TEXT("stall", r.stall),
+      INTEGER("samples", r.samples),
+  }};
+  return table;
+}
 // clang-format on
 
 }  // namespace gpurec::model

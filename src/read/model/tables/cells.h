@@ -58,6 +58,8 @@ Value IntegerValue(const auto& value) {
   return integer ? Value(*integer) : Null();
 }
 
+inline Value RealValue(std::optional<double> value) { return value ? Value(*value) : Null(); }
+
 inline Value TextValue(std::string_view text) { return text.empty() ? Value() : text; }
 
 inline std::string_view TextOf(const Module* module) {
@@ -75,6 +77,7 @@ inline const Site& OwnSite(const Path* path) {
 // Each takes the column's name and an expression over the row `r`.
 #define INTEGER(name, ...) \
   {name, ColumnType::kInteger, [](const auto& r) { return IntegerValue(__VA_ARGS__); }}
+#define REAL(name, ...) {name, ColumnType::kReal, [](const auto& r) { return RealValue(__VA_ARGS__); }}
 #define TEXT(name, ...) {name, ColumnType::kText, [](const auto& r) { return TextValue(__VA_ARGS__); }}
 
 #define ORIGIN_COLUMNS \

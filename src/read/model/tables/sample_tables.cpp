@@ -18,7 +18,7 @@ Table<Row>::Column ColumnFor(std::string_view name) {
   } else if constexpr (std::is_enum_v<Field>) {
     return TEXT(name, ToString(r.*kMember));
   } else if constexpr (std::is_same_v<Field, double>) {
-    return {name, ColumnType::kReal, [](const Row& r) { return Value(r.*kMember); }};
+    return REAL(name, r.*kMember);
   } else {
     return INTEGER(name, If(r.*kMember != 0, r.*kMember));
   }

@@ -25,6 +25,7 @@ const Table<Zone>& TableOf() {
       INTEGER("device_id", r.device),
       INTEGER("is_operator", r.site.kind == event::SiteKind::kOperator),
       TEXT("detail", TextOf(r.site.detail)),
+      TEXT("arguments", TextOf(r.site.arguments)),
   }};
   return table;
 }

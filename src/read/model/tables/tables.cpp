@@ -1,9 +1,25 @@
+#include "read/model/hardware/limits.h"
 #include "read/model/origins/signs.h"
 #include "read/model/tables/cells.h"
 
 namespace gpurec::model {
 
 using namespace cells;
+
+namespace {
+
+std::string_view FamilyName(const GpuOp& op) {
+  return op.kind == OpKind::kKernel && op.name != nullptr ? ToString(op.name->traits.family) : "";
+}
+
+// Blank unless the kernel's occupancy is known.
+template <class Cell>
+Cell FromOccupancy(const GpuOp& op, auto cell_of) {
+  const std::optional<Occupancy> occupancy = OccupancyOf(op.device, op.shape);
+  return occupancy ? Cell(cell_of(*occupancy)) : Cell();
+}
+
+}  // namespace
 
 // clang-format off
 template <>
@@ -67,6 +83,9 @@ const Table<Device>& TableOf() {
       TEXT("api", ToString(r.api)),
       INTEGER("multiprocessors", NonZero(r.multiprocessors)),
       INTEGER("clock_error_ns", r.clock_error),
+      INTEGER("compute_capability", NonZero(r.capability)),
+      INTEGER("clock_khz", NonZero(r.clock_khz)),
+      INTEGER("memory_bytes_per_s", NonZero(r.memory_bytes_per_s)),
   }};
   return table;
 }
@@ -106,6 +125,15 @@ const Table<GpuOp>& TableOf() {
       TEXT("short_name", r.name != nullptr ? r.name->short_text() : std::string_view()),
       TEXT("module", TextOf(r.origin.module)),
       TEXT("phase", ToString(PhaseOf(r.origin))),
+      TEXT("family", FamilyName(r)),
+      INTEGER("flops", NonZero(r.share.Of(&OperatorCost::flops))),
+      INTEGER("other_flops", NonZero(r.share.Of(&OperatorCost::other_flops))),
+      INTEGER("operand_bytes", NonZero(r.share.Of(&OperatorCost::bytes))),
+      REAL("occupancy", FromOccupancy<std::optional<double>>(r, [](auto o) { return o.share; })),
+      TEXT("occupancy_limit",
+           FromOccupancy<std::string_view>(r, [](auto o) { return ToString(o.limit); })),
+      REAL("waves", FromOccupancy<std::optional<double>>(
+                        r, [&](auto o) { return WavesOf(*r.device, r.shape, o); })),
   }};
   return table;
 }
@@ -215,6 +243,19 @@ const Table<HostSample>& TableOf() {
   }};
   return table;
 }
+
+template <>
+const Table<DeviceMetric>& TableOf() {
+  static const Table<DeviceMetric> table{"device_metrics", {
+      INTEGER("device_id", r.device),
+      INTEGER("start_ns", r.start),
+      INTEGER("end_ns", r.end),
+      TEXT("name", r.metric->name),
+      REAL("value", r.value),
+  }};
+  return table;
+}
+
 template <>
 const Table<Collective>& TableOf() {
   static const Table<Collective> table{"collectives", {

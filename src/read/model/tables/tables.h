@@ -56,6 +56,7 @@ template <class Visit>
 void ForEachAnswerTable(Visit&& visit) {
   visit(Rows<IdlePart>());
   visit(Rows<StepRow>());
+  visit(Rows<CounterRow>());
 }
 
 // Takes their rows.
@@ -69,6 +70,7 @@ class AnswerConsumer {
   virtual bool Wants(std::string_view table) const = 0;
   virtual void OnIdle(Rows<IdlePart> rows) = 0;
   virtual void OnSteps(Rows<StepRow> rows) = 0;
+  virtual void OnCounters(Rows<CounterRow> rows) = 0;
 };
 
 // Calls `visit(rows)` for each table that a Catalog holds.

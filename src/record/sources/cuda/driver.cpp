@@ -103,10 +103,18 @@ event::Device Driver::Describe(uint32_t ordinal, recorder::Recorder& recorder) c
     device.uuid = recorder.Intern(sources::FormatUuid(std::bit_cast<sources::Uuid>(uuid)));
   }
   if (size_t bytes = 0; get_memory(&bytes, handle) == CUDA_SUCCESS) device.memory_bytes = bytes;
-  if (int count = 0;
-      get_attribute(&count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle) == CUDA_SUCCESS) {
-    device.multiprocessors = static_cast<uint32_t>(count);
-  }
+  const auto ask = [&](CUdevice_attribute attribute) {
+    int value = 0;
+    get_attribute(&value, attribute, handle);
+    return static_cast<uint32_t>(value);
+  };
+  device.multiprocessors = ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  device.capability = (10 * ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)) +
+                      ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  device.clock_khz = ask(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  // Memory moves its bus's width of bits twice in a cycle.
+  device.memory_bytes_per_s = uint64_t{ask(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)} * 1000 * 2 *
+                              ask(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
   return device;
 }
 

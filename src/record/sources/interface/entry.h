@@ -25,6 +25,7 @@ struct Entry {
   const Setup* setup = nullptr;
   Source& (*in_program)() = nullptr;  // Called once, as libgpurec.so is loaded.
   std::unique_ptr<Source> (*in_collector)(const CollectorSide& side) = nullptr;
+  const Setup* in_doctor = nullptr;  // In place of `setup`, for a check that needs its own code.
 };
 
 }  // namespace gpurec::sources

@@ -37,10 +37,12 @@ bool (*is_async)(const Operation*) = nullptr;
 template <SiteKind kKind, bool kShapes>
 std::unique_ptr<char> Start(const Operation& operation) {
   if (is_async(&operation)) return nullptr;  // It may end on any thread.
-  std::array<char, 4096> room;
-  const std::string_view shapes = kShapes ? SpellShapes(operation, room) : "";
-  ProcessRecorder::Get().annotations().Push(Annotator::Site(name_of(&operation), shapes, kKind),
-                                            reinterpret_cast<uintptr_t>(&operation));
+  std::array<char, 4096> shapes;
+  std::array<char, 1024> arguments;
+  SiteText site{.name = name_of(&operation), .kind = kKind};
+  if (kShapes) site.detail = SpellShapes(operation, shapes);
+  if (!site.detail.empty()) site.arguments = SpellArguments(operation, site.name, arguments);
+  ProcessRecorder::Get().annotations().Push(Annotator::Site(site), reinterpret_cast<uintptr_t>(&operation));
   return nullptr;
 }
 

@@ -23,9 +23,24 @@ struct TorchValue {
   static constexpr uint32_t kNone = 0;
   static constexpr uint32_t kTensor = 1;
 
-  const TensorImpl* tensor;
+  int64_t number() const { return reinterpret_cast<intptr_t>(tensor); }
+
+  const TensorImpl* tensor;  // Or whatever else it holds.
   uint32_t tag;
 };
+
+// A c10::detail::ListImpl.
+struct TorchList {
+  const void* methods;
+  uint64_t references;
+  const TorchValue* begin;
+  const TorchValue* end;
+};
+
+// By c10::ScalarType, whose numbers are part of PyTorch's stable interface.
+constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64", "", "complex64", "complex128", "bool",
+     "", "", "", "bfloat16", "", "", "", "", "", "", "", "float8e5m2", "float8e4m3", "float8e5m2", "float8e4m3"});
 
 template <class Item>
 struct ArrayRef {
@@ -39,6 +54,10 @@ constinit const TensorImpl* undefined_tensor = nullptr;
 
 // A plain tensor's sym_sizes_custom(). A symbolic size is a negative number in the result.
 ArrayRef<int64_t> (*plain_sizes)(const TensorImpl*) = nullptr;
+
+// Null in a release that lacks any of them.
+int32_t (*get_type)(const TensorImpl* const& tensor, int32_t* type) = nullptr;
+std::array<bool (*)(const TorchValue*), 3> is_list_of_numbers{};
 
 constinit size_t inputs_word = 0;  // In an at::RecordFunction.
 
@@ -102,6 +121,51 @@ std::optional<std::span<const int64_t>> ShapeOf(const TorchValue& value) {
   return shape;
 }
 
+void FindTypes(const LoadedObject& bindings) {
+  if (Bind(bindings, "_ZNK3c106IValue9isIntListEv", is_list_of_numbers[0]) &&
+      Bind(bindings, "_ZNK3c106IValue12isSymIntListEv", is_list_of_numbers[1]) &&
+      Bind(bindings, "_ZNK3c106IValue10isBoolListEv", is_list_of_numbers[2])) {
+    Bind(bindings, "aoti_torch_get_dtype", get_type);
+  }
+}
+
+std::span<const TorchValue> InputsOf(const Operation& operation) {
+  ArrayRef<TorchValue> inputs{};
+  std::memcpy(&inputs, reinterpret_cast<const uintptr_t*>(&operation) + inputs_word,
+              sizeof(inputs));
+  return {inputs.items, inputs.count};
+}
+
+std::string_view TypeOf(const TorchValue& value) {
+  int32_t type = -1;
+  if (value.tensor != undefined_tensor) get_type(value.tensor, &type);
+  const auto index = static_cast<size_t>(type);
+  return index < kTypeNames.size() ? kTypeNames[index] : "";
+}
+
+// Writes it if it is a whole number, a truth value or a short list of those, and returns the end.
+// The bits of a pointer or a real number are far larger than any that is wanted.
+char* SpellNumbers(const TorchValue& value, char* next, char* end) {
+  constexpr int64_t kLargest = 1 << 16;
+  constexpr ptrdiff_t kLongestList = 3;
+  const auto is_small = [](const TorchValue& one) {
+    return one.number() >= 0 && one.number() < kLargest;
+  };
+  if (value.tag == TorchValue::kNone) return next;
+  if (is_small(value)) return std::to_chars(next, end, value.number()).ptr;
+  if (std::ranges::none_of(is_list_of_numbers, [&](auto* is) { return is(&value); })) return next;
+  const auto& list = *reinterpret_cast<const TorchList*>(value.tensor);
+  if (list.end - list.begin > kLongestList || !std::all_of(list.begin, list.end, is_small))
+    return next;
+  *next++ = '[';
+  for (const TorchValue* item = list.begin; item != list.end; ++item) {
+    if (item != list.begin) next = std::ranges::copy(std::string_view(", "), next).out;
+    next = std::to_chars(next, end, item->number()).ptr;
+  }
+  *next++ = ']';
+  return next;
+}
+
 // The flag that asks for inputs is the one part of the callback that a BlankOperation cannot check.
 [[gnu::noinline]] void NoteMissingInputs() noexcept {
   static constinit std::atomic<bool> noted = false;
@@ -112,6 +176,7 @@ std::optional<std::span<const int64_t>> ShapeOf(const TorchValue& value) {
 }  // namespace
 
 bool LearnShapes(const LoadedObject& bindings) {
+  FindTypes(bindings);
   return Bind(bindings, "_ZNK2at14RecordFunction10num_inputsEv", count_inputs) &&
          Bind(bindings, "_ZN2at4impl19tensor_has_dispatchERKNS_6TensorE", is_subclass) &&
          Bind(bindings, "_ZN3c1019UndefinedTensorImpl10_singletonE", undefined_tensor) &&
@@ -120,10 +185,8 @@ bool LearnShapes(const LoadedObject& bindings) {
 
 std::string_view SpellShapes(const Operation& operation, std::span<char> room) {
   constexpr size_t kMaxCharsOfASize = 24;
-  ArrayRef<TorchValue> inputs{};
-  std::memcpy(&inputs, reinterpret_cast<const uintptr_t*>(&operation) + inputs_word,
-              sizeof(inputs));
-  if (inputs.count == 0) {
+  const std::span<const TorchValue> inputs = InputsOf(operation);
+  if (inputs.empty()) {
     if (count_inputs(&operation) != 0) NoteMissingInputs();
     return {};
   }
@@ -131,7 +194,7 @@ std::string_view SpellShapes(const Operation& operation, std::span<char> room) {
   char* next = room.data();
   char* const end = next + room.size();
   const auto put = [&](std::string_view text) { next = std::ranges::copy(text, next).out; };
-  for (const TorchValue& input : std::span(inputs.items, inputs.count)) {
+  for (const TorchValue& input : inputs) {
     const std::optional<std::span<const int64_t>> shape = ShapeOf(input);
     if (!shape || (shape->size() + 1) * kMaxCharsOfASize > static_cast<size_t>(end - next)) {
       return {};
@@ -144,6 +207,25 @@ std::string_view SpellShapes(const Operation& operation, std::span<char> room) {
     put("]");
   }
   put("]");
+  return {room.data(), next};
+}
+
+// Other operators' numbers, such as an index, would make a site of every call.
+std::string_view SpellArguments(const Operation& operation, std::string_view name,
+                                std::span<char> room) {
+  constexpr size_t kMaxCharsOfAnInput = 32;
+  const std::span<const TorchValue> inputs = InputsOf(operation);
+  if (get_type == nullptr || inputs.size() * kMaxCharsOfAnInput > room.size()) return {};
+  const bool has_numbers = event::Site::KeepsNumbersOf(name);
+  char* next = room.data();
+  for (const TorchValue& input : inputs) {
+    if (input.tag == TorchValue::kTensor) {
+      next = std::ranges::copy(TypeOf(input), next).out;
+    } else if (has_numbers) {
+      next = SpellNumbers(input, next, room.data() + room.size());
+    }
+    *next++ = ';';
+  }
   return {room.data(), next};
 }
 

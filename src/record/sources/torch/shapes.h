@@ -16,4 +16,8 @@ bool LearnShapes(const LoadedObject& bindings);
 // program's code. Only in an operator's start callback, once they have been learnt.
 std::string_view SpellShapes(const Operation& operation, std::span<char> room);
 
+// For an operator that has shapes: its inputs as event::Site has them. Empty if they do not fit.
+std::string_view SpellArguments(const Operation& operation, std::string_view name,
+                                std::span<char> room);
+
 }  // namespace gpurec::torch

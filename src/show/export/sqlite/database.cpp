@@ -82,6 +82,7 @@ void Database::OnRows(model::Batch batch) {
 
 void Database::OnIdle(model::Rows<model::IdlePart> rows) { Insert(rows); }
 void Database::OnSteps(model::Rows<model::StepRow> rows) { Insert(rows); }
+void Database::OnCounters(model::Rows<model::CounterRow> rows) { Insert(rows); }
 
 void Database::AddSmallTables(const model::Catalog& catalog) {
   model::ForEachSmallTable(catalog, [this](const auto& rows) { Insert(rows); });

@@ -29,6 +29,7 @@ class Database final : public model::Consumer, public model::AnswerConsumer {
   bool Wants(std::string_view table) const override { return !wanted_ || wanted_(table); }
   void OnIdle(model::Rows<model::IdlePart> rows) override;
   void OnSteps(model::Rows<model::StepRow> rows) override;
+  void OnCounters(model::Rows<model::CounterRow> rows) override;
   void AddSmallTables(const model::Catalog& catalog);
   void Commit() { Execute("COMMIT"); }
 

@@ -19,7 +19,7 @@ endif()
 set(newest ${PROJECT_SOURCE_DIR}/build/deps/cuda-newest/nvidia/cu13/include)
 gpurec_test(cuda_tests
   SOURCES api_table_test.cpp cupti_search_test.cpp ${record}/sources/cuda/api_table.cpp
-          ${record}/sources/cuda/cupti/search.cpp
+          ${record}/sources/common/cupti_search.cpp
   USES dependency::cuda_headers)
 target_compile_definitions(cuda_tests PRIVATE GPUREC_NEWEST_CALLS="${newest}/cupti_driver_cbid.h")
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "record/sources/cuda/cupti/search.h"
+#include "record/sources/common/cupti_search.h"
 
-namespace gpurec::cuda {
+namespace gpurec::sources {
 namespace {
 
 using ::testing::Contains;
@@ -28,4 +28,4 @@ TEST(CuptiSearch, OffersNothingNewerThanTheDriver) {
 }
 
 }  // namespace
-}  // namespace gpurec::cuda
+}  // namespace gpurec::sources

@@ -9,6 +9,7 @@
 
 #include "record/sources/cuda/counters/modules.h"
 #include "record/sources/cuda/counters/sass.h"
+#include "record/sources/cuda/counters/stalls.h"
 
 namespace gpurec::cuda {
 namespace {
@@ -95,9 +96,11 @@ Counters* Counters::Start(const Cupti& cupti, CUpti_SubscriberHandle subscriber,
   std::unique_ptr<Counters> self;
   try {
     self.reset(new Counters(driver, *drain));
+    const MachineCodeMethod::Parts parts{cupti, self->driver_, self->gate_, devices, recorder, *drain};
     if (kind == ring::Counters::kSass) {
-      self->method_ = new Sass(cupti, self->driver_, self->gate_, devices, recorder, *drain,
-                               recorder.settings().CountedKernels());
+      self->method_ = new Sass(parts);
+    } else if (kind == ring::Counters::kStalls) {
+      self->method_ = new Stalls(parts);
     } else {
       self->method_ = new CounterModules(self->driver_, self->gate_, devices, recorder);
     }

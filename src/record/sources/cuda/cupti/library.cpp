@@ -5,10 +5,13 @@
 
 #include <algorithm>
 
-#include "record/sources/cuda/cupti/search.h"
+#include "record/sources/common/cupti_search.h"
 
 namespace gpurec::cuda {
 namespace {
+
+using sources::kNewestCuda;
+using sources::kOldestCuda;
 
 // CUPTI counted its versions up to CUDA 12, and has taken CUDA's own number since.
 int MajorOf(uint32_t api_version) {
@@ -24,9 +27,9 @@ Cupti Open(const std::string& path, int driver_major) {
   uint32_t version = 0;
   cupti.get_version(&version);
   const int major = MajorOf(version);
-  if (major < kOldestMajor || major > kNewestMajor) {
+  if (major < kOldestCuda || major > kNewestCuda) {
     throw Error(fmt::format("it is for CUDA {}, and this gpurec reads {} to {}", major,
-                            kOldestMajor, kNewestMajor));
+                            kOldestCuda, kNewestCuda));
   }
   if (major > driver_major) {
     throw Error(fmt::format("it is for CUDA {}, and the driver is for {}", major, driver_major));
@@ -39,6 +42,8 @@ std::string RemedyFor(CUptiResult result) {
     case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
     case CUPTI_ERROR_MAX_LIMIT_REACHED:
       return "another profiler (such as Nsight) is using CUPTI, so run one at a time";
+    case CUPTI_ERROR_HARDWARE_BUSY:
+      return "another tool holds the GPU's counters, such as DCGM or Nsight, so stop that one";
     case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
       return "ask the administrator to allow GPU profiling for this user";
@@ -50,13 +55,13 @@ std::string RemedyFor(CUptiResult result) {
 
 Cupti Cupti::Load(int driver_version) {
   const int driver_major = driver_version / 1000;
-  if (driver_major < kOldestMajor) {
+  if (driver_major < kOldestCuda) {
     throw Error(fmt::format("the driver is for CUDA {}; upgrade it to {} or later", driver_major,
-                            kOldestMajor));
+                            kOldestCuda));
   }
-  const std::vector<std::string> loaded = LoadedLibraries();
+  const std::vector<std::string> loaded = sources::LoadedLibraries();
   const std::vector<std::string> candidates =
-      CuptiCandidates(loaded, PackageFolders(loaded), driver_major);
+      sources::CuptiCandidates(loaded, sources::PackageFolders(loaded), driver_major);
   std::string cause;
   for (const std::string& path : candidates) {
     try {
@@ -68,7 +73,7 @@ Cupti Cupti::Load(int driver_version) {
       }
     }
   }
-  const int major = std::min(driver_major, kNewestMajor);
+  const int major = std::min(driver_major, kNewestCuda);
   throw Error(
       fmt::format("{}; install the CUDA {} toolkit or the {} wheel, and set GPUREC_CUPTI to "
                   "its libcupti.so.{}",

@@ -1,4 +1,4 @@
-#include "record/sources/cuda/cupti/search.h"
+#include "record/sources/common/cupti_search.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -14,7 +14,7 @@
 #include "base/loader.h"
 #include "base/process.h"
 
-namespace gpurec::cuda {
+namespace gpurec::sources {
 namespace {
 
 using Paths = std::vector<std::string>;
@@ -86,7 +86,7 @@ Paths CuptiCandidates(const Paths& loaded, const Paths& wheels, int driver_major
 
   // A driver serves its own release and older ones. Of those, the program's comes first.
   std::vector<int> majors;
-  for (int major = std::min(driver_major, kNewestMajor); major >= kOldestMajor; --major) {
+  for (int major = std::min(driver_major, kNewestCuda); major >= kOldestCuda; --major) {
     majors.push_back(major);
   }
   std::ranges::sort(majors, std::greater(), [&](int major) {
@@ -121,6 +121,10 @@ Paths PackageFolders(const Paths& loaded) {
   const bool is_path = name.find('/') != std::string::npos;
   AddSiteFolders(is_path || executed == nullptr ? name : executed, series, folders);
 
+  return PackageFoldersOf(loaded, std::move(folders));
+}
+
+Paths PackageFoldersOf(const Paths& loaded, Paths folders) {
   for (const std::string& path : loaded) {
     constexpr std::string_view kEnding = "-packages/";
     const size_t end = path.rfind(kEnding);
@@ -144,4 +148,4 @@ Paths LoadedLibraries() {
   return paths;
 }
 
-}  // namespace gpurec::cuda
+}  // namespace gpurec::sources

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-namespace gpurec::cuda {
+namespace gpurec::sources {
 
 // The releases of CUDA whose CUPTI lays out its records as we read them.
-constexpr int kOldestMajor = 12;
-constexpr int kNewestMajor = 13;
+constexpr int kOldestCuda = 12;
+constexpr int kNewestCuda = 13;
 
 // Where to look for CUPTI, the best fit first; a name with no slash is for the loader to find.
 // `loaded` has the paths of the libraries that the program has loaded, and `wheels` the folders
@@ -21,4 +21,8 @@ std::vector<std::string> LoadedLibraries();
 // the interpreter's lock. Empty if it is no Python.
 std::vector<std::string> PackageFolders(const std::vector<std::string>& loaded);
 
-}  // namespace gpurec::cuda
+// `folders`, and those from which any process has loaded these libraries.
+std::vector<std::string> PackageFoldersOf(const std::vector<std::string>& loaded,
+                                          std::vector<std::string> folders = {});
+
+}  // namespace gpurec::sources

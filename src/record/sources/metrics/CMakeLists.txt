@@ -1,0 +1,5 @@
+if(TARGET dependency::cuda_headers AND EXISTS ${GPUREC_CUDA_INCLUDE_DIR}/nvml.h)
+  gpurec_source(IN COLLECTOR BUT unbuilt.cpp USES dependency::cuda_headers)
+else()
+  gpurec_source(IN COLLECTOR BUT counter_sampler.cpp gpm_sampler.cpp)
+endif()
