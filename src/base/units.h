@@ -32,4 +32,6 @@ constexpr void Accumulate(Duration& total, Duration value) {
   total = Duration(ns);
 }
 
+constexpr double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
 }  // namespace gpurec

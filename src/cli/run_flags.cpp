@@ -157,6 +157,9 @@ void RunFlags::ApplyCounters(ring::Settings& settings) const {
 }
 
 void RunFlags::ApplyMetrics(ring::Settings& settings) const {
+  if (counters_ == "stalls") {
+    throw UsageError("--metrics and --counters stalls each need the GPU's counters; record twice");
+  }
   const std::optional<uint32_t> rate =
       metric_rate_.empty() ? 1000 : ParseNumber<uint32_t>(metric_rate_);
   if (!rate || *rate < 10 || *rate > 10'000) {

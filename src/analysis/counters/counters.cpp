@@ -217,6 +217,7 @@ struct StallTotal {
     Accumulate(by_reason[TextOf(one.reason)], one.samples);
     Accumulate(samples, one.samples);
     function = one.function;
+    if (one.file != nullptr) file = one.file;
   }
 
   StallReasons Reasons() const {
@@ -228,6 +229,7 @@ struct StallTotal {
   std::map<std::string, uint64_t> by_reason;
   uint64_t samples = 0;
   const model::Name* function = nullptr;
+  const model::Name* file = nullptr;
 };
 
 Profile MergeStalls(const std::vector<const model::Stall*>& stalls) {
@@ -241,7 +243,7 @@ Profile MergeStalls(const std::vector<const model::Stall*>& stalls) {
     if (one->file != nullptr && one->line != 0) lines[{one->file->text, one->line}].Add(*one);
   }
   for (const auto& [name, total] : functions)
-    profile.functions.push_back({.symbol = name, .name = name, .stalls = total.Reasons()});
+    profile.functions.push_back({.symbol = name, .name = name, .file = TextOf(total.file), .stalls = total.Reasons()});
   for (const auto& [place, total] : lines) {
     const auto& [path, line] = place;
     if (profile.files.empty() || profile.files.back().path != path) profile.files.push_back({path});
@@ -287,6 +289,7 @@ std::vector<model::CounterRow> RowsOf(const Profile& profile) {
   std::vector<model::CounterRow> rows;
   const std::string_view counting = ToString(profile.counting);
   for (const CountedFunction& function : profile.functions) {
+    if (!function.file.empty()) continue;
     AddRows({.architecture = profile.architecture, .counting = counting, .function = function.name,
              .threads = function.calls},
             function.stalls, rows);

@@ -31,6 +31,11 @@ Check CheckCopying();
 Check CheckExposedCopies();
 Check CheckDeviceCopies();
 Check CheckSmallGrids();
+Check CheckUnfused();
+Check CheckPlainFp32();
+Check CheckLayouts();
+Check CheckBadFit();
+Check CheckLowOccupancy();
 Check CheckThrottled();
 Check CheckOutlierSteps();
 Check CheckAllocating();
@@ -44,7 +49,7 @@ constexpr std::array kChecksOfADevice{
     CheckNetworkIo,     CheckHostWait,          CheckCompilation,   CheckCpu,
     CheckSynchronizing, CheckCopying,           CheckExposedCopies, CheckDeviceCopies,
     CheckSmallGrids,    CheckThrottled,         CheckOutlierSteps,  CheckAllocating,
-    CheckInDriver,      CheckScratch,           CheckSlowWarmUp};
+    CheckInDriver,      CheckScratch,           CheckSlowWarmUp, CheckUnfused, CheckPlainFp32, CheckLayouts, CheckBadFit, CheckLowOccupancy};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);

@@ -19,6 +19,7 @@ struct Finding {
   enum class Kind : uint8_t {
     kEnding,  // What the program died of.
     kSteady,
+    kEstimate,  // Its cost follows from a rule of thumb.
     kHint,  // Its cost is only the most that could be won.
     kWarmUp,
   };

@@ -25,7 +25,7 @@ void Carry(auto& io, model::UntracedProcess& r) { io(r.run, r.pid, r.command); }
 void Carry(auto& io, model::EarlierKernel& r) { io(r.name, r.count, r.total); }
 void Carry(auto& io, model::Loss& r) { io(r.process, r.kind, r.count, r.start, r.end); }
 void Carry(auto& io, model::Note& r) { io(r.run, r.process, r.text, r.kind); }
-void Carry(auto& io, model::Device& r) { io(r.host, r.ordinal, r.name); }
+void Carry(auto& io, model::Device& r) { io(r.host, r.ordinal, r.name, r.memory_bytes_per_s); }
 
 void Carry(auto& io, model::Run& r) {
   io(r.identity, r.path, r.host, r.command, r.imported_from, r.start, r.end, r.ending, r.closed,
@@ -72,6 +72,11 @@ void Carry(auto& io, IdleTimes& r) {
   for (const IdleCause& cause : kIdleCauses) io(r.*cause.time);
 }
 
+void Carry(auto& io, Utilization& r) {
+  for (std::optional<double>& mean : r.means) io(mean);
+  io(r.flops_per_step, r.flops_per_s, r.flops_utilization);
+}
+
 void Carry(auto& io, Part& r) {
   io(r.start, r.end, r.kernel, r.sequence, r.bytes, r.function, r.sharers, r.has_other_peers);
 }
@@ -108,7 +113,7 @@ void Carry(auto& io, Totals& r) {
 void Carry(auto& io, DeviceSummary& r) {
   io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
      r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up,
-     r.communication, r.findings);
+     r.communication, r.use, r.findings);
 }
 
 void Carry(auto& io, Summary& r) {

@@ -89,7 +89,7 @@ std::vector<Tally> Tallies(Launches launches) {
 
 // Rounds that are known by a place are measured in visits, since one line may launch more kernels
 // for one shape than for another.
-void Measure(Candidate& candidate, std::span<const Tally> tallies, double tolerance) {
+void MeasureCycle(Candidate& candidate, std::span<const Tally> tallies, double tolerance) {
   const std::vector<uint32_t>& places = candidate.places;
   const auto ops_in = [&](size_t round) {
     return tallies[places[round + 1]].ops - tallies[places[round]].ops;
@@ -335,7 +335,7 @@ std::optional<Cycle> FindCycle(Launches launches) {
   const std::vector<Tally> tallies = Tallies(launches);
   std::vector<Candidate> candidates = Candidates(launches);
   for (const double tolerance : kTolerances) {
-    for (Candidate& candidate : candidates) Measure(candidate, tallies, tolerance);
+    for (Candidate& candidate : candidates) MeasureCycle(candidate, tallies, tolerance);
     const auto irregular = std::ranges::stable_partition(
         candidates, [&](const Candidate& each) { return each.regularity >= kLeastRegularity; });
     std::span regular(candidates.begin(), irregular.begin());

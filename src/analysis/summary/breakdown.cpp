@@ -26,11 +26,11 @@ class Grouper {
       return;
     }
     switch (options_.by) {
-      case Grouping::kKernel: Row({.name = bucket.name}).Add(entry); break;
+      case Grouping::kKernel: Put(entry, Row({.name = bucket.name})); break;
       case Grouping::kZone: AddToZones(entry); break;
       case Grouping::kModule: AddToModules(entry); break;
-      case Grouping::kOperator: Row(OperatorOf(bucket.zones)).Add(entry); break;
-      default: Row(FrameOf(bucket.stack)).Add(entry);
+      case Grouping::kOperator: Put(entry, Row(OperatorOf(bucket.zones))); break;
+      default: Put(entry, Row(FrameOf(bucket.stack)));
     }
   }
 
@@ -53,6 +53,11 @@ class Grouper {
   }
 
  private:
+  void Put(const Entry& entry, Share& row) const {
+    row.Add(entry);
+    if (options_.weight == Weight::kWork) row.work.push_back(entry);
+  }
+
   model::Site FrameOf(const Path* stack) const {
     if (stack == nullptr) return {};
     model::Site site = (stack->own != nullptr && !options_.libraries ? stack->own : stack)->site;
@@ -72,20 +77,20 @@ class Grouper {
       if (at->site.kind == SiteKind::kOperator || at->site.name == nullptr) continue;
       Share& row = Row({.name = at->site.name});
       if (std::ranges::count(charged, &row) > 0) continue;
-      row.Add(entry);
+      Put(entry, row);
       if (charged.empty()) Accumulate(row.self, entry.total);
       charged.push_back(&row);
     }
     if (!charged.empty()) return;
-    Row({}).Add(entry);
+    Put(entry, Row({}));
     Accumulate(Row({}).self, entry.total);
   }
 
   void AddToModules(const Entry& entry) {
     const model::Module* module = entry.bucket->module;
     Accumulate(RowOf(module).self, entry.total);
-    RowOf(module).Add(entry);
-    while (module != nullptr && (module = module->outer) != nullptr) RowOf(module).Add(entry);
+    Put(entry, RowOf(module));
+    while (module != nullptr && (module = module->outer) != nullptr) Put(entry, RowOf(module));
   }
 
   // Two models may have parts of one name.
@@ -131,6 +136,7 @@ Share& Share::operator+=(const Share& other) {
         &Share::uncertain, &Share::host_time}) {
     Accumulate(this->*part, other.*part);
   }
+  work.insert(work.end(), other.work.begin(), other.work.end());
   return *this;
 }
 
@@ -159,6 +165,20 @@ std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Tot
     return std::tuple(row.total, row.host_time, ByName{row.name});
   });
   return rows;
+}
+
+std::vector<FamilyTotal> FamiliesOf(std::span<const Totals> kernels) {
+  std::vector<FamilyTotal> families;
+  for (const Totals& kernel : kernels) {
+    model::Family family = kernel.name != nullptr ? kernel.name->traits.family : model::Family::kOther;
+    if (kernel.work_class == WorkClass::kComm) family = model::Family::kCommunication;
+    const auto known = std::ranges::find(families, family, &FamilyTotal::family);
+    FamilyTotal& row = known != families.end() ? *known : families.emplace_back(family);
+    Accumulate(row.count, kernel.count);
+    Accumulate(row.total, kernel.total);
+  }
+  SortLargestFirst(families, &FamilyTotal::total);
+  return families;
 }
 
 std::string_view WithoutSerial(std::string_view zone) {

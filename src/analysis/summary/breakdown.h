@@ -50,6 +50,8 @@ struct Share {
   uint64_t host_count = 0;  // Of a zone or an operator.
   Duration host_time{};
 
+  std::vector<Entry> work;  // That it is the sum of.
+
   void Add(const Entry& entry);
   Share& operator+=(const Share& other);
 };
@@ -66,6 +68,15 @@ struct Totals {
   Duration gpu_time{};       // Of zones on the host: the work launched in them.
   bool is_operator = false;  // The same.
 };
+
+struct FamilyTotal {
+  model::Family family{};
+  uint64_t count = 0;
+  Duration total{};
+};
+
+// The most time first.
+std::vector<FamilyTotal> FamiliesOf(std::span<const Totals> kernels);
 
 // The most GPU time first. Work counts for every zone or module that is round it, and otherwise
 // once.

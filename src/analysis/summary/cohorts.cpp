@@ -22,7 +22,7 @@ constexpr double kMostStoodFor = 8;
 double Ns(Duration time) { return static_cast<double>(time.count()); }
 
 // Close to Student's t at 95%, for the mean of that many samples.
-double Reach(double samples) { return 2 + (4 / std::max(samples - 1, 0.4)); }
+double ReachFor(double samples) { return 2 + (4 / std::max(samples - 1, 0.4)); }
 
 }  // namespace
 
@@ -152,7 +152,7 @@ void CohortTotals::Estimate(const Cohort& cohort) {
     const double variance = ((spread * samples) + (mean * mean / 100)) / samples;
     errors_[slot].bias += guessed * mean;
     errors_[slot].squares +=
-        std::pow(Reach(samples), 2) * variance * unsampled * ((unsampled / samples) + 1);
+        std::pow(ReachFor(samples), 2) * variance * unsampled * ((unsampled / samples) + 1);
   }
 }
 

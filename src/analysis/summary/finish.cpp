@@ -35,10 +35,22 @@ TimeSpent WithStandIns(TimeSpent work, const TimeSpent& set_aside, std::vector<D
   return work;
 }
 
+std::pair<Time, Time> SteadyTimesOf(const DeviceSummary& row) {
+  if (row.steps.steady_count == 0) return {row.start, row.start + row.span};
+  return {row.steps.steady_start, row.steps.steady_end};
+}
+
+// More warps would then have nothing left to use.
+bool IsNearALimit(const Measurements& measurements, const model::Device& device) {
+  constexpr double kNear = 0.6;
+  constexpr double kMultiplying = 0.2;
+  const auto value = [&](Measure measure) { return measurements[measure].value_or(Measured()).value; };
+  return value(kIssue) > kNear || value(kTensor) > kMultiplying ||
+         value(kDram) > kNear * static_cast<double>(device.memory_bytes_per_s);
+}
+
 void AddPower(const PowerLog& log, DeviceSummary& row) {
-  const Steps& steps = row.steps;
-  const Time start = steps.steady_count > 0 ? steps.steady_start : row.start;
-  const Time end = steps.steady_count > 0 ? steps.steady_end : row.start + row.span;
+  const auto [start, end] = SteadyTimesOf(row);
   row.throttling = log.ThrottlingBetween(start, end);
   row.power = log.DrawBetween(start, end);
 }
@@ -46,6 +58,7 @@ void AddPower(const PowerLog& log, DeviceSummary& row) {
 }  // namespace
 
 void Summarizer::FinishTimelines(Summary& summary) {
+  if (hardware_) hardware_->Finish(options_.all_work);
   for (auto& [key, each] : timelines_) {
     DeviceSummary& row = summary.devices.emplace_back(each.timeline.Finish());
     row.device = each.device;
@@ -55,6 +68,7 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.use_once_scratch = use_once_scratch_[key].spent();
 
     if (each.cohorts) FinishCohorts(*each.cohorts, row);
+    if (hardware_) FinishHardware(row);
     row.framework = FrameworkOf(row);
     row.findings = Examine(row);
     // A stall needs no times but the host's.
@@ -75,6 +89,17 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.process = host.process;
     row.rank = row.process->rank;
   }
+}
+
+void Summarizer::FinishHardware(DeviceSummary& row) {
+  const auto [start, end] = SteadyTimesOf(row);
+  const bool is_whole = options_.all_work && !row.busy_error;
+  row.use = hardware_->UseOf(row.device, is_whole ? row.steady : TimeSpent(), row.steps.steady_count, start, end);
+  std::erase_if(row.steady.entries, [&](const Entry& entry) {
+    if (entry.bucket->charge != Charge::kLowOccupancy) return false;
+    const Entry kernel{.bucket = buckets_->Derive(*entry.bucket, Charge::kKernel), .count = entry.count};
+    return IsNearALimit(hardware_->ReachOf({&kernel, 1}).measurements, *row.device);
+  });
 }
 
 void Summarizer::FinishCohorts(CohortTotals& cohorts, DeviceSummary& row) {
@@ -177,6 +202,7 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
     if (options_.narrowed) summary.why_empty = "none is in the part that was asked for; widen it";
   }
   summary.buckets = std::move(buckets_);
+  summary.hardware = std::move(hardware_);
   summary.narrowed = options_.narrowed;
   if (!options_.narrowed) summary.roll = roll_.Finish(catalog);
   Conclude(summary, catalog, options_);

@@ -43,7 +43,8 @@ std::optional<uint64_t> ProfilerStepNumber(const model::Name* name) {
 Summarizer::Summarizer(SummaryOptions options)
     : options_(std::move(options)),
       changes_(Mendings()),
-      buckets_(std::make_unique<Buckets>(options_.comm_patterns)) {
+      buckets_(std::make_unique<Buckets>(options_.comm_patterns)),
+ hardware_(options_.brief ? nullptr : std::make_unique<Hardware>()) {
   changes_.resize(Replayed::kMostChanges);
   changes_[SummaryOptions::kAsked] = options_.asked;
 }
@@ -90,6 +91,7 @@ inline const Bucket* Summarizer::Book(const GpuOp& op) {
                   : static_cast<float>(op.bytes);
   work.traced = op.process->run->is_ours() && op.cohort == event::CohortId::kNone &&
                 op.device != nullptr && op.device->api == event::Api::kCuda;
+  if (hardware_) work.Set(hardware_->Add(op, work));
   return work;
 }
 
@@ -139,6 +141,7 @@ void Summarizer::AddBesideGpu(const GpuOp& op) {
 }
 
 void Summarizer::AddUntimed(const GpuOp& op, DeviceTimeline& timeline) {
+  if (hardware_) hardware_->AddUntimed(op);
   if (op.call != 0) {
     const bool ran = op.state != model::OpState::kUnfinished && !options_.brief;
     timeline.AddUntimed(op.launched, ran ? Book(op) : nullptr, op.call);
@@ -297,6 +300,7 @@ void Summarizer::Add(const model::Collective& row) {
 
 void Summarizer::Add(const model::Gap& gap) {
   if (!options_.brief) roll_.Add(gap);
+  if (hardware_) hardware_->Add(gap);
   Host& host = HostOf(*gap.process);
   was_paused_ |= gap.kind == event::GapKind::kPaused;
   if (gap.kind == event::GapKind::kUnsampled) {

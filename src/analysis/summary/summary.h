@@ -11,6 +11,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/findings/wording.h"
+#include "analysis/hardware/hardware.h"
 #include "analysis/ranks/roll.h"
 #include "analysis/summary/breakdown.h"
 #include "analysis/summary/call_filter.h"
@@ -85,6 +86,7 @@ struct Summary {
   std::vector<std::string> notes;
   std::string why_empty;  // Set when there is no GPU work, and nothing from the SDK.
   std::unique_ptr<Buckets> buckets;
+  std::unique_ptr<Hardware> hardware;  // Null if it is brief, or made of digests.
 };
 
 // The rows of `--by`. Work and idle time are those of the whole run, and the critical path is that
@@ -197,7 +199,9 @@ class Summarizer final : public model::Consumer {
   void Add(const model::HostSample& sample);
   void Add(const model::Collective& row);
   void Add(const model::DeviceSample& sample) { power_[sample.device].Add(sample); }
-  void Add(const model::DeviceMetric& /*row*/) {}
+  void Add(const model::DeviceMetric& row) {
+    if (hardware_) hardware_->Add(row);
+  }
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
   void Add(const model::Sampled<event::Spending>& row);
@@ -221,6 +225,7 @@ class Summarizer final : public model::Consumer {
   void AddHole(const model::Process& process, Time time);
   static bool Follows(DeviceState& device, const model::Process& process);
   void FinishTimelines(Summary& summary);
+  void FinishHardware(DeviceSummary& row);
   void FinishCohorts(CohortTotals& cohorts, DeviceSummary& row);
   void SumWork(Summary& summary);
   void EstimateCosts(Summary& summary) const;
@@ -233,6 +238,7 @@ class Summarizer final : public model::Consumer {
   SummaryOptions options_;
   std::vector<WhatIf> changes_;
   std::unique_ptr<Buckets> buckets_;
+  std::unique_ptr<Hardware> hardware_;
   std::map<TimelineKey, DeviceState> timelines_;
   std::map<model::Id, Host> hosts_;
   std::vector<DeviceState*>

@@ -59,6 +59,11 @@ std::string_view ToString(Charge charge) {
     case Charge::kSmallGrid:
     case Charge::kPageable:
     case Charge::kExposedCopy:
+    case Charge::kUnfused:
+    case Charge::kPlainFp32:
+    case Charge::kLayout:
+    case Charge::kBadFit:
+    case Charge::kLowOccupancy:
     case Charge::kUntimed: break;
   }
   return "";

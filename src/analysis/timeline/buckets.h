@@ -26,6 +26,13 @@ enum class Charge : uint8_t {
   kPageable,
   kExposedCopy,  // Any other copy.
 
+  // The part of a kernel that a better use of the hardware would save.
+  kUnfused,
+  kPlainFp32,
+  kLayout,
+  kBadFit,
+  kLowOccupancy,
+
   // Idle, because the host launched late.
   kLaunching,  // In a launch, or for a short time between two.
   kStepGap,    // For a long time between calls, between steps.
@@ -260,7 +267,7 @@ struct CriticalPath {
 
 // What the replays of some part of a run come to.
 struct Replayed {
-  static constexpr size_t kMostChanges = 25;
+  static constexpr size_t kMostChanges = 30;
 
   Duration drift{};  // How much longer it is than was measured, with nothing changed.
   std::array<Duration, kMostChanges> saved{};  // Against that, by each change of the timeline's.

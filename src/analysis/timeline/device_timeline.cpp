@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/hardware/waste.h"
+
 namespace gpurec::analysis {
 namespace {
 
@@ -143,7 +145,8 @@ void DeviceTimeline::TrimHost(Time horizon) {
 
 // A step ends only once all the work that was launched in it has come, which `first_launch` tells.
 void DeviceTimeline::Sweep(size_t index, Time first_launch) {
-  const Work& work = held_[index];
+  Work& work = held_[index];
+  if (work.wasted == 0) work.Set(WasteAfter(last_work_, work));
   const Bucket& bucket = *work.bucket;
   const Time covered = busy_.covered();
   CutGap(index, first_launch);
@@ -220,13 +223,16 @@ void DeviceTimeline::CountEarlyWait(const Gap& gap, const Work& next) {
     log_.open().Count(wait->bucket, gap.start, {});
 }
 
-// Only for the time in which nothing else ran.
 inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
   const Work& work = held_[index];
   const Bucket& bucket = *work.bucket;
+  if (work.wasted > 0) {
+    log_.open().Count(buckets_.Derive(bucket, work.wasted_on), work.start, Scaled(work.length(), work.wasted));
+  }
   const bool is_copy = bucket.work_class == WorkClass::kCopy && !work.reads_back();
   const double share = is_copy ? 1 : UnusedShare(work, options_.device);
   if (share == 0) return;
+  // Only for the time in which nothing else ran.
   const Time start = std::max(work.start, covered);
   const Time end = index + 1 < held_.size() ? std::min(work.end, held_[index + 1].start) : work.end;
   if (end <= start) return;

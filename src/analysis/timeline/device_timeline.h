@@ -8,6 +8,7 @@
 
 #include "analysis/dependencies/replayer.h"
 #include "analysis/findings/finding.h"
+#include "analysis/hardware/utilization.h"
 #include "analysis/ranks/collectives.h"
 #include "analysis/steps/finder.h"
 #include "analysis/steps/step_log.h"
@@ -38,6 +39,7 @@ struct DeviceSummary {
   Communication communication;
   Throttling throttling;  // These two in the steady state.
   std::optional<PowerDraw> power;
+  Utilization use;
   Framework framework{};
   TimeSpent use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
   std::vector<Finding> findings;  // Those that need no other device to be seen.

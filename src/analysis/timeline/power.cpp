@@ -17,7 +17,6 @@ constexpr Duration kShortestMean = std::chrono::milliseconds(500);
 // Of its limit, what a device with a context takes to do nothing. An H100 takes 120 W of 700.
 constexpr double kIdleShare = 1.0 / 6;
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 uint32_t BitsOf(Throttle reasons) { return static_cast<uint32_t>(reasons); }
 
 Throttling ThrottlingSince(Time since, const model::DeviceSample& sample) {

@@ -4,6 +4,12 @@
 
 namespace gpurec::analysis {
 
+// The share of a kernel's time that could be saved, and why.
+struct Waste {
+  Charge charge{};
+  float share = 0;
+};
+
 // What the analysis keeps of a timed kernel, copy or fill until it can be put in order.
 struct Work {
   // A copy to the host that is no longer than this fetches a result, such as a loss or a token.
@@ -20,8 +26,14 @@ struct Work {
   float size = 0;                // The blocks of a kernel, or the bytes of a copy. 0 if unknown.
   bool has_collectives = false;  // Rows of their own tell of it.
   bool traced = false;           // We had CUPTI time it, which slows its launch.
+  Charge wasted_on{};  // These two are a Waste, which would need more room.
+  float wasted = 0;
 
   Duration length() const { return end - start; }
+  void Set(Waste waste) {
+    wasted_on = waste.charge;
+    wasted = waste.share;
+  }
   bool reads_back() const {
     return bucket->direction == Direction::kToHost && length() <= kLongestReadBack;
   }

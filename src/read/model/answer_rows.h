@@ -34,7 +34,7 @@ struct StepRow {
   std::string_view phase;
 };
 
-// What device counters say of one line, or else of a whole function. Stalls have a row for
+// What device counters say of one line, or of a function that has no lines. Stalls have a row for
 // each reason.
 struct CounterRow {
   std::string_view architecture;

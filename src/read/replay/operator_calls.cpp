@@ -6,8 +6,10 @@
 namespace gpurec::model {
 namespace {
 
-constexpr size_t kMostOpenCalls = 64;
-constexpr size_t kMostRowsOfACall = 4096;
+// Twice as long as a result waits for its chunk.
+constexpr Duration kLongestLag = std::chrono::seconds(2);
+constexpr size_t kMostRowsHeld = size_t{1} << 16;
+constexpr size_t kPaidKept = 64;
 
 // Those of a call's rows that rank highest do its work. The others of a product only prepare its
 // operands or add up its parts. With 0, none does.
@@ -22,8 +24,8 @@ int RankOf(const GpuOp& row, const OperatorCost& cost) {
   return family == Family::kOther ? 1 : 0;
 }
 
-// They share by their times, unless there is just one for each product. Returns whether any did.
-bool ShareCost(std::vector<GpuOp>& rows) {
+// They share by their times, unless there is just one for each product.
+void ShareCost(std::vector<GpuOp>& rows) {
   const OperatorCost& cost = *rows.front().origin.zones->cost;
   int best = 1;
   for (const GpuOp& row : rows) best = std::max(best, RankOf(row, cost));
@@ -45,52 +47,50 @@ bool ShareCost(std::vector<GpuOp>& rows) {
     const auto end = static_cast<uint32_t>(std::lround(so_far / all * CostShare::kWhole));
     row->share = {.cost = &cost, .begin = std::exchange(begin, end), .end = end};
   }
-  return !doers.empty();
 }
 
 }  // namespace
 
-void OperatorCalls::ReleaseIf(auto is_over) {
-  std::erase_if(open_, [&](Open& call) {
-    if (!is_over(call)) return false;
-    if (ShareCost(call.rows)) paid_.push_back(call.key);
-    if (paid_.size() > kMostOpenCalls) paid_.pop_front();
-    for (const GpuOp& row : call.rows) builder_.Add(row);
-    return true;
-  });
-}
-
 GpuOp& OperatorCalls::Hold(const Origin& origin, const event::Op& op) {
+  while (rows_ >= kMostRowsHeld) ReleaseOldest();
   const Key key(origin.zone, op.graph != 0 ? op.launch : event::LaunchId::kNone);
-  const bool is_crowded = open_.size() == kMostOpenCalls;
-  ReleaseIf([&](const Open& call) {
-    if (call.rows.size() == kMostRowsOfACall) return true;
-    return call.key != key &&
-           (is_crowded || std::ranges::count(call.rows, op.stream, &GpuOp::stream) > 0);
-  });
   // The node of a graph that has only the origin of its replay is no part of an operator there.
-  if (origin.zones == nullptr || origin.zones->cost == nullptr || origin.zone == 0 ||
-      (op.graph != 0 && !origin.captured) || std::ranges::count(paid_, key) > 0) {
+  // A reading with an allowance is of a live run, and wants its rows at once.
+  if (origin.zone == 0 || (op.graph != 0 && !origin.captured) || builder_.allowance() != nullptr ||
+      std::ranges::count(paid_, key) > 0) {
     return builder_.Add<GpuOp>();
   }
-  const auto found = std::ranges::find(open_, key, &Open::key);
-  return (found != open_.end() ? *found : open_.emplace_back(key)).rows.emplace_back();
+  std::vector<GpuOp>& rows = calls_[key];
+  if (rows.empty()) order_.push_back(key);
+  ++rows_;
+  return rows.emplace_back();
+}
+
+void OperatorCalls::ReleaseOldest() {
+  std::vector<GpuOp> rows = std::move(calls_.extract(order_.front()).mapped());
+  paid_.push_back(order_.front());
+  if (paid_.size() > kPaidKept) paid_.pop_front();
+  order_.pop_front();
+  rows_ -= rows.size();
+  ShareCost(rows);
+  for (const GpuOp& row : rows) builder_.Add(row);
 }
 
 void OperatorCalls::Release(Time time) {
-  ReleaseIf([&](const Open& call) {
-    return std::max(call.rows.back().end, call.rows.back().launched) < time;
-  });
+  while (!order_.empty()) {
+    const GpuOp& last = calls_.at(order_.front()).back();
+    if (std::max(last.end, last.launched) > time - kLongestLag) return;
+    ReleaseOldest();
+  }
 }
 
+// Those that came later began later, but for how far results come out of order.
 std::optional<Time> OperatorCalls::EarliestStart() const {
-  std::optional<Time> earliest;
-  for (const Open& call : open_) {
-    for (const GpuOp& row : call.rows) {
-      if (row.timed()) earliest = std::min(earliest.value_or(row.start), row.start);
-    }
+  for (const Key& key : order_) {
+    const GpuOp& first = calls_.at(key).front();
+    if (first.timed()) return first.start - kLongestLag;
   }
-  return earliest;
+  return std::nullopt;
 }
 
 }  // namespace gpurec::model

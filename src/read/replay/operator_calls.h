@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -8,8 +9,8 @@
 
 namespace gpurec::model {
 
-// Shares the cost of each call of an operator among its kernels. It holds their rows until other
-// work has followed them, since only then is it known which they are.
+// Shares the cost of each call of an operator among its kernels. Their results may come far apart,
+// so it holds their rows for a while.
 // Ownership: borrows `builder`. Threads: one at a time.
 class OperatorCalls {
  public:
@@ -17,13 +18,13 @@ class OperatorCalls {
 
   // A blank row for the next result of the process. It may be filled in until anything is added.
   GpuOp& AddRow(const Origin& origin, const event::Op& op) {
-    if (open_.empty() && (origin.zones == nullptr || origin.zones->cost == nullptr)) [[likely]] {
+    if (origin.zones == nullptr || origin.zones->cost == nullptr) [[likely]] {
       return builder_.Add<GpuOp>();
     }
     return Hold(origin, op);
   }
 
-  // Lets go of the calls whose last work so far ended before `time`.
+  // Lets go of the calls that can have no more work, now that the trace has come to `time`.
   void Release(Time time = Time::max());
 
   // Of the rows that it holds.
@@ -33,17 +34,14 @@ class OperatorCalls {
   // The zone, and for a graph its replay.
   using Key = std::pair<Id, event::LaunchId>;
 
-  struct Open {
-    Key key;
-    std::vector<GpuOp> rows;
-  };
-
   GpuOp& Hold(const Origin& origin, const event::Op& op);
-  void ReleaseIf(auto is_over);
+  void ReleaseOldest();
 
   Builder& builder_;
-  std::vector<Open> open_;
-  std::deque<Key> paid_;  // The latest few, so that a straggler does not count them twice.
+  std::map<Key, std::vector<GpuOp>> calls_;
+  std::deque<Key> order_;  // Of those, by their first results.
+  size_t rows_ = 0;
+  std::deque<Key> paid_;  // The latest few, so that a very long kernel does not count them twice.
 };
 
 }  // namespace gpurec::model

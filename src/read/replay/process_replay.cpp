@@ -36,7 +36,7 @@ void ProcessReplay::StartChunk(bool is_checkpoint, size_t segment, Time last_tim
 
 void ProcessReplay::EndChunk() {
   ReleaseResults();
-  operators_.Release(context_.Shifted(latest_) - kReorderWindow);
+  operators_.Release(context_.Shifted(latest_));
   reckoning_.Settle(latest_);
   collectives_.EndChunk();
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/summary/answers.h"
 #include "read/model/enum_names.h"
+#include "show/json/hardware.h"
 #include "show/json/origin.h"
 
 namespace gpurec::report {
@@ -81,7 +82,8 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
                           {"untimed_ns", row.untimed.count()},
                           {"idle", idle},
                           {"steady", knows_idle ? SteadyJson(row) : Json()},
-                          {"steps", ToJson(row.steps)}});
+                          {"hardware", UtilizationJson(row.use)},
+{"steps", ToJson(row.steps)}});
 }
 
 Json ToJson(const analysis::Finding& row) {
@@ -248,6 +250,7 @@ Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog
           {"lost", summary.lost},
           {"devices", devices},
           {"kernels", KernelsJson(summary)},
+          {"families", FamiliesJson(summary)},
           {"findings", RowsJson(summary.findings)},
           {"straggler", ranks.straggler ? ToJson(*ranks.straggler) : Json()},
           {"start_ns", ToNs(summary.start)},
@@ -285,6 +288,8 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
     Json& json = rows.emplace_back(
         Json{{"name", OrNull(row.name)}, {"count", row.count}, {"total_ns", row.total.count()}});
     json.update(HowKnownJson(row));
+    if (options.weight == analysis::Weight::kWork && summary.hardware)
+      json["hardware"] = ReachJson(summary.hardware->ReachOf(row.work));
     if (options.weight == analysis::Weight::kIdle) json["steady_ns"] = row.steady.count();
     if (options.weight == analysis::Weight::kCritical) json["waiting_ns"] = row.on_host.count();
     if (options.by == Grouping::kLine || options.by == Grouping::kFunction) {

@@ -154,9 +154,10 @@ void AddFindings(const Summary& summary, SummaryPage& page) {
   if (summary.devices.empty()) return;
   size_t number = 0;
   for (const Finding& finding : summary.findings) {
-    if (finding.kind != Finding::Kind::kSteady && finding.kind != Finding::Kind::kHint) continue;
+    if (finding.kind == Finding::Kind::kEnding || finding.kind == Finding::Kind::kWarmUp) continue;
+const char* hedge = finding.kind == Finding::Kind::kEstimate ? "about " : "";
     std::string line = fmt::format("{}. {} costs {}{}", ++number, finding.id,
-                                   finding.kind == Finding::Kind::kHint ? "at most " : "",
+                                   finding.kind == Finding::Kind::kHint ? "at most " : hedge,
                                    FormatDuration(finding.cost));
     if (summary.knows_idle) line += fmt::format(" ({:.0f}%)", 100 * finding.share);
     line += Where(finding, summary);

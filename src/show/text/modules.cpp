@@ -5,6 +5,7 @@
 #include "analysis/summary/module_tree.h"
 #include "base/quantity.h"
 #include "read/model/origins/signs.h"
+#include "show/text/hardware/section.h"
 
 namespace gpurec::report {
 namespace {
@@ -19,6 +20,17 @@ std::string BranchText(const analysis::Branch& branch, const SummaryPage& page) 
   const bool says_type = module->type == nullptr || module->name->text.ends_with(')') ||
                          module->folded->text.ends_with("_*");
   return says_type ? text : text + " (" + page.Fit(module->type) + ")";
+}
+
+void AddReachOf(const std::vector<analysis::Branch>& tree, const analysis::Summary& summary, SummaryPage& page) {
+  std::vector<analysis::Share> sums(tree.size());
+  std::ranges::transform(tree, sums.begin(), &analysis::Branch::sum);
+  const auto names = [&](const SummaryPage& narrow) {
+    SummaryPage::Cells cells;
+    for (const analysis::Branch& branch : tree) cells.push_back(BranchText(branch, narrow));
+    return cells;
+  };
+  AddReach(summary, sums, analysis::Grouping::kModule, names, page);
 }
 
 Duration CompiledTime(const analysis::TimeSpent& work) {
@@ -70,6 +82,7 @@ bool AddModuleTree(const analysis::Summary& summary, SummaryPage& page) {
     page.Line(
         fmt::format("and {}; --top 0 shows all", Counted(all - tree.size(), "smaller module")));
   }
+  AddReachOf(tree, summary, page);
   if (const Duration compiled = CompiledTime(summary.work); compiled > Duration()) {
     page.Gap();
     page.Paragraph("", FormatDuration(compiled) +

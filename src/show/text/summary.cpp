@@ -7,6 +7,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "read/model/enum_names.h"
+#include "show/text/hardware/section.h"
 #include "show/text/lead.h"
 #include "show/text/modules.h"
 
@@ -156,6 +157,14 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
     cells.push_back(by == Grouping::kKernel ? *at++ : NameOf(row, by, page));
     return cells;
   });
+  const std::span shown = std::span(rows).first(std::min(rows.size(), page.rows()));
+  const auto names = [&](const SummaryPage& narrow) {
+    if (by == Grouping::kKernel) return narrow.ShortNames(shown, [](auto& row) { return row.site.name; });
+    Cells cells;
+    for (const analysis::Share& row : shown) cells.push_back(NameOf(row, by, narrow));
+    return cells;
+  };
+  AddReach(summary, shown, by, names, page);
   if (by == Grouping::kZone) AddTotals("zone on a stream", summary.gpu_zones, page);
   if (rows.size() == 1 && rows[0].name.empty()) {
     page.Gap();
@@ -214,6 +223,7 @@ void AddKernels(const Summary& summary, SummaryPage& page) {
 
 void AddWork(const Summary& summary, SummaryPage& page) {
   AddKernels(summary, page);
+  AddHardware(summary, page);
   page.Table(
       {{"total"}, {"count"}, {"bytes"}, {"rate"}, {"copy or fill", kLeft}}, summary.transfers,
       [&](const Totals& row) -> Cells {

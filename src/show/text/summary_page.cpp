@@ -52,6 +52,10 @@ SummaryPage::SummaryPage(TextLimits limits)
       name_width_(std::max(limits.width, kNumbersWidth + kNarrowestName) - kNumbersWidth),
       width_(name_width_ + kNumbersWidth) {}
 
+SummaryPage SummaryPage::WithNumbersOf(size_t width) const {
+  return SummaryPage({.rows = rows_, .width = std::max(width_ + kNumbersWidth, width) - width});
+}
+
 void SummaryPage::Line(std::string_view line) { text_ += Printable(line) + "\n"; }
 
 void SummaryPage::Paragraph(std::string_view lead, std::string_view text) {

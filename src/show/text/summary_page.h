@@ -54,6 +54,9 @@ class SummaryPage {
   std::string Fit(std::string_view text) const;
   std::string FitEnd(std::string_view text) const;
 
+  // A blank page, whose names leave this many columns for numbers.
+  SummaryPage WithNumbersOf(size_t width) const;
+
   size_t rows() const { return rows_; }
   const std::string& text() const { return text_; }
 

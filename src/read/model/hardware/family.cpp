@@ -77,8 +77,9 @@ KernelTraits TraitsOfKernel(std::string_view name) {
   const auto* clue = std::ranges::find_if(kClues, [&](const Clue& each) {
     return HasAWord(text, each.words, each.family == Family::kFused);
   });
-  if (clue == kClues.end()) return {};
-  KernelTraits traits{clue->family};
+  KernelTraits traits{clue != kClues.end() ? clue->family : Family::kOther};
+  traits.of_a_library = traits.family == Family::kFused ||
+                        HasAWord(text, "at::native at::cuda cudnn cublas cutlass cub:: thrust:: _fft");
   if (traits.family == Family::kElementwise && HasAWord(text, "index_ gather"))
     traits.family = Family::kIndexing;
   traits.reduces = HasAWord(text, "reduce statistics stats moments gammabeta");

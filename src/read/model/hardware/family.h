@@ -34,6 +34,7 @@ struct KernelTraits {
   bool reduces = false;     // What follows it needs all of it to have ended.
   bool plain_fp32 = false;  // It multiplies in float32 without tensor cores.
   bool unaligned = false;   // It is a product for rows that the widest loads cannot read.
+  bool of_a_library = false;
 };
 
 KernelTraits TraitsOfKernel(std::string_view name);

@@ -34,14 +34,13 @@ struct Counter {
   const char* name;
 };
 
-// Each is taken if the GPU has it, if it can be counted beside those before it, and if none of
-// those gives the same. The tensor pipe's "realtime" counter is coarser.
+// Each is taken if the GPU has it, and can count it beside those before it. Without "realtime",
+// that of the tensor pipe has the GPU write ten times as much, which takes half a core to decode.
 constexpr auto kCounters = std::to_array<Counter>({
     {&MetricSample::sm, "sm__cycles_active.avg.pct_of_peak_sustained_elapsed"},
     {&MetricSample::clock, "sm__cycles_elapsed.avg.per_second"},
     {&MetricSample::dram_read, "dram__bytes_read.sum.per_second"},
     {&MetricSample::dram_write, "dram__bytes_write.sum.per_second"},
-    {&MetricSample::tensor, "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed"},
     {&MetricSample::tensor,
      "sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed"},
     {&MetricSample::issue, "sm__inst_executed_realtime.avg.pct_of_peak_sustained_elapsed"},
@@ -52,14 +51,17 @@ constexpr auto kCounters = std::to_array<Counter>({
     {&MetricSample::nvlink_out, "nvltx__bytes.sum.per_second"},
 });
 
+// For a longer one, CUPTI adds up shorter ones, and loses those that were read before its end.
+constexpr Duration kLongestPeriod = std::chrono::milliseconds(1);
+
 // A sample takes 10 kB of the GPU's buffer on an H100.
 constexpr size_t kBytesOfASample = 12 * kKiB;
 constexpr Duration kBuffered = std::chrono::seconds(3);
 constexpr size_t kLeastBuffer = 4 * kMiB;
 constexpr size_t kMostBuffer = 256 * kMiB;
 
-// Decoding first clears the room for them all, which is half of its cost.
-constexpr uint32_t kDecodedAtOnce = 128;
+// Each takes 22 kB as it is decoded, and what finds no room is lost.
+constexpr int64_t kMostDecodedAtOnce = 4096;
 
 struct DriverFunctions {
   void* library;
@@ -167,34 +169,23 @@ class CounterSampler final : public Sampler {
  public:
   // `has_timer` is whether the GPU can sample by time, and not only by its own cycles.
   CounterSampler(const PmFunctions& cupti, CUdevice device, Duration period, bool has_timer)
-      : cupti_(cupti), device_(static_cast<size_t>(device)), period_(period), has_timer_(has_timer) {
+      : cupti_(cupti), device_(static_cast<size_t>(device)), period_(std::min(period, kLongestPeriod)), has_timer_(has_timer) {
     CheckSupport();
     Choose();
     Start();
   }
 
   uint64_t Read(std::vector<MetricSample>& samples) override {
-    const uint64_t lost_before = lost_;
-    while (true) {
-      auto clear = GPUREC_SIZED(CUpti_PmSampling_CounterDataImage_Initialize_Params,
-                                .pPmSamplingObject = sampling_.get(),
-                                .counterDataSize = data_.size(), .pCounterData = data_.data());
-      cupti_.Check(cupti_.clear_data(&clear));
-      auto decode =
-          GPUREC_SIZED(CUpti_PmSampling_DecodeData_Params, .pPmSamplingObject = sampling_.get(),
-                       .pCounterDataImage = data_.data(), .counterDataImageSize = data_.size());
-      const CUptiResult result = cupti_.decode(&decode);
-      if (decode.overflow != 0 || result == CUPTI_ERROR_OUT_OF_MEMORY) {
-        Start();
-        break;
-      }
-      cupti_.Check(result);
-      if (Evaluate(samples) == 0 ||
-          decode.decodeStopReason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL) {
-        break;
-      }
+    const Time now = cuptis_clock.Now();
+    const Time before = std::exchange(decoded_, now);
+    // More come while the room is cleared, and a period in cycles is not exact.
+    const int64_t room = (((now - before) * 3 / 2) + std::chrono::milliseconds(30)) / period_;
+    if (!Decode(static_cast<uint32_t>(std::min(room, kMostDecodedAtOnce)))) {
+      Start();
+      if (!accounted_) accounted_ = before;
+      return MissingUntil(now);
     }
-    return lost_ - lost_before;
+    return Evaluate(samples);
   }
 
  private:
@@ -227,7 +218,6 @@ class CounterSampler final : public Sampler {
     ask.pCounterAvailabilityImage = available.data();
     cupti_.Check(cupti_.get_available(&ask));
     for (const Counter& counter : kCounters) {
-      if (std::ranges::count(fields_, counter.field) > 0) continue;
       names_.push_back(counter.name);
       if (std::optional<Plan> plan = PlanFor(chip.pChipName, available)) {
         plan_ = std::move(*plan);
@@ -291,44 +281,71 @@ class CounterSampler final : public Sampler {
         .triggerMode = has_timer_ ? CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL
                                   : CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL);
     cupti_.Check(cupti_.configure(&configure));
-    auto size = GPUREC_SIZED(CUpti_PmSampling_GetCounterDataSize_Params,
-                             .pPmSamplingObject = sampling_.get(), .pMetricNames = names_.data(),
-                             .numMetrics = names_.size(), .maxSamples = kDecodedAtOnce);
-    cupti_.Check(cupti_.size_data(&size));
-    data_.resize(size.counterDataSize);
     auto start = GPUREC_SIZED(CUpti_PmSampling_Start_Params, .pPmSamplingObject = sampling_.get());
     cupti_.Check(cupti_.start(&start));
-    is_first_ = true;
+    decoded_ = cuptis_clock.Now();
+    skips_next_ = true;  // The first is dated from before counting began.
   }
 
-  // Returns how many were decoded.
-  size_t Evaluate(std::vector<MetricSample>& samples) {
+  // False if the GPU's buffer has overflowed.
+  bool Decode(uint32_t room) {
+    auto size = GPUREC_SIZED(CUpti_PmSampling_GetCounterDataSize_Params,
+                             .pPmSamplingObject = sampling_.get(), .pMetricNames = names_.data(),
+                             .numMetrics = names_.size(), .maxSamples = room);
+    cupti_.Check(cupti_.size_data(&size));
+    data_.resize(size.counterDataSize);
+    auto clear = GPUREC_SIZED(CUpti_PmSampling_CounterDataImage_Initialize_Params,
+                              .pPmSamplingObject = sampling_.get(),
+                              .counterDataSize = data_.size(), .pCounterData = data_.data());
+    cupti_.Check(cupti_.clear_data(&clear));
+    auto decode =
+        GPUREC_SIZED(CUpti_PmSampling_DecodeData_Params, .pPmSamplingObject = sampling_.get(),
+                     .pCounterDataImage = data_.data(), .counterDataImageSize = data_.size());
+    const CUptiResult result = cupti_.decode(&decode);
+    if (decode.overflow != 0 || result == CUPTI_ERROR_OUT_OF_MEMORY) return false;
+    cupti_.Check(result);
+    return true;
+  }
+
+  uint64_t MissingUntil(Time time) {
+    if (!accounted_ || time <= *accounted_) return 0;
+    const int64_t missing = (time - *accounted_ + (period_ / 2)) / period_;
+    *accounted_ += missing * period_;
+    return static_cast<uint64_t>(missing);
+  }
+
+  // Returns how many are missing before them and among them.
+  uint64_t Evaluate(std::vector<MetricSample>& samples) {
     auto info = GPUREC_SIZED(CUpti_PmSampling_GetCounterDataInfo_Params,
                              .pCounterDataImage = data_.data(), .counterDataImageSize = data_.size());
     cupti_.Check(cupti_.count_samples(&info));
     std::vector<double> values(names_.size());
+    uint64_t lost = 0;
     for (size_t index = 0; index < info.numCompletedSamples; ++index) {
-      if (std::exchange(is_first_, false)) continue;  // It is dated from before counting began.
+      if (std::exchange(skips_next_, false)) continue;
       auto times = GPUREC_SIZED(CUpti_PmSampling_CounterData_GetSampleInfo_Params,
                                 .pPmSamplingObject = sampling_.get(),
                                 .pCounterDataImage = data_.data(),
                                 .counterDataImageSize = data_.size(), .sampleIndex = index);
       cupti_.Check(cupti_.get_times(&times));
+      const Time start = TimeFromNs(static_cast<int64_t>(times.startTimestamp));
+      const Time end = TimeFromNs(static_cast<int64_t>(times.endTimestamp));
+      // Where the room has run out, one has times that cannot be.
+      if (end <= start || end - start > 4 * period_ || end <= accounted_) continue;
       auto evaluate = GPUREC_SIZED(CUpti_Profiler_Host_EvaluateToGpuValues_Params,
                                    .pHostObject = plan_.host.get(), .pCounterDataImage = data_.data(),
                                    .counterDataImageSize = data_.size(), .rangeIndex = index,
                                    .ppMetricNames = names_.data(), .numMetrics = names_.size(),
                                    .pMetricValues = values.data());
       cupti_.Check(cupti_.evaluate(&evaluate));
-      MetricSample& sample =
-          samples.emplace_back(TimeFromNs(static_cast<int64_t>(times.startTimestamp)),
-                               TimeFromNs(static_cast<int64_t>(times.endTimestamp)));
+      MetricSample& sample = samples.emplace_back(start, end);
       for (size_t at = 0; at < values.size(); ++at) Store(sample, fields_[at], values[at]);
-      if (last_end_ && sample.start > *last_end_)
-        lost_ += static_cast<uint64_t>((sample.start - *last_end_ + (period_ / 2)) / period_);
-      last_end_ = sample.end;
+      lost += MissingUntil(sample.start);
+      accounted_ = sample.end;
     }
-    return info.numCompletedSamples;
+    // The rest of one that was cut in two would be taken for all of it.
+    skips_next_ |= info.numPopulatedSamples > info.numCompletedSamples;
+    return lost;
   }
 
   const PmFunctions& cupti_;
@@ -340,9 +357,9 @@ class CounterSampler final : public Sampler {
   Plan plan_;
   std::shared_ptr<CUpti_PmSampling_Object> sampling_;
   Bytes data_;
-  bool is_first_ = true;
-  std::optional<Time> last_end_;
-  uint64_t lost_ = 0;
+  Time decoded_;
+  bool skips_next_ = true;
+  std::optional<Time> accounted_;  // Each sample until then has been given, or counted as lost.
 };
 
 }  // namespace

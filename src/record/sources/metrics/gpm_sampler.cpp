@@ -28,8 +28,8 @@ constexpr auto kGpmMetrics = std::to_array<GpmMetric>({
     {&event::MetricSample::nvlink_out, NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, kMiB},
 });
 
-// NVML asks for this long between two readings.
-constexpr Duration kShortestGpmSample = std::chrono::milliseconds(100);
+// NVML asks for a tenth of a second between two readings, which is about when Read comes.
+constexpr Duration kShortestGpmSample = std::chrono::milliseconds(95);
 
 struct GpmFunctions {
   void* library;

@@ -55,22 +55,29 @@ bool IsAtRest(const event::MetricSample& sample) {
          });
 }
 
-// Each stretch of rest becomes one sample, with the means over it.
-Samples WithRestsJoined(const Samples& samples) {
+// The means over those from `first` to before `end`.
+event::MetricSample MeanOf(Samples::const_iterator first, Samples::const_iterator end) {
+  event::MetricSample whole{.start = first->start, .end = end[-1].end};
+  for (const event::Metric& metric : event::kMetrics) {
+    if (!event::ValueOf(*first.*metric.field)) continue;
+    const auto count = static_cast<uint64_t>(end - first);
+    uint64_t sum = count / 2;
+    for (auto at = first; at != end; ++at) sum += event::ValueOf(*at.*metric.field).value_or(0);
+    whole.*metric.field = event::ToMaybe(sum / count);
+  }
+  return whole;
+}
+
+// Makes one of as many as fit in the period, and of each stretch of rest.
+Samples Joined(const Samples& samples, Duration period) {
   Samples joined;
-  for (auto first = samples.begin(); first != samples.end();) {
-    auto end = first + 1;
-    while (end != samples.end() && IsAtRest(*first) && IsAtRest(*end) && end->start == end[-1].end)
-      ++end;
-    event::MetricSample& whole = joined.emplace_back(*first);
-    whole.end = end[-1].end;
-    for (const event::Metric& metric : event::kMetrics) {
-      if (!event::ValueOf(whole.*metric.field)) continue;
-      uint64_t sum = 0;
-      for (auto at = first; at != end; ++at) sum += event::ValueOf(*at.*metric.field).value_or(0);
-      whole.*metric.field = event::ToMaybe(sum / static_cast<uint64_t>(end - first));
+  for (auto first = samples.begin(), end = first; first != samples.end(); first = end) {
+    bool rests = IsAtRest(*first);
+    for (++end; end != samples.end() && end->start == end[-1].end; ++end) {
+      rests = rests && IsAtRest(*end);
+      if (!rests && end->start + ((end->end - end->start) / 2) > first->start + period) break;
     }
-    first = end;
+    joined.push_back(MeanOf(first, end));
   }
   return joined;
 }
@@ -83,9 +90,9 @@ class Reader {
 
   void operator()() {
     std::unique_lock lock(exchange_->mutex);
-    while (!exchange_->ended) {
-      const bool last =
-          exchange_->changed.wait_for(lock, kReadPeriod, [&] { return exchange_->ending; });
+    for (Time due; !exchange_->ended;) {
+      const bool last = exchange_->changed.wait_for(lock, due - target_.clock.Now(), [&] { return exchange_->ending; });
+      due = target_.clock.Now() + kReadPeriod;
       const std::vector<DeviceText> devices = std::exchange(exchange_->new_devices, {});
       lock.unlock();
       for (const DeviceText& device : devices) Open(device);
@@ -138,7 +145,7 @@ class Reader {
       gpu.sampler.reset();
       Say(fmt::format("the hardware metrics of {} end early: {}", gpu.device.name, error.what()));
     }
-    samples = WithRestsJoined(samples);
+    samples = Joined(samples, target_.period);
     const std::scoped_lock lock(exchange_->mutex);
     Exchange::Findings& found = exchange_->found;
     found.lost += lost;
@@ -234,7 +241,7 @@ class MetricWatch final : public sources::Source {
     std::unique_lock lock(exchange_->mutex);
     const Exchange::Findings found = std::exchange(exchange_->found, {});
     lock.unlock();
-    has_answered_ |= found.count > 0 || !found.notes.empty();
+    has_answered_ |= found.count + found.lost > 0 || !found.notes.empty();
     collector::RunLog& log = collector_.log();
     for (const std::string& note : found.notes) log.Note(note, event::NoteKind::kAdvice);
     log.CountMore(event::LossKind::kMetricsOverflow, found.lost);

@@ -1,6 +1,6 @@
 """Loops that keep a GPU busy.
 
-usage: hardware.py copy|product|mixed ROUNDS
+usage: hardware.py copy|product|mixed ROUNDS [rests|zeros]
        hardware.py transformer|resnet STEPS|count
        hardware.py fusion|tensor_cores|layout|tiles|waves|occupancy slow|mended
 """
@@ -18,30 +18,37 @@ torch.manual_seed(0)
 
 
 def random(*shape, dtype=torch.bfloat16):
-    return torch.randn(*shape, device="cuda", dtype=dtype)
+    """Zeros take far less power."""
+    return (torch.zeros if "zeros" in sys.argv else torch.randn)(*shape, device="cuda", dtype=dtype)
 
 
-def timed(one_round):
-    """Prints the seconds that a round takes. Only the rounds are inside the profiler's range."""
+def timed(one_round, rounds_in_a_burst):
+    """Prints the seconds that a round takes. Only the rounds are inside the profiler's range.
+
+    With rests, the GPU stays below its power limit, and so has the clock that it has under ncu.
+    """
     rounds = int(variant)
     one_round()
     torch.cuda.synchronize()
     with torch.cuda.profiler.profile():
         start = time.perf_counter()
-        for _ in range(rounds):
+        for index in range(rounds):
             one_round()
+            if "rests" in sys.argv and index % rounds_in_a_burst == 0:
+                torch.cuda.synchronize()
+                time.sleep(0.004)
         torch.cuda.synchronize()
         print(f"round={(time.perf_counter() - start) / rounds}")
 
 
 def copy():
     source, target = random(1 << 29), random(1 << 29)
-    timed(lambda: torch.neg(source, out=target))
+    timed(lambda: torch.neg(source, out=target), 8)
 
 
 def product():
     a, b, c = (random(8192, 8192) for _ in range(3))
-    timed(lambda: torch.mm(a, b, out=c))
+    timed(lambda: torch.mm(a, b, out=c), 1)
 
 
 def mixed():
@@ -59,7 +66,7 @@ def mixed():
         rows.sum(1)
         rows.softmax(1)
 
-    timed(one_round)
+    timed(one_round, 8)
 
 
 def train(model, x):

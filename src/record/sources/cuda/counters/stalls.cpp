@@ -7,10 +7,10 @@ namespace gpurec::cuda {
 namespace {
 
 // Each multiprocessor looks at one warp in two to the power of this many cycles.
-constexpr uint32_t kSamplingPeriod = 14;
+constexpr uint32_t kSamplingPeriod = 17;
 
 constexpr size_t kInstructionsInABatch = 4096;
-constexpr size_t kHardwareBufferBytes = 64 * kMiB;
+constexpr size_t kHardwareBufferBytes = 128 * kMiB;
 
 // A program that is killed keeps what was taken until then.
 constexpr auto kPollPeriod = std::chrono::seconds(1);

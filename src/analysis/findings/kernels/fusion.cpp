@@ -1,0 +1,33 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+namespace {
+
+constexpr Advice kFuse{
+    .general = "write such a run as one kernel, which keeps its values in registers",
+    .pytorch = "wrap the model or this function in torch.compile, or use a fused operator",
+    .jax = "put these operations inside one jax.jit"};
+
+// The trace does not say whether each reads what the last one wrote.
+Finding Unfused(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kUnfused);
+  if (sum.count == 0) return {};
+  Finding finding = FindingFor(
+      "fusion", sum,
+      fmt::format("{} came straight after another, each with its own trip through memory, most of "
+                  "all {}",
+                  Counted(sum.count, "memory-bound kernel"), Short(sum.bucket->name)),
+      kFuse.For(device));
+  finding.kind = Finding::Kind::kEstimate;
+  return finding;
+}
+
+}  // namespace
+
+Check CheckUnfused() { return {{"fusion"}, Unfused, {.trims = WhatIf::Of(Charge::kUnfused)}}; }
+
+}  // namespace gpurec::analysis

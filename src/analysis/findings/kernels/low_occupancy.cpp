@@ -1,0 +1,29 @@
+#include <fmt/format.h>
+
+#include "analysis/findings/checks.h"
+#include "analysis/findings/wording.h"
+#include "base/quantity.h"
+
+namespace gpurec::analysis {
+namespace {
+
+// A kernel with few warps may still keep the GPU busy, which only metrics can show.
+Finding LowOccupancy(const DeviceSummary& device) {
+  const Entry sum = device.steady.Sum(Charge::kLowOccupancy);
+  if (sum.count == 0) return {};
+  Finding finding = FindingFor(
+      "low_occupancy", sum,
+      fmt::format("{} could fill only a quarter or less of a multiprocessor's warps, while more "
+                  "blocks waited, most of all {}",
+                  Counted(sum.count, "kernel"), Short(sum.bucket->name)),
+      "give a block less shared memory or fewer registers (__launch_bounds__); summary --by kernel "
+      "says which is the limit");
+  finding.kind = Finding::Kind::kEstimate;
+  return finding;
+}
+
+}  // namespace
+
+Check CheckLowOccupancy() { return {{"low_occupancy"}, LowOccupancy, {.trims = WhatIf::Of(Charge::kLowOccupancy)}}; }
+
+}  // namespace gpurec::analysis
