@@ -18,7 +18,14 @@ GPUREC = ROOT / "build/dist/bin/gpurec"
 JOB = ROOT / "tests/e2e/programs/jobs/hardware.py"
 ROUNDS = 6
 # The first is not counted: sampling begins during it. The last two run at the power limit.
-LOOPS = ["copy 1500", "copy 500", "product 400 zeros", "mixed 1000 zeros", "product 700", "mixed 2000"]
+LOOPS = [
+    "copy 1500",
+    "copy 500",
+    "product 400 zeros",
+    "mixed 1000 zeros",
+    "product 700",
+    "mixed 2000",
+]
 SETUPS = {"alone": None, "run": [], "run --metrics": ["--metrics"]}
 
 
@@ -42,7 +49,9 @@ def measure(flags: list[str] | None, trace: Path) -> tuple[list[float], float]:
     if flags is not None:
         command = [str(GPUREC), "run", "--force", "-o", str(trace), *flags, "--", *command]
     times, marks = [], []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as run:
         assert run.stdout and run.stderr
         for line in run.stdout:
             if line.startswith("round="):

@@ -57,8 +57,12 @@ std::string FormatShare(Duration part, Duration whole) {
 }
 
 std::string FormatFlops(double flops) {
-  constexpr auto kUnits = std::to_array<Unit>(
-      {{"FLOP", 1}, {"kFLOP", 1e3}, {"MFLOP", 1e6}, {"GFLOP", 1e9}, {"TFLOP", 1e12}, {"PFLOP", 1e15}});
+  constexpr auto kUnits = std::to_array<Unit>({{"FLOP", 1},
+                                               {"kFLOP", 1e3},
+                                               {"MFLOP", 1e6},
+                                               {"GFLOP", 1e9},
+                                               {"TFLOP", 1e12},
+                                               {"PFLOP", 1e15}});
   return InUnits(flops, kUnits);
 }
 

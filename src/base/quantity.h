@@ -30,8 +30,8 @@ std::string Counted(uint64_t count, std::string_view noun, std::string_view plur
 std::string FormatDuration(Duration duration);           // 3.40 s
 std::string FormatBytes(uint64_t bytes);                 // 71.0 kB
 std::string FormatShare(Duration part, Duration whole);  // 58%
-std::string FormatPercent(double share);  // The same.
-std::string FormatFlops(double flops);  // 1.50 TFLOP
+std::string FormatPercent(double share);                 // The same.
+std::string FormatFlops(double flops);                   // 1.50 TFLOP
 
 // Reads "4096", "200MB" or "1.5 GiB".
 std::optional<uint64_t> ParseBytes(std::string_view text);

@@ -60,8 +60,10 @@ void RunFlags::Declare(Flags flags) {
                "auto, the default, has Python's frames or else native ones; native has both");
   flags.Option("--sample-rate", "N", sample_rate_,
                "Samples a second of a thread that has stopped launching (default 500; 0 for none)");
-  flags.Switch("--torch-ops", torch_ops_, "Record PyTorch's operators, with their shapes and FLOPs");
-  flags.Switch("--metrics", metrics_, "Sample the GPU's counters: SMs, tensor cores, DRAM and links");
+  flags.Switch("--torch-ops", torch_ops_,
+               "Record PyTorch's operators, with their shapes and FLOPs");
+  flags.Switch("--metrics", metrics_,
+               "Sample the GPU's counters: SMs, tensor cores, DRAM and links");
   flags.Option("--metrics-rate", "N", metric_rate_, "Samples a second of those (default 1000)");
   flags.Choice("--memory", {"backing", "pools"}, memory_,
                "backing is the default; pools has PyTorch's tensors and the SDK's pools too");
@@ -78,7 +80,8 @@ void RunFlags::Declare(Flags flags) {
   flags.Option("--capture-range", "RANGE", capture_range_,
                "Record GPU work only within: profiler (cudaProfilerStart to Stop), or zone:NAME");
   flags.OptionOrSwitch("--counters", "KIND", counters_, "compiler",
-                       "Count how often device code runs: compiler (the default) or sass; or where it waits: stalls");
+                       "Count how often device code runs: compiler (the default) or sass; or where "
+                       "it waits: stalls");
   flags.Option("--counters-kernels", "TEXT,...", counted_kernels_,
                "With sass or stalls, only kernels whose mangled names contain one of these");
   flags.Option("--ring-size", "SIZE", ring_size_, "Shared memory for each process (default 16MiB)");
@@ -142,7 +145,8 @@ void RunFlags::ApplyCounters(ring::Settings& settings) const {
   const bool in_machine_code = counters_ == "sass" || counters_ == "stalls";
   if (!counted_kernels_.empty() &&
       (!in_machine_code || counted_kernels_.size() > settings.counted_kernels.size())) {
-    throw UsageError("--counters-kernels needs --counters sass or stalls, and takes up to 1,024 bytes");
+    throw UsageError(
+        "--counters-kernels needs --counters sass or stalls, and takes up to 1,024 bytes");
   }
   if (counters_.empty()) return;
   if (counters_ != "compiler" && !in_machine_code) {

@@ -44,8 +44,8 @@ def ncu_rows(output):
     ]
 
 
-def by(trace, what):
-    rows = json.loads(trace.read("summary", "--by", what, "--json"))["rows"]
+def by(trace, what, *flags):
+    rows = json.loads(trace.read("summary", "--by", what, "--json", *flags))["rows"]
     return {row["name"]: row["hardware"] for row in rows}
 
 

@@ -24,6 +24,8 @@ endif()
 if(TARGET gpurec_cuda)
   gpurec_stand_in(stand_in_cupti cupti 13 cupti SOURCES cuda/cupti.cpp
                   USES dependency::cuda_headers stand_in_cuda)
+  gpurec_stand_in(stand_in_metrics cupti 13 metrics/lib SOURCES cuda/metrics.cpp
+                  USES dependency::cuda_headers)
   gpurec_stand_in(stand_in_nvml nvidia-ml 1 nvml SOURCES nvml.cpp
                   USES dependency::cuda_headers)
 

@@ -4,7 +4,11 @@
 #include <nvml.h>
 
 #include <chrono>
+#include <map>
+#include <span>
 #include <string_view>
+
+#include "stand_ins/cuda/device.h"
 
 namespace {
 
@@ -59,4 +63,29 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t /*device*/, nvmlTemperatureSe
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t /*device*/,
                                                        unsigned long long* reasons) {
   return Give(reasons, nvmlClocksEventReasonSwPowerCap | nvmlClocksEventReasonGpuIdle);
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned /*index*/, nvmlDevice_t* device) {
+  return Give(device, nullptr);
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* gpmSample) { return Give(gpmSample, nullptr); }
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t /*gpmSample*/) { return NVML_SUCCESS; }
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t /*device*/, nvmlGpmSample_t /*gpmSample*/) {
+  return stand_in::Mode("old_gpu") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
+// As an H100 gave them under large products.
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metricsGet) {
+  const std::map<unsigned, double> values{{NVML_GPM_METRIC_SM_UTIL, 61.7},
+                                          {NVML_GPM_METRIC_SM_OCCUPANCY, 9.1},
+                                          {NVML_GPM_METRIC_ANY_TENSOR_UTIL, 59.7},
+                                          {NVML_GPM_METRIC_DRAM_BW_UTIL, 18.9}};
+  for (nvmlGpmMetric_t& metric : std::span(metricsGet->metrics, metricsGet->numMetrics)) {
+    const auto found = values.find(metric.metricId);
+    metric.nvmlReturn =
+        found != values.end() ? Give(&metric.value, found->second) : NVML_ERROR_NOT_SUPPORTED;
+  }
+  return NVML_SUCCESS;
 }

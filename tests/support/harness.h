@@ -79,6 +79,15 @@ class TraceBuilder final : collector::Sink {
     return *this;
   }
 
+  // As the collector does. The process goes on after them.
+  template <class Event>
+  TraceBuilder& AddToRun(const std::vector<Event>& events) {
+    writer_.Select(format::kRunItself);
+    for (const Event& event : events) writer_.Add(event);
+    writer_.Select(process_);
+    return *this;
+  }
+
   event::NameId Intern(const std::string& text);
   TraceBuilder& EndChunk();
 

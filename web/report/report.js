@@ -2,6 +2,7 @@ import { h } from "../shared/dom.js";
 import { findingRow, notes } from "../shared/findings.js";
 import { count, counted } from "../shared/format.js";
 import { flameGraph } from "./flame.js";
+import { hardwareLimits } from "./hardware.js";
 import { memoryByOwner } from "./memory.js";
 import { caption, leftOut, section } from "./parts.js";
 import { passageSection } from "./passage.js";
@@ -56,7 +57,7 @@ function ending({ verdict, verdict_cut, whole, whole_cut }) {
 }
 
 /** @param {ReportData} data */
-export function reportPage({ run, postmortem, memory, flame, idle_flame, timelines }) {
+export function reportPage({ run, postmortem, hardware, memory, flame, idle_flame, timelines }) {
   const { devices, kernels, transfers } = run;
   const names = [...new Set(devices.map(({ name }) => name).filter(Boolean))];
   const hasWork = flame.total_ns > 0;
@@ -80,6 +81,7 @@ export function reportPage({ run, postmortem, memory, flame, idle_flame, timelin
           workTable(kernels, "Kernel", flame.total_ns, largest),
           leftOut(run.kernels_cut, "kernels", "summary"),
         ]),
+      hardware && section("Hardware", hardwareLimits(hardware)),
       transfers.length > 0 &&
         section("Copies", [
           workTable(transfers, "Copy or fill", flame.total_ns, largest),

@@ -128,7 +128,30 @@ interface Postmortem {
   whole_cut?: number;
 }
 
+interface Reach {
+  flops_per_s: number | null;
+  share_of_peak: number | null;
+  operand_bytes_per_s: number | null;
+  dram_bytes_per_s: number | null;
+  tensor_active: number | null;
+  occupancy: number | null;
+  waves: number | null;
+}
+
+interface KernelReach extends Named, Reach {
+  total_ns: number;
+}
+
+interface Hardware {
+  lines: string[];
+  total_ns: number;
+  memory_bytes_per_s: number;
+  peaks: Record<string, number>;
+  kernels: KernelReach[];
+}
+
 interface ReportData {
+  hardware: Hardware | null;
   postmortem: Postmortem;
   memory: Memory | null;
   run: Run;

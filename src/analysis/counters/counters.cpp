@@ -233,7 +233,8 @@ struct StallTotal {
 };
 
 Profile MergeStalls(const std::vector<const model::Stall*>& stalls) {
-  Profile profile{.architecture = TextOf(stalls.front()->architecture), .counting = Counting::kStalls};
+  Profile profile{.architecture = TextOf(stalls.front()->architecture),
+                  .counting = Counting::kStalls};
   CountOwners(stalls, profile);
   std::map<std::pair<std::string, uint32_t>, StallTotal> lines;
   std::map<std::string, StallTotal> functions;
@@ -243,11 +244,13 @@ Profile MergeStalls(const std::vector<const model::Stall*>& stalls) {
     if (one->file != nullptr && one->line != 0) lines[{one->file->text, one->line}].Add(*one);
   }
   for (const auto& [name, total] : functions)
-    profile.functions.push_back({.symbol = name, .name = name, .file = TextOf(total.file), .stalls = total.Reasons()});
+    profile.functions.push_back(
+        {.symbol = name, .name = name, .file = TextOf(total.file), .stalls = total.Reasons()});
   for (const auto& [place, total] : lines) {
     const auto& [path, line] = place;
     if (profile.files.empty() || profile.files.back().path != path) profile.files.push_back({path});
-    profile.files.back().lines.push_back({.line = line, .count = total.samples, .stalls = total.Reasons()});
+    profile.files.back().lines.push_back(
+        {.line = line, .count = total.samples, .stalls = total.Reasons()});
     profile.hottest.push_back({.file = path,
                                .function = TextOf(total.function),
                                .line = line,
@@ -268,7 +271,8 @@ void MergeEachArchitecture(const std::deque<Row>& rows,
   for (const auto& [architecture, its] : alike) profiles.push_back(merge(its));
 }
 
-void AddRows(model::CounterRow row, const StallReasons& stalls, std::vector<model::CounterRow>& rows) {
+void AddRows(model::CounterRow row, const StallReasons& stalls,
+             std::vector<model::CounterRow>& rows) {
   if (stalls.empty()) rows.push_back(row);
   row.threads.reset();
   for (const auto& [reason, samples] : stalls) {
@@ -290,14 +294,20 @@ std::vector<model::CounterRow> RowsOf(const Profile& profile) {
   const std::string_view counting = ToString(profile.counting);
   for (const CountedFunction& function : profile.functions) {
     if (!function.file.empty()) continue;
-    AddRows({.architecture = profile.architecture, .counting = counting, .function = function.name,
+    AddRows({.architecture = profile.architecture,
+             .counting = counting,
+             .function = function.name,
              .threads = function.calls},
             function.stalls, rows);
   }
   for (const CountedFile& file : profile.files) {
     for (const CountedLine& line : file.lines) {
-      AddRows({.architecture = profile.architecture, .counting = counting, .file = file.path,
-               .line = line.line, .threads = line.count, .lane_use = line.lane_use,
+      AddRows({.architecture = profile.architecture,
+               .counting = counting,
+               .file = file.path,
+               .line = line.line,
+               .threads = line.count,
+               .lane_use = line.lane_use,
                .warp_instructions = line.warp_instructions},
               line.stalls, rows);
     }

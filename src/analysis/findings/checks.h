@@ -49,7 +49,8 @@ constexpr std::array kChecksOfADevice{
     CheckNetworkIo,     CheckHostWait,          CheckCompilation,   CheckCpu,
     CheckSynchronizing, CheckCopying,           CheckExposedCopies, CheckDeviceCopies,
     CheckSmallGrids,    CheckThrottled,         CheckOutlierSteps,  CheckAllocating,
-    CheckInDriver,      CheckScratch,           CheckSlowWarmUp, CheckUnfused, CheckPlainFp32, CheckLayouts, CheckBadFit, CheckLowOccupancy};
+    CheckInDriver,      CheckScratch,           CheckSlowWarmUp,    CheckUnfused,
+    CheckPlainFp32,     CheckLayouts,           CheckBadFit,        CheckLowOccupancy};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);

@@ -20,7 +20,7 @@ struct Finding {
     kEnding,  // What the program died of.
     kSteady,
     kEstimate,  // Its cost follows from a rule of thumb.
-    kHint,  // Its cost is only the most that could be won.
+    kHint,      // Its cost is only the most that could be won.
     kWarmUp,
   };
 

@@ -131,7 +131,8 @@ std::vector<Finding> Examine(const DeviceSummary& device) {
     // A wait itself is short. What it costs is the host's lead, which only the replay shows.
     if ((check.mend.drops & kWaits) != 0) finding.cost = std::max(finding.cost, finding.weight());
     // A faster kernel is worth nothing where the GPU then waits for the host.
-    if (check.mend.trims != 0 && finding.gain) finding.gain = finding.cost = std::min(finding.cost, *finding.gain);
+    if (check.mend.trims != 0 && finding.gain)
+      finding.gain = finding.cost = std::min(finding.cost, *finding.gain);
     KeepIfCostly(std::move(finding), device, findings);
   }
   DropEchoes(findings);

@@ -31,9 +31,11 @@ Row& RowAt(std::vector<Row>& rows, size_t index) {
 }  // namespace
 
 void Hardware::Usage::Add(const Usage& other, double factor) {
-  for (const auto sum : {&Usage::count, &Usage::time, &Usage::shaped, &Usage::occupancy, &Usage::waves})
+  for (const auto sum :
+       {&Usage::count, &Usage::time, &Usage::shaped, &Usage::occupancy, &Usage::waves})
     this->*sum += factor * other.*sum;
-  for (size_t limit = 0; limit < limited.size(); ++limit) limited[limit] += factor * other.limited[limit];
+  for (size_t limit = 0; limit < limited.size(); ++limit)
+    limited[limit] += factor * other.limited[limit];
 }
 
 void Hardware::Arithmetic::Add(const Arithmetic& other, double factor) {
@@ -57,7 +59,8 @@ Waste Hardware::Add(const model::GpuOp& op, const Work& work) {
   if (op.kind != model::OpKind::kKernel) return {};
 
   const auto [x, y, z] = op.shape.block;
-  const std::array shape{x * y * z, op.shape.registers, static_cast<uint32_t>(op.shape.shared_bytes)};
+  const std::array shape{x * y * z, op.shape.registers,
+                         static_cast<uint32_t>(op.shape.shared_bytes)};
   if (shape != tally.shape || op.device != tally.device) [[unlikely]] {
     tally = {tally.usage, shape, op.device, OccupancyOf(op.device, op.shape)};
   }
@@ -127,7 +130,8 @@ Hardware::Sums Hardware::Sum(std::span<const Entry> entries) const {
     const Usage& usage = tallies_[bucket.index].usage;
     if (usage.count == 0) continue;
     const double factor = static_cast<double>(entry.count) / usage.count;
-    const Arithmetic arithmetic = bucket.index < arithmetic_.size() ? arithmetic_[bucket.index] : Arithmetic();
+    const Arithmetic arithmetic =
+        bucket.index < arithmetic_.size() ? arithmetic_[bucket.index] : Arithmetic();
     sums.usage.Add(usage, factor);
     sums.arithmetic.Add(arithmetic, factor);
     if (bucket.name == nullptr || !Multiplies(bucket.name->traits.family)) continue;
@@ -176,18 +180,23 @@ Reach Hardware::ReachOf(std::span<const Entry> entries) const {
     reach.occupancy_limit = static_cast<model::Occupancy::Limit>(
         std::ranges::max_element(usage.limited) - usage.limited.begin());
   }
-  if (arithmetic.sized > nearly_all) reach.operand_bytes_per_s = arithmetic.bytes / arithmetic.sized;
+  // Some calls of one kernel can speak for the others, but no kernel speaks for another.
+  const bool is_one_kernel = std::ranges::all_of(
+      entries, [&](const Entry& entry) { return entry.bucket->name == entries[0].bucket->name; });
+  const double enough = is_one_kernel ? usage.time / 2 : nearly_all;
+  if (arithmetic.sized > enough) reach.operand_bytes_per_s = arithmetic.bytes / arithmetic.sized;
   const bool has_products = arithmetic.flops > 0 && uncounted <= kMostMissing * multiplying;
-  if (has_products || (arithmetic.counted > nearly_all && arithmetic.done > 0))
-    reach.flops_per_s = arithmetic.done / (usage.time - uncounted);
   if (has_products) reach.flops = arithmetic.flops;
-  if (has_products && arithmetic.peakless == 0)
-    reach.share_of_peak = arithmetic.done_at_peak / (usage.time - uncounted);
+  if (arithmetic.done == 0 || (!has_products && arithmetic.counted <= enough)) return reach;
+  const double time = is_one_kernel ? arithmetic.counted : usage.time - uncounted;
+  reach.flops_per_s = arithmetic.done / time;
+  if (arithmetic.flops > 0 && arithmetic.peakless == 0)
+    reach.share_of_peak = arithmetic.done_at_peak / time;
   return reach;
 }
 
 Utilization Hardware::UseOf(const model::Device* device, const TimeSpent& spent, uint64_t steps,
-                          Time start, Time end) const {
+                            Time start, Time end) const {
   Utilization use;
   if (const auto log = logs_.find(device); log != logs_.end())
     use.means = log->second.MeansBetween(start, end);

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "analysis/hardware/utilization.h"
 #include "analysis/hardware/metric_fit.h"
+#include "analysis/hardware/utilization.h"
 #include "analysis/timeline/work.h"
 #include "read/model/hardware/limits.h"
 
@@ -44,7 +44,7 @@ class Hardware {
 
   // Of the time between `start` and `end`, in which the device did `spent` in so many steps.
   Utilization UseOf(const model::Device* device, const TimeSpent& spent, uint64_t steps, Time start,
-                  Time end) const;
+                    Time end) const;
 
   // Whether the trace has metrics or FLOPs.
   bool has_rates() const { return !logs_.empty() || !arithmetic_.empty(); }
@@ -59,7 +59,7 @@ class Hardware {
 
     double count = 0;
     double time = 0;
-    double shaped = 0;  // The part of it whose occupancy is known.
+    double shaped = 0;     // The part of it whose occupancy is known.
     double occupancy = 0;  // These two times the time.
     double waves = 0;
     std::array<double, model::Occupancy::kLimits> limited{};

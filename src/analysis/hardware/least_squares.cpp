@@ -13,7 +13,8 @@ LeastSquares::LeastSquares(size_t unknowns, double ridge)
 void LeastSquares::Add(std::span<const Weighted> terms) {
   for (size_t count = 0; const Weighted& term : terms) {
     const std::span<double> row = Row(term.unknown);
-    for (const Weighted& other : terms.first(++count)) row[other.unknown] += term.weight * other.weight;
+    for (const Weighted& other : terms.first(++count))
+      row[other.unknown] += term.weight * other.weight;
   }
 }
 
@@ -21,7 +22,9 @@ void LeastSquares::Add(std::span<const Weighted> terms) {
 // above 0.
 void LeastSquares::Invert() {
   std::vector<double> column(size_);
-  const auto at = [&](size_t a, size_t b) -> double& { return Row(std::max(a, b))[std::min(a, b)]; };
+  const auto at = [&](size_t a, size_t b) -> double& {
+    return Row(std::max(a, b))[std::min(a, b)];
+  };
   for (size_t pivot = 0; pivot < size_; ++pivot) {
     for (size_t index = 0; index < size_; ++index) column[index] = at(index, pivot);
     const double inverse = 1 / column[pivot];
@@ -56,8 +59,10 @@ LeastSquares::Spread LeastSquares::SpreadOf(std::span<const Weighted> sum) const
   for (const Weighted& term : sum) AddRowTo(image, term.unknown, term.weight);
   double whole = 0;
   for (const Weighted& term : sum) whole += term.weight * image[term.unknown];
-  const double held_back = ridge_ * std::inner_product(image.begin(), image.end(), image.begin(), 0.0);
-  return {.of_noise = std::max(whole - held_back, 0.0), .of_prior = ridge_ * held_back};
+  const double held_back =
+      ridge_ * std::inner_product(image.begin(), image.end(), image.begin(), 0.0);
+  for (double& part : image) part *= ridge_;
+  return {.of_noise = std::max(whole - held_back, 0.0), .unresolved = std::move(image)};
 }
 
 }  // namespace gpurec::analysis

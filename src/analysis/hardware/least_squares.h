@@ -18,8 +18,11 @@ class LeastSquares {
  public:
   // How the fit answers for one sum of unknowns.
   struct Spread {
-    double of_noise = 0;  // Its variance for each unit of an observation's,
-    double of_prior = 0;  // and for each unit of an unknown's that the observations cannot tell.
+    double of_noise = 0;  // Its variance for each unit of an observation's.
+
+    // For each unknown: how much of its true value the answer lacks, since the observations cannot
+    // tell it.
+    std::vector<double> unresolved;
   };
 
   LeastSquares(size_t unknowns, double ridge);

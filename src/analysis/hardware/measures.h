@@ -12,7 +12,7 @@ enum Measure : uint8_t { kSm, kWarps, kIssue, kTensor, kDram, kPcie, kNvlink, kC
 constexpr size_t kMeasures = kClock;  // The clock only serves to work the others out.
 
 constexpr std::array<std::string_view, kMeasures> kMeasureNames{
-    "sm_active",       "warps_active",     "issue_active",      "tensor_active",
+    "sm_active",        "warps_active",     "issue_active",      "tensor_active",
     "dram_bytes_per_s", "pcie_bytes_per_s", "nvlink_bytes_per_s"};
 
 struct Measured {

@@ -149,7 +149,8 @@ void MetricFit::ForEachObservation(Model model, const Visit& visit) const {
   Time last_end = Time::min();
   auto next = log_.runs().begin();
   for (const Sample& sample : samples_) {
-    for (; next != log_.runs().end() && next->start < sample.end; ++next) under_way.push_back(*next);
+    for (; next != log_.runs().end() && next->start < sample.end; ++next)
+      under_way.push_back(*next);
     std::erase_if(under_way, [&](const MetricLog::Run& run) { return run.end <= sample.start; });
     weights.assign(unknowns_, 0);
     weights[0] = 1;
@@ -159,7 +160,8 @@ void MetricFit::ForEachObservation(Model model, const Visit& visit) const {
 
     Observation observed{};
     for (size_t measure = 0; measure <= kClock; ++measure) {
-      if (solutions_[measure]) observed[measure] = Observed(sample, measure) - solutions_[measure]->mean;
+      if (solutions_[measure])
+        observed[measure] = Observed(sample, measure) - solutions_[measure]->mean;
     }
     if (model == kByRate) {
       const bool follows = sample.start < std::exchange(last_end, sample.end) + kEdge;
@@ -200,7 +202,8 @@ void MetricFit::Fit(Model model) {
     equations.Add(terms);
     for (const Weighted& term : terms) presence[term.unknown] += std::abs(term.weight);
     for_each_solution([&](size_t measure, Solution& solution) {
-      for (const Weighted& term : terms) solution.unknowns[term.unknown] += term.weight * observed[measure];
+      for (const Weighted& term : terms)
+        solution.unknowns[term.unknown] += term.weight * observed[measure];
     });
   });
   equations.Invert();
@@ -213,19 +216,33 @@ void MetricFit::Fit(Model model) {
     for_each_solution([&](size_t measure, Solution& solution) {
       const double off = observed[measure] - SumOf(terms, solution.unknowns);
       for (const Weighted& term : terms)
-        solution.noise[term.unknown] += widening * off * off * std::abs(term.weight) / presence[term.unknown];
+        solution.noise[term.unknown] +=
+            widening * off * off * std::abs(term.weight) / presence[term.unknown];
     });
   });
 }
 
-Measured MetricFit::Estimate(std::span<const Weighted> sum, size_t measure,
-                             LeastSquares::Spread spread) const {
+// The pieces of one kind may well be off together.
+MetricFit::Variance MetricFit::VarianceOf(std::span<const Weighted> sum, Model model) const {
+  const auto [of_noise, unresolved] = equations_[model].SpreadOf(sum);
+  double of_prior =
+      std::inner_product(unresolved.begin(), unresolved.end(), unresolved.begin(), 0.0);
+  for (const Pieces& pieces : pieces_) {
+    if (pieces.count == 1) continue;
+    const std::span its = std::span(unresolved).subspan(pieces.first, pieces.count);
+    of_prior += std::pow(std::reduce(its.begin(), its.end()), 2);
+  }
+  return {of_noise, of_prior};
+}
+
+Measured MetricFit::Estimate(std::span<const Weighted> sum, size_t measure, Variance spread) const {
   const Solution& solution = *solutions_[measure];
   const double scale = full_scale_[measure];
   const double noise = std::max(
       {SumOf(sum.subspan(1), solution.noise), solution.noise[0], std::pow(kLeastNoise * scale, 2)});
-  return {solution.mean + SumOf(sum, solution.unknowns),
-          2 * std::sqrt((noise * spread.of_noise) + (std::pow(kPrior * scale, 2) * spread.of_prior))};
+  return {
+      solution.mean + SumOf(sum, solution.unknowns),
+      2 * std::sqrt((noise * spread.of_noise) + (std::pow(kPrior * scale, 2) * spread.of_prior))};
 }
 
 double MetricFit::Tolerance(size_t measure) const { return kTolerance * full_scale_[measure]; }
@@ -246,7 +263,8 @@ MetricFit::Answer MetricFit::For(std::span<const Entry> entries) const {
       Accumulate(fitted, at->second.total);
       runs += at->second.count;
       for (uint32_t piece = 0; piece < pieces.count; ++piece)
-        weights[pieces.first + piece] += static_cast<double>(at->second.total.count()) / pieces.count;
+        weights[pieces.first + piece] +=
+            static_cast<double>(at->second.total.count()) / pieces.count;
     }
   }
   if (fitted == Duration::zero()) return answer;
@@ -259,8 +277,9 @@ MetricFit::Answer MetricFit::For(std::span<const Entry> entries) const {
   const double at_edges =
       static_cast<double>(runs) * Ratio(kEdge, fitted) * (1 - Ratio(answer.time, all_work_));
   const double unknown = 1 - Ratio(fitted, answer.time);
-  const std::array spreads{equations_[kByAmount].SpreadOf(sum), equations_[kByRate].SpreadOf(sum)};
-  const Measured clock = solutions_[kClock] ? Estimate(sum, kClock, spreads[kByRate]) : Measured{1, 0};
+  const std::array spreads{VarianceOf(sum, kByAmount), VarianceOf(sum, kByRate)};
+  const Measured clock =
+      solutions_[kClock] ? Estimate(sum, kClock, spreads[kByRate]) : Measured{1, 0};
   for (size_t measure = 0; measure < kMeasures; ++measure) {
     if (!solutions_[measure] || clock.value <= 0) continue;
     Measured found = Estimate(sum, measure, spreads[ModelOf(measure)]);

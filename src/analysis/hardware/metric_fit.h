@@ -49,6 +49,12 @@ class MetricFit {
     return measure == kSm || measure == kWarps || measure == kClock ? kByRate : kByAmount;
   }
 
+  // The variance of a sum of unknowns, for each unit of a sample's and of an unknown's.
+  struct Variance {
+    double of_noise = 0;
+    double of_prior = 0;
+  };
+
   // By measure, less its mean.
   using Observation = std::array<double, kMeasures + 1>;
   using Visit = std::function<void(std::span<const Weighted>, const Observation&)>;
@@ -59,7 +65,8 @@ class MetricFit {
                 std::vector<double>& weights) const;
   double Observed(const MetricLog::Sample& sample, size_t measure) const;
   void Fit(Model model);
-  Measured Estimate(std::span<const Weighted> sum, size_t measure, LeastSquares::Spread spread) const;
+  Variance VarianceOf(std::span<const Weighted> sum, Model model) const;
+  Measured Estimate(std::span<const Weighted> sum, size_t measure, Variance spread) const;
 
   const MetricLog& log_;
   std::vector<MetricLog::Sample> samples_;

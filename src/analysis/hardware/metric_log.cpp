@@ -31,8 +31,8 @@ std::pair<Measure, double> MeasureOf(const event::Metric& metric, const model::D
 }  // namespace
 
 bool MetricLog::Keeps(const Sample& sample) const {
-  return stride_ == 1 ||
-         (StretchOf(sample.start) % stride_ == 0 && StretchOf(sample.start) == StretchOf(sample.end));
+  return stride_ == 1 || (StretchOf(sample.start) % stride_ == 0 &&
+                          StretchOf(sample.start) == StretchOf(sample.end));
 }
 
 bool MetricLog::Keeps(const Run& run) const {

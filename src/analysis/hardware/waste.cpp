@@ -26,7 +26,8 @@ Waste WithoutTensorCores(const model::GpuOp& kernel) {
   double left = kLeftOfIt;
   if (device.memory_bytes_per_s != 0) {
     const auto bytes = static_cast<double>(kernel.share.Of(&model::OperatorCost::bytes));
-    const std::chrono::duration<double> moving(bytes / static_cast<double>(device.memory_bytes_per_s));
+    const std::chrono::duration<double> moving(bytes /
+                                               static_cast<double>(device.memory_bytes_per_s));
     left = std::max(left, moving / (kernel.end - kernel.start));
   }
   return left < 1 ? Waste{Charge::kPlainFp32, static_cast<float>(1 - left)} : Waste();
@@ -74,7 +75,8 @@ Waste WasteAfter(const Work& before, const Work& work) {
       work.length() <= Duration::zero()) {
     return {};
   }
-  return {Charge::kUnfused, std::min(std::chrono::duration<float>(before.length()) / work.length(), 1.0F)};
+  return {Charge::kUnfused,
+          std::min(std::chrono::duration<float>(before.length()) / work.length(), 1.0F)};
 }
 
 }  // namespace gpurec::analysis

@@ -168,9 +168,9 @@ class Sums final : public model::Consumer {
   void Add(const model::DeviceSample& sample) {
     if (DeviceUse* use = Fullest(sample.device)) ++use->samples;
   }
-  void Add(const OneOf<model::Call, model::Gap, model::HostSample, model::DeviceMetric, model::Collective, model::Zone,
-                       model::Mark, model::CounterValue, model::QueueEvent,
-                       model::MemoryEvent> auto& /*unused*/) {}
+  void Add(const OneOf<model::Call, model::Gap, model::HostSample, model::DeviceMetric,
+                       model::Collective, model::Zone, model::Mark, model::CounterValue,
+                       model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
 
   int64_t SamplesNeeded() const {

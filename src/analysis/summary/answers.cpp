@@ -40,7 +40,8 @@ void Answerer::HandOnIdle() {
 
 void Answerer::Finish(const model::Catalog& catalog) {
   if (answers_.Wants(model::TableOf<model::CounterRow>().name)) {
-    for (const Profile& profile : MergeCounters(catalog).profiles) answers_.OnCounters(RowsOf(profile));
+    for (const Profile& profile : MergeCounters(catalog).profiles)
+      answers_.OnCounters(RowsOf(profile));
   }
   if (!summarizer_) return;
   const Summary summary = summarizer_->Finish(catalog);

@@ -8,8 +8,8 @@
 
 namespace gpurec::analysis {
 
-// Hands rows on, and works out beside them those of the tables idle, steps and device_counters that are wanted.
-// Ownership: borrows `rows` and `answers`.
+// Hands rows on, and works out beside them those of the tables idle, steps and device_counters that
+// are wanted. Ownership: borrows `rows` and `answers`.
 class Answerer final : public model::Consumer {
  public:
   Answerer(SummaryOptions options, model::Consumer& rows, model::AnswerConsumer& answers);

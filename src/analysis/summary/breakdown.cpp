@@ -170,7 +170,8 @@ std::vector<Share> BreakDown(std::span<const Entry> entries, std::span<const Tot
 std::vector<FamilyTotal> FamiliesOf(std::span<const Totals> kernels) {
   std::vector<FamilyTotal> families;
   for (const Totals& kernel : kernels) {
-    model::Family family = kernel.name != nullptr ? kernel.name->traits.family : model::Family::kOther;
+    model::Family family =
+        kernel.name != nullptr ? kernel.name->traits.family : model::Family::kOther;
     if (kernel.work_class == WorkClass::kComm) family = model::Family::kCommunication;
     const auto known = std::ranges::find(families, family, &FamilyTotal::family);
     FamilyTotal& row = known != families.end() ? *known : families.emplace_back(family);

@@ -44,7 +44,9 @@ std::pair<Time, Time> SteadyTimesOf(const DeviceSummary& row) {
 bool IsNearALimit(const Measurements& measurements, const model::Device& device) {
   constexpr double kNear = 0.6;
   constexpr double kMultiplying = 0.2;
-  const auto value = [&](Measure measure) { return measurements[measure].value_or(Measured()).value; };
+  const auto value = [&](Measure measure) {
+    return measurements[measure].value_or(Measured()).value;
+  };
   return value(kIssue) > kNear || value(kTensor) > kMultiplying ||
          value(kDram) > kNear * static_cast<double>(device.memory_bytes_per_s);
 }
@@ -94,10 +96,12 @@ void Summarizer::FinishTimelines(Summary& summary) {
 void Summarizer::FinishHardware(DeviceSummary& row) {
   const auto [start, end] = SteadyTimesOf(row);
   const bool is_whole = options_.all_work && !row.busy_error;
-  row.use = hardware_->UseOf(row.device, is_whole ? row.steady : TimeSpent(), row.steps.steady_count, start, end);
+  row.use = hardware_->UseOf(row.device, is_whole ? row.steady : TimeSpent(),
+                             row.steps.steady_count, start, end);
   std::erase_if(row.steady.entries, [&](const Entry& entry) {
     if (entry.bucket->charge != Charge::kLowOccupancy) return false;
-    const Entry kernel{.bucket = buckets_->Derive(*entry.bucket, Charge::kKernel), .count = entry.count};
+    const Entry kernel{.bucket = buckets_->Derive(*entry.bucket, Charge::kKernel),
+                       .count = entry.count};
     return IsNearALimit(hardware_->ReachOf({&kernel, 1}).measurements, *row.device);
   });
 }

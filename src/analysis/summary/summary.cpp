@@ -44,7 +44,7 @@ Summarizer::Summarizer(SummaryOptions options)
     : options_(std::move(options)),
       changes_(Mendings()),
       buckets_(std::make_unique<Buckets>(options_.comm_patterns)),
- hardware_(options_.brief ? nullptr : std::make_unique<Hardware>()) {
+      hardware_(options_.brief ? nullptr : std::make_unique<Hardware>()) {
   changes_.resize(Replayed::kMostChanges);
   changes_[SummaryOptions::kAsked] = options_.asked;
 }

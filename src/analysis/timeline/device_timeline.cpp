@@ -227,7 +227,8 @@ inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
   const Work& work = held_[index];
   const Bucket& bucket = *work.bucket;
   if (work.wasted > 0) {
-    log_.open().Count(buckets_.Derive(bucket, work.wasted_on), work.start, Scaled(work.length(), work.wasted));
+    log_.open().Count(buckets_.Derive(bucket, work.wasted_on), work.start,
+                      Scaled(work.length(), work.wasted));
   }
   const bool is_copy = bucket.work_class == WorkClass::kCopy && !work.reads_back();
   const double share = is_copy ? 1 : UnusedShare(work, options_.device);

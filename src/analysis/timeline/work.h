@@ -26,7 +26,7 @@ struct Work {
   float size = 0;                // The blocks of a kernel, or the bytes of a copy. 0 if unknown.
   bool has_collectives = false;  // Rows of their own tell of it.
   bool traced = false;           // We had CUPTI time it, which slows its launch.
-  Charge wasted_on{};  // These two are a Waste, which would need more room.
+  Charge wasted_on{};            // These two are a Waste, which would need more room.
   float wasted = 0;
 
   Duration length() const { return end - start; }

@@ -109,7 +109,8 @@ class Counters final : public Verb {
     if (profiles.empty()) {
       throw Error(
           "there are no device counters in it; build with the flags of gpurec counters --cflags "
-          "and record with gpurec run --counters, or record with --counters sass or --counters stalls");
+          "and record with gpurec run --counters, or record with --counters sass or --counters "
+          "stalls");
     }
     const std::string all = Architectures(profiles);
     if (architecture_.empty()) return;
@@ -146,7 +147,8 @@ class Counters final : public Verb {
   bool cflags_ = false;
 };
 
-const Listing counters_listing("counters", "How often each line of device code ran, or where it waits",
+const Listing counters_listing("counters",
+                               "How often each line of device code ran, or where it waits",
                                Instance<Counters>);
 
 }  // namespace

@@ -202,8 +202,7 @@ LossText Explain(event::LossKind kind) {
     case kMetricsOverflow:
       return {"device_metrics", "overflow",
               "the collector did not read the GPU's samples in time; lower --metrics-rate"};
-    case kStallsDropped:
-      return {"counters", "driver_dropped", "the GPU dropped samples of stalls"};
+    case kStallsDropped: return {"counters", "driver_dropped", "the GPU dropped samples of stalls"};
     default: return {"unknown", "unknown", "upgrade gpurec to learn why"};
   }
 }

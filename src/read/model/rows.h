@@ -28,7 +28,7 @@ struct Name {
   size_t index = 0;  // Dense, from 0.
   std::string text;
   std::string shortened;  // Empty if `text` is short as it is.
-  KernelTraits traits;  // Should it be a kernel's.
+  KernelTraits traits;    // Should it be a kernel's.
 
   std::string_view short_text() const { return shortened.empty() ? text : shortened; }
 };
@@ -52,7 +52,7 @@ struct Run {
   bool closed = false;           // The trace has its last chunk.
   uint64_t damaged_bytes = 0;
   uint32_t budget_ppm = 0;        // Of --overhead; 0 if everything was timed.
-  bool has_metrics = false;  // They were asked for.
+  bool has_metrics = false;       // They were asked for.
   std::optional<Time> kept_from;  // If the trace keeps only a window: where that begins.
 
   // The format of our own export of a recording.
@@ -161,8 +161,8 @@ struct Path {
   const Path* outer = nullptr;
   const Path* own = nullptr;  // The innermost kFrame or kZone: the user's, and not a library's.
   Site site;
-  uint32_t depth = 0;  // From 1.
-  Signs signs = 0;     // Of all its sites.
+  uint32_t depth = 0;                  // From 1.
+  Signs signs = 0;                     // Of all its sites.
   const OperatorCost* cost = nullptr;  // Of a call of its innermost operator, if that is known.
 };
 

@@ -22,7 +22,8 @@ class CounterReplay {
 
  private:
   using InstructionKey = std::tuple<event::DeviceId, uint64_t, event::NameId, uint32_t>;
-  using StallKey = std::tuple<event::DeviceId, event::NameId, event::NameId, uint32_t, event::NameId>;
+  using StallKey =
+      std::tuple<event::DeviceId, event::NameId, event::NameId, uint32_t, event::NameId>;
 
   bool IsWanted() const { return context_.builder().allowance() == nullptr; }
   CounterSet& Draft(event::CounterSetId id);

@@ -46,9 +46,9 @@ Device Describe(const event::Device& device, const Run& run, const format::NameT
           .name = texts.Text(device.name),
           .memory_bytes = device.memory_bytes,
           .multiprocessors = device.multiprocessors,
-.capability = device.capability,
-.clock_khz = device.clock_khz,
-.memory_bytes_per_s = device.memory_bytes_per_s};
+          .capability = device.capability,
+          .clock_khz = device.clock_khz,
+          .memory_bytes_per_s = device.memory_bytes_per_s};
 }
 
 ProcessContext::~ProcessContext() {
@@ -131,7 +131,7 @@ void ProcessContext::Define(const event::Site& site) {
                                       .detail = FindName(site.detail),
                                       .line = site.line,
                                       .kind = site.kind,
-.arguments = FindName(site.arguments)};
+                                      .arguments = FindName(site.arguments)};
   if (site.kind == SiteKind::kZone && row.name != nullptr) GroupByOperation(row);
   if (site.kind == SiteKind::kModule && row.name != nullptr && row.detail != nullptr) {
     Catalog& catalog = builder_.catalog();

@@ -295,8 +295,10 @@ void RunReplay::operator()(const event::MetricSample& sample) {
     const std::optional<uint32_t> units = event::ValueOf(sample.*metric.field);
     if (!units) continue;
     // A division gives the nearest number to 12.34, and a multiplication need not.
-    const double value = metric.unit < 1 ? *units / std::round(1 / metric.unit) : *units * metric.unit;
-    builder_.Add(DeviceMetric{device->second, sample.start + shift_, sample.end + shift_, &metric, value});
+    const double value =
+        metric.unit < 1 ? *units / std::round(1 / metric.unit) : *units * metric.unit;
+    builder_.Add(
+        DeviceMetric{device->second, sample.start + shift_, sample.end + shift_, &metric, value});
   }
 }
 

@@ -62,13 +62,15 @@ class Checkpoint {
 
   // These leave nothing open.
   void operator()(const event::Sample auto& /*sample*/) {}
-  void operator()(const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
-                              event::QueueEvent, event::MemoryEvent, event::Progress,
-                              event::HostSample, event::MetricSample, event::RunEnd> auto& /*instant*/) {}
+  void operator()(
+      const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
+                  event::QueueEvent, event::MemoryEvent, event::Progress, event::HostSample,
+                  event::MetricSample, event::RunEnd> auto& /*instant*/) {}
 
   // These are not restated, so --counters cannot go with --keep.
   void operator()(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,
-                              event::CounterGain, event::InstructionGain, event::StallGain> auto& /*of_counters*/) {}
+                              event::CounterGain, event::InstructionGain,
+                              event::StallGain> auto& /*of_counters*/) {}
 
   // Adds it all to `encoder`, calling `flush` whenever that is full.
   void Restate(format::Encoder& encoder, const std::function<void()>& flush) const;

@@ -216,7 +216,8 @@ std::vector<DeviceText> Collector::Devices() {
   for (const auto& [number, process] : processes_) {
     const Checkpoint& known = writer_.checkpoint(number);
     for (const auto& [id, device] : known.devices()) {
-      devices.push_back({device, known.names().Text(device.name), known.names().Text(device.uuid), known.pid()});
+      devices.push_back(
+          {device, known.names().Text(device.name), known.names().Text(device.uuid), known.pid()});
     }
   }
   return devices;

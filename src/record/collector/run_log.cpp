@@ -30,14 +30,15 @@ RunLog::RunLog(const ring::RingDirectory& directory, TraceWriter& writer)
 
 void RunLog::Start(std::string_view command) {
   const ring::Manifest& manifest = directory_.manifest();
-  Add(event::RunStart{.time = manifest.clock.Now(),
-                      .id = manifest.run_id,
-                      .host = Intern(HostName()),
-                      .command = Intern(command),
-                      .version = Intern(GPUREC_VERSION),
-                      .ring_directory = Intern(directory_.path()),
-                      .budget_ppm = manifest.settings.budget_ppm,
-.metric_period_ns = static_cast<uint32_t>(manifest.settings.metric_period.count())});
+  Add(event::RunStart{
+      .time = manifest.clock.Now(),
+      .id = manifest.run_id,
+      .host = Intern(HostName()),
+      .command = Intern(command),
+      .version = Intern(GPUREC_VERSION),
+      .ring_directory = Intern(directory_.path()),
+      .budget_ppm = manifest.settings.budget_ppm,
+      .metric_period_ns = static_cast<uint32_t>(manifest.settings.metric_period.count())});
 }
 
 void RunLog::Note(std::string_view text, event::NoteKind kind) {

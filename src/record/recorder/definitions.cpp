@@ -41,7 +41,8 @@ NameId Definitions::Add(std::string_view text) {
 }
 
 event::SiteId Definitions::Add(event::Site site) {
-  const SiteKey key(site.name, site.function, site.file, site.detail, site.arguments, site.line, site.kind);
+  const SiteKey key(site.name, site.function, site.file, site.detail, site.arguments, site.line,
+                    site.kind);
   if (const auto found = site_ids_.find(key); found != site_ids_.end()) return found->second;
   if (sites_.size() == event::Site::kMaxCount) return event::SiteId::kNone;
   site.id = event::SiteId{static_cast<uint32_t>(sites_.size() + 1)};

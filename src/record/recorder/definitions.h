@@ -51,8 +51,8 @@ class Definitions {
  private:
   using Entry = std::variant<event::Name, event::Device, event::Note, event::Site, event::Path,
                              event::Label, event::Pool>;
-  using SiteKey = std::tuple<event::NameId, event::NameId, event::NameId, event::NameId, event::NameId, uint32_t,
-                             event::SiteKind>;
+  using SiteKey = std::tuple<event::NameId, event::NameId, event::NameId, event::NameId,
+                             event::NameId, uint32_t, event::SiteKind>;
 
   static constexpr event::NameId kUndefined{UINT32_MAX};
 

@@ -75,7 +75,7 @@ SiteId ProcessRecorder::AddSiteLocked(const SiteText& text) {
                                                  .line = text.line,
                                                  .detail = AddName(text.detail),
                                                  .kind = text.kind,
-.arguments = AddName(text.arguments)});
+                                                 .arguments = AddName(text.arguments)});
   if (id == SiteId::kNone) LoseLocked(LossKind::kNameLimit, 1);
   if (capture_ && text.name == settings_.CaptureZone()) capture_->Watch(id);
   return TellChannels() ? id : SiteId::kNone;

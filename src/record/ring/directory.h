@@ -63,9 +63,9 @@ struct Manifest {
 
   // From the collector.
   std::atomic<uint32_t> flushes_done;
-  std::atomic<int32_t> write_error;  // The errno of a write that has not yet succeeded.
-  std::atomic<uint32_t> stragglers;  // Traced processes that outlive the program.
-  std::atomic<uint32_t> restarts;    // How often the trace was found deleted or cut.
+  std::atomic<int32_t> write_error;     // The errno of a write that has not yet succeeded.
+  std::atomic<uint32_t> stragglers;     // Traced processes that outlive the program.
+  std::atomic<uint32_t> restarts;       // How often the trace was found deleted or cut.
   std::atomic<uint32_t> metric_starts;  // How many collectors have begun to sample metrics.
 
   std::atomic<bool> told_of;  // A later run has said that this one's trace is gone.

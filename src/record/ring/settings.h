@@ -27,7 +27,7 @@ struct Settings {
   Counters counters = Counters::kNone;
   uint32_t budget_ppm = 0;                                // 0 times everything.
   Duration sample_period = std::chrono::milliseconds(2);  // Of stalled threads. 0 for never.
-  Duration metric_period{};  // The same, of hardware metrics.
+  Duration metric_period{};                               // The same, of hardware metrics.
   uint64_t keep_bytes = 0;                                // 0 for no such limit, as with the next.
   Duration keep_time{};
   std::array<char, 256> capture_zone{};

@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "show/export/folded/stacks.h"
 #include "show/json/diff.h"
+#include "show/json/hardware.h"
 #include "show/json/memory.h"
 #include "show/json/summary.h"
 #include "show/text/diff.h"
+#include "show/text/hardware/section.h"
 #include "show/text/postmortem.h"
 #include "show/text/summary.h"
 #include "show/view/excerpt.h"
@@ -21,6 +23,7 @@ namespace {
 // With the page's own code, these come to less than 5 MB.
 constexpr size_t kTablesBytes = 1'100'000;
 constexpr size_t kMemoryBytes = 300'000;
+constexpr size_t kHardwareBytes = 80'000;
 constexpr size_t kPostmortemBytes = 200'000;
 constexpr size_t kFlameBytes = 500'000;
 constexpr size_t kIdleFlameBytes = 200'000;
@@ -114,6 +117,31 @@ Json RunJson(const std::string& title, const analysis::Summary& summary,
   json["step_bars"] = StepBars(summary.steps);
   json["version"] = GPUREC_VERSION;
   return json;
+}
+
+// GPUs of different kinds have no one roof.
+Json HardwareIfKnown(const analysis::Summary& summary) {
+  constexpr size_t kMostKernels = 60;
+  std::vector<analysis::Share> rows = BreakDown(summary, {.by = analysis::Grouping::kKernel});
+  rows.resize(std::min(rows.size(), kMostKernels));
+  bool is_known = summary.hardware->has_rates();
+  Json kernels = ArrayOf(rows, [&](const analysis::Share& row) {
+    const analysis::Reach reach = summary.hardware->ReachOf(row.work);
+    is_known |= reach.occupancy.has_value();
+    Json json = ReachJson(reach);
+    json.update({{"name", OrNull(row.name)}, {"total_ns", row.total.count()}});
+    return json;
+  });
+  const analysis::DeviceSummary* leader = LeadingDevice(summary);
+  if (!is_known || leader == nullptr || leader->device == nullptr) return {};
+  const bool are_alike = std::ranges::all_of(summary.devices, [&](const auto& row) {
+    return row.device != nullptr && row.device->name == leader->device->name;
+  });
+  return WithShortNames({{"lines", UtilizationLines(*leader)},
+                         {"total_ns", summary.all_work.total.count()},
+                         {"memory_bytes_per_s", are_alike ? leader->device->memory_bytes_per_s : 0},
+                         {"peaks", summary.hardware->peaks()},
+                         {"kernels", std::move(kernels)}});
 }
 
 Json PostmortemLines(const analysis::Postmortem& postmortem, const model::Catalog& catalog) {
@@ -245,6 +273,7 @@ std::string ReportPage(const Input& input) {
   json.Raw(CutToFit(RunJson(view::TitleOf(input.paths()), summary, catalog), kTablesBytes));
   json.Key("postmortem")
       .Raw(CutToFit(PostmortemLines(examiner.Finish(catalog), catalog), kPostmortemBytes));
+  json.Key("hardware").Raw(CutToFit(HardwareIfKnown(summary), kHardwareBytes));
   json.Key("memory").Raw(CutToFit(MemoryIfAny(input, catalog), kMemoryBytes));
   json.Key("flame").Raw(Flame(stacks.Finish(), kFlameBytes));
   json.Key("idle_flame")

@@ -11,7 +11,8 @@ using analysis::Counting;
 
 Json StallsJson(const analysis::StallReasons& stalls) {
   Json rows = Json::array();
-  for (const auto& [reason, samples] : stalls) rows.push_back({{"reason", reason}, {"samples", samples}});
+  for (const auto& [reason, samples] : stalls)
+    rows.push_back({{"reason", reason}, {"samples", samples}});
   return rows;
 }
 
@@ -28,7 +29,7 @@ Json Functions(const analysis::Profile& profile, const CountersStyle& style) {
                     {"line", function.line != 0 ? Json(function.line) : Json()},
                     {"calls", OrNull(function.calls)},
                     {"counters", function.counters},
-{"stalls", StallsJson(function.stalls)}});
+                    {"stalls", StallsJson(function.stalls)}});
   }
   return rows;
 }
@@ -47,7 +48,7 @@ Json LinesJson(const analysis::CountedFile& file) {
                     {"lane_use", OrNull(line.lane_use)},
                     {"warp_instructions", OrNull(line.warp_instructions)},
                     {"branches", std::move(branches)},
-{"stalls", StallsJson(line.stalls)}});
+                    {"stalls", StallsJson(line.stalls)}});
   }
   return rows;
 }
@@ -62,7 +63,7 @@ Json Spots(const std::vector<analysis::Spot>& spots, const CountersStyle& style)
                     {"function", spot.function},
                     {"count", spot.count},
                     {"lane_use", OrNull(spot.lane_use)},
-{"stalls", StallsJson(spot.stalls)}});
+                    {"stalls", StallsJson(spot.stalls)}});
   }
   return rows;
 }

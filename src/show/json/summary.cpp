@@ -83,7 +83,7 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
                           {"idle", idle},
                           {"steady", knows_idle ? SteadyJson(row) : Json()},
                           {"hardware", UtilizationJson(row.use)},
-{"steps", ToJson(row.steps)}});
+                          {"steps", ToJson(row.steps)}});
 }
 
 Json ToJson(const analysis::Finding& row) {

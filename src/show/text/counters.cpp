@@ -83,7 +83,8 @@ uint64_t SamplesIn(const analysis::StallReasons& stalls) {
 }
 
 std::string ShareOf(uint64_t part, uint64_t whole) {
-  return FormatPercent(static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1)));
+  return FormatPercent(static_cast<double>(part) /
+                       static_cast<double>(std::max<uint64_t>(whole, 1)));
 }
 
 Lines StallCells(const Profile& profile, const analysis::StallReasons& stalls) {
@@ -250,8 +251,9 @@ std::string Annotate(const Profile& profile, const analysis::CountedFile& file,
   };
   for (const analysis::CountedLine& line : file.lines) {
     copy_until(line.line);
-    table.AddRow(With(FigureCells(profile, line), {std::to_string(line.line),
-                  line.line - size_t{1} < source.size() ? source[line.line - 1] : ""}));
+    table.AddRow(With(FigureCells(profile, line),
+                      {std::to_string(line.line),
+                       line.line - size_t{1} < source.size() ? source[line.line - 1] : ""}));
     next = line.line + size_t{1};
   }
   copy_until(SIZE_MAX);

@@ -20,7 +20,8 @@ using analysis::Profile;
 
 void RequireCounts(const Profile& profile, const char* format) {
   if (profile.counting != Counting::kStalls) return;
-  throw Error(fmt::format("{} holds counts, and these are samples of stalls; use --format source or --json", format));
+  throw Error(fmt::format(
+      "{} holds counts, and these are samples of stalls; use --format source or --json", format));
 }
 
 void RequireCompilers(const Profile& profile, const char* format) {

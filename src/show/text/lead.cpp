@@ -155,7 +155,7 @@ void AddFindings(const Summary& summary, SummaryPage& page) {
   size_t number = 0;
   for (const Finding& finding : summary.findings) {
     if (finding.kind == Finding::Kind::kEnding || finding.kind == Finding::Kind::kWarmUp) continue;
-const char* hedge = finding.kind == Finding::Kind::kEstimate ? "about " : "";
+    const char* hedge = finding.kind == Finding::Kind::kEstimate ? "about " : "";
     std::string line = fmt::format("{}. {} costs {}{}", ++number, finding.id,
                                    finding.kind == Finding::Kind::kHint ? "at most " : hedge,
                                    FormatDuration(finding.cost));

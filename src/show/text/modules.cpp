@@ -22,7 +22,8 @@ std::string BranchText(const analysis::Branch& branch, const SummaryPage& page) 
   return says_type ? text : text + " (" + page.Fit(module->type) + ")";
 }
 
-void AddReachOf(const std::vector<analysis::Branch>& tree, const analysis::Summary& summary, SummaryPage& page) {
+void AddReachOf(const std::vector<analysis::Branch>& tree, const analysis::Summary& summary,
+                SummaryPage& page) {
   std::vector<analysis::Share> sums(tree.size());
   std::ranges::transform(tree, sums.begin(), &analysis::Branch::sum);
   const auto names = [&](const SummaryPage& narrow) {

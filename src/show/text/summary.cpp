@@ -159,7 +159,8 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   });
   const std::span shown = std::span(rows).first(std::min(rows.size(), page.rows()));
   const auto names = [&](const SummaryPage& narrow) {
-    if (by == Grouping::kKernel) return narrow.ShortNames(shown, [](auto& row) { return row.site.name; });
+    if (by == Grouping::kKernel)
+      return narrow.ShortNames(shown, [](auto& row) { return row.site.name; });
     Cells cells;
     for (const analysis::Share& row : shown) cells.push_back(NameOf(row, by, narrow));
     return cells;

@@ -32,7 +32,8 @@ struct Site {
 
   using E = Site;
   static constexpr uint8_t kType = 17;
-  using Stored = Fields<&E::id, &E::name, &E::function, &E::file, &E::line, &E::detail, &E::kind, &E::arguments>;
+  using Stored = Fields<&E::id, &E::name, &E::function, &E::file, &E::line, &E::detail, &E::kind,
+                        &E::arguments>;
 };
 
 // A site and all that lie outside it: a stack, or a nest of zones.

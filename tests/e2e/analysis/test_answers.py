@@ -120,11 +120,12 @@ def test_planning_for_each_new_length_is_told_apart_from_the_steady_state(sessio
 
 def test_a_wait_saves_about_what_the_run_without_its_line_gains(session):
     slow, healthy = (recording(session, f"resnet-{name}").summary() for name in ("item", "healthy"))
-    (finding,) = slow["findings"]
+    finding, *others = slow["findings"]
     assert finding["id"] == "sync" and "resnet.py:45" in finding["origin"]
     gain = slow["steps"]["median_ns"] - healthy["steps"]["median_ns"]
     assert finding["saving_ns"] == pytest.approx(gain, rel=0.2)
-    assert healthy["findings"] == []
+    for rest in (others, healthy["findings"]):
+        assert [row["id"] for row in rest] == ["fusion"]
 
 
 def test_a_summary_leads_with_the_steady_state_and_its_rows_differ(session):

@@ -3,6 +3,7 @@
 import json
 import re
 
+import hardware
 import pytest
 from harness import Trace
 from public_traces import NO_WORKERS, PUBLIC, WORKERS, public, timelines
@@ -70,12 +71,14 @@ def test_align_puts_hosts_on_the_clock_of_their_collectives(session):
 
 @public
 @pytest.mark.parametrize("row", timelines(), ids=lambda row: row["file"])
-def test_idle_time_adds_up_and_only_a_busy_gpu_has_no_findings(session, row):
+def test_idle_time_adds_up_and_a_busy_gpu_has_only_findings_of_kernels(session, row):
     summary = summary_of(session, PUBLIC / row["file"])
     (device,) = summary["devices"]
     assert min(device["idle"].values()) >= 0
     assert sum(device["idle"].values()) == int(row["span_ns"]) - int(row["busy_ns"])
-    assert (ids(summary) == []) == (int(row["busy_ns"]) > 0.9 * int(row["span_ns"]))
+    assert (set(ids(summary)) <= hardware.FINDINGS) == (
+        int(row["busy_ns"]) > 0.9 * int(row["span_ns"])
+    )
 
 
 @public

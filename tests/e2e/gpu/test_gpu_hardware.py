@@ -33,7 +33,9 @@ def test_each_kernel_has_the_metrics_that_ncu_measures(session, name, rounds, ke
     launches = launches[2 * kernels :]  # The first find the caches as ncu has left them.
     (session.folder / "ncu.json").write_text(json.dumps(launches))
     hardware.check_against_ncu(session.trace, launches, kernels)
-    assert session.trace.value("SELECT max(value) FROM device_metrics WHERE name LIKE '%cent'") < 102
+    assert (
+        session.trace.value("SELECT max(value) FROM device_metrics WHERE name LIKE '%cent'") < 102
+    )
 
 
 @pytest.mark.parametrize("name", ["transformer", "resnet"])
@@ -55,7 +57,9 @@ def test_a_planted_waste_is_found_with_its_saving(session, name):
 
 
 def test_a_planted_dependent_load_comes_first(session):
-    built = session.run("nvcc", "-O2", "-lineinfo", "-arch=native", JOBS / "chase.cu", "-o", "chase")
+    built = session.run(
+        "nvcc", "-O2", "-lineinfo", "-arch=native", JOBS / "chase.cu", "-o", "chase"
+    )
     assert built.returncode == 0, built.stderr
     done = session.record(["./chase"], ["--counters", "stalls", "--counters-kernels", "chase"])
     assert done.stdout == "cudaSuccess\n" and "12,000 kernels" in done.stderr

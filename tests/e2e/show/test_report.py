@@ -4,7 +4,7 @@ import pytest
 from browser import chromium, expect, visit  # noqa: F401
 from foreign import events, span, write
 from harness import ROOT
-from samples import MARKUP, made_up, public
+from samples import MARKUP, made_up, public, sample
 
 pytestmark = pytest.mark.host
 
@@ -138,3 +138,21 @@ def test_a_diff_has_two_runs_side_by_side(session, browser):
         names = column(page.locator("#kernels"), 1)
         assert set(names[:2]) == {"kernel_5", "kernel_11"}
         assert MARKUP in names
+
+
+def test_the_roofline_has_products_under_the_flat_roof_and_copies_under_the_slope(session, browser):
+    with visit(browser, report(sample(session, "hardware/transformer")).as_uri()) as page:
+        section = page.locator("#hardware")
+        expect(section).to_contain_text("8.66 TFLOP a step")
+        expect(section.locator("svg")).to_contain_text("bfloat16: 1,070 TFLOP/s")
+        roof = section.locator(".roof").get_attribute("points").split()
+        (left, foot), (ridge, top), _ = ([float(n) for n in point.split(",")] for point in roof)
+
+        def place(kernel):
+            circle = section.locator("circle", has_text=kernel).first
+            return float(circle.get_attribute("cx")), float(circle.get_attribute("cy"))
+
+        x, y = place("nvjet")
+        assert x > ridge and top < y < top + 20
+        x, y = place("CUDAFunctor_add<BFloat16>")
+        assert x < ridge and 0 < y - (foot + (top - foot) * (x - left) / (ridge - left)) < 40

@@ -492,6 +492,7 @@ def test_instructions_become_lines(session, play):
     ]
     assert spots == [[9, 7], [9], [10]]
     assert "record without --counters sass" in session.trace.read("summary")
+    assert session.trace.rows("SELECT line, threads, lane_use FROM device_counters") == lines
     assert "DA:9,480" in session.trace.read("counters", "--format", "lcov")
     refused = session.gpurec("counters", session.path, "--format", "proftext")
     assert refused.returncode == 1 and "--format lcov" in refused.stderr
@@ -513,6 +514,28 @@ def test_the_filter_leaves_other_kernels_alone(session, play):
     both = "file first+ launch first 64 file second+ launch second 32"
     play(f"{both} {both}", (*SASS, "--counters-kernels", "nothing,irs"))
     assert calls(profile(session)) == {"first": 128}
+
+
+@host
+def test_stalls_are_kept_for_the_named_kernels_which_are_still_timed(session, play):
+    both = "file first+ launch first 64 file second+ launch second 32"
+    play(f"{both} drain {both}", ("--counters", "stalls", "--counters-kernels", "irs"))
+    assert session.trace.rows("SELECT file, line, stall, samples FROM device_counters") == [
+        ("/source/first.py", 7, "wait", 2 * 15),
+        ("/source/first.py", 9, "long_scoreboard", 2 * 2147),
+        ("/source/first.py", 9, "wait", 2 * 39),
+    ]
+    assert session.trace.ops() == {("first", "done"): 2, ("second", "done"): 2}
+    assert "instrumented" not in session.trace.read("summary")
+    for form in ("lcov", "proftext", "covmap"):
+        refused = session.gpurec("counters", session.path, "--format", form)
+        assert refused.returncode == 1 and "--format source" in refused.stderr
+
+
+@host
+def test_stalls_without_permission_leave_the_program_alone(session, play):
+    done = play("file first+ launch first 64 check", ("--counters", "stalls"), "unprivileged")
+    assert done.stdout == "1696\n" and done.stderr.count("allow GPU profiling") == 1
 
 
 @host

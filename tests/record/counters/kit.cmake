@@ -53,7 +53,7 @@ endif()
 
 set(modules ${PROJECT_SOURCE_DIR}/tests/stand_ins/cuda/modules)
 gpurec_stand_in(stand_in_modules cuda 1 counters/driver
-  SOURCES ${modules}/driver.cpp ${modules}/sass.cpp ${modules}/warp.cpp
+  SOURCES ${modules}/driver.cpp ${modules}/sass.cpp ${modules}/stalls.cpp ${modules}/warp.cpp
   USES $<TARGET_OBJECTS:stand_in_cuda> dependency::cuda_headers ${CMAKE_DL_LIBS})
 target_link_options(stand_in_modules PRIVATE LINKER:--allow-multiple-definition)
 target_compile_options(stand_in_modules PRIVATE -O0)

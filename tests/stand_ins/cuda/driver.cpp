@@ -172,7 +172,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice /*dev*/) {
-  std::strncpy(name, "Stand-in GPU", static_cast<size_t>(length));
+  std::strncpy(name, Mode("on_mig") ? "Stand-in GPU MIG 1g.10gb" : "Stand-in GPU",
+               static_cast<size_t>(length));
   return CUDA_SUCCESS;
 }
 

@@ -23,6 +23,8 @@ Finding Layouts(const DeviceSummary& device) {
 
 }  // namespace
 
-Check CheckLayouts() { return {{"layout_conversions"}, Layouts, {.trims = WhatIf::Of(Charge::kLayout)}}; }
+Check CheckLayouts() {
+  return {{"layout_conversions"}, Layouts, {.trims = WhatIf::Of(Charge::kLayout)}};
+}
 
 }  // namespace gpurec::analysis

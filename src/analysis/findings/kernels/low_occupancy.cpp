@@ -14,7 +14,7 @@ Finding LowOccupancy(const DeviceSummary& device) {
   Finding finding = FindingFor(
       "low_occupancy", sum,
       fmt::format("{} could fill only a quarter or less of a multiprocessor's warps, while more "
-                  "blocks waited, most of all {}",
+                  "blocks waited, most of all in {}",
                   Counted(sum.count, "kernel"), Short(sum.bucket->name)),
       "give a block less shared memory or fewer registers (__launch_bounds__); summary --by kernel "
       "says which is the limit");
@@ -24,6 +24,8 @@ Finding LowOccupancy(const DeviceSummary& device) {
 
 }  // namespace
 
-Check CheckLowOccupancy() { return {{"low_occupancy"}, LowOccupancy, {.trims = WhatIf::Of(Charge::kLowOccupancy)}}; }
+Check CheckLowOccupancy() {
+  return {{"low_occupancy"}, LowOccupancy, {.trims = WhatIf::Of(Charge::kLowOccupancy)}};
+}
 
 }  // namespace gpurec::analysis

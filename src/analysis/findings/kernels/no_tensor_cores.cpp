@@ -8,15 +8,19 @@ namespace gpurec::analysis {
 namespace {
 
 constexpr Advice kWithTf32{
-    .general = "if 10 bits of mantissa will do, allow TF32 (CUBLAS_TF32_TENSOR_OP_MATH), or "
-               "multiply in bfloat16",
-    .pytorch = "if 10 bits of mantissa will do, call torch.set_float32_matmul_precision('high'), "
-               "or use torch.autocast",
-    .jax = "if 10 bits of mantissa will do, set jax_default_matmul_precision to 'tensorfloat32', "
-           "or multiply in bfloat16"};
+    .general =
+        "if 10 bits of mantissa will do, allow TF32 (CUBLAS_TF32_TENSOR_OP_MATH), or "
+        "multiply in bfloat16",
+    .pytorch =
+        "if 10 bits of mantissa will do, call torch.set_float32_matmul_precision('high'), "
+        "or use torch.autocast",
+    .jax =
+        "if 10 bits of mantissa will do, set jax_default_matmul_precision to 'tensorfloat32', "
+        "or multiply in bfloat16"};
 
-constexpr Advice kBeforeTf32{.general = "if the precision will do, multiply in float16",
-                             .pytorch = "if the precision will do, use torch.autocast with float16"};
+constexpr Advice kBeforeTf32{
+    .general = "if the precision will do, multiply in float16",
+    .pytorch = "if the precision will do, use torch.autocast with float16"};
 
 Finding PlainFp32(const DeviceSummary& device) {
   const Entry sum = device.steady.Sum(Charge::kPlainFp32);
@@ -29,6 +33,8 @@ Finding PlainFp32(const DeviceSummary& device) {
 
 }  // namespace
 
-Check CheckPlainFp32() { return {{"no_tensor_cores"}, PlainFp32, {.trims = WhatIf::Of(Charge::kPlainFp32)}}; }
+Check CheckPlainFp32() {
+  return {{"no_tensor_cores"}, PlainFp32, {.trims = WhatIf::Of(Charge::kPlainFp32)}};
+}
 
 }  // namespace gpurec::analysis

@@ -46,8 +46,8 @@ NameId Dictionary::Name(std::string_view text, Worth worth) {
 }
 
 event::SiteId Dictionary::Site(const event::Site& site) {
-  SiteKey key{Number(site.name), Number(site.function), Number(site.file),
-              site.line,         Number(site.kind),     Number(site.detail), Number(site.arguments)};
+  SiteKey key{Number(site.name), Number(site.function), Number(site.file),     site.line,
+              Number(site.kind), Number(site.detail),   Number(site.arguments)};
   if (site.detail != NameId::kNone) {
     const uint32_t number = sites_.NumberOf(key, event::Site::kMaxCount / 2);
     if (number != 0) return event::SiteId{number};
@@ -59,11 +59,12 @@ event::SiteId Dictionary::Site(const event::Site& site) {
   return event::SiteId{number};
 }
 
-event::SiteId Dictionary::Zone(std::string_view name, event::SiteKind kind,
-                               std::string_view detail, std::string_view arguments) {
-  return Site(
-      {.name = Name(name, Worth::kZone), .detail = Name(detail, Worth::kDetail), .kind = kind,
-.arguments = Name(detail.empty() ? "" : arguments, Worth::kDetail)});
+event::SiteId Dictionary::Zone(std::string_view name, event::SiteKind kind, std::string_view detail,
+                               std::string_view arguments) {
+  return Site({.name = Name(name, Worth::kZone),
+               .detail = Name(detail, Worth::kDetail),
+               .kind = kind,
+               .arguments = Name(detail.empty() ? "" : arguments, Worth::kDetail)});
 }
 
 event::PathId Dictionary::Path(event::PathId outer, event::SiteId site) {
@@ -96,7 +97,7 @@ event::Site Dictionary::operator[](event::SiteId id) const {
           .line = line,
           .detail = NameId{detail},
           .kind = static_cast<event::SiteKind>(kind),
-.arguments = NameId{arguments}};
+          .arguments = NameId{arguments}};
 }
 
 event::Path Dictionary::operator[](event::PathId id) const {

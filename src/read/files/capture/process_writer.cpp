@@ -22,7 +22,9 @@ event::NameId ProcessWriter::Use(event::NameId id) {
 event::SiteId ProcessWriter::Use(event::SiteId id) {
   if (sites_.Insert(Number(id))) {
     const event::Site site = capture_.dictionary[id];
-    for (const event::NameId name : {site.name, site.function, site.file, site.detail, site.arguments}) Use(name);
+    for (const event::NameId name :
+         {site.name, site.function, site.file, site.detail, site.arguments})
+      Use(name);
     Add(site);
   }
   return id;

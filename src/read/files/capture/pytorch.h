@@ -13,7 +13,7 @@ namespace gpurec::imports {
 // add up; and for the zone of a step, the step is added to `capture`.
 void NameZone(Capture& capture, Record& zone, std::string_view name,
               event::SiteKind kind = event::SiteKind::kZone, std::string_view detail = {},
-std::string_view arguments = {});
+              std::string_view arguments = {});
 
 // An operator's inputs as event::Site has them, from Kineto's words for their types and values.
 std::string ArgumentsOf(std::string_view name, std::span<const std::string> types,

@@ -233,7 +233,7 @@ void ChromeReader::TakeSpan() {
       record.extra = Number(StackPath(capture_.dictionary, event_.stack));
       if (category == Category::kOperator) {
         NameZone(capture_, record, event_.name, SiteKind::kOperator, event_.shapes,
-ArgumentsOf(event_.name, event_.types, event_.values));
+                 ArgumentsOf(event_.name, event_.types, event_.values));
         if (is.sequence >= 0) {
           record.amount = ForwardStacks::Pack(Unsigned(is.sequence), Unsigned(is.forward_thread));
         }

@@ -109,7 +109,9 @@ class Nsys {
 // Work names its device by the process's own ordinal, which CUDA_VISIBLE_DEVICES changes.
 void Nsys::ReadDevices() {
   const auto key = [](const Row& row) { return ~row.Whole(0).value_or(0); };  // Never an ordinal.
-  database_.Scan("TARGET_INFO_GPU", {"id", "cuDevice", "name", "uuid", "totalMemory", "smCount", "computeMajor", "computeMinor", "clockRate", "memoryBandwidth"},
+  database_.Scan("TARGET_INFO_GPU",
+                 {"id", "cuDevice", "name", "uuid", "totalMemory", "smCount", "computeMajor",
+                  "computeMinor", "clockRate", "memoryBandwidth"},
                  [&](const Row& row) {
                    const uint16_t number = capture_.FindDevice(key(row));
                    event::Device& device = capture_.device(number);
@@ -118,9 +120,9 @@ void Nsys::ReadDevices() {
                    device.uuid = capture_.dictionary.Name(row.Text(3));
                    device.memory_bytes = Unsigned(row.Whole(4));
                    device.multiprocessors = Narrow(row.Whole(5));
-device.capability = (10 * Narrow(row.Whole(6))) + Narrow(row.Whole(7));
-device.clock_khz = Narrow(row.Whole(8).value_or(0) / 1000);
-device.memory_bytes_per_s = Unsigned(row.Whole(9));
+                   device.capability = (10 * Narrow(row.Whole(6))) + Narrow(row.Whole(7));
+                   device.clock_khz = Narrow(row.Whole(8).value_or(0) / 1000);
+                   device.memory_bytes_per_s = Unsigned(row.Whole(9));
                    if (row.Whole(1) || !devices_.contains({-1, device.ordinal}))
                      devices_[{-1, device.ordinal}] = number;
                  });

@@ -56,8 +56,7 @@ std::string TellingPartOf(std::string_view name) {
   constexpr size_t kMostBytes = 256;
   std::string text = Lower(std::string(name.substr(0, kMostBytes)));
   const std::string_view function = std::string_view(text).substr(0, text.find('<'));
-  if (!HasAWord(function, "cutlass enable_if ck_tile::kentry"))
-    text.resize(function.size());
+  if (!HasAWord(function, "cutlass enable_if ck_tile::kentry")) text.resize(function.size());
   return text;
 }
 
@@ -65,8 +64,8 @@ std::string TellingPartOf(std::string_view name) {
 
 std::string_view ToString(Family family) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"other", "product", "convolution", "attention", "norm", "softmax", "elementwise", "reduction",
-       "pooling", "indexing", "layout", "optimizer", "fused", "communication"});
+      {"other", "product", "convolution", "attention", "norm", "softmax", "elementwise",
+       "reduction", "pooling", "indexing", "layout", "optimizer", "fused", "communication"});
   static_assert(kNames.size() == static_cast<size_t>(Family::kCommunication) + 1);
   return kNames[static_cast<size_t>(family)];
 }
@@ -78,8 +77,9 @@ KernelTraits TraitsOfKernel(std::string_view name) {
     return HasAWord(text, each.words, each.family == Family::kFused);
   });
   KernelTraits traits{clue != kClues.end() ? clue->family : Family::kOther};
-  traits.of_a_library = traits.family == Family::kFused ||
-                        HasAWord(text, "at::native at::cuda cudnn cublas cutlass cub:: thrust:: _fft");
+  traits.of_a_library =
+      traits.family == Family::kFused ||
+      HasAWord(text, "at::native at::cuda cudnn cublas cutlass cub:: thrust:: _fft");
   if (traits.family == Family::kElementwise && HasAWord(text, "index_ gather"))
     traits.family = Family::kIndexing;
   traits.reduces = HasAWord(text, "reduce statistics stats moments gammabeta");

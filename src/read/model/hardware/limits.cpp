@@ -74,7 +74,9 @@ bool IsCutDown(std::string_view name) {
          std::ranges::count(kNames, name) > 0;
 }
 
-constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
 
 }  // namespace
 

@@ -44,7 +44,8 @@ std::vector<Operand> OperandsOf(const Site& site) {
     if (operands.back().shape.empty() && close > open + 1) return {};
     open = shapes.find('[', close);
   }
-  std::string_view arguments = site.arguments != nullptr ? site.arguments->text : std::string_view();
+  std::string_view arguments =
+      site.arguments != nullptr ? site.arguments->text : std::string_view();
   for (Operand& operand : operands) {
     const std::string_view word = arguments.substr(0, arguments.find(';'));
     operand.type = event::FindDataType(&event::DataTypeFacts::name, word);

@@ -51,7 +51,8 @@ double ConvolutionFlops(const Operand& places, const Operand& weight) {
 }
 
 bool AreImages(const Operand& image, const Operand& weight) {
-  return image.shape.size() > 2 && weight.shape.size() == image.shape.size() && image.Elements() > 0;
+  return image.shape.size() > 2 && weight.shape.size() == image.shape.size() &&
+         image.Elements() > 0;
 }
 
 // (input, weight, bias, stride, padding, dilation, transposed, output padding, groups)
@@ -81,7 +82,8 @@ MaybeAmounts ConvolutionBackward(Operands in) {
       in[7].numbers.empty() || in[10].numbers.size() < 2) {
     return {};
   }
-  const auto parts = static_cast<uint8_t>((in[10].numbers[0] != 0 ? 1 : 0) + (in[10].numbers[1] != 0 ? 1 : 0));
+  const auto parts =
+      static_cast<uint8_t>((in[10].numbers[0] != 0 ? 1 : 0) + (in[10].numbers[1] != 0 ? 1 : 0));
   return Amounts{.flops = parts * ConvolutionFlops(in[in[7].numbers[0] != 0 ? 1 : 0], in[2]),
                  .bytes = parts * BytesOf(in.first(3)),
                  .parts = parts};
@@ -125,7 +127,8 @@ MaybeAmounts Elementwise(Operands in) {
 // The result is as large as the first input. Weights and statistics are read beside it.
 template <int kFlopsEach>
 MaybeAmounts Norm(Operands in) {
-  return Amounts{.other_flops = kFlopsEach * in[0].Elements(), .bytes = BytesOf(in) + in[0].Bytes()};
+  return Amounts{.other_flops = kFlopsEach * in[0].Elements(),
+                 .bytes = BytesOf(in) + in[0].Bytes()};
 }
 
 MaybeAmounts Reduction(Operands in) {

@@ -37,7 +37,8 @@ const Path* Paths::Intern(const Path* outer, const Site& site) {
   } else if (outer != nullptr && IsStubOf(site, outer->site)) {
     path.own = outer->outer != nullptr ? outer->outer->own : nullptr;
   }
-  if (const std::optional<OperatorCost> cost = CostOf(path)) path.cost = &costs_.emplace_back(*cost);
+  if (const std::optional<OperatorCost> cost = CostOf(path))
+    path.cost = &costs_.emplace_back(*cost);
   used_as_stack_.push_back(false);
   return known = &path;
 }

@@ -7,12 +7,12 @@
 #include <thread>
 
 #include "record/recorder/guest.h"
+#include "record/sources/common/cupti_search.h"
 #include "record/sources/common/ticker.h"
 #include "record/sources/cuda/calls.h"
 #include "record/sources/cuda/counters/counters.h"
 #include "record/sources/cuda/cupti/activity.h"
 #include "record/sources/cuda/cupti/kineto.h"
-#include "record/sources/common/cupti_search.h"
 #include "record/sources/cuda/stamps/engine.h"
 
 namespace gpurec::cuda {
@@ -226,7 +226,8 @@ class Cuda final : public sources::Source {
     try {
       if (Sharing::IsForked() || !HasKineto()) return false;
       // Whether the driver fits is asked when a recording starts, which also reports any failure.
-      const Sharing& sharing = Sharing::Of(Cupti::Load(sources::kNewestCuda * 1000), clock, OnCallback);
+      const Sharing& sharing =
+          Sharing::Of(Cupti::Load(sources::kNewestCuda * 1000), clock, OnCallback);
       return ServeKineto(sharing) && !sharing.has_served();
     } catch (const std::exception&) {
       return false;

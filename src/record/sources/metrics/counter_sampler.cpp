@@ -44,7 +44,8 @@ constexpr auto kCounters = std::to_array<Counter>({
     {&MetricSample::tensor,
      "sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed"},
     {&MetricSample::issue, "sm__inst_executed_realtime.avg.pct_of_peak_sustained_elapsed"},
-    {&MetricSample::warps, "tpc__warps_active_shader_cs_realtime.avg.pct_of_peak_sustained_elapsed"},
+    {&MetricSample::warps,
+     "tpc__warps_active_shader_cs_realtime.avg.pct_of_peak_sustained_elapsed"},
     {&MetricSample::pcie_in, "pcie__read_bytes.sum.per_second"},
     {&MetricSample::pcie_out, "pcie__write_bytes.sum.per_second"},
     {&MetricSample::nvlink_in, "nvlrx__bytes.sum.per_second"},
@@ -115,9 +116,10 @@ struct PmFunctions {
     }
     const char* name = "an unknown error";
     get_result_string(result, &name);
-    throw Error(fmt::format("CUPTI cannot sample its counters ({}); set GPUREC_CUPTI to a "
-                            "libcupti.so that matches the driver",
-                            name));
+    throw Error(
+        fmt::format("CUPTI cannot sample its counters ({}); set GPUREC_CUPTI to a "
+                    "libcupti.so that matches the driver",
+                    name));
   }
 };
 
@@ -169,7 +171,10 @@ class CounterSampler final : public Sampler {
  public:
   // `has_timer` is whether the GPU can sample by time, and not only by its own cycles.
   CounterSampler(const PmFunctions& cupti, CUdevice device, Duration period, bool has_timer)
-      : cupti_(cupti), device_(static_cast<size_t>(device)), period_(std::min(period, kLongestPeriod)), has_timer_(has_timer) {
+      : cupti_(cupti),
+        device_(static_cast<size_t>(device)),
+        period_(std::min(period, kLongestPeriod)),
+        has_timer_(has_timer) {
     CheckSupport();
     Choose();
     Start();
@@ -198,9 +203,9 @@ class CounterSampler final : public Sampler {
   void CheckSupport() const {
     auto initialize = GPUREC_SIZED(CUpti_Profiler_Initialize_Params);
     cupti_.Check(cupti_.initialize(&initialize));
-    auto asked = GPUREC_SIZED(CUpti_Profiler_DeviceSupported_Params,
-                              .cuDevice = static_cast<CUdevice>(device_),
-                              .api = CUPTI_PROFILER_PM_SAMPLING);
+    auto asked =
+        GPUREC_SIZED(CUpti_Profiler_DeviceSupported_Params,
+                     .cuDevice = static_cast<CUdevice>(device_), .api = CUPTI_PROFILER_PM_SAMPLING);
     cupti_.Check(cupti_.ask_support(&asked));
     if (asked.isSupported == CUPTI_PROFILER_CONFIGURATION_SUPPORTED) return;
     throw Error(asked.architecture != CUPTI_PROFILER_CONFIGURATION_SUPPORTED
@@ -264,14 +269,13 @@ class CounterSampler final : public Sampler {
     sampling_.reset();
     auto enable = GPUREC_SIZED(CUpti_PmSampling_Enable_Params, .deviceIndex = device_);
     cupti_.Check(cupti_.enable(&enable));
-    sampling_ = {enable.pPmSamplingObject, [&cupti = cupti_](auto* object) {
-                   auto stop =
-                       GPUREC_SIZED(CUpti_PmSampling_Stop_Params, .pPmSamplingObject = object);
-                   cupti.stop(&stop);
-                   auto disable =
-                       GPUREC_SIZED(CUpti_PmSampling_Disable_Params, .pPmSamplingObject = object);
-                   cupti.disable(&disable);
-                 }};
+    sampling_ = {
+        enable.pPmSamplingObject, [&cupti = cupti_](auto* object) {
+          auto stop = GPUREC_SIZED(CUpti_PmSampling_Stop_Params, .pPmSamplingObject = object);
+          cupti.stop(&stop);
+          auto disable = GPUREC_SIZED(CUpti_PmSampling_Disable_Params, .pPmSamplingObject = object);
+          cupti.disable(&disable);
+        }};
     const size_t wanted = kBytesOfASample * static_cast<size_t>(kBuffered / period_);
     auto configure = GPUREC_SIZED(
         CUpti_PmSampling_SetConfig_Params, .pPmSamplingObject = sampling_.get(),
@@ -295,8 +299,8 @@ class CounterSampler final : public Sampler {
     cupti_.Check(cupti_.size_data(&size));
     data_.resize(size.counterDataSize);
     auto clear = GPUREC_SIZED(CUpti_PmSampling_CounterDataImage_Initialize_Params,
-                              .pPmSamplingObject = sampling_.get(),
-                              .counterDataSize = data_.size(), .pCounterData = data_.data());
+                              .pPmSamplingObject = sampling_.get(), .counterDataSize = data_.size(),
+                              .pCounterData = data_.data());
     cupti_.Check(cupti_.clear_data(&clear));
     auto decode =
         GPUREC_SIZED(CUpti_PmSampling_DecodeData_Params, .pPmSamplingObject = sampling_.get(),
@@ -316,27 +320,28 @@ class CounterSampler final : public Sampler {
 
   // Returns how many are missing before them and among them.
   uint64_t Evaluate(std::vector<MetricSample>& samples) {
-    auto info = GPUREC_SIZED(CUpti_PmSampling_GetCounterDataInfo_Params,
-                             .pCounterDataImage = data_.data(), .counterDataImageSize = data_.size());
+    auto info =
+        GPUREC_SIZED(CUpti_PmSampling_GetCounterDataInfo_Params, .pCounterDataImage = data_.data(),
+                     .counterDataImageSize = data_.size());
     cupti_.Check(cupti_.count_samples(&info));
     std::vector<double> values(names_.size());
     uint64_t lost = 0;
     for (size_t index = 0; index < info.numCompletedSamples; ++index) {
       if (std::exchange(skips_next_, false)) continue;
-      auto times = GPUREC_SIZED(CUpti_PmSampling_CounterData_GetSampleInfo_Params,
-                                .pPmSamplingObject = sampling_.get(),
-                                .pCounterDataImage = data_.data(),
-                                .counterDataImageSize = data_.size(), .sampleIndex = index);
+      auto times =
+          GPUREC_SIZED(CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+                       .pPmSamplingObject = sampling_.get(), .pCounterDataImage = data_.data(),
+                       .counterDataImageSize = data_.size(), .sampleIndex = index);
       cupti_.Check(cupti_.get_times(&times));
       const Time start = TimeFromNs(static_cast<int64_t>(times.startTimestamp));
       const Time end = TimeFromNs(static_cast<int64_t>(times.endTimestamp));
       // Where the room has run out, one has times that cannot be.
       if (end <= start || end - start > 4 * period_ || end <= accounted_) continue;
-      auto evaluate = GPUREC_SIZED(CUpti_Profiler_Host_EvaluateToGpuValues_Params,
-                                   .pHostObject = plan_.host.get(), .pCounterDataImage = data_.data(),
-                                   .counterDataImageSize = data_.size(), .rangeIndex = index,
-                                   .ppMetricNames = names_.data(), .numMetrics = names_.size(),
-                                   .pMetricValues = values.data());
+      auto evaluate = GPUREC_SIZED(
+          CUpti_Profiler_Host_EvaluateToGpuValues_Params, .pHostObject = plan_.host.get(),
+          .pCounterDataImage = data_.data(), .counterDataImageSize = data_.size(),
+          .rangeIndex = index, .ppMetricNames = names_.data(), .numMetrics = names_.size(),
+          .pMetricValues = values.data());
       cupti_.Check(cupti_.evaluate(&evaluate));
       MetricSample& sample = samples.emplace_back(start, end);
       for (size_t at = 0; at < values.size(); ++at) Store(sample, fields_[at], values[at]);

@@ -47,7 +47,8 @@ inline void ClearCudaEnvironment() {
 // `value` is in the units of the metric's name.
 inline void Store(event::MetricSample& sample, event::Maybe event::MetricSample::* field,
                   double value) {
-  const double units = value / std::ranges::find(event::kMetrics, field, &event::Metric::field)->unit;
+  const double units =
+      value / std::ranges::find(event::kMetrics, field, &event::Metric::field)->unit;
   if (units >= 0 && units < UINT32_MAX) sample.*field = event::ToMaybe(std::llround(units));
 }
 

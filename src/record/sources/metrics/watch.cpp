@@ -91,7 +91,8 @@ class Reader {
   void operator()() {
     std::unique_lock lock(exchange_->mutex);
     for (Time due; !exchange_->ended;) {
-      const bool last = exchange_->changed.wait_for(lock, due - target_.clock.Now(), [&] { return exchange_->ending; });
+      const bool last = exchange_->changed.wait_for(lock, due - target_.clock.Now(),
+                                                    [&] { return exchange_->ending; });
       due = target_.clock.Now() + kReadPeriod;
       const std::vector<DeviceText> devices = std::exchange(exchange_->new_devices, {});
       lock.unlock();
@@ -111,7 +112,8 @@ class Reader {
 
   void Open(const DeviceText& device) {
     if (device.name.find(" MIG ") != std::string::npos) {
-      Say(fmt::format("{} has no hardware metrics, since the instances of MIG share their GPU's "
+      Say(
+          fmt::format("{} has no hardware metrics, since the instances of MIG share their GPU's "
                       "counters; use a whole GPU",
                       device.name));
       return;
@@ -127,7 +129,8 @@ class Reader {
     }
     try {
       gpus_.push_back({device, OpenGpm(target_)});
-      Say(fmt::format("{} has only NVML's hardware metrics, which are too coarse for most kernels, "
+      Say(
+          fmt::format("{} has only NVML's hardware metrics, which are too coarse for most kernels, "
                       "since {}",
                       device.name, cause));
     } catch (const Error&) {
@@ -230,7 +233,8 @@ class MetricWatch final : public sources::Source {
     for (const DeviceText& found : collector_.Devices()) {
       const bool is_nvidias =
           found.device.api == event::Api::kCuda || found.name.starts_with("NVIDIA");
-      if (!is_nvidias || found.uuid.empty() || !devices_.emplace(found.uuid, found).second) continue;
+      if (!is_nvidias || found.uuid.empty() || !devices_.emplace(found.uuid, found).second)
+        continue;
       const std::scoped_lock lock(exchange_->mutex);
       exchange_->new_devices.push_back(found);
     }

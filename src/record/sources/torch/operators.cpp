@@ -42,7 +42,8 @@ std::unique_ptr<char> Start(const Operation& operation) {
   SiteText site{.name = name_of(&operation), .kind = kKind};
   if (kShapes) site.detail = SpellShapes(operation, shapes);
   if (!site.detail.empty()) site.arguments = SpellArguments(operation, site.name, arguments);
-  ProcessRecorder::Get().annotations().Push(Annotator::Site(site), reinterpret_cast<uintptr_t>(&operation));
+  ProcessRecorder::Get().annotations().Push(Annotator::Site(site),
+                                            reinterpret_cast<uintptr_t>(&operation));
   return nullptr;
 }
 

@@ -39,8 +39,10 @@ struct TorchList {
 
 // By c10::ScalarType, whose numbers are part of PyTorch's stable interface.
 constexpr auto kTypeNames = std::to_array<std::string_view>(
-    {"uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64", "", "complex64", "complex128", "bool",
-     "", "", "", "bfloat16", "", "", "", "", "", "", "", "float8e5m2", "float8e4m3", "float8e5m2", "float8e4m3"});
+    {"uint8",   "int8",     "int16",      "int32",      "int64",      "float16",   "float32",
+     "float64", "",         "complex64",  "complex128", "bool",       "",          "",
+     "",        "bfloat16", "",           "",           "",           "",          "",
+     "",        "",         "float8e5m2", "float8e4m3", "float8e5m2", "float8e4m3"});
 
 template <class Item>
 struct ArrayRef {

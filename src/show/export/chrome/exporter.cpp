@@ -243,7 +243,8 @@ void Exporter::AddProperties(Document& document) {
     json.Field("ordinal", device->ordinal).Field("uuid", device->uuid);
     json.Field("totalGlobalMem", device->memory_bytes).Field("numSms", device->multiprocessors);
     if (device->capability != 0)
-      json.Field("computeMajor", device->capability / 10).Field("computeMinor", device->capability % 10);
+      json.Field("computeMajor", device->capability / 10)
+          .Field("computeMinor", device->capability % 10);
     json.EndObject();
   }
   json.EndArray();

@@ -16,7 +16,9 @@ std::string Giga(double amount) {
   return FormatCount(static_cast<uint64_t>(std::min(std::round(amount / 1e9), 1e18)));
 }
 
-std::string Tera(double amount) { return fmt::format("{:.{}f}", amount / 1e12, int{amount < 99.95e12}); }
+std::string Tera(double amount) {
+  return fmt::format("{:.{}f}", amount / 1e12, int{amount < 99.95e12});
+}
 
 template <class Value>
 std::string OrBlank(const std::optional<Value>& value, auto format) {
@@ -51,12 +53,14 @@ constexpr auto kShapes = std::to_array<ReachColumn>({
        return OrBlank(r.occupancy, [&](double share) {
          constexpr std::array kLimits{"", " blocks", " regs", " shared"};
          const bool is_full = share > 0.995;
-         return FormatPercent(share) + (is_full ? "" : kLimits.at(static_cast<size_t>(r.occupancy_limit)));
+         return FormatPercent(share) +
+                (is_full ? "" : kLimits.at(static_cast<size_t>(r.occupancy_limit)));
        });
      }},
     {"waves",
      [](const Reach& r) {
-       return OrBlank(r.waves, [](double waves) { return fmt::format("{:.{}f}", waves, waves < 10 ? 2 : 0); });
+       return OrBlank(
+           r.waves, [](double waves) { return fmt::format("{:.{}f}", waves, waves < 10 ? 2 : 0); });
      }},
 });
 
@@ -71,7 +75,8 @@ void AddTable(const analysis::Summary& summary, std::span<const analysis::Share>
   });
   if (figures.empty()) return;
   constexpr size_t kFigureWidth = 11;
-  const std::vector<std::string> names = name_rows(page.WithNumbersOf((figures.size() * kFigureWidth) + 7));
+  const std::vector<std::string> names =
+      name_rows(page.WithNumbersOf((figures.size() * kFigureWidth) + 7));
   std::vector<TextTable::Column> columns{{"share"}};
   for (const ReachColumn& figure : figures) columns.push_back({figure.title});
   columns.push_back({std::string(title), kLeft});
@@ -96,7 +101,8 @@ void AddFamilies(const analysis::Summary& summary, SummaryPage& page) {
   std::string list;
   for (const analysis::FamilyTotal& row : families) {
     if (row.total < all / 100) break;
-    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", ToString(row.family), FormatShare(row.total, all));
+    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", ToString(row.family),
+                        FormatShare(row.total, all));
   }
   if (families.size() < 2) return;
   page.Gap();
@@ -105,8 +111,13 @@ void AddFamilies(const analysis::Summary& summary, SummaryPage& page) {
 
 // "tensor cores 31%, DRAM 1.44 TB/s (43% of its peak)"
 std::string MeansText(const analysis::DeviceSummary& row) {
-  constexpr std::array<std::string_view, analysis::kMeasures> kWords{
-      "multiprocessors active", "warps", "instructions issued", "tensor cores", "DRAM", "PCIe", "NVLink"};
+  constexpr std::array<std::string_view, analysis::kMeasures> kWords{"multiprocessors active",
+                                                                     "warps",
+                                                                     "instructions issued",
+                                                                     "tensor cores",
+                                                                     "DRAM",
+                                                                     "PCIe",
+                                                                     "NVLink"};
   std::string text;
   for (size_t measure = 0; measure < analysis::kMeasures; ++measure) {
     const std::optional<double> mean = row.use.means[measure];
@@ -114,7 +125,8 @@ std::string MeansText(const analysis::DeviceSummary& row) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", kWords[measure],
                         measure < analysis::kDram ? FormatPercent(*mean) : BytesASecond(*mean));
     const auto peak = static_cast<double>(row.device->memory_bytes_per_s);
-    if (measure == analysis::kDram && peak > 0) text += " (" + FormatPercent(*mean / peak) + " of its peak)";
+    if (measure == analysis::kDram && peak > 0)
+      text += " (" + FormatPercent(*mean / peak) + " of its peak)";
   }
   return text;
 }
@@ -124,23 +136,29 @@ std::string FlopsText(const analysis::Utilization& use) {
   std::string text = "products, convolutions and attention come to ";
   if (use.flops_per_step) text += FormatFlops(*use.flops_per_step) + " a step, or ";
   text += FormatFlops(*use.flops_per_s) + "/s";
-  if (use.flops_utilization) text += ": " + FormatPercent(*use.flops_utilization) + " of the peak (MFU)";
+  if (use.flops_utilization)
+    text += ": " + FormatPercent(*use.flops_utilization) + " of the peak (MFU)";
   return text;
 }
 
 }  // namespace
 
+std::vector<std::string> UtilizationLines(const analysis::DeviceSummary& row) {
+  std::vector lines{MeansText(row), FlopsText(row.use)};
+  std::erase(lines, "");
+  return lines;
+}
+
 void AddHardware(const analysis::Summary& summary, SummaryPage& page) {
   AddFamilies(summary, page);
   for (size_t shown = 0; const analysis::DeviceSummary& row : summary.devices) {
-    const std::array lines{MeansText(row), FlopsText(row.use)};
-    if (std::ranges::all_of(lines, &std::string::empty) || shown++ >= page.rows()) continue;
+    const std::vector<std::string> lines = UtilizationLines(row);
+    if (lines.empty() || shown++ >= page.rows()) continue;
     page.Gap();
-    page.Line(fmt::format("device {}{}{}", DeviceName(row), row.rank ? fmt::format(", rank {}", *row.rank) : "",
+    page.Line(fmt::format("device {}{}{}", DeviceName(row),
+                          row.rank ? fmt::format(", rank {}", *row.rank) : "",
                           row.steps.steady_count > 0 ? ", in the steady state" : ""));
-    for (const std::string& line : lines) {
-      if (!line.empty()) page.Paragraph("  ", line);
-    }
+    for (const std::string& line : lines) page.Paragraph("  ", line);
   }
   if (!summary.hardware || !summary.hardware->has_rates()) return;
   std::vector<analysis::Share> rows = BreakDown(summary, {.by = analysis::Grouping::kKernel});

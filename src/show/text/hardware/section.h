@@ -12,6 +12,9 @@ namespace gpurec::report {
 // were recorded.
 void AddHardware(const analysis::Summary& summary, SummaryPage& page);
 
+// What its metrics and its FLOPs come to, as far as they are known.
+std::vector<std::string> UtilizationLines(const analysis::DeviceSummary& row);
+
 // Names all the rows of a table, for a page that is as narrow as it must be.
 using RowNames = std::function<std::vector<std::string>(const SummaryPage& page)>;
 

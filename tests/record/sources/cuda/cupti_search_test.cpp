@@ -1,6 +1,6 @@
-#include <gmock/gmock.h>
-
 #include "record/sources/common/cupti_search.h"
+
+#include <gmock/gmock.h>
 
 namespace gpurec::sources {
 namespace {

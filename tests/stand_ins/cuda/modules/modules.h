@@ -18,7 +18,8 @@ using Kernel = void (*)(void*);
 // Runs a kernel to its end, warp by warp. Lanes that reach one activemask together see each other.
 void RunGrid(Kernel kernel, void* argument, unsigned blocks, unsigned threads);
 
-// What the stand-in for SASS metrics hears of a launch.
+// What the stand-ins for SASS metrics and PC sampling hear of a launch.
 void CountInstructions(const std::string& cubin, const std::string& kernel, unsigned threads);
+void SampleStalls(uint32_t crc, const std::string& kernel);
 
 }  // namespace stand_in

@@ -47,6 +47,7 @@ CUptiResult Require(bool holds) { return holds ? CUPTI_SUCCESS : CUPTI_ERROR_INV
 
 void stand_in::CountInstructions(const std::string& cubin, const std::string& kernel,
                                  unsigned threads) {
+  SampleStalls(CrcOf(cubin), kernel);
   const auto found = state.enabled.find(Current());
   if (found == state.enabled.end()) return;
   // A kernel that is timed runs without the patches, and its counts stay 0.

@@ -96,7 +96,8 @@ Counters* Counters::Start(const Cupti& cupti, CUpti_SubscriberHandle subscriber,
   std::unique_ptr<Counters> self;
   try {
     self.reset(new Counters(driver, *drain));
-    const MachineCodeMethod::Parts parts{cupti, self->driver_, self->gate_, devices, recorder, *drain};
+    const MachineCodeMethod::Parts parts{cupti,   self->driver_, self->gate_,
+                                         devices, recorder,      *drain};
     if (kind == ring::Counters::kSass) {
       self->method_ = new Sass(parts);
     } else if (kind == ring::Counters::kStalls) {

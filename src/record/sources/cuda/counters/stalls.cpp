@@ -31,7 +31,8 @@ void Stalls::Batch::Prepare(size_t reason_count) {
     instructions[index] = {.size = sizeof(CUpti_PCSamplingPCData),
                            .stallReason = &samples[index * reason_count]};
   }
-  data = {.size = sizeof(data), .collectNumPcs = instructions.size(), .pPcData = instructions.data()};
+  data = {
+      .size = sizeof(data), .collectNumPcs = instructions.size(), .pPcData = instructions.data()};
 }
 
 void Stalls::Enable(CUcontext context, CUdevice device) {
@@ -54,8 +55,9 @@ void Stalls::Enable(CUcontext context, CUdevice device) {
 void Stalls::Configure(CUcontext context, Sampling& sampling) {
   const Cupti& cupti = parts().cupti;
   size_t count = 0;
-  CUpti_PCSamplingGetNumStallReasonsParams ask{
-      .size = CUpti_PCSamplingGetNumStallReasonsParamsSize, .ctx = context, .numStallReasons = &count};
+  CUpti_PCSamplingGetNumStallReasonsParams ask{.size = CUpti_PCSamplingGetNumStallReasonsParamsSize,
+                                               .ctx = context,
+                                               .numStallReasons = &count};
   cupti.Check(functions_.count_reasons(&ask), "count the reasons for stalls");
   std::vector<uint32_t> numbers(count);
   std::vector<std::array<char, CUPTI_STALL_REASON_STRING_SIZE>> room(count);

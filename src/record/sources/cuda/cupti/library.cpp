@@ -28,8 +28,8 @@ Cupti Open(const std::string& path, int driver_major) {
   cupti.get_version(&version);
   const int major = MajorOf(version);
   if (major < kOldestCuda || major > kNewestCuda) {
-    throw Error(fmt::format("it is for CUDA {}, and this gpurec reads {} to {}", major,
-                            kOldestCuda, kNewestCuda));
+    throw Error(fmt::format("it is for CUDA {}, and this gpurec reads {} to {}", major, kOldestCuda,
+                            kNewestCuda));
   }
   if (major > driver_major) {
     throw Error(fmt::format("it is for CUDA {}, and the driver is for {}", major, driver_major));
