@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "analysis/timeline/device_timeline.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -66,6 +68,23 @@ std::string InZone(const model::Name* zone) {
 
 std::string Mean(const Entry& sum) {
   return FormatDuration(sum.total / std::max<int64_t>(static_cast<int64_t>(sum.count), 1));
+}
+
+Entry SumByOrigin(const TimeSpent& spent, Charge charge) {
+  Entry sum;
+  std::map<std::pair<std::string, std::string_view>, Entry> places;
+  for (const Entry& entry : spent.entries) {
+    const Bucket& bucket = *entry.bucket;
+    if (bucket.charge != charge) continue;
+    sum.Add(entry);
+    places.try_emplace({DescribeOrigin(bucket), bucket.name->text}, &bucket)
+        .first->second.Add(entry);
+  }
+  const auto worst = std::ranges::max_element(places, {}, [](const auto& place) {
+    return std::pair(!place.first.first.empty(), place.second.total);
+  });
+  if (worst != places.end()) sum.bucket = worst->second.bucket;
+  return sum;
 }
 
 Finding FindingFor(std::string_view id, const Entry& sum, std::string text,

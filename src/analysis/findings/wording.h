@@ -14,6 +14,10 @@ namespace gpurec::analysis {
 Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
                    std::string_view remedy);
 
+// The sum for one charge. Its bucket is of the kernel and the origin, as that is told, with the
+// largest total. One that has an origin comes before any that has none.
+Entry SumByOrigin(const TimeSpent& spent, Charge charge);
+
 // A remedy in the words of each framework. Those that are empty are the general one.
 struct Advice {
   std::string_view general;

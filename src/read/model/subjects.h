@@ -36,6 +36,7 @@ struct Subject {
   const Path* zones = nullptr;
   const Name* file = nullptr;
   const Name* detail = nullptr;
+  const Name* arguments = nullptr;
   uint64_t amount = 0;  // Bytes, or the events of a loss. 0 where unknown, as are those below.
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};

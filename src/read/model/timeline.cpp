@@ -28,6 +28,7 @@ Subject SubjectOf(SliceKind kind, const Site& site) {
   return {.name = TextOr(site.name, TextOr(site.function, "(unnamed)")),
           .file = site.file,
           .detail = site.detail,
+          .arguments = site.arguments,
           .line = site.line,
           .kind = kind};
 }

@@ -25,14 +25,11 @@ int RankOf(const GpuOp& row, const OperatorCost& cost) {
 }
 
 // They share by their times, unless there is just one for each product.
-void ShareCost(std::vector<GpuOp>& rows) {
-  const OperatorCost& cost = *rows.front().origin.zones->cost;
+void ShareCost(std::vector<GpuOp*> doers) {
+  const OperatorCost& cost = *doers.front()->origin.zones->cost;
   int best = 1;
-  for (const GpuOp& row : rows) best = std::max(best, RankOf(row, cost));
-  std::vector<GpuOp*> doers;
-  for (GpuOp& row : rows) {
-    if (RankOf(row, cost) == best) doers.push_back(&row);
-  }
+  for (const GpuOp* row : doers) best = std::max(best, RankOf(*row, cost));
+  std::erase_if(doers, [&](const GpuOp* row) { return RankOf(*row, cost) < best; });
   const bool evenly = doers.size() == cost.parts ||
                       !std::ranges::all_of(doers, [](const GpuOp* row) { return row->timed(); });
   const auto weight = [&](const GpuOp& row) {
@@ -52,45 +49,45 @@ void ShareCost(std::vector<GpuOp>& rows) {
 }  // namespace
 
 GpuOp& OperatorCalls::Hold(const Origin& origin, const event::Op& op) {
-  while (rows_ >= kMostRowsHeld) ReleaseOldest();
+  if (held_.size() == kMostRowsHeld) ReleaseOldest();
+  Held& held = held_.emplace_back();
+  ++fresh_;
   const Key key(origin.zone, op.graph != 0 ? op.launch : event::LaunchId::kNone);
-  // The node of a graph that has only the origin of its replay is no part of an operator there.
-  // A reading with an allowance is of a live run, and wants its rows at once.
-  if (origin.zone == 0 || (op.graph != 0 && !origin.captured) || builder_.allowance() != nullptr ||
-      std::ranges::count(paid_, key) > 0) {
-    return builder_.Add<GpuOp>();
-  }
-  std::vector<GpuOp>& rows = calls_[key];
-  if (rows.empty()) order_.push_back(key);
-  ++rows_;
-  return rows.emplace_back();
+  if (HasACost(origin, op) && std::ranges::count(paid_, key) == 0)
+    calls_[held.key = key].push_back(&held.row);
+  return held.row;
 }
 
 void OperatorCalls::ReleaseOldest() {
-  std::vector<GpuOp> rows = std::move(calls_.extract(order_.front()).mapped());
-  paid_.push_back(order_.front());
-  if (paid_.size() > kPaidKept) paid_.pop_front();
-  order_.pop_front();
-  rows_ -= rows.size();
-  ShareCost(rows);
-  for (const GpuOp& row : rows) builder_.Add(row);
+  const Held& oldest = held_.front();
+  if (auto call = calls_.extract(oldest.key)) {
+    ShareCost(std::move(call.mapped()));
+    paid_.push_back(oldest.key);
+    if (paid_.size() > kPaidKept) paid_.pop_front();
+  }
+  if (!oldest.is_gone) builder_.Add(oldest.row);
+  held_.pop_front();
 }
 
 void OperatorCalls::Release(Time time) {
-  while (!order_.empty()) {
-    const GpuOp& last = calls_.at(order_.front()).back();
-    if (std::max(last.end, last.launched) > time - kLongestLag) return;
-    ReleaseOldest();
+  for (; !held_.empty(); ReleaseOldest()) {
+    const auto call = calls_.find(held_.front().key);
+    if (call == calls_.end()) continue;
+    const GpuOp& last = *call->second.back();
+    if (std::max(last.end, last.launched) > time - kLongestLag) break;
+  }
+  const size_t fresh = std::min(std::exchange(fresh_, 0), held_.size());
+  for (size_t index = held_.size() - fresh; index < held_.size(); ++index) {
+    Held& held = held_[index];
+    held.is_gone = held.row.has_collectives;
+    if (held.is_gone) builder_.Add(held.row);
   }
 }
 
 // Those that came later began later, but for how far results come out of order.
 std::optional<Time> OperatorCalls::EarliestStart() const {
-  for (const Key& key : order_) {
-    const GpuOp& first = calls_.at(key).front();
-    if (first.timed()) return first.start - kLongestLag;
-  }
-  return std::nullopt;
+  const auto first = std::ranges::find_if(held_, [](const Held& held) { return held.row.timed(); });
+  return first != held_.end() ? std::optional(first->row.start - kLongestLag) : std::nullopt;
 }
 
 }  // namespace gpurec::model

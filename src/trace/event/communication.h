@@ -32,26 +32,29 @@ struct DataTypeFacts {
   std::string_view name;  // Ours, which is NCCL's in lower case and without its prefix.
   std::string_view in_pytorch;
   uint8_t bytes = 0;
+  std::string_view in_cpp;  // As torch.profiler spells the type of an operator's input.
 };
 
 // By their values.
-constexpr auto kDataTypes = std::to_array<DataTypeFacts>({{},
-                                                          {"bool", "Bool", 1},
-                                                          {"int8", "Char", 1},
-                                                          {"uint8", "Byte", 1},
-                                                          {"int16", "Short", 2},
-                                                          {"int32", "Int", 4},
-                                                          {"uint32", "UInt32", 4},
-                                                          {"int64", "Long", 8},
-                                                          {"uint64", "UInt64", 8},
-                                                          {"float8e4m3", "Float8_e4m3fn", 1},
-                                                          {"float8e5m2", "Float8_e5m2", 1},
-                                                          {"float16", "Half", 2},
-                                                          {"bfloat16", "BFloat16", 2},
-                                                          {"float32", "Float", 4},
-                                                          {"float64", "Double", 8},
-                                                          {"complex64", "ComplexFloat", 8},
-                                                          {"complex128", "ComplexDouble", 16}});
+constexpr auto kDataTypes = std::to_array<DataTypeFacts>({
+    {},
+    {"bool", "Bool", 1, "bool"},
+    {"int8", "Char", 1, "signed char"},
+    {"uint8", "Byte", 1, "unsigned char"},
+    {"int16", "Short", 2, "short int"},
+    {"int32", "Int", 4, "int"},
+    {"uint32", "UInt32", 4, "unsigned int"},
+    {"int64", "Long", 8, "long int"},
+    {"uint64", "UInt64", 8, "long unsigned int"},
+    {"float8e4m3", "Float8_e4m3fn", 1, "c10::Float8_e4m3fn"},
+    {"float8e5m2", "Float8_e5m2", 1, "c10::Float8_e5m2"},
+    {"float16", "Half", 2, "c10::Half"},
+    {"bfloat16", "BFloat16", 2, "c10::BFloat16"},
+    {"float32", "Float", 4, "float"},
+    {"float64", "Double", 8, "double"},
+    {"complex64", "ComplexFloat", 8, "c10::complex<float>"},
+    {"complex128", "ComplexDouble", 16, "c10::complex<double>"},
+});
 
 constexpr const DataTypeFacts& FactsOf(DataType type) {
   const auto index = static_cast<size_t>(type);

@@ -14,7 +14,7 @@ constexpr Advice kFuse{
 
 // The trace does not say whether each reads what the last one wrote.
 Finding Unfused(const DeviceSummary& device) {
-  const Entry sum = device.steady.Sum(Charge::kUnfused);
+  const Entry sum = SumByOrigin(device.steady, Charge::kUnfused);
   if (sum.count == 0) return {};
   Finding finding = FindingFor(
       "fusion", sum,

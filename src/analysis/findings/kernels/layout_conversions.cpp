@@ -12,7 +12,7 @@ constexpr Advice kChannelsLast{
     .pytorch = "move the model and its inputs .to(memory_format=torch.channels_last)"};
 
 Finding Layouts(const DeviceSummary& device) {
-  const Entry sum = device.steady.Sum(Charge::kLayout);
+  const Entry sum = SumByOrigin(device.steady, Charge::kLayout);
   if (sum.count == 0) return {};
   return FindingFor("layout_conversions", sum,
                     fmt::format("{} only reordered the channels of tensors for a convolution, most "

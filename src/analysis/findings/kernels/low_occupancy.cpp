@@ -9,7 +9,7 @@ namespace {
 
 // A kernel with few warps may still keep the GPU busy, which only metrics can show.
 Finding LowOccupancy(const DeviceSummary& device) {
-  const Entry sum = device.steady.Sum(Charge::kLowOccupancy);
+  const Entry sum = SumByOrigin(device.steady, Charge::kLowOccupancy);
   if (sum.count == 0) return {};
   Finding finding = FindingFor(
       "low_occupancy", sum,

@@ -23,7 +23,7 @@ constexpr Advice kBeforeTf32{
     .pytorch = "if the precision will do, use torch.autocast with float16"};
 
 Finding PlainFp32(const DeviceSummary& device) {
-  const Entry sum = device.steady.Sum(Charge::kPlainFp32);
+  const Entry sum = SumByOrigin(device.steady, Charge::kPlainFp32);
   if (sum.count == 0) return {};
   return FindingFor("no_tensor_cores", sum,
                     fmt::format("{} multiplied in float32 without the tensor cores, most of all {}",

@@ -8,7 +8,7 @@ namespace gpurec::analysis {
 namespace {
 
 Finding BadFit(const DeviceSummary& device) {
-  const Entry sum = device.steady.Sum(Charge::kBadFit);
+  const Entry sum = SumByOrigin(device.steady, Charge::kBadFit);
   if (sum.count == 0) return {};
   const Bucket& worst = *sum.bucket;
   const bool has_shapes = worst.zones != nullptr && worst.zones->cost != nullptr;

@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "read/model/origins/paths.h"
+#include "trace/event/communication.h"
 
 namespace gpurec::imports {
 namespace {
@@ -111,31 +112,14 @@ void NameZone(Capture& capture, Record& zone, std::string_view name, SiteKind ki
 
 std::string ArgumentsOf(std::string_view name, std::span<const std::string> types,
                         std::span<const std::string> values) {
-  constexpr auto kTypes = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"float", "float32"},
-       {"c10::BFloat16", "bfloat16"},
-       {"c10::Half", "float16"},
-       {"double", "float64"},
-       {"long int", "int64"},
-       {"long", "int64"},
-       {"int", "int32"},
-       {"short int", "int16"},
-       {"signed char", "int8"},
-       {"unsigned char", "uint8"},
-       {"bool", "bool"},
-       {"c10::Float8_e4m3fn", "float8e4m3"},
-       {"c10::Float8_e4m3fnuz", "float8e4m3"},
-       {"c10::Float8_e5m2", "float8e5m2"},
-       {"c10::Float8_e5m2fnuz", "float8e5m2"},
-       {"c10::complex<float>", "complex64"},
-       {"c10::complex<double>", "complex128"}});
   if (!event::Site::KeepsNumbersOf(name)) values = {};
   std::string arguments;
   for (size_t index = 0; index < types.size(); ++index, arguments += ';') {
-    const auto* type =
-        std::ranges::find(kTypes, types[index], &decltype(kTypes)::value_type::first);
-    if (type != kTypes.end()) {
-      arguments += type->second;
+    // A build by clang has its own word for one of them.
+    const event::DataType type = event::FindDataType(
+        &event::DataTypeFacts::in_cpp, types[index] == "long" ? "long int" : types[index]);
+    if (type != event::DataType()) {
+      arguments += event::FactsOf(type).name;
     } else if (index < values.size()) {
       // "True" and "False" become numbers.
       for (const char letter : values[index]) {

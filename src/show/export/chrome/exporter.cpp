@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "trace/event/communication.h"
+
 namespace gpurec::chrome {
 namespace {
 
@@ -49,6 +51,21 @@ std::string_view KinetoKey(std::string_view key, SliceKind kind) {
   return key == "detail" && kind == SliceKind::kOperator ? "Input Dims" : key;
 }
 
+void AddInputs(JsonWriter& json, std::string_view arguments) {
+  std::vector<std::string_view> types;
+  std::vector<std::string_view> values;
+  for (size_t end = 0; (end = arguments.find(';')) != std::string_view::npos;
+       arguments.remove_prefix(end + 1)) {
+    const std::string_view word = arguments.substr(0, end);
+    const std::string_view type =
+        FactsOf(event::FindDataType(&event::DataTypeFacts::name, word)).in_cpp;
+    const std::string_view scalars = word.starts_with('[') ? "ScalarList" : "Scalar";
+    types.push_back(type.empty() && !word.empty() ? scalars : type);
+    values.push_back(type.empty() ? word : "");
+  }
+  json.Array("Input type", types).Array("Concrete Inputs", values);
+}
+
 void AddArguments(JsonWriter& json, const model::Slice& slice, const model::Track& track) {
   const model::Subject& subject = slice.subject;
   if (CategoryOf(subject.kind, track.kind) == kOwnCategory)
@@ -62,6 +79,8 @@ void AddArguments(JsonWriter& json, const model::Slice& slice, const model::Trac
                static_cast<double>(subject.amount) /
                    static_cast<double>((slice.end - slice.start).count()));
   }
+  if (subject.arguments != nullptr) AddInputs(json, subject.arguments->text);
+  if (subject.shared_bytes == event::ToMaybe(0)) json.Field("shared memory", 0);  // It is no fact.
   for (const model::Fact& fact : FactsOf(subject)) {
     if (fact.key == "grid" || fact.key == "block") continue;
     json.Key(KinetoKey(fact.key, subject.kind));
@@ -102,7 +121,7 @@ void Exporter::ReleaseKernel() {
 void Exporter::AddSlice(const model::Slice& slice, const CommArguments* comm) {
   const Place place = PlaceOf(slice.track);
   const model::Track& track = tracks()[slice.track];
-  if (slice.subject.kind == SliceKind::kCall) AddFrame(place, slice);
+  if (slice.subject.kind == SliceKind::kCall) AddFrames(place, slice);
   // With no duration, work that has no times cannot be taken for work that took none.
   const bool is_instant = track.kind == TrackKind::kUntimed || track.kind == TrackKind::kMarks;
   JsonWriter& json = BeginEvent(place, is_instant ? "i" : "X", slice.subject.name);
@@ -121,11 +140,19 @@ void Exporter::AddSlice(const model::Slice& slice, const CommArguments* comm) {
   if (slice.call != 0 && !is_instant) AddFlow(place, slice);
 }
 
-// Kineto has an event for each frame of a stack. We give only the one that says the most.
-void Exporter::AddFrame(const Place& place, const model::Slice& call) {
+// Kineto has an event for each frame of a stack. We give only the two that say the most: the
+// user's own, and the innermost beneath it that has a line.
+void Exporter::AddFrames(const Place& place, const model::Slice& call) {
   const model::Path* stack = call.subject.stack;
   if (stack == nullptr) return;
-  const model::Site& site = (stack->own != nullptr ? stack->own : stack)->site;
+  const model::Path* own = stack->own != nullptr ? stack->own : stack;
+  AddFrame(place, call, own->site);
+  while (stack != own && (stack->site.file == nullptr || stack->site.line == 0))
+    stack = stack->outer;
+  if (stack != own) AddFrame(place, call, stack->site);
+}
+
+void Exporter::AddFrame(const Place& place, const model::Slice& call, const model::Site& site) {
   if (site.function == nullptr) return;
   const std::string place_in_code =
       site.file != nullptr ? fmt::format("{}({}): ", site.file->text, site.line) : "";

@@ -51,7 +51,8 @@ class Exporter final : public model::Timeline {
   void OnCollective(const model::Collective& row) override;
   void ReleaseKernel();
   void AddSlice(const model::Slice& slice, const CommArguments* comm = nullptr);
-  void AddFrame(const Place& place, const model::Slice& call);
+  void AddFrames(const Place& place, const model::Slice& call);
+  void AddFrame(const Place& place, const model::Slice& call, const model::Site& site);
   void AddSteps();
   JsonWriter& BeginEvent(const Place& place, std::string_view phase, std::string_view name);
   void AddFlow(const Place& place, const model::Slice& slice);
