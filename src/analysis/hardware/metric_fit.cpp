@@ -160,8 +160,8 @@ void MetricFit::ForEachObservation(Model model, const Visit& visit) const {
 
     Observation observed{};
     for (size_t measure = 0; measure <= kClock; ++measure) {
-      if (solutions_[measure])
-        observed[measure] = Observed(sample, measure) - solutions_[measure]->mean;
+      if (solutions_[measure].exists())
+        observed[measure] = Observed(sample, measure) - solutions_[measure].mean;
     }
     if (model == kByRate) {
       const bool follows = sample.start < std::exchange(last_end, sample.end) + kEdge;
@@ -187,13 +187,13 @@ void MetricFit::Fit(Model model) {
     const auto has = [&](const Sample& sample) { return sample.Has(measure); };
     if (ModelOf(measure) != model || !std::ranges::all_of(samples_, has)) continue;
     measures.push_back(measure);
-    Solution& solution = solutions_[measure].emplace();
+    Solution& solution = solutions_[measure];
     solution.unknowns.resize(unknowns_);
     solution.noise.resize(unknowns_);
     for (const Sample& sample : samples_) solution.mean += Observed(sample, measure) / count;
   }
   const auto for_each_solution = [&](auto visit) {
-    for (const size_t measure : measures) visit(measure, *solutions_[measure]);
+    for (const size_t measure : measures) visit(measure, solutions_[measure]);
   };
 
   LeastSquares& equations = equations_.emplace_back(unknowns_, std::pow(kLeastNoise / kPrior, 2));
@@ -236,7 +236,7 @@ MetricFit::Variance MetricFit::VarianceOf(std::span<const Weighted> sum, Model m
 }
 
 Measured MetricFit::Estimate(std::span<const Weighted> sum, size_t measure, Variance spread) const {
-  const Solution& solution = *solutions_[measure];
+  const Solution& solution = solutions_[measure];
   const double scale = full_scale_[measure];
   const double noise = std::max(
       {SumOf(sum.subspan(1), solution.noise), solution.noise[0], std::pow(kLeastNoise * scale, 2)});
@@ -279,9 +279,9 @@ MetricFit::Answer MetricFit::For(std::span<const Entry> entries) const {
   const double unknown = 1 - Ratio(fitted, answer.time);
   const std::array spreads{VarianceOf(sum, kByAmount), VarianceOf(sum, kByRate)};
   const Measured clock =
-      solutions_[kClock] ? Estimate(sum, kClock, spreads[kByRate]) : Measured{1, 0};
+      solutions_[kClock].exists() ? Estimate(sum, kClock, spreads[kByRate]) : Measured{1, 0};
   for (size_t measure = 0; measure < kMeasures; ++measure) {
-    if (!solutions_[measure] || clock.value <= 0) continue;
+    if (!solutions_[measure].exists() || clock.value <= 0) continue;
     Measured found = Estimate(sum, measure, spreads[ModelOf(measure)]);
     if (measure < kDram) {
       found.value /= clock.value;

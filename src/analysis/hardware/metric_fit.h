@@ -37,6 +37,8 @@ class MetricFit {
 
   // What was found of one measure. The first unknown holds at all times, and the rest add to it.
   struct Solution {
+    bool exists() const { return !unknowns.empty(); }
+
     double mean = 0;
     std::vector<double> unknowns;
     std::vector<double> noise;  // The variance of the samples that each unknown is in.
@@ -75,8 +77,8 @@ class MetricFit {
   Duration all_work_{};
   std::vector<Pieces> pieces_;  // By kind.
   uint32_t unknowns_ = 0;
-  std::vector<LeastSquares> equations_;                           // By model.
-  std::array<std::optional<Solution>, kMeasures + 1> solutions_;  // By measure.
+  std::vector<LeastSquares> equations_;            // By model.
+  std::array<Solution, kMeasures + 1> solutions_;  // By measure.
 };
 
 }  // namespace gpurec::analysis

@@ -21,6 +21,9 @@ TEST(Family, IsToldByTheFunctionAndNotByItsArguments) {
       {"triton_poi_fused__scaled_dot_product_flash_attention_mm_0", "fused"},
       {"batch_norm_transform_input_channels_last_kernel", "norm"},
       {"cross_device_reduce_1stage", "communication"},
+      {"input_reduce_fusion_3", "fused"},
+      {"void flashinfer::activation::act_and_mul_kernel<half>(int)", "elementwise"},
+      {"hadamard_transform", "other"},
       {"heat_step", "other"}};
   for (const auto& [name, family] : kernels)
     EXPECT_EQ(ToString(TraitsOfKernel(name).family), family);

@@ -38,6 +38,8 @@ void ReadWords(Json& json, std::vector<std::string>& words) {
   });
 }
 
+bool TellsOfLoss(std::string_view kind) { return kind == "loss" || kind == "gap"; }
+
 // The value that model::ToString spells as `word`.
 template <class Enum>
 Enum FromWord(std::string_view word, Enum otherwise) {
@@ -119,13 +121,12 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
     id = static_cast<uint32_t>(json.Whole().value_or(0));  // CUDA puts the graph above the node.
   } else if (key == "Input Dims" || key == "Input dims") {
     json.Spell(shapes);
-  } else if (key == "Input type" || key == "Concrete Inputs") {
-    ReadWords(json, key == "Input type" ? types : values);
+  } else if (std::vector<std::string>* words = WordsArgument(key)) {
+    ReadWords(json, *words);
   } else if (std::string* text = TextArgument(key)) {
     *text = json.Text();
   } else if (key == "kind") {
-    const std::string_view kind = json.Text();
-    is.tells_of_loss = kind == "loss" || kind == "gap";
+    is.tells_of_loss = TellsOfLoss(json.Text());
   } else if (key == "state") {
     is.state = FromWord(json.Text(), is.state);
   } else if (key == "source" || key == "destination") {
@@ -148,6 +149,11 @@ std::string_view ChromeEvent::NoteSeries(Json& json, std::string_view key) {
     }
   }
   return series_name_;
+}
+
+std::vector<std::string>* ChromeEvent::WordsArgument(std::string_view key) {
+  if (key == "Input type") return &types;
+  return key == "Concrete Inputs" ? &values : nullptr;
 }
 
 std::string* ChromeEvent::TextArgument(std::string_view key) {

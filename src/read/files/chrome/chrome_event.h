@@ -64,6 +64,7 @@ struct ChromeEvent {
   void ReadId(Json& json);
   void ReadArgument(Json& json, std::string_view key);
   std::string_view NoteSeries(Json& json, std::string_view key);
+  std::vector<std::string>* WordsArgument(std::string_view key);
   std::string* TextArgument(std::string_view key);
   std::optional<int64_t>* WholeArgument(std::string_view key);
   std::optional<int64_t>* TrackArgument(std::string_view key);

@@ -20,17 +20,17 @@ struct Clue {
 // has named after many operators comes before those.
 constexpr auto kClues = std::to_array<Clue>({
     {Family::kProduct, "triton_tem_ gemm_fusion"},
-    {Family::kFused, "triton_poi_ triton_red_ triton_per_ triton_for_ loop_ input_ wrapped_"},
+    {Family::kFused, "triton_poi_ triton_red_ triton_per_ triton_for_ _fusion wrapped_"},
     {Family::kLayout, "nchwtonhwc nhwctonchw ncdhwtondhwc ndhwctoncdhw batched_transpose"},
     {Family::kReduction, "splitkreduce reduce_wgrad dot_do_o"},
     {Family::kElementwise,
      "elementwise_kernel addpadding scalepackedtensor convert_dq init_device_workspace "
-     "reshape_and_cache catarraybatchedcopy dropout_kernel"},
-    {Family::kOptimizer, "multi_tensor_apply adam"},
+     "reshape_and_cache catarraybatchedcopy dropout_kernel act_and_mul rotary"},
+    {Family::kOptimizer, "multi_tensor_apply adam_ _adam adamw"},
     {Family::kNorm,
      "batch_norm batchnorm bn_fw bn_bw layer_norm layernorm group_norm groupnorm rms_norm rmsnorm "
      "gammabetabackward rowwisemoments"},
-    {Family::kAttention, "flash fmha attn attention sdpa"},
+    {Family::kAttention, "flash_ fmha attn attention sdpa batchprefill batchdecode"},
     {Family::kSoftmax, "softmax"},
     {Family::kConvolution,
      "fprop dgrad wgrad convolve conv1d conv2d conv3d conv_depthwise scudnn winograd igemm_"},
@@ -40,11 +40,10 @@ constexpr auto kClues = std::to_array<Clue>({
     {Family::kReduction, "reduce_kernel devicereduce"},
 });
 
-bool HasAWord(std::string_view text, std::string_view words, bool only_at_start = false) {
+bool HasAWord(std::string_view text, std::string_view words) {
   while (!words.empty()) {
     const std::string_view word = words.substr(0, words.find(' '));
-    if (only_at_start ? text.starts_with(word) : text.find(word) != std::string_view::npos)
-      return true;
+    if (text.find(word) != std::string_view::npos) return true;
     words.remove_prefix(std::min(word.size() + 1, words.size()));
   }
   return false;
@@ -73,9 +72,8 @@ std::string_view ToString(Family family) {
 KernelTraits TraitsOfKernel(std::string_view name) {
   if (event::Communicates(name.substr(0, name.find('<')))) return {Family::kCommunication};
   const std::string text = TellingPartOf(name);
-  const auto* clue = std::ranges::find_if(kClues, [&](const Clue& each) {
-    return HasAWord(text, each.words, each.family == Family::kFused);
-  });
+  const auto* clue =
+      std::ranges::find_if(kClues, [&](const Clue& each) { return HasAWord(text, each.words); });
   KernelTraits traits{clue != kClues.end() ? clue->family : Family::kOther};
   traits.of_a_library =
       traits.family == Family::kFused ||

@@ -44,6 +44,10 @@ class MachineCodeMethod : public CountingMethod {
       : parts_(parts), cubins_(parts.cupti, parts.recorder), what_(what), patches_(patches) {}
   ~MachineCodeMethod() = default;
 
+  const Parts& parts() const { return parts_; }
+  Cubins& cubins() { return cubins_; }
+
+ private:
   // These come one at a time, with the context current, and may throw Error. Flush comes once the
   // context's work has ended.
   virtual void Enable(CUcontext context, CUdevice device) = 0;
@@ -51,10 +55,6 @@ class MachineCodeMethod : public CountingMethod {
   virtual void Flush(CUcontext context) = 0;
   virtual CUptiResult Disable(CUcontext context) = 0;
 
-  const Parts& parts() const { return parts_; }
-  Cubins& cubins() { return cubins_; }
-
- private:
   void Start(CUcontext context);
   void Collect(CUcontext context);
   template <class Work>
