@@ -10,6 +10,7 @@ import { caption, shortName } from "./parts.js";
 
 const WIDTH = 760;
 const HEIGHT = 340;
+const LEAST_SHARE = 0.002; // A tiny kernel would stretch the axes by many decades.
 const MARGIN = { left: 56, right: 12, top: 20, bottom: 40 };
 
 /**
@@ -35,7 +36,7 @@ function logScale(values, from, to) {
 }
 
 /** @param {number} value */
-const brief = (value) => Number(value.toPrecision(3)).toLocaleString("en-US");
+const brief = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
 
 /** @param {KernelReach} kernel */
 const intensity = (kernel) => (kernel.flops_per_s ?? 0) / (kernel.operand_bytes_per_s || Infinity);
@@ -92,7 +93,7 @@ function picture({ peaks, memory_bytes_per_s: bandwidth, total_ns }, kernels) {
   return h("div", {}, [
     svg("svg", { ...frame, "aria-label": "Roofline" }, ...axes, ...limits, ...dots),
     caption(
-      `A circle's area is its kernel's time. The slope is the memory's ${bytes(bandwidth)}/s: ` +
+      `A circle grows with its kernel's time. The slope is the memory's ${bytes(bandwidth)}/s: ` +
         "a kernel near it needs fewer bytes, and one far below either line has room to gain.",
     ),
   ]);
@@ -128,7 +129,9 @@ export function hardwareLimits(hardware) {
     ...figure("Occupancy", "occupancy", percent),
     ...figure("Waves", "waves", brief),
   ];
-  const placed = kernels.filter((kernel) => intensity(kernel) > 0);
+  const placed = kernels.filter(
+    (kernel) => intensity(kernel) > 0 && kernel.total_ns >= LEAST_SHARE * total_ns,
+  );
   const hasRoofs = memory_bytes_per_s > 0 && Object.keys(peaks).length > 0;
   return [
     ...lines.map((line) => h("p", {}, line)),
