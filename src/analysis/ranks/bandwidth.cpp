@@ -29,7 +29,7 @@ uint64_t Times(uint64_t amount, uint64_t stride) {
 
 std::optional<double> Bandwidth::algorithm() const {
   if (known == Known::kNothing || transfer <= Duration::zero()) return std::nullopt;
-  return static_cast<double>(bytes) / std::chrono::duration<double>(transfer).count();
+  return static_cast<double>(bytes) / Seconds(transfer);
 }
 
 // What each rank's link must carry for it, which can be held against the hardware's limit.

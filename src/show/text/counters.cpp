@@ -119,10 +119,8 @@ class Report {
   Report(const Profile& profile, const CountersStyle& style) : profile_(profile), style_(style) {}
 
   std::string Render() {
-    if (profile_.counting == Counting::kStalls) return Heading(profile_) + Stalls();
-    if (profile_.files.empty()) {
-      return Heading(profile_) + Functions() + "\nNo lines: " + WhyNoLines(profile_) + ".\n";
-    }
+    if (profile_.counting == Counting::kStalls) return Heading(profile_) + Stalls() + NoLines();
+    if (profile_.files.empty()) return Heading(profile_) + Functions() + NoLines();
     std::string text = Heading(profile_) + Files();
     text += Spots("Hottest lines", profile_.hottest, true);
     text += Spots("Most divergent lines", profile_.divergent, true);
@@ -188,7 +186,11 @@ class Report {
                       return {ShareOf(reason.second, profile_.samples), reason.first,
                               std::string(Meaning(reason.first))};
                     });
-    return profile_.files.empty() ? text + "\nNo lines: " + WhyNoLines(profile_) + ".\n" : text;
+    return text;
+  }
+
+  std::string NoLines() const {
+    return profile_.files.empty() ? "\nNo lines: " + WhyNoLines(profile_) + ".\n" : "";
   }
 
   std::string Files() const {

@@ -84,19 +84,18 @@ void AddOwners(const MemoryReport& report, size_t pools, SummaryPage& page) {
 }
 
 void AddGrowth(const MemoryReport& report, SummaryPage& page) {
-  page.Table(
-      {{"grows by"}, {"to"}, {"pool", kLeft}, {"what keeps growing", kLeft}}, report.growth,
-      [&](const analysis::Growth& growth) -> Cells {
-        const double rounds =
-            growth.steps != 0 ? static_cast<double>(growth.steps)
-                              : std::max(std::chrono::duration<double>(growth.time).count(), 1e-3);
-        const auto rate = static_cast<uint64_t>(
-            std::min(static_cast<double>(growth.grown_bytes) / rounds, 0x1p63));
-        return {FormatBytes(rate) + (growth.steps != 0 ? " a step" : " a second"),
-                FormatBytes(growth.owner.bytes), page.Fit(Title(report, *growth.owner.pool)),
-                report.cached.Has(*growth.owner.pool) ? "(the blocks of a caching allocator)"
-                                                      : page.FitEnd(OwnerText(growth.owner))};
-      });
+  page.Table({{"grows by"}, {"to"}, {"pool", kLeft}, {"what keeps growing", kLeft}}, report.growth,
+             [&](const analysis::Growth& growth) -> Cells {
+               const double rounds = growth.steps != 0 ? static_cast<double>(growth.steps)
+                                                       : std::max(Seconds(growth.time), 1e-3);
+               const auto rate = static_cast<uint64_t>(
+                   std::min(static_cast<double>(growth.grown_bytes) / rounds, 0x1p63));
+               return {FormatBytes(rate) + (growth.steps != 0 ? " a step" : " a second"),
+                       FormatBytes(growth.owner.bytes), page.Fit(Title(report, *growth.owner.pool)),
+                       report.cached.Has(*growth.owner.pool)
+                           ? "(the blocks of a caching allocator)"
+                           : page.FitEnd(OwnerText(growth.owner))};
+             });
 }
 
 void AddScratch(const MemoryReport& report, SummaryPage& page) {

@@ -228,7 +228,7 @@ void AddWork(const Summary& summary, SummaryPage& page) {
   page.Table(
       {{"total"}, {"count"}, {"bytes"}, {"rate"}, {"copy or fill", kLeft}}, summary.transfers,
       [&](const Totals& row) -> Cells {
-        const double seconds = std::chrono::duration<double>(row.total).count();
+        const double seconds = Seconds(row.total);
         const bool sized = row.bytes > 0 && seconds > 0;
         const double rate = sized ? std::min(static_cast<double>(row.bytes) / seconds, 1e18) : 0;
         return {FormatDuration(row.total), FormatCount(row.count),

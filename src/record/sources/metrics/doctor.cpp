@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "record/sources/metrics/entry.h"
 #include "record/sources/metrics/sampler.h"
 
@@ -16,21 +15,12 @@ Verdict TrySamplers(const sources::Trial& /*trial*/) {
     return {Verdict::Status::kAbsent, "--metrics needs an NVIDIA GPU"};
   }
   ClearCudaEnvironment();
-  const Target target{.user = getpid(), .period = std::chrono::milliseconds(1)};
-  std::string cause;
-  try {
-    OpenCounters(target);
-    return {Verdict::Status::kOk, "--metrics can sample the first GPU's counters"};
-  } catch (const Error& error) {
-    cause = error.what();
-  }
-  try {
-    OpenGpm(target);
-    return {Verdict::Status::kProblem,
-            "--metrics has only NVML's ten samples a second for the first GPU, since " + cause};
-  } catch (const Error&) {
-    return {Verdict::Status::kProblem, "--metrics has nothing for the first GPU, since " + cause};
-  }
+  const auto [sampler, cause] =
+      OpenBest({.user = getpid(), .period = std::chrono::milliseconds(1)});
+  if (cause.empty()) return {Verdict::Status::kOk, "--metrics can sample the first GPU's counters"};
+  return {Verdict::Status::kProblem,
+          fmt::format("--metrics has {} for the first GPU, since {}",
+                      sampler ? "only NVML's ten samples a second" : "nothing", cause)};
 }
 
 }  // namespace

@@ -38,6 +38,14 @@ struct Target {
 std::unique_ptr<Sampler> OpenCounters(const Target& target);  // CUPTI's PM sampling.
 std::unique_ptr<Sampler> OpenGpm(const Target& target);       // NVML's, a sample for each Read.
 
+struct Opened {
+  std::unique_ptr<Sampler> sampler;  // Null if neither can be had.
+  std::string why_no_counters;       // Empty if it has them.
+};
+
+// The first of those two that works.
+Opened OpenBest(const Target& target);
+
 // Makes this process see every GPU, and keeps tools out of its driver. Call it with one thread.
 inline void ClearCudaEnvironment() {
   unsetenv("CUDA_VISIBLE_DEVICES");

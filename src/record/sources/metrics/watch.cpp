@@ -120,22 +120,14 @@ class Reader {
     }
     target_.uuid = device.uuid;
     target_.user = static_cast<pid_t>(device.pid);
-    std::string cause;
-    try {
-      gpus_.push_back({device, OpenCounters(target_)});
-      return;
-    } catch (const Error& error) {
-      cause = error.what();
+    auto [sampler, cause] = OpenBest(target_);
+    if (!cause.empty()) {
+      const char* what = sampler
+                             ? "only NVML's hardware metrics, which are too coarse for most kernels"
+                             : "no hardware metrics";
+      Say(fmt::format("{} has {}, since {}", device.name, what, cause));
     }
-    try {
-      gpus_.push_back({device, OpenGpm(target_)});
-      Say(
-          fmt::format("{} has only NVML's hardware metrics, which are too coarse for most kernels, "
-                      "since {}",
-                      device.name, cause));
-    } catch (const Error&) {
-      Say(fmt::format("{} has no hardware metrics, since {}", device.name, cause));
-    }
+    gpus_.push_back({device, std::move(sampler)});
   }
 
   void Read(Gpu& gpu) {
