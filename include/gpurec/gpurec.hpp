@@ -24,6 +24,10 @@ class Zone {
     if (zone_ != 0) gpurec_zone_end(zone_);
   }
 
+  void Request(const char* id) const {
+    if (zone_ != 0) gpurec_zone_request(zone_, id);
+  }
+
  private:
   gpurec_zone zone_ = 0;
 };
@@ -81,6 +85,7 @@ inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_D
 
 #define GPUREC_ZONE(name) static_cast<void>(0)
 #define GPUREC_ZONE_NAMED(text) GPUREC_UNEVALUATED(text)
+#define GPUREC_REQUEST(name, id) GPUREC_UNEVALUATED(id)
 #define GPUREC_STREAM_ZONE(list, verbosity, name) GPUREC_STREAM_ZONE_BEGIN(list, verbosity, name)
 
 #else
@@ -93,6 +98,9 @@ inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_D
 #define GPUREC_ZONE_N(n, name)                \
   GPUREC_STATIC_SITE(GPUREC_SITE_N(n), name); \
   const ::gpurec::Zone GPUREC_SCOPE_N(n)(GPUREC_SITE_N(n))
+#define GPUREC_REQUEST_N(n, name, id) \
+  GPUREC_ZONE_N(n, name);             \
+  if (gpurec_recording() != 0) GPUREC_SCOPE_N(n).Request(id)
 #define GPUREC_STREAM_ZONE_N(n, list, verbosity, name) \
   GPUREC_STATIC_SITE(GPUREC_SITE_N(n), name);          \
   const ::gpurec::StreamZone GPUREC_SCOPE_N(n)(list, verbosity, GPUREC_SITE_N(n))
@@ -104,6 +112,9 @@ inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_D
                                                    GPUREC_FUNCTION, __FILE__, __LINE__)
 #define GPUREC_STREAM_ZONE(list, verbosity, name) \
   GPUREC_STREAM_ZONE_N(__COUNTER__, list, verbosity, name)
+
+// A zone that works for one request. `id` is a C string, and is evaluated only while recording.
+#define GPUREC_REQUEST(name, id) GPUREC_REQUEST_N(__COUNTER__, name, id)
 
 #endif
 #endif

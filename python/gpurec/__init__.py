@@ -9,7 +9,7 @@ The reading library is loaded by the first call that reads, and pyarrow and Dask
 needs them.
 """
 
-from gpurec._annotate import Pool, counter, mark, pool, step, zone
+from gpurec._annotate import Pool, counter, mark, pool, save, step, zone
 from gpurec._errors import Error, TraceWarning, UsageError
 from gpurec._fleet import fleet
 from gpurec._install import prefix
@@ -38,6 +38,7 @@ __all__ = [
     "record",
     "recording",
     "resume",
+    "save",
     "snapshot",
     "step",
     "zone",

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from types import CodeType
 from typing import Any, Literal, TypeVar, cast
 
@@ -42,16 +42,28 @@ class zone:
 
     Use it in a `with`, or as a decorator. Round an `await`, use `async with`, whose zones may
     overlap. Each `with` that may be open at once needs an object of its own.
+
+    `request` is the id of the request that it works for, or for a batch a list of them. Ids are not
+    names, so there may be any number.
     """
 
     __module__ = "gpurec"
-    __slots__ = ("_id", "_name")
+    __slots__ = ("_id", "_name", "_request")
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, request: object = None) -> None:
         self._name = name
+        self._request = request
+
+    def _add_requests(self) -> None:
+        given = self._request
+        is_batch = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+        for each in cast(Iterable[object], given) if is_batch else (given,):
+            _sdk.zone_request(self._id, each if isinstance(each, bytes) else encode_text(str(each)))
 
     def __enter__(self) -> None:
         self._id: int = switches.value and _sdk.zone_begin(_site_of_caller(self._name))
+        if self._request is not None and self._id:
+            self._add_requests()
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if self._id:
@@ -59,6 +71,8 @@ class zone:
 
     async def __aenter__(self) -> None:
         self._id = switches.value and _sdk.range_begin(_site_of_caller(self._name))
+        if self._request is not None and self._id:
+            self._add_requests()
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
         if self._id:
@@ -67,6 +81,8 @@ class zone:
     def __call__(self, function: Function) -> Function:
         if callable(self._name):
             raise UsageError('a zone needs a name, as in @gpurec.zone("forward")')
+        if self._request is not None:
+            raise UsageError("a decorator serves every request; use: with gpurec.zone(name, request)")
         code = getattr(inspect.unwrap(function), "__code__", None)
         site = _make_site(self._name, code, code.co_firstlineno if code else 0)
         wrap: Callable[[Callable[..., Any], Site], Callable[..., Any]] = _wrap_function
@@ -124,6 +140,14 @@ def mark(name: str) -> None:
     """Records an instant."""
     if switches.value:
         _sdk.mark(_site_of_caller(name))
+
+
+def save(reason: str = "save") -> bool:
+    """Has `gpurec run --save-when call` save the window round this moment, and returns at once.
+
+    False if no such run records this process.
+    """
+    return bool(switches.value) and _sdk.save(_site_of_caller(reason)) == 0
 
 
 def counter(name: str, value: float) -> None:

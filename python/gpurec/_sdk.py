@@ -74,6 +74,17 @@ session_stop = bind(_long, "session_stop", c_int)
 session_defer = bind(_long, "session_defer", c_int)
 
 
+def bind_if_there(name: str, *arguments: Any) -> Any:
+    """The program may have loaded an earlier release, which records no such thing."""
+    if hasattr(_short, f"gpurec_{name}"):
+        return bind(_short, name, c_int, *arguments)
+    return lambda *_: NOT_RECORDING
+
+
+zone_request = bind_if_there("zone_request", c_uint64, c_char_p)
+save = bind_if_there("save", POINTER(Site))
+
+
 def told(name: str, count: int) -> list[Any]:
     """All that a function tells its callback, which takes `count` texts."""
     tell = ctypes.CFUNCTYPE(None, *[c_char_p] * count)

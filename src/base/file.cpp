@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <memory>
 #include <utility>
 
@@ -144,6 +145,18 @@ std::optional<std::string> ReadSmallFile(const std::string& path, size_t limit) 
     text.append(piece.data(), static_cast<size_t>(count));
   }
   return text;
+}
+
+void ReplaceFile(const std::string& path, std::string_view text) {
+  const std::string draft = path + "." + std::to_string(getpid()) + ".part";
+  try {
+    File::Open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666)
+        .WriteAt(0, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+    if (std::rename(draft.c_str(), path.c_str()) != 0) throw SystemError("rename", errno);
+  } catch (const SystemError& error) {
+    unlink(draft.c_str());
+    throw SystemError("write " + path, error.code());
+  }
 }
 
 std::vector<std::string> ListDirectory(const std::string& path) {

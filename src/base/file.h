@@ -83,6 +83,9 @@ class File {
 // The start of a file such as those under /proc, or nothing if it cannot be read.
 std::optional<std::string> ReadSmallFile(const std::string& path, size_t limit = size_t{1} << 20);
 
+// Gives the file its whole text in one step. Throws SystemError, and then leaves it as it was.
+void ReplaceFile(const std::string& path, std::string_view text);
+
 // The names in a directory, in no order. Empty if it cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 

@@ -1,5 +1,6 @@
 #include "base/quantity.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -54,6 +55,11 @@ std::string FormatBytes(uint64_t bytes) {
 
 std::string FormatShare(Duration part, Duration whole) {
   return FormatPercent(whole > Duration::zero() ? std::chrono::duration<double>(part) / whole : 0);
+}
+
+std::string FormatUtc(Time since_1970) {
+  const time_t seconds = ToNs(since_1970) / 1'000'000'000;
+  return fmt::format("{:%F %T} UTC", fmt::gmtime(seconds));
 }
 
 std::string FormatFlops(double flops) {

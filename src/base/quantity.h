@@ -31,6 +31,7 @@ std::string FormatDuration(Duration duration);           // 3.40 s
 std::string FormatBytes(uint64_t bytes);                 // 71.0 kB
 std::string FormatShare(Duration part, Duration whole);  // 58%
 std::string FormatPercent(double share);                 // The same.
+std::string FormatUtc(Time since_1970);                  // 2027-01-02 14:03:07 UTC
 std::string FormatFlops(double flops);                   // 1.50 TFLOP
 
 // Reads "4096", "200MB" or "1.5 GiB".

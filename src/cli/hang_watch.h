@@ -33,6 +33,11 @@ class HangWatch {
     return hangs;
   }
 
+  // Some of what was part of a hang is still awaited.
+  bool hangs() const {
+    return std::ranges::any_of(since_, [](const auto& each) { return each.second == Time::max(); });
+  }
+
  private:
   Duration limit_;
   std::map<model::Awaited, Time> since_;

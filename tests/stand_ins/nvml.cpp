@@ -1,9 +1,11 @@
 // A stand-in for libnvidia-ml.so.1, which knows the stand-in driver's GPU. It is held back by
-// power.
+// power. Each line of the file in STAND_IN_EVENTS is reported once, as an event's type and its data,
+// and STAND_IN_ROWS names a file with the four figures of remapped rows.
 
 #include <nvml.h>
 
 #include <chrono>
+#include <fstream>
 #include <map>
 #include <span>
 #include <string_view>
@@ -23,6 +25,11 @@ void Spin() {
   const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(5);
   while (std::chrono::steady_clock::now() < until) {
   }
+}
+
+std::ifstream FileIn(const char* variable) {
+  const char* path = std::getenv(variable);
+  return path != nullptr ? std::ifstream(path) : std::ifstream();
 }
 
 }  // namespace
@@ -63,6 +70,34 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t /*device*/, nvmlTemperatureSe
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t /*device*/,
                                                        unsigned long long* reasons) {
   return Give(reasons, nvmlClocksEventReasonSwPowerCap | nvmlClocksEventReasonGpuIdle);
+}
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t* set) {
+  static unsigned long long types = 0;
+  return Give(set, reinterpret_cast<nvmlEventSet_t>(&types));
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t /*device*/, unsigned long long eventTypes,
+                                      nvmlEventSet_t set) {
+  *reinterpret_cast<unsigned long long*>(set) |= eventTypes;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* data, unsigned /*timeoutms*/) {
+  static std::streampos told = 0;
+  std::ifstream file = FileIn("STAND_IN_EVENTS");
+  for (file.seekg(told); file >> data->eventType >> data->eventData;) {
+    told = file.tellg();
+    if (data->eventType == nvmlEventTypeNone) return NVML_ERROR_GPU_IS_LOST;
+    if ((data->eventType & *reinterpret_cast<unsigned long long*>(set)) != 0) return NVML_SUCCESS;
+  }
+  return NVML_ERROR_TIMEOUT;
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t /*device*/, unsigned* corrRows, unsigned* uncRows,
+                                       unsigned* isPending, unsigned* failureOccurred) {
+  FileIn("STAND_IN_ROWS") >> *corrRows >> *uncRows >> *isPending >> *failureOccurred;
+  return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned /*index*/, nvmlDevice_t* device) {

@@ -123,6 +123,7 @@ std::string Describe(const Bucket& bucket) {
     case Charge::kQueued: return "idle between queued work";
     case Charge::kUnexplained: return "idle";
     case Charge::kRecorder: return "idle for the recorder";
+    case Charge::kUntimed: return "not timed";
     default: return Short(bucket.name);
   }
 }

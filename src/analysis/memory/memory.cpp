@@ -170,7 +170,7 @@ class Sums final : public model::Consumer {
   }
   void Add(const OneOf<model::Call, model::Gap, model::HostSample, model::DeviceMetric,
                        model::Collective, model::Zone, model::Mark, model::CounterValue,
-                       model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+                       model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
 
   int64_t SamplesNeeded() const {

@@ -57,7 +57,7 @@ class MemorySurveyor final : public model::Consumer {
   void Add(
       const OneOf<model::Call, model::Gap, model::HostSample, model::DeviceMetric,
                   model::Collective, model::AllocFailure, model::Scratch, model::Zone, model::Mark,
-                  model::CounterValue, model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+                  model::CounterValue, model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   void NoteActivity(const model::Process& process, Time time);
 

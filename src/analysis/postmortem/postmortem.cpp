@@ -91,6 +91,19 @@ const GpuOp* ProcessState::FirstPending() const {
                                                               : nullptr;
 }
 
+// Another program on the same GPU may have caused an Xid, so one counts only beside a fault.
+event::Culprit Postmortem::Culprit() const {
+  using enum event::Culprit;
+  const event::Culprit reported = complaints.empty() ? kNone : CulpritOf(complaints.front().last);
+  event::Culprit culprit = reported == kProgram ? kNone : reported;
+  for (const ProcessState& state : processes) {
+    if (!state.fault) continue;
+    const event::Culprit by_code = CulpritOfFault(state.fault->reported_by);
+    culprit = std::max(culprit, by_code == kUnknown && reported == kProgram ? kProgram : by_code);
+  }
+  return culprit;
+}
+
 void Examiner::OnRows(model::Batch batch) {
   model::ForEachRow(batch, [this](const auto& row) { Add(row); });
 }
@@ -169,7 +182,7 @@ void Examiner::Add(const model::Call& call) {
           std::max(process.longest_forgotten_call, oldest.mapped().second);
     }
   }
-  if (call.end) return;
+  if (!call.is_open()) return;
   ++process.open_call_count;
   if (process.open_calls.size() == kMaxOpenCalls)
     process.open_calls.erase(process.open_calls.begin());
@@ -373,6 +386,7 @@ Postmortem Examiner::Finish(const model::Catalog& catalog, std::optional<Time> n
     failure->went_on = process != processes_.end() &&
                        process->second.last_launch > failure->request.time + OutOfMemory::kSurvival;
   }
+  postmortem.complaints = complaints_.Sorted();
   postmortem.roll = std::make_shared<const Roll>(roll_.Finish(catalog, now));
   postmortem.rendezvous = FindRendezvous(postmortem.processes, *postmortem.roll, comm_patterns_);
   return postmortem;

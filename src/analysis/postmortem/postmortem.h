@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/memory/memory.h"
+#include "analysis/postmortem/blame.h"
 #include "analysis/postmortem/standing.h"
 #include "analysis/ranks/standstill.h"
 #include "read/model/catalog.h"
@@ -92,6 +93,10 @@ struct Postmortem {
   std::optional<OutOfMemory> out_of_memory;
   std::optional<Rendezvous> rendezvous;
   std::shared_ptr<const Roll> roll;  // That the rendezvous points into.
+  std::vector<Complaint> complaints;
+
+  // Of a fault, or of what a GPU reported. kNone if there was neither.
+  event::Culprit Culprit() const;
 };
 
 // `comm_patterns` are as in SummaryOptions. The result points into `roll`.
@@ -152,12 +157,13 @@ class Examiner final : public model::Consumer {
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
   void Add(const model::DeviceSample& sample);
+  void Add(const model::DeviceEvent& event) { complaints_.Add(event); }
   void Add(const model::Gap& gap);
   void Add(const model::Collective& row) { roll_.Add(row); }
   void Add(const model::HostSample& sample);
   void Add(
       const OneOf<model::DeviceMetric, model::Scratch, model::Zone, model::Mark,
-                  model::CounterValue, model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+                  model::CounterValue, model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   bool Drives(const model::Call& call);
   Process& Of(const model::Process* process);
@@ -172,6 +178,7 @@ class Examiner final : public model::Consumer {
   std::vector<std::optional<bool>> drives_;  // By the name of a call.
   Time latest_;
   RollKeeper roll_;
+  Complaints complaints_;
   std::optional<OutOfMemory> out_of_memory_;
   OwnerTally owners_;
 

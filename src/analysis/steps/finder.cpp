@@ -7,6 +7,9 @@
 namespace gpurec::analysis {
 namespace {
 
+// For a round of a live run that has far more launches than it should.
+constexpr Duration kPatience = std::chrono::seconds(30);
+
 // An autotuner's launches can outnumber those of the loop, and are no part of it.
 bool IsATrial(const Bucket* bucket) { return Shows(bucket->stack, model::sign::kCompiles); }
 
@@ -18,8 +21,9 @@ void StepFinder::AddUntimed(Time launched, const Bucket* bucket, model::Id call)
 }
 
 bool StepFinder::NeedsCycle() const {
-  return !cycle_ || (previous_ && in_round_ > 8 * cycle_->length &&
-                     previous_->time - round_start_ > round_start_ - first_);
+  const Duration patience = std::min(round_start_ - first_, live_ ? kPatience : Duration::max());
+  return !cycle_ ||
+         (previous_ && in_round_ > 8 * cycle_->length && previous_->time - round_start_ > patience);
 }
 
 // Of the untimed launches, it takes the first `untimed`.
@@ -56,16 +60,46 @@ std::optional<StepLimit> StepFinder::Search(std::span<const Work> work, bool las
   }
   Gather(work, untimed_.size());
   const auto window = std::span(launches_).first(std::min(launches_.size(), 2 * kWindow));
-  for (size_t index = 1; index < window.size(); ++index) {
-    window[index].after_wait = WaitedSince(window[index - 1], window[index]);
-  }
+  NoteWaits(window, nullptr);
   const std::optional<Cycle> found = FindCycle(window);
   if (!found) {
     chances_to_pass_ = std::min<size_t>(searches_failed_++, 8);
     return std::nullopt;
   }
-  cycle_ = found;
-  const Launch& first = launches_[found->first];
+  return Adopt(*found, launches_[found->first]);
+}
+
+std::optional<StepLimit> StepFinder::Review(std::span<const Work> work, bool last) {
+  Gather(work, untimed_.size());
+  const bool is_lost = NeedsCycle();
+  const uint64_t seen = followed_ + launches_.size();
+  if (launches_.empty() || (!is_lost && !last && seen < next_review_)) return std::nullopt;
+  next_review_ = seen + std::min<uint64_t>(seen / 2, 4 * kWindow);
+  while (is_lost && !recent_.empty() && recent_.front().time < round_start_) recent_.pop_front();
+  launches_.resize(std::min(launches_.size(), kWindow));
+  NoteWaits(launches_, recent_.empty() ? nullptr : &recent_.back());
+  launches_.insert(launches_.begin(), recent_.begin(), recent_.end());
+  const std::optional<Cycle> found = FindCycle(launches_);
+  if (!found) return std::nullopt;
+  // One loop has many anchors, and to change between them would cost a step.
+  if (cycle_ && !is_lost &&
+      2 * std::max(found->length, cycle_->length) <= 3 * std::min(found->length, cycle_->length)) {
+    return std::nullopt;
+  }
+  const StepLimit first = Adopt(*found, launches_[std::max(found->first, recent_.size())]);
+  opens_ = found->first < recent_.size();
+  return opens_ ? std::nullopt : std::optional(first);
+}
+
+void StepFinder::NoteWaits(std::span<Launch> launches, const Launch* before) {
+  for (Launch& launch : launches) {
+    launch.after_wait = before != nullptr && WaitedSince(*before, launch);
+    before = &launch;
+  }
+}
+
+StepLimit StepFinder::Adopt(const Cycle& cycle, const Launch& first) {
+  cycle_ = cycle;
   first_ = round_start_ = first.time;
   in_round_ = 0;
   left_.reset();
@@ -79,8 +113,14 @@ void StepFinder::Follow(std::span<const Work> work, Time until, std::deque<StepL
   const auto later = std::ranges::stable_partition(
       untimed_, [&](const Launch& each) { return each.time < until; });
   const size_t taken = untimed_.size() - later.size();
-  if (cycle_) Gather(work, taken);
+  if (cycle_ || live_) Gather(work, taken);
   untimed_.erase(untimed_.begin(), later.begin());
+  if (live_) {
+    NoteWaits(launches_, recent_.empty() ? nullptr : &recent_.back());
+    followed_ += launches_.size();
+    recent_.insert(recent_.end(), launches_.begin(), launches_.end());
+    while (recent_.size() > kWindow) recent_.pop_front();
+  }
   if (!cycle_) return;
   const Cycle cycle = *cycle_;
   for (const Launch& launch : launches_) Take(launch, cycle, limits);
@@ -109,7 +149,8 @@ void StepFinder::Take(const Launch& launch, const Cycle& cycle, std::deque<StepL
 
 void StepFinder::EndRound(std::deque<StepLimit>& limits) {
   if (previous_) round_start_ = std::max(round_start_, previous_->time + Duration(1));
-  limits.push_back({.time = round_start_, .source = StepSource::kSequence});
+  const auto kind = std::exchange(opens_, false) ? StepLimit::Kind::kOpens : StepLimit::Kind::kCloses;
+  limits.push_back({.time = round_start_, .source = StepSource::kSequence, .kind = kind});
   in_round_ = 0;
   left_.reset();
 }

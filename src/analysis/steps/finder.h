@@ -15,7 +15,8 @@ namespace gpurec::analysis {
 // Ownership: borrows `host`.
 class StepFinder {
  public:
-  explicit StepFinder(HostLog& host) : host_(host) {}
+  // One that is `live` remembers launches, for Review.
+  explicit StepFinder(HostLog& host, bool live = false) : host_(host), live_(live) {}
 
   // A cycle is looked for in this many launches at once.
   static constexpr size_t kWindow = size_t{1} << 17;
@@ -32,6 +33,10 @@ class StepFinder {
   // this is the last.
   std::optional<StepLimit> Search(std::span<const Work> work, bool last);
 
+  // For a run that is under way, in place of Search. Now and then it looks at the recent launches
+  // too, and changes to their cycle if the program has moved on to another loop.
+  std::optional<StepLimit> Review(std::span<const Work> work, bool last);
+
   // Takes `work` and the untimed launches before `until`, and appends where steps end. Work must
   // come in the order of its starts.
   void Follow(std::span<const Work> work, Time until, std::deque<StepLimit>& limits);
@@ -43,10 +48,17 @@ class StepFinder {
   bool WaitedSince(const Launch& before, const Launch& launch) {
     return before.reads_back || host_.WaitsBetween(before.time, launch.time);
   }
+  void NoteWaits(std::span<Launch> launches, const Launch* before);
+  StepLimit Adopt(const Cycle& cycle, const Launch& first);
   void Take(const Launch& launch, const Cycle& cycle, std::deque<StepLimit>& limits);
   void EndRound(std::deque<StepLimit>& limits);
 
   HostLog& host_;
+  bool live_;
+  std::deque<Launch> recent_;
+  uint64_t followed_ = 0;  // Launches, as is the next.
+  uint64_t next_review_ = 0;
+  bool opens_ = false;  // The round under way began unseen.
   std::vector<Launch> untimed_;
   std::vector<Launch> launches_;
   std::optional<Cycle> cycle_;

@@ -59,13 +59,14 @@ bool StepLog::BeginsSeries(const Step& step) const {
   return series_.size() < kMostSeries && (second_request || step.idle() < last.least_idle / 2);
 }
 
-void StepLog::Close(Step step) {
+void StepLog::Close(Step step, const Observer& observer) {
   const TimeSpent& spent = open_.spent();
   step.number = first_number_ + count_++;
   step.busy = spent.times.busy;
   step.exposed_comm = spent.times.exposed_comm();
   step.kind = kinds_.Classify(spent, step.blocks);
   Sample(step);
+  if (observer) observer(step, spent);
   if (!step.steady) {
     Abandon();
     return;
@@ -89,6 +90,14 @@ void StepLog::Close(Step step) {
   if (step.length() > series.slowest.step.length()) series.slowest = {step, spent};
   if (step.idle() > series.idlest.step.idle()) series.idlest = {step, spent};
   open_.Clear();
+}
+
+TimeSpent StepLog::SoFar() const {
+  BucketSums all = outside_;
+  for (const Series& series : series_) all.Add(series.spent);
+  all.Add(latest_.spent());
+  all.Add(open_.spent());
+  return all.spent();
 }
 
 void StepLog::Sample(const Step& step) {

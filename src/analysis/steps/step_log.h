@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <random>
 #include <vector>
 
@@ -32,8 +33,13 @@ class StepLog {
   // What is open belongs to no step.
   void Abandon();
 
-  // Closes the step under way, and fills in its number and how it was spent.
-  void Close(Step step);
+  // Closes the step under way, and fills in its number and how it was spent. `observer` may be
+  // empty.
+  using Observer = std::function<void(const Step&, const TimeSpent&)>;
+  void Close(Step step, const Observer& observer = {});
+
+  // All that has been charged, in steps or not.
+  TimeSpent SoFar() const;
 
   uint64_t count() const { return count_; }
 

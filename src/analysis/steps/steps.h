@@ -51,6 +51,7 @@ struct Step {
 
   // Not part of the warm-up, cut by a hole in the recording, or a last step unlike the others.
   bool steady = true;
+  bool interrupted = false;  // By such a hole.
 
   Duration length() const { return end - start; }
   Duration idle() const { return length() - busy; }

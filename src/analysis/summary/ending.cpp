@@ -7,6 +7,7 @@
 #include "analysis/findings/wording.h"
 #include "analysis/postmortem/postmortem.h"
 #include "base/quantity.h"
+#include "trace/event/ailments.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -37,7 +38,20 @@ Finding MemoryFinding(const model::AllocFailure& failure) {
           .end = failure.time};
 }
 
+Finding ErrorFinding(const model::DeviceEvent& event) {
+  return {.id = "gpu_error",
+          .kind = Finding::Kind::kEnding,
+          .text = "the GPU is broken: it reported " + event::Describe(event),
+          .remedy = "move the job to another GPU, and have this one reset and checked",
+          .start = event.time,
+          .end = event.time};
+}
+
 }  // namespace
+
+void EndingWatch::Add(const model::DeviceEvent& event) {
+  if (CulpritOf(event) == event::Culprit::kGpu) errors_.try_emplace(event.device, event);
+}
 
 void EndingWatch::Add(const model::Call& call) {
   model::Call& first = faults_.try_emplace(call.process->id, call).first->second;
@@ -57,6 +71,10 @@ void EndingWatch::Conclude(std::span<DeviceSummary> devices) const {
   const auto device_of = [&](const model::Process* process) -> DeviceSummary& {
     return *by_process.try_emplace(process, &devices.front()).first->second;
   };
+  for (DeviceSummary& device : devices) {
+    if (const auto error = errors_.find(device.device); error != errors_.end())
+      device.findings.push_back(ErrorFinding(error->second));
+  }
   for (const auto& [id, call] : faults_)
     device_of(call.process).findings.push_back(FaultFinding(call));
   for (const auto& [id, failure] : failures_) {

@@ -208,6 +208,7 @@ Summary Summarizer::Finish(const model::Catalog& catalog) {
   summary.buckets = std::move(buckets_);
   summary.hardware = std::move(hardware_);
   summary.narrowed = options_.narrowed;
+  summary.has_requests = has_requests_;
   if (!options_.narrowed) summary.roll = roll_.Finish(catalog);
   Conclude(summary, catalog, options_);
   return summary;

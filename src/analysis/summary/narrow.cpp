@@ -27,7 +27,7 @@ struct Narrower::Place {
     return {op.process, op.device, op.launched, open ? Time::max() : op.launched};
   }
   static Place Of(const model::Call& call) {
-    return {call.process, nullptr, call.start, call.end.value_or(Time::max())};
+    return {call.process, nullptr, call.start, call.latest_end()};
   }
   static Place Of(const model::Zone& zone) {
     return {zone.process, zone.device, zone.start.value_or(Time::min()),
@@ -53,6 +53,9 @@ struct Narrower::Place {
   }
   static Place Of(const model::DeviceMetric& row) {
     return {nullptr, row.device, row.start, row.end, true};
+  }
+  static Place Of(const model::Request& row) {
+    return {row.process, nullptr, row.start, row.end.value_or(Time::max())};
   }
   static Place Of(const model::Mark& mark) { return {mark.process, nullptr, mark.time}; }
   static Place Of(const model::CounterValue& row) { return {row.process, nullptr, row.time}; }

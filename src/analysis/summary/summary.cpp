@@ -44,7 +44,7 @@ Summarizer::Summarizer(SummaryOptions options)
     : options_(std::move(options)),
       changes_(Mendings()),
       buckets_(std::make_unique<Buckets>(options_.comm_patterns)),
-      hardware_(options_.brief ? nullptr : std::make_unique<Hardware>()) {
+      hardware_(options_.brief || options_.on_step ? nullptr : std::make_unique<Hardware>()) {
   changes_.resize(Replayed::kMostChanges);
   changes_[SummaryOptions::kAsked] = options_.asked;
 }
@@ -362,6 +362,10 @@ bool Summarizer::Follows(DeviceState& device, const model::Process& process) {
 
 // A timeline that has had no rows since it was last settled has nothing to fold.
 void Summarizer::OnSettled(Time time) {
+  if (options_.on_step) {
+    SettleNow(time);
+    return;
+  }
   for (DeviceState* each : unsettled_timelines_) {
     each->unsettled = false;
     each->timeline.Settle(time, each->shared ? kSharedTimelineSlack : 0);
@@ -419,7 +423,7 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
 }
 
 TimelineOptions Summarizer::OptionsFor(const model::Process& process,
-                                       const model::Device* device) const {
+                                       const model::Device* device) {
   TimelineOptions timeline{
       .max_steps = options_.max_steps,
       .first_step = options_.first_step,
@@ -436,6 +440,13 @@ TimelineOptions Summarizer::OptionsFor(const model::Process& process,
                         .cause = ToString(bucket.charge),
                         .call = part.call,
                         .origin = bucket.origin()});
+    };
+  }
+  if (options_.on_step) {
+    timeline.on_step = [this, &process, device](const Step& step, StepSource source,
+                                                const TimeSpent& spent) {
+      if (device != nullptr || HostOf(process).devices.empty())
+        options_.on_step({process, device, step, source, spent});
     };
   }
   if (options_.start_of_steps) {

@@ -13,6 +13,7 @@
 #include "analysis/findings/wording.h"
 #include "analysis/hardware/hardware.h"
 #include "analysis/ranks/roll.h"
+#include "analysis/requests/requests.h"
 #include "analysis/summary/breakdown.h"
 #include "analysis/summary/call_filter.h"
 #include "analysis/summary/cohorts.h"
@@ -79,6 +80,10 @@ struct Summary {
   // devices were.
   bool mostly_set_aside = false;
 
+  // Some zones carry the ids of requests. Those that are wanted take a reading of their own.
+  bool has_requests = false;
+  std::vector<RequestSpan> requests;
+
   bool narrowed = false;
   Ranks ranks;
   Roll roll;
@@ -98,6 +103,15 @@ const DeviceSummary* LeadingDevice(const Summary& summary);
 
 // When the earliest trace starts. The times that people read and type count from here.
 Time StartOf(const model::Catalog& catalog);
+
+// A step of a run that is under way.
+struct LiveStep {
+  const model::Process& process;  // The first to use the device.
+  const model::Device* device;    // Null if it uses none.
+  const Step& step;
+  StepSource source;
+  const TimeSpent& spent;
+};
 
 struct SummaryOptions {
   std::string step_name;  // Of the zone or the mark that is a step. Empty for the usual ones.
@@ -125,6 +139,9 @@ struct SummaryOptions {
 
   // Is given each part of a device's idle time, as it becomes known.
   std::function<void(const model::IdlePart&)> on_idle;
+
+  // If set, it is given each step as soon as that is settled, and there is no Finish.
+  std::function<void(const LiveStep&)> on_step;
 };
 
 // Fills in what follows from the summary's devices and totals, and from the catalog: its health,
@@ -138,11 +155,15 @@ class Summarizer final : public model::Consumer {
 
   void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
-  bool MayRunAside() const override { return !options_.brief && !options_.on_idle; }
+  bool MayRunAside() const override { return !options_.brief && !options_.on_idle && !options_.on_step; }
 
   // Only when brief, and just settled. Keeps only sums of these processes, which have ended, and
   // takes out of the set those whose rows it needs.
   void Forget(std::set<const model::Process*>& processes);
+
+  // These two go with `on_step`. A device has only what DeviceTimeline::SoFar gives.
+  std::vector<DeviceSummary> DevicesSoFar() const;
+  std::vector<std::pair<const model::Process*, Duration>> CostsSoFar() const;
 
   // May be called once.
   Summary Finish(const model::Catalog& catalog);
@@ -204,6 +225,8 @@ class Summarizer final : public model::Consumer {
   }
   void Add(const model::Allocation& row);
   void Add(const model::AllocFailure& failure);
+  void Add(const model::Request& /*request*/) { has_requests_ = true; }
+  void Add(const model::DeviceEvent& event) { ending_.Add(event); }
   void Add(const model::Sampled<event::Spending>& row);
   void Add(const event::Sample auto& /*unused*/) {}
   void Add(const OneOf<model::CounterValue, model::QueueEvent,
@@ -211,12 +234,13 @@ class Summarizer final : public model::Consumer {
     has_sdk_rows_ = true;
   }
 
-  TimelineOptions OptionsFor(const model::Process& process, const model::Device* device) const;
+  TimelineOptions OptionsFor(const model::Process& process, const model::Device* device);
   DeviceTimeline& TimelineOf(const model::GpuOp& op);
   DeviceTimeline& ChangeTimeline(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
   DeviceTimeline& Touch(DeviceState& device);
   DeviceTimeline& Touch(Host& host);
+  void SettleNow(Time time);
   void ReleaseTimelines();
   void ShareRoom(DeviceTimeline& added);
   template <class Span = HostSpan>
@@ -267,6 +291,7 @@ class Summarizer final : public model::Consumer {
   uint64_t forgotten_timed_ops_ = 0;
   uint64_t forgotten_unsampled_ = 0;
   bool has_sdk_rows_ = false;
+  bool has_requests_ = false;
   bool was_paused_ = false;
 };
 

@@ -11,6 +11,7 @@ namespace {
 using LimitKind = StepLimit::Kind;
 
 constexpr size_t kSmallestFold = 4096;
+constexpr Duration kHeldForALoop = std::chrono::seconds(2);
 
 // More blocks would not make a shorter kernel any faster.
 constexpr Duration kShortestSmallGrid = std::chrono::microseconds(20);
@@ -76,6 +77,36 @@ void DeviceTimeline::Settle(Time time, size_t keep) {
   Fold(time, host_rows > max_held_ / 2 ? 0 : std::max<size_t>(keep, 1));
 }
 
+void DeviceTimeline::SettleNow(Time time) {
+  if (time == Time::max()) {
+    Fold(time, 0);
+    FinishSteps();
+    return;
+  }
+  // A loop is seen better in more work, and a step that has been let go of cannot be found.
+  if (FindsSteps() && !finder_.cycle() && !held_.empty() &&
+      time < held_.front().start + kHeldForALoop) {
+    return;
+  }
+  Fold(time, 0);
+  while (held_.empty() && !limits_.empty() && limits_.front().time < time)
+    PassLimit(busy_.covered(), nullptr);
+}
+
+DeviceSummary DeviceTimeline::SoFar() const {
+  DeviceSummary row{.start = first_start_.value_or(Time()),
+                    .span = first_start_ ? busy_.covered() - *first_start_ : Duration(),
+                    .whole = log_.SoFar()};
+  TakeOffLeadIn(row.whole);
+  return row;
+}
+
+void DeviceTimeline::TakeOffLeadIn(TimeSpent& whole) const {
+  for (const Blame& part : lead_in_) {
+    std::ranges::find(whole.entries, part.bucket, &Entry::bucket)->total -= part.end - part.start;
+  }
+}
+
 void DeviceTimeline::HoldAtMost(size_t count) {
   max_held_ = count;
   next_fold_ = 0;
@@ -88,7 +119,10 @@ void DeviceTimeline::Search(Time before, bool last) {
   const auto end =
       reckoned_ ? std::ranges::lower_bound(held_, before, {}, &Work::start) : held_.end();
 
-  if (const auto first = finder_.Search({held_.begin(), end}, last)) Add(*first);
+  const std::span<const Work> work(held_.begin(), end);
+  if (const auto first = IsLive() ? finder_.Review(work, last) : finder_.Search(work, last))
+    Add(*first);
+  if (finder_.cycle()) source_ = StepSource::kSequence;
 }
 
 void DeviceTimeline::Fold(Time before, size_t keep) {
@@ -112,7 +146,7 @@ void DeviceTimeline::Fold(Time before, size_t keep) {
   if (FindsSteps()) {
     const bool last = before == Time::max() && keep == 0;
     const bool is_enough = held_.size() + finder_.untimed() >= StepFinder::kWindow / 2 || keep == 0;
-    if (is_enough && finder_.NeedsCycle()) Search(before, last);
+    if (IsLive() || (is_enough && finder_.NeedsCycle())) Search(before, last);
     const size_t known = limits_.size();
     finder_.Follow({held_.begin(), end}, next_launch, limits_);
     limits_in_order_ &=
@@ -313,7 +347,14 @@ void DeviceTimeline::CloseStep(Time end, Time host_end, bool steady) {
   step_.end = std::max(end, step_.start);
   step_.host_end = std::max(host_end, step_.host_start);
   step_.steady = steady;
-  log_.Close(step_);
+  step_.interrupted = interrupted_;
+  if (IsLive()) {
+    log_.Close(step_, [this](const Step& step, const TimeSpent& spent) {
+      options_.on_step(step, source_, spent);
+    });
+  } else {
+    log_.Close(step_);
+  }
   previous_ops_ = step_.ops;
   step_ = {.start = step_.end, .host_start = step_.host_end};
   interrupted_ = false;
@@ -340,9 +381,7 @@ DeviceSummary DeviceTimeline::Finish() {
       steps.micro_batches = cycle->micro_batches;
     }
   }
-  for (const Blame& part : lead_in_) {
-    std::ranges::find(whole.entries, part.bucket, &Entry::bucket)->total -= part.end - part.start;
-  }
+  TakeOffLeadIn(whole);
   const Entry kernels = whole.Sum(Charge::kKernel);
   return {.kernels = kernels.count,
           .kernel_time = kernels.total,

@@ -57,6 +57,9 @@ struct TimelineOptions {
   // Is told of each part of idle time, with the work that ends its gap.
   std::function<void(const Blame&, const Work&)> on_idle;
 
+  // If set, the run is live: it is followed with SettleNow, and this is told of each step.
+  std::function<void(const Step&, StepSource, const TimeSpent&)> on_step;
+
   // All the work from then on is given, so the device was idle until the first of it. If this is
   // not known, the time before the first work is charged to nothing.
   std::optional<Time> whole_from = Time::min();
@@ -106,6 +109,13 @@ class DeviceTimeline {
   // Lets go of work that starts before `time`, except for the newest `keep` of all.
   void Settle(Time time, size_t keep);
 
+  // The same however little there is, and with the steps that end before `time`. Time::max() is
+  // for the end of the run.
+  void SettleNow(Time time);
+
+  // Of the work that has been let go of: only its start, its span and the whole.
+  DeviceSummary SoFar() const;
+
   // Holds no more operations than this from now on.
   void HoldAtMost(size_t count);
 
@@ -119,6 +129,7 @@ class DeviceTimeline {
   static constexpr size_t kLongestStretch = size_t{1} << 13;
 
   bool FindsSteps() const { return options_.may_find_cycle && source_ <= StepSource::kSequence; }
+  bool IsLive() const { return static_cast<bool>(options_.on_step); }
   void Search(Time before, bool last);
   void Fold(Time before, size_t keep);
   void TrimHost(Time horizon);
@@ -131,6 +142,7 @@ class DeviceTimeline {
   void CloseStep(Time end, Time host_end, bool steady);
   void Replay(std::optional<DependencyGraph::Limit> limit = std::nullopt);
   void FinishSteps();
+  void TakeOffLeadIn(TimeSpent& whole) const;
 
   Buckets& buckets_;
   TimelineOptions options_;
@@ -166,7 +178,7 @@ class DeviceTimeline {
   std::unique_ptr<Dependencies> dependencies_;  // Null if nothing is replayed.
 
   StepLog log_;
-  StepFinder finder_{host_};
+  StepFinder finder_{host_, IsLive()};
   StepSource source_{};
   const model::Name* step_name_ = nullptr;
   std::deque<StepLimit> limits_;

@@ -3,6 +3,7 @@
 #include "cli/run_flags.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
+#include "cli/watch/process.h"
 #include "record/collector/orphans.h"
 #include "record/collector/sink.h"
 #include "record/launch/child.h"
@@ -23,6 +24,7 @@ class Record final : public Verb {
                  "The trace to write; %h, %r and %p stand for the host, rank and pid");
     flags.Switch("--force", force_, "Replace the file if it exists");
     flags_.Declare(flags);
+    watch_flags_.Declare(flags);
   }
 
   std::vector<std::string>* command() override { return &options_.command; }
@@ -31,15 +33,16 @@ class Record final : public Verb {
     if (options_.command.empty()) throw UsageError("name a program: gpurec run -- python train.py");
     flags_.Apply(options_);
     const std::optional<Duration> hang_after = flags_.HangAfter();
-    const std::string path = launch::ExpandOutputPattern(
-        output_.empty() ? launch::DefaultOutputPattern(options_.command) : output_);
+    const std::string path = launch::ExpandPattern(
+        "-o", output_.empty() ? launch::DefaultOutputPattern(options_.command) : output_);
+    const std::optional<WatchOptions> watch = watch_flags_.Apply(path, hang_after, options_.settings);
     try {
       launch::CheckStartable(options_.command.front());  // Before --force replaces anything.
       launch::SignalRelay relay;
       const Courier courier;
       Recording recording = Prepare(path, relay);
       recording.Start();
-      return Supervise(recording, hang_after);
+      return Supervise(recording, hang_after, watch);
     } catch (const launch::CannotStart& error) {
       Say(error.what());
       return error.exit_code();
@@ -74,11 +77,17 @@ class Record final : public Verb {
     launch::Become(options_.command);
   }
 
-  static int Supervise(Recording& recording, std::optional<Duration> hang_after) {
+  static int Supervise(Recording& recording, std::optional<Duration> hang_after, const std::optional<WatchOptions>& watch) {
+    std::optional<WatcherProcess> watcher;
+    if (watch) watcher.emplace(*watch, recording);
     Receipt receipt(recording, hang_after);
     std::optional<int> code = recording.Supervise(kTick);
-    while (!code) code = recording.Supervise(receipt.Update() ? kTick : Duration::zero());
+    while (!code) {
+      if (watcher) watcher->Relay();
+      code = recording.Supervise(receipt.Update() ? kTick : Duration::zero());
+    }
     recording.Conclude();
+    if (watcher) recording.stragglers() == 0 ? watcher->Conclude() : watcher->Relay();
     receipt.Conclude();
     return *code;
   }
@@ -86,6 +95,7 @@ class Record final : public Verb {
   launch::RecordingOptions options_;
   std::string output_;
   RunFlags flags_;
+  WatchFlags watch_flags_;
   bool force_ = false;
 };
 

@@ -13,7 +13,7 @@ class Summary final : public Verb {
     DeclareInput(flags, input_);
     flags.Json(request_.json);
     flags.Top(top_);
-    flags.Choice("--by", {"kernel", "line", "function", "zone", "op", "module", "step"},
+    flags.Choice("--by", {"kernel", "line", "function", "zone", "op", "module", "step", "request"},
                  request_.by, "One table in place of the others");
     flags.Switch("--idle", request_.idle,
                  "Weigh the rows by the GPU's idle time, where the host was");

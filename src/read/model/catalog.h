@@ -56,6 +56,7 @@ struct Catalog {
   std::deque<Label> labels;
   std::deque<Pool> pools;
   std::deque<EarlierKernel> earlier_kernels;
+  std::deque<Trigger> triggers;
   std::deque<CounterSet> counter_sets;
   std::deque<Instruction> instructions;
   std::deque<Stall> stalls;
@@ -70,7 +71,7 @@ template <template <class...> class Holder, template <class> class Each, class..
 auto HoldLargeTables(event::List<Samples...>)
     -> Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>, Each<Allocation>,
               Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<HostSample>, Each<Collective>,
-              Each<DeviceMetric>, Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>>;
+              Each<DeviceMetric>, Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>, Each<Request>>;
 
 // The rows of the large tables.
 template <template <class...> class Holder, template <class> class Each>

@@ -38,7 +38,7 @@ std::string_view ToString(event::Ending ending) {
   return Pick(ending, {"exit", "signal", "abrupt", "exec", "stopped"});
 }
 
-std::string_view ToString(event::MarkKind kind) { return Pick(kind, {"mark", "step"}); }
+std::string_view ToString(event::MarkKind kind) { return Pick(kind, {"mark", "step", "save"}); }
 std::string_view ToString(event::Level level) { return Pick(level, {"backing", "pool"}); }
 std::string_view ToString(event::ScratchOp op) { return Pick(op, {"alloc", "free", "reclaim"}); }
 
@@ -66,6 +66,16 @@ std::string_view ToString(event::CommFunction function) {
 std::string_view ToString(event::DataType type) { return event::FactsOf(type).name; }
 
 std::string_view ToString(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
+
+std::string_view ToString(event::Ailment ailment) {
+  return Pick(ailment, {"xid", "ecc_corrected", "ecc_uncorrected", "rows_remapped", "remap_pending",
+                        "remap_failed", "lost", "throttled_by_power", "throttled_by_heat",
+                        "throttled_by_hardware"});
+}
+
+std::string_view ToString(event::TriggerKind kind) {
+  return Pick(kind, {"zone", "slow-step", "call", "out-of-memory", "hang", "fault", "gpu-error"});
+}
 
 std::string_view ToString(event::Throttle throttle) {
   const int lowest_bit = std::countr_zero(static_cast<uint32_t>(throttle));
@@ -116,7 +126,7 @@ LossText Explain(event::LossKind kind) {
       return {"names", "limit",
               "a process made up more names than there is room for, so later ones are left out of "
               "events that are otherwise whole; keep ids and counts out of the names of zones"};
-    case kNameCut: return {"names", "cut", "a name was cut to its first 64 KiB"};
+    case kNameCut: return {"names", "cut", "a name was cut to its first 64 KiB, or a request's id to 120 bytes"};
     case kRingDamaged:
       return {"ring", "damaged",
               "something wrote over the ring, and more may be missing; check the program for "
@@ -138,6 +148,7 @@ LossText Explain(event::LossKind kind) {
     case kZoneRingFull: return {"zones", "ring_full", kRingFull};
     case kZoneEndRingFull: return {"zones", "ring_full", kRingFull, "zone_times"};
     case kMarkRingFull: return {"zones", "ring_full", kRingFull, "marks"};
+    case kRequestRingFull: return {"zones", "ring_full", kRingFull, "requests"};
     case kValueRingFull: return {"zones", "ring_full", kRingFull, "counter_values"};
     case kMemoryRingFull: return {"allocations", "ring_full", kRingFull};
     case kFreeRingFull: return {"allocations", "ring_full", kRingFull, "frees"};

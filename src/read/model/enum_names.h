@@ -5,6 +5,7 @@
 
 #include "read/model/collective_rows.h"
 #include "read/model/rows.h"
+#include "trace/event/health_events.h"
 
 // What the model's enums are called in tables and reports. Empty for an unknown value.
 namespace gpurec::model {
@@ -26,6 +27,8 @@ std::string_view ToString(event::HostState state);
 std::string_view ToString(event::CommFunction function);
 std::string_view ToString(event::DataType type);
 std::string_view ToString(event::GapKind kind);
+std::string_view ToString(event::Ailment ailment);
+std::string_view ToString(event::TriggerKind kind);
 std::string_view ToString(event::Throttle throttle);  // The gravest, if there are several.
 
 // When an operation's origin is from: "launch", "capture", or "replay" for work in a graph whose

@@ -13,6 +13,7 @@
 #include "read/model/hardware/operator_cost.h"
 #include "trace/event/fields.h"
 #include "trace/event/host_events.h"
+#include "trace/event/save_events.h"
 
 // One struct for a row of each table. Text is valid UTF-8, and empty where it is unknown. Pointers
 // lead into the Catalog, and are null where the trace does not say. The row of a large table
@@ -53,6 +54,7 @@ struct Run {
   uint64_t damaged_bytes = 0;
   uint32_t budget_ppm = 0;        // Of --overhead; 0 if everything was timed.
   bool has_metrics = false;       // They were asked for.
+  bool is_save = false;           // It is a window that was saved for some triggers.
   std::optional<Time> kept_from;  // If the trace keeps only a window: where that begins.
 
   // The format of our own export of a recording.
@@ -266,6 +268,18 @@ struct EarlierKernel {
   Duration total{};
 };
 
+// An event that a window of a run was saved for.
+struct Trigger {
+  const Run* run = nullptr;
+  event::TriggerKind kind{};
+  Time start;
+  Time end;
+  Duration excess{};  // Of a step or a zone.
+  std::string text;
+  std::string cause;  // As in the table idle, or the name of the work that took longer.
+  std::string origin;
+};
+
 struct Call {
   Id id = 0;
   const Name* name = nullptr;
@@ -280,6 +294,10 @@ struct Call {
   uint64_t event = 0;  // The handle of the API's event that it records or waits for.
 
   using Times = event::Fields<&Call::start, &Call::end>;
+
+  // One that ended before a window began has no end either.
+  bool is_open() const { return !end && outcome != event::Outcome::kEarlier; }
+  Time latest_end() const { return end.value_or(is_open() ? Time::max() : start); }
 };
 
 // One look at a thread from outside.

@@ -17,5 +17,6 @@ struct Sampled : Event {
 };
 
 using DeviceSample = Sampled<event::DeviceSample>;
+using DeviceEvent = Sampled<event::DeviceEvent>;
 
 }  // namespace gpurec::model

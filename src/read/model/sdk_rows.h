@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "read/model/rows.h"
+#include "trace/event/sdk_events.h"
 
 // The rows of what programs record through the SDK.
 namespace gpurec::model {
@@ -48,6 +50,24 @@ struct Zone {
   bool on_gpu = false;
 
   using Times = event::Fields<&Zone::start, &Zone::end>;
+};
+
+// A zone's work for one request. The id is in the row, since there is no end to them.
+struct Request {
+  // Making it valid UTF-8 may have lengthened it.
+  static constexpr size_t kMaxBytes = 2 * event::ZoneRequest::kMaxBytes;
+
+  Id zone = 0;
+  const Name* name = nullptr;  // Of the zone.
+  const Process* process = nullptr;
+  Time start;
+  std::optional<Time> end;
+  uint8_t size = 0;
+  std::array<char, kMaxBytes> text{};
+
+  using Times = event::Fields<&Request::start, &Request::end>;
+
+  std::string_view id() const { return {text.data(), size}; }
 };
 
 struct Mark {

@@ -186,11 +186,11 @@ void Timeline::Add(const GpuOp& op) {
 void Timeline::Add(const Call& call) {
   Slice slice{.track = Find({TrackKind::kCalls, call.process, nullptr, call.thread}),
               .start = call.start,
-              .end = call.end ? *call.end : EndOf(*call.process, call.start),
+              .end = call.is_open() ? EndOf(*call.process, call.start) : call.latest_end(),
               .call = call.id,
               .subject = SubjectOf(SliceKind::kCall, TextOr(call.name, "(unnamed)"), call.origin)};
   slice.subject.status = call.status;
-  if (!call.end) slice.subject.state = OpState::kUnfinished;
+  if (call.is_open()) slice.subject.state = OpState::kUnfinished;
   Emit(slice);
 }
 

@@ -110,7 +110,7 @@ class Timeline : public Consumer {
   void Add(const Gap& gap);
   void Add(const DeviceSample& sample);
   void Add(const event::Sample auto& /*not_drawn*/) {}
-  void Add(const OneOf<HostSample, DeviceMetric> auto& /*not_drawn*/) {}
+  void Add(const OneOf<HostSample, DeviceMetric, Request> auto& /*not_drawn*/) {}
   void Add(const Collective& collective) { OnCollective(collective); }
   void Add(const RuntimeEvent& /*not_drawn*/) {}
   void Emit(const Slice& slice);

@@ -29,6 +29,10 @@ std::string Consequence(Limit limit, uint64_t count) {
           "zones are lower bounds",
           FormatCount(format::OpenScopes::kMaxGpuZones),
           Counted(count, "that ended is", "that ended are"));
+    case Limit::kRequests:
+      return fmt::format("had over {} requests in open zones at once, so {} left out",
+                         FormatCount(format::OpenRequests::kMaxCount),
+                         Counted(count, "id is", "ids are"));
     case Limit::kAllocations:
       return fmt::format(
           "had over {} allocations live at once, so {} left out, and its memory figures are upper "

@@ -11,6 +11,7 @@ enum class Limit : uint8_t {
   kOpenCalls,
   kLaunches,
   kRanges,  // And zones on a GPU.
+  kRequests,
   kAllocations,
   kZoneDepth,
   kPathDepth,

@@ -109,7 +109,7 @@ void ProcessReplay::operator()(const event::CallEnd& end) {
   faulted_ |= end.outcome == event::Outcome::kFaulted;
   if (end.outcome == event::Outcome::kUnsampled || has_cohorts_) EndLaunch(end);
   if (const std::optional<format::OpenCall> open = work_.End(thread_, end)) {
-    AddCall(*open, end.outcome != event::Outcome::kEarlier ? &end : nullptr);
+    AddCall(*open, &end);
     if (open->launch == event::LaunchId::kNone) NoteIfWait(*open, end);
   }
 }
@@ -370,11 +370,11 @@ void ProcessReplay::AddCall(const format::OpenCall& open, const event::CallEnd* 
   row.stream = open.call.stream;
   row.origin = context_.Resolve(open.call.origin);
   row.event = open.call.event;
-  if (end != nullptr) {
-    row.end = context_.Shifted(std::max(end->time, open.call.time));
-    row.status = end->status;
-    row.outcome = end->outcome;
-  }
+  if (end == nullptr) return;
+  row.outcome = end->outcome;
+  if (end->outcome == event::Outcome::kEarlier) return;
+  row.end = context_.Shifted(std::max(end->time, open.call.time));
+  row.status = end->status;
 }
 
 inline void ProcessReplay::NoteIfSample(const event::Op& op, const format::PendingLaunch& pending,

@@ -86,7 +86,7 @@ class ProcessReplay {
   // These are the run's, and mean nothing here.
   void operator()(
       const OneOf<event::RunStart, event::WallClock, event::Sighting, event::KernelTotal,
-                  event::MetricSample, event::RunEnd> auto& /*event*/) {}
+                  event::MetricSample, event::Trigger, event::RunEnd> auto& /*event*/) {}
 
   // After a gap in the trace, the next end may belong to a call or a zone that we never saw begin.
   void AbandonScopes();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/quantity.h"
+#include "base/text.h"
 
 namespace gpurec::model {
 namespace {
@@ -138,8 +139,8 @@ void RunReplay::NoteDamage(uint64_t bytes) {
   }
 }
 
-Time RunReplay::Settled() const {
-  const Time settled = std::max(position() - kCollectorLag, outrun_);
+Time RunReplay::Settled(Time collected) const {
+  const Time settled = std::max(std::max(latest_, collected) + shift_ - kCollectorLag, outrun_);
   return earliest_starts_.empty() ? settled : std::min(settled, *earliest_starts_.begin());
 }
 
@@ -311,6 +312,24 @@ void RunReplay::operator()(const event::KernelTotal& total) {
        .name = catalog.names.Intern(total.name.substr(0, event::Name::kMaxBytes)),
        .count = total.count,
        .total = Duration(static_cast<int64_t>(total.total_ns & format::kTimeMask))});
+}
+
+void RunReplay::operator()(const event::Trigger& trigger) {
+  if (++triggers_ > event::Trigger::kMaxCount) return;
+  builder_.AwaitConsumer();
+  run_.is_save = true;
+  const auto text = [](std::string_view raw) {
+    return ValidUtf8(raw.substr(0, event::Name::kMaxBytes));
+  };
+  builder_.catalog().triggers.push_back(
+      {.run = &run_,
+       .kind = trigger.kind,
+       .start = trigger.start + shift_,
+       .end = std::max(trigger.start, trigger.end) + shift_,
+       .excess = Duration(static_cast<int64_t>(trigger.excess_ns & format::kTimeMask)),
+       .text = text(trigger.text),
+       .cause = text(trigger.cause),
+       .origin = text(trigger.origin)});
 }
 
 void RunReplay::operator()(const event::Sighting& sighting) {

@@ -36,8 +36,9 @@ class RunReplay {
   // The latest time in the chunks so far.
   Time position() const { return latest_ + shift_; }
 
-  // No operation in the chunks to come should start before this.
-  Time Settled() const;
+  // No operation in the chunks to come should start before this. For a live run, `collected` is when
+  // the collector had last looked at the rings, before the file was read to its end.
+  Time Settled(Time collected = Time()) const;
 
   // In the live processes. Under a budget, a call may be all that shows of stuck work.
   std::vector<Awaited> ListAwaited() const;
@@ -73,6 +74,7 @@ class RunReplay {
   void operator()(const Event& sample);
   void operator()(const event::MetricSample& sample);
   void operator()(const event::KernelTotal& total);
+  void operator()(const event::Trigger& trigger);
   void operator()(const event::Sighting& sighting);
   void operator()(const event::Loss& loss);
   void operator()(const event::ProcessEnd& end);
@@ -114,6 +116,7 @@ class RunReplay {
   size_t segments_ = 0;
   Time first_segment_time_;  // Blank if that segment began the run.
   size_t earlier_kernels_ = 0;
+  size_t triggers_ = 0;
   bool stopped_ = false;
   format::NameTexts texts_;
   std::set<event::NameId> notes_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace gpurec::model {
 namespace {
 
@@ -59,6 +61,11 @@ void SdkReplay::operator()(const event::RangeEnd& end) {
   } else if (WasShed(end.id, last_shed_range_)) {
     context_.overruns().Count(Limit::kRanges);
   }
+}
+
+void SdkReplay::operator()(const event::ZoneRequest& request) {
+  if (follow_begins_ && open_.IsOpen(request.zone) && !open_.requests.Add(request))
+    context_.overruns().Count(Limit::kRequests);
 }
 
 void SdkReplay::operator()(const event::Mark& mark) {
@@ -199,7 +206,7 @@ void SdkReplay::Finish() {
 void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> stack,
                             std::optional<Time> end) {
   const event::ZoneBegin& begin = stack.back();
-  context_.builder().Add(
+  const Zone& row = context_.builder().Add(
       Zone{.id = IdOf(begin.id),
            .parent = stack.size() > 1 ? IdOf(stack[stack.size() - 2].id) : 0,
            .site = context_.FindSite(begin.site),
@@ -208,6 +215,19 @@ void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> s
            .end = end ? std::optional(context_.Shifted(std::max(*end, begin.time))) : std::nullopt,
            .thread = thread,
            .state = end ? OpState::kDone : without_end_});
+  if (!open_.requests.empty()) [[unlikely]] {
+    AddRequests(begin.id, row);
+  }
+}
+
+void SdkReplay::AddRequests(event::ZoneId id, const Zone& zone) {
+  Request row{zone.id, zone.site.name, zone.process, zone.start.value_or(Time()), zone.end};
+  for (const std::string& raw : open_.requests.Take(id)) {
+    std::string text = ValidUtf8(raw);
+    if (text.size() > row.text.size()) text = Ellipsize(text, row.text.size() / 4);
+    row.size = static_cast<uint8_t>(text.copy(row.text.data(), row.text.size()));
+    context_.builder().Add(row);
+  }
 }
 
 void SdkReplay::AddRange(const event::RangeBegin& begin, std::optional<Time> end) {

@@ -26,6 +26,7 @@ class SdkReplay {
   void operator()(const event::ZoneEnd& end);
   void operator()(const event::RangeBegin& begin);
   void operator()(const event::RangeEnd& end);
+  void operator()(const event::ZoneRequest& request);
   void operator()(const event::Mark& mark);
   void operator()(const event::CounterValue& counter);
   void operator()(const event::GpuZoneBegin& begin);
@@ -55,6 +56,7 @@ class SdkReplay {
   RuntimeEvent Common(const Event& event);
   void AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> stack,
                    std::optional<Time> end);
+  void AddRequests(event::ZoneId id, const Zone& zone);
   void AddRange(const event::RangeBegin& begin, std::optional<Time> end);
   void AddGpuZone(const format::OpenGpuZone& open, const event::GpuZoneEnd& end);
   void ShedAllocations(size_t keep);

@@ -1,6 +1,7 @@
 #include "record/collector/checkpoint.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace gpurec::collector {
@@ -140,7 +141,15 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
   for (const auto& [key, label] : labels_) add(label);
   for (const auto& [id, pool] : pools_) add(pool);
   std::ranges::for_each(allocations_.Sorted(), add);
-  open_.ranges.ForEach(add);
+  const auto add_scope = [&](const auto& begin) {
+    encoder.Add(begin);
+    for (const std::string& id : open_.requests.Of(begin.id))
+      encoder.Add(event::ZoneRequest{begin.id, id});
+  };
+  open_.ranges.ForEach([&](const event::RangeBegin& begin) {
+    add_scope(begin);
+    make_room();
+  });
   for (const auto& [kind, loss] : losses_) encoder.Add(loss);
   for (const event::Omission omission :
        {event::Omission{allocations_.omitted(), event::LossKind::kAllocationsOmitted},
@@ -148,25 +157,36 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     if (omission.count > 0) encoder.Add(omission);
   }
 
-  for (format::PendingLaunch pending : work_.Launches()) {
+  const auto add_launch = [&](format::PendingLaunch pending) {
     if (pending.launch.ops != event::Launch::kUncounted) pending.launch.ops -= pending.received;
     encoder.Add(format::Strand{.thread = pending.thread});
     encoder.Add(pending.launch);
+  };
+  std::set<event::LaunchId> being_made;
+  for (const format::OpenCall& open : work_.calls()) being_made.insert(open.launch);
+  for (const format::PendingLaunch& pending : work_.Launches()) {
+    if (being_made.contains(pending.launch.id)) continue;
+    add_launch(pending);
     encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
     make_room();
   }
-  std::ranges::for_each(OpenCollectives(), add);
+  // The end of a launch's call may yet say that nothing will report back, so the two stay one.
   for (const format::OpenCall& open : work_.calls()) {
-    encoder.Add(format::Strand{.thread = open.thread});
-    encoder.Add(open.call);
+    if (const format::PendingLaunch* pending = work_.Find(open.launch)) {
+      add_launch(*pending);
+    } else {
+      encoder.Add(format::Strand{.thread = open.thread});
+      encoder.Add(open.call);
+    }
   }
+  std::ranges::for_each(OpenCollectives(), add);
   open_.gpu_zones.ForEach([&](const format::OpenGpuZone& open) {
     encoder.Add(format::Strand{.thread = open.thread});
     add(open.begin);
   });
   open_.zones.ForEach([&](uint32_t thread, const format::OpenZones::Stack& stack) {
     encoder.Add(format::Strand{.thread = thread});
-    for (const event::ZoneBegin& begin : stack) encoder.Add(begin);
+    std::ranges::for_each(stack, add_scope);
     make_room();
   });
   add_if_set(end_);

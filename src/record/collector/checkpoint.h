@@ -50,9 +50,19 @@ class Checkpoint {
   void operator()(const event::Label& label);
   void operator()(const event::Pool& pool);
   void operator()(const event::ZoneBegin& begin) { open_.zones.Begin(begin); }
-  void operator()(const event::ZoneEnd& /*end*/) { open_.zones.End(); }
+  void operator()(const event::ZoneEnd& /*end*/) {
+    if (!open_.requests.empty() && !open_.zones.current().empty())
+      open_.requests.Take(open_.zones.current().back().id);
+    open_.zones.End();
+  }
   void operator()(const event::RangeBegin& begin) { open_.ranges.Add(begin.id, begin); }
-  void operator()(const event::RangeEnd& end) { open_.ranges.Take(end.id); }
+  void operator()(const event::RangeEnd& end) {
+    open_.ranges.Take(end.id);
+    open_.requests.Take(end.id);
+  }
+  void operator()(const event::ZoneRequest& request) {
+    if (open_.IsOpen(request.zone)) open_.requests.Add(request);
+  }
   void operator()(const event::GpuZoneBegin& begin) {
     work_omitted_ += open_.gpu_zones.Add(begin.id, {begin, thread_}).size();
   }
@@ -65,7 +75,7 @@ class Checkpoint {
   void operator()(
       const OneOf<event::Mark, event::CounterValue, event::AllocFailure, event::Scratch,
                   event::QueueEvent, event::MemoryEvent, event::Progress, event::HostSample,
-                  event::MetricSample, event::RunEnd> auto& /*instant*/) {}
+                  event::MetricSample, event::Trigger, event::RunEnd> auto& /*instant*/) {}
 
   // These are not restated, so --counters cannot go with --keep.
   void operator()(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,

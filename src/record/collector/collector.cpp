@@ -49,7 +49,8 @@ Collector::Collector(const ring::RingDirectory& directory, Sink& sink, ResumePoi
       writer_(sink, std::move(from.writer), segment_bytes),
       log_(directory, writer_),
       resumed_(std::move(from.progress)) {
-  if (directory.manifest().settings.keeps_a_window()) writer_.KeepTotals();
+  const ring::Settings& settings = directory.manifest().settings;
+  if (settings.keeps_a_window() || settings.saves) writer_.KeepTotals();
   for (const auto& [number, progress] : resumed_) {
     if (number == format::kRunItself || !writer_.checkpoint(number).ended()) continue;
     directory_.RemoveRing(number);  // In case the last collector died just before doing so.

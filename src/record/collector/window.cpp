@@ -19,6 +19,7 @@ using format::ChunkType;
 constexpr int kSegmentsInWindow = 8;
 constexpr uint64_t kBytesPerTrim = 8 * kMiB;
 constexpr auto kRetryPeriod = std::chrono::seconds(10);
+constexpr auto kPatienceForTheWatcher = std::chrono::seconds(2);
 constexpr mode_t kPermissions = 0777;
 
 }  // namespace
@@ -137,9 +138,16 @@ bool WindowSink::IsMostlyRestated() const {
   return event_bytes < size_ / 2;
 }
 
+// It would lose its place if a file came and went unseen.
+bool WindowSink::AwaitsTheWatcher(Time now) const {
+  const ring::Manifest& manifest = directory_.manifest();
+  return manifest.watched_inode != 0 && manifest.watched_inode != manifest.trace.inode &&
+         now - replaced_ < kPatienceForTheWatcher;
+}
+
 void WindowSink::Trim() {
   const Time now = directory_.manifest().clock.Now();
-  if (now < next_try_) return;
+  if (now < next_try_ || AwaitsTheWatcher(now)) return;
   try {
     if (const auto start = copy_ ? std::nullopt : ChooseStart()) StartCopy(*start);
     if (!copy_) return;
@@ -150,6 +158,7 @@ void WindowSink::Trim() {
     if (copy_->from + copy_->done < size_) return;
     Replace(*copy_);
     copy_.reset();
+    replaced_ = now;
   } catch (const Error& error) {
     Abandon();
     next_try_ = now + kRetryPeriod;

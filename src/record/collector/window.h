@@ -53,6 +53,7 @@ class WindowSink final : public Sink {
   void Observe(const format::ChunkHeader& header);
   std::optional<uint64_t> ChooseStart() const;
   bool IsMostlyRestated() const;
+  bool AwaitsTheWatcher(Time now) const;
   void StartCopy(uint64_t from);
   void Replace(const Copy& copy);
   void Claim(const File& file) const;
@@ -67,6 +68,7 @@ class WindowSink final : public Sink {
   std::deque<Segment> segments_;
   std::optional<Copy> copy_;
   Time next_try_;
+  Time replaced_;
 };
 
 }  // namespace gpurec::collector

@@ -109,6 +109,7 @@ int Collect(const ring::RingDirectory& directory, const File& trace) {
       sources.Poll(flush);
       collector.Poll(flush ? Collector::Flush::kEverything : Collector::Flush::kWhenDue);
       manifest.flushes_done = flushes;
+      manifest.collected_ns = ToNs(now);
       if (ended && collector.live_processes() == 0) {
         sources.Stop();
         census.ExplainIfEmpty();

@@ -30,7 +30,7 @@ std::string DefaultOutputPattern(std::span<const std::string> command) {
   return StemOf(command) + (RankFromEnvironment() ? ".%h.%p.gpurec" : ".%p.gpurec");
 }
 
-std::string ExpandOutputPattern(const std::string& pattern) {
+std::string ExpandPattern(const std::string& flag, const std::string& pattern) {
   std::string path;
   for (size_t at = 0; at < pattern.size(); ++at) {
     if (pattern[at] != '%') {
@@ -43,7 +43,7 @@ std::string ExpandOutputPattern(const std::string& pattern) {
       case 'p': path += std::to_string(getpid()); break;
       case '%': path += '%'; break;
       default:
-        throw Error("-o " + pattern + " has an unknown placeholder; use %h for the host, %r for " +
+        throw Error(flag + " " + pattern + " has an unknown placeholder; use %h for the host, %r for " +
                     "the rank, %p for the pid, or %% for a percent sign");
     }
   }

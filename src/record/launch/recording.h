@@ -45,6 +45,7 @@ class Recording {
   // As the user gave it, unless the trace has been moved since.
   std::string TracePath() const;
 
+  const ring::RingDirectory& directory() const { return directory_; }
   const ring::Manifest& manifest() const { return directory_.manifest(); }
 
   // Changes whenever the file may have become anything but a longer one.

@@ -82,6 +82,11 @@ bool ProcessRecorder::IsOpen(event::ZoneId range) noexcept {
   return found != ranges_.end() && found->second.channels != OpenRange().channels;
 }
 
+bool ProcessRecorder::AddToRange(const event::ZoneRequest& request) noexcept {
+  const std::scoped_lock lock(mutex_);
+  return AppendOrLose(request, LossKind::kRequestRingFull);
+}
+
 void ProcessRecorder::NoteGap(bool over) noexcept {
   if (Thread() == nullptr) return;
   std::unique_lock lock(mutex_);

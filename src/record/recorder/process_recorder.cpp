@@ -141,6 +141,7 @@ void ProcessRecorder::StartOnce() {
 
 void ProcessRecorder::Adopt(ring::Manifest& manifest) {
   paused_ = &manifest.paused;
+  detail_until_ns_ = &manifest.detail_until_ns;
   if (std::exchange(clock_set_, true)) return;  // In a forked child.
   clock_ = manifest.clock;
   settings_ = manifest.settings;

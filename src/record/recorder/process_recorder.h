@@ -109,6 +109,7 @@ class ProcessRecorder final : public Recorder {
   bool BeginRange(const event::RangeBegin& begin);
   void EndRange(event::ZoneId id) noexcept;
   bool IsOpen(event::ZoneId range) noexcept;  // False of one that was dropped.
+  bool AddToRange(const event::ZoneRequest& request) noexcept;
 
   // For the source that has found an interpreter. Null if that cannot be read.
   void SetInterpreter(const Interpreter* interpreter) noexcept {

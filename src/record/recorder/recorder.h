@@ -17,7 +17,7 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 11;
+constexpr uint32_t kBackendAbi = 12;
 
 // A thread's own writer of calls, for a backend to which even a call into the recorder is too dear.
 // Threads: the one that borrowed it.
@@ -60,6 +60,11 @@ class Recorder {
   // False also while a change has yet to be noted by Admits.
   [[gnu::always_inline]] bool IsAdmitting() const noexcept {
     return IsOpen() && admitting_.load(std::memory_order_relaxed);
+  }
+
+  // How many times its usual size the budget is at present.
+  double Detail(Time now) const noexcept {
+    return ToNs(now) < detail_until_ns_->load(std::memory_order_relaxed) ? ring::kRaisedDetail : 1;
   }
 
   // For the API's own calls that start and stop a profiler.
@@ -152,6 +157,8 @@ class Recorder {
   Clock clock_;
   std::atomic<bool> own_pause_ = false;
   std::atomic<bool>* paused_ = &own_pause_;  // Or that of the whole run.
+  std::atomic<int64_t> never_ = 0;
+  const std::atomic<int64_t>* detail_until_ns_ = &never_;  // Or that of the run.
   std::atomic<bool> for_sessions_ = false;   // The backends were loaded for one, and not by a run.
   std::atomic<int> open_captures_ = 1;
   std::atomic<bool> admitting_ = true;

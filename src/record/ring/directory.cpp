@@ -29,7 +29,7 @@ constexpr mode_t kPrivate = 0600;
 // A ring is not made unless it can have pages for this many blocks.
 constexpr size_t kFewestBlocks = 4;
 
-static_assert(sizeof(Manifest) == 6672);
+static_assert(sizeof(Manifest) == 6696);
 
 // `type` is S_IFDIR, S_IFREG or S_IFLNK.
 bool IsOurs(const std::string& path, mode_t type) {

@@ -61,7 +61,12 @@ struct Manifest {
   std::atomic<int64_t> pause_at_ns;
   std::atomic<uint32_t> flushes_wanted;
 
+  // From the watcher.
+  std::atomic<int64_t> detail_until_ns;  // See kRaisedDetail.
+  std::atomic<uint64_t> watched_inode;   // Of the latest trace that it has opened.
+
   // From the collector.
+  std::atomic<int64_t> collected_ns;  // When it last looked at every ring, with no error.
   std::atomic<uint32_t> flushes_done;
   std::atomic<int32_t> write_error;     // The errno of a write that has not yet succeeded.
   std::atomic<uint32_t> stragglers;     // Traced processes that outlive the program.

@@ -131,4 +131,12 @@ bool LoadRecord(ByteView bytes, event::CounterSection& piece) {
   return LoadText<event::CounterSection, SectionHead>(bytes, piece);
 }
 
+bool LoadRecord(ByteView bytes, event::ZoneRequest& request) {
+  if (bytes.size() < sizeof(request.zone)) return false;
+  std::memcpy(&request.zone, bytes.data(), sizeof(request.zone));
+  const ByteView id = bytes.subspan(sizeof(request.zone));
+  request.id = {reinterpret_cast<const char*>(id.data()), id.size()};
+  return true;
+}
+
 }  // namespace gpurec::ring

@@ -82,6 +82,7 @@ bool LoadRecord(ByteView bytes, Event& event) {
 
 bool LoadRecord(ByteView bytes, event::Name& name);
 bool LoadRecord(ByteView bytes, event::CounterSection& piece);
+bool LoadRecord(ByteView bytes, event::ZoneRequest& request);
 
 // Calls `visit` with each event in a copy of an extent, and `turn` with a thread's id before each
 // series of its events. Stops, with false, at a damaged record.

@@ -17,6 +17,9 @@ enum class CaptureRange : uint8_t { kAlways, kProfilerCalls, kZone };
 
 enum class Counters : uint8_t { kNone, kCompiler, kSass, kStalls };
 
+// For a moment after a trigger, a budget is this many times as large.
+constexpr double kRaisedDetail = 5;
+
 // The flags of `gpurec run` that the traced processes and the collector act on.
 // Ownership: a plain value, which lives in shared memory and never changes there.
 struct Settings {
@@ -25,6 +28,8 @@ struct Settings {
   bool torch_ops = false;
   CaptureRange capture_range = CaptureRange::kAlways;
   Counters counters = Counters::kNone;
+  bool saves = false;          // Windows of the trace are copied out,
+  bool saves_on_call = false;  // and the program may ask for one.
   uint32_t budget_ppm = 0;                                // 0 times everything.
   Duration sample_period = std::chrono::milliseconds(2);  // Of stalled threads. 0 for never.
   Duration metric_period{};                               // The same, of hardware metrics.

@@ -38,6 +38,10 @@ bool RingWriter::Append(const event::CounterSection& piece) noexcept {
                     piece.bytes);
 }
 
+bool RingWriter::Append(const event::ZoneRequest& request) noexcept {
+  return AppendText(event::ZoneRequest::kType, request.zone, request.id);
+}
+
 bool RingWriter::Promise(size_t bytes) noexcept {
   // With no block, it asks for one even for no bytes.
   if (promised_ + bytes > kPromisedBySpare || !MakeRoom(bytes + 1)) return false;

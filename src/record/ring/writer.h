@@ -43,6 +43,7 @@ class RingWriter {
   // `name.text` is at most kMaxTextBytes long.
   [[nodiscard]] bool Append(const event::Name& name) noexcept;
   [[nodiscard]] bool Append(const event::CounterSection& piece) noexcept;
+  [[nodiscard]] bool Append(const event::ZoneRequest& request) noexcept;
 
   // Appends `begin` and keeps room for one End, so that whatever begins can also end.
   template <class End, class Begin>

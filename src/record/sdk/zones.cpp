@@ -1,5 +1,7 @@
 // Zones, marks and counters on the host.
 
+#include <algorithm>
+
 #include "record/sdk/boundary.h"
 
 using namespace gpurec;
@@ -46,6 +48,34 @@ gpurec_zone gpurec_range_begin(gpurec_site* site) {
 
 void gpurec_range_end(gpurec_zone range) {
   if (range != 0) ProcessRecorder::Get().annotations().End(range);
+}
+
+gpurec_status gpurec_zone_request(gpurec_zone zone, const char* id) {
+  recorder::ThreadRecorder* thread = zone != 0 ? Recording() : nullptr;
+  if (thread == nullptr) return GPUREC_NOT_RECORDING;
+  if (id == nullptr || *id == '\0') return Fail(GPUREC_ERROR_ARGUMENT, "a request needs an id");
+  const std::string_view whole(id);
+  const event::ZoneRequest request{event::ZoneId{zone},
+                                   whole.substr(0, event::ZoneRequest::kMaxBytes)};
+  const bool is_nested =
+      std::ranges::count(thread->zones(), request.zone, &recorder::OpenZone::id) > 0;
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (!is_nested && !recorder.IsOpen(request.zone)) {
+    return Fail(GPUREC_ERROR_UNBALANCED,
+                "a request needs a zone that is open on this thread, or an open range");
+  }
+  if (request.id.size() < whole.size()) thread->Lose(event::LossKind::kNameCut, 1);
+  const bool stored = is_nested ? thread->Append(&recorder::ThreadWriters::zones, request,
+                                                 event::LossKind::kRequestRingFull)
+                                : recorder.AddToRange(request);
+  return stored ? GPUREC_OK : GPUREC_DROPPED;
+}
+
+gpurec_status gpurec_save(gpurec_site* site) {
+  if (Recording() == nullptr || !ProcessRecorder::Get().settings().saves_on_call)
+    return GPUREC_NOT_RECORDING;
+  return RecordAt(site, event::Mark{.kind = event::MarkKind::kSave},
+                  event::LossKind::kMarkRingFull);
 }
 
 gpurec_status gpurec_mark(gpurec_site* site) {

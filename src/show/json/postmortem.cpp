@@ -104,6 +104,22 @@ Json StandstillJson(const analysis::Standstill& call) {
           {"unrecorded_members", call.unrecorded}};
 }
 
+Json BlameJson(event::Culprit culprit) {
+  return OrNull(std::to_array<std::string_view>({"", "program", "unknown", "gpu"})
+                    .at(static_cast<size_t>(culprit)));
+}
+
+Json ComplaintJson(const analysis::Complaint& complaint) {
+  const model::DeviceEvent& last = complaint.last;
+  return {{"device", last.device->ordinal},
+          {"uuid", OrNull(last.device->uuid)},
+          {"kind", OrNull(model::ToString(last.kind))},
+          {"xid", last.kind == event::Ailment::kXid ? Json(last.value) : Json()},
+          {"blame", BlameJson(CulpritOf(last))},
+          {"count", complaint.count},
+          {"time_ns", ToNs(last.time)}};
+}
+
 Json OutOfMemoryJson(const analysis::OutOfMemory& failure) {
   const auto owner_json = [&](const analysis::Owner& owner) {
     return WithCached(WithPool(*owner.pool, OwnerJson(owner)), *owner.pool, failure.cached);
@@ -136,6 +152,8 @@ Json PostmortemJson(const analysis::Postmortem& postmortem, const model::Catalog
   };
   return {
       {"verdict", Verdict(postmortem)},
+      {"blame", BlameJson(postmortem.Culprit())},
+      {"device_events", ArrayOf(postmortem.complaints, ComplaintJson)},
       {"out_of_memory", IfSet(postmortem.out_of_memory, OutOfMemoryJson)},
       {"collective", IfSet(postmortem.rendezvous, rendezvous_json)},
       {"collectives", postmortem.rendezvous ? ArrayOf(postmortem.rendezvous->calls, StandstillJson)

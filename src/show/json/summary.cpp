@@ -27,6 +27,16 @@ Json ToJson(const analysis::Step& row, const analysis::Steps& steps) {
           {"phase", OrNull(PhaseName(steps, row))}};
 }
 
+Json TriggerJson(const model::Trigger& row) {
+  return {{"kind", OrNull(model::ToString(row.kind))},
+          {"start_ns", ToNs(row.start)},
+          {"end_ns", ToNs(row.end)},
+          {"excess_ns", row.excess > Duration::zero() ? Json(row.excess.count()) : Json()},
+          {"text", row.text},
+          {"cause", OrNull(row.cause)},
+          {"origin", OrNull(row.origin)}};
+}
+
 Json ToJson(const analysis::Steps& steps) {
   if (steps.count == 0) return {};
   Json slowest = ToJson(steps.slowest, steps);
@@ -243,6 +253,10 @@ Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
 }
 
 Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog) {
+  Json steps = ToJson(summary.steps);
+  if (!steps.is_null()) {
+    steps["slowest"]["request_ids"] = RequestsIn(analysis::HostStep::Of(summary.steps.slowest, summary.steps.source), summary.requests);
+  }
   const analysis::Ranks& ranks = summary.ranks;
   Json devices = Json::array();
   for (const auto& row : summary.devices) devices.push_back(ToJson(row, summary.knows_idle));
@@ -255,7 +269,8 @@ Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog
           {"straggler", ranks.straggler ? ToJson(*ranks.straggler) : Json()},
           {"start_ns", ToNs(summary.start)},
           {"start_up_ns", NsOrNull(summary.start_up)},
-          {"steps", ToJson(summary.steps)},
+          {"steps", steps},
+          {"triggers", ArrayOf(catalog.triggers, TriggerJson)},
           {"estimated", summary.estimated},
           {"unsampled", summary.unsampled},
           {"recorder_cost", summary.recorder_cost ? ToJson(*summary.recorder_cost) : Json()},
@@ -311,8 +326,24 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
   return rows;
 }
 
-Json StepListJson(const analysis::Steps& steps) {
-  return ArrayOf(steps.list, [&](const analysis::Step& step) { return ToJson(step, steps); });
+Json StepListJson(const analysis::Summary& summary) {
+  const auto requests = RequestsByStep(summary.steps, summary.requests);
+  return ArrayOf(summary.steps.list, [&, held = requests.begin()](const analysis::Step& step) mutable {
+    Json json = ToJson(step, summary.steps);
+    json["request_ids"] = *held++;
+    return json;
+  });
+}
+
+Json RequestListJson(const analysis::Summary& summary) {
+  return ArrayOf(ByRequest(summary.steps, summary.requests), [&](const analysis::RequestTotal& row) -> Json {
+    return {{"name", row.name},
+            {"start_ns", ToNs(row.start)},
+            {"end_ns", row.end != Time::max() ? Json(ToNs(row.end)) : Json()},
+            {"zones", row.zones},
+            {"steps", row.steps},
+            {"slowest", row.slowest != nullptr ? ToJson(*row.slowest, summary.steps) : Json()}};
+  });
 }
 
 }  // namespace gpurec::report

@@ -13,6 +13,7 @@ Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog
 
 // What `--by` adds to it, as "rows".
 Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOptions& options);
-Json StepListJson(const analysis::Steps& steps);
+Json StepListJson(const analysis::Summary& summary);
+Json RequestListJson(const analysis::Summary& summary);
 
 }  // namespace gpurec::report

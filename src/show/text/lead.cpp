@@ -6,6 +6,8 @@
 
 #include "base/process.h"
 #include "base/quantity.h"
+#include "base/text.h"
+#include "read/model/enum_names.h"
 
 namespace gpurec::report {
 namespace {
@@ -37,7 +39,8 @@ std::string WhereStepsAreFrom(const Steps& steps, const SummaryPage& page) {
   return origin.empty() ? text : text + " at " + origin;
 }
 
-void AddSlowest(const Steps& steps, SummaryPage& page) {
+void AddSlowest(const Summary& summary, SummaryPage& page) {
+  const Steps& steps = summary.steps;
   // A twentieth more is only noise.
   if (steps.slowest.length() <= steps.median + (steps.median / 20)) return;
   page.Paragraph(
@@ -45,6 +48,8 @@ void AddSlowest(const Steps& steps, SummaryPage& page) {
                         steps.IsPrefill(steps.slowest) ? ", a prefill" : "",
                         FormatDuration(steps.slowest.length()),
                         steps.slowest_excess.empty() ? "" : ": ", Describe(steps.slowest_excess)));
+  const auto held = RequestsIn(analysis::HostStep::Of(steps.slowest, steps.source), summary.requests);
+  if (!held.empty()) page.Paragraph("  ", HeldText(held));
   if (steps.slowest_excess.empty()) return;
   const analysis::Bucket& cause = *steps.slowest_excess.front().bucket;
   const bool in_a_call =
@@ -87,6 +92,28 @@ std::string GoesFrom(std::string_view what, Duration before, Duration after) {
   return fmt::format("{} goes from {} to {} ({}{})", what, FormatDuration(before),
                      FormatDuration(after), after > before ? "+" : "-",
                      FormatShare(std::chrono::abs(after - before), before));
+}
+
+std::string HeldText(std::span<const std::string_view> requests) {
+  constexpr size_t kMostListed = 32;
+  return fmt::format("it held {}: {}", Counted(requests.size(), "request"),
+                     analysis::ListRequests(requests, kMostListed));
+}
+
+void AddTriggers(const Summary& summary, const model::Catalog& catalog, SummaryPage& page) {
+  for (const model::Trigger& trigger : catalog.triggers) {
+    page.Gap();
+    page.Line(fmt::format("saved for {}, at {}", model::ToString(trigger.kind),
+                          FormatUtc(trigger.start + catalog.epoch.value_or(Duration()))));
+    for (const std::string& line : Split(trigger.text, '\n')) {
+      const size_t indent = line.find_first_not_of(' ');
+      if (indent != std::string::npos) page.Paragraph("   " + line.substr(0, indent), line.substr(indent));
+    }
+    if (!trigger.origin.empty()) page.Paragraph("   origin: ", trigger.origin);
+    if (trigger.end == trigger.start) continue;
+    page.Line(fmt::format("   when:   --from {} --to {}", Since(summary.start, trigger.start, false),
+                          Since(summary.start, trigger.end, true)));
+  }
 }
 
 void AddEnding(const Summary& summary, const model::Catalog& catalog, SummaryPage& page) {
@@ -147,7 +174,7 @@ void AddSteadyState(const Summary& summary, SummaryPage& page) {
                           On(*device, summary), FormatShare(path.work, path.total()),
                           FormatShare(path.host, path.total())));
   }
-  AddSlowest(steps, page);
+  AddSlowest(summary, page);
 }
 
 void AddFindings(const Summary& summary, SummaryPage& page) {

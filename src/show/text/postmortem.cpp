@@ -28,6 +28,7 @@ constexpr size_t kOwnersInFull = 10;
 constexpr size_t kCandidatesInVerdict = 12;
 constexpr size_t kCandidatesInFull = 64;
 constexpr size_t kProcessesInVerdict = 4;
+constexpr size_t kComplaintsInVerdict = 4;
 constexpr size_t kQueuedInFull = 4;
 constexpr size_t kIdleStreamsInFull = 4;
 
@@ -236,6 +237,33 @@ void AddUnfinished(const ProcessState& state, size_t most, Lines& lines) {
   }
 }
 
+std::string Describe(const analysis::Complaint& complaint, Time start) {
+  return fmt::format(
+      "{} reported {}, {}{} into the run", DeviceText(complaint.last.device),
+      event::Describe(complaint.last),
+      complaint.count > 1 ? FormatCount(complaint.count) + " times, the last " : "",
+      FormatDuration(std::max(complaint.last.time - start, Duration())));
+}
+
+// It comes first if it is the GPU, since all else may follow from that.
+void AddBlame(const Postmortem& postmortem, Lines& lines) {
+  using enum event::Culprit;
+  const event::Culprit culprit = postmortem.Culprit();
+  Lines blame;
+  if (culprit == kGpu) {
+    blame.emplace_back("the GPU is broken: move the job to another, and have this one checked");
+  } else if (culprit == kProgram) {
+    blame.emplace_back("the program is to blame: kernels cause such errors, and no GPU reported one of its own");
+  } else if (culprit == kUnknown) {
+    blame.emplace_back("the trace cannot tell whether the GPU or the program is to blame");
+  }
+  for (const analysis::Complaint& each : postmortem.complaints | std::views::take(kComplaintsInVerdict)) {
+    if (culprit != kNone && CulpritOf(each.last) != kNone)
+      blame.push_back("  " + Describe(each, postmortem.start));
+  }
+  lines.insert(culprit == kGpu ? lines.begin() : lines.end(), blame.begin(), blame.end());
+}
+
 Lines Verdict(const Postmortem& postmortem, size_t owners, size_t candidates) {
   Lines lines;
   size_t faults = 0;
@@ -245,6 +273,7 @@ Lines Verdict(const Postmortem& postmortem, size_t owners, size_t candidates) {
   }
   AddRest(faults, kProcessesInVerdict, "", "more process with a GPU fault",
           "more processes with a GPU fault", lines);
+  AddBlame(postmortem, lines);
   if (postmortem.out_of_memory) AddOutOfMemory(*postmortem.out_of_memory, owners, lines);
   if (postmortem.rendezvous) AddRendezvous(postmortem, *postmortem.rendezvous, lines);
   const bool waits = postmortem.rendezvous && !postmortem.rendezvous->waiting.empty();
@@ -344,6 +373,10 @@ std::string PostmortemText(const Postmortem& postmortem, const model::Catalog& c
   if (std::ranges::any_of(catalog.runs, &model::Run::budget_ppm)) {
     lines.emplace_back(
         "--overhead timed only some of the work, so what was running is known only as candidates");
+  }
+  for (const analysis::Complaint& each : postmortem.complaints) {
+    if (postmortem.Culprit() == event::Culprit::kNone || CulpritOf(each.last) == event::Culprit::kNone)
+      lines.push_back(Describe(each, postmortem.start));
   }
   for (const ProcessState& state : postmortem.processes) AddProcess(state, postmortem.start, lines);
   const Lines notes = analysis::Caveats(catalog);

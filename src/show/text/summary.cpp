@@ -175,9 +175,13 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   }
 }
 
-std::string RemarkOn(const analysis::Step& step, const analysis::Steps& steps) {
+std::string RemarkOn(const analysis::Step& step, const analysis::Steps& steps, std::span<const std::string_view> held) {
   std::string remark(PhaseName(steps, step));
-  if (step.request > 0) remark += fmt::format(" of request {}", step.request);
+  if (!held.empty()) {
+    remark += (remark.empty() ? "for " : " for ") + analysis::ListRequests(held, 3);
+  } else if (step.request > 0) {
+    remark += fmt::format(" of request {}", step.request);
+  }
   if (step.steady) return remark;
   const char* why = step.number == steps.count ? "wind-down" : "not wholly recorded";
   return remark + (remark.empty() ? "" : ", ") + (step.number <= steps.warm_up ? "warm-up" : why);
@@ -188,14 +192,15 @@ void AddStepList(const Summary& summary, SummaryPage& page) {
     page.Gap();
     page.Line("no steps were found; mark them with GPUREC_STEP, or name a zone with --step-zone");
   }
+  const auto requests = RequestsByStep(summary.steps, summary.requests);
   page.Table({{"step"}, {"at"}, {"length"}, {"busy"}, {"operations"}, {"", kLeft}},
-             summary.steps.list, [&](const analysis::Step& step) -> Cells {
+             summary.steps.list, [&, held = requests.begin()](const analysis::Step& step) mutable -> Cells {
                return {std::to_string(step.number),
                        FormatDuration(std::max(step.start - summary.start, Duration())),
                        FormatDuration(step.length()),
                        step.ops > 0 ? FormatShare(step.busy, step.length()) : "",
                        FormatCount(step.ops),
-                       RemarkOn(step, summary.steps)};
+                       RemarkOn(step, summary.steps, *held++)};
              });
 }
 
@@ -394,6 +399,7 @@ std::string Headline(const Summary& summary) {
 std::string SummaryText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
   SummaryPage page(limits);
   AddRun(catalog, page);
+  AddTriggers(summary, catalog, page);
   AddEnding(summary, catalog, page);
   const bool has_steps = summary.steps.count > 0;
   if (!has_steps) AddWholeRun(summary, "", page);
@@ -417,6 +423,25 @@ std::string BreakdownText(const Summary& summary, const model::Catalog& catalog,
                           const analysis::BreakdownOptions& options, TextLimits limits) {
   SummaryPage page = StartPage(summary, catalog, limits);
   (options.weight == analysis::Weight::kWork ? AddBreakdown : AddWaiting)(summary, options, page);
+  AddCaveats(summary, page);
+  return page.text();
+}
+
+std::string RequestsText(const Summary& summary, const model::Catalog& catalog, TextLimits limits) {
+  SummaryPage page = StartPage(summary, catalog, limits);
+  if (summary.requests.empty()) {
+    page.Gap();
+    page.Line("no zone has a request; give it one with gpurec.zone(name, request=id), or gpurec_zone_request");
+  }
+  page.Table({{"at"}, {"length"}, {"steps"}, {"slowest"}, {"its number"}, {"request", kLeft}},
+             ByRequest(summary.steps, summary.requests), [&](const analysis::RequestTotal& row) -> Cells {
+               return {FormatDuration(std::max(row.start - summary.start, Duration())),
+                       row.end != Time::max() ? FormatDuration(row.end - row.start) : "open",
+                       FormatCount(row.steps),
+                       row.slowest != nullptr ? FormatDuration(row.slowest->length()) : "",
+                       row.slowest != nullptr ? std::to_string(row.slowest->number) : "",
+                       page.Fit(row.name)};
+             });
   AddCaveats(summary, page);
   return page.text();
 }

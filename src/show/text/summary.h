@@ -10,9 +10,10 @@ namespace gpurec::report {
 std::string SummaryText(const analysis::Summary& summary, const model::Catalog& catalog,
                         TextLimits limits);
 
-// These two have one table in place of all the others.
+// These three have one table in place of all the others.
 std::string BreakdownText(const analysis::Summary& summary, const model::Catalog& catalog,
                           const analysis::BreakdownOptions& options, TextLimits limits);
+std::string RequestsText(const analysis::Summary& summary, const model::Catalog& catalog, TextLimits limits);
 std::string StepsText(const analysis::Summary& summary, const model::Catalog& catalog,
                       TextLimits limits);
 

@@ -80,7 +80,7 @@ class Monitor final : public model::Consumer {
   void Add(
       const OneOf<model::HostSample, model::DeviceMetric, model::Collective, model::Allocation,
                   model::AllocFailure, model::Scratch, model::Zone, model::Mark,
-                  model::CounterValue, model::QueueEvent, model::MemoryEvent> auto& /*unused*/) {}
+                  model::CounterValue, model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   void Advance(Time start, Time end);
   static std::unique_ptr<analysis::Summarizer> NewStepFinder();

@@ -1,6 +1,7 @@
 #include "show/view/server.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
@@ -40,29 +41,26 @@ void RestFromAccepting(evconnlistener* listener, void* /*http*/) {
   }
 }
 
-// Returns the socket, and sets `port` to the one that it has.
-int Listen(uint16_t& port) {
-  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (listener < 0) throw SystemError("open a socket", errno);
-  const int on = 1;
-  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof(address);
-  for (int next = port; next <= std::min(port + kPortsToTry, UINT16_MAX); ++next) {
-    address.sin_port = htons(static_cast<uint16_t>(next));
-    if (bind(listener, generic, size) == 0 && listen(listener, SOMAXCONN) == 0 &&
-        getsockname(listener, generic, &size) == 0) {
-      port = ntohs(address.sin_port);
-      return listener;
+File ListenOnLoopback(uint16_t port) {
+  sockaddr_storage address{};
+  for (int next = port;; ++next) {
+    reinterpret_cast<sockaddr_in&>(address) = {
+        AF_INET, htons(static_cast<uint16_t>(next)), {htonl(INADDR_LOOPBACK)}};
+    try {
+      return Listen(address, sizeof(sockaddr_in), "port " + std::to_string(port));
+    } catch (const SystemError& error) {
+      if (error.code() == EADDRINUSE && next < std::min(port + kPortsToTry, UINT16_MAX)) continue;
+      throw Error(std::string(error.what()) + "; choose another with --port, or any with --port 0");
     }
-    if (errno != EADDRINUSE) break;
   }
-  const int code = errno;
-  close(listener);
-  throw Error("cannot listen on port " + std::to_string(port) + ": " + ErrnoText(code) +
-              "; choose another with --port, or any with --port 0");
+}
+
+// Both families have it in one place.
+uint16_t PortOf(const File& listener) {
+  sockaddr_in6 address{};
+  socklen_t size = sizeof(address);
+  getsockname(listener.descriptor(), reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
 }
 
 // With any port, since a tunnel may start at another.
@@ -76,13 +74,32 @@ const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace
 
+File Listen(const sockaddr_storage& address, socklen_t size, const std::string& name) {
+  const int descriptor = socket(address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (descriptor < 0) throw SystemError("listen on " + name, errno);
+  File listener(descriptor, name);
+  const int on = 1;
+  setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  if (bind(descriptor, reinterpret_cast<const sockaddr*>(&address), size) != 0 ||
+      listen(descriptor, SOMAXCONN) != 0) {
+    throw SystemError("listen on " + name, errno);
+  }
+  return listener;
+}
+
 void Server::Free::operator()(event_base* base) const { event_base_free(base); }
 void Server::Free::operator()(evhttp* http) const { evhttp_free(http); }
 
 Server::Server(uint16_t port, Handler handler, Duration patience)
+    : Server(ListenOnLoopback(port), std::move(handler), patience) {
+  root_ += RandomToken() + "/";
+}
+
+Server::Server(File listener, Handler handler, Duration patience)
     : handler_(std::move(handler)),
-      root_("/" + RandomToken() + "/"),
-      port_(port),
+      patience_(patience),
+      port_(PortOf(listener)),
       base_(event_base_new()),
       http_(base_ ? evhttp_new(base_.get()) : nullptr) {
   if (!http_) throw SystemError("start a server", errno);
@@ -96,12 +113,46 @@ Server::Server(uint16_t port, Handler handler, Duration patience)
       http_.get(),
       [](evhttp_request* request, void* self) { static_cast<Server*>(self)->Answer(request); },
       this);
-  evhttp_bound_socket* bound = evhttp_accept_socket_with_handle(http_.get(), Listen(port_));
+  evhttp_bound_socket* bound = evhttp_accept_socket_with_handle(http_.get(), listener.descriptor());
   if (bound == nullptr) throw SystemError("start a server", errno);
+  listener.Disown();
   evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), RestFromAccepting);
 }
 
+Server::~Server() {
+  while (!unanswered_.empty()) Forget(unanswered_.begin()->first);
+}
+
+void Server::OnSlowClient(std::function<void()> observer) {
+  on_slow_ = std::move(observer);
+  const auto admit = [](event_base* base, void* self) {
+    bufferevent* client = bufferevent_socket_new(base, -1, 0);
+    if (client == nullptr) return client;
+    bufferevent_incref(client);
+    static_cast<Server*>(self)->unanswered_[client] = std::chrono::steady_clock::now();
+    return client;
+  };
+  evhttp_set_bevcb(http_.get(), admit, this);
+}
+
+void Server::Forget(bufferevent* client) {
+  if (unanswered_.erase(client) > 0) bufferevent_decref(client);
+}
+
+// The library does not say when it drops a client, but it takes the callbacks away.
+void Server::LookAtClients() {
+  const auto now = std::chrono::steady_clock::now();
+  for (const auto& [client, since] : std::map(unanswered_)) {
+    bufferevent_event_cb on_event = nullptr;
+    bufferevent_getcb(client, nullptr, nullptr, &on_event, nullptr);
+    if (on_event != nullptr && now - since < patience_ / 2) continue;
+    if (on_event != nullptr) on_slow_();
+    Forget(client);
+  }
+}
+
 void Server::Serve(Duration time) {
+  LookAtClients();
   if (time == Duration::zero()) {
     event_base_loop(base_.get(), EVLOOP_NONBLOCK);
     return;
@@ -113,7 +164,12 @@ void Server::Serve(Duration time) {
 
 std::string Server::Url() const { return "http://127.0.0.1:" + std::to_string(port_) + root_; }
 
-void Server::Answer(evhttp_request* request) const {
+void Server::Answer(evhttp_request* request) {
+  const auto on_sent = [](evhttp_request* sent, void* self) {
+    static_cast<Server*>(self)->Forget(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(sent)));
+  };
+  evhttp_request_set_on_complete_cb(request, on_sent, this);
   int status = HTTP_OK;
   Response response;
   try {
@@ -137,7 +193,8 @@ void Server::Answer(evhttp_request* request) const {
 }
 
 Request Server::Parse(evhttp_request* request) const {
-  if (!IsLoopback(OrEmpty(evhttp_find_header(evhttp_request_get_input_headers(request), "Host")))) {
+  const char* host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
+  if (root_ != "/" && !IsLoopback(OrEmpty(host))) {
     throw Refusal(kForbidden, "the Host must be localhost; from elsewhere, use ssh -L");
   }
   const evhttp_uri* uri = evhttp_request_get_evhttp_uri(request);

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/units.h"
 
+struct bufferevent;
 struct event_base;
 struct evhttp;
 struct evhttp_request;
@@ -35,19 +39,29 @@ class Refusal : public Error {
   int status_;
 };
 
-// Answers GET on loopback. Other users of the machine do not know its random path, and other sites
-// in the browser cannot give its Host.
+// A socket that listens there. Throws SystemError, which calls the place `name`.
+File Listen(const sockaddr_storage& address, socklen_t size, const std::string& name);
+
+// Answers GET. It hangs up on a client that neither sends nor takes anything for as long as
+// `patience`. Failures throw Error.
 // Threads: one at a time. It has none of its own.
 class Server {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  // Takes the first free port from `port` on, or any for 0. It hangs up on a client that neither
-  // sends nor takes anything for as long as `patience`. Throws Error.
+  // On loopback, at the first free port from `port` on, or any for 0. Other users of the machine do
+  // not know its random path, and other sites in the browser cannot give its Host.
   Server(uint16_t port, Handler handler, Duration patience = std::chrono::seconds(10));
+
+  // For whoever can reach the socket.
+  Server(File listener, Handler handler, Duration patience);
+
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  ~Server() = default;
+  ~Server();
+
+  // For a client whose first request is still unanswered after half of its patience.
+  void OnSlowClient(std::function<void()> observer);
 
   // Answers what is asked now, and for so much longer.
   void Serve(Duration time);
@@ -61,11 +75,16 @@ class Server {
     void operator()(evhttp* http) const;
   };
 
-  void Answer(evhttp_request* request) const;
+  void Answer(evhttp_request* request);
+  void Forget(bufferevent* client);
+  void LookAtClients();
   Request Parse(evhttp_request* request) const;
 
   Handler handler_;
-  std::string root_;
+  Duration patience_;
+  std::string root_ = "/";
+  std::function<void()> on_slow_;
+  std::map<bufferevent*, std::chrono::steady_clock::time_point> unanswered_;  // Each is held.
   uint16_t port_ = 0;
   std::unique_ptr<event_base, Free> base_;
   std::unique_ptr<evhttp, Free> http_;

@@ -9,9 +9,11 @@
 #include "trace/event/collective_events.h"
 #include "trace/event/counter_events.h"
 #include "trace/event/fields.h"
+#include "trace/event/health_events.h"
 #include "trace/event/host_events.h"
 #include "trace/event/list.h"
 #include "trace/event/metric_events.h"
+#include "trace/event/save_events.h"
 #include "trace/event/sdk_events.h"
 #include "trace/event/values.h"
 
@@ -356,11 +358,11 @@ using Recorded =
          Alloc, Free, Mark, CounterValue, QueueEvent, MemoryEvent, Scratch, Name, ClockError,
          ProcessStart, Device, Note, Site, Pool, Path, Label, AllocFailure, Gap, RangeBegin,
          RangeEnd, CounterGain, InstructionGain, CounterFunction, CounterSection, CounterSet,
-         Progress, Spending, HostSample, Collective, StallGain>;
+         Progress, Spending, HostSample, Collective, StallGain, ZoneRequest>;
 
 // Those that only the collector writes.
 using Collected = List<Loss, ProcessEnd, RunStart, WallClock, Sighting, RunEnd, Symbol,
-                       DeviceSample, KernelTotal, Omission, MetricSample>;
+                       DeviceSample, KernelTotal, Omission, MetricSample, DeviceEvent, Trigger>;
 
 using All = decltype(Recorded() + Collected());
 

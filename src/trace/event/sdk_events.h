@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "base/units.h"
 #include "trace/event/fields.h"
@@ -82,6 +83,17 @@ struct RangeEnd {
 
   static constexpr uint8_t kType = 37;
   using Stored = Fields<&RangeEnd::time, &RangeEnd::id>;
+};
+
+// An open zone or range works for this request. It goes where that one's begin went.
+struct ZoneRequest {
+  static constexpr size_t kMaxBytes = 120;
+
+  ZoneId zone{};
+  std::string_view id;
+
+  static constexpr uint8_t kType = 62;
+  using Stored = Fields<&ZoneRequest::zone, &ZoneRequest::id>;
 };
 
 // ---- On a stream. Like a kernel, a zone is named when it is made and timed later.

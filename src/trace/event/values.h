@@ -111,7 +111,7 @@ enum class GapKind : uint8_t { kUnknown = 0, kPaused = 1, kUnsampled = 2 };
 // What holds a device's clocks down. These are bits.
 enum class Throttle : uint32_t { kNone = 0, kPower = 1, kHeat = 2, kHardware = 4, kSetting = 8 };
 
-enum class MarkKind : uint8_t { kUnknown = 0, kMark = 1, kStep = 2 };
+enum class MarkKind : uint8_t { kUnknown = 0, kMark = 1, kStep = 2, kSave = 3 };
 
 // Whether a call with this outcome left work that will report back.
 constexpr bool WillReport(Outcome outcome) {
@@ -166,6 +166,7 @@ enum class LossKind : uint8_t {
   kCollectiveRingFull = 37,
   kMetricsOverflow = 38,  // A loss of the run.
   kStallsDropped = 39,
+  kRequestRingFull = 40,
 };
 
 }  // namespace gpurec::event

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -44,6 +45,8 @@ class OpenById {
     ShedOldest(items_, limit_ * 3 / 4, [&](Id, const Item& oldest) { shed.push_back(oldest); });
     return shed;
   }
+
+  bool Has(Id id) const { return items_.contains(id); }
 
   std::optional<Item> Take(Id id) {
     const auto found = items_.find(id);
@@ -122,12 +125,52 @@ struct OpenGpuZone {
   uint32_t thread = 0;
 };
 
+// The requests that open zones work for.
+class OpenRequests {
+ public:
+  static constexpr size_t kMaxCount = size_t{1} << 17;
+
+  using Ids = std::vector<std::string>;
+
+  // False if there are too many.
+  bool Add(const event::ZoneRequest& request) {
+    if (count_ == kMaxCount) return false;
+    ++count_;
+    by_zone_[request.zone].emplace_back(request.id.substr(0, event::ZoneRequest::kMaxBytes));
+    return true;
+  }
+
+  bool empty() const { return count_ == 0; }
+
+  Ids Of(event::ZoneId zone) const {
+    const auto found = by_zone_.find(zone);
+    return found != by_zone_.end() ? found->second : Ids();
+  }
+
+  Ids Take(event::ZoneId zone) {
+    auto node = by_zone_.extract(zone);
+    if (!node) return {};
+    count_ -= node.mapped().size();
+    return std::move(node.mapped());
+  }
+
+ private:
+  std::unordered_map<event::ZoneId, Ids> by_zone_;
+  size_t count_ = 0;
+};
+
 // What the SDK's events leave open at one point in the events of one process.
 // Threads: one at a time.
 struct OpenScopes {
   static constexpr size_t kMaxGpuZones = size_t{1} << 17;
 
+  // As a range, or on the selected thread. A session may have begun after it did.
+  bool IsOpen(event::ZoneId zone) const {
+    return ranges.Has(zone) || std::ranges::count(zones.current(), zone, &event::ZoneBegin::id) > 0;
+  }
+
   OpenZones zones;
+  OpenRequests requests;
   OpenById<OpenGpuZone, event::ZoneId> gpu_zones{kMaxGpuZones};
   OpenById<event::RangeBegin, event::ZoneId> ranges{kMaxGpuZones};
 };

@@ -31,6 +31,19 @@ const Table<Zone>& TableOf() {
 }
 
 template <>
+const Table<Request>& TableOf() {
+  static const Table<Request> table{"requests", {
+      TEXT("request", r.id()),
+      INTEGER("zone_id", r.zone),
+      TEXT("zone", TextOf(r.name)),
+      INTEGER("process_id", r.process),
+      INTEGER("start_ns", r.start),
+      INTEGER("end_ns", r.end),
+  }};
+  return table;
+}
+
+template <>
 const Table<Mark>& TableOf() {
   static const Table<Mark> table{"marks", {
       TEXT("kind", ToString(r.kind)),

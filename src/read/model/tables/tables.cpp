@@ -216,6 +216,21 @@ const Table<EarlierKernel>& TableOf() {
 }
 
 template <>
+const Table<Trigger>& TableOf() {
+  static const Table<Trigger> table{"triggers", {
+      INTEGER("run_id", r.run),
+      TEXT("kind", ToString(r.kind)),
+      INTEGER("start_ns", r.start),
+      INTEGER("end_ns", r.end),
+      INTEGER("excess_ns", NonZero(r.excess.count())),
+      TEXT("text", std::string_view(r.text)),
+      TEXT("cause", std::string_view(r.cause)),
+      TEXT("origin", std::string_view(r.origin)),
+  }};
+  return table;
+}
+
+template <>
 const Table<Gap>& TableOf() {
   static const Table<Gap> table{"gaps", {
       INTEGER("process_id", r.process),

@@ -84,6 +84,7 @@ void ForEachSmallTable(const Catalog& catalog, Visit&& visit) {
   visit(catalog.pools);
   visit(catalog.paths.Frames());
   visit(catalog.earlier_kernels);
+  visit(catalog.triggers);
   visit(catalog.losses);
   visit(catalog.notes);
 }

@@ -18,7 +18,7 @@ constexpr Duration kLongestCounted = std::chrono::milliseconds(100);
 
 }  // namespace
 
-void Sampler::Advance(bool is_replay, Time now) noexcept {
+void Sampler::Advance(bool is_replay, Time now, double detail) noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   Choice choice = choice_.load(std::memory_order_relaxed);
@@ -30,7 +30,7 @@ void Sampler::Advance(bool is_replay, Time now) noexcept {
     mean_ns_ += step * (static_cast<double>(length.count()) - mean_ns_);
   }
   if (left_ == 0) {
-    left_ = PlanWeight(is_replay);
+    left_ = PlanWeight(is_replay, detail);
     drawn_ = std::uniform_int_distribution<uint32_t>(1, left_)(random_);
     choice.weight = static_cast<uint16_t>(left_);
   }
@@ -39,8 +39,8 @@ void Sampler::Advance(bool is_replay, Time now) noexcept {
   choice_.store(choice, std::memory_order_relaxed);
 }
 
-uint32_t Sampler::PlanWeight(bool is_replay) const {
-  const double allowed_ns = kShareForTiming * (*budget_ppm_ / 1e6) * mean_ns_;
+uint32_t Sampler::PlanWeight(bool is_replay, double detail) const {
+  const double allowed_ns = kShareForTiming * detail * (*budget_ppm_ / 1e6) * mean_ns_;
   const double timing_ns = mean_ops_ * event::cost::kTimedOp.count();
   if (timing_ns <= allowed_ns) return 1;
   // The replay after a timed one is timed as well, to keep the first from being overwritten.

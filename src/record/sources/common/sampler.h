@@ -27,20 +27,20 @@ class Sampler {
   // With no budget, everything is timed. Borrows `budget_ppm`, which may change between sessions.
   Sampler(const uint32_t* budget_ppm, uint64_t seed) : budget_ppm_(budget_ppm), random_(seed) {}
 
-  // For a launch of `ops` operations.
-  Choice Choose(bool is_replay, uint32_t ops, Time now) noexcept {
+  // For a launch of `ops` operations. The budget is taken to be `detail` times as large.
+  Choice Choose(bool is_replay, uint32_t ops, Time now, double detail = 1) noexcept {
     if (*budget_ppm_ == 0) [[likely]] {
       return {};
     }
     if (is_replay || now - start_.load(std::memory_order_relaxed) >= kLongestStretch)
-      Advance(is_replay, now);
+      Advance(is_replay, now, detail);
     ops_.fetch_add(ops, std::memory_order_relaxed);
     return choice_.load(std::memory_order_relaxed);
   }
 
  private:
-  void Advance(bool is_replay, Time now) noexcept;
-  uint32_t PlanWeight(bool is_replay) const;
+  void Advance(bool is_replay, Time now, double detail) noexcept;
+  uint32_t PlanWeight(bool is_replay, double detail) const;
 
   const uint32_t* budget_ppm_;
   std::atomic<Time> start_{Time()};

@@ -10,6 +10,7 @@
 
 #include "record/sources/nvml/entry.h"
 #include "record/sources/nvml/nvml.h"
+#include "trace/event/ailments.h"
 
 namespace gpurec::nvml {
 namespace {
@@ -25,6 +26,8 @@ constexpr int kRestPerWork = 4;
 constexpr auto kLookPeriod = std::chrono::milliseconds(100);
 constexpr auto kLookFor = std::chrono::seconds(20);
 
+constexpr auto kPatienceForALastLook = std::chrono::milliseconds(500);
+
 constexpr size_t kMaxWaiting = 1 << 16;
 
 }  // namespace
@@ -34,7 +37,9 @@ struct DeviceWatch::Shared {
   std::mutex mutex;
   std::condition_variable has_uuids;
   std::vector<std::string> uuids;
-  std::vector<std::pair<std::string, event::DeviceSample>> samples;
+  std::vector<std::pair<std::string, Reading>> readings;
+  std::condition_variable has_read;
+  Time last_round;  // When the latest that is over began.
 };
 
 DeviceWatch::DeviceWatch(collector::Collector& collector, const Clock& clock)
@@ -58,9 +63,39 @@ void DeviceWatch::Update(bool now) {
       shared_->has_uuids.notify_one();
     }
   }
-  for (const auto& [uuid, sample] : std::exchange(shared_->samples, {})) {
-    collector_.log().Sampled(devices_.at(uuid), sample);
+  for (const auto& [uuid, reading] : std::exchange(shared_->readings, {})) {
+    collector_.log().Sampled(devices_.at(uuid), reading.sample);
+    for (event::DeviceEvent event : reading.events) {
+      event.time = reading.sample.time;
+      Log(devices_.at(uuid), event);
+    }
   }
+}
+
+// A note is told at once, and outlives a window.
+void DeviceWatch::Log(const collector::DeviceText& device, event::DeviceEvent event) {
+  collector::RunLog& log = collector_.log();
+  const bool is_grave = CulpritOf(event) >= event::Culprit::kUnknown;
+  if (!is_grave && log.IsResting(event.time)) return;
+  event.device = log.Define(device);
+  log.Add(event);
+  if (!is_grave && event.kind != event::Ailment::kRemapPending) return;
+  log.Note(fmt::format("{} (GPU-{}) reported {}; move the job to another GPU, and have this one "
+                       "reset and checked",
+                       device.name, device.uuid, Describe(event)),
+           event::NoteKind::kAdvice);
+}
+
+// A program that has failed may have died of an error that is yet to be read.
+void DeviceWatch::Stop(End /*end*/) {
+  if (collector_.manifest().program_status == 0 || !shared_->has_nvml || devices_.empty()) return;
+  const Time now = clock_.Now();
+  {
+    std::unique_lock lock(shared_->mutex);
+    shared_->has_read.wait_for(lock, kPatienceForALastLook,
+                               [&] { return shared_->last_round >= now; });
+  }
+  Update(true);
 }
 
 // The collector knows of a device only from a chunk, which would otherwise wait for a second.
@@ -88,19 +123,21 @@ void DeviceWatch::Sample(const std::shared_ptr<Shared>& shared, const Clock& clo
   while (read) {
     std::unique_lock lock(shared->mutex);
     shared->has_uuids.wait(lock, [&] { return !shared->uuids.empty(); });
-    const Time due = clock.Now() + kSamplePeriod;
+    const Time start = clock.Now();
     const int64_t work_before = Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID);
     for (const std::string& uuid : std::vector(shared->uuids)) {
       lock.unlock();
-      std::optional<event::DeviceSample> sample = read(uuid);
+      std::optional<Reading> reading = read(uuid, start);
       lock.lock();
-      if (!sample || shared->samples.size() == kMaxWaiting) continue;
-      sample->time = clock.Now();
-      shared->samples.emplace_back(uuid, *sample);
+      if (!reading || shared->readings.size() == kMaxWaiting) continue;
+      reading->sample.time = clock.Now();
+      shared->readings.emplace_back(uuid, std::move(*reading));
     }
+    shared->last_round = start;
+    shared->has_read.notify_one();
     lock.unlock();
     const Duration work(Clock::ReadNs(CLOCK_THREAD_CPUTIME_ID) - work_before);
-    std::this_thread::sleep_for(std::max(due - clock.Now(), work * kRestPerWork));
+    std::this_thread::sleep_for(std::max(start + kSamplePeriod - clock.Now(), work * kRestPerWork));
   }
 }
 

@@ -7,8 +7,8 @@
 
 namespace gpurec::nvml {
 
-// Samples the memory, power and clocks of the GPUs that the run's processes use, five times a
-// second. The driver is asked on a thread of its own, since it may be slow or hang.
+// Samples the memory, power, clocks and health of the GPUs that the run's processes use, five times
+// a second. The driver is asked on a thread of its own, since it may be slow or hang.
 // Ownership: borrows `collector` and `clock`, which must last as long as the process.
 // Threads: the collector's.
 class DeviceWatch final : public sources::Source {
@@ -17,12 +17,14 @@ class DeviceWatch final : public sources::Source {
 
   void Poll() override { Update(false); }
   void Flush(Duration /*patience*/) override { Update(true); }
+  void Stop(End end) override;
 
  private:
   struct Shared;
 
   // Looks for new devices and logs the samples so far, if that is due or `now` asks for it.
   void Update(bool now);
+  void Log(const collector::DeviceText& device, event::DeviceEvent event);
   void StartSampling();
   bool AwaitsADevice(Time now);
   static void Sample(const std::shared_ptr<Shared>& shared, const Clock& clock);

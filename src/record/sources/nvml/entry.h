@@ -2,7 +2,7 @@
 
 #include "record/sources/interface/entry.h"
 
-// The memory, power and clocks of NVIDIA's GPUs.
+// The memory, power, clocks and health of NVIDIA's GPUs.
 namespace gpurec::nvml {
 
 std::unique_ptr<sources::Source> InCollector(const sources::CollectorSide& side);

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/symbol.h"
+#include "record/sources/nvml/health.h"
 
 namespace gpurec::nvml {
 namespace {
@@ -31,7 +32,7 @@ Throttle ThrottleOf(unsigned long long reasons) {
 
 struct Nvml {
   // Whatever a GPU does not tell stays 0.
-  std::optional<event::DeviceSample> operator()(const std::string& uuid) {
+  std::optional<Reading> operator()(const std::string& uuid, Time now) {
     const auto [known, fresh] = handles.try_emplace(uuid);
     nvmlDevice_t& device = known->second;
     if (fresh && find(("GPU-" + uuid).c_str(), &device) != NVML_SUCCESS) device = nullptr;
@@ -49,7 +50,8 @@ struct Nvml {
     if (unsigned long long reasons = 0; get_reasons(device, &reasons) == NVML_SUCCESS) {
       sample.throttle = ThrottleOf(reasons);
     }
-    return sample;
+    Health& health = healths.try_emplace(device, library, device).first->second;
+    return Reading{sample, health.Take(sample.throttle, now)};
   }
 
   void* library;
@@ -66,6 +68,7 @@ struct Nvml {
   GPUREC_VENDOR_FUNCTION(get_reasons, nvmlDeviceGetCurrentClocksThrottleReasons);
 #pragma GCC diagnostic pop
   std::map<std::string, nvmlDevice_t> handles{};
+  std::map<nvmlDevice_t, Health> healths{};
 };
 
 }  // namespace

@@ -110,7 +110,7 @@ void Controller::Learn(Cohort& cohort, Duration length) {
 }
 
 // Time with no launches earns nothing, or a wait for data would buy a burst of full timing.
-void Controller::Plan(Duration elapsed, size_t streams) {
+void Controller::Plan(Duration elapsed, size_t streams, double detail) {
   if (elapsed <= Duration::zero()) return;
   bool launched = false;
   cohorts_.ForEach(
@@ -143,7 +143,7 @@ void Controller::Plan(Duration elapsed, size_t streams) {
   follow(waiting_share_, waiting_ns_, waiting_planned_for_);
   const double logging = logging_share_ * (1 - HiddenPartOfLogging());
   tight_ = logging > budget_ / 2;
-  const double income = std::max((kSpent * budget_) - logging, kLeastForTiming * budget_);
+  const double income = std::max((kSpent * budget_ * detail) - logging, kLeastForTiming * budget_);
   const int64_t balance = account_ns_;
   account_ns_ += std::clamp(FromNs(income * Ns(elapsed)).count(), -full_account_ns_ - balance,
                             full_account_ns_ - balance);

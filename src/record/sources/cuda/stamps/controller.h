@@ -53,8 +53,9 @@ class Controller {
 
   static void Learn(Cohort& cohort, Duration length);
 
-  // `elapsed` has passed since the last plan, not counting pauses, with launches on `streams`.
-  void Plan(Duration elapsed, size_t streams);
+  // `elapsed` has passed since the last plan, not counting pauses, with launches on `streams`. The
+  // budget is taken to be `detail` times as large.
+  void Plan(Duration elapsed, size_t streams, double detail = 1);
 
   // Since the last call. All but its time.
   event::Spending TakeSpending();

@@ -74,9 +74,9 @@ class Engine final : public sources::Source {
     if (unplanned_ < kTickPeriod / 2 && tick == Ticker::Tick::kRegular) return;
     const Duration elapsed = std::exchange(unplanned_, {});
     lock.unlock();
-    controller_.Plan(elapsed, queues_.CountActive());
-
     const Time now = tools_.Now();
+    controller_.Plan(elapsed, queues_.CountActive(), recorder.Detail(now));
+
     if (now - spending_told_ < kSpendingPeriod && tick == Ticker::Tick::kRegular) return;
     event::Spending spending = controller_.TakeSpending();
     spending.time = spending_told_ = now;
