@@ -18,6 +18,8 @@ install(FILES ${PROJECT_BINARY_DIR}/completion/gpurec DESTINATION share/bash-com
 install(FILES ${PROJECT_BINARY_DIR}/completion/gpurec.fish
         DESTINATION share/fish/vendor_completions.d)
 
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/monitoring/ DESTINATION share/gpurec/monitoring)
+
 # A wheel has the package where Python looks for it.
 if(NOT SKBUILD)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/gpurec DESTINATION lib/gpurec/python

@@ -80,7 +80,9 @@ def take_turns(launcher: str, seconds: int) -> None:
     bypass_hooks = ctypes.CDLL(launcher).bypass_hooks
     run = os.getppid()
     children = map(int, Path(f"/proc/{run}/task/{run}/children").read_text().split())
-    helpers = [run] + [pid for pid in children if "gpurec-" in Path(f"/proc/{pid}/comm").read_text()]
+    helpers = [run] + [
+        pid for pid in children if "gpurec-" in Path(f"/proc/{pid}/comm").read_text()
+    ]
 
     def steps(count: int) -> float:
         start = time.perf_counter()

@@ -82,7 +82,9 @@ class zone:
         if callable(self._name):
             raise UsageError('a zone needs a name, as in @gpurec.zone("forward")')
         if self._request is not None:
-            raise UsageError("a decorator serves every request; use: with gpurec.zone(name, request)")
+            raise UsageError(
+                "a decorator serves every request; use: with gpurec.zone(name, request)"
+            )
         code = getattr(inspect.unwrap(function), "__code__", None)
         site = _make_site(self._name, code, code.co_firstlineno if code else 0)
         wrap: Callable[[Callable[..., Any], Site], Callable[..., Any]] = _wrap_function

@@ -1,6 +1,6 @@
 // A stand-in for libnvidia-ml.so.1, which knows the stand-in driver's GPU. It is held back by
-// power. Each line of the file in STAND_IN_EVENTS is reported once, as an event's type and its data,
-// and STAND_IN_ROWS names a file with the four figures of remapped rows.
+// power. Each line of the file in STAND_IN_EVENTS is reported once, as an event's type and its
+// data, and STAND_IN_ROWS names a file with the four figures of remapped rows.
 
 #include <nvml.h>
 
@@ -83,7 +83,8 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t /*device*/, unsigned long lon
   return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* data, unsigned /*timeoutms*/) {
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* data,
+                                 unsigned /*timeoutms*/) {
   static std::streampos told = 0;
   std::ifstream file = FileIn("STAND_IN_EVENTS");
   for (file.seekg(told); file >> data->eventType >> data->eventData;) {
@@ -94,8 +95,9 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* data, unsi
   return NVML_ERROR_TIMEOUT;
 }
 
-nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t /*device*/, unsigned* corrRows, unsigned* uncRows,
-                                       unsigned* isPending, unsigned* failureOccurred) {
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t /*device*/, unsigned* corrRows,
+                                       unsigned* uncRows, unsigned* isPending,
+                                       unsigned* failureOccurred) {
   FileIn("STAND_IN_ROWS") >> *corrRows >> *uncRows >> *isPending >> *failureOccurred;
   return NVML_SUCCESS;
 }

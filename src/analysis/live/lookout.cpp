@@ -105,12 +105,12 @@ void Lookout::Add(const model::Zone& zone) {
     limit = triggers_.zone_limits.find(WithoutSerial(zone.site.name->text));
   const Duration length = *zone.end - *zone.start;
   if (limit == triggers_.zone_limits.end() || length <= limit->second) return;
-  Incident incident = Incident::At(
-      TriggerKind::kZone, *zone.start, *zone.end,
-      fmt::format("the zone {} took {}{}{}, over the limit of {}", limit->first,
-                  FormatDuration(length), zone.on_gpu ? " of a stream" : "", OnRank(*zone.process),
-                  FormatDuration(limit->second)),
-      limit->first);
+  Incident incident =
+      Incident::At(TriggerKind::kZone, *zone.start, *zone.end,
+                   fmt::format("the zone {} took {}{}{}, over the limit of {}", limit->first,
+                               FormatDuration(length), zone.on_gpu ? " of a stream" : "",
+                               OnRank(*zone.process), FormatDuration(limit->second)),
+                   limit->first);
   incident.excess = length - limit->second;
   incident.has_cause = zone.on_gpu;  // The host may have been far ahead.
   incident.pid = zone.process->pid.value_or(0);
@@ -123,11 +123,11 @@ void Lookout::Add(const model::Mark& mark) {
   model::Site place = mark.site;
   place.name = nullptr;
   const std::string origin = place.file != nullptr ? model::Describe(place) : "";
-  Incident incident = Incident::At(
-      TriggerKind::kCall, mark.time, mark.time,
-      fmt::format("the program asked for it{}: {}", OnRank(*mark.process),
-                  mark.site.name != nullptr ? mark.site.name->text : model::kNoName),
-      origin);
+  Incident incident =
+      Incident::At(TriggerKind::kCall, mark.time, mark.time,
+                   fmt::format("the program asked for it{}: {}", OnRank(*mark.process),
+                               mark.site.name != nullptr ? mark.site.name->text : model::kNoName),
+                   origin);
   incident.origin = origin;
   alarm_(std::move(incident));
 }

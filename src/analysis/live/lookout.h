@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "analysis/live/slow_steps.h"
 #include "analysis/live/meter.h"
+#include "analysis/live/slow_steps.h"
 #include "analysis/live/triggers.h"
 
 namespace gpurec::analysis {

@@ -155,7 +155,9 @@ void Meter::UpdateKernels() {
     KernelTime*& known = RowOf(kernel_times_, kernel.name);
     if (known == nullptr) {
       const bool has_room = vitals_.all_kernels.size() < kMostKernelNames;
-      known = &vitals_.all_kernels[has_room ? Printable(ShortName(kernel.name, kLabelWidth)) : "(others)"];
+      known =
+          &vitals_
+               .all_kernels[has_room ? Printable(ShortName(kernel.name, kLabelWidth)) : "(others)"];
     }
     Accumulate(known->total, kernel.total);
     known->recent += static_cast<double>(std::exchange(kernel.total, {}).count());

@@ -55,8 +55,8 @@ class Meter final : public model::Consumer {
   Vitals& vitals_;
   std::map<std::pair<const model::Device*, std::optional<uint32_t>>, Workload*> workloads_;
   std::map<std::pair<model::Id, event::CohortId>, Nodes> nodes_;
-  std::vector<Totals> kernels_;            // By name, since the last update.
-  std::vector<KernelTime*> kernel_times_;  // By name.
+  std::vector<Totals> kernels_;                                // By name, since the last update.
+  std::vector<KernelTime*> kernel_times_;                      // By name.
   std::map<std::pair<uint64_t, uint64_t>, Meeting> meetings_;  // By group and sequence.
   model::Id last_collective_ = 0;                              // Its kernel.
   std::map<std::pair<const Duration*, const void*>, Duration> added_;

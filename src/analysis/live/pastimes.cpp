@@ -26,7 +26,7 @@ void Pastimes::OnRows(model::Batch batch) {
 }
 
 void Pastimes::Add(const model::Process& process, uint32_t thread, Time start, Time end,
-                  const Key& key, const Pastime& pastime) {
+                   const Key& key, const Pastime& pastime) {
   for (size_t index = 0; index < incidents_.size(); ++index) {
     const Incident& incident = incidents_[index];
     const Duration overlap = std::min(end, incident.end) - std::max(start, incident.start);
@@ -39,8 +39,8 @@ void Pastimes::Add(const model::Process& process, uint32_t thread, Time start, T
 }
 
 std::optional<Pastime> Pastimes::PastimeIn(size_t incident) const {
-  const auto longest = std::ranges::max_element(
-      pastimes_[incident], {}, [](const auto& each) { return each.second.time; });
+  const auto longest = std::ranges::max_element(pastimes_[incident], {},
+                                                [](const auto& each) { return each.second.time; });
   const Duration length = incidents_[incident].end - incidents_[incident].start;
   if (longest == pastimes_[incident].end() || longest->second.time < length / 3)
     return std::nullopt;

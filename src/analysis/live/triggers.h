@@ -29,9 +29,9 @@ struct Triggers {
 struct Incident : model::Trigger {
   uint64_t likeness = 0;  // As in event::Trigger.
   HostStep on_host;
-  bool has_cause = false;  // If not, that is what the host did meanwhile,
-  uint32_t pid = 0;        // in this process
-  uint32_t thread = 0;     // and on this thread, or on any for 0.
+  bool has_cause = false;    // If not, that is what the host did meanwhile,
+  uint32_t pid = 0;          // in this process
+  uint32_t thread = 0;       // and on this thread, or on any for 0.
   bool is_anothers = false;  // Another rank's recording found it.
 
   // `text` becomes its first line. `like` is what it has in common with others of its sort.

@@ -73,7 +73,7 @@ struct Vitals {
   std::map<Station, Condition> conditions;  // With no rank.
   std::map<std::string, KernelTime> all_kernels;
   std::vector<std::pair<std::string, Duration>> kernels;  // Those that have lately taken longest.
-  std::vector<PoolBytes> pools;                             // The largest.
+  std::vector<PoolBytes> pools;                           // The largest.
   std::map<std::pair<std::string_view, std::string_view>, uint64_t> lost;  // By what, and why.
   std::map<std::optional<uint32_t>, Duration> costs;                       // By rank.
 };

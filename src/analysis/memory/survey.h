@@ -54,10 +54,10 @@ class MemorySurveyor final : public model::Consumer {
   void Add(const model::Allocation& row);
   void Add(const model::GpuOp& op);
   void Add(const model::DeviceSample& sample);
-  void Add(
-      const OneOf<model::Call, model::Gap, model::HostSample, model::DeviceMetric,
-                  model::Collective, model::AllocFailure, model::Scratch, model::Zone, model::Mark,
-                  model::CounterValue, model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
+  void Add(const OneOf<model::Call, model::Gap, model::HostSample, model::DeviceMetric,
+                       model::Collective, model::AllocFailure, model::Scratch, model::Zone,
+                       model::Mark, model::CounterValue, model::QueueEvent, model::MemoryEvent,
+                       model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   void NoteActivity(const model::Process& process, Time time);
 

@@ -161,9 +161,9 @@ class Examiner final : public model::Consumer {
   void Add(const model::Gap& gap);
   void Add(const model::Collective& row) { roll_.Add(row); }
   void Add(const model::HostSample& sample);
-  void Add(
-      const OneOf<model::DeviceMetric, model::Scratch, model::Zone, model::Mark,
-                  model::CounterValue, model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
+  void Add(const OneOf<model::DeviceMetric, model::Scratch, model::Zone, model::Mark,
+                       model::CounterValue, model::QueueEvent, model::MemoryEvent,
+                       model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   bool Drives(const model::Call& call);
   Process& Of(const model::Process* process);

@@ -280,6 +280,13 @@ Cycle CycleOf(Launches launches, std::span<const Candidate> candidates, const Ca
               .length = loop.length,
               .first = std::max(best->places[0] + tail + 1, loop.length) - loop.length,
               .last = launches[last].bucket};
+  for (const auto& [other, its_tail] : anchors) {
+    if (cycle.anchor.by == Anchor::By::kPlace && other->anchor.by != Anchor::By::kPlace &&
+        !other->has_strays && Near(other->places.size(), best->places.size(), kTolerances[0]) &&
+        (!cycle.spare || its_tail < cycle.spare->second)) {
+      cycle.spare = {other->anchor, its_tail};
+    }
+  }
   if (last + 1 >= loop.length) {
     cycle.micro_batches = CountMicroBatches(launches.subspan(last + 1 - loop.length, loop.length));
   }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "analysis/timeline/work.h"
 
@@ -52,6 +53,9 @@ struct Cycle {
   size_t first = 0;               // Where the first round begins.
   const Bucket* last = nullptr;   // What a usual round ends with.
   size_t micro_batches = 0;       // Backward passes for each update, if there are several.
+
+  // If the anchor is a place: one by names that does as well, if any does, and its tail.
+  std::optional<std::pair<Anchor, size_t>> spare;
 };
 
 // The main loop among `launches`, which are in order. Loops lie in loops, as layers do in a token

@@ -82,13 +82,26 @@ std::optional<StepLimit> StepFinder::Review(std::span<const Work> work, bool las
   const std::optional<Cycle> found = FindCycle(launches_);
   if (!found) return std::nullopt;
   // One loop has many anchors, and to change between them would cost a step.
-  if (cycle_ && !is_lost &&
-      2 * std::max(found->length, cycle_->length) <= 3 * std::min(found->length, cycle_->length)) {
-    return std::nullopt;
-  }
+  if (cycle_ && !is_lost && AreAlike(*cycle_, *found)) return std::nullopt;
   const StepLimit first = Adopt(*found, launches_[std::max(found->first, recent_.size())]);
   opens_ = found->first < recent_.size();
   return opens_ ? std::nullopt : std::optional(first);
+}
+
+// Whether they cut the launches at hand into about as many rounds.
+bool StepFinder::AreAlike(const Cycle& one, const Cycle& other) const {
+  if (one.pause || other.pause) return one.pause && other.pause && one.length == other.length;
+  const auto hits = [this](const Anchor& anchor) {
+    size_t count = 0;
+    for (const Launch* previous = nullptr; const Launch& launch : launches_)
+      count += anchor.IsAt(launch, std::exchange(previous, &launch)) ? 1 : 0;
+    return count;
+  };
+  const auto rounds = [&](const Cycle& cycle) {
+    return std::max(hits(cycle.anchor), cycle.spare ? hits(cycle.spare->first) : 0);
+  };
+  const auto [fewer, more] = std::minmax({rounds(one), rounds(other)});
+  return 10 * more <= 11 * fewer;
 }
 
 void StepFinder::NoteWaits(std::span<Launch> launches, const Launch* before) {
@@ -100,6 +113,11 @@ void StepFinder::NoteWaits(std::span<Launch> launches, const Launch* before) {
 
 StepLimit StepFinder::Adopt(const Cycle& cycle, const Launch& first) {
   cycle_ = cycle;
+  if (!trusts_places_ && cycle.spare) {
+    std::tie(cycle_->anchor, cycle_->tail) = *cycle.spare;
+    cycle_->spare.reset();
+  }
+  by_spare_ = false;
   first_ = round_start_ = first.time;
   in_round_ = 0;
   left_.reset();
@@ -136,20 +154,29 @@ void StepFinder::Take(const Launch& launch, const Cycle& cycle, std::deque<StepL
   const bool is_break = cycle.pause ? launch.start - *cycle.pause >= covered_
                                     : cycle.anchor.by == Anchor::By::kWait && previous != nullptr &&
                                           WaitedSince(*previous, launch);
-  const bool is_anchor = cycle.anchor.IsAt(launch, previous);
+  // A place is never reached again if the loop is called from elsewhere, so a live run's rounds end
+  // by the spare too. Neither may end a round that the other has just ended.
+  const auto is_ripe = [&](size_t tail) { return 2 * (in_round_ + 1 + tail) > cycle.length; };
+  const bool is_anchor = cycle.anchor.IsAt(launch, previous) && (!by_spare_ || left_ || is_ripe(cycle.tail));
+  const bool is_spare = live_ && cycle.spare && !is_anchor && !left_ && is_ripe(cycle.spare->second) &&
+                        cycle.spare->first.IsAt(launch, previous);
   // A round that is short of launches ends before the next one's anchor, at the latest.
-  if ((is_break && in_round_ > 0) || (is_anchor && left_)) EndRound(limits);
+  if ((is_break && in_round_ > 0) || (is_anchor && left_ && !by_spare_)) EndRound(limits);
   previous_ = launch;
   covered_ = std::max(covered_, launch.end);
   if (launch.time < first_) return;
   ++in_round_;
-  if (is_anchor) left_ = cycle.tail;
+  if (is_anchor || is_spare) {
+    left_ = is_spare ? cycle.spare->second : cycle.tail;
+    by_spare_ = is_spare;
+  }
   if (left_ && (*left_)-- == 0) EndRound(limits);
 }
 
 void StepFinder::EndRound(std::deque<StepLimit>& limits) {
   if (previous_) round_start_ = std::max(round_start_, previous_->time + Duration(1));
-  const auto kind = std::exchange(opens_, false) ? StepLimit::Kind::kOpens : StepLimit::Kind::kCloses;
+  const auto kind =
+      std::exchange(opens_, false) ? StepLimit::Kind::kOpens : StepLimit::Kind::kCloses;
   limits.push_back({.time = round_start_, .source = StepSource::kSequence, .kind = kind});
   in_round_ = 0;
   left_.reset();

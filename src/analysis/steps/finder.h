@@ -25,6 +25,9 @@ class StepFinder {
   void AddUntimed(Time launched, const Bucket* bucket, model::Id call);
   size_t untimed() const { return untimed_.size(); }
 
+  // Launches have the stacks of samples, which may be from another time.
+  void DistrustPlaces() { trusts_places_ = false; }
+
   // There is none yet, or what repeated was only start-up.
   bool NeedsCycle() const;
 
@@ -48,6 +51,7 @@ class StepFinder {
   bool WaitedSince(const Launch& before, const Launch& launch) {
     return before.reads_back || host_.WaitsBetween(before.time, launch.time);
   }
+  bool AreAlike(const Cycle& one, const Cycle& other) const;
   void NoteWaits(std::span<Launch> launches, const Launch* before);
   StepLimit Adopt(const Cycle& cycle, const Launch& first);
   void Take(const Launch& launch, const Cycle& cycle, std::deque<StepLimit>& limits);
@@ -58,6 +62,8 @@ class StepFinder {
   std::deque<Launch> recent_;
   uint64_t followed_ = 0;  // Launches, as is the next.
   uint64_t next_review_ = 0;
+  bool trusts_places_ = true;
+  bool by_spare_ = false;  // It was the last to set `left_`.
   bool opens_ = false;  // The round under way began unseen.
   std::vector<Launch> untimed_;
   std::vector<Launch> launches_;

@@ -9,8 +9,8 @@
 
 namespace gpurec::analysis {
 
-// Notes a GPU fault, a broken GPU or a failed allocation, so that a summary can lead with it. The post-mortem has
-// the rest.
+// Notes a GPU fault, a broken GPU or a failed allocation, so that a summary can lead with it. The
+// post-mortem has the rest.
 class EndingWatch {
  public:
   // A call that reported a fault.
@@ -22,8 +22,8 @@ class EndingWatch {
   void Conclude(std::span<DeviceSummary> devices) const;
 
  private:
-  std::map<model::Id, model::Call> faults_;            // By process: the first,
-  std::map<model::Id, model::AllocFailure> failures_;  // and the last.
+  std::map<model::Id, model::Call> faults_;                    // By process: the first,
+  std::map<model::Id, model::AllocFailure> failures_;          // and the last.
   std::map<const model::Device*, model::DeviceEvent> errors_;  // The first.
 };
 

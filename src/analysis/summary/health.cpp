@@ -23,7 +23,8 @@ std::string WhyNotWhole(const model::Run& run) {
         "copy it again",
         run.path, Counted(run.damaged_bytes, "byte"));
   }
-  if (run.is_save) return run.path + " was saved while the run went on, so its last work has no end";
+  if (run.is_save)
+    return run.path + " was saved while the run went on, so its last work has no end";
   return run.path + " has no end: it is still being recorded, or was cut short";
 }
 

@@ -422,8 +422,7 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
   }
 }
 
-TimelineOptions Summarizer::OptionsFor(const model::Process& process,
-                                       const model::Device* device) {
+TimelineOptions Summarizer::OptionsFor(const model::Process& process, const model::Device* device) {
   TimelineOptions timeline{
       .max_steps = options_.max_steps,
       .first_step = options_.first_step,

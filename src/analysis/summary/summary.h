@@ -155,7 +155,9 @@ class Summarizer final : public model::Consumer {
 
   void OnRows(model::Batch batch) override;
   void OnSettled(Time time) override;
-  bool MayRunAside() const override { return !options_.brief && !options_.on_idle && !options_.on_step; }
+  bool MayRunAside() const override {
+    return !options_.brief && !options_.on_idle && !options_.on_step;
+  }
 
   // Only when brief, and just settled. Keeps only sums of these processes, which have ended, and
   // takes out of the set those whose rows it needs.

@@ -91,7 +91,10 @@ class DeviceTimeline {
   void AddUntimed(Time launched, const Bucket* bucket = nullptr, model::Id call = 0);
 
   // Most of its work will be reckoned, and so come later than the samples among it.
-  void ExpectReckoned() { reckoned_ = true; }
+  void ExpectReckoned() {
+    reckoned_ = true;
+    finder_.DistrustPlaces();
+  }
 
   // Work that has no length may have run in this time, so no gap in it is idle.
   void AddBlindSpot(Time start, Time end) { cutter_.AddBlindSpot(start, end, max_held_); }

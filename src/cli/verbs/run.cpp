@@ -35,7 +35,8 @@ class Record final : public Verb {
     const std::optional<Duration> hang_after = flags_.HangAfter();
     const std::string path = launch::ExpandPattern(
         "-o", output_.empty() ? launch::DefaultOutputPattern(options_.command) : output_);
-    const std::optional<WatchOptions> watch = watch_flags_.Apply(path, hang_after, options_.settings);
+    const std::optional<WatchOptions> watch =
+        watch_flags_.Apply(path, hang_after, options_.settings);
     try {
       launch::CheckStartable(options_.command.front());  // Before --force replaces anything.
       launch::SignalRelay relay;
@@ -77,7 +78,8 @@ class Record final : public Verb {
     launch::Become(options_.command);
   }
 
-  static int Supervise(Recording& recording, std::optional<Duration> hang_after, const std::optional<WatchOptions>& watch) {
+  static int Supervise(Recording& recording, std::optional<Duration> hang_after,
+                       const std::optional<WatchOptions>& watch) {
     std::optional<WatcherProcess> watcher;
     if (watch) watcher.emplace(*watch, recording);
     Receipt receipt(recording, hang_after);

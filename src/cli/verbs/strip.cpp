@@ -27,11 +27,13 @@ class StripTrace final : public Verb {
     const std::string& path = paths_.front();
     const File trace = File::Open(path, O_RDONLY | O_NONBLOCK);
     if (!S_ISREG(trace.Status().st_mode) || !format::LooksLikeTrace(trace))
-      throw Error(path + " is not a gpurec trace; make one of another profiler's with gpurec convert");
+      throw Error(path +
+                  " is not a gpurec trace; make one of another profiler's with gpurec convert");
     const std::string stem = path.ends_with(".gpurec") ? path.substr(0, path.rfind('.')) : path;
     const std::string output = output_.empty() ? stem + ".stripped.gpurec" : output_;
     const std::optional<FileIdentity> existing = FileIdentity::Of(output);
-    if (existing == trace.Identity()) throw Error(output + " is being read; name another file with -o");
+    if (existing == trace.Identity())
+      throw Error(output + " is being read; name another file with -o");
     if (existing && !force_)
       throw Error(output + " exists; replace it with --force, or name another with -o");
 
@@ -39,7 +41,8 @@ class StripTrace final : public Verb {
     Draft draft(output);
     files::Strip(trace, copy);
     draft.Keep();
-    Say(fmt::format("wrote {} ({}); it keeps the names of kernels, zones, functions and files; "
+    Say(
+        fmt::format("wrote {} ({}); it keeps the names of kernels, zones, functions and files; "
                     "next: gpurec summary {}",
                     output, FormatBytes(copy.Size()), ShellWord(output)));
     return 0;

@@ -65,7 +65,8 @@ void AddVerdict(analysis::Postmortem postmortem, Incident& incident) {
       incident.origin = OriginOf(state.FirstPending()->origin);
     }
   }
-  for (const std::string& line : report::Verdict(postmortem)) incident.text += "\n" + Printable(line);
+  for (const std::string& line : report::Verdict(postmortem))
+    incident.text += "\n" + Printable(line);
 }
 
 }  // namespace
@@ -92,8 +93,8 @@ std::vector<Incident> Explain(const Plan& plan, const std::string& trace) {
       incident.text += fmt::format("\nthis window has {} like it", Counted(more, "other"));
   }
   if (plan.has_detail && !incidents.empty()) {
-    incidents.back().text += fmt::format("\nafter it, timing had {} times its budget for a moment",
-                                         ring::kRaisedDetail);
+    incidents.back().text +=
+        fmt::format("\nafter it, timing had {} times its budget for a moment", ring::kRaisedDetail);
   }
   return incidents;
 }

@@ -98,7 +98,8 @@ std::optional<WatchOptions> WatchFlags::Apply(const std::string& trace,
   if (metrics_.size() > 1 || folder_.size() > 1)
     throw UsageError("--prometheus and --save-to each take one place");
   if (!events_.empty() || !folder_.empty()) {
-    const analysis::Triggers& triggers = options.saves.emplace(ParseSaves(trace, settings)).triggers;
+    const analysis::Triggers& triggers =
+        options.saves.emplace(ParseSaves(trace, settings)).triggers;
     options.hang_after = triggers.hang_limit.value_or(options.hang_after);
     settings.saves = true;
     settings.saves_on_call = triggers.Has(event::TriggerKind::kCall);
@@ -113,7 +114,8 @@ std::optional<WatchOptions> WatchFlags::Apply(const std::string& trace,
 SaveOptions WatchFlags::ParseSaves(const std::string& trace, const ring::Settings& settings) const {
   const std::string stem = trace.ends_with(".gpurec") ? trace.substr(0, trace.rfind('.')) : trace;
   SaveOptions saves{
-      .triggers = analysis::Triggers::Parse(events_.empty() ? std::vector<std::string>{"all"} : events_),
+      .triggers =
+          analysis::Triggers::Parse(events_.empty() ? std::vector<std::string>{"all"} : events_),
       .folder = folder_.empty() ? stem + ".saves" : launch::ExpandPattern("--save-to", folder_[0]),
       .stem = BaseName(stem).substr(0, 160),
       .window = settings.keep_time != Duration() ? std::min(settings.keep_time, kUsualWindow)

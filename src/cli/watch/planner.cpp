@@ -78,9 +78,8 @@ bool Planner::IsAmongTheWorst(const Incident& incident) {
 }
 
 Plan& Planner::PlanFor(const Incident& incident) {
-  const auto open = std::ranges::find_if(plans_, [&](const Plan& plan) {
-    return incident.end <= plan.to;
-  });
+  const auto open =
+      std::ranges::find_if(plans_, [&](const Plan& plan) { return incident.end <= plan.to; });
   if (open != plans_.end()) return *open;
   const bool has_detail = RaiseDetail();
   const Duration wall = ToWallTime();
@@ -105,8 +104,9 @@ Plan& Planner::Adopt(const Notice& notice) {
   Plan& plan = plans_.emplace_back(Plan{notice.from - wall, notice.to - wall});
   booked_until_ = std::max(booked_until_, plan.to) + kPeriod;
   if (notice.run == manifest_.run_id) return plan;
-  Incident incident = Incident::At(notice.kind, notice.start - wall, notice.end - wall,
-                                   fmt::format("it was on rank {}, whose save says why", notice.rank), "");
+  Incident incident =
+      Incident::At(notice.kind, notice.start - wall, notice.end - wall,
+                   fmt::format("it was on rank {}, whose save says why", notice.rank), "");
   incident.excess = notice.excess;
   incident.likeness = notice.likeness;
   incident.is_anothers = incident.has_cause = true;
@@ -129,7 +129,8 @@ bool Planner::RaiseDetail() {
 }
 
 std::vector<Plan> Planner::TakeDue(Time time) {
-  const auto due = std::ranges::stable_partition(plans_, [&](const Plan& plan) { return plan.to > time; });
+  const auto due =
+      std::ranges::stable_partition(plans_, [&](const Plan& plan) { return plan.to > time; });
   std::vector<Plan> taken(std::move_iterator(due.begin()), std::move_iterator(due.end()));
   plans_.erase(due.begin(), due.end());
   return taken;

@@ -38,7 +38,8 @@ WatcherProcess::WatcherProcess(const WatchOptions& options, const launch::Record
     socket_ = File(ends[0], "a socket");
     const File far_end(ends[1], "a socket");
     // Opened anew, or it would share the lock that says that the trace is being recorded.
-    File trace = File::Open("/proc/self/fd/" + std::to_string(recording.trace().descriptor()), O_RDONLY);
+    File trace =
+        File::Open("/proc/self/fd/" + std::to_string(recording.trace().descriptor()), O_RDONLY);
     pid_ = launch::StartAssistant("gpurec-watch", {ends[1], trace.descriptor()}, [&] {
       StandBack();
       Voice voice(far_end);

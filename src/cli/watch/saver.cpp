@@ -125,11 +125,12 @@ Saver::Outcome Saver::TryToSave(const Job& job) {
   try {
     MakeFolder(options_.folder);
     if (job.plan.reasons.empty() || Save(job)) return Outcome::kSaved;
-    voice_.SayOnce("space", fmt::format("a save of {} does not fit beside the worse ones in {}, "
-                                        "which may take {}; such events are skipped and counted, so "
-                                        "raise --save-space, or move saves away",
-                                        FormatBytes(job.excerpt.bytes()), options_.folder,
-                                        FormatBytes(options_.space)));
+    voice_.SayOnce("space",
+                   fmt::format("a save of {} does not fit beside the worse ones in {}, "
+                               "which may take {}; such events are skipped and counted, so "
+                               "raise --save-space, or move saves away",
+                               FormatBytes(job.excerpt.bytes()), options_.folder,
+                               FormatBytes(options_.space)));
     return Outcome::kNoRoom;
   } catch (const std::exception& error) {
     voice_.SayOnce("saves", fmt::format("{}; the program runs on, and its events are skipped and "
@@ -146,8 +147,8 @@ std::string Saver::FreeName(const Job& job) const {
   const std::string name = fmt::format("{}.{:%Y%m%dT%H%M%S}Z.{}", options_.stem,
                                        fmt::gmtime(seconds), model::ToString(first.kind));
   for (int number = 1;; ++number) {
-    std::string path = JoinPath(
-        options_.folder, name + (number > 1 ? fmt::format("-{}", number) : "") + ".gpurec");
+    std::string path = JoinPath(options_.folder,
+                                name + (number > 1 ? fmt::format("-{}", number) : "") + ".gpurec");
     if (!FileIdentity::Of(path) && !FileIdentity::Of(SaveFolder::SummaryOf(path))) return path;
   }
 }

@@ -28,6 +28,9 @@ constexpr Duration kSilence = 3s;
 // Events are found up to this long after they happen, unless some work is stuck.
 constexpr Duration kLatestFinding = 6s;
 
+// Work that is stuck holds up the steps of other streams and GPUs no longer than this.
+constexpr Duration kLongestHold = 30s;
+
 // At the end, other ranks are about to find their last events too.
 constexpr Duration kWaitForOthers = 1s;
 
@@ -105,9 +108,10 @@ class Watcher {
       if (!chunk) return true;
       if (follower_.TakeGap()) {
         ++state_.gaps;
-        voice_.SayOnce("gap",
-                       "saves and metrics have missed a part of the run, and go on from here; if "
-                       "events come faster than they can be read, lower --overhead or raise --keep");
+        voice_.SayOnce(
+            "gap",
+            "saves and metrics have missed a part of the run, and go on from here; if "
+            "events come faster than they can be read, lower --overhead or raise --keep");
         StartReading();
       }
       reading_->replay.Feed(*chunk);
@@ -135,14 +139,14 @@ class Watcher {
   // `collected` is blank unless the trace has been read to its end.
   void Update(Time collected) {
     const Time reached = std::max(reading_->replay.position(), collected);
-    const Time settled = reading_->replay.Settled(collected);
+    const Time settled = std::max(reading_->replay.Settled(collected), reached - kLongestHold);
     reading_->builder.Flush();
     reading_->lookout.OnSettled(settled);
     reading_->lookout.UpdateVitals(reading_->catalog);
     state_.lag = reached != Time() ? std::max(Now() - reached, Duration()) : Duration();
     state_.hangs = hangs_.hangs();
     Save(std::max(settled, reached - kLatestFinding));
-    Release();
+    Release(settled);
     Publish();
     if (std::exchange(has_news_, false) && gauge_.Exceeds(kMostWatchMemory)) follower_.Skip();
   }
@@ -151,18 +155,19 @@ class Watcher {
     if (!planner_ || !saver_) return;
     for (Plan& plan : planner_->TakeDue(until)) {
       files::Follower::Excerpt excerpt = follower_.Cut(plan.from, plan.to);
-      saver_->Add({std::move(plan), std::move(excerpt), reading_->catalog.epoch.value_or(Duration())});
+      saver_->Add(
+          {std::move(plan), std::move(excerpt), reading_->catalog.epoch.value_or(Duration())});
     }
     saver_->Count(state_.saves);
   }
 
   // Only seconds with work count, so that a stall of any length has what led up to it.
-  void Release() {
+  void Release(Time settled) {
     if (!planner_ || !options_.saves) {
       follower_.Release(Time::max());
       return;
     }
-    const Time work = reading_->lookout.last_work();
+    const Time work = std::min(reading_->lookout.last_work(), settled);
     if (work_.empty() || work >= work_.back() + (kUpdatePeriod / 2)) work_.push_back(work);
     if (std::ssize(work_) > (options_.saves->window + kLatestFinding) / kUpdatePeriod + 1)
       work_.pop_front();
@@ -191,9 +196,10 @@ class Watcher {
     saver_->Count(state_.saves);
     Publish();
     const report::SaveCounts& counts = state_.saves;
-    std::string text = counts.saves > 0 ? fmt::format("made {} in {}", Counted(counts.saves, "save"),
-                                                      options_.saves->folder)
-                                        : "nothing was saved";
+    std::string text =
+        counts.saves > 0
+            ? fmt::format("made {} in {}", Counted(counts.saves, "save"), options_.saves->folder)
+            : "nothing was saved";
     if (counts.skipped() > 0) {
       text += fmt::format("; {} skipped", Counted(counts.skipped(), "event was", "events were"));
       if (const uint64_t mild = counts.crowded + counts.milder; mild > 0)

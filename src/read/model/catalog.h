@@ -71,7 +71,8 @@ template <template <class...> class Holder, template <class> class Each, class..
 auto HoldLargeTables(event::List<Samples...>)
     -> Holder<Each<GpuOp>, Each<Call>, Each<Zone>, Each<Mark>, Each<CounterValue>, Each<Allocation>,
               Each<AllocFailure>, Each<Scratch>, Each<Gap>, Each<HostSample>, Each<Collective>,
-              Each<DeviceMetric>, Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>, Each<Request>>;
+              Each<DeviceMetric>, Each<Sampled<Samples>>..., Each<QueueEvent>, Each<MemoryEvent>,
+              Each<Request>>;
 
 // The rows of the large tables.
 template <template <class...> class Holder, template <class> class Each>

@@ -126,7 +126,8 @@ LossText Explain(event::LossKind kind) {
       return {"names", "limit",
               "a process made up more names than there is room for, so later ones are left out of "
               "events that are otherwise whole; keep ids and counts out of the names of zones"};
-    case kNameCut: return {"names", "cut", "a name was cut to its first 64 KiB, or a request's id to 120 bytes"};
+    case kNameCut:
+      return {"names", "cut", "a name was cut to its first 64 KiB, or a request's id to 120 bytes"};
     case kRingDamaged:
       return {"ring", "damaged",
               "something wrote over the ring, and more may be missing; check the program for "

@@ -36,8 +36,8 @@ class RunReplay {
   // The latest time in the chunks so far.
   Time position() const { return latest_ + shift_; }
 
-  // No operation in the chunks to come should start before this. For a live run, `collected` is when
-  // the collector had last looked at the rings, before the file was read to its end.
+  // No operation in the chunks to come should start before this. For a live run, `collected` is
+  // when the collector had last looked at the rings, before the file was read to its end.
   Time Settled(Time collected = Time()) const;
 
   // In the live processes. Under a budget, a call may be all that shows of stuck work.

@@ -43,7 +43,8 @@ std::string ExpandPattern(const std::string& flag, const std::string& pattern) {
       case 'p': path += std::to_string(getpid()); break;
       case '%': path += '%'; break;
       default:
-        throw Error(flag + " " + pattern + " has an unknown placeholder; use %h for the host, %r for " +
+        throw Error(flag + " " + pattern +
+                    " has an unknown placeholder; use %h for the host, %r for " +
                     "the rank, %p for the pid, or %% for a percent sign");
     }
   }

@@ -159,7 +159,7 @@ class Recorder {
   std::atomic<bool>* paused_ = &own_pause_;  // Or that of the whole run.
   std::atomic<int64_t> never_ = 0;
   const std::atomic<int64_t>* detail_until_ns_ = &never_;  // Or that of the run.
-  std::atomic<bool> for_sessions_ = false;   // The backends were loaded for one, and not by a run.
+  std::atomic<bool> for_sessions_ = false;  // The backends were loaded for one, and not by a run.
   std::atomic<int> open_captures_ = 1;
   std::atomic<bool> admitting_ = true;
   ring::Settings settings_;

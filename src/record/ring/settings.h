@@ -28,8 +28,8 @@ struct Settings {
   bool torch_ops = false;
   CaptureRange capture_range = CaptureRange::kAlways;
   Counters counters = Counters::kNone;
-  bool saves = false;          // Windows of the trace are copied out,
-  bool saves_on_call = false;  // and the program may ask for one.
+  bool saves = false;                                     // Windows of the trace are copied out,
+  bool saves_on_call = false;                             // and the program may ask for one.
   uint32_t budget_ppm = 0;                                // 0 times everything.
   Duration sample_period = std::chrono::milliseconds(2);  // Of stalled threads. 0 for never.
   Duration metric_period{};                               // The same, of hardware metrics.

@@ -255,7 +255,8 @@ Json WithDevice(const analysis::DeviceSummary& row, const Json& more) {
 Json SummaryJson(const analysis::Summary& summary, const model::Catalog& catalog) {
   Json steps = ToJson(summary.steps);
   if (!steps.is_null()) {
-    steps["slowest"]["request_ids"] = RequestsIn(analysis::HostStep::Of(summary.steps.slowest, summary.steps.source), summary.requests);
+    steps["slowest"]["request_ids"] = RequestsIn(
+        analysis::HostStep::Of(summary.steps.slowest, summary.steps.source), summary.requests);
   }
   const analysis::Ranks& ranks = summary.ranks;
   Json devices = Json::array();
@@ -328,22 +329,24 @@ Json BreakdownJson(const analysis::Summary& summary, const analysis::BreakdownOp
 
 Json StepListJson(const analysis::Summary& summary) {
   const auto requests = RequestsByStep(summary.steps, summary.requests);
-  return ArrayOf(summary.steps.list, [&, held = requests.begin()](const analysis::Step& step) mutable {
-    Json json = ToJson(step, summary.steps);
-    json["request_ids"] = *held++;
-    return json;
-  });
+  return ArrayOf(summary.steps.list,
+                 [&, held = requests.begin()](const analysis::Step& step) mutable {
+                   Json json = ToJson(step, summary.steps);
+                   json["request_ids"] = *held++;
+                   return json;
+                 });
 }
 
 Json RequestListJson(const analysis::Summary& summary) {
-  return ArrayOf(ByRequest(summary.steps, summary.requests), [&](const analysis::RequestTotal& row) -> Json {
-    return {{"name", row.name},
-            {"start_ns", ToNs(row.start)},
-            {"end_ns", row.end != Time::max() ? Json(ToNs(row.end)) : Json()},
-            {"zones", row.zones},
-            {"steps", row.steps},
-            {"slowest", row.slowest != nullptr ? ToJson(*row.slowest, summary.steps) : Json()}};
-  });
+  return ArrayOf(
+      ByRequest(summary.steps, summary.requests), [&](const analysis::RequestTotal& row) -> Json {
+        return {{"name", row.name},
+                {"start_ns", ToNs(row.start)},
+                {"end_ns", row.end != Time::max() ? Json(ToNs(row.end)) : Json()},
+                {"zones", row.zones},
+                {"steps", row.steps},
+                {"slowest", row.slowest != nullptr ? ToJson(*row.slowest, summary.steps) : Json()}};
+      });
 }
 
 }  // namespace gpurec::report

@@ -12,8 +12,8 @@ namespace {
 analysis::Grouping GroupingFor(const std::string& word) {
   const auto* found = std::ranges::find(analysis::kGroupingNames, word);
   if (found == analysis::kGroupingNames.end()) {
-    throw UsageError("--by takes kernel, line, function, zone, op, module, step or request, and not " +
-                     word);
+    throw UsageError(
+        "--by takes kernel, line, function, zone, op, module, step or request, and not " + word);
   }
   return static_cast<analysis::Grouping>(found - analysis::kGroupingNames.begin());
 }
@@ -25,7 +25,8 @@ void NameTheFault(const Input& input, analysis::Summary& summary) {
   analysis::Examiner examiner;
   const model::Catalog catalog = input.Read(examiner);
   const std::vector<std::string> lines = Verdict(examiner.Finish(catalog));
-  const auto line = std::ranges::find_if(lines, [](auto& each) { return each.starts_with("GPU fault"); });
+  const auto line =
+      std::ranges::find_if(lines, [](auto& each) { return each.starts_with("GPU fault"); });
   if (line != lines.end()) fault->text = *line;
 }
 
@@ -33,7 +34,8 @@ void NameTheFault(const Input& input, analysis::Summary& summary) {
 void NameTheRequests(const Input& input, bool all, analysis::Summary& summary) {
   if (!summary.has_requests) return;
   const analysis::Step& slowest = summary.steps.slowest;
-  analysis::RequestLog log(all ? Time::min() : slowest.host_start, all ? Time::max() : slowest.host_end);
+  analysis::RequestLog log(all ? Time::min() : slowest.host_start,
+                           all ? Time::max() : slowest.host_end);
   input.Read(log);
   summary.requests = std::move(log.spans());
 }

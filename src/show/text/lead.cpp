@@ -48,7 +48,8 @@ void AddSlowest(const Summary& summary, SummaryPage& page) {
                         steps.IsPrefill(steps.slowest) ? ", a prefill" : "",
                         FormatDuration(steps.slowest.length()),
                         steps.slowest_excess.empty() ? "" : ": ", Describe(steps.slowest_excess)));
-  const auto held = RequestsIn(analysis::HostStep::Of(steps.slowest, steps.source), summary.requests);
+  const auto held =
+      RequestsIn(analysis::HostStep::Of(steps.slowest, steps.source), summary.requests);
   if (!held.empty()) page.Paragraph("  ", HeldText(held));
   if (steps.slowest_excess.empty()) return;
   const analysis::Bucket& cause = *steps.slowest_excess.front().bucket;
@@ -107,11 +108,13 @@ void AddTriggers(const Summary& summary, const model::Catalog& catalog, SummaryP
                           FormatUtc(trigger.start + catalog.epoch.value_or(Duration()))));
     for (const std::string& line : Split(trigger.text, '\n')) {
       const size_t indent = line.find_first_not_of(' ');
-      if (indent != std::string::npos) page.Paragraph("   " + line.substr(0, indent), line.substr(indent));
+      if (indent != std::string::npos)
+        page.Paragraph("   " + line.substr(0, indent), line.substr(indent));
     }
     if (!trigger.origin.empty()) page.Paragraph("   origin: ", trigger.origin);
     if (trigger.end == trigger.start) continue;
-    page.Line(fmt::format("   when:   --from {} --to {}", Since(summary.start, trigger.start, false),
+    page.Line(fmt::format("   when:   --from {} --to {}",
+                          Since(summary.start, trigger.start, false),
                           Since(summary.start, trigger.end, true)));
   }
 }

@@ -9,7 +9,8 @@ namespace gpurec::report {
 // "it held 2 requests: a, b"
 std::string HeldText(std::span<const std::string_view> requests);
 
-void AddTriggers(const analysis::Summary& summary, const model::Catalog& catalog, SummaryPage& page);
+void AddTriggers(const analysis::Summary& summary, const model::Catalog& catalog,
+                 SummaryPage& page);
 void AddEnding(const analysis::Summary& summary, const model::Catalog& catalog, SummaryPage& page);
 
 void AddSteadyState(const analysis::Summary& summary, SummaryPage& page);

@@ -238,11 +238,10 @@ void AddUnfinished(const ProcessState& state, size_t most, Lines& lines) {
 }
 
 std::string Describe(const analysis::Complaint& complaint, Time start) {
-  return fmt::format(
-      "{} reported {}, {}{} into the run", DeviceText(complaint.last.device),
-      event::Describe(complaint.last),
-      complaint.count > 1 ? FormatCount(complaint.count) + " times, the last " : "",
-      FormatDuration(std::max(complaint.last.time - start, Duration())));
+  return fmt::format("{} reported {}, {}{} into the run", DeviceText(complaint.last.device),
+                     event::Describe(complaint.last),
+                     complaint.count > 1 ? FormatCount(complaint.count) + " times, the last " : "",
+                     FormatDuration(std::max(complaint.last.time - start, Duration())));
 }
 
 // It comes first if it is the GPU, since all else may follow from that.
@@ -253,11 +252,13 @@ void AddBlame(const Postmortem& postmortem, Lines& lines) {
   if (culprit == kGpu) {
     blame.emplace_back("the GPU is broken: move the job to another, and have this one checked");
   } else if (culprit == kProgram) {
-    blame.emplace_back("the program is to blame: kernels cause such errors, and no GPU reported one of its own");
+    blame.emplace_back(
+        "the program is to blame: kernels cause such errors, and no GPU reported one of its own");
   } else if (culprit == kUnknown) {
     blame.emplace_back("the trace cannot tell whether the GPU or the program is to blame");
   }
-  for (const analysis::Complaint& each : postmortem.complaints | std::views::take(kComplaintsInVerdict)) {
+  for (const analysis::Complaint& each :
+       postmortem.complaints | std::views::take(kComplaintsInVerdict)) {
     if (culprit != kNone && CulpritOf(each.last) != kNone)
       blame.push_back("  " + Describe(each, postmortem.start));
   }
@@ -375,7 +376,8 @@ std::string PostmortemText(const Postmortem& postmortem, const model::Catalog& c
         "--overhead timed only some of the work, so what was running is known only as candidates");
   }
   for (const analysis::Complaint& each : postmortem.complaints) {
-    if (postmortem.Culprit() == event::Culprit::kNone || CulpritOf(each.last) == event::Culprit::kNone)
+    if (postmortem.Culprit() == event::Culprit::kNone ||
+        CulpritOf(each.last) == event::Culprit::kNone)
       lines.push_back(Describe(each, postmortem.start));
   }
   for (const ProcessState& state : postmortem.processes) AddProcess(state, postmortem.start, lines);

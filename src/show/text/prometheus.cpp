@@ -133,7 +133,8 @@ void AddConditions(const Vitals& vitals, Exposition& out) {
   for (const auto& [station, condition] : vitals.conditions) {
     using enum event::Throttle;
     for (const event::Throttle cause : {kPower, kHeat, kHardware}) {
-      const auto bit = static_cast<uint32_t>(condition.sample.throttle) & static_cast<uint32_t>(cause);
+      const auto bit =
+          static_cast<uint32_t>(condition.sample.throttle) & static_cast<uint32_t>(cause);
       out.Add(Labels::Of(station).With("reason", model::ToString(cause)), int{bit != 0});
     }
   }

@@ -175,7 +175,8 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   }
 }
 
-std::string RemarkOn(const analysis::Step& step, const analysis::Steps& steps, std::span<const std::string_view> held) {
+std::string RemarkOn(const analysis::Step& step, const analysis::Steps& steps,
+                     std::span<const std::string_view> held) {
   std::string remark(PhaseName(steps, step));
   if (!held.empty()) {
     remark += (remark.empty() ? "for " : " for ") + analysis::ListRequests(held, 3);
@@ -194,7 +195,8 @@ void AddStepList(const Summary& summary, SummaryPage& page) {
   }
   const auto requests = RequestsByStep(summary.steps, summary.requests);
   page.Table({{"step"}, {"at"}, {"length"}, {"busy"}, {"operations"}, {"", kLeft}},
-             summary.steps.list, [&, held = requests.begin()](const analysis::Step& step) mutable -> Cells {
+             summary.steps.list,
+             [&, held = requests.begin()](const analysis::Step& step) mutable -> Cells {
                return {std::to_string(step.number),
                        FormatDuration(std::max(step.start - summary.start, Duration())),
                        FormatDuration(step.length()),
@@ -431,10 +433,13 @@ std::string RequestsText(const Summary& summary, const model::Catalog& catalog, 
   SummaryPage page = StartPage(summary, catalog, limits);
   if (summary.requests.empty()) {
     page.Gap();
-    page.Line("no zone has a request; give it one with gpurec.zone(name, request=id), or gpurec_zone_request");
+    page.Line(
+        "no zone has a request; give it one with gpurec.zone(name, request=id), or "
+        "gpurec_zone_request");
   }
   page.Table({{"at"}, {"length"}, {"steps"}, {"slowest"}, {"its number"}, {"request", kLeft}},
-             ByRequest(summary.steps, summary.requests), [&](const analysis::RequestTotal& row) -> Cells {
+             ByRequest(summary.steps, summary.requests),
+             [&](const analysis::RequestTotal& row) -> Cells {
                return {FormatDuration(std::max(row.start - summary.start, Duration())),
                        row.end != Time::max() ? FormatDuration(row.end - row.start) : "open",
                        FormatCount(row.steps),

@@ -13,7 +13,8 @@ std::string SummaryText(const analysis::Summary& summary, const model::Catalog& 
 // These three have one table in place of all the others.
 std::string BreakdownText(const analysis::Summary& summary, const model::Catalog& catalog,
                           const analysis::BreakdownOptions& options, TextLimits limits);
-std::string RequestsText(const analysis::Summary& summary, const model::Catalog& catalog, TextLimits limits);
+std::string RequestsText(const analysis::Summary& summary, const model::Catalog& catalog,
+                         TextLimits limits);
 std::string StepsText(const analysis::Summary& summary, const model::Catalog& catalog,
                       TextLimits limits);
 

@@ -77,10 +77,10 @@ class Monitor final : public model::Consumer {
   void Add(const model::Call& call) { Advance(call.start, call.end.value_or(call.start)); }
   void Add(const model::DeviceSample& sample) { samples_[sample.device] = sample; }
   void Add(const model::Gap& gap) { untimed_until_ = std::max(untimed_until_, gap.end); }
-  void Add(
-      const OneOf<model::HostSample, model::DeviceMetric, model::Collective, model::Allocation,
-                  model::AllocFailure, model::Scratch, model::Zone, model::Mark,
-                  model::CounterValue, model::QueueEvent, model::MemoryEvent, model::Request> auto& /*unused*/) {}
+  void Add(const OneOf<model::HostSample, model::DeviceMetric, model::Collective, model::Allocation,
+                       model::AllocFailure, model::Scratch, model::Zone, model::Mark,
+                       model::CounterValue, model::QueueEvent, model::MemoryEvent,
+                       model::Request> auto& /*unused*/) {}
   void Add(const event::Sample auto& /*unused*/) {}
   void Advance(Time start, Time end);
   static std::unique_ptr<analysis::Summarizer> NewStepFinder();

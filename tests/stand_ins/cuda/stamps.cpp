@@ -72,7 +72,7 @@ Work KernelWork(CUfunction function, unsigned grid, unsigned block, void** argum
   return work;
 }
 
-// A kernel named "lasting" takes a millisecond for each block, and one named "brief" ten
+// A kernel with "lasting" in its name takes a millisecond for each block, and one named "brief" ten
 // microseconds.
 uint64_t LengthOf(const Work& work) {
   const std::string_view name = NameOf(work);
@@ -80,7 +80,7 @@ uint64_t LengthOf(const Work& work) {
   if (name == "gpurec_gate") return kGateLinger + kShortestKernel;
   if (work.kind == CUPTI_ACTIVITY_KIND_MEMSET && releasing) return kFillBetweenStamps;
   if (name.starts_with("brief")) return work.grid * uint64_t{10'000};
-  return name.starts_with("lasting") ? work.grid * uint64_t{1'000'000} : kShortestKernel;
+  return name.find("lasting") != std::string_view::npos ? work.grid * uint64_t{1'000'000} : kShortestKernel;
 }
 
 bool WaitsAtAGate(CUstream stream, const Work& work) {

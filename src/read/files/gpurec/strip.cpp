@@ -21,7 +21,8 @@ using event::NameId;
 std::string WithoutFolders(std::string_view path) {
   if (const size_t at = path.rfind("-packages/"); at != std::string_view::npos)
     return "/site" + std::string(path.substr(at));
-  return path.starts_with("/usr/") || path.starts_with("/lib/") ? std::string(path) : BaseName(path);
+  return path.starts_with("/usr/") || path.starts_with("/lib/") ? std::string(path)
+                                                                : BaseName(path);
 }
 
 std::string WithoutPaths(std::string_view text) {
@@ -74,9 +75,10 @@ class Stripper {
   }
 
   // They hold the paths of their sources in the compiler's own format.
-  void Copy(const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,
-                        event::CounterGain, event::InstructionGain, event::StallGain> auto& /*event*/,
-            format::Encoder& /*encoder*/) {}
+  void Copy(
+      const OneOf<event::CounterSection, event::CounterFunction, event::CounterSet,
+                  event::CounterGain, event::InstructionGain, event::StallGain> auto& /*event*/,
+      format::Encoder& /*encoder*/) {}
 
   void Copy(const event::Name& piece, format::Encoder& encoder) {
     if (piece.offset == 0) encoder.Add(event::Name{.id = piece.id, .text = TextFor(piece.id)});
@@ -88,7 +90,8 @@ class Stripper {
   }
 
   void Copy(const event::ZoneRequest& request, format::Encoder& encoder) {
-    encoder.Add(event::ZoneRequest{request.zone, fmt::format("request-{}", NumberOf(request.id, requests_))});
+    encoder.Add(event::ZoneRequest{request.zone,
+                                   fmt::format("request-{}", NumberOf(request.id, requests_))});
   }
 
   // Its later lines list requests and commands.
@@ -117,7 +120,8 @@ class Stripper {
     const std::string text = names_->texts.Text(id);
     switch (names_->uses[id]) {
       case Use::kFile: return WithoutFolders(text);
-      case Use::kCommand: return text.starts_with('\'') ? "program" : BaseName(text.substr(0, text.find(' ')));
+      case Use::kCommand:
+        return text.starts_with('\'') ? "program" : BaseName(text.substr(0, text.find(' ')));
       case Use::kHost: return fmt::format("host-{:x}", run_);
       case Use::kUuid: return fmt::format("{:x}-{}", run_, NumberOf(text, uuids_));
       case Use::kNote: return "a note was taken out by gpurec strip";

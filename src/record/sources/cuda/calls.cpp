@@ -186,8 +186,8 @@ void Calls::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 
   const auto [kind, name] = Describe(thread.role, data.symbolName);
   const bool uncounted = launch.ops == event::Launch::kUncounted;
-  const auto choice =
-      sampler_.Choose(kind == OpKind::kGraph, uncounted ? kGuessedOps : launch.ops, launch.time, recorder_.Detail(launch.time));
+  const auto choice = sampler_.Choose(kind == OpKind::kGraph, uncounted ? kGuessedOps : launch.ops,
+                                      launch.time, recorder_.Detail(launch.time));
   WantTiming(thread, choice.timed);
   if (!choice.timed && !Timing::IsOff(thread.timing)) launches.Drop(data.correlationId);
   thread.ops = uncounted ? 1 : launch.ops;

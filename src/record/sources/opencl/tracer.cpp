@@ -124,7 +124,8 @@ std::optional<Command> Tracer::BeginLaunch(const char* call, const Queue& queue,
   }
   launch.origin = recorder_.Here();
   launch.time = recorder_.clock().Now();
-  const auto choice = sampler_.Choose(work.inner != nullptr, launch.ops, launch.time, recorder_.Detail(launch.time));
+  const auto choice = sampler_.Choose(work.inner != nullptr, launch.ops, launch.time,
+                                      recorder_.Detail(launch.time));
   launch.weight = choice.weight;
   launch.sample = choice.sample;
   if (!recorder_.Begin(launch)) {

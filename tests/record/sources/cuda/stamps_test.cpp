@@ -132,7 +132,8 @@ TEST(Thread, DrawsAsOftenAsTheWeightOfASampleSays) {
 
 // Ten seconds of a frequent short kernel and a rare long one, at 20 µs a sample.
 struct Planned {
-  explicit Planned(Duration logging_a_launch, bool queued = false, Duration waiting_a_tick = {}) {
+  explicit Planned(Duration logging_a_launch, bool queued = false, Duration waiting_a_tick = {},
+                   double detail = 1) {
     frequent.queued = queued;
     Controller::Learn(frequent, 5us);
     Controller::Learn(rare, 5ms);
@@ -147,7 +148,7 @@ struct Planned {
         }
       }
       controller.NoteWait(waiting_a_tick);
-      controller.Plan(50ms, 1);
+      controller.Plan(50ms, 1, detail);
     }
     spent = controller.TakeSpending();
   }
@@ -158,6 +159,11 @@ struct Planned {
   Cohort& rare = cohorts.Find(2, 0, {}, Method::kGated);
   event::Spending spent;
 };
+
+TEST(Controller, SpendsMoreWhileTheDetailIsRaised) {
+  const Planned run(0ns, false, {}, 5);
+  EXPECT_NEAR(static_cast<double>(run.spent.timing_ns) / 1e10, 0.035, 0.003);
+}
 
 TEST(Controller, SpendsWhatLoggingLeavesAndTimesEveryRareLongKernel) {
   for (const Duration logging : {0ns, 100ns}) {

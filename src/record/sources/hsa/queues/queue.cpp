@@ -130,7 +130,8 @@ Dispatch* Queue::Record(const Packet& whole) {
       .ordering = in_order ? event::Ordering::kInOrder : event::Ordering::kOutOfOrder,
       .origin = recorder.Here()};
   launch.time = recorder.clock().Now();
-  const auto choice = context_.sampler.Choose(false, 1, launch.time, context_.recorder.Detail(launch.time));
+  const auto choice =
+      context_.sampler.Choose(false, 1, launch.time, context_.recorder.Detail(launch.time));
   launch.weight = choice.weight;
   launch.sample = choice.sample;
   Dispatch* dispatch = choice.timed ? dispatches_.Blank() : nullptr;
