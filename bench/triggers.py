@@ -75,7 +75,9 @@ def watch(folder: Path, run: int, seconds: int) -> None:
     children = map(int, Path(f"/proc/{run}/task/{run}/children").read_text().split())
     names = {Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in children}
     pids = [run, names["gpurec-collect"], names["gpurec-watch"]]
-    print("the most in each tenth: MiB of run, the collector and the watcher; MB of saves and trace")
+    print(
+        "the most in each tenth: MiB of run, the collector and the watcher; MB of saves and trace"
+    )
     for _ in range(10):
         rows = []
         deadline = time.monotonic() + (seconds - 2) / 10
@@ -98,12 +100,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, open(f"{name}/log", "w+") as log:
         folder = Path(name)
         command = [*run, sys.executable, "-c", PROGRAM, str(options.seconds)]
-        launcher = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=log)
+        launcher = subprocess.Popen(
+            command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=log
+        )
         watch(folder, launcher.pid, options.seconds)
         launched = int(launcher.communicate()[0])
         print(f"{launched:,} kernels were launched, {launched // options.seconds:,} a second")
         wanted = "kernels_total|triggers_|saves_total|lost_total|watcher_"
-        print(*re.findall(rf"^gpurec_(?:{wanted}).*", (folder / "run.prom").read_text(), re.M), sep="\n")
+        print(
+            *re.findall(rf"^gpurec_(?:{wanted}).*", (folder / "run.prom").read_text(), re.M),
+            sep="\n",
+        )
         log.seek(0)
         print(*(line for line in log if not line.startswith("gpurec: saved")), sep="", end="")
 

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping, MappingView, Sequence, Set
 from types import CodeType
 from typing import Any, Literal, TypeVar, cast
 
@@ -56,7 +56,9 @@ class zone:
 
     def _add_requests(self) -> None:
         given = self._request
-        is_batch = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+        # Not any iterable: a generator would be used up, and a tensor read, only while recording.
+        is_batch = isinstance(given, Sequence | Set | Mapping | MappingView)
+        is_batch &= not isinstance(given, str | bytes)
         for each in cast(Iterable[object], given) if is_batch else (given,):
             _sdk.zone_request(self._id, each if isinstance(each, bytes) else encode_text(str(each)))
 

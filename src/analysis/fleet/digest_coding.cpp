@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 namespace {
 
 // Raise the number with any change to what is carried.
-constexpr std::string_view kDigestMagic = "gpurec digest 5 " GPUREC_VERSION "\n";
+constexpr std::string_view kDigestMagic = "gpurec digest 6 " GPUREC_VERSION "\n";
 
 // NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 
@@ -66,7 +66,9 @@ void Carry(auto& io, Untimed& r) { io(r.name, r.kind, r.state, r.count); }
 void Carry(auto& io, Share& r) {
   io(r.count, r.total, r.inherited, r.from_forward, r.captured, r.uncertain);
 }
-void Carry(auto& io, RecorderCost& r) { io(r.time, r.share, r.unsampled_share, r.budget, r.setup); }
+void Carry(auto& io, RecorderCost& r) {
+  io(r.time, r.share, r.unsampled_share, r.budget, r.setup, r.raised);
+}
 
 void Carry(auto& io, IdleTimes& r) {
   for (const IdleCause& cause : kIdleCauses) io(r.*cause.time);

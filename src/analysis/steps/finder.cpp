@@ -157,9 +157,10 @@ void StepFinder::Take(const Launch& launch, const Cycle& cycle, std::deque<StepL
   // A place is never reached again if the loop is called from elsewhere, so a live run's rounds end
   // by the spare too. Neither may end a round that the other has just ended.
   const auto is_ripe = [&](size_t tail) { return 2 * (in_round_ + 1 + tail) > cycle.length; };
-  const bool is_anchor = cycle.anchor.IsAt(launch, previous) && (!by_spare_ || left_ || is_ripe(cycle.tail));
-  const bool is_spare = live_ && cycle.spare && !is_anchor && !left_ && is_ripe(cycle.spare->second) &&
-                        cycle.spare->first.IsAt(launch, previous);
+  const bool is_anchor =
+      cycle.anchor.IsAt(launch, previous) && (!by_spare_ || left_ || is_ripe(cycle.tail));
+  const bool is_spare = live_ && cycle.spare && !is_anchor && !left_ &&
+                        is_ripe(cycle.spare->second) && cycle.spare->first.IsAt(launch, previous);
   // A round that is short of launches ends before the next one's anchor, at the latest.
   if ((is_break && in_round_ > 0) || (is_anchor && left_ && !by_spare_)) EndRound(limits);
   previous_ = launch;

@@ -64,7 +64,7 @@ class StepFinder {
   uint64_t next_review_ = 0;
   bool trusts_places_ = true;
   bool by_spare_ = false;  // It was the last to set `left_`.
-  bool opens_ = false;  // The round under way began unseen.
+  bool opens_ = false;     // The round under way began unseen.
   std::vector<Launch> untimed_;
   std::vector<Launch> launches_;
   std::optional<Cycle> cycle_;

@@ -41,7 +41,7 @@ Finding MemoryFinding(const model::AllocFailure& failure) {
 Finding ErrorFinding(const model::DeviceEvent& event) {
   return {.id = "gpu_error",
           .kind = Finding::Kind::kEnding,
-          .text = "the GPU is broken: it reported " + event::Describe(event),
+          .text = "the GPU itself has failed: it reported " + event::Describe(event),
           .remedy = "move the job to another GPU, and have this one reset and checked",
           .start = event.time,
           .end = event.time};

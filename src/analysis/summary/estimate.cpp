@@ -40,7 +40,8 @@ RecorderCost MeasuredCost(const model::Process& process, const Recorded& recorde
           .share = all / active,
           .unsampled_share = logging / active,
           .budget = process.run->budget_ppm / 1e6,
-          .setup = Scaled(Duration(1), static_cast<double>(spent.setup_ns))};
+          .setup = Scaled(Duration(1), static_cast<double>(spent.setup_ns)),
+          .raised = Scaled(Duration(1), static_cast<double>(spent.raised_ns))};
 }
 
 }  // namespace
@@ -143,8 +144,9 @@ void Recorded::Add(const model::Allocation& allocation) {
 
 void Recorded::Add(const event::Spending& more) {
   event::Spending& all = spent ? *spent : spent.emplace();
-  for (const auto part : {&event::Spending::active_ns, &event::Spending::logging_ns,
-                          &event::Spending::timing_ns, &event::Spending::setup_ns}) {
+  for (const auto part :
+       {&event::Spending::active_ns, &event::Spending::logging_ns, &event::Spending::timing_ns,
+        &event::Spending::setup_ns, &event::Spending::raised_ns}) {
     Accumulate(all.*part, more.*part);
   }
 }

@@ -97,6 +97,7 @@ struct RecorderCost {
   double unsampled_share = 0;     // The part of that which no budget can lower.
   std::optional<double> budget;   // Of --overhead.
   std::optional<Duration> setup;  // Set if the rest was measured in the run. It is in no share.
+  Duration raised{};              // For how long triggers had raised the budget.
 
   bool over_budget() const { return budget && share > *budget; }
 };

@@ -36,7 +36,7 @@ std::vector<Notice> ReadNotices(const File& file) {
 }  // namespace
 
 Board::Board(const std::string& folder, Time since)
-    : path_(JoinPath(folder, ".ranks-1." + HostName())), since_(since) {}
+    : path_(JoinPath(folder, ".gpurec-ranks-" + HostName())), since_(since) {}
 
 bool Board::IsNew(const Notice& notice) {
   if (seen_.size() > 4 * kMostNotices) seen_.erase(seen_.begin());

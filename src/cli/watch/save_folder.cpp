@@ -1,6 +1,7 @@
 #include "cli/watch/save_folder.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@ namespace gpurec::cli {
 namespace {
 
 constexpr std::string_view kTraceEnding = ".gpurec";
+constexpr std::string_view kDraftStart = ".gpurec-draft-";
 
 // No file has this name.
 constexpr const char* kComing = "/";
@@ -23,6 +25,12 @@ uint64_t SizeOf(const std::string& path) {
   std::error_code failed;
   const uint64_t size = std::filesystem::file_size(path, failed);
   return failed ? 0 : size;
+}
+
+bool IsStale(const std::string& path) {
+  std::error_code failed;
+  const auto written = std::filesystem::last_write_time(path, failed);
+  return !failed && written < std::chrono::file_clock::now() - std::chrono::hours(1);
 }
 
 // More is better.
@@ -41,11 +49,16 @@ std::string SaveFolder::SummaryOf(const std::string& save) {
   return save.substr(0, save.size() - kTraceEnding.size()) + ".txt";
 }
 
+std::string SaveFolder::DraftFor(uint64_t run) const {
+  return JoinPath(folder_, fmt::format("{}{:x}", kDraftStart, run));
+}
+
 void SaveFolder::Scan() {
   std::map<std::string, Save> known = std::exchange(saves_, {});
   for (const std::string& name : ListDirectory(folder_)) {
-    if (!name.ends_with(kTraceEnding)) continue;
     const std::string path = JoinPath(folder_, name);
+    if (name.starts_with(kDraftStart) && IsStale(path)) unlink(path.c_str());
+    if (!name.ends_with(kTraceEnding)) continue;
     Save& save = saves_[name];
     if (const auto found = known.find(name); found != known.end()) {
       save = std::move(found->second);

@@ -31,6 +31,9 @@ class SaveFolder {
   // Removes those that are too many or too large.
   void Tidy();
 
+  // Where a run writes a save until it is whole. One that a kill has left is removed in time.
+  std::string DraftFor(uint64_t run) const;
+
   static std::string SummaryOf(const std::string& save);
 
  private:

@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "base/process.h"
 #include "base/quantity.h"
 #include "cli/watch/explain.h"
 #include "read/model/enum_names.h"
@@ -41,8 +40,7 @@ void MakeFolder(const std::string& folder) {
   if (failed) throw SystemError("make the folder " + folder, failed.value());
 }
 
-// A file that goes unless it has been given another name. One that a kill has left is taken over by
-// the next run that has its name.
+// A file that goes unless it has been given another name.
 struct Part {
   explicit Part(std::string path)
       : file(File::Open(std::move(path), O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666)) {}
@@ -73,7 +71,11 @@ Saver::~Saver() {
 
 void Saver::Add(Job job) {
   const std::scoped_lock lock(mutex_);
-  if (jobs_.size() == kMostJobs || job.excerpt.chunks.empty()) {
+  if (job.excerpt.chunks.empty()) {  // The watcher has missed that part, and said so.
+    Note(job, Outcome::kFailed);
+    return;
+  }
+  if (jobs_.size() == kMostJobs) {
     Note(job, Outcome::kFailed);
     voice_.SayOnce("saves", "saves come faster than " + options_.folder +
                                 " takes them, so some are skipped and counted; use a faster disk, "
@@ -159,7 +161,7 @@ bool Saver::Save(const Job& job) {
     save.triggers.push_back(TriggerOf(reason.incident));
   if (!folder_.MakeRoom(save)) return false;
 
-  const Part part(JoinPath(options_.folder, fmt::format(".{}.{}.part", options_.stem, HostName())));
+  const Part part(folder_.DraftFor(run_));
   collector::WriteExcerpt(job.excerpt.chunks, job.excerpt.first, part.file);
   const std::vector<analysis::Incident> incidents = Explain(job.plan, part.file.path());
   std::ranges::transform(incidents, save.triggers.begin(), TriggerOf);

@@ -9,9 +9,11 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/quantity.h"
 #include "read/files/importer.h"
 #include "read/files/parse/refusal.h"
 #include "read/files/runs.h"
+#include "record/collector/excerpt.h"
 #include "record/collector/recovery.h"
 #include "trace/format/chunk_reader.h"
 
@@ -106,7 +108,8 @@ Found FindAll(std::span<const std::string> paths) {
 }
 
 // Notes in `by_run` where each run is among those that are kept.
-std::vector<File> DropRepeats(std::vector<File> files, std::map<uint64_t, size_t>& by_run) {
+std::vector<File> DropRepeats(std::vector<File> files, std::map<uint64_t, size_t>& by_run,
+                              std::vector<std::string>& notes) {
   std::vector<Copy> copies;
   for (const File& file : files) {
     Copy& copy = copies.emplace_back(Copy{.bytes = file.Size()});
@@ -116,6 +119,17 @@ std::vector<File> DropRepeats(std::vector<File> files, std::map<uint64_t, size_t
   for (const size_t index : ChooseCopies(copies)) {
     for (const uint64_t run : copies[index].runs) by_run[run] = kept.size();
     kept.push_back(std::move(files[index]));
+  }
+  // A save is no copy of another: it has a time of its own.
+  const auto is_lost = [&](const File& file) {
+    return file.descriptor() >= 0 &&
+           std::ranges::count(kept, file.Identity(), &File::Identity) == 0 &&
+           !collector::ReadTriggers(file).empty();
+  };
+  if (const auto lost = std::ranges::count_if(files, is_lost); lost > 0) {
+    notes.push_back(Counted(static_cast<uint64_t>(lost), "save is", "saves are") +
+                    " left out, since only the largest file of a run is read; name one, such as " +
+                    std::ranges::find_if(files, is_lost)->path());
   }
   return kept;
 }
@@ -220,7 +234,8 @@ Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
                   ImportCache* cache) {
   Found found = FindAll(paths);
   std::map<uint64_t, size_t> own_runs;
-  Inputs inputs{.traces = DropRepeats(std::move(found.traces), own_runs)};
+  Inputs inputs;
+  inputs.traces = DropRepeats(std::move(found.traces), own_runs, inputs.notes);
   uint64_t foreign_bytes = 0;
   for (const Foreign& foreign : found.foreign) foreign_bytes += foreign.size;
   inputs.bytes_in_all = foreign_bytes;

@@ -20,6 +20,7 @@ struct Imports {
 struct Inputs {
   std::vector<File> traces;
   std::shared_ptr<const Imports> imports;
+  std::vector<std::string> notes;  // Besides those of the imports.
 
   // For progress. Most of the work on an import is done by now.
   uint64_t bytes_read = 0;

@@ -42,7 +42,8 @@ class Reader::Merge {
       readings_.push_back({std::make_unique<imports::ImportedInput>(
           imported, inputs_.bytes_per_import, builder_, decoder_)});
     }
-    for (const std::string& note : inputs_.imports->notes) {
+    std::ranges::copy(inputs_.imports->notes, std::back_inserter(inputs_.notes));
+    for (const std::string& note : inputs_.notes) {
       catalog.notes.push_back({.run = &catalog.runs.front(),
                                .text = ValidUtf8(note),
                                .kind = event::NoteKind::kAdvice});

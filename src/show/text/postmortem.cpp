@@ -250,10 +250,12 @@ void AddBlame(const Postmortem& postmortem, Lines& lines) {
   const event::Culprit culprit = postmortem.Culprit();
   Lines blame;
   if (culprit == kGpu) {
-    blame.emplace_back("the GPU is broken: move the job to another, and have this one checked");
+    blame.emplace_back(
+        "the GPU itself has failed: move the job to another, and have this one checked");
   } else if (culprit == kProgram) {
     blame.emplace_back(
-        "the program is to blame: kernels cause such errors, and no GPU reported one of its own");
+        "the program is the likely cause: kernels raise such errors, and no GPU reported one of "
+        "its own");
   } else if (culprit == kUnknown) {
     blame.emplace_back("the trace cannot tell whether the GPU or the program is to blame");
   }

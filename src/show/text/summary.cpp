@@ -276,6 +276,10 @@ void AddProcesses(const Summary& summary, const model::Catalog& catalog, Summary
 }
 
 std::string WhyOverBudget(const analysis::RecorderCost& cost, double budget) {
+  if (cost.raised > Duration::zero() && cost.unsampled_share <= budget) {
+    return "a trigger raised the detail for " + FormatDuration(cost.raised) +
+           ", which is paid for over the next half a minute";
+  }
   if (cost.unsampled_share <= std::min(cost.share / 2, budget))
     return "the run was too short to spread the cost of its first samples";
   if (!cost.setup)

@@ -94,6 +94,7 @@ void Server::Free::operator()(evhttp* http) const { evhttp_free(http); }
 Server::Server(uint16_t port, Handler handler, Duration patience)
     : Server(ListenOnLoopback(port), std::move(handler), patience) {
   root_ += RandomToken() + "/";
+  evhttp_set_max_headers_size(http_.get(), kMiB);  // Other servers on this host may set cookies.
 }
 
 Server::Server(File listener, Handler handler, Duration patience)
@@ -105,7 +106,7 @@ Server::Server(File listener, Handler handler, Duration patience)
   if (!http_) throw SystemError("start a server", errno);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));     // A browser hangs up when it likes.
   evhttp_set_allowed_methods(http_.get(), UINT16_MAX);  // To refuse them in our own words.
-  evhttp_set_max_headers_size(http_.get(), kMiB);
+  evhttp_set_max_headers_size(http_.get(), 16 * kKiB);
   evhttp_set_max_body_size(http_.get(), kKiB);
   const timeval timeout = ToTimeval(patience);
   evhttp_set_timeout_tv(http_.get(), &timeout);

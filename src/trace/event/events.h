@@ -208,13 +208,15 @@ struct Spending {
   uint64_t logging_ns = 0;  // Writing its calls down, but for what a busy GPU hid.
   uint64_t timing_ns = 0;   // Samples and progress marks.
   uint64_t setup_ns = 0;    // Preparing its contexts and graphs for those.
+  uint64_t raised_ns = 0;   // For how long a trigger had raised its budget.
 
   using E = Spending;
   static constexpr uint8_t kType = 57;
-  using Stored = Fields<&E::time, &E::active_ns, &E::logging_ns, &E::timing_ns, &E::setup_ns>;
+  using Stored =
+      Fields<&E::time, &E::active_ns, &E::logging_ns, &E::timing_ns, &E::setup_ns, &E::raised_ns>;
   static constexpr const char* kTable = "recorder_costs";
-  static constexpr std::array kColumns{"time_ns", "active_ns", "logging_ns", "timing_ns",
-                                       "setup_ns"};
+  static constexpr std::array kColumns{"time_ns",   "active_ns", "logging_ns",
+                                       "timing_ns", "setup_ns",  "raised_ns"};
   static constexpr bool kKnowsZero = true;
 };
 

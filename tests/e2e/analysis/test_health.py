@@ -33,7 +33,7 @@ def record(session, cuda, events, ending, code, *flags):
 @pytest.mark.parametrize(
     ("events", "blame", "words"),
     [
-        ([], "program", "the program is to blame"),
+        ([], "program", "the program is the likely cause"),
         ([(XID, 31), (CORRECTED, 0)], "program", "Xid 31 (a kernel used a bad address)"),
         ([(XID, 31), (XID, 79)], "gpu", "Xid 79 (it has fallen off the bus)"),
         ([(UNCORRECTED, 0)], "gpu", "a memory error that ECC could not correct"),
@@ -44,7 +44,7 @@ def record(session, cuda, events, ending, code, *flags):
 def test_a_fault_is_laid_to_the_gpu_or_to_the_program(session, cuda, events, blame, words):
     done, report = record(session, cuda, events, "launch('fault'), sync()", 1)
     assert report["blame"] == blame and words in done.stderr
-    assert report["verdict"][0].startswith("the GPU is broken") == (blame == "gpu")
+    assert report["verdict"][0].startswith("the GPU itself has failed") == (blame == "gpu")
     findings = [each["id"] for each in session.trace.summary()["findings"]]
     assert ("gpu_error" in findings) == (blame == "gpu") and "gpu_fault" in findings
 
@@ -71,7 +71,7 @@ while "pending" not in subprocess.run(query, capture_output=True, text=True).std
 def test_an_error_of_the_gpu_is_told_at_once_and_saved(session, cuda):
     done, _ = record(session, cuda, [(XID, 48)], "steps(5); sys.exit(3)", 3, "--save-to", "saves")
     (trigger,) = (each for each in triggers_in(session) if each["kind"] == "gpu-error")
-    assert "reported Xid 48" in trigger["text"] and "the GPU is broken" in trigger["text"]
+    assert "reported Xid 48" in trigger["text"] and "the GPU itself has failed" in trigger["text"]
     assert "move the job to another GPU" in done.stderr
 
 

@@ -81,8 +81,9 @@ def test_a_save_is_made_while_the_program_runs_and_outlives_the_window(session, 
     (process,) = json.loads(save.read("postmortem", "--json"))["processes"]
     assert process["open_call_count"] <= 1
     if flags:
-        rates = save.rows("SELECT timing_ns * 1.0 / active_ns FROM recorder_costs ORDER BY 1")
-        assert "5 times its budget" in trigger["text"] and rates[-1][0] > 0.015
+        rate = "SELECT sum(timing_ns) * 1.0 / sum(active_ns) FROM recorder_costs WHERE raised_ns "
+        assert save.value(rate + "> 0") > 2 * save.value(rate + "= 0")
+        assert "5 times its budget" in trigger["text"]
 
 
 def test_a_zone_over_its_limit_and_a_call_are_saved(session, backend):
@@ -118,7 +119,7 @@ def test_a_call_says_when_nobody_will_save(session, cuda):
     ("statement", "kind", "words"),
     [
         ("allocate(1 << 45)", "out-of-memory", "asked CUDA device for 35.2 TB"),
-        ("launch('fault'), sync()", "fault", "the program is to blame"),
+        ("launch('fault'), sync()", "fault", "the program is the likely cause"),
     ],
 )
 def test_what_a_program_dies_of_is_saved(session, cuda, statement, kind, words):
@@ -156,6 +157,8 @@ def test_saves_are_bounded_in_rate_and_the_worst_event_is_among_them(session, cu
     metrics = (session.folder / "run.prom").read_text()
     assert total(metrics, "triggers_total") == 40
     assert total(metrics, "triggers_skipped_total") == 40 - total(metrics, "saves_total")
+    (note,) = (each for each in Trace(session, "saves").summary()["notes"] if "left out" in each)
+    assert note.startswith(f"{len(saves_in(session)) - 1} save")
     assert re.search(r"made \d saves in saves; 3\d events were skipped", done.stderr)
 
 

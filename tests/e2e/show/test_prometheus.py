@@ -126,7 +126,8 @@ def test_a_real_server_scrapes_a_run_and_answers_the_dashboard(session, cuda):
 
     (session.folder / "end").touch()
     server.process.send_signal(signal.SIGTERM)
-    assert session.finish(launcher).returncode == 0
+    done = session.finish(launcher)
+    assert done.returncode == 0 and "for one scrape" not in done.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--overhead", "1%"]], ids=["whole", "budget"])

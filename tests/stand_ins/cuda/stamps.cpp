@@ -80,7 +80,8 @@ uint64_t LengthOf(const Work& work) {
   if (name == "gpurec_gate") return kGateLinger + kShortestKernel;
   if (work.kind == CUPTI_ACTIVITY_KIND_MEMSET && releasing) return kFillBetweenStamps;
   if (name.starts_with("brief")) return work.grid * uint64_t{10'000};
-  return name.find("lasting") != std::string_view::npos ? work.grid * uint64_t{1'000'000} : kShortestKernel;
+  return name.find("lasting") != std::string_view::npos ? work.grid * uint64_t{1'000'000}
+                                                        : kShortestKernel;
 }
 
 bool WaitsAtAGate(CUstream stream, const Work& work) {

@@ -80,10 +80,12 @@ void DeviceWatch::Log(const collector::DeviceText& device, event::DeviceEvent ev
   event.device = log.Define(device);
   log.Add(event);
   if (!is_grave && event.kind != event::Ailment::kRemapPending) return;
-  log.Note(fmt::format("{} (GPU-{}) reported {}; move the job to another GPU, and have this one "
-                       "reset and checked",
-                       device.name, device.uuid, Describe(event)),
-           event::NoteKind::kAdvice);
+  const char* remedy = CulpritOf(event) == event::Culprit::kUnknown
+                           ? "dmesg has the driver's own account"
+                           : "move the job to another GPU, and have this one reset and checked";
+  log.Note(
+      fmt::format("{} (GPU-{}) reported {}; {}", device.name, device.uuid, Describe(event), remedy),
+      event::NoteKind::kAdvice);
 }
 
 // A program that has failed may have died of an error that is yet to be read.

@@ -123,6 +123,8 @@ void Controller::Plan(Duration elapsed, size_t streams, double detail) {
   const Duration quiet = std::exchange(quiet_, {});
   active_ns_ += (elapsed + (quiet < kMemory ? quiet : Duration())).count();
 
+  if (detail > 1) raised_ += elapsed;
+
   const double step = std::min(Ns(elapsed) / Ns(kMemory), 1.0);
   active_.clear();
   cohorts_.ForEach([&](Cohort& cohort) {
@@ -200,7 +202,8 @@ event::Spending Controller::TakeSpending() {
   return {.active_ns = gain(active_ns_, reported_.active_ns),
           .logging_ns = static_cast<uint64_t>(logged * (1 - HiddenPartOfLogging())),
           .timing_ns = gain(timing_ns_, reported_.timing_ns),
-          .setup_ns = gain(setup_ns_, reported_.setup_ns)};
+          .setup_ns = gain(setup_ns_, reported_.setup_ns),
+          .raised_ns = static_cast<uint64_t>(std::exchange(raised_, {}).count())};
 }
 
 }  // namespace gpurec::cuda::stamps

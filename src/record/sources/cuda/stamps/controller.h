@@ -85,6 +85,7 @@ class Controller {
   double marking_share_ = 0;
   double waiting_share_ = 0;
   Duration quiet_ = Duration::max() / 2;  // Since the last launch.
+  Duration raised_{};                     // Since the last report.
   event::Spending reported_;
   std::vector<Cohort*> active_;
 };
