@@ -28,8 +28,8 @@ from on_cuda import *
 def misbehave():
     while True:
         open("events", "a").write("8 48\\n")
-        for ending in ("launch('fault'); sync()", "hang(); import os, time; time.sleep(6); os._exit(1)"):
-            code = f"from on_cuda import *; launch(); sync(); {ending}"
+        for ending in ("launch('fault'); sync()", "hang(); time.sleep(6); os._exit(1)"):
+            code = f"import os, time; from on_cuda import *; launch(); sync(); {ending}"
             subprocess.run([sys.executable, "-c", code], env=os.environ | {"RANK": "1"},
                            stderr=subprocess.DEVNULL)
         time.sleep(20)

@@ -17,15 +17,15 @@ constexpr size_t kMostMeetings = size_t{1} << 16;
 // At each update. With one a second, time counts half as much after five minutes.
 constexpr double kFading = 0.9977;
 
-Station StationOf(const model::Device* device, std::optional<uint32_t> rank) {
+RankAndGpu RankAndGpuOf(const model::Device* device, std::optional<uint32_t> rank) {
   if (device == nullptr) return {rank};
   return {rank, device->ordinal, Printable(device->uuid)};
 }
 
 // Past the limit, all the others share a blank one.
 template <class Row>
-Row& Within(std::map<Station, Row>& rows, const Station& station) {
-  return rows[rows.size() < Vitals::kMostStations || rows.contains(station) ? station : Station()];
+Row& Within(std::map<RankAndGpu, Row>& rows, const RankAndGpu& whose) {
+  return rows[rows.size() < Vitals::kMostGpus || rows.contains(whose) ? whose : RankAndGpu()];
 }
 
 }  // namespace
@@ -36,12 +36,12 @@ void Meter::OnRows(model::Batch batch) {
 
 Workload& Meter::WorkloadOf(const model::Device* device, std::optional<uint32_t> rank) {
   Workload*& known = workloads_[{device, rank}];
-  if (known == nullptr) known = &Within(vitals_.workloads, StationOf(device, rank));
+  if (known == nullptr) known = &Within(vitals_.workloads, RankAndGpuOf(device, rank));
   return *known;
 }
 
 Condition& Meter::ConditionOf(const model::Device& device) {
-  return Within(vitals_.conditions, StationOf(&device, std::nullopt));
+  return Within(vitals_.conditions, RankAndGpuOf(&device, std::nullopt));
 }
 
 // Under a budget, a replay that was not timed is one row for all of its nodes.
@@ -133,7 +133,7 @@ void Meter::Update(const Summarizer& summarizer, const model::Catalog& catalog) 
     Raise(workload.untimed, row.device, times[Charge::kUntimed]);
   }
   for (const auto& [process, cost] : summarizer.CostsSoFar()) {
-    if (vitals_.costs.size() < Vitals::kMostStations || vitals_.costs.contains(process->rank))
+    if (vitals_.costs.size() < Vitals::kMostGpus || vitals_.costs.contains(process->rank))
       Raise(vitals_.costs[process->rank], process, cost);
   }
   decltype(vitals_.lost) lost;
@@ -171,13 +171,13 @@ void Meter::UpdateKernels() {
 }
 
 void Meter::UpdatePools(const model::Catalog& catalog) {
-  std::map<std::tuple<Station, std::string, std::string_view>, uint64_t> bytes;
+  std::map<std::tuple<RankAndGpu, std::string, std::string_view>, uint64_t> bytes;
   for (const model::Pool& pool : catalog.pools) {
     if (pool.process == nullptr || pool.process->ending || pool.peak_bytes == 0) continue;
     const std::string name =
         pool.name != nullptr ? Printable(Ellipsize(pool.name->text, kLabelWidth)) : model::kNoName;
     Accumulate(
-        bytes[{StationOf(pool.device, pool.process->rank), name, model::ToString(pool.level)}],
+        bytes[{RankAndGpuOf(pool.device, pool.process->rank), name, model::ToString(pool.level)}],
         pool.live_bytes);
   }
   vitals_.pools.clear();

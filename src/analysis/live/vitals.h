@@ -14,12 +14,12 @@
 namespace gpurec::analysis {
 
 // One rank's use of one GPU. Each part is blank where it is not known, or not meant.
-struct Station {
+struct RankAndGpu {
   std::optional<uint32_t> rank;
   std::optional<uint32_t> device;
   std::string uuid;
 
-  auto operator<=>(const Station&) const = default;
+  auto operator<=>(const RankAndGpu&) const = default;
 };
 
 struct StepTimes {
@@ -58,19 +58,19 @@ struct KernelTime {
 };
 
 struct PoolBytes {
-  Station station;
+  RankAndGpu whose;
   std::string name;
   std::string_view level;
   uint64_t bytes = 0;
 };
 
 struct Vitals {
-  static constexpr size_t kMostStations = 256;
+  static constexpr size_t kMostGpus = 256;
   static constexpr size_t kMostKernels = 20;
   static constexpr size_t kMostPools = 64;
 
-  std::map<Station, Workload> workloads;
-  std::map<Station, Condition> conditions;  // With no rank.
+  std::map<RankAndGpu, Workload> workloads;
+  std::map<RankAndGpu, Condition> conditions;  // With no rank.
   std::map<std::string, KernelTime> all_kernels;
   std::vector<std::pair<std::string, Duration>> kernels;  // Those that have lately taken longest.
   std::vector<PoolBytes> pools;                           // The largest.

@@ -10,7 +10,7 @@ namespace gpurec::report {
 namespace {
 
 using analysis::Condition;
-using analysis::Station;
+using analysis::RankAndGpu;
 using analysis::StepTimes;
 using analysis::Vitals;
 using analysis::Workload;
@@ -27,12 +27,12 @@ struct Labels {
     return {more + '"'};
   }
 
-  static Labels Of(const Station& station) {
+  static Labels Of(const RankAndGpu& whose) {
     const auto text = [](auto number) { return number ? std::to_string(*number) : ""; };
     return Labels()
-        .With("rank", text(station.rank))
-        .With("device", text(station.device))
-        .With("uuid", station.uuid);
+        .With("rank", text(whose.rank))
+        .With("device", text(whose.device))
+        .With("uuid", whose.uuid);
   }
 
   std::string text;
@@ -71,8 +71,8 @@ class Exposition {
 
 void AddSteps(const Vitals& vitals, Exposition& out) {
   out.Begin("histogram", "step_duration_seconds", "The length of the main loop's steps.");
-  for (const auto& [station, workload] : vitals.workloads) {
-    const Labels labels = Labels::Of(station);
+  for (const auto& [whose, workload] : vitals.workloads) {
+    const Labels labels = Labels::Of(whose);
     uint64_t count = 0;
     for (size_t index = 0; index < StepTimes::kBounds.size(); ++index) {
       const double bound = static_cast<double>(StepTimes::kBounds[index]) / 1e6;
@@ -89,8 +89,8 @@ void AddWork(const Vitals& vitals, Exposition& out) {
   const auto each = [&](std::string_view name, std::string_view help, auto Workload::* total) {
     out.Begin("counter", name, help);
     if (vitals.workloads.empty()) out.Add({}, Workload().*total);
-    for (const auto& [station, workload] : vitals.workloads)
-      out.Add(Labels::Of(station), workload.*total);
+    for (const auto& [whose, workload] : vitals.workloads)
+      out.Add(Labels::Of(whose), workload.*total);
   };
   each("kernels_total", "Kernels, with each node of a graph.", &Workload::kernels);
   each("transfers_total", "Copies and fills.", &Workload::transfers);
@@ -103,15 +103,15 @@ void AddWork(const Vitals& vitals, Exposition& out) {
   each("collective_wait_seconds_total", "Time that collectives waited for this run's other ranks.",
        &Workload::waiting);
   out.Begin("counter", "gpu_idle_seconds_total", "Time between the GPU's work, by its cause.");
-  for (const auto& [station, workload] : vitals.workloads) {
+  for (const auto& [whose, workload] : vitals.workloads) {
     for (const auto& [cause, time] : workload.idle)
-      out.Add(Labels::Of(station).With("cause", cause), time);
+      out.Add(Labels::Of(whose).With("cause", cause), time);
   }
   out.Begin("counter", "kernel_seconds_total", "Time of the kernels that have lately taken most.");
   for (const auto& [name, time] : vitals.kernels) out.Add(Labels().With("kernel", name), time);
   out.Begin("gauge", "pool_bytes", "Live memory. Pools of different levels overlap.");
   for (const analysis::PoolBytes& pool : vitals.pools) {
-    out.Add(Labels::Of(pool.station).With("pool", pool.name).With("level", pool.level), pool.bytes);
+    out.Add(Labels::Of(pool.whose).With("pool", pool.name).With("level", pool.level), pool.bytes);
   }
 }
 
@@ -120,9 +120,9 @@ void AddConditions(const Vitals& vitals, Exposition& out) {
   const auto gauge = [&](std::string_view name, std::string_view help, auto Sample::* field,
                          double unit) {
     out.Begin("gauge", name, help);
-    for (const auto& [station, condition] : vitals.conditions) {
+    for (const auto& [whose, condition] : vitals.conditions) {
       if (const auto value = condition.sample.*field; value != 0)
-        out.Add(Labels::Of(station), static_cast<double>(value) * unit);
+        out.Add(Labels::Of(whose), static_cast<double>(value) * unit);
     }
   };
   gauge("gpu_memory_used_bytes", "Memory that all programs use.", &Sample::memory_used_bytes, 1);
@@ -130,23 +130,23 @@ void AddConditions(const Vitals& vitals, Exposition& out) {
   gauge("gpu_temperature_celsius", "The GPU's temperature.", &Sample::celsius, 1);
   gauge("gpu_clock_hertz", "The clock of its multiprocessors.", &Sample::core_mhz, 1e6);
   out.Begin("gauge", "gpu_throttled", "1 while this holds its clock down.");
-  for (const auto& [station, condition] : vitals.conditions) {
+  for (const auto& [whose, condition] : vitals.conditions) {
     using enum event::Throttle;
     for (const event::Throttle cause : {kPower, kHeat, kHardware}) {
       const auto bit =
           static_cast<uint32_t>(condition.sample.throttle) & static_cast<uint32_t>(cause);
-      out.Add(Labels::Of(station).With("reason", model::ToString(cause)), int{bit != 0});
+      out.Add(Labels::Of(whose).With("reason", model::ToString(cause)), int{bit != 0});
     }
   }
   out.Begin("counter", "gpu_errors_total", "Errors that are not known to be a program's.");
-  for (const auto& [station, condition] : vitals.conditions)
-    out.Add(Labels::Of(station), condition.errors);
+  for (const auto& [whose, condition] : vitals.conditions)
+    out.Add(Labels::Of(whose), condition.errors);
   // Each is there from the start, or the first of its kind would be no increase.
   out.Begin("counter", "gpu_events_total", "What the GPU has reported of its health.");
-  for (const auto& [station, condition] : vitals.conditions) {
+  for (const auto& [whose, condition] : vitals.conditions) {
     for (uint8_t number = 1; !model::ToString(event::Ailment{number}).empty(); ++number) {
       const auto found = condition.events.find(event::Ailment{number});
-      out.Add(Labels::Of(station).With("kind", model::ToString(event::Ailment{number})),
+      out.Add(Labels::Of(whose).With("kind", model::ToString(event::Ailment{number})),
               found != condition.events.end() ? found->second : 0);
     }
   }

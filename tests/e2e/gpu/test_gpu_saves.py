@@ -52,7 +52,10 @@ def test_a_failed_assertion_is_saved_and_laid_to_the_program(session, flags):
     (save,) = (each for each in saves_in(session) if ".fault" in each.paths[0].name)
     report = json.loads(save.read("postmortem", "--json"))
     assert report["blame"] == "program"
-    assert f"die.py:{line_with('die', '# index')}" in save.summary()["triggers"][0]["text"]
+    (trigger,) = save.summary()["triggers"]
+    assert "gather_kernel" in trigger["text"]
+    # Under a budget it is one of some candidates, which have lines only if they were sampled.
+    assert line_in(trigger) == line_with("die", "# index") or (flags and not trigger["origin"])
 
 
 def test_pytorchs_last_allocation_is_saved(session):

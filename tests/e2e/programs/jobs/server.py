@@ -61,7 +61,7 @@ def serve(seconds, stalls):
     for number in itertools.count():
         began = time.monotonic()
         if began - start > seconds:
-            return sum(lengths) / len(lengths) / TOKENS
+            break
         stall = due.pop(0)[1] if due and began - start > due[0][0] else None
         with gpurec.zone("request", request=f"{stall or 'fine'}-{number}"):
             for index in range(TOKENS):
@@ -70,6 +70,7 @@ def serve(seconds, stalls):
                 step()
         if number > 0 and not stall:
             lengths.append(time.monotonic() - began)
+    return sum(lengths) / len(lengths) / TOKENS
 
 
 if __name__ == "__main__":
