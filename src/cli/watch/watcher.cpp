@@ -188,18 +188,21 @@ class Watcher {
     state_.is_live = state_.hangs = false;
     state_.lag = {};
     Publish();
-    if (!planner_ || !saver_ || !options_.saves) return;
-    if (planner_->has_others()) Rest(kWaitForOthers);
-    planner_->HearOthers();
+    if (planner_ && saver_ && options_.saves)
+      FinishSaving(*planner_, *saver_, options_.saves->folder);
+  }
+
+  void FinishSaving(Planner& planner, Saver& saver, std::string_view folder) {
+    if (planner.has_others()) Rest(kWaitForOthers);
+    planner.HearOthers();
     Save(Time::max());
-    saver_->Wait();
-    saver_->Count(state_.saves);
+    saver.Wait();
+    saver.Count(state_.saves);
     Publish();
     const report::SaveCounts& counts = state_.saves;
-    std::string text =
-        counts.saves > 0
-            ? fmt::format("made {} in {}", Counted(counts.saves, "save"), options_.saves->folder)
-            : "nothing was saved";
+    std::string text = counts.saves > 0
+                           ? fmt::format("made {} in {}", Counted(counts.saves, "save"), folder)
+                           : "nothing was saved";
     if (counts.skipped() > 0) {
       text += fmt::format("; {} skipped", Counted(counts.skipped(), "event was", "events were"));
       if (const uint64_t mild = counts.crowded + counts.milder; mild > 0)

@@ -111,6 +111,32 @@ std::vector<event::Collective> Checkpoint::OpenCollectives() const {
   return open;
 }
 
+void Checkpoint::RestateWork(format::Encoder& encoder,
+                             const std::function<void()>& make_room) const {
+  const auto add_launch = [&](format::PendingLaunch pending) {
+    if (pending.launch.ops != event::Launch::kUncounted) pending.launch.ops -= pending.received;
+    encoder.Add(format::Strand{.thread = pending.thread});
+    encoder.Add(pending.launch);
+  };
+  std::set<event::LaunchId> being_made;
+  for (const format::OpenCall& open : work_.calls()) being_made.insert(open.launch);
+  for (const format::PendingLaunch& pending : work_.Launches()) {
+    if (being_made.contains(pending.launch.id)) continue;
+    add_launch(pending);
+    encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
+    make_room();
+  }
+  // The end of a launch's call may yet say that nothing will report back, so the two stay one.
+  for (const format::OpenCall& open : work_.calls()) {
+    if (const format::PendingLaunch* pending = work_.Find(open.launch)) {
+      add_launch(*pending);
+    } else {
+      encoder.Add(format::Strand{.thread = open.thread});
+      encoder.Add(open.call);
+    }
+  }
+}
+
 void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& flush) const {
   const auto make_room = [&] {
     if (encoder.IsFull()) flush();
@@ -157,28 +183,7 @@ void Checkpoint::Restate(format::Encoder& encoder, const std::function<void()>& 
     if (omission.count > 0) encoder.Add(omission);
   }
 
-  const auto add_launch = [&](format::PendingLaunch pending) {
-    if (pending.launch.ops != event::Launch::kUncounted) pending.launch.ops -= pending.received;
-    encoder.Add(format::Strand{.thread = pending.thread});
-    encoder.Add(pending.launch);
-  };
-  std::set<event::LaunchId> being_made;
-  for (const format::OpenCall& open : work_.calls()) being_made.insert(open.launch);
-  for (const format::PendingLaunch& pending : work_.Launches()) {
-    if (being_made.contains(pending.launch.id)) continue;
-    add_launch(pending);
-    encoder.Add(event::CallEnd{.time = pending.launch.time, .outcome = event::Outcome::kEarlier});
-    make_room();
-  }
-  // The end of a launch's call may yet say that nothing will report back, so the two stay one.
-  for (const format::OpenCall& open : work_.calls()) {
-    if (const format::PendingLaunch* pending = work_.Find(open.launch)) {
-      add_launch(*pending);
-    } else {
-      encoder.Add(format::Strand{.thread = open.thread});
-      encoder.Add(open.call);
-    }
-  }
+  RestateWork(encoder, make_room);
   std::ranges::for_each(OpenCollectives(), add);
   open_.gpu_zones.ForEach([&](const format::OpenGpuZone& open) {
     encoder.Add(format::Strand{.thread = open.thread});

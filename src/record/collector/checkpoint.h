@@ -109,6 +109,7 @@ class Checkpoint {
   };
 
   std::vector<event::Collective> OpenCollectives() const;
+  void RestateWork(format::Encoder& encoder, const std::function<void()>& make_room) const;
 
   template <class Event>
   void Begin(const Event& event) {

@@ -1,5 +1,6 @@
 #include "record/launch/output.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,9 +44,10 @@ std::string ExpandPattern(const std::string& flag, const std::string& pattern) {
       case 'p': path += std::to_string(getpid()); break;
       case '%': path += '%'; break;
       default:
-        throw Error(flag + " " + pattern +
-                    " has an unknown placeholder; use %h for the host, %r for " +
-                    "the rank, %p for the pid, or %% for a percent sign");
+        throw Error(
+            fmt::format("{} {} has an unknown placeholder; use %h for the host, %r for the rank, "
+                        "%p for the pid, or %% for a percent sign",
+                        flag, pattern));
     }
   }
   return path;

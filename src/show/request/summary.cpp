@@ -40,6 +40,12 @@ void NameTheRequests(const Input& input, bool all, analysis::Summary& summary) {
   summary.requests = std::move(log.spans());
 }
 
+Json RowsJson(const analysis::Summary& summary, std::string_view by,
+              const analysis::BreakdownOptions& breakdown) {
+  if (by == "request") return RequestListJson(summary);
+  return by == "step" ? StepListJson(summary) : BreakdownJson(summary, breakdown);
+}
+
 }  // namespace
 
 std::string Summarize(const Input& input, SummaryRequest request) {
@@ -66,11 +72,7 @@ std::string Summarize(const Input& input, SummaryRequest request) {
     Json json = SummaryJson(summary, catalog);
     if (!request.by.empty()) {
       json["by"] = request.by;
-      if (by_request) {
-        json["rows"] = RequestListJson(summary);
-      } else {
-        json["rows"] = by_step ? StepListJson(summary) : BreakdownJson(summary, breakdown);
-      }
+      json["rows"] = RowsJson(summary, request.by, breakdown);
     }
     return Dump(json, 2) + "\n";
   }

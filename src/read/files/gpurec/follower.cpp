@@ -33,7 +33,7 @@ uint64_t Follower::Excerpt::bytes() const {
 Follower::Follower(const ring::RingDirectory& directory, File trace)
     : directory_(directory),
       file_(std::make_shared<const File>(std::move(trace))),
-      reader_(std::in_place, *file_) {
+      reader_(std::make_unique<format::ChunkReader>(*file_)) {
   directory.manifest().watched_inode = file_->Identity().inode;
 }
 
@@ -58,7 +58,7 @@ void Follower::MoveOn() {
   reader_.reset();
   file_ = std::move(later_.front());
   later_.pop_front();
-  reader_.emplace(*file_);
+  reader_ = std::make_unique<format::ChunkReader>(*file_);
   for (format::ChunkReader scout = *reader_; const auto header = scout.NextHeader();) {
     if (!landmark_ || std::memcmp(&*header, &*landmark_, sizeof(*header)) != 0) continue;
     reader_->Seek(scout.offset() + past_landmark_);
@@ -115,9 +115,9 @@ Follower::Excerpt Follower::Cut(Time from, Time to) const {
   auto segment = std::min(first, end - 1);
   while (!IsSegment(*segment)) --segment;
   // All of the run's first segment is copied as it is, so that it does not seem to lack a past.
-  const bool has_a_past = std::any_of(segment, first, [](const StoredChunk& chunk) {
-    return chunk.header.process != format::kRunItself;
-  });
+  const bool has_a_past = std::ranges::any_of(
+      std::span(segment, first),
+      [](const StoredChunk& chunk) { return chunk.header.process != format::kRunItself; });
   return {{segment, end}, has_a_past ? static_cast<size_t>(first - segment) : 0};
 }
 

@@ -49,7 +49,7 @@ class Follower {
 
   const ring::RingDirectory& directory_;
   std::shared_ptr<const File> file_;
-  std::optional<format::ChunkReader> reader_;
+  std::unique_ptr<format::ChunkReader> reader_;
   std::deque<std::shared_ptr<const File>> later_;
   uint32_t restarts_ = 0;
   std::deque<collector::StoredChunk> kept_;  // The first is a segment's.

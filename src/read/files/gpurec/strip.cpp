@@ -84,7 +84,7 @@ class Stripper {
     if (piece.offset == 0) encoder.Add(event::Name{.id = piece.id, .text = TextFor(piece.id)});
   }
 
-  void Copy(const event::Symbol& symbol, format::Encoder& encoder) {
+  static void Copy(const event::Symbol& symbol, format::Encoder& encoder) {
     encoder.Add(event::Symbol{symbol.site, symbol.inlined, symbol.line, symbol.function,
                               WithoutFolders(symbol.file)});
   }
@@ -117,7 +117,7 @@ class Stripper {
   void Note(NameId id, Use use) { names_->uses[id] = std::max(names_->uses[id], use); }
 
   std::string TextFor(NameId id) {
-    const std::string text = names_->texts.Text(id);
+    std::string text = names_->texts.Text(id);
     switch (names_->uses[id]) {
       case Use::kFile: return WithoutFolders(text);
       case Use::kCommand:
