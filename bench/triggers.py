@@ -95,6 +95,7 @@ def main() -> None:
     env = os.environ | {"PYTHONPATH": f"{ROOT}/tests/e2e/programs:{DIST}/lib/gpurec/python"}
     if not options.gpu:
         env["LD_LIBRARY_PATH"] = f"{KIT}/driver:{KIT}/cupti:{KIT}/nvml"
+        env["GPUREC_CUPTI"] = f"{KIT}/cupti/libcupti.so.13"
         env["STAND_IN_EVENTS"] = "events"
     run = [str(DIST / "bin/gpurec"), "run", "-o", "run.gpurec", *FLAGS.split(), "--"]
     with tempfile.TemporaryDirectory() as name, open(f"{name}/log", "w+") as log:

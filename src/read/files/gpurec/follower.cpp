@@ -116,7 +116,7 @@ Follower::Excerpt Follower::Cut(Time from, Time to) const {
   while (!IsSegment(*segment)) --segment;
   // All of the run's first segment is copied as it is, so that it does not seem to lack a past.
   const bool has_a_past = std::ranges::any_of(
-      std::span(segment, first),
+      std::ranges::subrange(segment, first),
       [](const StoredChunk& chunk) { return chunk.header.process != format::kRunItself; });
   return {{segment, end}, has_a_past ? static_cast<size_t>(first - segment) : 0};
 }
