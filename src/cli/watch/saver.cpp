@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "base/error.h"
 #include "base/quantity.h"
 #include "cli/watch/explain.h"
 #include "read/model/enum_names.h"
