@@ -93,6 +93,10 @@ typedef struct gpurec_site {
   static GPUREC_CONSTINIT gpurec_site variable = \
       GPUREC_SITE(name, GPUREC_FUNCTION, __FILE__, __LINE__)
 
+/* The arguments of GPUREC_SITE for a name that is made at run time, and only while recording. */
+#define GPUREC_TEXT_HERE(text) \
+  (gpurec_recording() != 0 ? (text) : ""), GPUREC_FUNCTION, __FILE__, __LINE__
+
 /* Mentions an expression, so that its variables count as used, and does not evaluate it. */
 #define GPUREC_UNEVALUATED(expression) ((void)sizeof((void)(expression), 0))
 

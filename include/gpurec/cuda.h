@@ -4,9 +4,8 @@
 #define GPUREC_CUDA_H
 
 #include <cuda.h>
-#include <stdlib.h>
 
-#include "gpurec/gpurec.h"
+#include "gpurec/adapter.h"
 
 typedef struct gpurec_cuda {
   CUcontext context;
@@ -14,51 +13,61 @@ typedef struct gpurec_cuda {
   CUstream idle;
 } gpurec_cuda;
 
-static inline gpurec_status gpurec_cuda_status(CUresult result) {
+static inline gpurec_status gpurec_cuda_check(CUresult result, const char* what) {
+  const char* name = NULL;
+  if (result == CUDA_SUCCESS) return GPUREC_OK;
   if (result == CUDA_ERROR_NOT_READY) return GPUREC_NOT_READY;
-  return result == CUDA_SUCCESS ? GPUREC_OK : GPUREC_ERROR_DEVICE;
+  cuGetErrorName(result, &name);
+  return gpurec_adapter_fail(GPUREC_ERROR_DEVICE, what, name);
 }
 
-/* Returns the result of `call`, made in the stream's context and so that it cannot spoil a capture
+static inline gpurec_status gpurec_cuda_status(CUresult result) {
+  return gpurec_cuda_check(result, "a call to CUDA failed");
+}
+
+#define GPUREC_CUDA_CALL(function, ...) \
+  gpurec_cuda_check(function(__VA_ARGS__), #function " failed")
+
+/* Returns the status of a call, made in the stream's context and so that it cannot spoil a capture
  * on any thread. */
-#define GPUREC_CUDA_RETURN_QUIETLY(self, call)                         \
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;           \
-  CUcontext popped = NULL;                                             \
-  CUresult result = cuCtxPushCurrent(((gpurec_cuda*)(self))->context); \
-  if (result != CUDA_SUCCESS) return GPUREC_ERROR_DEVICE;              \
-  cuThreadExchangeStreamCaptureMode(&mode);                            \
-  result = (call);                                                     \
-  cuThreadExchangeStreamCaptureMode(&mode);                            \
-  cuCtxPopCurrent(&popped);                                            \
-  return gpurec_cuda_status(result)
+#define GPUREC_CUDA_RETURN_QUIETLY(self, function, ...)                                       \
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;                                  \
+  CUcontext popped = NULL;                                                                    \
+  gpurec_status status = GPUREC_CUDA_CALL(cuCtxPushCurrent, ((gpurec_cuda*)(self))->context); \
+  if (status != GPUREC_OK) return status;                                                     \
+  cuThreadExchangeStreamCaptureMode(&mode);                                                   \
+  status = GPUREC_CUDA_CALL(function, __VA_ARGS__);                                           \
+  cuThreadExchangeStreamCaptureMode(&mode);                                                   \
+  cuCtxPopCurrent(&popped);                                                                   \
+  return status
 
 static inline gpurec_status gpurec_cuda_create_event(void* self, void** event) {
-  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventCreate((CUevent*)event, CU_EVENT_DEFAULT));
+  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventCreate, (CUevent*)event, CU_EVENT_DEFAULT);
 }
 
 static inline gpurec_status gpurec_cuda_query_event(void* self, void* event) {
-  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventQuery((CUevent)event));
+  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventQuery, (CUevent)event);
 }
 
 static inline gpurec_status gpurec_cuda_wait_event(void* self, void* event) {
-  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventSynchronize((CUevent)event));
+  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventSynchronize, (CUevent)event);
 }
 
 static inline gpurec_status gpurec_cuda_elapsed_ms(void* self, void* from, void* to, float* ms) {
-  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventElapsedTime(ms, (CUevent)from, (CUevent)to));
+  GPUREC_CUDA_RETURN_QUIETLY(self, cuEventElapsedTime, ms, (CUevent)from, (CUevent)to);
 }
 
 static inline gpurec_status gpurec_cuda_elapsed_ns(void* self, void* from, void* to, int64_t* ns) {
   float ms = 0;
   const gpurec_status status = gpurec_cuda_elapsed_ms(self, from, to, &ms);
-  *ns = (int64_t)(((double)ms * 1e6) + (ms < 0 ? -0.5 : 0.5));
+  *ns = gpurec_adapter_ns(ms);
   return status;
 }
 
 static inline gpurec_status gpurec_cuda_create_idle(gpurec_cuda* self) {
   /* The highest priority has hardware queues that ordinary streams do not share. */
-  GPUREC_CUDA_RETURN_QUIETLY(self,
-                             cuStreamCreateWithPriority(&self->idle, CU_STREAM_NON_BLOCKING, -100));
+  GPUREC_CUDA_RETURN_QUIETLY(self, cuStreamCreateWithPriority, &self->idle, CU_STREAM_NON_BLOCKING,
+                             -100);
 }
 
 static inline void gpurec_cuda_destroy_event(void* self, void* event) {
@@ -67,19 +76,19 @@ static inline void gpurec_cuda_destroy_event(void* self, void* event) {
 }
 
 static inline gpurec_status gpurec_cuda_record_event(void* self, void* event) {
-  return gpurec_cuda_status(cuEventRecord((CUevent)event, ((gpurec_cuda*)self)->stream));
+  return GPUREC_CUDA_CALL(cuEventRecord, (CUevent)event, ((gpurec_cuda*)self)->stream);
 }
 
 static inline gpurec_status gpurec_cuda_record_idle(void* self, void* event) {
-  return gpurec_cuda_status(cuEventRecord((CUevent)event, ((gpurec_cuda*)self)->idle));
+  return GPUREC_CUDA_CALL(cuEventRecord, (CUevent)event, ((gpurec_cuda*)self)->idle);
 }
 
 static inline gpurec_status gpurec_cuda_add_event_node(void* self, void* graph, void* const* after,
                                                        size_t after_count, void* event,
                                                        void** node) {
   (void)self;
-  return gpurec_cuda_status(cuGraphAddEventRecordNode(
-      (CUgraphNode*)node, (CUgraph)graph, (const CUgraphNode*)after, after_count, (CUevent)event));
+  return GPUREC_CUDA_CALL(cuGraphAddEventRecordNode, (CUgraphNode*)node, (CUgraph)graph,
+                          (const CUgraphNode*)after, after_count, (CUevent)event);
 }
 
 /* The node that was just captured is the one that the next would depend on. */
@@ -88,14 +97,18 @@ static inline gpurec_status gpurec_cuda_capture_event(void* self, void* event, v
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUgraphNode* latest = NULL;
   size_t count = 0;
-  CUresult result = cuEventRecordWithFlags((CUevent)event, stream, CU_EVENT_RECORD_EXTERNAL);
-  if (result != CUDA_SUCCESS) return GPUREC_ERROR_DEVICE;
+  gpurec_status status = gpurec_cuda_check(
+      cuEventRecordWithFlags((CUevent)event, stream, CU_EVENT_RECORD_EXTERNAL),
+      "cuEventRecordWithFlags failed, as it does if the stream is not being captured");
+  if (status != GPUREC_OK) return status;
 #if CUDA_VERSION >= 13000
-  result = cuStreamGetCaptureInfo(stream, &capture, NULL, NULL, &latest, NULL, &count);
+  status =
+      GPUREC_CUDA_CALL(cuStreamGetCaptureInfo, stream, &capture, NULL, NULL, &latest, NULL, &count);
 #else
-  result = cuStreamGetCaptureInfo(stream, &capture, NULL, NULL, &latest, &count);
+  status = GPUREC_CUDA_CALL(cuStreamGetCaptureInfo, stream, &capture, NULL, NULL, &latest, &count);
 #endif
-  if (result != CUDA_SUCCESS || count != 1) return GPUREC_ERROR_DEVICE;
+  if (status != GPUREC_OK) return status;
+  if (count != 1) return gpurec_adapter_no_capture();
   *node = latest[0];
   return GPUREC_OK;
 }
@@ -103,8 +116,8 @@ static inline gpurec_status gpurec_cuda_capture_event(void* self, void* event, v
 static inline gpurec_status gpurec_cuda_rebind_node(void* self, void* executable, void* node,
                                                     void* event) {
   (void)self;
-  return gpurec_cuda_status(cuGraphExecEventRecordNodeSetEvent((CUgraphExec)executable,
-                                                               (CUgraphNode)node, (CUevent)event));
+  return GPUREC_CUDA_CALL(cuGraphExecEventRecordNodeSetEvent, (CUgraphExec)executable,
+                          (CUgraphNode)node, (CUevent)event);
 }
 
 static inline void gpurec_cuda_destroy(void* self) {
@@ -117,11 +130,19 @@ static inline void gpurec_cuda_destroy(void* self) {
 static inline gpurec_status gpurec_cuda_device(CUstream stream, gpurec_device* device) {
   gpurec_cuda* self = (gpurec_cuda*)calloc(1, sizeof(gpurec_cuda));
   unsigned long long id = 0;
+  gpurec_status status = GPUREC_OK;
   GPUREC_INIT(*device);
-  if (self == NULL || cuStreamGetCtx(stream, &self->context) != CUDA_SUCCESS ||
-      cuStreamGetId(stream, &id) != CUDA_SUCCESS || gpurec_cuda_create_idle(self) != GPUREC_OK) {
+  if (self == NULL) return gpurec_adapter_no_memory();
+  status = gpurec_cuda_check(cuStreamGetCtx(stream, &self->context),
+                             "the stream has no context; create it, or make one current, first");
+  if (status == GPUREC_OK) {
+    status = gpurec_cuda_check(cuStreamGetId(stream, &id),
+                               "the stream has no id; make its device before a capture begins");
+  }
+  if (status == GPUREC_OK) status = gpurec_cuda_create_idle(self);
+  if (status != GPUREC_OK) {
     free(self);
-    return GPUREC_ERROR_DEVICE;
+    return status;
   }
   self->stream = stream;
   device->self = self;

@@ -83,7 +83,8 @@ GPUREC_API gpurec_status gpurec_memory_event_get(size_t index, gpurec_memory_eve
 /* Moves waiting events to the recording. GPUREC_NOT_READY if some found no room and still wait. */
 GPUREC_API gpurec_status gpurec_events_flush(gpurec_family family);
 
-/* Discards waiting events. They are not counted as lost. */
+/* Discards waiting events. They are not counted as lost, and their ids are given out again: the
+ * next is one past the highest that either family has flushed or still holds, and so 1 at first. */
 GPUREC_API gpurec_status gpurec_events_clear(gpurec_family family);
 
 #endif

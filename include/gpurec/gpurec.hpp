@@ -38,6 +38,12 @@ class StreamZone {
   StreamZone(gpurec_list* list, gpurec_verbosity verbosity, gpurec_site& site) : list_(list) {
     gpurec_stream_zone_begin(list, verbosity, &site);
   }
+  StreamZone(gpurec_list* list, gpurec_verbosity verbosity, const char* name, const char* function,
+             const char* file, uint32_t line)
+      : list_(list) {
+    gpurec_site site = GPUREC_SITE(name, function, file, line);
+    gpurec_stream_zone_begin(list, verbosity, &site);
+  }
   StreamZone(const StreamZone&) = delete;
   StreamZone& operator=(const StreamZone&) = delete;
   ~StreamZone() { gpurec_stream_zone_end(list_); }
@@ -87,6 +93,8 @@ inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_D
 #define GPUREC_ZONE_NAMED(text) GPUREC_UNEVALUATED(text)
 #define GPUREC_REQUEST(name, id) GPUREC_UNEVALUATED(id)
 #define GPUREC_STREAM_ZONE(list, verbosity, name) GPUREC_STREAM_ZONE_BEGIN(list, verbosity, name)
+#define GPUREC_STREAM_ZONE_NAMED(list, verbosity, text) \
+  GPUREC_STREAM_ZONE_BEGIN_NAMED(list, verbosity, text)
 
 #else
 
@@ -107,11 +115,12 @@ inline List MakeList(const Stream& stream, gpurec_list_kind kind = GPUREC_LIST_D
 
 // `name` is a constant. `text` is any C string, and is evaluated only while recording.
 #define GPUREC_ZONE(name) GPUREC_ZONE_N(__COUNTER__, name)
-#define GPUREC_ZONE_NAMED(text)                                                                \
-  const ::gpurec::Zone GPUREC_SCOPE_N(__COUNTER__)(gpurec_recording() != 0 ? (text) : nullptr, \
-                                                   GPUREC_FUNCTION, __FILE__, __LINE__)
+#define GPUREC_ZONE_NAMED(text) \
+  const ::gpurec::Zone GPUREC_SCOPE_N(__COUNTER__)(GPUREC_TEXT_HERE(text))
 #define GPUREC_STREAM_ZONE(list, verbosity, name) \
   GPUREC_STREAM_ZONE_N(__COUNTER__, list, verbosity, name)
+#define GPUREC_STREAM_ZONE_NAMED(list, verbosity, text) \
+  const ::gpurec::StreamZone GPUREC_SCOPE_N(__COUNTER__)(list, verbosity, GPUREC_TEXT_HERE(text))
 
 // A zone that works for one request. `id` is a C string, and is evaluated only while recording.
 #define GPUREC_REQUEST(name, id) GPUREC_REQUEST_N(__COUNTER__, name, id)

@@ -24,11 +24,16 @@ GPUREC_API gpurec_pool* gpurec_pool_open(const char* name, gpurec_level level);
 GPUREC_API gpurec_pool* gpurec_pool_open_on(const char* name, gpurec_level level, gpurec_gpu gpu);
 
 /* Returns the allocation's id, from 1 in each session, or 0 if nothing was recorded. An allocation
- * at a live address ends the one before it. */
+ * at a live address ends the one before it. An offset serves as an address, and 0 is one too: only
+ * no bytes at 0 are no allocation. */
 GPUREC_API GPUREC_ADDRESS_ONLY uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer,
                                                      uint64_t bytes);
 
-/* GPUREC_ERROR_ADDRESS also for what was allocated while nothing recorded. */
+/* For an allocation that found no memory. */
+GPUREC_API gpurec_status gpurec_alloc_failed(gpurec_pool* pool, uint64_t bytes);
+
+/* GPUREC_ERROR_ADDRESS also for what was allocated while nothing recorded. If the pool has nothing
+ * at 0, a null pointer is no error, as for free. */
 GPUREC_API GPUREC_ADDRESS_ONLY gpurec_status gpurec_free(gpurec_pool* pool, const void* pointer);
 
 #ifdef GPUREC_DISABLE
@@ -37,6 +42,7 @@ GPUREC_API GPUREC_ADDRESS_ONLY gpurec_status gpurec_free(gpurec_pool* pool, cons
 #define gpurec_pool_open_on(name, level, gpu) \
   (GPUREC_UNEVALUATED(gpu), gpurec_pool_open(name, level))
 #define gpurec_alloc(pool, pointer, bytes) GPUREC_NO_ALLOC(pool, pointer, bytes)
+#define gpurec_alloc_failed(pool, bytes) GPUREC_NO_FREE(pool, bytes)
 #define gpurec_free(pool, pointer) GPUREC_NO_FREE(pool, pointer)
 #endif
 

@@ -8,24 +8,34 @@
 #endif
 
 #include <CL/cl.h>
-#include <stdlib.h>
+#include <stdio.h>
 
-#include "gpurec/gpurec.h"
+#include "gpurec/adapter.h"
 
 typedef struct gpurec_opencl {
   cl_command_queue queue;
   cl_command_queue idle;
 } gpurec_opencl;
 
-static inline gpurec_status gpurec_opencl_status(cl_int status) {
-  return status == CL_SUCCESS ? GPUREC_OK : GPUREC_ERROR_DEVICE;
+static inline gpurec_status gpurec_opencl_check(cl_int status, const char* what) {
+  char why[32];
+  if (status == CL_SUCCESS) return GPUREC_OK;
+  (void)snprintf(why, sizeof(why), "OpenCL error %d", status);
+  return gpurec_adapter_fail(GPUREC_ERROR_DEVICE, what, why);
 }
+
+static inline gpurec_status gpurec_opencl_status(cl_int status) {
+  return gpurec_opencl_check(status, "a call to OpenCL failed");
+}
+
+#define GPUREC_OPENCL_CALL(function, ...) \
+  gpurec_opencl_check(function(__VA_ARGS__), #function " failed")
 
 /* A cl_event cannot be recorded twice, so our event is a place that holds the latest. */
 static inline gpurec_status gpurec_opencl_create_event(void* self, void** event) {
   (void)self;
   *event = calloc(1, sizeof(cl_event));
-  return *event != NULL ? GPUREC_OK : GPUREC_ERROR_SYSTEM;
+  return *event != NULL ? GPUREC_OK : gpurec_adapter_no_memory();
 }
 
 static inline void gpurec_opencl_forget(cl_event* event) {
@@ -41,7 +51,7 @@ static inline void gpurec_opencl_destroy_event(void* self, void* event) {
 
 static inline gpurec_status gpurec_opencl_mark(cl_command_queue queue, void* event) {
   gpurec_opencl_forget((cl_event*)event);
-  return gpurec_opencl_status(clEnqueueMarkerWithWaitList(queue, 0, NULL, (cl_event*)event));
+  return GPUREC_OPENCL_CALL(clEnqueueMarkerWithWaitList, queue, 0, NULL, (cl_event*)event);
 }
 
 static inline gpurec_status gpurec_opencl_record_event(void* self, void* event) {
@@ -51,19 +61,23 @@ static inline gpurec_status gpurec_opencl_record_event(void* self, void* event) 
 static inline gpurec_status gpurec_opencl_record_idle(void* self, void* event) {
   cl_command_queue idle = ((gpurec_opencl*)self)->idle;
   const gpurec_status status = gpurec_opencl_mark(idle, event);
-  return status == GPUREC_OK ? gpurec_opencl_status(clFlush(idle)) : status;
+  return status == GPUREC_OK ? GPUREC_OPENCL_CALL(clFlush, idle) : status;
 }
 
 static inline gpurec_status gpurec_opencl_query_event(void* self, void* event) {
   cl_int state = -1;
-  clGetEventInfo(*(cl_event*)event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state, NULL);
+  const gpurec_status status =
+      GPUREC_OPENCL_CALL(clGetEventInfo, *(cl_event*)event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                         sizeof(state), &state, NULL);
+  if (status != GPUREC_OK) return status;
   if (state == CL_QUEUED) clFlush(((gpurec_opencl*)self)->queue);
-  return state > CL_COMPLETE ? GPUREC_NOT_READY : gpurec_opencl_status(state);
+  return state > CL_COMPLETE ? GPUREC_NOT_READY
+                             : gpurec_opencl_check(state, "a command on the queue failed");
 }
 
 static inline gpurec_status gpurec_opencl_wait_event(void* self, void* event) {
   (void)self;
-  return gpurec_opencl_status(clWaitForEvents(1, (cl_event*)event));
+  return GPUREC_OPENCL_CALL(clWaitForEvents, 1, (cl_event*)event);
 }
 
 static inline cl_ulong gpurec_opencl_time(void* event) {
@@ -78,7 +92,8 @@ static inline gpurec_status gpurec_opencl_elapsed_ns(void* self, void* from, voi
   const cl_ulong end = gpurec_opencl_time(to);
   (void)self;
   *ns = (int64_t)(end - start);
-  return start != 0 && end != 0 ? GPUREC_OK : GPUREC_ERROR_DEVICE;
+  if (start != 0 && end != 0) return GPUREC_OK;
+  return gpurec_adapter_fail(GPUREC_ERROR_DEVICE, "the driver has no time for a marker", NULL);
 }
 
 static inline void gpurec_opencl_destroy(void* self) {
@@ -86,24 +101,40 @@ static inline void gpurec_opencl_destroy(void* self) {
   free(self);
 }
 
+/* Why the queue can have no zones, or null. */
+static inline const char* gpurec_opencl_fault(cl_command_queue queue) {
+  cl_command_queue_properties properties = 0;
+  if (clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof(properties), &properties, NULL) !=
+      CL_SUCCESS) {
+    return "that is not a command queue; check that it was created";
+  }
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    return "the queue is out of order; create it with CL_QUEUE_PROFILING_ENABLE and without "
+           "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE";
+  }
+  if ((properties & CL_QUEUE_PROFILING_ENABLE) != 0) return NULL;
+  return "the queue has no profiling; create it with CL_QUEUE_PROFILING_ENABLE";
+}
+
 /* `queue` must outlive the device. On failure `*device` is one that gpurec_stream_create refuses.
  */
 static inline gpurec_status gpurec_opencl_device(cl_command_queue queue, gpurec_device* device) {
   cl_context context = NULL;
   cl_device_id gpu = NULL;
-  cl_command_queue_properties properties = 0;
+  cl_int error = CL_SUCCESS;
   gpurec_opencl* self = NULL;
+  const char* fault = gpurec_opencl_fault(queue);
   GPUREC_INIT(*device);
+  if (fault != NULL) return gpurec_adapter_fail(GPUREC_ERROR_UNSUPPORTED, fault, NULL);
+
   clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), (void*)&context, NULL);
   clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), (void*)&gpu, NULL);
-  clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof(properties), &properties, NULL);
-  if (properties != CL_QUEUE_PROFILING_ENABLE) return GPUREC_ERROR_UNSUPPORTED;
-
   self = (gpurec_opencl*)calloc(1, sizeof(gpurec_opencl));
-  if (self != NULL) self->idle = clCreateCommandQueue(context, gpu, properties, NULL);
-  if (self == NULL || self->idle == NULL) {
+  if (self == NULL) return gpurec_adapter_no_memory();
+  self->idle = clCreateCommandQueue(context, gpu, CL_QUEUE_PROFILING_ENABLE, &error);
+  if (error != CL_SUCCESS) {
     free(self);
-    return GPUREC_ERROR_DEVICE;
+    return gpurec_opencl_check(error, "a second queue, for the clock, could not be created");
   }
   self->queue = queue;
   device->self = self;

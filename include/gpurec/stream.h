@@ -5,8 +5,9 @@
 #include "gpurec/core.h"
 
 /* How gpurec uses the native events of one stream. gpurec/cuda.h and gpurec/opencl.h fill one in,
- * and gpurec/conformance.h tests yours. Functions return GPUREC_OK, or an error if they failed.
- * Several threads may call them at once, for different events. */
+ * and gpurec/conformance.h tests yours. Functions return GPUREC_OK, or an error if they failed,
+ * which gpurec/adapter.h lets them explain. Several threads may call them at once, for different
+ * events. */
 typedef struct gpurec_device {
   size_t size;
   void* self;
@@ -130,7 +131,16 @@ GPUREC_API gpurec_status gpurec_list_submit(gpurec_list* list);
 /* Collects the zones of this list alone, submitted or not. */
 GPUREC_API gpurec_status gpurec_list_collect(gpurec_list* list, gpurec_wait wait);
 
+/* Empties a list and waits for nothing, as for a command buffer that is reset. Zones that were
+ * submitted are still collected, and the others stay in the trace as untimed. A graph's list can
+ * then take the zones of another graph, and the old one must not be launched again. */
+GPUREC_API gpurec_status gpurec_list_clear(gpurec_list* list);
+
 #ifdef GPUREC_DISABLE
+#define GPUREC_STREAM_ZONE_BEGIN_NAMED(list, verbosity, text) \
+  (GPUREC_UNEVALUATED(text), GPUREC_STREAM_ZONE_BEGIN(list, verbosity, ""))
+#define GPUREC_GRAPH_ZONE_BEGIN_NAMED(list, verbosity, text, place, node) \
+  (GPUREC_UNEVALUATED(text), GPUREC_GRAPH_ZONE_BEGIN(list, verbosity, "", place, node))
 #define GPUREC_STREAM_ZONE_BEGIN(list, verbosity, name) \
   (GPUREC_UNEVALUATED(list), GPUREC_UNEVALUATED(verbosity))
 #define GPUREC_STREAM_ZONE_END(list) GPUREC_UNEVALUATED(list)
@@ -153,6 +163,21 @@ GPUREC_API gpurec_status gpurec_list_collect(gpurec_list* list, gpurec_wait wait
     (void)gpurec_graph_zone_begin(list, verbosity, &gpurec_here, place, node); \
   } while (0)
 #define GPUREC_GRAPH_ZONE_END(list, place, node) ((void)gpurec_graph_zone_end(list, place, node))
+
+/* For a name that is made at run time. `text` is copied, and evaluated only while recording. */
+#define GPUREC_STREAM_ZONE_BEGIN_NAMED(list, verbosity, text) \
+  GPUREC_GRAPH_ZONE_BEGIN_NAMED(list, verbosity, text, NULL, NULL)
+#define GPUREC_GRAPH_ZONE_BEGIN_NAMED(list, verbosity, text, place, node) \
+  ((void)gpurec_begin_named(list, verbosity, GPUREC_TEXT_HERE(text), place, node))
+
+/* Private. The name may be a temporary, so it is used within the expression that made it. */
+GPUREC_INLINE gpurec_status gpurec_begin_named(gpurec_list* list, gpurec_verbosity verbosity,
+                                               const char* name, const char* function,
+                                               const char* file, uint32_t line,
+                                               const gpurec_place* place, void** node) {
+  gpurec_site site = GPUREC_SITE(name, function, file, line);
+  return gpurec_graph_zone_begin(list, verbosity, &site, place, node);
+}
 #endif
 
 #endif

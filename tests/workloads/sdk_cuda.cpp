@@ -46,6 +46,12 @@ class Scenes {
     Require(gpurec_device_check(&device_, &api));
   }
 
+  void Refused() {
+    BeginCapture();
+    gpurec_device device;
+    if (gpurec_cuda_device(native_, &device) != GPUREC_OK) std::cout << gpurec_last_error() << '\n';
+  }
+
   // The host stays far ahead of the stream, for two seconds or so.
   void Busy() {
     const gpurec::List list = gpurec::MakeList(stream_);
@@ -142,6 +148,7 @@ class Scenes {
 int main(int /*argc*/, char** argv) try {
   using workload::Scenes;
   const std::map<std::string, void (Scenes::*)()> scenes{{"conformance", &Scenes::Conformance},
+                                                         {"refused", &Scenes::Refused},
                                                          {"busy", &Scenes::Busy},
                                                          {"captured", &Scenes::Captured},
                                                          {"built", &Scenes::Built}};

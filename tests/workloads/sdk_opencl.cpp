@@ -13,8 +13,12 @@ int main() {
   cl_context context = clCreateContext(nullptr, 1, &gpu, nullptr, nullptr, nullptr);
 
   gpurec_device device;
-  if (gpurec_opencl_device(clCreateCommandQueue(context, gpu, 0, nullptr), &device) == GPUREC_OK) {
-    return 2;
+  constexpr auto kOutOfOrder = CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+  for (cl_command_queue refused :
+       {clCreateCommandQueue(context, gpu, 0, nullptr),
+        clCreateCommandQueue(context, gpu, kOutOfOrder, nullptr), cl_command_queue{}}) {
+    if (gpurec_opencl_device(refused, &device) != GPUREC_ERROR_UNSUPPORTED) return 2;
+    std::cout << gpurec_last_error() << '\n';
   }
   gpurec_opencl_device(clCreateCommandQueue(context, gpu, CL_QUEUE_PROFILING_ENABLE, nullptr),
                        &device);

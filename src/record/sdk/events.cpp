@@ -50,7 +50,7 @@ struct FamilyOf<gpurec_memory_event> {
 };
 
 template <class Public>
-gpurec_status Flush(const State& state, Waiting<Public>& waiting) {
+gpurec_status Flush(State& state, Waiting<Public>& waiting) {
   using Family = FamilyOf<Public>;
   const auto unwritten = std::ranges::find_if_not(waiting.events, [&](const Public& given) {
     auto event = Family::Convert(state, given);
@@ -59,12 +59,15 @@ gpurec_status Flush(const State& state, Waiting<Public>& waiting) {
     event.session = given.session;
     return ProcessRecorder::Get().AppendInOrder(Family::kWriter, event, Family::kLoss);
   });
+  if (unwritten != waiting.events.begin()) {
+    state.kept_events = std::max(state.kept_events, std::prev(unwritten)->id);
+  }
   waiting.events.erase(waiting.events.begin(), unwritten);
   return waiting.events.empty() ? GPUREC_OK : GPUREC_NOT_READY;
 }
 
 template <class Public>
-void Drain(const State& state, Waiting<Public>& waiting) {
+void Drain(State& state, Waiting<Public>& waiting) {
   auto deadline = std::chrono::steady_clock::time_point::max();
   while (!waiting.events.empty() && std::chrono::steady_clock::now() < deadline) {
     const size_t before = waiting.events.size();
@@ -168,7 +171,7 @@ gpurec_status gpurec_events_enable(gpurec_family family, size_t capacity) {
   if (capacity > kMaxCapacity) {
     return Fail(GPUREC_ERROR_ARGUMENT, "a family holds 2^24 events at most");
   }
-  return WithFamily(family, [&]<class Public>(const State& state, Waiting<Public>& waiting) {
+  return WithFamily(family, [&]<class Public>(State& state, Waiting<Public>& waiting) {
     if (Flush(state, waiting) != GPUREC_OK) return GPUREC_NOT_READY;
     std::vector<Public> storage;
     storage.reserve(capacity);
@@ -189,13 +192,15 @@ gpurec_status gpurec_events_query(gpurec_family family, gpurec_events_state* sta
 }
 
 gpurec_status gpurec_events_flush(gpurec_family family) {
-  return WithFamily(family,
-                    [](const State& state, auto& waiting) { return Flush(state, waiting); });
+  return WithFamily(family, [](State& state, auto& waiting) { return Flush(state, waiting); });
 }
 
 gpurec_status gpurec_events_clear(gpurec_family family) {
-  return WithFamily(family, [](const State& /*state*/, auto& waiting) {
+  return WithFamily(family, [](State& state, auto& waiting) {
     waiting.events.clear();
+    const auto latest = [](const auto& events) { return events.empty() ? 0 : events.back().id; };
+    state.events = std::max(
+        {state.kept_events, latest(state.queue_events.events), latest(state.memory_events.events)});
     return GPUREC_OK;
   });
 }

@@ -11,8 +11,8 @@ namespace {
 
 using event::LossKind;
 
-bool IsRecorded(const gpurec_pool* pool, const void* pointer) {
-  return pool != nullptr && pointer != nullptr &&
+bool IsRecorded(const gpurec_pool* pool) {
+  return pool != nullptr &&
          (pool->level == GPUREC_LEVEL_BACKING || gpurec_recording_pool_level() != 0) &&
          Recording() != nullptr;
 }
@@ -92,7 +92,7 @@ gpurec_pool* gpurec_pool_open_on(const char* name, gpurec_level level, gpurec_gp
 }
 
 uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
-  if (!IsRecorded(pool, pointer)) return 0;
+  if (!IsRecorded(pool) || (pointer == nullptr && bytes == 0)) return 0;
   const event::Origin origin = ProcessRecorder::Get().Here();
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
@@ -119,12 +119,22 @@ uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
   return recorded ? state.allocations - state.earlier_allocations : 0;
 }
 
+gpurec_status gpurec_alloc_failed(gpurec_pool* pool, uint64_t bytes) {
+  if (!IsRecorded(pool)) return GPUREC_NOT_RECORDING;
+  const event::Origin origin = ProcessRecorder::Get().Here();
+  const std::scoped_lock lock(State::Get().mutex);
+  const event::AllocFailure failure{
+      .time = Now(), .bytes = bytes, .pool = pool->id, .origin = origin};
+  return Append(failure, LossKind::kFailureRingFull) ? GPUREC_OK : GPUREC_DROPPED;
+}
+
 gpurec_status gpurec_free(gpurec_pool* pool, const void* pointer) {
-  if (!IsRecorded(pool, pointer)) return GPUREC_NOT_RECORDING;
+  if (!IsRecorded(pool)) return GPUREC_NOT_RECORDING;
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
   const gpurec_status status = Free(state, *pool, pointer);
   if (status != GPUREC_ERROR_ADDRESS) return status;
+  if (pointer == nullptr) return GPUREC_NOT_RECORDING;
   return Fail(status,
               "the pool has no allocation at that address: it was freed before, is another pool's, "
               "or was made while nothing recorded");

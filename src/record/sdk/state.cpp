@@ -37,7 +37,7 @@ State& State::Get() noexcept { return *instance; }
 void State::StartNextSession() {
   ++sessions;
   earlier_allocations = allocations;
-  events = 0;
+  events = kept_events = 0;
   queue_events.dropped = 0;
   memory_events.dropped = 0;
 }

@@ -45,7 +45,8 @@ struct State {
   uint64_t sessions = 0;
   uint64_t allocations = 0;  // In the life of the process. The trace has these numbers.
   uint64_t earlier_allocations = 0;
-  uint64_t events = 0;  // In this session.
+  uint64_t events = 0;       // The latest id in this session,
+  uint64_t kept_events = 0;  // and the highest that has left its family other than by a clear.
   gpurec_observer observer{};
   std::atomic<bool> zones_observed = false;  // May be read without the lock.
   std::map<std::tuple<std::string, gpurec_level, gpurec_gpu>, gpurec_pool> pools;

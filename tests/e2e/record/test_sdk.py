@@ -145,9 +145,13 @@ def test_one_define_compiles_every_macro_to_nothing(session):
     GPUREC_STREAM_ZONE_BEGIN((die(), list), GPUREC_VERBOSITY_FINE, "secret");
     GPUREC_STREAM_ZONE_END((die(), list));
     GPUREC_GRAPH_ZONE_BEGIN(list, GPUREC_VERBOSITY_FINE, "secret", (die(), nullptr), &node);
+    GPUREC_STREAM_ZONE_NAMED(list, GPUREC_VERBOSITY_FINE, (die(), "secret"));
+    GPUREC_STREAM_ZONE_BEGIN_NAMED(list, GPUREC_VERBOSITY_FINE, (die(), "secret"));
+    GPUREC_GRAPH_ZONE_BEGIN_NAMED(list, GPUREC_VERBOSITY_FINE, (die(), "secret"), nullptr, &node);
     GPUREC_GRAPH_ZONE_END(list, (die(), nullptr), &node);
     gpurec_pool* pool = gpurec_pool_open((die(), "secret"), GPUREC_LEVEL_BACKING);
     gpurec_alloc(pool, &node, die());
+    gpurec_alloc_failed(pool, die());
     gpurec_free(pool, (die(), &node));
     GPUREC_RESERVE(pool, &node, die());
     GPUREC_RELEASE(pool, (die(), &node));
@@ -165,6 +169,28 @@ def test_a_static_zone_takes_any_constant_name_and_no_other(session):
     assert " a::f(3)\n" in session.trace.read("summary")
     with pytest.raises(AssertionError, match="constant initializer"):
         build(session, "GPUREC_ZONE(ttyname(0));")
+
+
+def test_an_arena_of_offsets_has_its_first_block_at_zero(session):
+    source = session.folder / "offsets.c"
+    source.write_text("""
+    #include <gpurec/gpurec.h>
+    int main(int count, char** words) {
+      gpurec_pool* pool = gpurec_pool_open("arena", GPUREC_LEVEL_BACKING);
+      GPUREC_STREAM_ZONE_BEGIN_NAMED(NULL, GPUREC_VERBOSITY_FINE, words[count - 1]);
+      GPUREC_STREAM_ZONE_END(NULL);
+      gpurec_alloc(pool, (void*)0, 3000);
+      gpurec_alloc(pool, (void*)4096, 1000);
+      gpurec_alloc_failed(pool, 9000);
+      return gpurec_free(pool, (void*)0);
+    }\n""")
+    assert session.record([compile_source(session, source, "-O2")]).returncode == 0
+    trace = session.trace
+    rows = trace.rows("SELECT address, bytes, free_ns IS NULL FROM allocations ORDER BY id")
+    assert rows == [(0, 3000, 0), (4096, 1000, 1)]
+    assert trace.rows("SELECT peak_bytes, end_bytes FROM pools") == [(4000, 1000)]
+    assert trace.rows("SELECT pool, bytes FROM allocation_failures") == [("arena", 9000)]
+    assert "4.00 kB" in trace.read("memory")
 
 
 def test_the_pool_level_can_be_compiled_out_alone(session):

@@ -16,6 +16,19 @@ def test_the_adapter_conforms(session, backend):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_opencl_adapter_says_why_it_refuses_a_queue(session, opencl):
+    plain, out_of_order, null = session.run(KIT / "sdk_opencl", env=opencl.env).stdout.splitlines()
+    assert plain.endswith("create it with CL_QUEUE_PROFILING_ENABLE")
+    assert out_of_order.endswith("without CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE")
+    assert "not a command queue" in null
+
+
+@pytest.mark.host
+def test_the_cuda_adapter_names_the_drivers_error(session, cuda):
+    said = session.run(KIT / "sdk_cuda", "refused", env=cuda.env).stdout
+    assert "before a capture begins (CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)" in said
+
+
 @pytest.mark.alone  # Clocks do not match this closely while programs take turns on the GPU.
 @pytest.mark.parametrize("scene", ["busy", "captured", "built"])
 def test_a_thousand_zones_each_enclose_their_own_kernel(session, cuda, scene, request):

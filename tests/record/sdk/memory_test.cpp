@@ -41,7 +41,7 @@ TEST_F(Pools, RecordNothingForNullsOrALevelThatIsOff) {
   gpurec_pool* inner = gpurec_pool_open("arena", GPUREC_LEVEL_POOL);
   EXPECT_EQ(gpurec_alloc(inner, kMemory.data(), 1), 0);
   EXPECT_EQ(gpurec_alloc(nullptr, kMemory.data(), 1), 0);
-  EXPECT_EQ(gpurec_alloc(gpurec_pool_open("heap", GPUREC_LEVEL_BACKING), nullptr, 1), 0);
+  EXPECT_EQ(gpurec_alloc(gpurec_pool_open("heap", GPUREC_LEVEL_BACKING), nullptr, 0), 0);
   EXPECT_EQ(gpurec_free(inner, kMemory.data()), GPUREC_NOT_RECORDING);
   EXPECT_THAT(Allocations(Stop()), IsEmpty());
 
@@ -59,6 +59,27 @@ TEST_F(Pools, ReportUnknownAndDoubleFreesAndSurviveAReusedAddress) {
   EXPECT_EQ(gpurec_free(pool, kMemory.data()), GPUREC_OK);
   EXPECT_EQ(gpurec_free(pool, kMemory.data()), GPUREC_ERROR_ADDRESS);
   EXPECT_THAT(Allocations(Stop()), ElementsAre("heap backing 1 freed", "heap backing 2 freed"));
+}
+
+TEST_F(Pools, TakeAddressZeroAsAnyOtherAndAFailureApart) {
+  Stop();
+  Start(GPUREC_SESSION_POOL_LEVEL);
+  gpurec_pool* arena = gpurec_pool_open("arena", GPUREC_LEVEL_BACKING);
+  gpurec_pool* pieces = gpurec_pool_open("pieces", GPUREC_LEVEL_POOL);
+  EXPECT_EQ(gpurec_free(arena, nullptr), GPUREC_NOT_RECORDING);
+  EXPECT_EQ(gpurec_alloc(arena, nullptr, 4096), 1);
+  EXPECT_EQ(GPUREC_RESERVE(pieces, nullptr, 64), 2);
+  EXPECT_EQ(GPUREC_RELEASE(pieces, nullptr), GPUREC_OK);
+  EXPECT_EQ(GPUREC_RESERVE(pieces, nullptr, 32), 3);
+  EXPECT_EQ(gpurec_alloc_failed(pieces, 8192), GPUREC_OK);
+  EXPECT_EQ(gpurec_free(arena, nullptr), GPUREC_OK);
+
+  const Tables tables = Stop();
+  EXPECT_THAT(Allocations(tables),
+              ElementsAre("arena backing 4096 freed", "pieces pool 64 freed", "pieces pool 32"));
+  ASSERT_EQ(tables.rows<model::AllocFailure>().size(), 1);
+  EXPECT_EQ(tables.rows<model::AllocFailure>()[0].bytes, 8192);
+  EXPECT_EQ(tables.summary.lost, 0);
 }
 
 TEST_F(Pools, AndScratchKnowTheirGpu) {
@@ -144,6 +165,30 @@ TEST_F(Families, CanBeReadFlushedAndCleared) {
   EXPECT_EQ(std::tuple(model::ToString(row.op), row.waits, row.signals, row.bytes),
             std::tuple("host_call", 3, 4, 5));
   EXPECT_EQ(tables.summary.lost, 0);
+}
+
+TEST_F(Families, GiveOutAgainTheIdsOfWhatIsClearedAndOfNothingElse) {
+  gpurec_events_enable(GPUREC_QUEUE_EVENTS, 8);
+  gpurec_events_enable(GPUREC_MEMORY_EVENTS, 8);
+  const auto id_after_clear = [&] {
+    Queue();
+    Queue();
+    gpurec_events_clear(GPUREC_QUEUE_EVENTS);
+    Queue();
+    return queued.id;
+  };
+  EXPECT_EQ(id_after_clear(), 1);
+  gpurec_events_flush(GPUREC_QUEUE_EVENTS);
+  EXPECT_EQ(id_after_clear(), 2);
+  gpurec_memory_event memory{.size = sizeof(memory), .op = GPUREC_MEMORY_WAIT};
+  gpurec_memory_event_record(&memory);
+  EXPECT_EQ(id_after_clear(), 4);
+
+  const Tables tables = Stop();
+  std::vector<event::EventNumber> numbers;
+  for (const auto& row : tables.rows<model::QueueEvent>()) numbers.push_back(row.number);
+  EXPECT_THAT(numbers, ElementsAre(event::EventNumber{1}, event::EventNumber{4}));
+  EXPECT_EQ(tables.rows<model::MemoryEvent>().at(0).number, event::EventNumber{3});
 }
 
 TEST_F(Families, LargerThanTheRingAreWholeAtTheStop) {

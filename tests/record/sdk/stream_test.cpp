@@ -1,3 +1,5 @@
+#include <gpurec/adapter.h>
+
 #include <future>
 #include <thread>
 
@@ -10,8 +12,10 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::Each;
 using ::testing::ElementsAre;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::MatchesRegex;
 using ::testing::Pair;
 
 constexpr auto kCoarse = GPUREC_VERBOSITY_COARSE;
@@ -127,6 +131,79 @@ TEST_F(Streams, CollectOneListByHandAndFreeListsSubmittedOrNot) {
   gpurec_session_flush();
   EXPECT_THAT(Outline(SoFar()), ElementsAre("zone unfinished", "zone untimed", "zone done"));
   EXPECT_THAT(Outline(Finish()), ElementsAre("zone done", "zone untimed", "zone done"));
+}
+
+TEST_F(Streams, TakeNamesThatAreMadeAtRunTimeAndMakeNoneUnlessRecording) {
+  int made = 0;
+  const auto name = [&] { return "a name too long to be kept inline " + std::to_string(made++); };
+  const auto record = [&] {
+    GPUREC_STREAM_ZONE_NAMED(list.get(), kCoarse, name().c_str());
+    GPUREC_STREAM_ZONE_BEGIN_NAMED(list.get(), kCoarse, name().c_str());
+    GPUREC_STREAM_ZONE_END(list.get());
+  };
+  Open();
+  record();
+  record();
+  EXPECT_EQ(gpurec_list_submit(list.get()), GPUREC_OK);
+  EXPECT_THAT(Outline(Finish()), ElementsAre(EndsWith(" 0 done"), MatchesRegex(".* 1<.* 0 done"),
+                                             EndsWith(" 2 done"), MatchesRegex(".* 3<.* 2 done")));
+  record();
+  EXPECT_EQ(made, 4);
+  EXPECT_EQ(gpurec_list_submit(list.get()), GPUREC_OK);
+}
+
+TEST_F(Streams, ClearAListWithNoWaitAndUseItsEventsAgain) {
+  options.max_events = 4;
+  Open();
+  RecordZone(1us);
+  gpurec_list_submit(list.get());
+  GPUREC_STREAM_ZONE_BEGIN(list.get(), kCoarse, "abandoned");
+  EXPECT_EQ(gpurec_list_clear(list.get()), GPUREC_ERROR_UNBALANCED);
+  GPUREC_STREAM_ZONE_END(list.get());
+  device.on_wait = [] { ADD_FAILURE() << "it waited"; };
+  EXPECT_EQ(gpurec_list_clear(list.get()), GPUREC_OK);
+  EXPECT_EQ(gpurec_list_clear(nullptr), GPUREC_OK);
+  device.on_wait = nullptr;
+  RecordZone(3us);
+  gpurec_list_submit(list.get());
+  const Tables tables = Finish();
+  EXPECT_THAT(Outline(tables), ElementsAre("zone done", "abandoned untimed", "zone done"));
+  EXPECT_THAT(Microseconds(tables), ElementsAre(1, 3));
+}
+
+TEST_F(Streams, ClearAGraphsListForAnotherGraph) {
+  OpenGraph();
+  Replay(1us);
+  EXPECT_EQ(gpurec_list_clear(list.get()), GPUREC_OK);
+  device.graph.clear();
+  const gpurec_place place{.size = sizeof(place), .graph = &device};
+  void* node = nullptr;
+  GPUREC_GRAPH_ZONE_BEGIN_NAMED(list.get(), kCoarse, std::string("next").c_str(), &place, &node);
+  EXPECT_EQ(node, &device.graph.front());
+  device.graph.push_back(nullptr);
+  GPUREC_GRAPH_ZONE_END(list.get(), &place, &node);
+  Replay(2us);
+  const Tables tables = Finish();
+  EXPECT_THAT(Outline(tables), ElementsAre("zone done", "next done"));
+  EXPECT_THAT(Microseconds(tables), ElementsAre(1, 2));
+}
+
+TEST_F(Streams, PassOnWhatAnAdapterSaysOfItsFailureOnce) {
+  gpurec_adapter_fail(GPUREC_ERROR_UNSUPPORTED, "no timers", nullptr);
+  EXPECT_EQ(MakeStream(Sized<gpurec_device>(), "x"), nullptr);
+  EXPECT_STREQ(gpurec_last_error(), "the device was not filled in: no timers");
+
+  api.record_event = [](void* /*self*/, void* /*event*/) {
+    return gpurec_adapter_fail(GPUREC_ERROR_DEVICE, "record failed", "code 7");
+  };
+  EXPECT_EQ(gpurec_device_check(&api, nullptr), GPUREC_ERROR_DEVICE);
+  EXPECT_THAT(gpurec_last_error(), EndsWith("waited for: record failed (code 7)"));
+  Open();
+  RecordZone();
+  EXPECT_THAT(gpurec_last_error(), EndsWith("counted as lost: record failed (code 7)"));
+  device.failing = {"create"};
+  RecordZone();
+  EXPECT_THAT(gpurec_last_error(), EndsWith("counted as lost"));
 }
 
 TEST_F(Streams, DropAZoneWholePastTheCapAndReuseEvents) {

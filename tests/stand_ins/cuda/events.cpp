@@ -12,6 +12,11 @@ void stand_in::RecordEvent(CUevent event, CUstream stream) {
   event->time = stream->free_at = std::max(Now() + 2000, stream->free_at);
 }
 
+CUresult cuGetErrorName(CUresult result, const char** name) {
+  const bool known = result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  return Give(name, known ? +"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED" : +"CUDA_ERROR_UNKNOWN");
+}
+
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return TRACED(cuStreamGetCtx, Give(context, stream->context), stream, context);
 }

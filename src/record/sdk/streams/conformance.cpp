@@ -18,7 +18,9 @@ constexpr Duration kTolerance = milliseconds(1);
 constexpr auto kDeadline = std::chrono::seconds(10);
 
 void Require(bool holds, const std::string& rule) {
-  if (!holds) throw Failure(GPUREC_ERROR_DEVICE, "the device breaks a rule: " + rule);
+  if (holds) return;
+  FailForDevice(GPUREC_ERROR_DEVICE, ("the device breaks a rule: " + rule).c_str());
+  throw Failure(GPUREC_ERROR_DEVICE, gpurec_last_error());
 }
 
 class DeviceCheck {
@@ -129,6 +131,7 @@ gpurec_status gpurec_device_check(const gpurec_device* device, const gpurec_grap
   return Catching([&] {
     const gpurec_device api = Load(device);
     Require(IsComplete(api), "it has every function that is not optional");
+    ForgetDeviceFailure();
     DeviceCheck check(api);
     check.CheckEvents();
     if (api.add_event_node != nullptr || api.capture_event != nullptr) {

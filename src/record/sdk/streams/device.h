@@ -8,6 +8,12 @@
 
 namespace gpurec::sdk {
 
+// As Fail, and `text` is followed by what an adapter last said on this thread, which is said once.
+gpurec_status FailForDevice(gpurec_status status, const char* text) noexcept;
+
+// Before a device is taken on, so that it is not given the blame for another's failure.
+void ForgetDeviceFailure() noexcept;
+
 // Whether it has every function that is not optional.
 inline bool IsComplete(const gpurec_device& device) {
   return device.create_event != nullptr && device.destroy_event != nullptr &&

@@ -96,8 +96,8 @@ gpurec_status Stream::Collect(uint64_t list, gpurec_wait wait, bool owner) noexc
     const gpurec_status clock = clock_.Prepare(wait);
     if (clock == GPUREC_NOT_READY) return clock;
     if (!Resolve(batch->zones, clock == GPUREC_OK)) {
-      status = Fail(GPUREC_ERROR_DEVICE,
-                    "a call to the device failed, and its zones are counted as lost");
+      status = FailForDevice(GPUREC_ERROR_DEVICE,
+                             "a call to the device failed, and its zones are counted as lost");
     }
     waiting_.erase(batch);
   }

@@ -40,9 +40,13 @@ gpurec_status gpurec_stream_create(const gpurec_device* device,
   if (stream != nullptr) *stream = nullptr;
   return Catching([&] {
     OwnedDevice owned(Load(device));  // NOLINT(misc-const-correctness): it is moved from.
-    if (stream == nullptr || !IsComplete(owned.api)) {
-      return Fail(GPUREC_ERROR_ARGUMENT,
-                  "the device lacks a function that is required, or `stream` is null");
+    if (stream == nullptr) return Fail(GPUREC_ERROR_ARGUMENT, "`stream` is null");
+    if (owned.api.create_event == nullptr && owned.api.self == nullptr) {
+      return FailForDevice(GPUREC_ERROR_ARGUMENT, "the device was not filled in");
+    }
+    ForgetDeviceFailure();
+    if (!IsComplete(owned.api)) {
+      return Fail(GPUREC_ERROR_ARGUMENT, "the device lacks a function that is required");
     }
     const gpurec_stream_options given = Load(options);
     HostMemory memory(given.allocator != nullptr ? Load(given.allocator) : gpurec_allocator{});
@@ -105,6 +109,10 @@ gpurec_status gpurec_list_prepare(gpurec_list* list, void* executable) {
 
 gpurec_status gpurec_list_submit(gpurec_list* list) {
   return Catching([&] { return list != nullptr ? list->Submit() : GPUREC_OK; });
+}
+
+gpurec_status gpurec_list_clear(gpurec_list* list) {
+  return Catching([&] { return list != nullptr ? list->Clear() : GPUREC_OK; });
 }
 
 gpurec_status gpurec_list_collect(gpurec_list* list, gpurec_wait wait) {

@@ -9,7 +9,8 @@ using event::LossKind;
 
 gpurec_status StatusOf(LossKind loss) {
   if (loss != LossKind::kDeviceFailed) return GPUREC_DROPPED;
-  return Fail(GPUREC_ERROR_DEVICE, "a call to the device failed, and its zone is counted as lost");
+  return FailForDevice(GPUREC_ERROR_DEVICE,
+                       "a call to the device failed, and its zone is counted as lost");
 }
 
 gpurec_status Lose(const recorder::ThreadRecorder& thread, LossKind loss) {
@@ -28,9 +29,15 @@ ZoneList::ZoneList(Stream& stream, gpurec_list_kind kind)
       number_(stream.AddList()) {}
 
 ZoneList::~ZoneList() {
+  Empty();
+  stream_.RemoveList();
+}
+
+void ZoneList::Empty() noexcept {
   stream_.Discard(zones_);
   for (const GraphZone& zone : graph_zones_) stream_.pool().Release(zone.own);
-  stream_.RemoveList();
+  graph_zones_.clear();
+  bound_.clear();
 }
 
 gpurec_status ZoneList::Begin(gpurec_verbosity verbosity, gpurec_site* site,
@@ -197,6 +204,12 @@ gpurec_status ZoneList::Collect(gpurec_wait wait) {
   RequireBalance();
   stream_.Submit(number_, zones_);
   return stream_.Collect(number_, wait, /*owner=*/true);
+}
+
+gpurec_status ZoneList::Clear() {
+  RequireBalance();
+  Empty();
+  return GPUREC_OK;
 }
 
 void ZoneList::RequireBalance() const {

@@ -28,6 +28,7 @@ class ZoneList {
   gpurec_status Prepare(void* executable);
   gpurec_status Submit();
   gpurec_status Collect(gpurec_wait wait);
+  gpurec_status Clear();
 
  private:
   static constexpr uint32_t kSkipped = UINT32_MAX;
@@ -50,6 +51,7 @@ class ZoneList {
   std::optional<event::LossKind> Arm(const GraphZone& zone, void* executable, bool recording,
                                      EventPair& bound, Zone& run);
   bool Rebind(void* executable, void* node, Event& event, const Event* own, Event*& bound);
+  void Empty() noexcept;
   void RequireBalance() const;
 
   Stream& stream_;
