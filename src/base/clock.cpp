@@ -1,8 +1,10 @@
 #include "base/clock.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/file.h"
+#include "base/text.h"
 
 namespace gpurec {
 namespace {
@@ -29,10 +31,13 @@ Reading ReadBoth() {
   return best;
 }
 
-// The kernel picks this source only when the counter is steady and agrees across cores.
+// The kernel offers this source only while the counter is steady and agrees across cores. In a
+// virtual machine it may itself prefer the hypervisor's clock, which is made from that counter.
 bool CounterIsStable() {
-  return ReadSmallFile("/sys/devices/system/clocksource/clocksource0/current_clocksource") ==
-         "tsc\n";
+  const std::string offered =
+      ReadSmallFile("/sys/devices/system/clocksource/clocksource0/available_clocksource")
+          .value_or("");
+  return std::ranges::count(Split(offered, ' '), "tsc") > 0;
 }
 
 }  // namespace

@@ -17,8 +17,10 @@ class Clock {
   // Measures the counter's rate, which takes a few milliseconds.
   static Clock Calibrate();
 
+  bool reads_counter() const { return ns_per_tick_ != 0; }
+
   [[gnu::always_inline]] Time Now() const noexcept {
-    if (ns_per_tick_ == 0) [[unlikely]] {
+    if (!reads_counter()) [[unlikely]] {
       return TimeFromNs(ReadNs(CLOCK_MONOTONIC));
     }
     const auto scaled = static_cast<__uint128_t>(ReadTicks() - origin_ticks_) * ns_per_tick_;

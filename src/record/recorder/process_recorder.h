@@ -25,12 +25,18 @@ class ProcessRecorder final : public Recorder {
 
   // This thread's recorder, with the clock set. Null only if there is no memory for one.
   static ThreadRecorder* Thread() noexcept {
+    ThreadRecorder* thread = ConnectedThread();
+    return thread != nullptr ? thread : Get().ConnectThread();
+  }
+
+  // The same, but null if that would take any work.
+  static ThreadRecorder* ConnectedThread() noexcept {
     ThreadRecorder* thread = presence.recorder;
     if (thread != nullptr && thread->generation() == generation.load(std::memory_order_relaxed))
         [[likely]] {
       return thread;
     }
-    return Get().ConnectThread();
+    return nullptr;
   }
 
   // Whether `gpurec run` started this process.

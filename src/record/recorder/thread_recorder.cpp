@@ -24,6 +24,7 @@ void Reconnect(std::unique_ptr<ThreadWriters>& lane, std::shared_ptr<Channel> ch
 void ThreadRecorder::Connect(uint64_t generation, std::shared_ptr<Channel> first,
                              std::shared_ptr<Channel> second) {
   if (!first) first.swap(second);
+  plain_ = nullptr;
   Reconnect(first_, std::move(first));
   Reconnect(copy_, std::move(second));
   generation_ = generation;
@@ -31,13 +32,14 @@ void ThreadRecorder::Connect(uint64_t generation, std::shared_ptr<Channel> first
 
 void ThreadRecorder::CountZonesIn(const std::shared_ptr<CaptureZone>& capture) noexcept {
   if (std::exchange(capture_, capture) == capture || !capture) return;
-  irregular_ = true;
+  plain_ = nullptr;
   for (const OpenZone& zone : zones()) {
     if (!zone.over()) capture->Enter(zone.site);
   }
 }
 
 void ThreadRecorder::Abandon() noexcept {
+  plain_ = nullptr;
   for (std::unique_ptr<ThreadWriters>* lane : {&first_, &copy_}) {
     [[maybe_unused]] const ThreadWriters* leaked = lane->release();
   }
@@ -53,7 +55,21 @@ bool ThreadRecorder::Drop(event::LossKind loss) const noexcept {
   return false;
 }
 
-bool ThreadRecorder::EndOuterZone(event::ZoneId id, Time time) noexcept {
+event::ZoneId ThreadRecorder::BeginAnyZone(event::SiteId site, const Clock& clock) noexcept {
+  if (depth_ == kMaxZoneDepth) {
+    Lose(event::LossKind::kZoneDepth, 1);
+    return event::ZoneId::kNone;
+  }
+  const event::ZoneBegin begin{.time = clock.Now(), .id = NextZoneId(), .site = site};
+  if (!Open<event::ZoneEnd>(&ThreadWriters::zones, begin, event::LossKind::kZoneRingFull))
+    return event::ZoneId::kNone;
+  if (capture_ != nullptr) capture_->Enter(site);
+  if (capture_ == nullptr && !overlapping_) plain_ = SoleWriter(&ThreadWriters::zones);
+  zones_[depth_++] = {.id = begin.id, .site = site};
+  return begin.id;
+}
+
+bool ThreadRecorder::EndZone(event::ZoneId id, Time time) noexcept {
   int ended = 0;
   for (OpenZone& zone : std::span(std::ranges::find(zones(), id, &OpenZone::id), zones().end())) {
     if (zone.nest != 0 || zone.over()) continue;
@@ -104,7 +120,8 @@ void ThreadRecorder::End(OpenZone& zone, Time time) noexcept {
   if (capture_ != nullptr) capture_->Leave(zone.site);
   if (&zone == &zones().back()) return;
   // Its end must wait for those inside it, which are no longer within it.
-  irregular_ = true;
+  overlapping_ = true;
+  plain_ = nullptr;
   for (OpenZone& inner : std::span(&zone, zones_.data() + depth_))
     inner.path = event::PathId::kNone;
 }
@@ -115,7 +132,7 @@ void ThreadRecorder::CloseEnded() noexcept {
     if (zone.id != event::ZoneId::kNone)
       Close(&ThreadWriters::zones, event::ZoneEnd{.time = zone.ended});
   }
-  if (depth_ == 0) irregular_ = capture_ != nullptr;
+  if (depth_ == 0) overlapping_ = false;
 }
 
 }  // namespace gpurec::recorder

@@ -78,7 +78,7 @@ class alignas(64) ThreadRecorder {
   void Lose(event::LossKind kind, uint64_t count) const noexcept;
 
   event::ZoneId NextZoneId() noexcept {
-    if (next_zone_ % kZoneIdsAtOnce == 0) [[unlikely]] {
+    if (NeedsZoneIds()) [[unlikely]] {
       next_zone_ = zone_ids_.fetch_add(kZoneIdsAtOnce, std::memory_order_relaxed) + 1;
     }
     return event::ZoneId{next_zone_++};
@@ -86,30 +86,37 @@ class alignas(64) ThreadRecorder {
 
   // kNone if it was dropped.
   event::ZoneId BeginZone(event::SiteId site, const Clock& clock) noexcept {
-    if (depth_ == kMaxZoneDepth) [[unlikely]] {
-      Lose(event::LossKind::kZoneDepth, 1);
-      return event::ZoneId::kNone;
-    }
-    const event::ZoneBegin begin{.time = clock.Now(), .id = NextZoneId(), .site = site};
-    if (!Open<event::ZoneEnd>(&ThreadWriters::zones, begin, event::LossKind::kZoneRingFull))
-        [[unlikely]] {
-      return event::ZoneId::kNone;
-    }
-    if (capture_ != nullptr) [[unlikely]] {
-      capture_->Enter(site);
-    }
-    zones_[depth_++] = {.id = begin.id, .site = site};
-    return begin.id;
+    return CanBeginPlainly(clock) ? BeginPlainly(site, clock) : BeginAnyZone(site, clock);
   }
 
   // False unless it is the innermost of the SDK's. If it is further out, those inside it end too.
-  bool EndZone(event::ZoneId id, Time time) noexcept {
-    if (depth_ == 0 || zones_[depth_ - 1].id != id || irregular_) [[unlikely]] {
-      return EndOuterZone(id, time);
-    }
+  bool EndZone(event::ZoneId id, Time time) noexcept;
+
+  // A plain zone needs only a reading of the counter and a few stores to the thread's own block.
+  // After its test, each of these calls nothing, so a caller that does the same saves no register.
+  bool CanBeginPlainly(const Clock& clock) const noexcept {
+    return plain_ != nullptr && depth_ < kMaxZoneDepth && !NeedsZoneIds() &&
+           plain_->CanOpenHere<event::ZoneEnd, event::ZoneBegin>() && clock.reads_counter();
+  }
+
+  [[gnu::always_inline]] event::ZoneId BeginPlainly(event::SiteId site,
+                                                    const Clock& clock) noexcept {
+    const event::ZoneId id{next_zone_++};
+    const Time time = clock.Now();
+    zones_[depth_++] = {.id = id, .site = site};
+    plain_->OpenHere<event::ZoneEnd>(
+        [&] { return event::ZoneBegin{.time = time, .id = id, .site = site}; });
+    return id;
+  }
+
+  bool CanEndPlainly(event::ZoneId id, const Clock& clock) const noexcept {
+    return plain_ != nullptr && depth_ > 0 && zones_[depth_ - 1].id == id &&
+           plain_->CanCloseHere<event::ZoneEnd>() && clock.reads_counter();
+  }
+
+  [[gnu::always_inline]] void EndPlainly(const Clock& clock) noexcept {
+    plain_->CloseHere(event::ZoneEnd{.time = clock.Now()});
     --depth_;
-    Close(&ThreadWriters::zones, event::ZoneEnd{.time = time});
-    return true;
   }
 
   // As Annotations::Push and Pop. Nests may overlap each other, and the SDK's zones.
@@ -126,8 +133,9 @@ class alignas(64) ThreadRecorder {
   // Ids come from the process in runs, so that threads seldom meet.
   static constexpr uint64_t kZoneIdsAtOnce = 1024;
 
+  bool NeedsZoneIds() const { return next_zone_ % kZoneIdsAtOnce == 0; }
   bool Drop(event::LossKind loss) const noexcept;
-  bool EndOuterZone(event::ZoneId id, Time time) noexcept;
+  event::ZoneId BeginAnyZone(event::SiteId site, const Clock& clock) noexcept;
   int CountOpen(Annotations::Nest nest) noexcept;
   void End(OpenZone& zone, Time time) noexcept;
   void CloseEnded() noexcept;
@@ -135,10 +143,11 @@ class alignas(64) ThreadRecorder {
   uint64_t generation_ = 0;
   std::unique_ptr<ThreadWriters> first_;
   std::unique_ptr<ThreadWriters> copy_;
+  ring::RingWriter* plain_ = nullptr;  // Of zones, if all that they need is to be written there.
   uint64_t next_zone_ = 0;
   size_t depth_ = 0;
-  bool irregular_ = false;  // There may be more to do at a zone's end than to record it.
-  int too_deep_ = 0;        // Ranges that were pushed on a full stack.
+  bool overlapping_ = false;  // A zone may be over, and wait for those inside it.
+  int too_deep_ = 0;          // Ranges that were pushed on a full stack.
   std::atomic<uint64_t>& zone_ids_;
   std::shared_ptr<CaptureZone> capture_;
   std::unique_ptr<Origins> origins_;

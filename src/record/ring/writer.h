@@ -60,9 +60,32 @@ class RingWriter {
       if (!AddSpare()) return false;
     }
     if (!MakeRoom(RecordBytes(sizeof(Begin)) + RecordBytes(sizeof(End)))) return false;
+    OpenHere<End>(make);
+    return true;
+  }
+
+  // Open and Close in two steps each, for a caller that has another way if they need a new block.
+  template <class End, class Begin>
+  bool CanOpenHere() const noexcept {
+    return promised_ <= kMostPromisedHere &&
+           HasRoom(RecordBytes(sizeof(Begin)) + RecordBytes(sizeof(End)));
+  }
+
+  template <class End, class Make>
+  void OpenHere(Make make) noexcept {
     promised_ += RecordBytes(sizeof(End));
     Put(make);
-    return true;
+  }
+
+  template <class End>
+  bool CanCloseHere() const noexcept {
+    return promised_ >= RecordBytes(sizeof(End));
+  }
+
+  template <class End>
+  void CloseHere(const End& end) noexcept {
+    promised_ -= RecordBytes(sizeof(End));
+    Put([&] { return end; });
   }
 
   // Uses the room that an Open kept. False if none is kept.
@@ -95,8 +118,12 @@ class RingWriter {
   static constexpr size_t kPromisedBySpare = Block::kCapacity / 2;
   static constexpr size_t kMostPromisedHere = Block::kCapacity / 8 * 5;
 
+  bool HasRoom(size_t bytes) const noexcept {
+    return used_ + promised_ + bytes <= Block::kCapacity;
+  }
+
   bool MakeRoom(size_t bytes) noexcept {
-    if (used_ + promised_ + bytes <= Block::kCapacity) [[likely]] {
+    if (HasRoom(bytes)) [[likely]] {
       return true;
     }
     return promised_ + bytes <= Block::kCapacity && MoveToNewBlock();

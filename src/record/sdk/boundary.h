@@ -31,9 +31,14 @@ gpurec_status Catching(Work&& work) noexcept {
 // Defines a site on its first use.
 event::SiteId DefineSite(gpurec_site* site) noexcept;
 
+// kNone until then.
+inline event::SiteId KnownIdOf(const gpurec_site* site) noexcept {
+  return event::SiteId{site != nullptr ? __atomic_load_n(&site->id, __ATOMIC_ACQUIRE) : 0};
+}
+
 inline event::SiteId IdOf(gpurec_site* site) noexcept {
-  const uint32_t id = site != nullptr ? __atomic_load_n(&site->id, __ATOMIC_ACQUIRE) : 0;
-  return id != 0 ? event::SiteId{id} : DefineSite(site);
+  const event::SiteId id = KnownIdOf(site);
+  return id != event::SiteId::kNone ? id : DefineSite(site);
 }
 
 // The recorder of this thread, or null if nothing is being recorded.

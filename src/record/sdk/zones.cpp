@@ -18,28 +18,45 @@ gpurec_status RecordAt(gpurec_site* site, Event event, event::LossKind loss) {
   return thread->Append(&recorder::ThreadWriters::zones, event, loss) ? GPUREC_OK : GPUREC_DROPPED;
 }
 
-}  // namespace
-
-gpurec_zone gpurec_zone_begin(gpurec_site* site) {
+// These two are kept apart, so that a plain zone does not pay for their frames.
+[[gnu::noinline]] gpurec_zone BeginAnyZone(gpurec_site* site) noexcept {
   recorder::ThreadRecorder* thread = Recording();
-  if (thread == nullptr) [[unlikely]] {
-    return 0;
-  }
+  if (thread == nullptr) return 0;
   return static_cast<gpurec_zone>(thread->BeginZone(IdOf(site), ProcessRecorder::Get().clock()));
 }
 
-gpurec_status gpurec_zone_end(gpurec_zone zone) {
-  if (zone == 0) [[unlikely]] {
-    return GPUREC_OK;
-  }
+[[gnu::noinline]] gpurec_status EndAnyZone(gpurec_zone zone) noexcept {
+  if (zone == 0) return GPUREC_OK;
   // Even if recording has stopped, the zone must leave the thread's stack.
   recorder::ThreadRecorder* thread = ProcessRecorder::Thread();
-  if (thread != nullptr && thread->EndZone(event::ZoneId{zone}, Now())) [[likely]] {
-    return GPUREC_OK;
-  }
+  if (thread != nullptr && thread->EndZone(event::ZoneId{zone}, Now())) return GPUREC_OK;
   return Fail(GPUREC_ERROR_UNBALANCED,
               "that zone is not the innermost that is open on this thread; end zones once, in "
               "order, on the thread that began them");
+}
+
+}  // namespace
+
+gpurec_zone gpurec_zone_begin(gpurec_site* site) {
+  recorder::ThreadRecorder* thread = ProcessRecorder::ConnectedThread();
+  const event::SiteId id = KnownIdOf(site);
+  const Clock& clock = ProcessRecorder::Get().clock();
+  if (gpurec_recording() != 0 && thread != nullptr && id != event::SiteId::kNone &&
+      thread->CanBeginPlainly(clock)) [[likely]] {
+    return static_cast<gpurec_zone>(thread->BeginPlainly(id, clock));
+  }
+  return BeginAnyZone(site);
+}
+
+gpurec_status gpurec_zone_end(gpurec_zone zone) {
+  recorder::ThreadRecorder* thread = ProcessRecorder::ConnectedThread();
+  const Clock& clock = ProcessRecorder::Get().clock();
+  if (zone != 0 && thread != nullptr && thread->CanEndPlainly(event::ZoneId{zone}, clock))
+      [[likely]] {
+    thread->EndPlainly(clock);
+    return GPUREC_OK;
+  }
+  return EndAnyZone(zone);
 }
 
 gpurec_zone gpurec_range_begin(gpurec_site* site) {
