@@ -1,5 +1,9 @@
 #include "base/clock.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <thread>
 
@@ -31,13 +35,26 @@ Reading ReadBoth() {
   return best;
 }
 
-// The kernel offers this source only while the counter is steady and agrees across cores. In a
-// virtual machine it may itself prefer the hypervisor's clock, which is made from that counter.
+bool CounterIsInvariant() {
+#ifdef __x86_64__
+  constexpr unsigned kPowerLeaf = 0x8000'0007;
+  constexpr unsigned kInvariant = 1U << 8;
+  unsigned unused = 0;
+  unsigned features = 0;
+  return __get_cpuid(kPowerLeaf, &unused, &unused, &unused, &features) != 0 &&
+         (features & kInvariant) != 0;
+#else
+  return false;
+#endif
+}
+
+// Linux offers this source only while the counter is steady and agrees across cores, though in a
+// virtual machine it may itself prefer the hypervisor's clock. gVisor lists no sources, and makes
+// its own clocks from the counter.
 bool CounterIsStable() {
-  const std::string offered =
-      ReadSmallFile("/sys/devices/system/clocksource/clocksource0/available_clocksource")
-          .value_or("");
-  return std::ranges::count(Split(offered, ' '), "tsc") > 0;
+  const auto offered =
+      ReadSmallFile("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+  return offered ? std::ranges::count(Split(*offered, ' '), "tsc") > 0 : CounterIsInvariant();
 }
 
 }  // namespace

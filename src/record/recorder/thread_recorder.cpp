@@ -55,12 +55,12 @@ bool ThreadRecorder::Drop(event::LossKind loss) const noexcept {
   return false;
 }
 
-event::ZoneId ThreadRecorder::BeginAnyZone(event::SiteId site, const Clock& clock) noexcept {
+event::ZoneId ThreadRecorder::BeginAnyZone(event::SiteId site, Time time) noexcept {
   if (depth_ == kMaxZoneDepth) {
     Lose(event::LossKind::kZoneDepth, 1);
     return event::ZoneId::kNone;
   }
-  const event::ZoneBegin begin{.time = clock.Now(), .id = NextZoneId(), .site = site};
+  const event::ZoneBegin begin{.time = time, .id = NextZoneId(), .site = site};
   if (!Open<event::ZoneEnd>(&ThreadWriters::zones, begin, event::LossKind::kZoneRingFull))
     return event::ZoneId::kNone;
   if (capture_ != nullptr) capture_->Enter(site);
@@ -69,7 +69,7 @@ event::ZoneId ThreadRecorder::BeginAnyZone(event::SiteId site, const Clock& cloc
   return begin.id;
 }
 
-bool ThreadRecorder::EndZone(event::ZoneId id, Time time) noexcept {
+bool ThreadRecorder::EndAnyZone(event::ZoneId id, Time time) noexcept {
   int ended = 0;
   for (OpenZone& zone : std::span(std::ranges::find(zones(), id, &OpenZone::id), zones().end())) {
     if (zone.nest != 0 || zone.over()) continue;
@@ -84,7 +84,7 @@ int ThreadRecorder::PushRange(event::SiteId site, Annotations::Nest nest,
                               const Clock& clock) noexcept {
   const int outside = CountOpen(nest) + too_deep_;
   const size_t depth = depth_;
-  if (BeginZone(site, clock) == event::ZoneId::kNone) [[unlikely]] {
+  if (BeginZone(site, clock.Now()) == event::ZoneId::kNone) [[unlikely]] {
     if (depth == kMaxZoneDepth) {
       ++too_deep_;
       return outside;

@@ -85,37 +85,39 @@ class alignas(64) ThreadRecorder {
   }
 
   // kNone if it was dropped.
-  event::ZoneId BeginZone(event::SiteId site, const Clock& clock) noexcept {
-    return CanBeginPlainly(clock) ? BeginPlainly(site, clock) : BeginAnyZone(site, clock);
+  event::ZoneId BeginZone(event::SiteId site, Time time) noexcept {
+    return CanBeginPlainly() ? BeginPlainly(site, time) : BeginAnyZone(site, time);
   }
 
   // False unless it is the innermost of the SDK's. If it is further out, those inside it end too.
-  bool EndZone(event::ZoneId id, Time time) noexcept;
-
-  // A plain zone needs only a reading of the counter and a few stores to the thread's own block.
-  // After its test, each of these calls nothing, so a caller that does the same saves no register.
-  bool CanBeginPlainly(const Clock& clock) const noexcept {
-    return plain_ != nullptr && depth_ < kMaxZoneDepth && !NeedsZoneIds() &&
-           plain_->CanOpenHere<event::ZoneEnd, event::ZoneBegin>() && clock.reads_counter();
+  bool EndZone(event::ZoneId id, Time time) noexcept {
+    if (!CanEndPlainly(id)) return EndAnyZone(id, time);
+    EndPlainly(time);
+    return true;
   }
 
-  [[gnu::always_inline]] event::ZoneId BeginPlainly(event::SiteId site,
-                                                    const Clock& clock) noexcept {
+  // A plain zone needs only a few stores to the thread's own block. These four call nothing, so a
+  // caller that does the same saves no register.
+  bool CanBeginPlainly() const noexcept {
+    return plain_ != nullptr && depth_ < kMaxZoneDepth && !NeedsZoneIds() &&
+           plain_->CanOpenHere<event::ZoneEnd, event::ZoneBegin>();
+  }
+
+  [[gnu::always_inline]] event::ZoneId BeginPlainly(event::SiteId site, Time time) noexcept {
     const event::ZoneId id{next_zone_++};
-    const Time time = clock.Now();
-    zones_[depth_++] = {.id = id, .site = site};
     plain_->OpenHere<event::ZoneEnd>(
         [&] { return event::ZoneBegin{.time = time, .id = id, .site = site}; });
+    zones_[depth_++] = {.id = id, .site = site};
     return id;
   }
 
-  bool CanEndPlainly(event::ZoneId id, const Clock& clock) const noexcept {
+  bool CanEndPlainly(event::ZoneId id) const noexcept {
     return plain_ != nullptr && depth_ > 0 && zones_[depth_ - 1].id == id &&
-           plain_->CanCloseHere<event::ZoneEnd>() && clock.reads_counter();
+           plain_->CanCloseHere<event::ZoneEnd>();
   }
 
-  [[gnu::always_inline]] void EndPlainly(const Clock& clock) noexcept {
-    plain_->CloseHere(event::ZoneEnd{.time = clock.Now()});
+  [[gnu::always_inline]] void EndPlainly(Time time) noexcept {
+    plain_->CloseHere(event::ZoneEnd{.time = time});
     --depth_;
   }
 
@@ -135,7 +137,8 @@ class alignas(64) ThreadRecorder {
 
   bool NeedsZoneIds() const { return next_zone_ % kZoneIdsAtOnce == 0; }
   bool Drop(event::LossKind loss) const noexcept;
-  event::ZoneId BeginAnyZone(event::SiteId site, const Clock& clock) noexcept;
+  event::ZoneId BeginAnyZone(event::SiteId site, Time time) noexcept;
+  bool EndAnyZone(event::ZoneId id, Time time) noexcept;
   int CountOpen(Annotations::Nest nest) noexcept;
   void End(OpenZone& zone, Time time) noexcept;
   void CloseEnded() noexcept;

@@ -22,7 +22,8 @@ gpurec_status RecordAt(gpurec_site* site, Event event, event::LossKind loss) {
 [[gnu::noinline]] gpurec_zone BeginAnyZone(gpurec_site* site) noexcept {
   recorder::ThreadRecorder* thread = Recording();
   if (thread == nullptr) return 0;
-  return static_cast<gpurec_zone>(thread->BeginZone(IdOf(site), ProcessRecorder::Get().clock()));
+  const event::SiteId id = IdOf(site);
+  return static_cast<gpurec_zone>(thread->BeginZone(id, Now()));
 }
 
 [[gnu::noinline]] gpurec_status EndAnyZone(gpurec_zone zone) noexcept {
@@ -42,8 +43,8 @@ gpurec_zone gpurec_zone_begin(gpurec_site* site) {
   const event::SiteId id = KnownIdOf(site);
   const Clock& clock = ProcessRecorder::Get().clock();
   if (gpurec_recording() != 0 && thread != nullptr && id != event::SiteId::kNone &&
-      thread->CanBeginPlainly(clock)) [[likely]] {
-    return static_cast<gpurec_zone>(thread->BeginPlainly(id, clock));
+      thread->CanBeginPlainly() && clock.reads_counter()) [[likely]] {
+    return static_cast<gpurec_zone>(thread->BeginPlainly(id, clock.Now()));
   }
   return BeginAnyZone(site);
 }
@@ -51,9 +52,9 @@ gpurec_zone gpurec_zone_begin(gpurec_site* site) {
 gpurec_status gpurec_zone_end(gpurec_zone zone) {
   recorder::ThreadRecorder* thread = ProcessRecorder::ConnectedThread();
   const Clock& clock = ProcessRecorder::Get().clock();
-  if (zone != 0 && thread != nullptr && thread->CanEndPlainly(event::ZoneId{zone}, clock))
-      [[likely]] {
-    thread->EndPlainly(clock);
+  if (zone != 0 && thread != nullptr && thread->CanEndPlainly(event::ZoneId{zone}) &&
+      clock.reads_counter()) [[likely]] {
+    thread->EndPlainly(clock.Now());
     return GPUREC_OK;
   }
   return EndAnyZone(zone);
