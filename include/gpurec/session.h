@@ -28,8 +28,10 @@ typedef struct gpurec_sink {
 #define GPUREC_SESSION_REPLACE 1U    /* The file at `path` may exist. */
 #define GPUREC_SESSION_POOL_LEVEL 2U /* Record pools of GPUREC_LEVEL_POOL. */
 
-/* Record CUDA's work too, as `gpurec run` would, even if CUDA has started. The stop then waits up
- * to five seconds for that work, and leaves CUPTI free for another tool. */
+/* Record the GPU's work too, as `gpurec run` would. CUDA may have started. OpenCL and ROCm must
+ * start during such a session, for which it sets variables in the environment, and all later ones
+ * then have them too; otherwise the trace gets a note. The stop waits up to five seconds for that
+ * work, and leaves CUPTI free for another tool. */
 #define GPUREC_SESSION_BACKENDS 4U
 
 /* Give `path` or `sink`. Under `gpurec run` they get a copy, and both may be null. */

@@ -12,6 +12,7 @@
 #include "record/collector/snapshot.h"
 #include "record/recorder/guest.h"
 #include "record/sdk/session/attendant.h"
+#include "record/sdk/session/offer.h"
 #include "record/sdk/session/session_writer.h"
 #include "record/sdk/session/sources.h"
 #include "record/sdk/state.h"
@@ -28,6 +29,7 @@ struct Control {
   std::unique_ptr<SessionWriter> writer;  // Outlasts its session if the sink failed at the stop.
   std::unique_ptr<Attendant> attendant;   // In its place.
   std::string messages;                   // That the last attendant has left.
+  std::optional<Offer> offer;  // The Python package makes its own, and warns in place of the notes.
   bool with_backends = false;
 };
 
@@ -65,6 +67,8 @@ void RequireSession(const std::unique_ptr<SessionWriter>& writer) {
 void EndBackends(Duration patience) {
   if (!std::exchange(control->with_backends, false)) return;
   ProcessRecorder& recorder = ProcessRecorder::Get();
+  if (control->offer) NoteMissedRuntimes(/*end=*/true);
+  control->offer.reset();
   if (!recorder.launched()) recorder.ShutOutBackends();
   FlushSources(patience);
   if (!recorder.launched()) StopSources();
@@ -171,11 +175,15 @@ void Start(const gpurec_session_options& options, std::unique_ptr<Attendant> att
   }
   control->with_backends = with_backends;
   try {
+    if (with_backends && !attendant && !recorder.launched())
+      control->offer.emplace(SessionVariables());
     Connect(options, std::move(attendant));
   } catch (const std::exception&) {
+    control->offer.reset();
     EndBackends({});
     throw;
   }
+  if (control->offer) NoteMissedRuntimes(/*end=*/false);
   if (!control->attendant || !with_backends) return;
   if (recorder.settings().metric_period != Duration() && recorder.HasDevices())
     control->attendant->AwaitMetrics();

@@ -1,7 +1,9 @@
 #include "record/sdk/session/sources.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/file.h"
@@ -36,6 +38,30 @@ bool IsInUse(const Setup& setup) {
   return setup.runtime != nullptr && IsLoaded(setup.runtime);
 }
 
+// A runtime may have several backends, of which it takes one.
+bool IsMissed(const Setup& setup) {
+  return IsInUse(setup) && std::ranges::none_of(Each<&Entry::setup>(), [&](const Setup* each) {
+           if (each->title == nullptr || std::string_view(each->title) != setup.title) return false;
+           const std::optional<std::string> path = PathOf(*each);
+           return path && IsLoaded(path->c_str());
+         });
+}
+
+sources::Notes WhyMissed(const Setup& setup, bool end) {
+  const std::optional<std::string> path = PathOf(setup);
+  if (path && setup.missed != nullptr) {
+    const link_map* map = nullptr;
+    void* runtime = dlopen(setup.runtime, RTLD_LAZY | RTLD_NOLOAD);
+    if (dlinfo(runtime, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return {};
+    return setup.missed(map->l_name, *path);
+  }
+  if (!end) return {};
+  if (!path) return {sources::UnbuiltNote(setup.library)};
+  return {std::string(setup.title) +
+          " is loaded and was not recorded, as it did not start during a session; start the first "
+          "session before the program first calls it, or use: gpurec run -- COMMAND"};
+}
+
 void LoadThoseThatAttach() {
   for (const Setup* setup : Each<&Entry::setup>()) {
     const std::optional<std::string> path = setup->attaches ? PathOf(*setup) : std::nullopt;
@@ -63,6 +89,27 @@ void StartSources() {
     throw Failure(GPUREC_ERROR_DEVICE, cause);
   }
   recorder.PollSources();
+}
+
+sources::Variables SessionVariables() {
+  sources::Variables all;
+  for (const Setup* setup : Each<&Entry::setup>()) {
+    const std::optional<std::string> path = PathOf(*setup);
+    if (!path || setup->offer == nullptr) continue;
+    std::ranges::move(setup->offer(*path, sources::Occasion::kSession), std::back_inserter(all));
+  }
+  return all;
+}
+
+void NoteMissedRuntimes(bool end) noexcept {
+  ProcessRecorder& recorder = ProcessRecorder::Get();
+  recorder::Guarded(recorder, [&] {
+    for (const Setup* setup : Each<&Entry::setup>()) {
+      if (setup->runtime == nullptr || !IsMissed(*setup)) continue;
+      for (const std::string& note : WhyMissed(*setup, end))
+        recorder.Note(note, ProcessRecorder::Lasts::kForTheRecording);
+    }
+  });
 }
 
 std::vector<std::string> SessionCaveats() {
@@ -138,9 +185,7 @@ void gpurec_backends_unseen(void (*tell)(const char* title)) noexcept {
   using namespace gpurec;
   recorder::Guarded(recorder::ProcessRecorder::Get(), [&] {
     for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
-      if (!sdk::IsInUse(*setup)) continue;
-      const std::optional<std::string> path = sdk::PathOf(*setup);
-      if (!path || !sdk::IsLoaded(path->c_str())) tell(setup->title);
+      if (sdk::IsMissed(*setup)) tell(setup->title);
     }
   });
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "record/sources/interface/setup.h"
 
 // The sources in the program, as a session sees them.
 // Threads: one at a time, holding no lock that a call of the program's may wait for.
@@ -17,6 +18,12 @@ void StartSources();
 void FlushSources(Duration patience) noexcept;
 
 void StopSources() noexcept;
+
+// What has the runtimes that start during a session load their backends.
+sources::Variables SessionVariables();
+
+// Notes each runtime that has started without its backend, and at the `end` each that may have.
+void NoteMissedRuntimes(bool end) noexcept;
 
 // What a session cannot record of what the recorder's settings ask for.
 std::vector<std::string> SessionCaveats();

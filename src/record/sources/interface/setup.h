@@ -50,8 +50,8 @@ struct Setup {
   // For a runtime that is loaded far more often than it is used: a part of its kernels' names.
   const char* kernels = nullptr;
 
-  // The variables that have the runtime load `path`, given those that are set now. A session sets
-  // them only if the first is not set.
+  // The variables that have the runtime load `path`, given those that are set now. A block of
+  // Python sets them only if the first is not set.
   Variables (*offer)(const std::string& path, Occasion occasion) = nullptr;
 
   // What is sure to keep it from recording, as a run starts.
@@ -63,6 +63,10 @@ struct Setup {
 
   // What a session that starts now cannot record of that, though a run could.
   Notes (*session_caveats)(const ring::Settings& settings) = nullptr;
+
+  // For a session, if `runtime` is loaded at `in_use` and has not loaded `path`: why not. Nothing
+  // if it has yet to start. Without this, a session says as it ends that it may have come too late.
+  Notes (*missed)(const std::string& in_use, const std::string& path) = nullptr;
 
   // Its line in `gpurec doctor`.
   const char* topic = nullptr;

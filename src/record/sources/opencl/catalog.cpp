@@ -48,6 +48,11 @@ std::optional<Queue> Catalog::Add(cl_command_queue handle, std::optional<Disguis
   const auto properties =
       Ask<cl_command_queue_properties>(next.clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES);
   if (!device || !properties) return std::nullopt;
+  if ((*properties & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE)) == 0) {
+    recorder_.Note(
+        "the work of an OpenCL queue has no times, as the queue is older than the first session or "
+        "was made by an extension; create it with CL_QUEUE_PROFILING_ENABLE");
+  }
   const bool in_order = (*properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
   Queue queue{.device_handle = *device,
               .device = FindDevice(RootOf(*device)),

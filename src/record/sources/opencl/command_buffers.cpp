@@ -104,7 +104,7 @@ cl_int Enqueue(cl_uint count, cl_command_queue* queues, cl_command_buffer_khr ha
     return Real<EnqueueFunction>(buffer.platform, kEnqueue)(count, queues, handle, waits, wait_list,
                                                             out);
   };
-  Tracer* tracer = Tracer::Current();
+  Tracer* tracer = Tracer::Start();
   if (tracer == nullptr) return submit(event);
   const auto describe = [&](const Queue& /*queue*/) {
     event::Transfer whole{.kind = event::OpKind::kGraph};

@@ -60,7 +60,7 @@ struct Interceptor<kEntry, Describe> {
   static inline const char* call = nullptr;
 
   static Return Enqueue(cl_command_queue queue, Args... args) {
-    Tracer* tracer = Tracer::Current();
+    Tracer* tracer = Tracer::Start();
     if (tracer == nullptr) return (next.*kEntry)(queue, args...);
 
     std::tuple<cl_command_queue, Args...> arguments(queue, args...);

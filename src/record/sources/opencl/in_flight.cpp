@@ -27,6 +27,7 @@ void InFlight::Add(Command command) {
   std::list<Command> one;
   one.push_back(std::move(command));
   const std::scoped_lock lock(mutex_);
+  ++count_;
   added_.splice(added_.end(), one);
 }
 
@@ -46,6 +47,7 @@ void InFlight::Harvest(Events events) {
     for (auto& [stream, commands] : queues_) HarvestQueue(commands, ended);
     std::erase_if(queues_, [](const auto& queue) { return queue.second.empty(); });
   });
+  count_ -= ended.size();
   harvesting_.store(false, std::memory_order_release);
 
   // Only now: a release can run the program's destructor callbacks, which may call OpenCL.

@@ -40,6 +40,7 @@ class InFlight {
   explicit InFlight(recorder::Recorder& recorder) : recorder_(recorder) {}
 
   void Add(Command command);
+  bool empty() const { return count_ == 0; }
 
   // Reports the commands that have ended. If another thread is at it, waits only a moment.
   void Harvest(Events events = Events::kRelease);
@@ -57,6 +58,7 @@ class InFlight {
   void TakeTimes(const Command& command, event::Op& op);
 
   recorder::Recorder& recorder_;
+  std::atomic<size_t> count_ = 0;
   std::mutex mutex_;
   std::list<Command> added_;
 

@@ -3,6 +3,8 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/process.h"
 #include "base/quantity.h"
@@ -52,6 +54,33 @@ Variables Offer(const std::string& path, Occasion /*occasion*/) {
   return {{kVariable, layers}};
 }
 
+// A loader reads its layers when it loads the drivers, each of which has this function of its own.
+bool HasLoadedADriver(const std::string& loader) {
+  constexpr const char* kFunction = "clGetExtensionFunctionAddress";
+  const auto find_in = [](const std::string& path) -> const void* {
+    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) return nullptr;
+    const void* found = dlsym(library, kFunction);
+    dlclose(library);
+    return found;
+  };
+  std::vector<std::string> paths;
+  const auto note = [](dl_phdr_info* object, size_t /*size*/, void* list) noexcept {
+    try {
+      static_cast<std::vector<std::string>*>(list)->emplace_back(object->dlpi_name);
+      return 0;
+    } catch (const std::bad_alloc&) {
+      return 1;
+    }
+  };
+  dl_iterate_phdr(note, &paths);
+  const void* loaders = find_in(loader);
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    const void* found = find_in(path);
+    return found != nullptr && found != loaders;
+  });
+}
+
 Notes Explain(bool built, const std::optional<std::string>& in_use) {
   Notes notes;
   const std::optional<std::string> loader = in_use ? in_use : DefaultLoader();
@@ -62,6 +91,15 @@ Notes Explain(bool built, const std::optional<std::string>& in_use) {
   }
   if (!built) notes.push_back(UnbuiltNote("opencl"));
   return notes;
+}
+
+Notes Missed(const std::string& in_use, const std::string& path) {
+  if (!HasLoadedADriver(in_use)) return {};
+  if (!LoaderHasLayers(in_use)) return Explain(/*built=*/true, in_use);
+  return {fmt::format(
+      "OpenCL was not recorded, as it did not start during a session; start the first session "
+      "before the first call to OpenCL, or run the program with {}={}",
+      kVariable, path)};
 }
 
 Verdict Check(const Trial& trial) {
@@ -88,6 +126,7 @@ constinit const sources::Setup setup{.library = "opencl",
                                      .title = "OpenCL",
                                      .offer = Offer,
                                      .explain = Explain,
+                                     .missed = Missed,
                                      .topic = "opencl",
                                      .check = Check};
 

@@ -1,6 +1,7 @@
 #include "record/sources/opencl/tracer.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 namespace gpurec::opencl {
@@ -23,6 +24,10 @@ class OpenCl final : public sources::Source {
   void OnFork(Fork stage) noexcept override {
     if (stage == Fork::kInChild) current = nullptr;
     stage == Fork::kBefore ? start_mutex.lock() : start_mutex.unlock();
+  }
+
+  void Flush(Duration patience) noexcept override {
+    if (Tracer* tracer = Tracer::Current()) tracer->Flush(patience);
   }
 
   // A loader keeps a layer for as long as it runs, so a session's end changes nothing.
@@ -101,6 +106,15 @@ event::Kernel Tracer::DescribeKernel(const Queue& queue, cl_kernel kernel, cl_ui
   fill(1, result.grid_y, result.block_y);
   fill(2, result.grid_z, result.block_z);
   return result;
+}
+
+void Tracer::Flush(Duration patience) noexcept {
+  // With no patience the process may be ending, and then the last tick is the one to look.
+  if (patience == Duration()) return;
+  const Time deadline = recorder_.clock().Now() + patience;
+  for (Harvest(); !in_flight_.empty() && recorder_.clock().Now() < deadline; Harvest()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 void Tracer::Harvest(InFlight::Events events) noexcept { in_flight_.Harvest(events); }

@@ -26,7 +26,7 @@ struct Work {
 // Threads: any.
 class Tracer {
  public:
-  // Null if the process is not being recorded. Start is for the creation of a queue or memory, so
+  // Null if the process is not being recorded. Start is for a new queue, memory or command, so
   // that a program which only lists devices pays nothing.
   static Tracer* Start() noexcept;
   static Tracer* Current() noexcept;
@@ -76,6 +76,9 @@ class Tracer {
     Harvest();
     return status;
   }
+
+  // Reports all that has been enqueued, and waits for it for no longer than `patience`.
+  void Flush(Duration patience) noexcept;
 
   void Harvest(InFlight::Events events = InFlight::Events::kRelease) noexcept;
 
