@@ -65,6 +65,15 @@ def hsa(request):
     return Backend("hsa", KIT / "workload_hsa", env, "hsa_kernel_dispatch", "hsa_signal_wait")
 
 
+@pytest.fixture
+def hip(request):
+    """AMD's own HIP and ROCr, over the mock in tests/stand_ins/kfd."""
+    if not (KIT / "workload_hip").exists() or request.config.getoption("--gpu"):
+        pytest.skip("no HIP")
+    env = {"LD_PRELOAD": str(KIT / "kfd/libkfd.so"), "ROCR_VISIBLE_DEVICES": "0"}
+    return Backend("hsa", KIT / "workload_hip", env, "hsa_kernel_dispatch", "hsa_signal_wait")
+
+
 @pytest.fixture(params=["cuda", "opencl"])
 def backend(request):
     return request.getfixturevalue(request.param)

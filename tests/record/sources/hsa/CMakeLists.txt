@@ -50,6 +50,13 @@ hsa_test(later 3)
 add_executable(workload_hsa ${workloads}/hsa.cpp)
 target_link_libraries(workload_hsa PRIVATE workload_script stand_in_hsa)
 
+if(TARGET hip_kernels)
+  add_executable(workload_hip ${workloads}/hip.cpp)
+  target_link_libraries(workload_hip PRIVATE workload_script hip_kernels)
+  gpurec_uses_hip(workload_hip)
+  gpurec_add_to_kit(workload_hip)
+endif()
+
 if(GPUREC_SANITIZE)
   add_dependencies(unit workload_hsa)
   add_test(NAME HsaConformance COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance
@@ -86,10 +93,10 @@ function(hip_unit target name form)
   set(source ${PROJECT_SOURCE_DIR}/tests/e2e/programs/counters/amd_unit.hip)
   set(clang ${GPUREC_CLANG} -x hip --offload-arch=gfx90a --no-offload-new-driver -nogpuinc
             -nogpulib -DNAME=${name} ${ARGN} ${source})
-  add_custom_command(OUTPUT ${name}.o DEPENDS ${source} ${hip_stand_in}/bundle.py VERBATIM
+  add_custom_command(OUTPUT ${name}.o DEPENDS ${source} ${workloads}/bundle.py VERBATIM
     COMMAND ${clang} --cuda-device-only --no-gpu-bundle-output -O1 -fprofile-instr-generate
             -fcoverage-mapping -o ${name}.co
-    COMMAND ${GPUREC_PYTHON} ${hip_stand_in}/bundle.py ${form} ${name}.co -o ${name}.bundle
+    COMMAND ${GPUREC_PYTHON} ${workloads}/bundle.py ${form} ${name}.co -o ${name}.bundle
     COMMAND ${clang} --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang ${name}.bundle -fPIC
             -c -o ${name}.o)
   target_sources(${target} PRIVATE ${name}.o)
