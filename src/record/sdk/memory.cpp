@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "record/sdk/observer.h"
 #include "record/sdk/state.h"
 
 using namespace gpurec;
@@ -25,14 +26,12 @@ bool Append(const Event& event, LossKind loss) {
   return false;
 }
 
-gpurec_status Free(const State& state, gpurec_pool& pool, const void* pointer) {
+gpurec_status Free(gpurec_pool& pool, const void* pointer) {
   const auto found = pool.live.find(pointer);
   if (found == pool.live.end()) return GPUREC_ERROR_ADDRESS;
   const event::AllocationId id = found->second;
   pool.live.erase(found);
-  if (state.observer.free != nullptr) {
-    state.observer.free(state.observer.self, pool.name.c_str(), pointer);
-  }
+  observer::TellFree(pool.name.c_str(), pointer);
   if (id == event::AllocationId::kNone) {  // With no allocation, it would be in no row.
     ProcessRecorder::Get().Lose(LossKind::kFreeRingFull, 1);
     return GPUREC_DROPPED;
@@ -96,7 +95,7 @@ uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
   const event::Origin origin = ProcessRecorder::Get().Here();
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
-  Free(state, *pool, pointer);
+  Free(*pool, pointer);
   const event::AllocationId id{++state.allocations};
   event::AllocationId* kept = nullptr;
   try {
@@ -105,9 +104,7 @@ uint64_t gpurec_alloc(gpurec_pool* pool, const void* pointer, uint64_t bytes) {
     ProcessRecorder::Get().Lose(LossKind::kOutOfMemory, 1);
     return 0;
   }
-  if (state.observer.alloc != nullptr) {
-    state.observer.alloc(state.observer.self, pool->name.c_str(), pointer, bytes);
-  }
+  observer::TellAlloc(pool->name.c_str(), pointer, bytes);
   const bool recorded = Append(event::Alloc{.time = Now(),
                                             .id = id,
                                             .address = reinterpret_cast<uintptr_t>(pointer),
@@ -132,7 +129,7 @@ gpurec_status gpurec_free(gpurec_pool* pool, const void* pointer) {
   if (!IsRecorded(pool)) return GPUREC_NOT_RECORDING;
   State& state = State::Get();
   const std::scoped_lock lock(state.mutex);
-  const gpurec_status status = Free(state, *pool, pointer);
+  const gpurec_status status = Free(*pool, pointer);
   if (status != GPUREC_ERROR_ADDRESS) return status;
   if (pointer == nullptr) return GPUREC_NOT_RECORDING;
   return Fail(status,

@@ -1,6 +1,7 @@
 #include "record/sdk/state.h"
 
 #include "base/process.h"
+#include "record/sdk/observer.h"
 
 unsigned gpurec_switches = 0;
 
@@ -43,12 +44,12 @@ void State::StartNextSession() {
 }
 
 void State::Publish() {
-  const bool recording = in_session || ProcessRecorder::Get().launched() || observer.size != 0;
+  const bool recording = in_session || ProcessRecorder::Get().launched() || observer::IsPresent();
   const bool pool_level = recording && (pool_level_asked || (in_session && session_pool_level));
-  __atomic_store_n(
-      &gpurec_switches,
-      (recording ? GPUREC_SWITCH_RECORDING : 0) | (pool_level ? GPUREC_SWITCH_POOL_LEVEL : 0),
-      __ATOMIC_RELAXED);
+  __atomic_store_n(&gpurec_switches,
+                   (recording ? GPUREC_SWITCH_RECORDING : 0) |
+                       (pool_level ? GPUREC_SWITCH_POOL_LEVEL : 0) | observer::Switches(),
+                   __ATOMIC_RELAXED);
   for (auto& [key, pool] : pools) {
     if (!(pool.level == GPUREC_LEVEL_POOL ? pool_level : recording)) pool.live = {};
   }
@@ -57,17 +58,6 @@ void State::Publish() {
 }  // namespace gpurec::sdk
 
 using namespace gpurec::sdk;
-
-gpurec_status gpurec_observe(const gpurec_observer* observer) {
-  return Catching([&] {
-    State& state = State::Get();
-    const std::scoped_lock lock(state.mutex);
-    state.observer = observer != nullptr ? Load(observer) : gpurec_observer{};
-    state.zones_observed = state.observer.zone != nullptr;
-    state.Publish();
-    return GPUREC_OK;
-  });
-}
 
 uint64_t gpurec_session_id() {
   State& state = State::Get();

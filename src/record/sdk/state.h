@@ -47,8 +47,6 @@ struct State {
   uint64_t earlier_allocations = 0;
   uint64_t events = 0;       // The latest id in this session,
   uint64_t kept_events = 0;  // and the highest that has left its family other than by a clear.
-  gpurec_observer observer{};
-  std::atomic<bool> zones_observed = false;  // May be read without the lock.
   std::map<std::tuple<std::string, gpurec_level, gpurec_gpu>, gpurec_pool> pools;
   Waiting<gpurec_queue_event> queue_events;
   Waiting<gpurec_memory_event> memory_events;

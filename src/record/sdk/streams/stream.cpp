@@ -1,5 +1,6 @@
 #include "record/sdk/streams/stream.h"
 
+#include "record/sdk/observer.h"
 #include "record/sdk/state.h"
 
 namespace gpurec::sdk {
@@ -153,31 +154,21 @@ event::GpuZoneEnd Stream::Measure(Zone& zone, EventClock::Cursor& cursor) const 
 }
 
 void Stream::TellObserver(const Zones& zones) const {
-  State& state = State::Get();
-  if (!state.zones_observed) return;
-  const std::scoped_lock lock(state.mutex);
-  if (state.observer.zone == nullptr) return;
+  if (!observer::wants.gpu_zones) return;
+  const std::scoped_lock lock(State::Get().mutex);
   auto left = std::ranges::count_if(zones, [](const Zone& zone) { return !zone.loss; });
   std::array<uint8_t, kMaxZoneDepth> open{};  // The depths of the zones that it has as open.
   uint32_t depth = 0;
   for (const Zone& zone : zones) {
     while (depth > 0 && open[depth - 1] >= zone.depth) --depth;
     if (zone.loss) continue;
-    const recorder::SiteText text = ProcessRecorder::Get().Describe(zone.site);
-    // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): Describe's texts end in a zero.
-    const gpurec_site site =
-        GPUREC_SITE(text.name.data(), text.function.data(), text.file.data(), text.line);
-    // NOLINTEND(bugprone-suspicious-stringview-data-usage)
-    const gpurec_observed_zone observed{.size = sizeof(observed),
-                                        .context = number_,
-                                        .context_name = name_.c_str(),
-                                        .site = &site,
-                                        .start_ns = ToNs(zone.result.start),
-                                        .end_ns = ToNs(zone.result.end),
-                                        .now_ns = ToNs(Now()),
-                                        .depth = depth,
-                                        .last = uint32_t{--left == 0}};
-    state.observer.zone(state.observer.self, &observed);
+    observer::TellGpuZone({.context = number_,
+                           .context_name = name_.c_str(),
+                           .start_ns = ToNs(zone.result.start),
+                           .end_ns = ToNs(zone.result.end),
+                           .depth = depth,
+                           .last = uint32_t{--left == 0}},
+                          zone.site);
     open[depth++] = zone.depth;
   }
 }

@@ -19,8 +19,11 @@ class PerThread {
     }
   }
 
+  // Null if this thread has none yet.
+  T* Find() const noexcept { return static_cast<T*>(pthread_getspecific(key_)); }
+
   T& Get() {
-    auto* value = static_cast<T*>(pthread_getspecific(key_));
+    T* value = Find();
     if (value == nullptr) [[unlikely]] {
       value = new T();
       pthread_setspecific(key_, value);
