@@ -28,6 +28,22 @@ TEST(Calls, AreChargedByWhatTheDriverDoesInThem) {
   }
 }
 
+TEST(Calls, OfHipAndHsaAreChargedLikeThoseOfCuda) {
+  for (const char* name : {"hipModuleLoadData", "hipGraphInstantiate", "hipGraphAddMemcpyNode",
+                           "hipStreamCreate", "hsa_executable_freeze", "hsa_queue_create"}) {
+    EXPECT_EQ(ChargeForCall(name), Charge::kInDriver) << name;
+    EXPECT_EQ(RoleOfCall(name), CallRole::kNone) << name;
+  }
+  for (const char* name : {"hipMalloc", "hipHostMalloc", "hipFree", "hsa_amd_memory_pool_allocate"})
+    EXPECT_EQ(ChargeForCall(name), Charge::kAllocating) << name;
+  for (const char* name : {"hipMemcpyWithStream", "hsa_memory_copy"})
+    EXPECT_EQ(ChargeForCall(name), Charge::kCopyCall) << name;
+  for (const char* name : {"hipEventRecord", "hipStreamWaitEvent", "hipExtModuleLaunchKernel",
+                           "hipGraphLaunch", "hipMemsetAsync", "hipStreamQuery"}) {
+    EXPECT_EQ(ChargeForCall(name), std::nullopt) << name;
+  }
+}
+
 // 3,000 steps of a millisecond, of which one waits 100 ms for `call`. That is 3% of the run.
 void Serve(Scene& scene, const std::string& call) {
   Duration at{};
@@ -42,8 +58,9 @@ void Serve(Scene& scene, const std::string& call) {
 }
 
 TEST(Calls, OneThatStallsALoopIsAFindingWithItsLine) {
-  for (const auto& [call, id] :
-       {std::pair("cuMemHostAlloc", "allocation"), {"cuModuleLoadData", "driver_calls"}}) {
+  for (const auto& [call, id] : {std::pair("cuMemHostAlloc", "allocation"),
+                                 {"cuModuleLoadData", "driver_calls"},
+                                 {"hipModuleLoadData", "driver_calls"}}) {
     Scene scene;
     Serve(scene, call);
     ASSERT_EQ(scene.summary().findings.size(), 1);

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <regex>
+
 #include "analysis/diff/diff.h"
 #include "analysis/diff/significance.h"
 #include "analysis/scene.h"
@@ -195,6 +197,32 @@ TEST_P(Findings, ItsHealthyTwinHasNone) {
   EXPECT_EQ(Ids(scene.summary()), "");
 }
 
+// The calls that the plants name are evidence, and so only the words round them are looked at.
+TEST_P(Findings, SpeakOnlyOfWhatTheDevicesApiHas) {
+  using enum event::Api;
+  const std::string of_cuda = "cuda|nvidia|nvlink|nvtx|tensor core|tf32|multiprocessor|warp";
+  const std::string of_rocm = "hip[_ ]|hsa_|rocm|amd|miopen";
+  const std::string of_both = of_cuda + "|" + of_rocm;
+  for (const auto& [api, foreign] : {std::pair(kCuda, of_rocm),
+                                     {kHsa, of_cuda},
+                                     {kOpenCl, of_both + "|blocks|stream|graph"},
+                                     {kUnknown, of_both}}) {
+    for (const bool in_pytorch : {false, true}) {
+      if (in_pytorch && api == kOpenCl) continue;
+      Scene scene;
+      scene.builder().catalog().devices[0].api = api;
+      if (in_pytorch) scene.Kernel("at::native::fill", 0us, 0us, 1us);
+      Play(scene, GetParam().plant, true);
+      const auto& findings = scene.summary().findings;
+      const auto finding = std::ranges::find(findings, GetParam().id, &Finding::id);
+      ASSERT_NE(finding, findings.end());
+      const std::string words =
+          std::regex_replace(finding->text, std::regex("cuda[A-Z]\\w+"), "") + finding->remedy;
+      EXPECT_FALSE(std::regex_search(words, std::regex(foreign, std::regex::icase))) << words;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Each, Findings,
     ::testing::Values(
@@ -218,6 +246,33 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"outlier_steps", SlowStep, 50ms,
              "step 12 took 60.0 ms, because checkpoint ran 50.0 ms longer"},
         Case{"exposed_comm", Communication, 60ms, "ncclAllReduce"}));
+
+TEST(Remedies, NameWhatTheVendorHasForIt) {
+  using enum event::Api;
+  for (const auto& [api, plant, words] :
+       {std::tuple<event::Api, Plant, const char*>(kCuda, SlowLaunch, "CUDA_MODULE_LOADING=EAGER"),
+        {kHsa, SlowLaunch, "HIP_ENABLE_DEFERRED_LOADING=0"},
+        {kHsa, UseOnce, "HSA_SCRATCH_SINGLE_LIMIT"},
+        {kHsa, LateLaunches, "HIP graph"},
+        {kOpenCl, LateLaunches, "command buffer"},
+        {kCuda, Throttle, "nvidia-smi"}}) {
+    Scene scene;
+    scene.builder().catalog().devices[0].api = api;
+    Play(scene, plant, true);
+    const std::string& remedy = scene.summary().findings.at(0).remedy;
+    EXPECT_NE(remedy.find(words), std::string::npos) << remedy;
+  }
+}
+
+TEST(Remedies, DoNotAskForOtherGridsOfHipsOwnKernels) {
+  const Plant fills = [](Scene& scene, Duration at, int /*step*/, bool /*faulty*/) -> Duration {
+    scene.Kernel("__amd_rocclr_fillBufferAligned", at - 1ms, at, at + 4ms).shape.grid = {5, 1, 1};
+    return at + 4ms;
+  };
+  Scene scene;
+  Play(scene, fills, true);
+  EXPECT_EQ(Ids(scene.summary()), "");
+}
 
 // ---- Ranks.
 

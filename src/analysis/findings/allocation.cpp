@@ -9,7 +9,8 @@ namespace {
 Finding Allocating(const DeviceSummary& device) {
   constexpr Advice kReuse{
       .general = "keep buffers from step to step, or take them from a pool",
-      .pytorch =
+      .pytorch = "do not call empty_cache() in the loop; if sizes vary, pad them to a few",
+      .pytorch_on_cuda =
           "do not call empty_cache() in the loop; if sizes vary, try "
           "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
       .jax = "leave XLA_PYTHON_CLIENT_PREALLOCATE on, and do not use the platform allocator"};

@@ -13,13 +13,18 @@ Finding DeviceCopies(const DeviceSummary& device) {
     return bucket.direction == Direction::kNone;
   });
   if (sum.count == 0) return {};
+  // HIP copies with kernels, also to and from the host, and a kernel does not say between what.
+  const bool by_kernels = !sum.bucket->is_copy;
   Finding finding = FindingFor(
       "device_copies", sum,
-      fmt::format("{} in GPU memory took {}, with no other work running; the costliest is {}",
-                  Counted(sum.count, "copy", "copies"), FormatDuration(sum.total),
-                  Short(sum.bucket->name)),
-      "work in place, or swap buffers where they are now copied; run a copy between GPUs on a "
-      "stream of its own");
+      fmt::format("{} {} took {}, with no other work running; the costliest is {}",
+                  Counted(sum.count, "copy", "copies"),
+                  by_kernels ? "that the runtime made with kernels" : "in GPU memory",
+                  FormatDuration(sum.total), Short(sum.bucket->name)),
+      fmt::format("work in place, or swap buffers where they are now copied; run a copy {} on a {} "
+                  "of its own",
+                  by_kernels ? "that involves the host or another GPU" : "between GPUs",
+                  kStream.For(device)));
   finding.kind = Finding::Kind::kHint;
   return finding;
 }

@@ -13,6 +13,9 @@ Finding ExposedCopies(const DeviceSummary& device) {
           "keep the data on the GPU, or copy the next piece on a stream of its own while "
           "kernels work on this one",
       .pytorch =
+          "keep the data on the GPU, or copy the next batch on a stream of its own while this one "
+          "is worked on",
+      .pytorch_on_cuda =
           "keep the data on the GPU, or copy the next batch on a torch.cuda.Stream of its "
           "own while this one is worked on",
       .jax = "keep arrays on the device, and start each jax.device_put a step ahead",

@@ -10,7 +10,7 @@ namespace gpurec::analysis {
 struct DeviceSummary;
 
 // What the program is written in, as far as its remedies differ.
-enum class Framework : uint8_t { kOther, kPyTorch, kJax, kOpenCl };
+enum class Framework : uint8_t { kOther, kPyTorch, kJax };
 
 // Something that costs a device a twentieth of its steady state or more, and what to do about it.
 // Findings may overlap: the same time can have two causes.

@@ -12,11 +12,15 @@ Finding LaunchBound(const DeviceSummary& device) {
   constexpr Advice kGraph{
       .general = "replay the launches as a graph, fuse small kernels, or give each more work",
       .pytorch =
+          "replay the launches as a graph (torch.compile with mode=\"reduce-overhead\"), or raise "
+          "the batch size",
+      .pytorch_on_cuda =
           "replay the launches as a graph (torch.compile with mode=\"reduce-overhead\", or "
           "torch.cuda.graph), or raise the batch size",
       .jax = "put the whole step under one jax.jit, or raise the batch size",
       .opencl =
-          "replay the launches as a command buffer, fuse small kernels, or give each more work"};
+          "replay the launches as a command buffer, fuse small kernels, or give each more work",
+      .rocm = "replay the launches as a HIP graph, fuse small kernels, or give each more work"};
   const auto is_eager = [](const Bucket& bucket) { return !bucket.in_graph; };
   const Entry sum = device.steady.Sum(Charge::kLaunching, is_eager);
   if (sum.count < kFewestLateLaunches) return {};

@@ -16,8 +16,7 @@ Finding ScratchStalls(const DeviceSummary& device) {
       FindingFor("scratch", sum,
                  fmt::format("the GPU waited {} for scratch memory; the costliest kernel is {}",
                              Times(sum.count), Short(sum.bucket->name)),
-                 "shrink that kernel's stack and spills; on ROCm, raise HSA_SCRATCH_SINGLE_LIMIT "
-                 "so that scratch is kept");
+                 kKeepScratch.For(device));
   finding.gain = finding.cost;
   return finding;
 }
@@ -44,8 +43,7 @@ Finding UseOnceScratch(const DeviceSummary& device) {
                    fmt::format("{} allocated use-once scratch {} in {}, which took {} on average",
                                Short(sum.bucket->name), Times(sum.count),
                                Counted(launches, "launch", "launches"), Mean(sum)),
-                   "raise HSA_SCRATCH_SINGLE_LIMIT above its need so that scratch is kept, or "
-                   "shrink that kernel's stack and spills");
+                   kKeepScratch.For(device));
   }
   return worst;
 }

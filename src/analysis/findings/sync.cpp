@@ -13,6 +13,9 @@ Finding Synchronizing(const DeviceSummary& device) {
           "for an event",
       .pytorch =
           "keep results on the GPU, and read them less often: .item(), .cpu(), .tolist(), "
+          "synchronize(), and printing or testing a tensor all make the host wait",
+      .pytorch_on_cuda =
+          "keep results on the GPU, and read them less often: .item(), .cpu(), .tolist(), "
           "torch.cuda.synchronize(), and printing or testing a tensor all make the host wait",
       .jax =
           "keep results on the device, and read them less often: float(), np.asarray, print and "

@@ -56,30 +56,6 @@ std::string Awaited(const Bucket& bucket) {
 
 }  // namespace
 
-std::string_view Advice::For(const DeviceSummary& device) const {
-  const std::string_view own =
-      std::array{general, pytorch, jax, opencl}.at(static_cast<size_t>(device.framework));
-  return own.empty() ? general : own;
-}
-
-Framework FrameworkOf(const DeviceSummary& device) {
-  constexpr size_t kMostSearched = 4096;
-  const std::span entries(device.whole.entries);
-  for (const Entry& entry : entries.first(std::min(entries.size(), kMostSearched))) {
-    const Bucket& bucket = *entry.bucket;
-    if (!IsWork(bucket.charge)) continue;
-    if (Mentions(bucket.stack, {"/torch/"}) || Mentions(bucket.zones, {"aten::", "profilerstep"}) ||
-        (bucket.name != nullptr && HasAny(bucket.name->text, {"at::native"}))) {
-      return Framework::kPyTorch;
-    }
-    if (Mentions(bucket.stack, {"/jax/"}) || Mentions(bucket.zones, {"xlamodule", "thunk:"})) {
-      return Framework::kJax;
-    }
-  }
-  const bool is_opencl = device.device != nullptr && device.device->api == event::Api::kOpenCl;
-  return is_opencl ? Framework::kOpenCl : Framework::kOther;
-}
-
 std::string Short(const model::Name* name) { return model::ShortName(name, kNameWidth); }
 
 std::string NameOfCall(const Bucket& bucket) {

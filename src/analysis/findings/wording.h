@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/findings/finding.h"
+#include "analysis/findings/advice.h"
 #include "analysis/timeline/buckets.h"
 
 // How findings, and the reports beside them, name things.
@@ -17,18 +17,6 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
 // The sum for one charge. Its bucket is of the kernel and the origin, as that is told, with the
 // largest total. One that has an origin comes before any that has none.
 Entry SumByOrigin(const TimeSpent& spent, Charge charge);
-
-// A remedy in the words of each framework. Those that are empty are the general one.
-struct Advice {
-  std::string_view general;
-  std::string_view pytorch;
-  std::string_view jax;
-  std::string_view opencl;
-
-  std::string_view For(const DeviceSummary& device) const;
-};
-
-Framework FrameworkOf(const DeviceSummary& device);
 
 std::string Short(const model::Name* name);
 

@@ -11,7 +11,7 @@ namespace gpurec::analysis {
 namespace {
 
 // Raise the number with any change to what is carried.
-constexpr std::string_view kDigestMagic = "gpurec digest 6 " GPUREC_VERSION "\n";
+constexpr std::string_view kDigestMagic = "gpurec digest 7 " GPUREC_VERSION "\n";
 
 // NOLINTBEGIN(misc-no-recursion): as deep as a path, which is bounded.
 
@@ -25,7 +25,9 @@ void Carry(auto& io, model::UntracedProcess& r) { io(r.run, r.pid, r.command); }
 void Carry(auto& io, model::EarlierKernel& r) { io(r.name, r.count, r.total); }
 void Carry(auto& io, model::Loss& r) { io(r.process, r.kind, r.count, r.start, r.end); }
 void Carry(auto& io, model::Note& r) { io(r.run, r.process, r.text, r.kind); }
-void Carry(auto& io, model::Device& r) { io(r.host, r.ordinal, r.name, r.memory_bytes_per_s); }
+void Carry(auto& io, model::Device& r) {
+  io(r.host, r.api, r.ordinal, r.name, r.memory_bytes_per_s);
+}
 
 void Carry(auto& io, model::Run& r) {
   io(r.identity, r.path, r.host, r.command, r.imported_from, r.start, r.end, r.ending, r.closed,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/order.h"
+#include "analysis/timeline/calls.h"
 
 namespace gpurec::analysis {
 
@@ -30,7 +31,7 @@ event::Culprit CulpritOfFault(const model::Call& reported_by) {
   // A bad address, a failed assertion, an overrun stack, a bad instruction, a misaligned address,
   // one of the wrong space, and a wild jump.
   constexpr auto kOfTheProgram = std::to_array({700, 710, 714, 715, 716, 717, 718});
-  if (reported_by.name == nullptr || !reported_by.name->text.starts_with("cu"))
+  if (reported_by.name == nullptr || !IsOfCudaOrHip(reported_by.name->text))
     return event::Culprit::kUnknown;
   if (std::ranges::count(kOfTheGpu, reported_by.status) > 0) return event::Culprit::kGpu;
   return std::ranges::count(kOfTheProgram, reported_by.status) > 0 ? event::Culprit::kProgram

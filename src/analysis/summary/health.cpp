@@ -103,7 +103,7 @@ std::string WhyEmpty(const model::Catalog& catalog) {
   }
   if (!catalog.losses.empty()) return "all of it was lost; see the losses";
   if (!catalog.processes.empty()) {
-    return "the program started CUDA, OpenCL or the SDK, and launched no kernel, copy or fill";
+    return "the program started a GPU runtime or the SDK, and launched no kernel, copy or fill";
   }
   return "no process started CUDA or ROCm, or made an OpenCL queue; if one should have, check that "
          "it does so before the program ends and keeps its environment (sudo, env -i, ssh and "

@@ -11,6 +11,9 @@ namespace gpurec::analysis {
 // `words` are in lower case, and match in any.
 bool HasAny(std::string_view name, std::initializer_list<std::string_view> words);
 
+// HIP follows CUDA in its calls, and in the numbers of their errors.
+bool IsOfCudaOrHip(std::string_view call);
+
 // How a call of this name can hold up a device: kSync, kCopyCall, kAllocating or kInDriver.
 std::optional<Charge> ChargeForCall(std::string_view name);
 

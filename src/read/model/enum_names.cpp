@@ -201,8 +201,8 @@ LossText Explain(event::LossKind kind) {
               "their inner part"};
     case kUnbalancedRange:
       return {"zones", "unbalanced",
-              "a range was popped or ended that had not begun; check the program's NVTX or ROCTx "
-              "calls"};
+              "a range was popped or ended that had not begun; check that the program's pushes and "
+              "pops match"};
     case kStrayScratch:
       return {"scratch", "stray",
               "ROCm told of scratch on a queue that is not traced, of an end with no start, or of "

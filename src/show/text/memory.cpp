@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/findings/advice.h"
 #include "analysis/summary/health.h"
 #include "base/quantity.h"
 #include "read/model/enum_names.h"
@@ -115,12 +116,10 @@ void AddScratch(const MemoryReport& report, SummaryPage& page) {
              });
   for (const analysis::ScratchUse& use : report.scratch) {
     if (!use.on_every_launch()) continue;
-    page.Paragraph(
-        "",
-        fmt::format(
-            "{} allocates use-once scratch on every launch, which has cost {}; give it a smaller "
-            "stack, or raise HSA_SCRATCH_SINGLE_LIMIT above {}",
-            kernel_of(use), FormatDuration(use.stall), use.largest_bytes));
+    page.Paragraph("", fmt::format("{} allocates use-once scratch on every launch, of up to {} "
+                                   "bytes, which has cost {}; {}",
+                                   kernel_of(use), use.largest_bytes, FormatDuration(use.stall),
+                                   analysis::kKeepScratch.For(use.device)));
   }
 }
 

@@ -119,9 +119,14 @@ std::string NameOf(const analysis::Share& row, Grouping by, const SummaryPage& p
   return page.FitEnd(model::Describe(site) + HowKnown(row));
 }
 
-std::string_view HowToGet(Grouping by) {
+std::string_view HowToGet(Grouping by, const Summary& summary) {
+  constexpr analysis::Advice kAddZones{
+      .general = "the trace has no zones; add zones of the SDK",
+      .cuda = "the trace has no zones; add NVTX ranges, or zones of the SDK",
+      .rocm = "the trace has no zones; add ROCTx ranges, or zones of the SDK"};
   switch (by) {
-    case Grouping::kZone: return "the trace has no zones; add NVTX ranges, or zones of the SDK";
+    case Grouping::kZone:
+      return kAddZones.For(summary.devices.empty() ? nullptr : summary.devices.front().device);
     case Grouping::kOperator: return "the trace has no operators; record with --torch-ops";
     case Grouping::kModule:
       return "the trace has no modules; they are those of PyTorch, and need a recording with "
@@ -197,7 +202,7 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   if (by == Grouping::kZone) AddTotals("zone on a stream", summary.gpu_zones, page);
   if (rows.size() == 1 && rows[0].name.empty()) {
     page.Gap();
-    page.Line(HowToGet(by));
+    page.Line(HowToGet(by, summary));
   } else if (by != Grouping::kKernel) {
     AddOrigins(summary, page);
   }

@@ -8,8 +8,12 @@ namespace gpurec::analysis {
 namespace {
 
 constexpr Advice kChannelsLast{
-    .general = "keep images and filters in NHWC order, which the tensor cores read",
-    .pytorch = "move the model and its inputs .to(memory_format=torch.channels_last)"};
+    .general = "keep images and filters in NHWC order, which the convolutions read",
+    .pytorch = "move the model and its inputs .to(memory_format=torch.channels_last)",
+    .pytorch_on_rocm =
+        "move the model and its inputs .to(memory_format=torch.channels_last), and set "
+        "PYTORCH_MIOPEN_SUGGEST_NHWC=1",
+    .cuda = "keep images and filters in NHWC order, which the tensor cores read"};
 
 Finding Layouts(const DeviceSummary& device) {
   const Entry sum = SumByOrigin(device.steady, Charge::kLayout);

@@ -2,12 +2,22 @@
 
 #include <algorithm>
 
+#include "analysis/findings/advice.h"
 #include "analysis/findings/checks.h"
 #include "base/quantity.h"
 #include "read/model/enum_names.h"
 
 namespace gpurec::analysis {
 namespace {
+
+constexpr Advice kCheckLinks{
+    .general = "check the links between those ranks, and the network cards' error counters",
+    .cuda =
+        "check the links between those ranks: nvidia-smi topo -m and nvlink -e, the network "
+        "cards' error counters, and the transport that NCCL_DEBUG=INFO shows",
+    .rocm =
+        "check the links between those ranks: amd-smi topology and amd-smi xgmi, the network "
+        "cards' error counters, and the transport that RCCL's debug log shows"};
 
 // Empty unless just one rank is in all of them.
 std::string CommonTo(const Ranks& ranks) {
@@ -38,9 +48,7 @@ Finding SlowLinks(const DeviceSummary& device, const Ranks& ranks) {
   return {.id = "slow_link",
           .cost = link.cost,
           .text = text,
-          .remedy =
-              "check the links between those ranks: nvidia-smi topo -m and nvlink -e, the "
-              "network cards' error counters, and the transport that NCCL_DEBUG=INFO shows",
+          .remedy = std::string(kCheckLinks.For(device)),
           .start = link.start,
           .end = link.end,
           .least_share = kLeastShareAmongRanks};

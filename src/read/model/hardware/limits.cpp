@@ -55,12 +55,9 @@ constexpr auto kKnownGpus = std::to_array<KnownGpu>({
     {"NVIDIA H200", 90, 1980, 4814},
 });
 
-// PyTorch gives AMD's GPUs a capability too.
 const Multiprocessor* MultiprocessorOf(const Device* device) {
-  if (device == nullptr || device->api != event::Api::kCuda || device->multiprocessors == 0 ||
-      device->name.starts_with("AMD")) {
+  if (device == nullptr || device->api != event::Api::kCuda || device->multiprocessors == 0)
     return nullptr;
-  }
   const auto* found =
       std::ranges::find(kMultiprocessors, device->capability, &Multiprocessor::capability);
   return found != kMultiprocessors.end() ? found : nullptr;
@@ -81,6 +78,12 @@ constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) {
 }  // namespace
 
 void CompleteAttributes(Device& device) {
+  // A capability is CUDA's, but PyTorch makes one up for AMD's GPUs.
+  if (device.api == event::Api::kHsa || device.api == event::Api::kOpenCl ||
+      device.name.starts_with("AMD")) {
+    device.capability = 0;
+    return;
+  }
   const auto* known = std::ranges::find(kKnownGpus, device.name, &KnownGpu::name);
   if (known == kKnownGpus.end()) return;
   if (device.capability == 0) device.capability = known->capability;

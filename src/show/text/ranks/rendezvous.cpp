@@ -43,7 +43,7 @@ std::string WhyNobody(const analysis::Rendezvous& rendezvous) {
     return fmt::format("; the calls of {} are in no trace, so it is not known who is late",
                        Counted(wait.unrecorded, "member"));
   }
-  if (wait.first().op == 0) return ", before its launch; NCCL may be connecting to another rank";
+  if (wait.first().op == 0) return ", before its launch; it may be connecting to another rank";
   return ", and every member has made the same call; if it does not end, look at the network";
 }
 
