@@ -5,6 +5,7 @@ import functools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gpurec import _cluster, _digest, _reader
@@ -44,7 +45,9 @@ def _files_in(path: StrPath) -> list[str]:
     """Workers have other current folders, so the paths are absolute."""
     try:
         with os.scandir(os.path.abspath(path)) as entries:
-            return sorted(entry.path for entry in entries if not entry.is_dir())
+            files = sorted(entry.path for entry in entries if not entry.is_dir())
+        # rocprofv3 writes to a folder for each host.
+        return files or sorted(map(str, Path(path).absolute().glob("[!.]*/*.*")))
     except NotADirectoryError:
         return [os.path.abspath(path)]
     except OSError as error:

@@ -6,6 +6,7 @@ import re
 import sqlite3
 import tarfile
 from contextlib import closing
+from itertools import product
 
 from harness import ROOT, Trace
 
@@ -28,8 +29,42 @@ TABLES = [
 ]
 
 
+# What turns rocpd.sql into each schema. In 4, events have tracks, categories have a table, and a
+# range's text is its name. In 4.0, times have a table too.
+_PLACES = {
+    "region": (1, "pid tid"),
+    "kernel_dispatch": (2, "pid tid agent_id stream_id"),
+    "memory_copy": (3, "pid tid stream_id"),
+    "memory_allocate": (4, "pid tid agent_id queue_id"),
+}
+_WITH_TRACKS = """
+    CREATE TABLE rocpd_info_category_ab (id INTEGER PRIMARY KEY, name);
+    INSERT INTO rocpd_info_category_ab VALUES (11, 'hip_api'), (12, 'marker_api');
+    UPDATE rocpd_event_ab SET category_id = category_id + 10;
+    UPDATE rocpd_event_ab SET extdata = '{"message": "roctxThreadRangeA"}' WHERE id IN (1, 4);
+    REPLACE INTO rocpd_string_ab VALUES (5, 'solve'), (7, 'done');
+    ALTER TABLE rocpd_sample_ab ADD name_id DEFAULT 7;
+    DROP TABLE rocpd_track_ab;
+    CREATE TABLE rocpd_track_ab (id INTEGER PRIMARY KEY, pid, tid, agent_id, queue_id, stream_id);
+    INSERT INTO rocpd_track_ab VALUES (1, 1, 5, NULL, NULL, NULL), (2, 1, 5, 1, 1, 3),
+        (3, 1, 5, 0, NULL, 3), (4, 1, 5, 1, 1, 0);
+""" + "".join(
+    f"ALTER TABLE rocpd_{table}_ab ADD track_id DEFAULT {track};"
+    + "".join(f"ALTER TABLE rocpd_{table}_ab DROP {column};" for column in columns.split())
+    for table, (track, columns) in _PLACES.items()
+)
+_WITH_TIMES = "CREATE TABLE rocpd_timestamp_ab (id INTEGER PRIMARY KEY, value);" + "".join(
+    f"""INSERT INTO rocpd_timestamp_ab (value) SELECT "{column}" FROM rocpd_{table}_ab;
+    UPDATE rocpd_{table}_ab
+        SET "{column}" = (SELECT id FROM rocpd_timestamp_ab WHERE value = "{column}");
+    ALTER TABLE rocpd_{table}_ab RENAME "{column}" TO {column}_id;"""
+    for table, column in [*product(_PLACES, ["start", "end"]), ("sample", "timestamp")]
+)
+ROCPD_SCHEMAS = {"3": "", "4.0": _WITH_TRACKS + _WITH_TIMES, "4.1": _WITH_TRACKS}
+
+
 def write(session, content, name="file"):
-    (session.folder / name).parent.mkdir(exist_ok=True)
+    (session.folder / name).parent.mkdir(parents=True, exist_ok=True)
     (session.folder / name).write_bytes(content)
     return Trace(session, name)
 

@@ -83,9 +83,9 @@ void Naming(const std::string& name, const Capture& capture, const std::function
 }  // namespace
 
 bool IsNamedLikeATrace(std::string_view name) {
-  constexpr auto kEndings =
-      std::to_array<std::string_view>({".gpurec", ".gz", ".zst", ".tar", ".tgz", ".sqlite", ".db",
-                                       ".rpd", "trace.json", "results.json", "trace.csv"});
+  constexpr auto kEndings = std::to_array<std::string_view>(
+      {".gpurec", ".gz", ".zst", ".tar", ".tgz", ".sqlite", ".db", ".rpd", "trace.json",
+       "results.json", "trace.csv", "agent_info.csv"});
   return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
 }
 

@@ -23,6 +23,15 @@ namespace {
 // Of the work on another profiler's file. The rest is to make rows.
 constexpr double kImportShare = 0.85;
 
+// rocprofv3 writes to a folder named for the host, inside one for each pass of counters, and JAX
+// to plugins/profile/DATE.
+constexpr size_t kMostLevelsDown = 3;
+
+// Folders in which no trace was found, each with what to tell if none is beneath it either.
+struct Barren : std::exception {
+  std::map<std::string, std::string> refusals;
+};
+
 struct Foreign {
   std::string path;
   uint64_t size = 0;
@@ -33,6 +42,7 @@ struct Found {
   std::vector<File> traces;
   std::vector<Foreign> foreign;
   std::set<const std::string*> barren_folders;
+  std::vector<std::string> notes;
 };
 
 File OpenPath(const std::string& path) {
@@ -56,13 +66,35 @@ bool IsOurs(const File& file, bool named) {
          (named && BaseName(file.path()).find('.') == std::string::npos);
 }
 
-void AddFolder(const std::string& folder, Found& found) {
+// Beneath the folder that was named, any tree may lie. So links, hidden folders and files that are
+// not named like traces are passed over there.
+std::vector<std::string> PathsIn(const std::string& folder, size_t depth, bool is_beneath = false) {
   std::vector<std::string> names = ListDirectory(folder);
   std::ranges::sort(names);
-  found.barren_folders.insert(&folder);
+  std::vector<std::string> paths;
   for (const std::string& name : names) {
     const std::string path = JoinPath(folder, name);
-    const bool named_as_trace = name.ends_with(".gpurec");
+    if (depth == 0) {
+      if (!is_beneath || imports::IsNamedLikeATrace(name)) paths.push_back(path);
+    } else if (struct stat status{}; !name.starts_with('.') && lstat(path.c_str(), &status) == 0 &&
+                                     S_ISDIR(status.st_mode)) {
+      std::ranges::move(PathsIn(path, depth - 1, true), std::back_inserter(paths));
+    }
+  }
+  return paths;
+}
+
+void AddFolder(const std::string& folder, size_t depth, Found& found) {
+  found.barren_folders.insert(&folder);
+  const std::vector<std::string> paths = PathsIn(folder, depth);
+  const auto parent = [](std::string_view path) { return path.substr(0, path.rfind('/')); };
+  if (!paths.empty() && parent(paths.front()) != parent(paths.back())) {
+    found.notes.push_back(folder +
+                          " has no traces of its own, so those of several folders in it "
+                          "are read as one job; if they are of different runs, name one folder");
+  }
+  for (const std::string& path : paths) {
+    const bool named_as_trace = path.ends_with(".gpurec");
     if (!IsRegularFile(path) || (!named_as_trace && access(path.c_str(), R_OK) != 0)) continue;
     File file = OpenPath(path);
     if (IsOurs(file, false)) {
@@ -75,7 +107,7 @@ void AddFolder(const std::string& folder, Found& found) {
   }
 }
 
-Found FindAll(std::span<const std::string> paths) {
+Found FindAll(std::span<const std::string> paths, Depths& depths) {
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {  // A job may have thousands.
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
@@ -85,7 +117,7 @@ Found FindAll(std::span<const std::string> paths) {
     File file = OpenPath(path);
     const mode_t mode = file.Status().st_mode;
     if (S_ISDIR(mode)) {
-      AddFolder(path, found);
+      AddFolder(path, depths[path], found);
     } else if (!S_ISREG(mode)) {
       throw Error(path + " is not a regular file; save the trace to one first");
     } else if (IsOurs(file, true)) {
@@ -166,12 +198,15 @@ Imports ImportAll(Found& found, bool has_own, const std::function<void(double by
     done += size;
   }
   auto [traces, notes] = importer.Finish();
+  Barren barren;
   for (const std::string* folder : found.barren_folders) {
     const auto why =
         std::ranges::find_if(notes, [&](const auto& note) { return note.starts_with(*folder); });
-    throw Error(*folder + " holds no traces; " +
-                (why != notes.end() ? *why : "name the folder that the profiler wrote to"));
+    barren.refusals[*folder] =
+        *folder + " holds no traces; " +
+        (why != notes.end() ? *why : "name the folder that the profiler wrote to");
   }
+  if (!barren.refusals.empty()) throw std::move(barren);
   if (traces.empty() && !found.foreign.empty() && !has_own) {
     throw Error(found.foreign.front().path + " has no events; name the files beside it too");
   }
@@ -228,21 +263,20 @@ void DropMerged(Imports& imports) {
   traces = std::move(kept);
 }
 
-}  // namespace
-
-Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
-                  ImportCache* cache) {
-  Found found = FindAll(paths);
+// Throws Barren or Error. `known` is null unless these paths have been imported before.
+Inputs OpenAt(std::span<const std::string> paths, Depths& depths, const Progress& progress,
+              std::shared_ptr<const Imports> known) {
+  Found found = FindAll(paths, depths);
   std::map<uint64_t, size_t> own_runs;
-  Inputs inputs;
+  Inputs inputs{.notes = std::move(found.notes)};
   inputs.traces = DropRepeats(std::move(found.traces), own_runs, inputs.notes);
   uint64_t foreign_bytes = 0;
   for (const Foreign& foreign : found.foreign) foreign_bytes += foreign.size;
   inputs.bytes_in_all = foreign_bytes;
   for (const File& trace : inputs.traces) inputs.bytes_in_all += trace.Size();
 
-  if (cache != nullptr && cache->imports && std::ranges::equal(cache->imports->paths, paths)) {
-    inputs.imports = cache->imports;
+  if (known) {
+    inputs.imports = std::move(known);
   } else {
     Imports imports = ImportAll(found, !inputs.traces.empty(), [&](double bytes) {
       inputs.bytes_read = std::max(inputs.bytes_read, static_cast<uint64_t>(bytes * kImportShare));
@@ -251,13 +285,36 @@ Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
     DropRepeats(imports, own_runs, inputs.traces);
     DropMerged(imports);
     imports.paths.assign(paths.begin(), paths.end());
+    imports.depths = depths;
     inputs.imports = std::make_shared<const Imports>(std::move(imports));
-    if (cache != nullptr) cache->imports = inputs.imports;
   }
   inputs.bytes_per_import =
       (foreign_bytes - inputs.bytes_read) / std::max<size_t>(inputs.imports->traces.size(), 1);
   inputs.bytes_read = foreign_bytes - (inputs.bytes_per_import * inputs.imports->traces.size());
   return inputs;
+}
+
+}  // namespace
+
+Inputs OpenInputs(std::span<const std::string> paths, const Progress& progress,
+                  ImportCache* cache) {
+  const bool is_known =
+      cache != nullptr && cache->imports && std::ranges::equal(cache->imports->paths, paths);
+  Depths depths = is_known ? cache->imports->depths : Depths();
+  std::map<std::string, std::string> refusals;
+  // Only an attempt to read a folder's files shows that none of them is a trace.
+  while (true) {
+    try {
+      Inputs inputs = OpenAt(paths, depths, progress, is_known ? cache->imports : nullptr);
+      if (cache != nullptr) cache->imports = inputs.imports;
+      return inputs;
+    } catch (const Barren& barren) {
+      for (const auto& [folder, refusal] : barren.refusals) {
+        const std::string& first = refusals.try_emplace(folder, refusal).first->second;
+        if (++depths[folder] > kMostLevelsDown) throw Error(first);
+      }
+    }
+  }
 }
 
 }  // namespace gpurec::files

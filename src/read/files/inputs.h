@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "base/error.h"
@@ -9,9 +10,13 @@
 
 namespace gpurec::files {
 
+// How many levels beneath each folder its traces are.
+using Depths = std::map<std::string, size_t>;
+
 // What has been made of the files that are not ours.
 struct Imports {
   std::vector<std::string> paths;  // As they were asked for.
+  Depths depths;
   std::vector<imports::Imported> traces;
   std::vector<std::string> notes;
 };

@@ -10,6 +10,7 @@ import pytest
 from foreign import (
     KERNELS_CSV,
     KINETO,
+    ROCPD_SCHEMAS,
     SAMPLES,
     database,
     events,
@@ -183,11 +184,13 @@ def test_nsys_keeps_processes_and_their_devices_apart(session):
     ]
 
 
-@pytest.mark.parametrize("form", ["json", "sorted json", "csv", "rocpd"])
+@pytest.mark.parametrize(
+    "form", ["json", "sorted json", "csv", "rocpd 3", "rocpd 4.0", "rocpd 4.1"]
+)
 def test_rocprofv3_tells_the_same_in_each_format(session, form):
     results = json.loads((SAMPLES / "rocprofv3.json").read_text())
-    if form == "rocpd":
-        trace = database(session, "rocpd.sql")
+    if form.startswith("rocpd"):
+        trace = database(session, "rocpd.sql", ROCPD_SCHEMAS[form.split()[1]])
     elif form == "csv":
         trace = Trace(session, *SAMPLES.glob("70_*.csv"))
     else:
@@ -207,7 +210,10 @@ def test_rocprofv3_tells_the_same_in_each_format(session, form):
     assert trace.rows("SELECT ordinal, name, multiprocessors FROM devices") == [
         (0, "Test GPU", 304)
     ]
-    assert trace.rows("SELECT op, bytes FROM scratch") == [("alloc", 2048)]
+    assert trace.rows("SELECT op, bytes, use_once, device_id FROM scratch") == [
+        ("alloc", 2048, 1, 1),
+        ("free", 2048, 1, 1),
+    ]
     assert trace.rows("SELECT pid, name FROM processes, marks") == [(70, "done")]
     assert notes(trace) == ""
 

@@ -262,9 +262,7 @@ def test_a_database_that_lacks_something_says_so(session, change, ops, note):
 
 
 def test_databases_that_cannot_be_read(session):
-    assert "rocpd convert" in refusal(
-        database(session, "rocpd.sql", "CREATE TABLE rocpd_timestamp_ab (id)", "new")
-    )
+    database(session, "rocpd.sql", name="new")
     assert "more than 1 MiB" in refusal(
         database(session, "nsys.sql", "UPDATE StringIds SET value = zeroblob(2e6)", "long")
     )

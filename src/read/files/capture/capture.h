@@ -104,6 +104,7 @@ class Capture {
   std::optional<int64_t> unix_ns_at_zero;
   bool calls_imply_kernels = false;        // Its profiler cannot record launches alone.
   bool lists_lost_work = false;            // As our export does, which does not show captures.
+  bool work_is_as_called = false;          // Its grids are only the arguments of HIP's calls.
   const Flaw* whole_graph_flaw = nullptr;  // Counted for each graph that is timed as a whole.
 
   Remarks remarks;

@@ -28,6 +28,14 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+// Of a grid that is given in work-items. The last block of an axis need not be full.
+constexpr std::array<uint32_t, 3> BlocksOf(std::array<uint32_t, 3> grid,
+                                           const std::array<uint32_t, 3>& block) {
+  for (size_t axis = 0; axis < grid.size(); ++axis)
+    grid[axis] = grid[axis] > 0 && block[axis] > 0 ? ((grid[axis] - 1) / block[axis]) + 1 : 0;
+  return grid;
+}
+
 // What many calls of one collective have in common.
 struct CommShape {
   uint64_t group = 0;  // 0 if unknown, as is the size.

@@ -35,6 +35,7 @@ struct Record {
   Stamp end = kNever;
 
   // What joins records: a call to its operations, or the two ends of a zone or an allocation.
+  // Scratch has its flags here.
   uint64_t link = 0;
 
   // Bytes; a counter's bits; how many operations a call launched; or what ForwardStacks packs.

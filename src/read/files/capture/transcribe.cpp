@@ -9,6 +9,7 @@
 #include "read/files/capture/collectives.h"
 #include "read/files/capture/forward_stacks.h"
 #include "read/files/capture/join/join.h"
+#include "read/files/capture/join/scratch_blocks.h"
 #include "read/files/capture/process_writer.h"
 #include "read/files/capture/scopes.h"
 
@@ -56,6 +57,7 @@ class Transcriber {
     uint64_t waiting = 0;  // Records that are in no chunk yet.
     Stamp last = 0;
     ForwardStacks forward_stacks;
+    ScratchBlocks scratch;
     ThreadId main_thread{};
     bool unflushed = false;
 
@@ -99,6 +101,7 @@ class Transcriber {
   void WriteZone(const Record& record, Thread& thread);
   void WriteCall(const Record& record, Thread& thread);
   void WriteOp(const Record& record, Process& process);
+  void WriteScratch(const Record& record, Process& process);
 
   event::Origin OriginOn(Thread& thread);
 
@@ -205,14 +208,7 @@ void Transcriber::Write(const Record& record, Thread& thread) {
     case Kind::kAllocFailure:
       writer.Add(event::AllocFailure{time, record.amount, writer.Use(pool), OriginOn(thread)});
       break;
-    case Kind::kScratch:
-      writer.Add(event::Scratch{.start = time,
-                                .end = record.end != kNever ? timebase_(record.end) : time,
-                                .bytes = record.amount,
-                                .device = writer.Use(event::DeviceId{record.device}),
-                                .stream = record.stream,
-                                .op = static_cast<event::ScratchOp>(record.extra)});
-      break;
+    case Kind::kScratch: WriteScratch(record, *thread.process); break;
     case Kind::kSync:
     case Kind::kEnd: break;  // Join has used them up.
   }
@@ -294,6 +290,18 @@ void Transcriber::WriteOp(const Record& record, Process& process) {
   writer.Add(event::Kernel{op, record.amount, shape.grid[0], shape.grid[1], shape.grid[2],
                            shape.block[0], shape.block[1], shape.block[2], shape.registers,
                            shape.shared_bytes, shape.local_bytes});
+}
+
+void Transcriber::WriteScratch(const Record& record, Process& process) {
+  event::Scratch scratch{.start = timebase_(now_),
+                         .end = timebase_(record.end != kNever ? record.end : now_),
+                         .bytes = record.amount,
+                         .device = process.writer.Use(event::DeviceId{record.device}),
+                         .stream = record.stream,
+                         .op = static_cast<event::ScratchOp>(record.extra),
+                         .flags = static_cast<uint8_t>(record.link)};
+  process.scratch.Complete(scratch);
+  process.writer.Add(scratch);
 }
 
 bool Transcriber::RunsBackward(const Thread& thread) const {

@@ -66,6 +66,18 @@ bool IsWork(Category category) {
   return category >= Category::kKernel && category <= Category::kGraph;
 }
 
+event::Api ApiOfCall(std::string_view name) {
+  if (name.starts_with("cu")) return event::Api::kCuda;
+  if (name.starts_with("hip") || name.starts_with("hsa_")) return event::Api::kHsa;
+  return name.starts_with("clEnqueue") ? event::Api::kOpenCl : event::Api::kUnknown;
+}
+
+// For a file with no calls.
+event::Api ApiOfGpu(std::string_view name) {
+  if (name.starts_with("NVIDIA ") || name.starts_with("Tesla ")) return event::Api::kCuda;
+  return name.starts_with("AMD ") ? event::Api::kHsa : event::Api::kUnknown;
+}
+
 // An array that does not start like a trace is given up on after this many elements.
 constexpr int kMaxStrangers = 16;
 
@@ -109,6 +121,7 @@ void ChromeReader::ReadMember(std::string_view key) {
     capture_.host = json_.Text();
   } else {
     kineto_ |= key == "schemaVersion";
+    if (key == "rocprofiler-sdk_version") rocm_devices_.ExpectCopiesOnCpus();
     json_.Skip();
   }
   if (kineto_ && capture_.format == "chrome") capture_.format = "kineto";
@@ -122,6 +135,15 @@ bool ChromeReader::ReadEvents() {
     if (capture_.format.empty() && event_.is.phase >= 'A') capture_.format = "chrome";
     TakeEvent();
   });
+}
+
+void ChromeReader::Finish() {
+  // Our own export lists lost work, and has one number for a device and its grids in blocks.
+  if (kineto_ && capture_.api == event::Api::kHsa && !capture_.lists_lost_work) {
+    capture_.work_is_as_called = true;
+    rocm_devices_.Match();
+  }
+  tracks_.Finish();
 }
 
 void ChromeReader::ReadDevice() {
@@ -148,7 +170,11 @@ void ChromeReader::ReadDevice() {
     }
   });
   device.ordinal = Narrow(ordinal ? ordinal : id);
-  if (id) capture_.DescribeDevice(*id, device);
+  if (!id) return;
+  capture_.DescribeDevice(*id, device);
+  rocm_devices_.AddListed(*id, device);
+  if (capture_.api == event::Api::kUnknown)
+    capture_.api = ApiOfGpu(capture_.dictionary[device.name]);
 }
 
 void ChromeReader::TakeEvent() {
@@ -213,16 +239,7 @@ void ChromeReader::TakeSpan() {
       record.kind = Kind::kGpuZone;
       NameZone(capture_, record, event_.name);
       break;
-    case Category::kCall:
-      if (event_.name.starts_with("cu")) capture_.api = event::Api::kCuda;
-      if (event_.name.starts_with("hip")) capture_.api = event::Api::kHsa;
-      capture_.calls_imply_kernels = true;
-      record.kind = Kind::kCall;
-      record.extra = Narrow(is.status);
-      if (record.extra != 0) record.outcome = event::Outcome::kFailed;
-      record.thread = Thread();
-      record.subject = Number(capture_.dictionary.Name(event_.name));
-      break;
+    case Category::kCall: TakeCall(record); return;
     case Category::kPython:
       record.kind = Kind::kFrame;
       record.thread = Thread();
@@ -248,6 +265,20 @@ void ChromeReader::TakeSpan() {
   capture_.Add(record);
 }
 
+void ChromeReader::TakeCall(Record call) {
+  if (const event::Api api = ApiOfCall(event_.name); api != event::Api::kUnknown)
+    capture_.api = api;
+  capture_.calls_imply_kernels = true;
+  call.kind = Kind::kCall;
+  call.extra = Narrow(event_.is.status);
+  if (call.extra != 0) call.outcome = event::Outcome::kFailed;
+  call.thread = Thread();
+  call.subject = Number(capture_.dictionary.Name(event_.name));
+  call.source = event_.is.source;
+  call.destination = event_.is.destination;
+  capture_.Add(call);
+}
+
 void ChromeReader::TakeOp(Record op, OpKind kind) {
   const ChromeEvent::Numbers& is = event_.is;
   op = OnStream(op);
@@ -259,11 +290,13 @@ void ChromeReader::TakeOp(Record op, OpKind kind) {
   if (kind == OpKind::kKernel)
     shape.collective = event_.collective.NumberIn(capture_.dictionary, event_.name);
   op.extra = capture_.dictionary.ShapeNumber(shape);
-  op.device = capture_.FindDevice(is.device.value_or(is.pid.key));
+  const int64_t device = is.device.value_or(is.pid.key);
+  op.device = capture_.FindDevice(device);
   if (kind != OpKind::kKernel) op.amount = Unsigned(is.bytes);
   if (kind == OpKind::kCopy) DescribeCopy(capture_.dictionary, op);
   if (is.source != event::Memory::kUnknown) op.source = is.source;
   if (is.destination != event::Memory::kUnknown) op.destination = is.destination;
+  rocm_devices_.AddWork(device, op);
   capture_.Add(op);
 }
 

@@ -3,6 +3,7 @@
 #include "read/files/capture/capture.h"
 #include "read/files/chrome/chrome_event.h"
 #include "read/files/chrome/gpu_tracks.h"
+#include "read/files/chrome/rocm_devices.h"
 
 namespace gpurec::imports {
 
@@ -20,12 +21,13 @@ class ChromeReader {
   bool ReadEvents();
 
   // After the last event, also of a file that is broken.
-  void Finish() { tracks_.Finish(); }
+  void Finish();
 
  private:
   void ReadDevice();
   void TakeEvent();
   void TakeSpan();
+  void TakeCall(Record call);
   void TakeOp(Record op, event::OpKind kind);
   void TakeHalf(Kind kind, bool begins);
   void TakeInstant();
@@ -41,6 +43,7 @@ class ChromeReader {
   Capture& capture_;
   ChromeEvent event_;
   GpuTracks tracks_{capture_};
+  RocmDevices rocm_devices_{capture_};
   bool kineto_ = false;
   std::pair<int64_t, int64_t> last_identity_;
   ThreadId last_thread_{};

@@ -38,7 +38,13 @@ void ReadWords(Json& json, std::vector<std::string>& words) {
   });
 }
 
-bool TellsOfLoss(std::string_view kind) { return kind == "loss" || kind == "gap"; }
+// A mark of our own export has a word here, and a call of HIP's the number of its hipMemcpyKind.
+void ReadKind(std::string_view kind, ChromeEvent::Numbers& is) {
+  using enum event::Memory;
+  is.tells_of_loss = kind == "loss" || kind == "gap";
+  if (kind == "1") std::tie(is.source, is.destination) = std::pair(kHost, kDevice);
+  if (kind == "2") std::tie(is.source, is.destination) = std::pair(kDevice, kHost);
+}
 
 // The value that model::ToString spells as `word`.
 template <class Enum>
@@ -126,7 +132,7 @@ void ChromeEvent::ReadArgument(Json& json, std::string_view key) {
   } else if (std::string* text = TextArgument(key)) {
     *text = json.Text();
   } else if (key == "kind") {
-    is.tells_of_loss = TellsOfLoss(json.Text());
+    ReadKind(json.Text(), is);
   } else if (key == "state") {
     is.state = FromWord(json.Text(), is.state);
   } else if (key == "source" || key == "destination") {

@@ -40,7 +40,12 @@ std::string MemberOf(std::string_view object, std::string_view member) {
   return value;
 }
 
-// Reads the tables of one recording, whose names all end with its id.
+// What the rows of all tables of events begin with. Those of a table's own start at kOwn.
+enum Column : uint8_t { kStart, kEnd, kEvent, kTrack, kPlace, kOwn = kPlace + 5 };
+
+// Reads the tables of one recording, whose names all end with its id. What a schema has is known by
+// its columns: 4 moves the thread, agent, queue and stream of an event to its track, and 4.0 also
+// moves its times to a table of their own.
 class Rocpd {
  public:
   Rocpd(Database& database, Capture& capture, std::string suffix, int64_t index)
@@ -54,6 +59,12 @@ class Rocpd {
   }
 
  private:
+  struct Event {
+    Record record;  // With its times, thread, link and stream.
+    std::optional<int64_t> agent;
+    std::optional<int64_t> queue;
+  };
+
   void ReadMachine();
   void ReadRegions();
   void ReadKernels();
@@ -64,10 +75,28 @@ class Rocpd {
   // For the id of a process or an agent, which each recording counts anew.
   int64_t Key(std::optional<int64_t> id) const { return (index_ << 32) | Narrow(id); }
 
-  ThreadId Thread(std::optional<int64_t> process, std::optional<int64_t> thread);
+  // 0 for none. Agent 0 is a CPU, so NULL must not be taken for it.
+  uint16_t DeviceOf(std::optional<int64_t> agent) {
+    return agent ? capture_.FindDevice(Key(agent)) : 0;
+  }
 
-  // From the first five columns, which all tables of events share.
-  Record Begin(const Row& row);
+  // Calls `take` with each Event and its row, which has the `own` columns from kOwn on.
+  void ScanEvents(std::string_view name, auto take, auto... own) {
+    const std::string table = Table(name);
+    std::string start = name == "sample" ? "timestamp" : "start";
+    std::string end = name == "sample" ? "timestamp" : "end";
+    const bool has_time_ids = database_.Has(table, start + "_id");
+    if (has_time_ids) {
+      start += "_id";
+      end += "_id";
+    }
+    database_.ScanEvents(table,
+                         {start, end, "event_id", "track_id", "pid", "tid", "agent_id", "queue_id",
+                          "stream_id", own...},
+                         [&](const Row& row) { take(EventOf(row, has_time_ids), row); });
+  }
+
+  Event EventOf(const Row& row, bool has_time_ids);
 
   Database& database_;
   Capture& capture_;
@@ -76,6 +105,9 @@ class Rocpd {
   StringTable strings_{database_, Table("string"), "string", capture_};
   Database::Index events_{database_, Table("event"), "id", {"stack_id", "category_id", "extdata"}};
   Database::Index threads_{database_, Table("info_thread"), "id", {"tid"}};
+  Database::Index times_{database_, Table("timestamp"), "id", {"value"}};
+  Database::Index tracks_{
+      database_, Table("track"), "id", {"pid", "tid", "agent_id", "queue_id", "stream_id"}};
 };
 
 void Rocpd::ReadMachine() {
@@ -98,97 +130,103 @@ void Rocpd::ReadMachine() {
 }
 
 void Rocpd::ReadRegions() {
-  const auto add = [this](const Record& region, std::optional<int64_t> event_id,
-                          std::optional<int64_t> name_id) {
-    const Row event = events_[event_id];
-    const std::string_view domain = capture_.dictionary[strings_.Name(event.Whole(1))];
-    const bool is_marker = domain.starts_with("MARKER");
-    if (!is_marker && !name_id) {
-      capture_.remarks.Count(kOtherRecords);
-      return;
-    }
-    const std::string message = is_marker ? MemberOf(event.Text(2), "message") : "";
-    AddRegion(capture_, region, domain, message.empty() ? strings_.Text(name_id) : message);
-  };
-  database_.ScanEvents(Table("region"), {"start", "end", "pid", "tid", "event_id", "name_id"},
-                       [&](const Row& row) { add(Begin(row), row.Whole(4), row.Whole(5)); });
-  Database::Index tracks(database_, Table("track"), "id", {"pid", "tid"});
-  database_.ScanEvents(Table("sample"), {"timestamp", "track_id", "event_id"}, [&](const Row& row) {
-    const Row track = tracks[row.Whole(1)];
-    add({.start = row.Time(0),
-         .end = row.Time(0),
-         .thread = Thread(track.Whole(0), track.Whole(1))},
-        row.Whole(2), std::nullopt);
-  });
+  StringTable categories = database_.Has(Table("info_category"))
+                               ? StringTable(database_, Table("info_category"), "name", capture_)
+                               : StringTable(database_, Table("string"), "string", capture_);
+  for (const bool are_samples : {false, true}) {
+    const auto add = [&](Event region, const Row& row) {
+      const Row event = events_[row.Whole(kEvent)];
+      std::string_view domain = capture_.dictionary[categories.Name(event.Whole(1))];
+      const bool is_marker = domain.starts_with("MARKER") || domain == "marker_api";
+      if (!is_marker && are_samples) {
+        capture_.remarks.Count(kOtherRecords);
+        return;
+      }
+      // Of a range's text and the call that began it, either may be the name and the other the
+      // message. Schema 4 has one category for all of ROCTx, in which only ranges have a message.
+      const std::string message = is_marker ? MemberOf(event.Text(2), "message") : "";
+      if (domain == "marker_api" && !message.empty()) domain = kRanges;
+      const std::string_view name = strings_.Text(row.Whole(kOwn));
+      const bool names_the_call = name.empty() || name.starts_with("roctx");
+      AddRegion(capture_, region.record, domain,
+                names_the_call && !message.empty() ? message : name);
+    };
+    ScanEvents(are_samples ? "sample" : "region", add, "name_id");
+  }
 }
 
 void Rocpd::ReadKernels() {
   Database::Index symbols(database_, Table("info_kernel_symbol"), "id",
                           {"kernel_name", "display_name", "arch_vgpr_count"});
-  database_.ScanEvents(
-      Table("kernel_dispatch"),
-      {"start", "end", "pid", "tid", "event_id", "stream_id", "agent_id", "kernel_id",
-       "grid_size_x", "grid_size_y", "grid_size_z", "workgroup_size_x", "workgroup_size_y",
-       "workgroup_size_z", "group_segment_size", "private_segment_size"},
-      [&](const Row& row) {
-        const auto size = [&](int column) { return Narrow(row.Whole(column)); };
-        const Row symbol = symbols[row.Whole(7)];
-        const std::string_view name = KernelName(symbol.Text(symbol.Text(0).empty() ? 1 : 0));
-        if (name.empty()) capture_.remarks.Count(kNameMissing);
-        Record kernel = Begin(row);
-        kernel.kind = Kind::kOp;
-        kernel.op = event::OpKind::kKernel;
-        kernel.stream = event::StreamId{size(5)};
-        kernel.device = capture_.FindDevice(Key(row.Whole(6)));
-        kernel.subject = Number(capture_.dictionary.Name(name));
-        kernel.extra =
-            capture_.dictionary.ShapeNumber(ShapeOf({.work_items = {size(8), size(9), size(10)},
-                                                     .workgroup = {size(11), size(12), size(13)},
-                                                     .lds_bytes = row.Whole(14),
-                                                     .scratch_bytes = row.Whole(15),
-                                                     .registers = Narrow(symbol.Whole(2))}));
-        capture_.Add(kernel);
-      });
+  const auto add = [&](Event event, const Row& row) {
+    const auto size = [&](int column) { return Narrow(row.Whole(kOwn + column)); };
+    const Row symbol = symbols[row.Whole(kOwn)];
+    const std::string_view name = KernelName(symbol.Text(symbol.Text(0).empty() ? 1 : 0));
+    if (name.empty()) capture_.remarks.Count(kNameMissing);
+    Shape shape = ShapeOf({.work_items = {size(1), size(2), size(3)},
+                           .workgroup = {size(4), size(5), size(6)},
+                           .lds_bytes = row.Whole(kOwn + 7),
+                           .scratch_bytes = row.Whole(kOwn + 8),
+                           .registers = Narrow(symbol.Whole(2))});
+    shape.graph = size(9);
+    Record& kernel = event.record;
+    kernel.kind = Kind::kOp;
+    kernel.op = event::OpKind::kKernel;
+    kernel.device = DeviceOf(event.agent);
+    kernel.subject = Number(capture_.dictionary.Name(name));
+    kernel.extra = capture_.dictionary.ShapeNumber(shape);
+    capture_.Add(kernel);
+  };
+  ScanEvents("kernel_dispatch", add, "kernel_id", "grid_size_x", "grid_size_y", "grid_size_z",
+             "workgroup_size_x", "workgroup_size_y", "workgroup_size_z", "group_segment_size",
+             "private_segment_size", "graph_exec_id");
 }
 
 void Rocpd::ReadMemory() {
-  database_.ScanEvents(Table("memory_copy"),
-                       {"start", "end", "pid", "tid", "event_id", "stream_id", "size", "name_id",
-                        "src_agent_id", "dst_agent_id"},
-                       [&](const Row& row) {
-                         Record copy = Begin(row);
-                         copy.stream = event::StreamId{Narrow(row.Whole(5))};
-                         copy.amount = Unsigned(row.Whole(6));
-                         AddCopy(capture_, copy, strings_.Text(row.Whole(7)), Key(row.Whole(8)),
-                                 Key(row.Whole(9)));
-                       });
-  database_.ScanEvents(
-      Table("memory_allocate"),
-      {"start", "end", "pid", "tid", "event_id", "queue_id", "size", "level", "type", "agent_id"},
-      [&](const Row& row) {
-        if (row.Text(7) != "SCRATCH") {
-          capture_.remarks.Count(kOtherRecords);
-          return;
-        }
-        Record scratch = Begin(row);
-        scratch.stream = event::StreamId{Narrow(row.Whole(5))};
-        scratch.amount = Unsigned(row.Whole(6));
-        scratch.device = capture_.FindDevice(Key(row.Whole(9)));
-        AddScratch(capture_, scratch, row.Text(8));
-      });
+  const auto add_copy = [this](Event copy, const Row& row) {
+    copy.record.amount = Unsigned(row.Whole(kOwn));
+    copy.record.extra = capture_.dictionary.ShapeNumber({.graph = Narrow(row.Whole(kOwn + 4))});
+    const auto key = [&](int column) {
+      const std::optional<int64_t> agent = row.Whole(kOwn + column);
+      return agent ? std::optional(Key(agent)) : std::nullopt;
+    };
+    AddCopy(capture_, copy.record, strings_.Text(row.Whole(kOwn + 1)), key(2), key(3));
+  };
+  ScanEvents("memory_copy", add_copy, "size", "name_id", "src_agent_id", "dst_agent_id",
+             "graph_exec_id");
+
+  const auto add_scratch = [this](Event scratch, const Row& row) {
+    if (row.Text(kOwn + 1) != "SCRATCH") {
+      capture_.remarks.Count(kOtherRecords);
+      return;
+    }
+    scratch.record.stream = event::StreamId{Narrow(scratch.queue)};
+    scratch.record.amount = Unsigned(row.Whole(kOwn));
+    scratch.record.device = DeviceOf(scratch.agent);
+    AddScratch(capture_, scratch.record, row.Text(kOwn + 2),
+               ParseWhole(MemberOf(row.Text(kOwn + 3), "flags")));
+  };
+  ScanEvents("memory_allocate", add_scratch, "size", "level", "type", "extdata");
 }
 
-ThreadId Rocpd::Thread(std::optional<int64_t> process, std::optional<int64_t> thread) {
-  return capture_.FindThread(capture_.FindProcess(Key(process)),
-                             threads_[thread].Whole(0).value_or(thread.value_or(0)));
-}
-
-Record Rocpd::Begin(const Row& row) {
-  const ThreadId thread = Thread(row.Whole(2), row.Whole(3));
-  return {.start = row.Time(0),
-          .end = row.Time(1),
-          .link = ScopedLink(capture_[thread].process, events_[row.Whole(4)].Whole(0)),
-          .thread = thread};
+Rocpd::Event Rocpd::EventOf(const Row& row, bool has_time_ids) {
+  const auto time = [&](int column) {
+    return has_time_ids ? times_[row.Whole(column)].Time(0) : row.Time(column);
+  };
+  const Row track = tracks_[row.Whole(kTrack)];
+  const auto place = [&](int index) {
+    const std::optional<int64_t> own = row.Whole(kPlace + index);
+    return own ? own : track.Whole(index);
+  };
+  const ProcessId process = capture_.FindProcess(Key(place(0)));
+  const int64_t tid = threads_[place(1)].Whole(0).value_or(place(1).value_or(0));
+  return {.record = {.start = time(kStart),
+                     .end = time(kEnd),
+                     .link = ScopedLink(process, events_[row.Whole(kEvent)].Whole(0)),
+                     .thread = capture_.FindThread(process, tid),
+                     .stream = event::StreamId{Narrow(place(4))}},
+          .agent = place(2),
+          .queue = place(3)};
 }
 
 }  // namespace
@@ -198,13 +236,7 @@ bool ReadRocpd(Database& database, Capture& capture) {
   for (const std::string& table : database.TablesStartingWith(kProcesses)) {
     capture.format = "rocpd";
     capture.api = event::Api::kHsa;
-    const std::string suffix = table.substr(kProcesses.size());
-    if (database.Has("rocpd_timestamp" + suffix)) {
-      throw Error(
-          "it has rocpd's schema 4, and this build reads 3; run: rocpd convert -i FILE "
-          "--output-format csv");
-    }
-    Rocpd(database, capture, suffix, index++).Read();
+    Rocpd(database, capture, table.substr(kProcesses.size()), index++).Read();
   }
   return index > 0;
 }

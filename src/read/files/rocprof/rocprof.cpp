@@ -6,16 +6,11 @@
 namespace gpurec::imports {
 
 Shape ShapeOf(const Dispatch& dispatch) {
-  Shape shape{.block = dispatch.workgroup,
-              .registers = dispatch.registers,
-              .shared_bytes = event::ToMaybe(dispatch.lds_bytes),
-              .local_bytes = event::ToMaybe(dispatch.scratch_bytes)};
-  for (size_t axis = 0; axis < shape.grid.size(); ++axis) {
-    const uint32_t items = dispatch.work_items[axis];
-    if (items > 0 && shape.block[axis] > 0)
-      shape.grid[axis] = ((items - 1) / shape.block[axis]) + 1;
-  }
-  return shape;
+  return {.grid = BlocksOf(dispatch.work_items, dispatch.workgroup),
+          .block = dispatch.workgroup,
+          .registers = dispatch.registers,
+          .shared_bytes = event::ToMaybe(dispatch.lds_bytes),
+          .local_bytes = event::ToMaybe(dispatch.scratch_bytes)};
 }
 
 std::string_view KernelName(std::string_view symbol) {
@@ -26,7 +21,7 @@ std::string_view KernelName(std::string_view symbol) {
 }
 
 void AddRegion(Capture& capture, Record region, std::string_view domain, std::string_view name) {
-  if (domain.starts_with("MARKER_CORE")) {
+  if (domain.starts_with(kRanges)) {
     region.kind = region.start == region.end ? Kind::kMark : Kind::kZone;
     NameZone(capture, region, name);
   } else {
@@ -36,22 +31,25 @@ void AddRegion(Capture& capture, Record region, std::string_view domain, std::st
   capture.Add(region);
 }
 
-void AddCopy(Capture& capture, Record copy, std::string_view direction, int64_t source,
-             int64_t destination) {
+void AddCopy(Capture& capture, Record copy, std::string_view direction,
+             std::optional<int64_t> source, std::optional<int64_t> destination) {
   copy.kind = Kind::kOp;
   copy.op = event::OpKind::kCopy;
   copy.subject = Number(capture.dictionary.Name(direction));
   ReadDirection(direction, copy);
-  if (copy.source != event::Memory::kHost || copy.destination != event::Memory::kHost) {
-    copy.device =
-        capture.FindDevice(copy.destination == event::Memory::kHost ? source : destination);
-  }
+  const bool to_host = copy.destination == event::Memory::kHost;
+  const std::optional<int64_t> gpu = to_host ? source : destination;
+  if (gpu && !(to_host && copy.source == event::Memory::kHost))
+    copy.device = capture.FindDevice(*gpu);
   capture.Add(copy);
 }
 
-void AddScratch(Capture& capture, Record scratch, std::string_view operation) {
+void AddScratch(Capture& capture, Record scratch, std::string_view operation,
+                std::optional<int64_t> flags) {
   using event::ScratchOp;
   scratch.kind = Kind::kScratch;
+  // ROCm numbers these two as we do.
+  scratch.link = Unsigned(flags) & (event::Scratch::kUseOnce | event::Scratch::kAlternate);
   if (operation.ends_with("ALLOC")) scratch.extra = Number(ScratchOp::kAlloc);
   if (operation.ends_with("FREE")) scratch.extra = Number(ScratchOp::kFree);
   if (operation.ends_with("RECLAIM")) scratch.extra = Number(ScratchOp::kReclaim);

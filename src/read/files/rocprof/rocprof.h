@@ -21,12 +21,16 @@ Shape ShapeOf(const Dispatch& dispatch);
 // A symbol without the ".kd" that marks a kernel's descriptor.
 std::string_view KernelName(std::string_view symbol);
 
+// How the domains of ROCTx's ranges and marks begin.
+constexpr std::string_view kRanges = "MARKER_CORE";
+
 // These finish a record that has its times, thread and link, and add it. A region is a call, or in
 // a marker's domain a zone or a mark. `source` and `destination` are keys of devices.
 void AddRegion(Capture& capture, Record region, std::string_view domain, std::string_view name);
-void AddCopy(Capture& capture, Record copy, std::string_view direction, int64_t source,
-             int64_t destination);
-void AddScratch(Capture& capture, Record scratch, std::string_view operation);
+void AddCopy(Capture& capture, Record copy, std::string_view direction,
+             std::optional<int64_t> source, std::optional<int64_t> destination);
+void AddScratch(Capture& capture, Record scratch, std::string_view operation,
+                std::optional<int64_t> flags);
 
 constexpr Flaw kOtherRecords{
     Harm::kLeftOut, "allocations, counters and samples are not read from rocprofv3's files"};

@@ -186,7 +186,7 @@ void Sheet::TakeScratch() {
   Record scratch = Begin();
   scratch.device = capture_.FindDevice(Agent("agent_id"));
   scratch.amount = Unsigned(Whole("allocation_size"));
-  AddScratch(capture_, scratch, Text("operation"));
+  AddScratch(capture_, scratch, Text("operation"), Whole("alloc_flags"));
 }
 
 std::string_view Sheet::Text(std::string_view column) const {

@@ -71,8 +71,8 @@ class Results {
   std::unordered_map<uint64_t, std::string> messages_;  // By link.
   size_t text_bytes_ = 0;
 
-  // A copy's key holds its two agents. A kernel's `subject` is its symbol; any other's is its
-  // operation, and `extra` its domain.
+  // A copy's key holds its two agents, and scratch's its flags and its agent. A kernel's `subject`
+  // is its symbol; any other's is its operation, and `extra` its domain.
   Sorter waiting_;
 };
 
@@ -248,6 +248,8 @@ void Results::ReadField(std::string_view key, Fields& fields) {
     record.subject = Narrow(json_.Whole());
   } else if (key == "src_agent_id") {
     fields.agents.major = WholeAt("handle").value_or(0);
+  } else if (key == "flags" && record.kind == Kind::kScratch) {
+    fields.agents.major = json_.Whole().value_or(0);
   } else if (key == "dst_agent_id" || key == "agent_id") {
     fields.agents.minor = WholeAt("handle").value_or(0);
   } else if (key == "bytes" || key == "allocation_size") {
@@ -314,7 +316,7 @@ void Results::Resolve(const Keyed::Key& key, Record record) {
     AddCopy(capture_, record, name, key.major, key.minor);
   } else if (record.kind == Kind::kScratch) {
     record.device = capture_.FindDevice(key.minor);
-    AddScratch(capture_, record, name);
+    AddScratch(capture_, record, name, key.major);
   } else {
     const auto message =
         domain.name.starts_with("MARKER") ? messages_.find(record.link) : messages_.end();

@@ -48,21 +48,15 @@ void ReadCalls(Database& database, StringTable& strings, Capture& capture) {
                       });
 }
 
-Shape ShapeOfLaunch(const Row& launch, std::string_view call) {
+Shape ShapeOfLaunch(const Row& launch) {
   const auto size = [&](int column) { return Narrow(launch.Whole(column)); };
-  const Dispatch dispatch{.work_items = {size(0), size(1), size(2)},
-                          .workgroup = {size(3), size(4), size(5)},
-                          .lds_bytes = launch.Whole(6)};
-  Shape shape = ShapeOf(dispatch);
-  const bool counts_blocks =
-      call != "hipExtModuleLaunchKernel" && call != "hipHccModuleLaunchKernel";
-  if (counts_blocks) shape.grid = dispatch.work_items;
-  return shape;
+  return {.grid = {size(0), size(1), size(2)},
+          .block = {size(3), size(4), size(5)},
+          .shared_bytes = event::ToMaybe(launch.Whole(6))};
 }
 
 void ReadOps(Database& database, StringTable& strings, Capture& capture) {
   Database::Index launches(database, "rocpd_api_ops", "op_id", {"api_id"});
-  Database::Index calls(database, "rocpd_api", "id", {"apiName_id"});
   Database::Index kernels(
       database, "rocpd_kernelapi", "api_ptr_id",
       {"gridX", "gridY", "gridZ", "workgroupX", "workgroupY", "workgroupZ", "groupSegmentSize"});
@@ -86,8 +80,7 @@ void ReadOps(Database& database, StringTable& strings, Capture& capture) {
           return;
         }
         if (op.op == OpKind::kKernel) {
-          const std::string_view call_name = capture.dictionary[strings.Name(calls[call].Whole(0))];
-          op.extra = capture.dictionary.ShapeNumber(ShapeOfLaunch(kernels[call], call_name));
+          op.extra = capture.dictionary.ShapeNumber(ShapeOfLaunch(kernels[call]));
         } else {
           op.amount = Unsigned(copies[call].Whole(0));
           ReadDirection(capture.dictionary[type], op);
@@ -103,6 +96,7 @@ bool ReadRpd(Database& database, Capture& capture) {
   capture.format = "rpd";
   capture.api = event::Api::kHsa;
   capture.calls_imply_kernels = true;
+  capture.work_is_as_called = true;
   StringTable strings(database, "rocpd_string", "string", capture);
   ReadCalls(database, strings, capture);
   ReadOps(database, strings, capture);

@@ -26,5 +26,6 @@ CREATE TABLE rocpd_kernel_dispatch_ab (pid, tid, agent_id, kernel_id, stream_id,
 INSERT INTO rocpd_kernel_dispatch_ab VALUES (1, 5, 1, 16, 3, 8819330200000301, 8819330200000402, 16, 256, 64, 1, 1, 1030, 2, 1, 5);
 CREATE TABLE rocpd_memory_copy_ab (pid, tid, start, end, name_id, dst_agent_id, src_agent_id, size, stream_id, event_id);
 INSERT INTO rocpd_memory_copy_ab VALUES (1, 5, 8819330200000551, 8819330200000654, 6, 0, 1, 4096, 3, 6);
-CREATE TABLE rocpd_memory_allocate_ab (pid, tid, agent_id, type, level, start, end, size, queue_id);
-INSERT INTO rocpd_memory_allocate_ab VALUES (1, 5, 1, 'ALLOC', 'SCRATCH', 8819330200000261, 8819330200000291, 2048, 1);
+CREATE TABLE rocpd_memory_allocate_ab (pid, tid, agent_id, type, level, start, end, size, queue_id, extdata);
+INSERT INTO rocpd_memory_allocate_ab VALUES (1, 5, 1, 'ALLOC', 'SCRATCH', 8819330200000261, 8819330200000291, 2048, 1, '{"flags": "1"}'),
+  (1, 5, NULL, 'FREE', 'SCRATCH', 8819330200000411, 8819330200000421, 0, 1, '{"flags": "1"}');

@@ -30,6 +30,25 @@ constexpr Flaw kOwnerInDoubt{
     "it merges processes that number their launches alike, and cannot tell whose some GPU "
     "operations are; read each rank's own file, as these are kept with no launch or origin"};
 
+void FitToCall(Dictionary& dictionary, const Record& call, Record& op) {
+  const std::string_view name = dictionary[event::NameId{call.subject}];
+  if (name == "hipExtModuleLaunchKernel" || name == "hipHccModuleLaunchKernel") {
+    Shape shape = dictionary.shape(op.extra);
+    shape.grid = BlocksOf(shape.grid, shape.block);
+    op.extra = dictionary.ShapeNumber(shape);
+  }
+  // HIP reaches pinned memory with a kernel, which it reports as a copy within the device.
+  const bool seems_inside = op.op == OpKind::kCopy && op.source == event::Memory::kDevice &&
+                            op.destination == event::Memory::kDevice;
+  if (seems_inside && call.source != call.destination) {
+    op.source = call.source;
+    op.destination = call.destination;
+    op.subject =
+        Number(dictionary.Name(op.source == event::Memory::kHost ? "Memcpy HtoD (Host -> Device)"
+                                                                 : "Memcpy DtoH (Device -> Host)"));
+  }
+}
+
 }  // namespace
 
 void Launches::Take(const Record& record) {
@@ -129,6 +148,7 @@ void Launches::AddOp(Record op, Record* call) {
       call->device = op.device;
       call->op = op.op;
     }
+    if (capture_.work_is_as_called) FitToCall(capture_.dictionary, *call, op);
     op.link = call->link;
     op.thread = call->thread;
     if (timed) longest_delay_ = std::max(longest_delay_, call->start - op.start);
