@@ -8,7 +8,6 @@
 #include "analysis/counters/lines.h"
 #include "analysis/order.h"
 #include "base/error.h"
-#include "base/text.h"
 
 namespace gpurec::analysis {
 namespace {
@@ -19,12 +18,6 @@ constexpr uint64_t kIrLevel = 1ULL << 56;
 constexpr uint64_t kEntryFirst = 1ULL << 58;
 
 constexpr uint64_t kWarpLanes = 32;
-
-// The name of a static function has its file in front.
-std::string Readable(std::string_view symbol) {
-  const size_t cut = symbol.find_last_of(":;");
-  return ValidUtf8(model::Demangle(symbol.substr(cut == std::string_view::npos ? 0 : cut + 1)));
-}
 
 template <class Row>
 void CountOwners(const std::vector<const Row*>& rows, Profile& profile) {
@@ -83,8 +76,8 @@ class SetMerger {
     for (const auto& [key, entry] : entries_) {
       // One translation unit may leave out an inline function that another uses.
       if (entry.tallies.empty() && emitted.contains(key.first)) continue;
-      CountedFunction& function = profile.functions.emplace_back(
-          CountedFunction{.symbol = key.first, .name = Readable(key.first), .hash = key.second});
+      CountedFunction& function = profile.functions.emplace_back(CountedFunction{
+          .symbol = key.first, .name = NameOfSymbol(key.first), .hash = key.second});
       for (const model::Tally& tally : entry.tallies) function.counters.push_back(tally.count);
       if (entry.mapping) {
         const model::Region& whole = entry.mapping->regions.front();
@@ -109,7 +102,8 @@ class SetMerger {
   std::set<std::string_view> decoded_;
 };
 
-Profile MergeSets(const std::vector<const model::CounterSet*>& sets, std::set<std::string>& notes) {
+Profile MergeSets(const std::vector<const model::CounterSet*>& sets, const SamplingCheck& check,
+                  std::set<std::string>& notes) {
   const model::CounterSet& first = *sets.front();
   Profile profile{.architecture = first.architecture,
                   .counting = (first.version & kIrLevel) != 0 ? Counting::kIr : Counting::kSource,
@@ -134,6 +128,10 @@ Profile MergeSets(const std::vector<const model::CounterSet*>& sets, std::set<st
   }
   reading([&] { merger.Finish(profile); });
   CountOwners(profile.sets, profile);
+  auto [sampling, note] =
+      check.Judge(profile.sets, profile.counting == Counting::kSource || profile.entry_first);
+  profile.sampling = sampling;
+  if (!note.empty()) notes.insert(std::move(note));
   return profile;
 }
 
@@ -312,6 +310,12 @@ std::vector<model::CounterRow> RowsOf(const Profile& profile) {
               line.stalls, rows);
     }
   }
+  for (model::CounterRow& row : rows) {
+    row.sampling = ToString(profile.sampling);
+    if (profile.sampling != Sampling::kCertain) continue;
+    row.threads.reset();
+    row.lane_use.reset();
+  }
   return rows;
 }
 
@@ -320,7 +324,7 @@ size_t CountedFile::LinesRun() const {
       std::ranges::count_if(lines, [](const CountedLine& line) { return line.count > 0; }));
 }
 
-Profiles MergeCounters(const model::Catalog& catalog) {
+Profiles MergeCounters(const model::Catalog& catalog, const SamplingCheck& check) {
   std::map<std::pair<std::string, uint64_t>, std::vector<const model::CounterSet*>> sets;
   for (const model::CounterSet& set : catalog.counter_sets) {
     const uint64_t variant = set.version & (kLoopEntries | kIrLevel | kEntryFirst);
@@ -329,7 +333,7 @@ Profiles MergeCounters(const model::Catalog& catalog) {
   std::vector<Profile> profiles;
   profiles.reserve(sets.size());
   std::set<std::string> notes;
-  for (const auto& [key, alike] : sets) profiles.push_back(MergeSets(alike, notes));
+  for (const auto& [key, alike] : sets) profiles.push_back(MergeSets(alike, check, notes));
   MergeEachArchitecture(catalog.instructions, MergeInstructions, profiles);
   MergeEachArchitecture(catalog.stalls, MergeStalls, profiles);
   std::erase_if(profiles, [](const Profile& profile) { return profile.functions.empty(); });

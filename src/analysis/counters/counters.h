@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/counters/sampling.h"
 #include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
@@ -75,6 +76,7 @@ struct Spot {
 struct Profile {
   std::string architecture;
   Counting counting{};
+  Sampling sampling{};       // With kCertain, the counts serve only to guide a compiler.
   bool entry_first = false;  // These two say where kIr has put its counters.
   bool loop_entries = false;
   size_t devices = 0;
@@ -90,13 +92,14 @@ struct Profile {
 
 struct Profiles {
   std::vector<Profile> profiles;
-  std::vector<std::string> notes;  // About sets that could not be read.
+  std::vector<std::string> notes;  // About sets that could not be read, or are samples.
 };
 
 // Code with less lane use than this is divergent. It is LLVM's limit too.
 constexpr double kUniformLaneUse = 0.9;
 
-Profiles MergeCounters(const model::Catalog& catalog);
+// `check` has had the trace's rows.
+Profiles MergeCounters(const model::Catalog& catalog, const SamplingCheck& check);
 
 // The table device_counters. It points into the profile.
 std::vector<model::CounterRow> RowsOf(const Profile& profile);

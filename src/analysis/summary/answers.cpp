@@ -18,6 +18,7 @@ Answerer::Answerer(SummaryOptions options, model::Consumer& rows, model::AnswerC
       if (idle_.size() == kAnswersInABatch) HandOnIdle();
     };
   }
+  if (answers.Wants(model::TableOf<model::CounterRow>().name)) sampling_.emplace();
   options.max_steps = wants_steps ? SIZE_MAX : 1;
   options.replays = false;
   if (wants_steps || options.on_idle) summarizer_.emplace(std::move(options));
@@ -25,6 +26,7 @@ Answerer::Answerer(SummaryOptions options, model::Consumer& rows, model::AnswerC
 
 void Answerer::OnRows(model::Batch batch) {
   rows_.OnRows(batch);
+  if (sampling_) sampling_->OnRows(batch);
   if (summarizer_) summarizer_->OnRows(batch);
 }
 
@@ -39,8 +41,8 @@ void Answerer::HandOnIdle() {
 }
 
 void Answerer::Finish(const model::Catalog& catalog) {
-  if (answers_.Wants(model::TableOf<model::CounterRow>().name)) {
-    for (const Profile& profile : MergeCounters(catalog).profiles)
+  if (sampling_) {
+    for (const Profile& profile : MergeCounters(catalog, *sampling_).profiles)
       answers_.OnCounters(RowsOf(profile));
   }
   if (!summarizer_) return;

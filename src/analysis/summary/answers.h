@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/counters/sampling.h"
 #include "analysis/summary/summary.h"
 #include "read/model/tables/tables.h"
 
@@ -25,6 +26,7 @@ class Answerer final : public model::Consumer {
 
   model::Consumer& rows_;
   model::AnswerConsumer& answers_;
+  std::optional<SamplingCheck> sampling_;  // Only for device_counters.
   std::optional<Summarizer> summarizer_;
   std::vector<model::IdlePart> idle_;
 };

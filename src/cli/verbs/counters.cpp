@@ -19,10 +19,6 @@ using analysis::Profile;
 
 constexpr std::array<std::string_view, 5> kFormats{"text", "source", "proftext", "lcov", "covmap"};
 
-struct NoRows final : model::Consumer {
-  void OnRows(model::Batch /*batch*/) override {}
-};
-
 // Clang's driver drops its own profile flags for NVPTX, and passes those of -Wp on unread.
 std::string CompilerFlags(const std::string& profile) {
   if (!profile.empty()) {
@@ -46,6 +42,8 @@ std::string Architectures(const std::vector<Profile>& profiles) {
   for (const Profile& profile : profiles) list += (list.empty() ? "" : ", ") + profile.architecture;
   return list;
 }
+
+bool IsASample(const Profile& profile) { return profile.sampling == analysis::Sampling::kCertain; }
 
 class Counters final : public Verb {
  public:
@@ -71,10 +69,10 @@ class Counters final : public Verb {
       Print(CompilerFlags(profile_) + "\n");
       return 0;
     }
-    NoRows no_rows;
-    model::Catalog catalog = input_.Read(no_rows);
+    analysis::SamplingCheck sampling;
+    model::Catalog catalog = input_.Read(sampling);
     Narrow(catalog);
-    auto [profiles, notes] = analysis::MergeCounters(catalog);
+    auto [profiles, notes] = analysis::MergeCounters(catalog, sampling);
     for (std::string& note : analysis::GatherNotes(catalog)) {
       if (note != model::kInstrumentedNote) notes.push_back(std::move(note));
     }
@@ -84,8 +82,9 @@ class Counters final : public Verb {
           "to lose fewer, call "
           "gpurec_counters_drain now and then");
     }
-    if (!json_ || profiles.empty()) std::ranges::for_each(notes, Say);
+    if (!json_ || std::ranges::all_of(profiles, IsASample)) std::ranges::for_each(notes, Say);
     Select(profiles);
+    RefuseSamples(profiles);
     Print(json_ ? report::CountersJson(profiles, notes, style_) : Render(profiles));
     return 0;
   }
@@ -139,6 +138,18 @@ class Counters final : public Verb {
     std::erase_if(profiles, [&](const Profile& one) { return one.architecture != architecture_; });
     if (profiles.empty())
       throw Error("the trace has no counts for " + architecture_ + ", only " + all);
+  }
+
+  // They cannot be scaled up: a launch of one block is counted whole, and a line that ran only in
+  // other blocks not at all. They are what LLVM expects for a guided build, though.
+  void RefuseSamples(std::vector<Profile>& profiles) const {
+    if (format_ == "proftext" || format_ == "covmap") return;
+    std::erase_if(profiles, IsASample);
+    if (!profiles.empty()) return;
+    throw Error(
+        "counts of only some blocks cannot say how often a line ran; rebuild with -mllvm "
+        "-offload-pgo-sampling=0, or take them as they are for a guided build, with --format "
+        "proftext");
   }
 
   std::string Render(const std::vector<Profile>& profiles) const {

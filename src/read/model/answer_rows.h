@@ -47,6 +47,7 @@ struct CounterRow {
   std::optional<uint64_t> warp_instructions;
   std::string_view stall;
   std::optional<uint64_t> samples;
+  std::string_view sampling;
 };
 
 }  // namespace gpurec::model

@@ -81,6 +81,7 @@ std::string CountersJson(std::span<const analysis::Profile> profiles,
     }
     rows.push_back({{"architecture", profile.architecture},
                     {"counting", ToString(profile.counting)},
+                    {"sampling", ToString(profile.sampling)},
                     {"devices", profile.devices},
                     {"processes", profile.processes},
                     {"functions", Functions(profile, style)},

@@ -108,6 +108,7 @@ std::string Heading(const Profile& profile) {
   std::string how = profile.counting == Counting::kInstructions ? "counted in machine code"
                                                                 : "counted by the compiler";
   if (profile.counting == Counting::kStalls) how = Counted(profile.samples, "sample") + " of warps";
+  if (profile.sampling != analysis::Sampling::kNone) how += ", perhaps in only one block in eight";
   return fmt::format("{}: {} on {} in {}, {}\n", Printable(profile.architecture),
                      Counted(profile.functions.size(), "function"),
                      Counted(profile.devices, "device"),

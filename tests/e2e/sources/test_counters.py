@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import gpurec
@@ -229,6 +230,44 @@ def test_counters_of_the_ir_are_exported_as_such(session):
     shown = tool(session, "llvm-profdata-22", "show", indexed(session))
     assert "Instrumentation level: IR" in shown and "Maximum function count: 1696" in shown
     assert "no coverage mapping" in session.trace.read("counters")
+
+
+SAMPLING_OFF = "-mllvm -offload-pgo-sampling=0"
+
+
+def play_llvm23(session, hsa, script):
+    """Each launch is of two blocks of 32 threads."""
+    steps = replace(hsa, program=KIT / "hsa_steps")
+    session.play(
+        steps, f"start load={FILES}/llvm23.co {script} sync", flags=["--counters", "compiler"]
+    )
+    return session.trace.rows("SELECT sampling, threads FROM device_counters")
+
+
+@host
+def test_counts_of_one_block_in_eight_are_refused_with_the_flag(session, hsa):
+    assert play_llvm23(session, hsa, "collatz collatz add=profile:0:64") == [("certain", None)]
+    for flags in ([], ["--json"], ["--format", "source"], ["--format", "lcov"]):
+        refused = session.gpurec("counters", session.path, *flags)
+        assert (refused.returncode, refused.stdout) == (1, "")
+        assert "collatz was launched with 128 threads, and 64 were counted" in refused.stderr
+        assert SAMPLING_OFF in refused.stderr
+    guide = session.gpurec("counters", session.path, "--format", "proftext")
+    assert guide.stdout == ":fe\ncollatz\n1\n1\n64\n\n" and SAMPLING_OFF in guide.stderr
+
+
+@host
+def test_counts_of_every_block_are_whole(session, hsa):
+    assert play_llvm23(session, hsa, "collatz collatz add=profile:0:128") == [("none", 128)]
+    assert report(session)["notes"] == [] and calls(profile(session)) == {"collatz": 128}
+
+
+@host
+def test_counts_that_no_launch_bears_out_are_marked(session):
+    amd(session, f"load {FILES}/llvm23.co gfx90a add profile 0 64")
+    (note,) = report(session)["notes"]
+    assert SAMPLING_OFF in note and report(session)["profiles"][0]["sampling"] == "possible"
+    assert "perhaps in only one block in eight" in session.gpurec("counters", session.path).stdout
 
 
 @host

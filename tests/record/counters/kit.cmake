@@ -44,6 +44,9 @@ endfunction()
 amd_object(gfx90a.co gfx90a -fprofile-instr-generate -fcoverage-mapping)
 amd_object(gfx942.co gfx942 -fprofile-instr-generate -fcoverage-mapping)
 amd_object(gfx90a-ir.co gfx90a -fprofile-generate -mllvm -disable-vp)
+counters_file(llvm23.co DEPENDS ${programs}/amd_llvm23.c
+  COMMAND ${GPUREC_CLANG} -x c -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 -c
+          ${programs}/amd_llvm23.c -o llvm23.o && ${GPUREC_LLD} -shared llvm23.o)
 
 if(NOT TARGET gpurec_llvm OR NOT TARGET stand_in_cuda)
   return()

@@ -49,7 +49,7 @@ model::CounterSet IfElse(model::Tally entry, model::Tally then) {
 Profiles Merge(const model::CounterSet& set) {
   model::Catalog catalog;
   catalog.counter_sets.push_back(set);
-  return MergeCounters(catalog);
+  return MergeCounters(catalog, SamplingCheck());
 }
 
 CountedLine Else(model::Tally entry, model::Tally then) {
@@ -65,6 +65,62 @@ TEST(CountedLines, LaneUseOfADifferenceIsGivenOnlyWhereItIsKnown) {
 
 TEST(CountedLines, ADrainInMidKernelMakesNoNegativeCount) {
   EXPECT_EQ(Else({10, 0}, {12, 0}).count, 0);
+}
+
+struct Launches {
+  uint64_t counted = 0;
+  std::vector<uint32_t> blocks;  // Of each launch, with 64 threads in each.
+  bool complete = true;
+  bool paused = false;
+  uint64_t version = 11;
+  const char* architecture = "gfx942";
+};
+
+Sampling SamplingOf(const Launches& run) {
+  model::Catalog catalog;
+  const model::Process& process =
+      catalog.processes.emplace_back(model::Process{.complete = run.complete});
+  model::CounterSet& set = catalog.counter_sets.emplace_back(IfElse({run.counted, 0}, {}));
+  set.process = &process;
+  set.version = run.version;
+  set.architecture = run.architecture;
+  SamplingCheck check;
+  for (const uint32_t blocks : run.blocks) {
+    std::array ops{model::GpuOp{
+        .name = catalog.names.Intern("f"), .process = &process, .kind = model::OpKind::kKernel}};
+    ops[0].shape.grid = {1, blocks, 1};
+    ops[0].shape.block = {16, 4, 1};
+    check.OnRows(model::Rows<model::GpuOp>(ops));
+  }
+  const std::array gaps{model::Gap{.process = &process}};
+  if (run.paused) check.OnRows(model::Rows<model::Gap>(gaps));
+  return MergeCounters(catalog, check).profiles.at(0).sampling;
+}
+
+TEST(Sampling, IsToldByTheThreadsThatWereLaunched) {
+  using enum Sampling;
+  EXPECT_EQ(SamplingOf({6464, {100, 1}}), kNone);
+  EXPECT_EQ(SamplingOf({896, {100, 1}}), kCertain);  // 13 blocks and 1.
+  EXPECT_EQ(SamplingOf({3200, {100}}), kCertain);    // -offload-pgo-sampling=1
+  EXPECT_EQ(SamplingOf({64, {2}}), kCertain);
+  EXPECT_EQ(SamplingOf({128, {1, 1}}), kNone);
+  EXPECT_EQ(SamplingOf({.counted = 6400, .blocks = {100}, .paused = true}), kNone);
+}
+
+TEST(Sampling, StaysInDoubtWhereTheLaunchesCannotTell) {
+  using enum Sampling;
+  constexpr uint64_t kOfTheIr = 11 | (1ULL << 56);
+  EXPECT_EQ(SamplingOf({832, {}}), kPossible);
+  EXPECT_EQ(SamplingOf({1000, {100}}), kPossible);
+  EXPECT_EQ(SamplingOf({.counted = 6400, .blocks = {100, 100}, .complete = false}), kPossible);
+  EXPECT_EQ(SamplingOf({.counted = 64, .blocks = {1}, .paused = true}), kPossible);
+  EXPECT_EQ(SamplingOf({.counted = 6400, .blocks = {100}, .version = kOfTheIr}), kPossible);
+}
+
+TEST(Sampling, IsNotSuspectedOfCompilersThatHaveNone) {
+  EXPECT_EQ(SamplingOf({.counted = 832, .blocks = {100}, .version = 10}), Sampling::kNone);
+  EXPECT_EQ(SamplingOf({.counted = 832, .blocks = {100}, .architecture = "sm_90"}),
+            Sampling::kNone);
 }
 
 TEST(CountedLines, AnUnknownMappingIsRefusedByName) {

@@ -55,6 +55,7 @@ const Table<CounterRow>& TableOf() {
       INTEGER("warp_instructions", r.warp_instructions),
       TEXT("stall", r.stall),
       INTEGER("samples", r.samples),
+      TEXT("sampling", r.sampling),
   }};
   return table;
 }
