@@ -2,76 +2,142 @@
 
 #include <array>
 
-#include "queue.h"
+#include "device.h"
 
 namespace {
 
-// x[blockIdx.x] *= 2
-constexpr const char* kPtx = R"(
+constexpr unsigned kBlockThreads = 256;
+
+constexpr uint32_t kSourceLine = __LINE__ + 1;
+constexpr const char* kSource = R"(
 .version 7.0
 .target sm_70
 .address_size 64
-.visible .entry twice(.param .u64 x) {
-  .reg .u32 block;
-  .reg .u64 address;
+.visible .entry layer(.param .u64 from, .param .u64 to, .param .u64 counters, .param .u32 count) {
+  .reg .u32 i, next, block, width, all;
+  .reg .u64 address, counts;
   .reg .f32 value;
-  ld.param.u64 address, [x];
+  .reg .pred negative;
   mov.u32 block, %ctaid.x;
-  mad.wide.u32 address, block, 4, address;
+  mov.u32 width, %ntid.x;
+  mov.u32 i, %tid.x;
+  mad.lo.u32 i, block, width, i;
+  ld.param.u32 all, [count];
+  add.u32 next, i, 1;
+  rem.u32 next, next, all;
+  ld.param.u64 address, [from];
+  mad.wide.u32 address, next, 4, address;
   ld.f32 value, [address];
+  ld.param.u64 counts, [counters];
+  setp.lt.f32 negative, value, 0.0;
+  @negative mov.f32 value, 0.0; @negative red.add.u32 [counts], 1;  // counted
   add.f32 value, value, value;
-  st.f32 [address], value;
+  ld.param.u64 address, [to];
+  mad.wide.u32 address, i, 4, address;
+  st.f32 [address], value; red.add.u32 [counts + 4], 1;  // counted
   ret;
 })";
 
 class CudaQueue final : public Queue {
  public:
-  explicit CudaQueue(size_t floats) {
+  CudaQueue(CUdeviceptr arena, CUfunction kernel) : arena_(arena), kernel_(kernel) {
+    Check(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
+    Check(cuEventCreate(&reached_, CU_EVENT_DISABLE_TIMING));
+  }
+
+  gpurec_device Adapter() override {
+    gpurec_device adapter;
+    if (gpurec_cuda_device(stream_, &adapter) != GPUREC_OK) {
+      throw std::runtime_error(gpurec_last_error());
+    }
+    return adapter;
+  }
+
+  void Write(Block to, const void* from) override {
+    Check(cuMemcpyHtoDAsync(arena_ + to.offset, from, to.bytes, stream_));
+  }
+
+  void Read(Block from, void* to) override {
+    Check(cuMemcpyDtoHAsync(to, arena_ + from.offset, from.bytes, stream_));
+  }
+
+  void Launch(const Dispatch& dispatch) override {
+    CUdeviceptr from = arena_ + dispatch.from.offset;
+    CUdeviceptr to = arena_ + dispatch.to.offset;
+    CUdeviceptr counters = arena_ + dispatch.counters.offset;
+    unsigned count = dispatch.to.bytes / unsigned{sizeof(float)};
+    std::array<void*, 4> arguments{&from, &to, &counters, &count};
+    Check(cuLaunchKernel(kernel_, count / kBlockThreads, 1, 1, kBlockThreads, 1, 1, 0, stream_,
+                         arguments.data(), nullptr));
+  }
+
+  void WaitFor(Queue& other) override {
+    Check(cuEventRecord(reached_, dynamic_cast<CudaQueue&>(other).stream_));
+    Check(cuStreamWaitEvent(stream_, reached_, 0));
+  }
+
+  void Finish() override { Check(cuStreamSynchronize(stream_)); }
+
+  void* Capture(const std::function<void()>& enqueue) override {
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    Check(cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    enqueue();
+    Check(cuStreamEndCapture(stream_, &graph));
+    // gpurec names its nodes by the graph's handles, so that is kept too.
+    Check(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    return executable;
+  }
+
+  void LaunchGraph(void* graph) override {
+    Check(cuGraphLaunch(static_cast<CUgraphExec>(graph), stream_));
+  }
+
+ private:
+  CUdeviceptr arena_;
+  CUfunction kernel_;
+  CUstream stream_ = nullptr;
+  CUevent reached_ = nullptr;
+};
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(size_t arena_bytes) {
     CUcontext context = nullptr;
     CUmodule module = nullptr;
     Check(cuInit(0));
     Check(cuDevicePrimaryCtxRetain(&context, 0));
     Check(cuCtxSetCurrent(context));
-    Check(cuModuleLoadData(&module, kPtx));
-    Check(cuModuleGetFunction(&kernel_, module, "twice"));
-    Check(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
-    Check(cuMemAlloc(&arena_, floats * sizeof(float)));
+    Check(cuModuleLoadData(&module, kSource));
+    Check(cuModuleGetFunction(&kernel_, module, "layer"));
+    Check(cuMemAlloc(&arena_, arena_bytes));
   }
 
-  gpurec_device TracingDevice() override {
-    gpurec_device device;
-    gpurec_cuda_device(stream_, &device);
-    return device;
+  Info Describe() const override {
+    std::array<char, 256> name{};
+    CUuuid uuid{};
+    Check(cuDeviceGetName(name.data(), name.size(), 0));
+    Check(cuDeviceGetUuid(&uuid, 0));
+    return {.name = name.data(),
+            .uuid = FormatUuid(&uuid),
+            .architecture = "PTX",
+            .has_graphs = true,
+            .source = kSource,
+            .file = __FILE__,
+            .line = kSourceLine};
   }
 
-  const char* Address() const override {
-    return reinterpret_cast<const char*>(arena_);  // NOLINT(performance-no-int-to-ptr)
-  }
-
-  void Write(size_t offset, std::span<const float> values) override {
-    Check(cuMemcpyHtoDAsync(At(offset), values.data(), values.size_bytes(), stream_));
-  }
-
-  void Double(size_t offset, size_t count) override {
-    CUdeviceptr first = At(offset);
-    std::array<void*, 1> arguments{&first};
-    Check(cuLaunchKernel(kernel_, static_cast<unsigned>(count), 1, 1, 1, 1, 1, 0, stream_,
-                         arguments.data(), nullptr));
-  }
-
-  void ReadAndWait(size_t offset, std::span<float> values) override {
-    Check(cuMemcpyDtoHAsync(values.data(), At(offset), values.size_bytes(), stream_));
-    Check(cuStreamSynchronize(stream_));
+  std::unique_ptr<Queue> OpenQueue() override {
+    return std::make_unique<CudaQueue>(arena_, kernel_);
   }
 
  private:
-  CUdeviceptr At(size_t offset) const { return arena_ + (offset * sizeof(float)); }
-
   CUfunction kernel_ = nullptr;
-  CUstream stream_ = nullptr;
   CUdeviceptr arena_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Queue> OpenQueue(size_t floats) { return std::make_unique<CudaQueue>(floats); }
+std::unique_ptr<Device> OpenDevice(size_t arena_bytes) {
+  return std::make_unique<CudaDevice>(arena_bytes);
+}

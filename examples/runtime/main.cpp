@@ -1,105 +1,72 @@
-// A very small GPU runtime with tracing built in: an arena of tensors, and command buffers.
-
-#include <gpurec/gpurec.hpp>
+// Serves twenty requests on the runtime, and prints the sum of the last reply.
+//
+//   --trace FILE   record a session, with no launcher
+//   --stall        sleep for 100 ms in the eleventh request
 
 #include <iostream>
-#include <vector>
+#include <numeric>
+#include <thread>
 
-#include "queue.h"
+#include "runtime.h"
 
 namespace {
 
-struct Tensor {
-  size_t offset;
-  size_t count;
-};
+constexpr size_t kFloats = size_t{1} << 14;
 
-class Runtime {
- public:
-  Runtime() {
-    gpurec_alloc(backing_, queue_->Address(), kArenaFloats * sizeof(float));
-    gpurec_events_enable(GPUREC_QUEUE_EVENTS, 1024);
+void StartSession(const char* path) {
+  auto options = gpurec::Sized<gpurec_session_options>();
+  options.path = path;
+  options.flags = GPUREC_SESSION_REPLACE | GPUREC_SESSION_POOL_LEVEL;
+  if (gpurec_session_start(&options) != GPUREC_OK) throw std::runtime_error(gpurec_last_error());
+}
+
+std::vector<float> Tokenize(bool stall) {
+  GPUREC_ZONE("tokenize");
+  if (stall) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  std::vector<float> tokens(kFloats, 1);
+  for (size_t index = 0; index < kFloats; index += 4) tokens[index] = -1;
+  return tokens;
+}
+
+double Serve(bool stall) {
+  Runtime runtime;
+  const Block state = runtime.arena().Reserve(kFloats * sizeof(float));
+  const CommandBuffer forward = runtime.Record("forward", state, /*layers=*/2);
+  std::vector<float> reply;
+  for (int request = 1; request <= 20; ++request) {
+    GPUREC_STEP("request");
+    const std::vector<float> tokens = Tokenize(stall && request == 11);
+    const Block input = runtime.Upload(tokens);
+    runtime.Run(input, state);
+    runtime.Replay(forward);
+    reply = runtime.Download(state);
+    runtime.arena().Release(input);
   }
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
-  ~Runtime() { gpurec_free(backing_, queue_->Address()); }
-
-  Tensor Upload(std::span<const float> values) {
-    const Tensor tensor{.offset = used_, .count = values.size()};
-    used_ += values.size();
-    GPUREC_RESERVE(tensors_, AddressOf(tensor), values.size_bytes());
-    GPUREC_STREAM_ZONE(commands_.get(), GPUREC_VERBOSITY_COARSE, "upload");
-    queue_->Write(tensor.offset, values);
-    Note(GPUREC_QUEUE_COPY, values.size_bytes());
-    return tensor;
-  }
-
-  // Only the latest tensor can be released.
-  void Release(Tensor tensor) {
-    GPUREC_RELEASE(tensors_, AddressOf(tensor));
-    used_ = tensor.offset;
-  }
-
-  // One command buffer.
-  void Execute(Tensor tensor, int layers) {
-    GPUREC_ZONE("execute");
-    {
-      GPUREC_STREAM_ZONE(commands_.get(), GPUREC_VERBOSITY_COARSE, "model");
-      for (int layer = 0; layer < layers; ++layer) {
-        const std::string name = "layer " + std::to_string(layer);
-        gpurec_site site =
-            GPUREC_SITE(name.c_str(), "forward", "model.txt", static_cast<uint32_t>(layer + 1));
-        const gpurec::StreamZone zone(commands_.get(), GPUREC_VERBOSITY_FINE, site);
-        queue_->Double(tensor.offset, tensor.count);
-        Note(GPUREC_QUEUE_DISPATCH, 0);
-      }
-    }
-    gpurec_list_submit(commands_.get());
-  }
-
-  std::vector<float> Download(Tensor tensor) {
-    GPUREC_ZONE("download");
-    std::vector<float> values(tensor.count);
-    queue_->ReadAndWait(tensor.offset, values);
-    gpurec_stream_collect(stream_.get(), GPUREC_WAIT);
-    gpurec_events_flush(GPUREC_QUEUE_EVENTS);
-    return values;
-  }
-
- private:
-  static constexpr size_t kArenaFloats = size_t{1} << 20;
-
-  const char* AddressOf(Tensor tensor) const {
-    return queue_->Address() + (tensor.offset * sizeof(float));
-  }
-
-  static void Note(gpurec_queue_op op, size_t bytes) {
-    gpurec_queue_event event{.size = sizeof(event), .op = op, .bytes = bytes};
-    gpurec_queue_event_record(&event);
-  }
-
-  std::unique_ptr<Queue> queue_ = OpenQueue(kArenaFloats);
-  gpurec::Stream stream_ = gpurec::MakeStream(queue_->TracingDevice(), "main queue");
-  gpurec::List commands_ = gpurec::MakeList(stream_);
-  gpurec_pool* backing_ = gpurec_pool_open("arena", GPUREC_LEVEL_BACKING);
-  gpurec_pool* tensors_ = gpurec_pool_open("tensors", GPUREC_LEVEL_POOL);
-  size_t used_ = 0;
-};
+  runtime.ReportCounters();
+  runtime.arena().Release(state);
+  return std::accumulate(reply.begin(), reply.end(), 0.0);
+}
 
 }  // namespace
 
-int main() try {
-  Runtime runtime;
-  const std::vector<float> ones(1 << 16, 1);
-  float last = 0;
-  for (int request = 0; request < 5; ++request) {
-    GPUREC_STEP("request");
-    const Tensor tensor = runtime.Upload(ones);
-    runtime.Execute(tensor, 3);
-    last = runtime.Download(tensor).back();
-    runtime.Release(tensor);
+int main(int argc, char** argv) try {
+  const char* trace = nullptr;
+  bool stall = false;
+  for (int at = 1; at < argc; ++at) {
+    const std::string word = argv[at];
+    if (word == "--stall") {
+      stall = true;
+    } else if (word == "--trace" && at + 1 < argc) {
+      trace = argv[++at];
+    } else {
+      throw std::runtime_error("its flags are --trace FILE and --stall");
+    }
   }
-  std::cout << last << '\n';
+  if (trace != nullptr) StartSession(trace);
+  std::cout << Serve(stall) << '\n';
+  if (trace != nullptr && gpurec_session_stop() != GPUREC_OK) {
+    throw std::runtime_error(gpurec_last_error());
+  }
 } catch (const std::exception& error) {
   std::cerr << "runtime: " << error.what() << '\n';
   return 1;

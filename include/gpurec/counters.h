@@ -35,4 +35,10 @@ GPUREC_API gpurec_status gpurec_counter_set_remove(gpurec_counter_set set);
  * GPUREC_NOT_READY if some could not be read or written; a note in the trace says why. */
 GPUREC_API gpurec_status gpurec_counters_drain(void);
 
+/* For counters in a layout of your own, which you read from the device yourself: says that
+ * `threads` more have passed a line of a kernel. `site` has its function, file and line. Report 0
+ * too, for a line that never ran. Counts merge only within one architecture. */
+GPUREC_API gpurec_status gpurec_count_line(gpurec_gpu gpu, const char* architecture,
+                                           const gpurec_site* site, uint64_t threads);
+
 #endif

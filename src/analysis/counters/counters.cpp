@@ -156,12 +156,13 @@ struct LineTotal {
 };
 
 void AddLine(const std::string& path, uint32_t line, const LineTotal& total, Profile& profile) {
+  const bool has_warps = profile.counting == Counting::kInstructions;
   Spot spot{.file = path,
             .function = TextOf(total.threads_by_build.begin()->first.second),
             .line = line,
             .last_line = line,
             .count = total.Count(),
-            .weight = total.warps};
+            .weight = has_warps ? total.warps : total.Count()};
   const uint64_t lanes = std::min(total.warps, UINT64_MAX / kWarpLanes) * kWarpLanes;
   const uint64_t active = std::min(total.threads, lanes);
   if (lanes > 0) spot.lane_use = static_cast<double>(active) / static_cast<double>(lanes);
@@ -169,21 +170,29 @@ void AddLine(const std::string& path, uint32_t line, const LineTotal& total, Pro
   if (profile.files.empty() || profile.files.back().path != path) profile.files.push_back({path});
   std::vector<CountedLine>& lines = profile.files.back().lines;
   const bool continues = !lines.empty() && lines.back().count == 0;
-  lines.push_back({line, spot.count, spot.lane_use, total.warps});
+  lines.push_back(
+      {line, spot.count, spot.lane_use, has_warps ? std::optional(total.warps) : std::nullopt});
   if (spot.count > 0) {
     profile.hottest.push_back(spot);
     spot.weight = lanes - active;
-    if (spot.lane_use < kUniformLaneUse) profile.divergent.push_back(spot);
-  } else if (continues && profile.never_ran.back().function == spot.function) {
+    if (spot.lane_use.value_or(1) < kUniformLaneUse) profile.divergent.push_back(spot);
+  } else if (continues && has_warps && profile.never_ran.back().function == spot.function) {
     profile.never_ran.back().last_line = line;
   } else {
     profile.never_ran.push_back(spot);
   }
 }
 
+Counting CountingOf(const model::Instruction& one) {
+  const bool whole = one.offset == UINT32_MAX;
+  return whole ? Counting::kRuntime : Counting::kInstructions;
+}
+
+Counting CountingOf(const model::Stall& /*one*/) { return Counting::kStalls; }
+
 Profile MergeInstructions(const std::vector<const model::Instruction*>& instructions) {
   Profile profile{.architecture = TextOf(instructions.front()->architecture),
-                  .counting = Counting::kInstructions};
+                  .counting = CountingOf(*instructions.front())};
   CountOwners(instructions, profile);
   std::map<std::pair<std::string_view, uint32_t>, LineTotal> totals;
   std::map<std::string, CountedFunction> functions;
@@ -197,6 +206,7 @@ Profile MergeInstructions(const std::vector<const model::Instruction*>& instruct
       function.line = one->line;
     }
     if (one->file == nullptr || one->line == 0) continue;
+    if (profile.counting == Counting::kRuntime) function.file = one->file->text;
     LineTotal& total = totals[{one->file->text, one->line}];
     Accumulate(total.threads_by_build[{one->code, one->function}][one->offset], one->threads);
     Accumulate(total.warps, one->warps);
@@ -264,9 +274,9 @@ template <class Row>
 void MergeEachArchitecture(const std::deque<Row>& rows,
                            Profile (*merge)(const std::vector<const Row*>&),
                            std::vector<Profile>& profiles) {
-  std::map<std::string, std::vector<const Row*>> alike;
-  for (const Row& row : rows) alike[TextOf(row.architecture)].push_back(&row);
-  for (const auto& [architecture, its] : alike) profiles.push_back(merge(its));
+  std::map<std::pair<std::string, Counting>, std::vector<const Row*>> alike;
+  for (const Row& row : rows) alike[{TextOf(row.architecture), CountingOf(row)}].push_back(&row);
+  for (const auto& [key, its] : alike) profiles.push_back(merge(its));
 }
 
 void AddRows(model::CounterRow row, const StallReasons& stalls,
@@ -283,7 +293,8 @@ void AddRows(model::CounterRow row, const StallReasons& stalls,
 }  // namespace
 
 std::string_view ToString(Counting counting) {
-  constexpr auto kNames = std::to_array<std::string_view>({"source", "ir", "sass", "stalls"});
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"source", "ir", "sass", "runtime", "stalls"});
   return kNames[static_cast<size_t>(counting)];
 }
 

@@ -15,6 +15,7 @@ enum class Counting : uint8_t {
   kSource,        // By the compiler's front end, which ties counters to lines.
   kIr,            // By its optimiser, which does not.
   kInstructions,  // By the vendor, in machine code.
+  kRuntime,       // By the program's own kernels, a line at a time.
   kStalls,        // Not counts, but samples of where warps wait.
 };
 

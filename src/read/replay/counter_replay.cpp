@@ -66,7 +66,8 @@ void CounterReplay::operator()(const event::CounterGain& gain) {
 void CounterReplay::operator()(const event::InstructionGain& gain) {
   LabelTimings();
   if (!IsWanted()) return;
-  Instruction*& row = instructions_[{gain.device, gain.code, gain.function, gain.offset}];
+  Instruction*& row =
+      instructions_[{gain.device, gain.code, gain.function, gain.offset, gain.file, gain.line}];
   if (row == nullptr) {
     row = &context_.builder().catalog().instructions.emplace_back(
         Instruction{.process = &context_.process(),

@@ -21,7 +21,8 @@ class CounterReplay {
   void operator()(const event::StallGain& gain);
 
  private:
-  using InstructionKey = std::tuple<event::DeviceId, uint64_t, event::NameId, uint32_t>;
+  using InstructionKey =
+      std::tuple<event::DeviceId, uint64_t, event::NameId, uint32_t, event::NameId, uint32_t>;
   using StallKey =
       std::tuple<event::DeviceId, event::NameId, event::NameId, uint32_t, event::NameId>;
 

@@ -183,3 +183,28 @@ gpurec_status gpurec_counters_drain(void) {
   if (Recording() == nullptr) return GPUREC_NOT_RECORDING;
   return Catching([] { return Counters::Get().drain.Run() ? GPUREC_OK : GPUREC_NOT_READY; });
 }
+
+gpurec_status gpurec_count_line(gpurec_gpu gpu, const char* architecture, const gpurec_site* site,
+                                uint64_t threads) {
+  if (Recording() == nullptr) return GPUREC_NOT_RECORDING;
+  return Catching([&] {
+    const gpurec_site place = Load(site);
+    const auto given = [](const char* text) { return text != nullptr && *text != '\0'; };
+    if (!given(architecture) || !given(place.function) || !given(place.file) || place.line == 0) {
+      return Fail(GPUREC_ERROR_ARGUMENT,
+                  "a count needs an architecture, and a site with a function, a file and a line");
+    }
+    RingOutput& output = Counters::Get().output;
+    const event::InstructionGain gain{.time = Now(),
+                                      .threads = threads,
+                                      .device = event::DeviceId{gpu},
+                                      .architecture = output.Intern(architecture),
+                                      .function = output.Intern(place.function),
+                                      .offset = UINT32_MAX,
+                                      .file = output.Intern(place.file),
+                                      .line = place.line};
+    if (gain.file != event::NameId::kNone && output.Append(gain)) return GPUREC_OK;
+    ProcessRecorder::Get().Lose(event::LossKind::kCounterRingFull, 1);
+    return GPUREC_DROPPED;
+  });
+}

@@ -73,6 +73,7 @@ std::string_view Meaning(std::string_view reason) {
 // The two columns that a line begins with.
 std::vector<TextTable::Column> FigureColumns(const Profile& profile) {
   if (profile.counting == Counting::kStalls) return {{"samples"}, {"mostly", kLeft}};
+  if (profile.counting == Counting::kRuntime) return {{"threads"}, {""}};
   return {{"threads"}, {profile.counting == Counting::kInstructions ? "lanes" : "full warps"}};
 }
 
@@ -107,6 +108,8 @@ Lines With(Lines cells, const Lines& more) {
 std::string Heading(const Profile& profile) {
   std::string how = profile.counting == Counting::kInstructions ? "counted in machine code"
                                                                 : "counted by the compiler";
+  if (profile.counting == Counting::kRuntime)
+    how = "counted by the program, at lines of its choice";
   if (profile.counting == Counting::kStalls) how = Counted(profile.samples, "sample") + " of warps";
   if (profile.sampling != analysis::Sampling::kNone) how += ", perhaps in only one block in eight";
   return fmt::format("{}: {} on {} in {}, {}\n", Printable(profile.architecture),

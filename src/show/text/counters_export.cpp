@@ -26,11 +26,11 @@ void RequireCounts(const Profile& profile, const char* format) {
 
 void RequireCompilers(const Profile& profile, const char* format) {
   RequireCounts(profile, format);
-  if (profile.counting != Counting::kInstructions) return;
+  if (profile.counting < Counting::kInstructions) return;
   throw Error(fmt::format(
-      "{} holds the compiler's counters, and these are counts of machine code; use --format lcov, "
+      "{} holds the compiler's counters, and these are counts of {}; use --format lcov, "
       "or rebuild with: gpurec counters --cflags",
-      format));
+      format, profile.counting == Counting::kRuntime ? "the program's own" : "machine code"));
 }
 
 std::string LcovFunctions(const std::vector<const analysis::CountedFunction*>& functions) {
@@ -106,7 +106,9 @@ std::string Lcov(const Profile& profile, const CountersStyle& style) {
   RequireCounts(profile, "lcov");
   if (profile.files.empty()) throw Error(WhyNoLines(profile));
   std::map<std::string_view, std::vector<const analysis::CountedFunction*>> functions;
-  for (const auto& function : profile.functions) functions[function.file].push_back(&function);
+  for (const auto& function : profile.functions) {
+    if (function.calls) functions[function.file].push_back(&function);
+  }
   std::string text;
   for (const analysis::CountedFile& file : profile.files) {
     if (!style.Shows(file.path)) continue;

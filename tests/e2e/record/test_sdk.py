@@ -40,8 +40,8 @@ def test_the_example_runtime_builds_against_a_moved_install(session, opencl):
         done = session.run("cmake", *words)
         assert done.returncode == 0, done.stdout + done.stderr
     assert session.run("out/runtime_cuda").returncode == 0
-    assert session.record(["out/runtime_opencl"], env=opencl.env).stdout == "8\n"
-    assert session.trace.value("SELECT count(end_ns) FROM zones WHERE kind = 'gpu'") == 25
+    assert session.record(["out/runtime_opencl"], env=opencl.env).stdout == "393216\n"
+    assert session.trace.value("SELECT count(end_ns) FROM zones WHERE kind = 'gpu'") == 120
 
 
 def test_the_adapters_are_c99(session):

@@ -47,35 +47,3 @@ def test_a_thousand_zones_each_enclose_their_own_kernel(session, cuda, scene, re
     # The stand-in's clock is the host's, on which a loaded machine can hold up any calibration.
     if request.config.getoption("--gpu"):
         assert before >= -5000 and after >= -5000
-
-
-@pytest.mark.parametrize(("flags", "tensors"), [([], []), (["--memory", "pools"], [5])])
-def test_the_example_runtime_shares_a_trace_with_the_backend(
-    session, backend, flags, tensors, request
-):
-    done = session.record([KIT / f"runtime_{backend.name}"], flags, env=backend.env)
-    assert done.returncode == 0, done.stderr
-    if backend.name == "opencl" or request.config.getoption("--gpu"):
-        assert done.stdout == "8\n"
-    trace = session.trace
-    assert trace.ops()["twice", "done"] == 15
-    assert trace.rows(
-        """SELECT z.kind, z.name, p.name, z.stream_name, count(z.end_ns)
-           FROM zones z LEFT JOIN zones p ON p.id = z.parent_id GROUP BY 1, 2, 3, 4"""
-    ) == [
-        *[("gpu", f"layer {layer}", "model", "main queue", 5) for layer in range(3)],
-        ("gpu", "model", None, "main queue", 5),
-        ("gpu", "upload", None, "main queue", 5),
-        ("host", "download", None, None, 5),
-        ("host", "execute", None, None, 5),
-    ]
-    drivers, *own = trace.rows("SELECT pool, level, count(free_ns) FROM allocations GROUP BY 1, 2")
-    assert drivers[:2] in {("CUDA device", "backing"), ("OpenCL buffers", "backing")}
-    assert own == [
-        ("arena", "backing", 1),
-        *[("tensors", "pool", count) for count in tensors],
-    ]
-    events = "SELECT op, count(*) FROM queue_events GROUP BY 1"
-    assert trace.rows(events) == [("copy", 5), ("dispatch", 15)]
-    assert "15 kernels" in done.stderr and "35 zones" in done.stderr
-    assert "zone on a stream" in trace.read("summary")
