@@ -264,6 +264,25 @@ TEST(Remedies, NameWhatTheVendorHasForIt) {
   }
 }
 
+// The calls are those that HIP 6.3 makes for a hipMemcpy, or for a copy and then a wait.
+TEST(Remedies, AreThoseOfACopyForTheWaitsInsideOne) {
+  const Plant copies = [](Scene& scene, Duration at, int /*step*/, bool blocks) -> Duration {
+    scene.From({"main.cpp:8:main", "/usr/lib/hip.cpp:1:copy"});
+    scene.Copy(Memory::kHost, at - 20us, at, at + 1ms);
+    scene.From({blocks ? "main.cpp:8:main" : "main.cpp:9:main", "/usr/lib/hip.cpp:2:wait"});
+    scene.Call("hsa_signal_wait", at - 10us, at + 1ms);
+    scene.Call("hsa_signal_wait", at + 1010us, at + 3ms);
+    return at + 3ms;
+  };
+  for (const bool blocks : {true, false}) {
+    Scene scene;
+    Play(scene, copies, blocks);
+    const std::string ids = Ids(scene.summary());
+    EXPECT_EQ(ids.find("blocking_copies") != std::string::npos, blocks) << ids;
+    EXPECT_EQ(ids.find("sync") != std::string::npos, !blocks) << ids;
+  }
+}
+
 TEST(Remedies, DoNotAskForOtherGridsOfHipsOwnKernels) {
   const Plant fills = [](Scene& scene, Duration at, int /*step*/, bool /*faulty*/) -> Duration {
     scene.Kernel("__amd_rocclr_fillBufferAligned", at - 1ms, at, at + 4ms).shape.grid = {5, 1, 1};

@@ -20,7 +20,10 @@ Finding LaunchBound(const DeviceSummary& device) {
       .jax = "put the whole step under one jax.jit, or raise the batch size",
       .opencl =
           "replay the launches as a command buffer, fuse small kernels, or give each more work",
-      .rocm = "replay the launches as a HIP graph, fuse small kernels, or give each more work"};
+      // Beneath HIP, the kernels of a graph look like any others.
+      .rocm =
+          "replay the launches as a HIP graph if they are not in one, fuse small kernels, or give "
+          "each more work"};
   const auto is_eager = [](const Bucket& bucket) { return !bucket.in_graph; };
   const Entry sum = device.steady.Sum(Charge::kLaunching, is_eager);
   if (sum.count < kFewestLateLaunches) return {};

@@ -40,6 +40,17 @@ Duration ClassOf(const HostSpan& zone) {
 // An inferred call stands where it is known to have been: at its end.
 Time KnownAt(const HostSpan& call) { return call.inferred ? call.end : call.start; }
 
+// HSA's copies never block. HIP makes one that does of a copy and some waits, all beneath one line.
+bool IsHsaWaitingFor(const HostSpan& call, const Work& copy) {
+  const auto line = [](const Bucket& bucket) {
+    return bucket.stack != nullptr ? bucket.stack->own : nullptr;
+  };
+  const Bucket& wait = *call.bucket;
+  return wait.charge == Charge::kSync && call.process == copy.process && line(wait) != nullptr &&
+         line(wait) == line(*copy.bucket) && wait.name != nullptr &&
+         wait.name->text.starts_with("hsa_");
+}
+
 }  // namespace
 
 void HostLog::Add(const HostSpan& span) {
@@ -147,7 +158,10 @@ void HostLog::ChargeWaitsFor(const Work& copy) {
     return;
   }
   const size_t next = FirstFrom(call != nullptr ? call->end : copy.launched);
-  if (next == calls_.size() || (call == nullptr && !copy.bucket->pageable)) return;
+  size_t at = next;
+  for (; at < calls_.size() && IsHsaWaitingFor(calls_[at], copy); ++at)
+    calls_[at].bucket = buckets_->Derive(*calls_[at].bucket, Charge::kCopyCall);
+  if (at > next || next == calls_.size() || (call == nullptr && !copy.bucket->pageable)) return;
   HostSpan& wait = calls_[next];
   if (wait.bucket->charge == Charge::kSync && wait.process == copy.process &&
       wait.bucket->stack == copy.bucket->stack && wait.bucket->zones == copy.bucket->zones &&
