@@ -1,7 +1,8 @@
 /* A runtime's own account of its queues and its memory. Include gpurec.h.
  *
  * Events wait in a buffer for each family until they are flushed: by you, at the start or stop of a
- * session, or at exit. A kill loses those that still wait.
+ * session, or at exit. After a kill, the trace has those that waited all the same, as far as they
+ * fit in an eighth of the ring, and counts the rest.
  */
 #ifndef GPUREC_EVENTS_H
 #define GPUREC_EVENTS_H

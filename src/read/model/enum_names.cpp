@@ -123,6 +123,9 @@ LossText Explain(event::LossKind kind) {
       "the ring was full; raise --ring-size, or write the trace to a faster disk";
   constexpr std::string_view kFamilyFull =
       "the family had no room; flush it more often, or raise its capacity";
+  constexpr std::string_view kUnflushed =
+      "the process died with more events waiting than an eighth of the ring holds; flush them "
+      "more often, or make the ring larger";
   switch (kind) {
     case kCollectiveRingFull: return {"collectives", "ring_full", kRingFull};
     case kCallRingFull: return {"calls", "ring_full", kRingFull};
@@ -195,6 +198,8 @@ LossText Explain(event::LossKind kind) {
               "rebind_node, or wait between launches"};
     case kQueueEventsFull: return {"queue_events", "full", kFamilyFull};
     case kMemoryEventsFull: return {"memory_events", "full", kFamilyFull};
+    case kQueueEventsUnflushed: return {"queue_events", "unflushed", kUnflushed};
+    case kMemoryEventsUnflushed: return {"memory_events", "unflushed", kUnflushed};
     case kPathLimit:
       return {"stacks", "limit",
               "a process had over 262,144 distinct frames and nests of zones, so some origins lack "

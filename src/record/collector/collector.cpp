@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "record/collector/recovery.h"
+#include "record/ring/holding_writer.h"
 #include "record/ring/writer.h"
 
 namespace gpurec::collector {
@@ -73,6 +74,7 @@ void Collector::Poll(Flush flush) {
     // Asked before the records are taken, so that none can follow them.
     const bool ended = census && HasEnded(number, process);
     if (census && !ended) process.last_seen = now;
+    if (ended) ring::PublishHeld(process.mapped.ring);
     const double backlog = process.reader.Backlog();
     backlog_ = std::max(backlog_, backlog);
     if (everything || ended || backlog >= kUrgentBacklog || now - process.flushed >= kMaxDelay) {

@@ -1,6 +1,7 @@
 #include "record/collector/leftovers.h"
 
 #include "base/error.h"
+#include "record/ring/holding_writer.h"
 #include "trace/format/encoder.h"
 
 namespace gpurec::collector {
@@ -20,6 +21,7 @@ Leftovers::Process Leftovers::CopyRing(const File& file) {
   const ring::RingReader reader(mapped.ring);
   Process process;
   if (!file.IsLockedElsewhere()) {
+    ring::PublishHeld(mapped.ring);
     process.end = reader.Exit().value_or(event::ProcessEnd{.ending = event::Ending::kAbrupt});
   }
   reader.ForEachUnread([&](const ring::Piece& piece) { process.pieces.push_back(piece); });

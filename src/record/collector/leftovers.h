@@ -12,7 +12,7 @@ namespace gpurec::collector {
 
 // A copy of what the rings of a run hold and its trace may not, for a reader to merge in. Take it
 // *before* reading the trace: whatever leaves the rings after that is then in the file.
-// Ownership: owns the copy, and changes nothing in the rings.
+// Ownership: owns the copy, and takes nothing out of the rings.
 // Threads: one at a time.
 class Leftovers {
  public:

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "record/ring/directory.h"
+#include "record/ring/holding_writer.h"
 #include "record/ring/thread_writer.h"
 
 namespace gpurec::recorder {
@@ -23,8 +24,8 @@ struct Channel {
   ring::RingWriter definitions{mapped.ring, ring::Family::kDefinitions, 0};
   ring::RingWriter counters{mapped.ring, ring::Family::kCounters, 0};
   ring::RingWriter memory{mapped.ring, ring::Family::kMemory, 0};
-  ring::RingWriter queue_events{mapped.ring, ring::Family::kQueueEvents, 0};
-  ring::RingWriter memory_events{mapped.ring, ring::Family::kMemoryEvents, 0};
+  ring::HoldingWriter queue_events{mapped.ring, ring::Family::kQueueEvents};
+  ring::HoldingWriter memory_events{mapped.ring, ring::Family::kMemoryEvents};
   ring::SharedWriter zones{mapped.ring, ring::Family::kZones};
   ring::SharedWriter calls{mapped.ring, ring::Family::kCalls};
   ring::SharedWriter results{mapped.ring, ring::Family::kOps};

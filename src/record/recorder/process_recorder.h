@@ -148,6 +148,19 @@ class ProcessRecorder final : public Recorder {
     return AppendLocked(writer, event, loss);
   }
 
+  // Returns what `work` does, which is given the channels under the lock: none, one, or one and its
+  // copy.
+  template <class Work>
+  auto WithChannels(Work work) {
+    const std::scoped_lock lock(mutex_);
+    std::array<Channel*, 2> present{};
+    size_t count = 0;
+    for (const std::shared_ptr<Channel>& channel : channels_) {
+      if (channel) present[count++] = channel.get();
+    }
+    return work(std::span(present).first(count));
+  }
+
   // Throws std::bad_alloc.
   void AttachSession(ring::MappedRing mapped);
 

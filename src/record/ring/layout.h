@@ -24,7 +24,7 @@ constexpr uint64_t kRingMagic = 0x474e4952'43455247;  // "GRECRING"
 // Rings do not outlive a boot, so only the build that wrote one needs to read it. The version
 // follows from the events' types and sizes. Any other change to a ring needs a new first number.
 constexpr uint32_t kRingVersion = [] {
-  uint32_t version = 9;
+  uint32_t version = 10;
   event::Recorded::ForEach([&]<class Event>(Event) {
     version = (((version * 257) + Event::kType) * 257) + uint32_t{sizeof(Event)};
   });
@@ -55,7 +55,8 @@ enum class BlockState : uint8_t {
   kClaimed,
   kSpare,  // Set aside for ends that a writer has promised room to.
   kOpen,
-  kSealed
+  kSealed,
+  kHeld  // A HoldingWriter has yet to publish any of it.
 };
 
 struct RecordHeader {
@@ -110,10 +111,17 @@ static_assert(sizeof(PlainLaunch) == 32 && event::Device::kMaxCount < UINT16_MAX
 struct Block {
   static constexpr size_t kCapacity = kBlockBytes - 32;
 
+  // Of a HoldingWriter: where its records end, and how many more it has had no room for.
+  struct alignas(8) Held {
+    uint32_t bytes;
+    uint32_t unwritten;
+  };
+
   std::atomic<uint64_t> sequence;   // Which claim of the ring this is, from 1.
   std::atomic<uint32_t> committed;  // Bytes of whole records.
   std::atomic<uint32_t> collected;  // Bytes that are in the trace.
   std::atomic<Family> family;
+  std::atomic<Held> held;
   alignas(32) std::array<uint8_t, kCapacity> records;
 };
 
@@ -164,6 +172,15 @@ struct Ring {
 
   // Takes the lowest block that is free or can be given pages, among `count` from `first`.
   std::optional<size_t> Claim(size_t first, size_t count) const noexcept;
+
+  // Takes one that all families share, or else one of the few that each has to itself, so that no
+  // flood can crowd it out.
+  std::optional<size_t> ClaimFor(Family family) const noexcept {
+    const size_t own = blocks.size() / 32;
+    const size_t common = blocks.size() - (own * kFamilyCount);
+    const std::optional<size_t> slot = Claim(0, common);
+    return slot ? slot : Claim(common + (own * static_cast<size_t>(family)), own);
+  }
 
   // Gives pages to the first `count` blocks now. False if there was no room for them all.
   bool Warm(size_t count) const noexcept;

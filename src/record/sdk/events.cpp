@@ -1,12 +1,16 @@
 // The families of queue events and memory events.
 
 #include <cstdlib>
+#include <span>
 #include <thread>
 
 #include "record/sdk/state.h"
 
 namespace gpurec::sdk {
 namespace {
+
+using Channels = std::span<recorder::Channel* const>;
+using Purpose = ring::HoldingWriter::Purpose;
 
 constexpr size_t kMaxCapacity = size_t{1} << 24;
 
@@ -50,20 +54,79 @@ struct FamilyOf<gpurec_memory_event> {
 };
 
 template <class Public>
-gpurec_status Flush(State& state, Waiting<Public>& waiting) {
-  using Family = FamilyOf<Public>;
-  const auto unwritten = std::ranges::find_if_not(waiting.events, [&](const Public& given) {
-    auto event = Family::Convert(state, given);
-    event.time = TimeFromNs(given.time_ns);
-    event.number = event::EventNumber{given.id};
-    event.session = given.session;
-    return ProcessRecorder::Get().AppendInOrder(Family::kWriter, event, Family::kLoss);
+auto ForTheRing(const State& state, const Public& given) {
+  auto event = FamilyOf<Public>::Convert(state, given);
+  event.time = TimeFromNs(given.time_ns);
+  event.number = event::EventNumber{given.id};
+  event.session = given.session;
+  return event;
+}
+
+template <class Public>
+ring::HoldingWriter& WriterOf(recorder::Channel* channel) {
+  return channel->*FamilyOf<Public>::kWriter;
+}
+
+// Has every ring hold the event, or count it, so that it outlives a kill. The rings have the oldest
+// of the waiting events, and each has the same. False if there is no room even for a count.
+template <class Public>
+bool Hold(const State& state, const Public& given) {
+  const auto event = ForTheRing(state, given);
+  return ProcessRecorder::Get().WithChannels([&](Channels channels) {
+    bool fits = true;
+    for (recorder::Channel* channel : channels) {
+      ring::HoldingWriter& writer = WriterOf<Public>(channel);
+      fits &= writer.unwritten() == 0 && writer.MakeRoom(sizeof(event), Purpose::kHold);
+    }
+    if (!fits && !WriterOf<Public>(channels.front()).has_block()) return false;
+    for (recorder::Channel* channel : channels) {
+      ring::HoldingWriter& writer = WriterOf<Public>(channel);
+      fits ? writer.Write(event, /*unwritten=*/0) : writer.Postpone(event.time);
+    }
+    return true;
   });
-  if (unwritten != waiting.events.begin()) {
+}
+
+// Returns how many of the latest events the first ring had no room for. A copy loses its own.
+template <class Public>
+size_t Publish(const State& state, std::span<const Public> events, Channels channels) {
+  uint32_t left = channels.empty() ? 0 : WriterOf<Public>(channels.front()).unwritten();
+  for (; left > 0; --left) {
+    const auto event = ForTheRing(state, events[events.size() - left]);
+    if (!WriterOf<Public>(channels.front()).MakeRoom(sizeof(event), Purpose::kPublish)) break;
+    for (recorder::Channel* channel : channels) {
+      ring::HoldingWriter& writer = WriterOf<Public>(channel);
+      if (writer.MakeRoom(sizeof(event), Purpose::kPublish)) {
+        writer.Write(event, left - 1);
+      } else {
+        writer.Skip();
+        channel->Lose(FamilyOf<Public>::kLoss, 1);
+      }
+    }
+  }
+  for (recorder::Channel* channel : channels) WriterOf<Public>(channel).Publish();
+  return left;
+}
+
+template <class Public>
+gpurec_status Flush(State& state, Waiting<Public>& waiting) {
+  std::vector<Public>& events = waiting.events;
+  const size_t left = ProcessRecorder::Get().WithChannels(
+      [&](Channels channels) { return Publish<Public>(state, events, channels); });
+  const auto unwritten = events.end() - static_cast<ptrdiff_t>(left);
+  if (unwritten != events.begin()) {
     state.kept_events = std::max(state.kept_events, std::prev(unwritten)->id);
   }
-  waiting.events.erase(waiting.events.begin(), unwritten);
-  return waiting.events.empty() ? GPUREC_OK : GPUREC_NOT_READY;
+  events.erase(events.begin(), unwritten);
+  return events.empty() ? GPUREC_OK : GPUREC_NOT_READY;
+}
+
+template <class Public>
+void Discard(Waiting<Public>& waiting) {
+  waiting.events.clear();
+  ProcessRecorder::Get().WithChannels([](Channels channels) {
+    for (recorder::Channel* channel : channels) WriterOf<Public>(channel).Discard();
+  });
 }
 
 template <class Public>
@@ -76,10 +139,9 @@ void Drain(State& state, Waiting<Public>& waiting) {
     deadline = waiting.events.size() < before ? patience : std::min(deadline, patience);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  if (!waiting.events.empty()) {
-    ProcessRecorder::Get().Lose(FamilyOf<Public>::kLoss, waiting.events.size());
-  }
-  waiting.events.clear();
+  if (waiting.events.empty()) return;
+  ProcessRecorder::Get().Lose(FamilyOf<Public>::kLoss, waiting.events.size());
+  Discard(waiting);
 }
 
 template <class Public>
@@ -100,14 +162,15 @@ gpurec_status Record(Public* given) {
       return Fail(GPUREC_ERROR_SESSION,
                   "the event belongs to an earlier session, whose ids are no longer valid");
     }
-    if (waiting.events.size() == waiting.capacity) {
+    event.session = state.sessions;
+    event.id = state.events + 1;
+    event.time_ns = ToNs(Now());
+    if (waiting.events.size() == waiting.capacity || !Hold(state, event)) {
       ++waiting.dropped;
       ProcessRecorder::Get().Lose(Family::kLoss, 1);
       return GPUREC_DROPPED;
     }
-    event.session = state.sessions;
-    event.id = ++state.events;
-    event.time_ns = ToNs(Now());
+    ++state.events;
     Store(waiting.events.emplace_back(event), given);
     return GPUREC_OK;
   });
@@ -197,7 +260,7 @@ gpurec_status gpurec_events_flush(gpurec_family family) {
 
 gpurec_status gpurec_events_clear(gpurec_family family) {
   return WithFamily(family, [](State& state, auto& waiting) {
-    waiting.events.clear();
+    Discard(waiting);
     const auto latest = [](const auto& events) { return events.empty() ? 0 : events.back().id; };
     state.events = std::max(
         {state.kept_events, latest(state.queue_events.events), latest(state.memory_events.events)});

@@ -167,6 +167,8 @@ enum class LossKind : uint8_t {
   kMetricsOverflow = 38,  // A loss of the run.
   kStallsDropped = 39,
   kRequestRingFull = 40,
+  kQueueEventsUnflushed = 41,
+  kMemoryEventsUnflushed = 42,
 };
 
 }  // namespace gpurec::event
