@@ -17,7 +17,7 @@ USES: dict[str, set[str]] = {
     "trace/format": {"trace/event"},
     "record/ring": {"trace/event"},
     "record/collector": {"record/ring", "trace/format"},
-    "record/sources/interface": {"base"},
+    "record/sources/interface": {"trace/event"},
     "record/recorder": {"record/ring", "record/sources/interface"},
     "record/counters": {"record/recorder"},
     "record/sources/common": {"record/recorder"},

@@ -120,6 +120,22 @@ static inline gpurec_status gpurec_cuda_rebind_node(void* self, void* executable
                           (CUgraphNode)node, (CUevent)event);
 }
 
+static inline gpurec_status gpurec_cuda_ordinal(void* self, CUdevice* gpu) {
+  GPUREC_CUDA_RETURN_QUIETLY(self, cuCtxGetDevice, gpu);
+}
+
+static inline gpurec_gpu gpurec_cuda_find_gpu(void* self) {
+  CUdevice gpu = 0;
+  char name[256] = "";
+  CUuuid uuid = {{0}};
+  size_t bytes = 0;
+  if (gpurec_cuda_ordinal(self, &gpu) != GPUREC_OK) return 0;
+  cuDeviceGetName(name, sizeof(name) - 1, gpu);
+  cuDeviceGetUuid(&uuid, gpu);
+  cuDeviceTotalMem(&bytes, gpu);
+  return gpurec_adapter_gpu((uint32_t)gpu, name, &uuid, bytes);
+}
+
 static inline void gpurec_cuda_destroy(void* self) {
   cuStreamDestroy(((gpurec_cuda*)self)->idle);
   free(self);
@@ -146,7 +162,10 @@ static inline gpurec_status gpurec_cuda_device(CUstream stream, gpurec_device* d
   }
   self->stream = stream;
   device->self = self;
-  device->stream_id = (uint32_t)id; /* CUPTI, and so gpu_ops, numbers streams otherwise. */
+  device->stream_id = (uint32_t)id;
+  device->api = GPUREC_API_CUDA;
+  device->handle = stream;
+  device->find_gpu = gpurec_cuda_find_gpu;
   device->destroy = gpurec_cuda_destroy;
   device->create_event = gpurec_cuda_create_event;
   device->destroy_event = gpurec_cuda_destroy_event;

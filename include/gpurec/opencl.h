@@ -96,6 +96,27 @@ static inline gpurec_status gpurec_opencl_elapsed_ns(void* self, void* from, voi
   return gpurec_adapter_fail(GPUREC_ERROR_DEVICE, "the driver has no time for a marker", NULL);
 }
 
+static inline gpurec_gpu gpurec_opencl_find_gpu(void* self) {
+  const cl_device_info uuid_khr = 0x106A;
+  cl_device_id gpu = NULL;
+  cl_platform_id platform = NULL;
+  cl_device_id all[64];
+  cl_uint count = 0;
+  cl_uint ordinal = 0;
+  char name[256] = "";
+  unsigned char uuid[16] = {0};
+  cl_ulong bytes = 0;
+  clGetCommandQueueInfo(((gpurec_opencl*)self)->queue, CL_QUEUE_DEVICE, sizeof(cl_device_id),
+                        (void*)&gpu, NULL);
+  clGetDeviceInfo(gpu, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), (void*)&platform, NULL);
+  clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 64, all, &count);
+  while (ordinal < count && ordinal < 64 && all[ordinal] != gpu) ++ordinal;
+  clGetDeviceInfo(gpu, CL_DEVICE_NAME, sizeof(name) - 1, name, NULL);
+  clGetDeviceInfo(gpu, uuid_khr, sizeof(uuid), uuid, NULL);
+  clGetDeviceInfo(gpu, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(bytes), &bytes, NULL);
+  return gpurec_adapter_gpu(ordinal, name, uuid, bytes);
+}
+
 static inline void gpurec_opencl_destroy(void* self) {
   clReleaseCommandQueue(((gpurec_opencl*)self)->idle);
   free(self);
@@ -138,6 +159,9 @@ static inline gpurec_status gpurec_opencl_device(cl_command_queue queue, gpurec_
   }
   self->queue = queue;
   device->self = self;
+  device->api = GPUREC_API_OPENCL;
+  device->handle = queue;
+  device->find_gpu = gpurec_opencl_find_gpu;
   device->destroy = gpurec_opencl_destroy;
   device->create_event = gpurec_opencl_create_event;
   device->destroy_event = gpurec_opencl_destroy_event;

@@ -4,6 +4,13 @@
 
 #include "gpurec/core.h"
 
+typedef enum gpurec_api {
+  GPUREC_API_OTHER = 0,
+  GPUREC_API_CUDA = 1,
+  GPUREC_API_OPENCL = 2,
+  GPUREC_API_HIP = 3
+} gpurec_api;
+
 /* How gpurec uses the native events of one stream. gpurec/cuda.h and gpurec/opencl.h fill one in,
  * and gpurec/conformance.h tests yours. Functions return GPUREC_OK, or an error if they failed,
  * which gpurec/adapter.h lets them explain. Several threads may call them at once, for different
@@ -11,7 +18,7 @@
 typedef struct gpurec_device {
   size_t size;
   void* self;
-  uint32_t stream_id; /* The stream's number in the trace, or 0. */
+  uint32_t stream_id; /* Your number for the stream, or 0. See gpurec_stream_number. */
   void (*destroy)(void* self);
 
   gpurec_status (*create_event)(void* self, void** event);
@@ -43,6 +50,13 @@ typedef struct gpurec_device {
   /* Records `event` on a stream of the same device that has no work. This is what puts zones on the
    * host's clock to a microsecond while the stream is busy. */
   gpurec_status (*record_idle)(void* self, void* event);
+
+  /* The CUstream, cl_command_queue or hipStream_t, by which a backend knows the stream. */
+  gpurec_api api;
+  void* handle;
+
+  /* The stream's GPU, from gpurec_gpu_add. Asked once, and only if no backend knows the stream. */
+  gpurec_gpu (*find_gpu)(void* self);
 } gpurec_device;
 
 typedef struct gpurec_allocator {
@@ -78,6 +92,11 @@ GPUREC_API gpurec_status gpurec_stream_create(const gpurec_device* device,
 
 /* Destroy its lists first. It collects what is ready and never waits: the rest stays untimed. */
 GPUREC_API gpurec_status gpurec_stream_destroy(gpurec_stream* stream);
+
+/* What the stream is called in every table, and so what to put in its queue events and scratch. It
+ * is the backend's number if one knows the device's `handle`, and else `stream_id` or, for a known
+ * `api`, a new one. Ask at each use: it is cheap, and changes if a backend starts later. */
+GPUREC_API uint32_t gpurec_stream_number(gpurec_stream* stream);
 
 typedef enum gpurec_wait { GPUREC_POLL = 0, GPUREC_WAIT = 1 } gpurec_wait;
 

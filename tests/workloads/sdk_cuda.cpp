@@ -8,6 +8,7 @@
 #include <map>
 
 #include "workloads/cuda_module.h"
+#include "workloads/numbered.h"
 
 namespace workload {
 namespace {
@@ -50,6 +51,10 @@ class Scenes {
     BeginCapture();
     gpurec_device device;
     if (gpurec_cuda_device(native_, &device) != GPUREC_OK) std::cout << gpurec_last_error() << '\n';
+  }
+
+  void Numbered(const char* trace) {
+    NumberedZone(stream_, trace, [this] { Launch("tick"); });
   }
 
   // The host stays far ahead of the stream, for two seconds or so.
@@ -147,6 +152,7 @@ class Scenes {
 
 int main(int /*argc*/, char** argv) try {
   using workload::Scenes;
+  if (std::string_view(argv[1]) == "numbered") return Scenes().Numbered(argv[2]), 0;
   const std::map<std::string, void (Scenes::*)()> scenes{{"conformance", &Scenes::Conformance},
                                                          {"refused", &Scenes::Refused},
                                                          {"busy", &Scenes::Busy},

@@ -16,6 +16,9 @@ export function warnings(run) {
   for (const row of untimed) states.set(row.state, (states.get(row.state) ?? 0) + row.count);
   const shown = notes([
     ...(why_empty ? [`No GPU work: ${why_empty}`] : []),
+    ...(run.gpu_zones.length > 0
+      ? ["Where no backend recorded a GPU's work, busy means inside a zone on a stream."]
+      : []),
     ...(estimated ? ["Launches were sampled: the times of GPU work are estimates."] : []),
     ...(kept_from_ns !== null
       ? ["The trace has dropped its past: this is only the end of the run."]
@@ -58,7 +61,7 @@ function ending({ verdict, verdict_cut, whole, whole_cut }) {
 
 /** @param {ReportData} data */
 export function reportPage({ run, postmortem, hardware, memory, flame, idle_flame, timelines }) {
-  const { devices, kernels, transfers } = run;
+  const { devices, kernels, transfers, gpu_zones } = run;
   const names = [...new Set(devices.map(({ name }) => name).filter(Boolean))];
   const hasWork = flame.total_ns > 0;
   const endedBadly = postmortem.verdict.length > 0 || !run.complete;
@@ -80,6 +83,12 @@ export function reportPage({ run, postmortem, hardware, memory, flame, idle_flam
         section("Kernels", [
           workTable(kernels, "Kernel", flame.total_ns, largest),
           leftOut(run.kernels_cut, "kernels", "summary"),
+        ]),
+      gpu_zones.length > 0 &&
+        section("Zones on streams", [
+          workTable(gpu_zones, "Zone", flame.total_ns, gpu_zones[0].total_ns),
+          caption("A zone's time includes that of the zones inside it."),
+          leftOut(run.gpu_zones_cut, "zones", "summary"),
         ]),
       hardware && section("Hardware", hardwareLimits(hardware)),
       transfers.length > 0 &&

@@ -9,7 +9,8 @@ const MOST_BARS = 16;
 
 /** These add up to a device's span. @type {[string, string, (device: Device) => number][]} */
 const CAUSES = [
-  ["compute", "Compute", (row) => row.compute_ns],
+  ["compute", "Compute", (row) => (row.zones === null ? row.compute_ns : 0)],
+  ["compute", "Inside a zone", (row) => (row.zones === null ? 0 : row.busy_ns)],
   ["comm", "Exposed communication", (row) => row.exposed_comm_ns],
   ["copy", "Exposed copies", (row) => row.exposed_copy_ns],
   ["late", "Idle: host late", (row) => row.idle?.host_late_ns ?? 0],
@@ -166,13 +167,14 @@ export function heatMap({ devices, devices_cut, ranks, ranks_cut, straggler }) {
 
 /** @param {Work[]} rows @param {string} title @param {number} whole @param {number} largest */
 export function workTable(rows, title, whole, largest) {
+  const unclassed = title === "Zone" ? "zone" : "copy";
   /** @type {import("../shared/table.js").Column<Work>[]} */
   const columns = [
     {
       title,
       value: shortName,
       show: (_, row) => {
-        const kind = row.class === "compute" ? "kernel" : (row.class ?? "copy");
+        const kind = row.class === "compute" ? "kernel" : (row.class ?? unclassed);
         return named(kind, shortName(row), row.name ?? "");
       },
     },

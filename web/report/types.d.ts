@@ -45,6 +45,7 @@ interface Device extends OfDevice {
   exposed_comm_ns: number;
   exposed_copy_ns: number;
   untimed_ns: number;
+  zones: number | null;
   idle: Record<string, number> | null;
   steady: (Pick<Device, SteadyKey> & { idle_ns: number }) | null;
   steps: Steps | null;
@@ -68,6 +69,7 @@ interface Run {
   kernels: Work[];
   kernels_cut?: number;
   transfers: Work[];
+  gpu_zones: Work[];
   untimed: (Named & { state: string; count: number })[];
   steps: Steps | null;
   step_bars: StepBar[];
@@ -77,6 +79,7 @@ interface Run {
   losses_cut?: number;
   findings_cut?: number;
   transfers_cut?: number;
+  gpu_zones_cut?: number;
   untimed_cut?: number;
   step_bars_cut?: number;
   ranks_cut?: number;

@@ -30,6 +30,10 @@ bool HasOnlySamples(const Summary& summary) {
          });
 }
 
+bool HasZoneWork(const Summary& summary) {
+  return std::ranges::any_of(summary.devices, &DeviceSummary::of_zones);
+}
+
 RunFigures FiguresOf(const Compared& run) {
   const Steps& steps = run.summary.steps;
   RunFigures figures{.source = steps.source,
@@ -151,6 +155,8 @@ std::vector<Change> Overview(const Summary& before, const Summary& after) {
     }
   };
   add("kernels", [](const TimeSpent& part) { return part.Sum(Charge::kKernel).total; });
+  if (HasZoneWork(before) || HasZoneWork(after))
+    add("zones", [](const TimeSpent& part) { return part.Sum(Charge::kZone).total; });
   add("busy", [](const TimeSpent& part) { return part.times.busy; });
   add("exposed_comm", [](const TimeSpent& part) { return part.times.exposed_comm(); });
   if (!before.knows_idle || !after.knows_idle) return rows;
@@ -196,9 +202,13 @@ void AddNotes(const Summary& before, const Summary& after, Diff& diff) {
         FormatDuration(before.steps.mean()), FormatDuration(after.steps.mean())));
   }
   const Change& kernels = diff.overview.front();
-  if (diff.verdict != Verdict::kFaster &&
-      diff.GpuTime(kernels.after) <
-          Scaled(diff.GpuTime(kernels.before), 1 - kLeastUntestedChange)) {
+  if (HasZoneWork(before) != HasZoneWork(after)) {
+    notes.push_back(fmt::format(
+        "the run {} has zones where the other has kernels, so its busy time is that inside a zone",
+        HasZoneWork(before) ? "before" : "after"));
+  } else if (diff.verdict != Verdict::kFaster &&
+             diff.GpuTime(kernels.after) <
+                 Scaled(diff.GpuTime(kernels.before), 1 - kLeastUntestedChange)) {
     notes.push_back(fmt::format("kernel time fell, but the {} is no shorter, so this is no gain",
                                 diff.by_steps ? "step" : "span"));
   }

@@ -42,6 +42,8 @@ Check CheckAllocating();
 Check CheckInDriver();
 Check CheckScratch();
 Check CheckSlowWarmUp();
+Check CheckSlowZones();
+Check CheckOpenZones();
 
 constexpr std::array kChecksOfADevice{
     CheckLaunchBound,   CheckSlowLaunches,      CheckDataLoading,   CheckStepGap,
@@ -50,7 +52,8 @@ constexpr std::array kChecksOfADevice{
     CheckSynchronizing, CheckCopying,           CheckExposedCopies, CheckDeviceCopies,
     CheckSmallGrids,    CheckThrottled,         CheckOutlierSteps,  CheckAllocating,
     CheckInDriver,      CheckScratch,           CheckSlowWarmUp,    CheckUnfused,
-    CheckPlainFp32,     CheckLayouts,           CheckBadFit,        CheckLowOccupancy};
+    CheckPlainFp32,     CheckLayouts,           CheckBadFit,        CheckLowOccupancy,
+    CheckSlowZones,     CheckOpenZones};
 
 // One more is left for the change that `predict` asks about.
 static_assert(kChecksOfADevice.size() < Replayed::kMostChanges);
@@ -75,7 +78,6 @@ constexpr size_t kFewestSteps = 5;
 
 // One wait that took as long as many steps is a stall that someone saw, however long the run.
 inline bool Stalled(const DeviceSummary& device, Duration longest) {
-  constexpr Duration kShortestStall = std::chrono::milliseconds(10);
   constexpr int kStepsInAStall = 10;
   return device.steps.steady_count >= kFewestSteps && longest >= kShortestStall &&
          longest / kStepsInAStall >= device.steps.median;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/findings/checks.h"
+#include "analysis/findings/zones/places.h"
 #include "analysis/order.h"
 
 namespace gpurec::analysis {
@@ -12,7 +12,7 @@ namespace {
 constexpr double kMostDrift = 0.02;
 constexpr double kMostUntimed = 0.05;
 
-constexpr uint32_t kWaits = WhatIf::Of(Charge::kSync) | WhatIf::Of(Charge::kCopyCall);
+constexpr uint64_t kWaits = WhatIf::Of(Charge::kSync) | WhatIf::Of(Charge::kCopyCall);
 
 void KeepIfCostly(Finding finding, const DeviceSummary& device, std::vector<Finding>& findings) {
   constexpr Duration kLeastCost = std::chrono::milliseconds(1);
@@ -47,6 +47,21 @@ void OrderAroundTheWait(std::vector<Finding>& findings) {
   if (stall != findings.end()) std::rotate(wait, stall, stall + 1);
 }
 
+// A zone is no slower for having been open while the GPU waited for the host.
+void DropIfTheHostsFault(std::vector<Finding>& findings) {
+  const auto slow = std::ranges::find(findings, "slow_zone", &Finding::id);
+  if (slow == findings.end()) return;
+  const auto explains = [&](const Finding& other) {
+    const bool is_a_wait = other.id == "open_zone" ||
+                           (other.id != "outlier_steps" && other.charge && IsIdle(*other.charge));
+    const bool is_its_worst = slow->start < other.end && other.start < slow->end &&
+                              2 * (other.end - other.start) >= slow->end - slow->start;
+    return is_a_wait && (is_its_worst || slow->charge == Charge::kHeldOpen) &&
+           2 * other.cost >= slow->cost;
+  };
+  if (std::ranges::any_of(findings, explains)) findings.erase(slow);
+}
+
 // Time that another finding accounts for is not told twice: idle time that only the other's remedy
 // wins back, and slow steps that are its worst case.
 void DropEchoes(std::vector<Finding>& findings) {
@@ -55,6 +70,7 @@ void DropEchoes(std::vector<Finding>& findings) {
   std::erase_if(findings, [&](const Finding& each) {
     return each.weight() < each.cost / 4 && most >= each.cost / 2;
   });
+  DropIfTheHostsFault(findings);
   const auto slow = std::ranges::find(findings, "outlier_steps", &Finding::id);
   if (slow == findings.end()) return;
   const auto explains = [&](const Finding& other) {
@@ -62,7 +78,10 @@ void DropEchoes(std::vector<Finding>& findings) {
                               2 * (other.end - other.start) >= slow->end - slow->start;
     const bool is_its_cause = other.kind == Finding::Kind::kSteady && other.charge &&
                               other.charge == slow->charge && IsBetweenCalls(*other.charge);
-    return &other != &*slow && (is_its_worst || is_its_cause) && 2 * other.cost >= slow->cost;
+    const bool is_its_zone = (other.id == "slow_zone" || other.id == "open_zone") &&
+                             slow->start <= other.start && other.start < slow->end;
+    return &other != &*slow && (is_its_worst || is_its_cause || is_its_zone) &&
+           2 * other.cost >= slow->cost;
   };
   if (std::ranges::any_of(findings, explains)) findings.erase(slow);
 }
@@ -125,6 +144,7 @@ std::vector<Finding> Examine(const DeviceSummary& device) {
   for (size_t index = 0; const auto make : kChecksOfADevice) {
     const Check check = make();
     Finding finding = check.find(device);
+    NameTheZone(device, finding);
     const Gain gain = GainOf(device, index++, device.steady.times.compute);
     if (replays && !check.mend.empty() && finding.kind != Finding::Kind::kWarmUp)
       finding.gain = std::max(gain.time, Duration());

@@ -27,6 +27,14 @@ Finding LaunchBound(const DeviceSummary& device) {
   const auto is_eager = [](const Bucket& bucket) { return !bucket.in_graph; };
   const Entry sum = device.steady.Sum(Charge::kLaunching, is_eager);
   if (sum.count < kFewestLateLaunches) return {};
+  if (device.of_zones) {
+    return FindingFor(
+        "launch_bound", sum,
+        fmt::format("the host submits too slowly: the GPU waited for the next zone {} "
+                    "times, for {} on average",
+                    FormatCount(sum.count), Mean(sum)),
+        "submit the next work before waiting for the last, or more of it at once");
+  }
   const Entry kernels = device.steady.Sum(Charge::kKernel, is_eager);
   std::string text = fmt::format(
       "the host launches too slowly: the GPU waited for the next launch {} times, for {} on "

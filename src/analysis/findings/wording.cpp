@@ -108,6 +108,8 @@ Finding FindingFor(std::string_view id, const Entry& sum, std::string text,
 
 std::string Describe(const Bucket& bucket) {
   if (IsIdle(bucket.charge)) return "waiting for " + Awaited(bucket);
+  if (bucket.charge == Charge::kZone && bucket.name != nullptr)
+    return "the zone " + Ellipsize(bucket.name->text, kNameWidth);
   return bucket.charge == Charge::kUntimed ? "work that was not timed" : Short(bucket.name);
 }
 

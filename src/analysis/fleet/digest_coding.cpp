@@ -115,9 +115,9 @@ void Carry(auto& io, Totals& r) {
 }
 
 void Carry(auto& io, DeviceSummary& r) {
-  io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.start, r.span, r.times, r.idle,
-     r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady, r.warm_up,
-     r.communication, r.use, r.findings);
+  io(r.device, r.process, r.rank, r.kernels, r.kernel_time, r.of_zones, r.zones, r.start, r.span,
+     r.times, r.idle, r.untimed, r.busy_error, r.exact, r.exact_causes, r.steps, r.steady,
+     r.warm_up, r.communication, r.use, r.findings);
 }
 
 void Carry(auto& io, Summary& r) {

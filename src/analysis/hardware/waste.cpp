@@ -69,7 +69,7 @@ Waste WasteOf(const model::GpuOp& kernel, const std::optional<model::Occupancy>&
 
 // One kernel need not write what the next would read. That is about all of the shorter one's time.
 Waste WasteAfter(const Work& before, const Work& work) {
-  if (!StreamsMemory(work.bucket->name) || before.bucket == nullptr ||
+  if (!StreamsMemory(work.bucket->name) || work.is_zone() || before.bucket == nullptr ||
       !StreamsMemory(before.bucket->name) || before.bucket->name->traits.reduces ||
       before.stream != work.stream || before.process != work.process ||
       work.length() <= Duration::zero()) {

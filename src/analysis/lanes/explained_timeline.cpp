@@ -87,6 +87,11 @@ void ExplainedTimeline::Add(const model::GpuOp& op) {
   streams_.Add(op);
 }
 
+void ExplainedTimeline::Add(const model::Zone& zone) {
+  if (zone.is_work) processes_.try_emplace(zone.process->id, zone.process);
+  streams_.Add(zone);
+}
+
 void ExplainedTimeline::Add(const model::DeviceMetric& sample) {
   const uint32_t track = Find(model::TrackOf(sample));
   const double value = ValueOf(sample);

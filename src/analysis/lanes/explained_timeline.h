@@ -30,7 +30,7 @@ class ExplainedTimeline : public model::Timeline {
 
   SummaryOptions Observed(SummaryOptions options);
   void Add(const model::GpuOp& op);
-  void Add(const model::Zone& zone) { streams_.Add(zone); }
+  void Add(const model::Zone& zone);
   void Add(const OneOf<model::Call, model::HostSample> auto& row) { threads_.Add(row); }
   void Add(const model::DeviceMetric& sample);
   void Add(const auto& /*drawn_as_it_is*/) {}

@@ -25,10 +25,12 @@ Duration ScaledCompute(const TimeSpent& spent, std::span<const Scale> scales) {
   double after = 0;
   for (const Entry& entry : spent.entries) {
     const Bucket& bucket = *entry.bucket;
-    if (bucket.charge != Charge::kKernel || bucket.work_class != WorkClass::kCompute) continue;
+    const bool is_zone = bucket.charge == Charge::kZone;
+    if ((bucket.charge != Charge::kKernel && !is_zone) || bucket.work_class != WorkClass::kCompute)
+      continue;
     const auto total = static_cast<double>(entry.total.count());
     before += total;
-    after += total * FactorFor(bucket.name, scales);
+    after += total * (is_zone ? FactorFor(bucket, scales) : FactorFor(bucket.name, scales));
   }
   return before > 0 ? Scaled(spent.times.compute, after / before) : Duration();
 }
@@ -91,14 +93,19 @@ void KeepInStep(const Ranks& ranks, bool mends_straggler, std::span<DevicePredic
 }
 
 std::vector<Totals> ScaledKernels(const Summary& summary, std::span<const Scale> scales) {
-  std::vector<Totals> kernels;
+  std::vector<Totals> named = summary.kernels;
+  if (std::ranges::any_of(summary.devices, &DeviceSummary::of_zones))
+    named.insert(named.end(), summary.gpu_zones.begin(), summary.gpu_zones.end());
   for (const Scale& scale : scales) {
-    if (std::ranges::none_of(summary.kernels, [&](auto& each) { return scale.Names(each.name); })) {
-      throw Error("no kernel has " + scale.name +
-                  " in its name; gpurec summary --by kernel --top 0 lists them");
+    if (std::ranges::none_of(named, [&](auto& each) { return scale.Names(each.name); })) {
+      const bool of_zones = IsOfZones(summary);
+      throw Error(fmt::format("no {} has {} in its name; gpurec summary --by {} --top 0 lists them",
+                              of_zones ? "zone on a stream" : "kernel", scale.name,
+                              of_zones ? "zone" : "kernel"));
     }
   }
-  for (const Totals& kernel : summary.kernels) {
+  std::vector<Totals> kernels;
+  for (const Totals& kernel : named) {
     if (std::ranges::any_of(scales, [&](auto& scale) { return scale.Names(kernel.name); }))
       kernels.push_back(kernel);
   }
@@ -133,6 +140,11 @@ std::vector<std::string> NotesOn(const Summary& summary, const Question& questio
     notes.emplace_back(
         "the GPU met its power limit, so keeping it busier may gain less than this; to allow for "
         "that, record two seconds of steps or more");
+  }
+  if (device.of_zones) {
+    notes.emplace_back(
+        "only zones were recorded, so the host is taken to have waited for the GPU wherever it "
+        "went on just as a zone ended");
   }
   if (device.busy_error) notes.emplace_back("most of the GPU's times are estimates, from samples");
   if (summary.ranks.ShareOf(device) != nullptr && summary.ranks.matched > 0) {

@@ -11,7 +11,10 @@ constexpr double kLeastDifference = 0.15;
 constexpr double kLeastBlocksFactor = 3;
 
 double KernelNs(const Entry& entry) {
-  return entry.bucket->charge == Charge::kKernel ? static_cast<double>(entry.total.count()) : 0;
+  const Charge charge = entry.bucket->charge;
+  return charge == Charge::kKernel || charge == Charge::kZone
+             ? static_cast<double>(entry.total.count())
+             : 0;
 }
 
 }  // namespace

@@ -26,7 +26,10 @@ class Grouper {
       return;
     }
     switch (options_.by) {
-      case Grouping::kKernel: Put(entry, Row({.name = bucket.name})); break;
+      case Grouping::kKernel:
+        if (bucket.charge != Charge::kZone || options_.weight != Weight::kWork)
+          Put(entry, Row({.name = bucket.name}));
+        break;
       case Grouping::kZone: AddToZones(entry); break;
       case Grouping::kModule: AddToModules(entry); break;
       case Grouping::kOperator: Put(entry, Row(OperatorOf(bucket.zones))); break;

@@ -66,6 +66,8 @@ void Summarizer::FinishTimelines(Summary& summary) {
     row.device = each.device;
     row.process = each.stepper != nullptr ? each.stepper : each.process;
     row.rank = each.process->rank;
+    row.of_zones = !each.has_ops;
+    row.long_runs = LongRunsOf(each);
     AddPower(power_[each.device], row);
     row.use_once_scratch = use_once_scratch_[key].spent();
 
@@ -147,17 +149,19 @@ void Summarizer::SumWork(Summary& summary) {
   for (const Entry& entry : summary.work.entries) {
     const Bucket& bucket = *entry.bucket;
     if (!IsWork(bucket.charge)) continue;
-    Totals& totals =
-        Count(bucket.charge == Charge::kKernel ? kernels : transfers, bucket.name, entry);
-    totals.work_class = bucket.work_class;
-    totals.error = RowOf(errors, bucket.name);
-    if (bucket.charge == Charge::kTransfer) totals.bytes = RowOf(bytes_, bucket.name);
+    if (bucket.charge != Charge::kZone) {
+      Totals& totals =
+          Count(bucket.charge == Charge::kKernel ? kernels : transfers, bucket.name, entry);
+      totals.work_class = bucket.work_class;
+      totals.error = RowOf(errors, bucket.name);
+      if (bucket.charge == Charge::kTransfer) totals.bytes = RowOf(bytes_, bucket.name);
+    }
     summary.all_work.Add(entry);
     if (bucket.has_origin()) summary.with_origin.Add(entry);
 
     open.clear();
     for (const model::Path* at = bucket.zones; at != nullptr; at = at->outer) {
-      if (std::ranges::count(open, at->site.name) > 0) continue;
+      if (at->site.on_stream || std::ranges::count(open, at->site.name) > 0) continue;
       open.push_back(at->site.name);
       Accumulate(RowOf(host_zones_, at->site.name).gpu_time, entry.total);
     }
@@ -173,8 +177,9 @@ void Summarizer::EstimateCosts(Summary& summary) const {
   for (const auto& [id, host] : hosts_) {
     summary.unsampled += host.recorded.unsampled_launches;
     if (options_.narrowed) continue;
-    const auto cost = EstimateCost(*host.process, host.recorded,
-                                   host.devices.empty() ? nullptr : rows[host.devices[0]]);
+    const bool has_ops = !host.devices.empty() && host.devices[0]->has_ops;
+    const auto cost =
+        EstimateCost(*host.process, host.recorded, has_ops ? rows[host.devices[0]] : nullptr);
     // A helper that ran for an instant must not speak for the run.
     if (cost && (!summary.recorder_cost || cost->time > summary.recorder_cost->time)) {
       summary.recorder_cost = cost;
@@ -183,6 +188,7 @@ void Summarizer::EstimateCosts(Summary& summary) const {
 }
 
 Summary Summarizer::Finish(const model::Catalog& catalog) {
+  zone_cutter_.Settle(Time::max());
   Summary summary{
       .calls = ByTime(calls_), .gpu_zones = ByTime(gpu_zones_), .knows_idle = options_.all_work};
   summary.unsampled = forgotten_unsampled_;

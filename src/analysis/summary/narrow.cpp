@@ -30,6 +30,7 @@ struct Narrower::Place {
     return {call.process, nullptr, call.start, call.latest_end()};
   }
   static Place Of(const model::Zone& zone) {
+    if (zone.is_work && !zone.start) return {zone.process, zone.device, zone.issued, zone.issued};
     return {zone.process, zone.device, zone.start.value_or(Time::min()),
             zone.end.value_or(Time::max()), zone.on_gpu && zone.start};
   }
@@ -237,6 +238,8 @@ void Narrower::HandOn(model::Rows<Row> rows) {
   const auto keeps = [this](const Row& row) {
     if constexpr (std::is_same_v<Row, model::GpuOp>) {
       if (!KeepsName(row.name)) return false;
+    } else if constexpr (std::is_same_v<Row, model::Zone>) {
+      if (row.is_work && !KeepsName(row.site.name)) return false;
     } else if constexpr (std::is_same_v<Row, model::Collective>) {
       if (!KeepsName(row.kernel)) return false;
     }

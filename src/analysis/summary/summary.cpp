@@ -31,6 +31,11 @@ Direction DirectionOf(const GpuOp& copy) {
   return model::IsOnHost(copy.source) ? Direction::kToDevice : Direction::kNone;
 }
 
+const model::Name* ZoneOfWait(const Bucket& bucket) {
+  if (bucket.during != nullptr) return bucket.during->site.name;
+  return IsBetweenCalls(bucket.charge) ? bucket.name : nullptr;
+}
+
 // Of "ProfilerStep#12".
 std::optional<uint64_t> ProfilerStepNumber(const model::Name* name) {
   constexpr std::string_view kStem = "ProfilerStep#";
@@ -220,29 +225,45 @@ void Summarizer::Add(const model::AllocFailure& failure) {
 
 void Summarizer::Add(const model::Zone& zone) {
   has_sdk_rows_ = true;
+  if (zone.on_gpu) {
+    AddStreamZone(zone);
+    return;
+  }
   if (!zone.start || !zone.end) return;
   const model::Name* name = options_.brief ? nullptr : zone.site.name;
   const Duration length = *zone.end - *zone.start;
-  NamedTotals& totals = Count(zone.on_gpu ? gpu_zones_ : host_zones_, name, Once(length));
-  if (zone.on_gpu) return;
+  NamedTotals& totals = Count(host_zones_, name, Once(length));
   ++HostOf(*zone.process).recorded.zones;
   if (options_.brief) return;
   if (totals.count == 1) {
     totals.is_operator = zone.site.kind == event::SiteKind::kOperator;
     totals.loads_data = NamesALoader(name);
-    totals.is_step = name != nullptr && NamesAStep(name->text, options_.step_name);
   }
-  if (!totals.is_step) {
-    if (length >= HostLog::kShortestZone) {
-      AddSpan(
-          *zone.process,
-          {.start = *zone.start, .end = *zone.end, .name = name, .loads_data = totals.loads_data});
-    }
-    return;
+  if (IsStep(totals)) {
+    AddStep(zone, *zone.start, *zone.end);
+  } else if (length >= HostLog::kShortestZone) {
+    const BucketKey place{.stack = zone.frame, .zones = zone.nest, .charge = Charge::kHostGap};
+    AddSpan(*zone.process, {.start = *zone.start,
+                            .end = *zone.end,
+                            .name = name,
+                            .place = zone.nest != nullptr ? buckets_->Find(place) : nullptr,
+                            .thread = zone.thread,
+                            .loads_data = totals.loads_data});
   }
+}
+
+bool Summarizer::IsStep(NamedTotals& totals) const {
+  if (!totals.is_step)
+    totals.is_step = totals.name != nullptr && NamesAStep(totals.name->text, options_.step_name);
+  return *totals.is_step;
+}
+
+// The times are the host's.
+void Summarizer::AddStep(const model::Zone& zone, Time start, Time end) {
+  const model::Name* name = zone.site.name;
   const StepLimit last = HostOf(*zone.process).last_limit;
   if (last.source != StepSource::kNone &&
-      (last.source != StepSource::kZone || *zone.start + (length / 2) < last.time)) {
+      (last.source != StepSource::kZone || start + ((end - start) / 2) < last.time)) {
     return;  // It lies round the last step, or beside it on another thread.
   }
   // A profiler that works in cycles leaves out the steps between them.
@@ -250,9 +271,9 @@ void Summarizer::Add(const model::Zone& zone) {
   const bool skips = before && ProfilerStepNumber(name) > *before + 1;
   if (skips && !zone.process->run->imported_from.empty()) AddHole(*zone.process, last.time);
   if (last.source == StepSource::kNone || skips) {
-    AddLimit(*zone.process, {*zone.start, name, StepSource::kZone, StepLimit::Kind::kOpens});
+    AddLimit(*zone.process, {start, name, StepSource::kZone, StepLimit::Kind::kOpens});
   }
-  AddLimit(*zone.process, {*zone.end, name, StepSource::kZone});
+  AddLimit(*zone.process, {end, name, StepSource::kZone});
 }
 
 void Summarizer::Add(const model::Mark& mark) {
@@ -299,6 +320,10 @@ void Summarizer::Add(const model::Collective& row) {
 }
 
 void Summarizer::Add(const model::Gap& gap) {
+  if (gap.kind == event::GapKind::kZonesLost) {
+    zone_cutter_.Add(gap);
+    return;
+  }
   if (!options_.brief) roll_.Add(gap);
   if (hardware_) hardware_->Add(gap);
   Host& host = HostOf(*gap.process);
@@ -362,6 +387,7 @@ bool Summarizer::Follows(DeviceState& device, const model::Process& process) {
 
 // A timeline that has had no rows since it was last settled has nothing to fold.
 void Summarizer::OnSettled(Time time) {
+  time = zone_cutter_.Settle(time);
   if (options_.on_step) {
     SettleNow(time);
     return;
@@ -422,7 +448,8 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
   }
 }
 
-TimelineOptions Summarizer::OptionsFor(const model::Process& process, const model::Device* device) {
+TimelineOptions Summarizer::OptionsFor(const model::Process& process, const model::Device* device,
+                                       bool has_work) {
   TimelineOptions timeline{
       .max_steps = options_.max_steps,
       .first_step = options_.first_step,
@@ -437,8 +464,9 @@ TimelineOptions Summarizer::OptionsFor(const model::Process& process, const mode
                         .start = part.start,
                         .end = part.end,
                         .cause = ToString(bucket.charge),
-                        .call = part.call,
-                        .origin = bucket.origin()});
+                        .call = std::max<model::Id>(part.call, 0),
+                        .origin = bucket.origin(),
+                        .zone = ZoneOfWait(bucket)});
     };
   }
   if (options_.on_critical) {
@@ -447,9 +475,9 @@ TimelineOptions Summarizer::OptionsFor(const model::Process& process, const mode
     };
   }
   if (options_.on_step) {
-    timeline.on_step = [this, &process, device](const Step& step, StepSource source,
-                                                const TimeSpent& spent) {
-      if (device != nullptr || HostOf(process).devices.empty())
+    timeline.on_step = [this, &process, device, has_work](const Step& step, StepSource source,
+                                                          const TimeSpent& spent) {
+      if (has_work || HostOf(process).devices.empty())
         options_.on_step({process, device, step, source, spent});
     };
   }
@@ -472,7 +500,7 @@ DeviceTimeline& Summarizer::Touch(DeviceState& device) {
 
 DeviceTimeline& Summarizer::Touch(Host& host) {
   if (!host.timeline) {
-    TimelineOptions options = OptionsFor(*host.process, nullptr);
+    TimelineOptions options = OptionsFor(*host.process, nullptr, false);
     options.changes.reset();
     host.timeline = std::make_unique<DeviceTimeline>(*buckets_, std::move(options));
     hosts_with_timelines_.push_back(&host);
@@ -494,37 +522,46 @@ inline DeviceTimeline& Summarizer::TimelineOf(const GpuOp& op) {
   return ChangeTimeline(op);
 }
 
-DeviceTimeline& Summarizer::ChangeTimeline(const GpuOp& op) {
-  const TimelineKey key = KeyOf(*op.process, op.device);
+Summarizer::DeviceState& Summarizer::StateOf(const model::Process& process,
+                                             const model::Device* used) {
+  const TimelineKey key = KeyOf(process, used);
   auto found = timelines_.find(key);
   if (found == timelines_.end()) {
-    found = timelines_.try_emplace(key, *buckets_, OptionsFor(*op.process, op.device), op).first;
+    found = timelines_.try_emplace(key, *buckets_, OptionsFor(process, used, true), process, used)
+                .first;
     if (options_.known_limits) {
-      for (const StepLimit& limit : options_.known_limits(*op.process, op.device))
+      for (const StepLimit& limit : options_.known_limits(process, used))
         found->second.timeline.Add(limit);
     }
     if (options_.brief) ShareRoom(found->second.timeline);
   }
   DeviceState& device = found->second;
-  Host& host = HostOf(*op.process);
+  Host& host = HostOf(process);
   if (std::ranges::count(host.devices, &device) == 0) {
-    device.shared |= device.process != op.process;
+    device.shared |= device.process != &process;
     // Nothing was recorded between one file and the next.
-    for (const model::Run* run : {device.process->run, op.process->run}) {
-      if (device.process->run == op.process->run || !run->start) continue;
+    for (const model::Run* run : {device.process->run, process.run}) {
+      if (device.process->run == process.run || !run->start) continue;
       device.timeline.Add({.time = *run->start - Duration(1), .kind = StepLimit::Kind::kHole});
     }
     if (DeviceTimeline* first =
             host.devices.empty() ? host.timeline.get() : &host.devices[0]->timeline) {
-      device.timeline.host().Merge(first->host(), static_cast<uint32_t>(op.process->id));
+      device.timeline.host().Merge(first->host(), static_cast<uint32_t>(process.id));
     }
-    if (host.last_limit.source != StepSource::kNone && Follows(device, *op.process)) {
+    if (host.last_limit.source != StepSource::kNone && Follows(device, process)) {
       device.timeline.InheritSteps(*host.timeline);
     }
     host.devices.push_back(&device);
   }
+  return device;
+}
+
+DeviceTimeline& Summarizer::ChangeTimeline(const GpuOp& op) {
+  DeviceState& device = StateOf(*op.process, op.device);
+  device.has_ops = true;
+  zone_cutter_.NoteWork(*op.process, op.device);
   last_process_ = op.process;
-  last_host_ = &host;
+  last_host_ = &HostOf(*op.process);
   last_timeline_ = &device;
   return Touch(device);
 }

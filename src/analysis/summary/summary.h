@@ -19,6 +19,7 @@
 #include "analysis/summary/cohorts.h"
 #include "analysis/summary/ending.h"
 #include "analysis/summary/estimate.h"
+#include "analysis/zones/lengths.h"
 #include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
@@ -101,6 +102,9 @@ std::vector<Share> BreakDown(const Summary& summary, const BreakdownOptions& opt
 // The device whose steps the summary has, or else the first. Null if there is none.
 const DeviceSummary* LeadingDevice(const Summary& summary);
 
+// Whether zones stand for the work of all its devices, and it has some.
+bool IsOfZones(const Summary& summary);
+
 // When the earliest trace starts. The times that people read and type count from here.
 Time StartOf(const model::Catalog& catalog);
 
@@ -178,8 +182,9 @@ class Summarizer final : public model::Consumer {
 
  private:
   struct DeviceState {
-    DeviceState(Buckets& buckets, TimelineOptions options, const model::GpuOp& first)
-        : timeline(buckets, std::move(options)), device(first.device), process(first.process) {}
+    DeviceState(Buckets& buckets, TimelineOptions options, const model::Process& first,
+                const model::Device* used)
+        : timeline(buckets, std::move(options)), device(used), process(&first) {}
 
     DeviceTimeline timeline;
     const model::Device* device = nullptr;
@@ -187,6 +192,7 @@ class Summarizer final : public model::Consumer {
     const model::Process* stepper = nullptr;  // The process whose steps it follows.
 
     bool shared = false;  // By several processes, whose chunks may lag one another.
+    bool has_ops = false;
     bool unsettled = false;
     std::unique_ptr<CohortTotals> cohorts;  // Null unless some of its work has one.
   };
@@ -209,7 +215,7 @@ class Summarizer final : public model::Consumer {
   struct NamedTotals : Totals {
     CallKind call;
     bool loads_data = false;
-    bool is_step = false;
+    std::optional<bool> is_step;
     bool is_replay = false;
   };
 
@@ -222,6 +228,12 @@ class Summarizer final : public model::Consumer {
   const Bucket* Book(const model::GpuOp& op);
   void Add(const model::Call& call);
   void Add(const model::Zone& zone);
+  bool IsStep(NamedTotals& totals) const;
+  void AddStep(const model::Zone& zone, Time start, Time end);
+  ZoneCutter NewZoneCutter();
+  void AddStreamZone(const model::Zone& zone);
+  void AddPiece(const ZonePiece& piece);
+  std::vector<LongRun> LongRunsOf(const DeviceState& device) const;
   void Add(const model::Mark& mark);
   void Add(const model::Scratch& scratch);
   void Add(const model::Gap& gap);
@@ -242,7 +254,9 @@ class Summarizer final : public model::Consumer {
     has_sdk_rows_ = true;
   }
 
-  TimelineOptions OptionsFor(const model::Process& process, const model::Device* device);
+  TimelineOptions OptionsFor(const model::Process& process, const model::Device* device,
+                             bool has_work);
+  DeviceState& StateOf(const model::Process& process, const model::Device* used);
   DeviceTimeline& TimelineOf(const model::GpuOp& op);
   DeviceTimeline& ChangeTimeline(const model::GpuOp& op);
   Host& HostOf(const model::Process& process);
@@ -281,6 +295,8 @@ class Summarizer final : public model::Consumer {
   const model::Process* last_process_ = nullptr;  // These three are of the last operation.
   Host* last_host_ = nullptr;
   DeviceState* last_timeline_ = nullptr;
+  ZoneCutter zone_cutter_ = NewZoneCutter();
+  std::map<std::pair<model::Id, const model::Device*>, ZoneLengths> zone_lengths_;  // By process.
   Extrapolation extrapolation_;
   BucketSums corrections_;  // From the cohorts, as is the next.
   std::vector<CohortTotals::Error> cohort_errors_;

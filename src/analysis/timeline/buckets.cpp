@@ -56,6 +56,8 @@ std::string_view ToString(Charge charge) {
     case Charge::kRecorder: return "recorder";
     case Charge::kKernel:
     case Charge::kTransfer:
+    case Charge::kZone:
+    case Charge::kHeldOpen:
     case Charge::kSmallGrid:
     case Charge::kPageable:
     case Charge::kExposedCopy:

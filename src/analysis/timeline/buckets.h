@@ -20,11 +20,13 @@ enum class Charge : uint8_t {
   // Work.
   kKernel,
   kTransfer,
+  kZone,  // On a stream, outside its inner zones, where nothing else shows the work.
 
   // The part of that work which was avoidable, and held up the device.
   kSmallGrid,
   kPageable,
   kExposedCopy,  // Any other copy.
+  kHeldOpen,     // A zone waited for the host to end it, or to begin the next inside it.
 
   // The part of a kernel that a better use of the hardware would save.
   kUnfused,
@@ -63,7 +65,7 @@ enum class Charge : uint8_t {
   kUntimed,      // Not idle: work may have run that has no times.
 };
 
-constexpr bool IsWork(Charge charge) { return charge <= Charge::kTransfer; }
+constexpr bool IsWork(Charge charge) { return charge <= Charge::kZone; }
 constexpr bool IsIdle(Charge charge) {
   return charge >= Charge::kLaunching && charge != Charge::kUntimed;
 }
@@ -88,6 +90,7 @@ struct BucketKey {
   const model::Path* stack = nullptr;
   const model::Path* zones = nullptr;
   const model::Module* module = nullptr;
+  const model::Path* during = nullptr;  // The zone, with a file, that the host was in meanwhile.
   Charge charge{};
   Phase pass{};
   event::HostState sampled{};  // Set if the stack is a sample's, and not that of a call.
@@ -183,7 +186,7 @@ class Buckets {
       const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
       return ((bits(key.name) + static_cast<uint64_t>(key.charge)) * kGoldenRatio) ^
              (bits(key.stack) * 0xc2b2ae3d27d4eb4f) ^
-             ((bits(key.zones) + bits(key.module)) * 0x165667b19e3779f9);
+             ((bits(key.zones) + bits(key.module) + (bits(key.during) << 1)) * 0x165667b19e3779f9);
     }
   };
 
@@ -223,7 +226,7 @@ struct Entry {
     Accumulate(critical, other.critical);
     count += other.count;
     Accumulate(total, other.total);
-    if (other.longest > longest || count == other.count) {
+    if (other.longest > longest || (count == other.count && longest == Duration::zero())) {
       longest = other.longest;
       longest_start = other.longest_start;
     }
@@ -267,7 +270,7 @@ struct CriticalPath {
 
 // What the replays of some part of a run come to.
 struct Replayed {
-  static constexpr size_t kMostChanges = 30;
+  static constexpr size_t kMostChanges = 32;
 
   Duration drift{};  // How much longer it is than was measured, with nothing changed.
   std::array<Duration, kMostChanges> saved{};  // Against that, by each change of the timeline's.

@@ -197,11 +197,12 @@ void DeviceTimeline::Sweep(size_t index, Time first_launch) {
   CountGapUntil(work.start);
 
   BucketSums& sums = log_.open();
-  sums.Count(&bucket, work.start, work.length());
+  const uint64_t ops = work.resumes ? 0 : 1;
+  sums.Count({&bucket, ops, work.length(), work.length(), work.start});
   busy_.Add(work.start, work.end, bucket.work_class, sums.times());
   if (work.end > covered) last_work_ = work;
   last_launched_ = std::max(last_launched_, work.launched);
-  ++step_.ops;
+  step_.ops += ops;
   if (bucket.charge == Charge::kKernel) step_.blocks += work.size;
   if (bucket.work_class == WorkClass::kComm && !work.has_collectives) collectives_.Add(work);
   if (bucket.direction != Direction::kNone) host_.ChargeWaitsFor(work);
@@ -260,7 +261,9 @@ void DeviceTimeline::CountEarlyWait(const Gap& gap, const Work& next) {
 inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
   const Work& work = held_[index];
   const Bucket& bucket = *work.bucket;
-  if (work.wasted > 0) {
+  if (work.wasted > 0 && work.is_zone()) {
+    CountHeldOpen(index, covered);
+  } else if (work.wasted > 0) {
     log_.open().Count(buckets_.Derive(bucket, work.wasted_on), work.start,
                       Scaled(work.length(), work.wasted));
   }
@@ -276,6 +279,24 @@ inline void DeviceTimeline::CountWaste(size_t index, Time covered) {
                     Scaled(end - start, share));
 }
 
+// The host also takes a zone's time if it blocks on that zone's work, as with a copy. So unless it
+// began a zone of its own there, only a stall counts.
+void DeviceTimeline::CountHeldOpen(size_t index, Time covered) {
+  const Work& work = held_[index];
+  const Time start = std::max(work.start, covered);
+  Time end = work.start + Scaled(work.length(), work.wasted);
+  if (index + 1 < held_.size()) end = std::min(end, held_[index + 1].start);
+  if (end - start < kShortestHold) return;
+  const Blame most = std::ranges::max(host_.ZonesOfThread(start, end, work), {},
+                                      [](const Blame& part) { return part.end - part.start; });
+  const HostSpan* zone = 2 * (most.end - most.start) >= end - start ? most.span : nullptr;
+  if (end - start < kShortestStall && (zone == nullptr || zone->start < work.launched)) return;
+  BucketKey key = *work.bucket;
+  key.charge = Charge::kHeldOpen;
+  if (zone != nullptr && zone->place != nullptr) key.during = zone->place->zones;
+  log_.open().Count(buckets_.Find(key), start, end - start);
+}
+
 // The time before a launch and in it count as one wait, and so do samples in a row with one cause.
 void DeviceTimeline::CountGapUntil(Time time) {
   bool launching = false;
@@ -289,11 +310,12 @@ void DeviceTimeline::CountGapUntil(Time time) {
         IsBetweenCalls(charge) && wait.bucket != nullptr && wait.bucket->charge == charge;
     const bool is_counted =
         goes_on || (charge == Charge::kLaunching && std::exchange(launching, true));
+    const bool is_one_stall = goes_on && wait.bucket->during == part.bucket->during;
     wait = {.bucket = part.bucket,
             .count = is_counted ? 0U : 1U,
             .total = length,
-            .longest = goes_on ? wait.longest + length : length,
-            .longest_start = goes_on ? wait.longest_start : part.start};
+            .longest = is_one_stall ? wait.longest + length : length,
+            .longest_start = is_one_stall ? wait.longest_start : part.start};
     log_.open().Count(wait);
     part.start = end;
   }
@@ -388,6 +410,7 @@ DeviceSummary DeviceTimeline::Finish() {
   const Entry kernels = whole.Sum(Charge::kKernel);
   return {.kernels = kernels.count,
           .kernel_time = kernels.total,
+          .zones = whole.Sum(Charge::kZone).count,
           .start = first_start_.value_or(Time()),
           .span = first_start_ ? busy_.covered() - *first_start_ : Duration(),
           .times = whole.times,

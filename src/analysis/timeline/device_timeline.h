@@ -14,6 +14,7 @@
 #include "analysis/steps/step_log.h"
 #include "analysis/timeline/idle.h"
 #include "analysis/timeline/power.h"
+#include "analysis/zones/long_run.h"
 
 namespace gpurec::analysis {
 
@@ -24,6 +25,8 @@ struct DeviceSummary {
   std::optional<uint32_t> rank;
   uint64_t kernels = 0;
   Duration kernel_time{};
+  bool of_zones = false;  // Zones on streams stand for its work, so busy means inside one.
+  uint64_t zones = 0;     // How many do.
   Time start;
   Duration span{};
   BusyTimes times;
@@ -42,8 +45,9 @@ struct DeviceSummary {
   std::optional<PowerDraw> power;
   Utilization use;
   Framework framework{};
-  TimeSpent use_once_scratch;     // The allocations of it, by their kernels, in the whole run.
-  std::vector<Finding> findings;  // Those that need no other device to be seen.
+  TimeSpent use_once_scratch;      // The allocations of it, by their kernels, in the whole run.
+  std::vector<LongRun> long_runs;  // Of the zones on its streams.
+  std::vector<Finding> findings;   // Those that need no other device to be seen.
 };
 
 struct TimelineOptions {
@@ -144,6 +148,7 @@ class DeviceTimeline {
   void CutGap(size_t index, Time first_launch);
   void CountEarlyWait(const Gap& gap, const Work& next);
   void CountWaste(size_t index, Time covered);
+  void CountHeldOpen(size_t index, Time covered);
   void CountGapUntil(Time time);
   void PassLimit(Time device_done, const Work* next);
   void CloseStep(Time end, Time host_end, bool steady);

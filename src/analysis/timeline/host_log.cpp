@@ -65,6 +65,7 @@ void HostLog::Add(const HostSpan& span) {
   const bool is_zone = span.bucket == nullptr;
   std::deque<HostSpan>& spans = is_zone ? zones_[ClassOf(span)] : scratch_;
   spans.push_back(span);
+  has_placed_zones_ |= span.place != nullptr && span.place->stack != nullptr;
   if ((is_zone ? zone_count_ : scratch_.size()) >= kMaxRows) {
     spans.pop_front();
     exact_ = false;
@@ -267,6 +268,7 @@ bool HostLog::IsRecordedToo(size_t inferred) const {
 // A call that another launch overtook was on another thread, and held up nothing.
 void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& parts) {
   const Work& next = *lull.next;
+  const size_t first = parts.size();
   Cutting cutting{lull, from, to, parts};
   for (size_t index = FirstFrom(lull.start); index < calls_.size() && cutting.at <= to; ++index) {
     const HostSpan& call = calls_[index];
@@ -283,6 +285,71 @@ void HostLog::Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& part
       *part = {part->start, part->end, call.bucket, call.call, &call};
   }
   AddBetween(cutting, next.launched, lull.launch);
+  if (has_placed_zones_ || next.is_zone()) [[unlikely]] {
+    PlaceInZones(next, first, parts);
+  }
+}
+
+// Before a zone's work nothing but the thread's zones says where it was, so long parts are cut by
+// those. Before a kernel a part has a better origin, and only learns which zone it was mostly in.
+void HostLog::PlaceInZones(const Work& next, size_t first, std::vector<Blame>& parts) {
+  const auto is_long = [](const Blame& part) { return IsBetweenCalls(part.bucket->charge); };
+  const auto rest =
+      std::find_if(parts.begin() + static_cast<ptrdiff_t>(first), parts.end(), is_long);
+  if (rest == parts.end()) return;
+  const std::vector<Blame> wholes(rest, parts.end());
+  parts.erase(rest, parts.end());
+  for (const Blame& whole : wholes) {
+    if (!is_long(whole) || !next.is_zone()) parts.push_back(whole);
+    if (!is_long(whole)) continue;
+    for (const Blame& cut : ZonesOfThread(whole.start, whole.end, next)) {
+      const Bucket* place = cut.span != nullptr ? cut.span->place : nullptr;
+      BucketKey key = *whole.bucket;
+      if (place != nullptr && place->stack != nullptr) key.during = place->zones;
+      if (!next.is_zone()) {
+        if (2 * (cut.end - cut.start) > whole.end - whole.start)
+          parts.back().bucket = buckets_->Find(key);
+        continue;
+      }
+      if (key.charge != Charge::kLoading) key.name = cut.span != nullptr ? cut.span->name : nullptr;
+      key.zones = place != nullptr ? place->zones : nullptr;
+      if (key.during != nullptr && key.sampled == event::HostState::kUnknown)
+        key.stack = place->stack;
+      parts.push_back({cut.start, cut.end, buckets_->Find(key)});
+    }
+  }
+}
+
+std::span<const Blame> HostLog::ZonesOfThread(Time start, Time end, const Work& work) {
+  std::vector<const HostSpan*> near;
+  for (const auto& [least, zones] : zones_) {
+    const Duration longest =
+        least != Duration() ? 2 * least : std::min<Duration>(end - start, 100ms);
+    ForEachNear(zones, start, end, end + longest, [&](const HostSpan& zone, Duration overlap) {
+      if (zone.process == work.process && zone.thread == work.thread && overlap > Duration())
+        near.push_back(&zone);
+    });
+  }
+  std::ranges::sort(near, [](const HostSpan* one, const HostSpan* other) {
+    return std::pair(one->start, other->end) < std::pair(other->start, one->end);
+  });
+  zones_of_thread_.clear();
+  std::vector<const HostSpan*> open;
+  Time at = start;
+  const auto advance = [&](Time until) {
+    while (at < until) {
+      while (!open.empty() && open.back()->end <= at) open.pop_back();
+      const HostSpan* zone = open.empty() ? nullptr : open.back();
+      const Time to = zone != nullptr ? std::min(zone->end, until) : until;
+      zones_of_thread_.push_back({.start = std::exchange(at, to), .end = to, .span = zone});
+    }
+  };
+  for (const HostSpan* zone : near) {
+    advance(zone->start);
+    open.push_back(zone);
+  }
+  advance(end);
+  return zones_of_thread_;
 }
 
 // `part` lies in a time of that length between calls. The host was on its way to the call that ends

@@ -7,6 +7,7 @@
 
 #include "analysis/timeline/calls.h"
 #include "analysis/timeline/sample_log.h"
+#include "read/model/sdk_rows.h"
 
 namespace gpurec::analysis {
 
@@ -16,9 +17,11 @@ struct HostSpan {
   Time end;
   const model::Name* name = nullptr;  // Of a zone.
   const Bucket* bucket = nullptr;     // Of all but a zone.
+  const Bucket* place = nullptr;      // Of a zone, if it is known: only its origin matters.
   model::Id call = 0;
   uint64_t event = 0;  // That the call records or waits for.
   uint32_t process = 0;
+  uint32_t thread = 0;  // Of a zone.
   event::StreamId stream{};
   CallRole role{};
   bool loads_data = false;  // The zone is a data loader's.
@@ -49,7 +52,7 @@ struct Lull {
 class HostLog {
  public:
   // A shorter zone explains no gap, and a copy or an allocation that is quicker has not blocked.
-  static constexpr Duration kShortestZone = std::chrono::microseconds(100);
+  static constexpr Duration kShortestZone = model::Zone::kShortestPlaced;
   static constexpr Duration kShortestBlocking = std::chrono::microseconds(25);
   static constexpr Duration kSlowCall = std::chrono::microseconds(100);
 
@@ -102,6 +105,15 @@ class HostLog {
   // call that only records or awaits an event is a part of no length.
   void Cut(const Lull& lull, Time from, Time to, std::vector<Blame>& parts);
 
+  // Cuts a time by the innermost zone that the thread of `work` was in, which is each part's
+  // `span`. The result is valid until the next call.
+  std::span<const Blame> ZonesOfThread(Time start, Time end, const Work& work);
+
+  bool StaysInAZone(Time start, Time end, const Work& work) {
+    const std::span<const Blame> zones = ZonesOfThread(start, end, work);
+    return zones.size() == 1 && zones.front().span != nullptr;
+  }
+
   // The waits for scratch memory that end after `time`, by their ends. Times must not go back.
   const std::deque<HostSpan>& ScratchAfter(Time time);
 
@@ -122,6 +134,7 @@ class HostLog {
   struct Cutting;
   void AddBetween(Cutting& cutting, Time end, const HostSpan* before);
   void AddSampled(Cutting& cutting, Time end, const HostSpan* before, const model::Name* loader);
+  void PlaceInZones(const Work& next, size_t first, std::vector<Blame>& parts);
   bool IsRecordedToo(size_t inferred) const;
   const Bucket* Between(const Lull& lull, const Blame& part, Duration length,
                         const HostSpan* before, const model::Name* loader);
@@ -140,6 +153,8 @@ class HostLog {
   // Those of data loaders are apart, under zero.
   std::map<Duration, std::deque<HostSpan>> zones_;
   size_t zone_count_ = 0;
+  bool has_placed_zones_ = false;
+  std::vector<Blame> zones_of_thread_;
   SampleLog samples_;
   std::deque<Time> untimed_;
   std::vector<Time> taken_;

@@ -35,8 +35,8 @@ constexpr Duration kLongestHold = 30s;
 constexpr Duration kWaitForOthers = 1s;
 
 constexpr size_t kMostWatchMemory = 1024 * kMiB;
-constexpr model::Allowance kWatchAllowance{.definition_bytes = 128 * kMiB,
-                                           .live_allocations = size_t{1} << 20};
+constexpr model::Allowance kWatchAllowance{
+    .definition_bytes = 128 * kMiB, .live_allocations = size_t{1} << 20, .awaits_zones = false};
 
 struct LiveReading {
   LiveReading(const analysis::Triggers& triggers, analysis::Lookout::Alarm alarm,

@@ -13,6 +13,9 @@ struct Allowance {
   // Past it, a process that has many gives up on its oldest, which get no free.
   size_t live_allocations = 0;
 
+  // Whether a zone on a stream holds up the reading until it is collected, which may be at the end.
+  bool awaits_zones = true;
+
   // What the live processes hold at present.
   size_t held_definition_bytes = 0;
   size_t held_allocations = 0;

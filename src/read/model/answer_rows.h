@@ -14,8 +14,9 @@ struct IdlePart {
   Time start;
   Time end;
   std::string_view cause;
-  Id call = 0;    // That the host was in, or 0.
-  Origin origin;  // Of that call, or else of the next.
+  Id call = 0;                 // That the host was in, or 0.
+  Origin origin;               // Of that call, or else of the next.
+  const Name* zone = nullptr;  // That the host was in between calls.
 };
 
 struct StepRow {

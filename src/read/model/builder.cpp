@@ -67,6 +67,13 @@ Device& Builder::AddDevice(Device device) {
     device.id = std::ssize(catalog_.devices) + 1;
     CompleteAttributes(device);
     known = &catalog_.devices.emplace_back(std::move(device));
+  } else if (known->api == event::Api::kUnknown && device.api != event::Api::kUnknown &&
+             known->multiprocessors == 0) {
+    // A backend knows more of a GPU than the program that named it first.
+    AwaitConsumer();
+    device.id = known->id;
+    CompleteAttributes(device);
+    *known = std::move(device);
   }
   return *known;
 }

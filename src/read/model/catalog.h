@@ -48,6 +48,7 @@ struct Catalog {
   std::optional<Duration> epoch;  // What to add to a time to have it since 1970.
   Names names;
   Paths paths;
+  Paths zone_places{Paths::Listed::kNo};
   Modules modules;
   std::deque<Run> runs;
   std::deque<Process> processes;

@@ -75,7 +75,9 @@ std::string_view ToString(event::CommFunction function) {
 
 std::string_view ToString(event::DataType type) { return event::FactsOf(type).name; }
 
-std::string_view ToString(event::GapKind kind) { return Pick(kind, {"paused", "unsampled"}); }
+std::string_view ToString(event::GapKind kind) {
+  return Pick(kind, {"paused", "unsampled", "zones_lost"});
+}
 
 std::string_view ToString(event::Ailment ailment) {
   return Pick(ailment, {"xid", "ecc_corrected", "ecc_uncorrected", "rows_remapped", "remap_pending",

@@ -127,6 +127,7 @@ struct Site {
   const Name* detail = nullptr;  // An operator's input shapes, or a range's domain.
   uint32_t line = 0;
   event::SiteKind kind{};
+  bool on_stream = false;           // In the nest of a zone, it is one on a stream.
   const Name* arguments = nullptr;  // As in event::Site.
 
   bool operator==(const Site&) const = default;
@@ -159,7 +160,7 @@ using Signs = uint8_t;
 // A site and all that lie outside it: a stack, or a nest of zones. Equal paths are one object, in
 // all the traces read together.
 struct Path {
-  Id id = 0;  // Dense.
+  Id id = 0;  // Dense. Negative for the place of a zone, which is in no table.
   const Path* outer = nullptr;
   const Path* own = nullptr;  // The innermost kFrame or kZone: the user's, and not a library's.
   Site site;

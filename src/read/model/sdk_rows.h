@@ -49,7 +49,24 @@ struct Zone {
   OpState state{};
   bool on_gpu = false;
 
-  using Times = event::Fields<&Zone::start, &Zone::end>;
+  // The rest is in no table, and is only for a zone that gpurec recorded itself.
+  bool is_work = false;  // It is on a stream, and no backend has shown what ran there.
+
+  // Of one on a stream: the host gave it to the stream between these two, and its end at `closed`.
+  Time issued_from;
+  Time issued;
+  std::optional<Time> closed;
+
+  // Its site as a stack, and the zones that it lies in, with itself. Null if there are too many
+  // places, or if it is on the host and shorter than kShortestPlaced.
+  const Path* frame = nullptr;
+  const Path* nest = nullptr;
+  static constexpr Duration kShortestPlaced = std::chrono::microseconds(100);
+
+  using Times =
+      event::Fields<&Zone::start, &Zone::end, &Zone::issued_from, &Zone::issued, &Zone::closed>;
+
+  bool is_of_sdk_stream() const { return on_gpu && process->run->imported_from.empty(); }
 };
 
 // A zone's work for one request. The id is in the row, since there is no end to them.

@@ -119,7 +119,9 @@ void ProcessContext::Define(const event::Device& device) {
   Device row = Describe(device, *process_.run, texts_);
   // A launcher often hides all GPUs but one from each worker, and Kineto gives only the ordinal.
   if (process_.run->imported_from == "kineto") row.seen_by = process_.pid.value_or(0);
-  devices_[index].row = &builder_.AddDevice(std::move(row));
+  Device* added = &builder_.AddDevice(std::move(row));
+  distinct_devices_ += std::ranges::count(devices_, added, &DeviceState::row) == 0 ? 1 : 0;
+  devices_[index].row = added;
 }
 
 void ProcessContext::Define(const event::Site& site) {

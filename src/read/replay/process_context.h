@@ -88,8 +88,8 @@ class ProcessContext {
   // The one that it will give, for a row that comes first and refers to that work.
   Id PromiseOpId(event::LaunchId launch) { return promised_ops_[launch] = TakeOpId(launch); }
 
-  // A process defines only those that it uses.
-  bool has_one_device() const { return devices_.size() == 2; }
+  // A process defines only those that it uses, though the SDK and a backend may each do so.
+  bool has_one_device() const { return distinct_devices_ == 1; }
 
  private:
   struct SiteState {
@@ -125,6 +125,7 @@ class ProcessContext {
   format::NameTexts texts_;
   std::vector<const Name*> names_;       // By id.
   std::vector<DeviceState> devices_{1};  // By id. The first stands for every unknown one.
+  size_t distinct_devices_ = 0;
   std::unordered_map<event::SiteId, SiteState> sites_;
   std::vector<PathState> paths_;  // By id.
   std::map<std::pair<uint32_t, event::StreamId>, Label*> labels_;

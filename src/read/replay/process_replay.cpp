@@ -64,6 +64,7 @@ void ProcessReplay::operator()(const event::Note& note) {
 
 template <class Event>
 void ProcessReplay::Begin(const Event& event) {
+  sdk_.origins().NoteBackend();
   if (!follow_calls_) return;
   if constexpr (std::is_same_v<Event, event::Launch>) {
     has_cohorts_ |= event.cohort != event::CohortId::kNone;
@@ -153,6 +154,7 @@ void ProcessReplay::NoteIfWait(const format::OpenCall& open, const event::CallEn
 }
 
 void ProcessReplay::operator()(const event::Gap& gap) {
+  sdk_.origins().NoteBackend();
   gaps_.Add(gap);
   if (!has_cohorts_) audit_.NoteUntimedReplay(gap.start);
 }
@@ -265,6 +267,7 @@ void ProcessReplay::operator()(const event::Loss& loss) {
         Loss{.process = &process_, .kind = loss.kind, .start = context_.Shifted(loss.start)});
   }
   row->count += count;
+  sdk_.origins().NoteLoss(loss);
   row->end = context_.Shifted(loss.end);
   if (loss.kind == LossKind::kOpRingFull || loss.kind == LossKind::kDriverDropped) {
     Accumulate(dropped_results_, count);
@@ -321,8 +324,9 @@ void ProcessReplay::Finish() {
 
 std::optional<Time> ProcessReplay::EarliestStart() const {
   std::optional<Time> earliest = work_.EarliestStart();
-  if (const auto start = reckoning_.EarliestStart())
-    earliest = std::min(earliest.value_or(*start), *start);
+  for (const auto start : {reckoning_.EarliestStart(), sdk_.origins().EarliestStart()}) {
+    if (start) earliest = std::min(earliest.value_or(*start), *start);
+  }
   for (const auto& [stream, queue] : backlog_.queues()) {
     if (queue.HasOvertaken(queue.newest.launch)) continue;
     const Time start = std::max(queue.since, work_.QueuedUntil(queue.newest.launch));

@@ -20,6 +20,7 @@ bool WasShed(Serial id, Serial last_shed) {
 void SdkReplay::SelectThread(uint32_t thread) {
   thread_ = thread;
   open_.zones.Select(thread);
+  origins_.SelectThread(thread);
 }
 
 void SdkReplay::operator()(const event::Pool& pool) {
@@ -38,11 +39,13 @@ void SdkReplay::operator()(const event::ZoneBegin& begin) {
   if (open_.zones.current().size() == format::OpenZones::kMaxDepth) [[unlikely]] {
     context_.overruns().Count(Limit::kZoneDepth);
   }
+  origins_.NoteTime(begin.time);
   open_.zones.Begin(begin);
 }
 
 void SdkReplay::operator()(const event::ZoneEnd& end) {
   if (open_.zones.current().empty()) return;
+  origins_.NoteTime(end.time);
   AddHostZone(thread_, open_.zones.current(), end.time);
   open_.zones.End();
 }
@@ -69,6 +72,7 @@ void SdkReplay::operator()(const event::ZoneRequest& request) {
 }
 
 void SdkReplay::operator()(const event::Mark& mark) {
+  origins_.NoteTime(mark.time);
   context_.builder().Add(Mark{.site = context_.FindSite(mark.site),
                               .process = &context_.process(),
                               .time = context_.Shifted(mark.time),
@@ -77,6 +81,7 @@ void SdkReplay::operator()(const event::Mark& mark) {
 }
 
 void SdkReplay::operator()(const event::CounterValue& counter) {
+  origins_.NoteTime(counter.time);
   context_.builder().Add(CounterValue{.name = context_.FindSite(counter.site).name,
                                       .process = &context_.process(),
                                       .time = context_.Shifted(counter.time),
@@ -85,6 +90,7 @@ void SdkReplay::operator()(const event::CounterValue& counter) {
 
 void SdkReplay::operator()(const event::GpuZoneBegin& begin) {
   if (!follow_begins_) return;
+  origins_.Begin(begin, open_.zones.current());
   for (const auto& shed : open_.gpu_zones.Add(begin.id, {begin, thread_})) {
     last_shed_gpu_zone_ = std::max(last_shed_gpu_zone_, shed.begin.id);
     AddGpuZone(shed, {.state = without_end_});
@@ -206,7 +212,7 @@ void SdkReplay::Finish() {
 void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> stack,
                             std::optional<Time> end) {
   const event::ZoneBegin& begin = stack.back();
-  const Zone& row = context_.builder().Add(
+  Zone& row = context_.builder().Add(
       Zone{.id = IdOf(begin.id),
            .parent = stack.size() > 1 ? IdOf(stack[stack.size() - 2].id) : 0,
            .site = context_.FindSite(begin.site),
@@ -215,6 +221,7 @@ void SdkReplay::AddHostZone(uint32_t thread, std::span<const event::ZoneBegin> s
            .end = end ? std::optional(context_.Shifted(std::max(*end, begin.time))) : std::nullopt,
            .thread = thread,
            .state = end ? OpState::kDone : without_end_});
+  if (end && *end - begin.time >= Zone::kShortestPlaced) origins_.Place(stack, row);
   if (!open_.requests.empty()) [[unlikely]] {
     AddRequests(begin.id, row);
   }
@@ -240,6 +247,7 @@ void SdkReplay::AddGpuZone(const format::OpenGpuZone& open, const event::GpuZone
            .parent = IdOf(open.begin.parent),
            .site = context_.FindSite(open.begin.site),
            .process = &context_.process(),
+           .device = context_.FindDevice(open.begin.device).row,
            .stream_name = context_.FindName(open.begin.stream_name),
            .thread = open.thread,
            .stream = open.begin.stream,
@@ -249,6 +257,7 @@ void SdkReplay::AddGpuZone(const format::OpenGpuZone& open, const event::GpuZone
     row.start = context_.Shifted(end.start);
     row.end = context_.Shifted(std::max(end.start, end.end));
   }
+  origins_.End(open.begin, end, row);
   context_.builder().Add(row);
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "read/replay/process_context.h"
+#include "read/replay/zone_origins.h"
 #include "trace/format/open_scopes.h"
 
 namespace gpurec::model {
@@ -17,6 +18,9 @@ class SdkReplay {
   explicit SdkReplay(ProcessContext& context) : context_(context) {}
 
   void SelectThread(uint32_t thread);
+
+  ZoneOrigins& origins() { return origins_; }
+  const ZoneOrigins& origins() const { return origins_; }
 
   // False for a checkpoint that restates what we have seen begin.
   void FollowBegins(bool follow) { follow_begins_ = follow; }
@@ -68,6 +72,7 @@ class SdkReplay {
   OpState without_end_ = OpState::kUnfinished;
   std::unordered_map<event::PoolId, Pool*> pools_;
   format::OpenScopes open_;
+  ZoneOrigins origins_{context_};
   std::unordered_map<event::AllocationId, Allocation> allocations_;
   event::ZoneId last_shed_range_{};  // These three are the highest ids that were given up on.
   event::ZoneId last_shed_gpu_zone_{};

@@ -122,8 +122,11 @@ NameId Definitions::FindName(std::string_view text) const {
 }
 
 event::DeviceId Definitions::Add(event::Device device) {
+  // Each of the SDK's streams may name its GPU again.
+  event::DeviceId& named = named_gpus_[{device.api, device.ordinal, device.name, device.uuid}];
+  if (device.api == event::Api::kUnknown && named != event::DeviceId::kNone) return named;
   if (devices_ == event::Device::kMaxCount) return event::DeviceId::kNone;
-  device.id = event::DeviceId{++devices_};
+  named = device.id = event::DeviceId{++devices_};
   entries_.emplace_back(device);
   if (device.api == event::Api::kCuda || device.api == event::Api::kHsa)
     gpus_[device.ordinal] = device.id;

@@ -77,6 +77,8 @@ class Definitions {
   std::map<std::pair<uint32_t, event::StreamId>, event::NameId> labels_;
   size_t labels_given_ = 0;
   std::map<uint32_t, event::DeviceId> gpus_;
+  std::map<std::tuple<event::Api, uint32_t, event::NameId, event::NameId>, event::DeviceId>
+      named_gpus_;
   uint32_t devices_ = 0;
   uint32_t pools_ = 0;
   std::set<event::NameId> notes_;

@@ -17,7 +17,7 @@
 namespace gpurec::recorder {
 
 // Backends and libgpurec.so ship together. This catches a mix of two installs.
-constexpr uint32_t kBackendAbi = 13;
+constexpr uint32_t kBackendAbi = 14;
 
 // A thread's own writer of calls, for a backend to which even a call into the recorder is too dear.
 // Threads: the one that borrowed it.

@@ -110,9 +110,9 @@ Json StepBars(const analysis::Steps& steps) {
 Json RunJson(const std::string& title, const analysis::Summary& summary,
              const model::Catalog& catalog) {
   Json json = WithShortNames(SummaryJson(summary, catalog));
-  for (const char* unused : {"calls", "host_zones", "gpu_zones", "untraced_processes"}) {
-    json.erase(unused);
-  }
+  for (const char* unused : {"calls", "host_zones", "untraced_processes"}) json.erase(unused);
+  if (std::ranges::none_of(summary.devices, &analysis::DeviceSummary::of_zones))
+    json["gpu_zones"] = Json::array();
   json["title"] = title;
   json["headline"] = Headline(summary);
   json["step_bars"] = StepBars(summary.steps);
@@ -184,21 +184,22 @@ void WriteBoxes(JsonWriter& json, std::span<const folded::Stack> stacks, Duratio
     open.pop_back();
     while (!rest.empty()) {
       const std::vector<std::string_view>& frames = rest.front().frames;
-      const bool is_work = frames.size() == depth + 1;
       const std::string_view frame = frames[depth];
       const auto differs = [&, at = depth](const folded::Stack& other) {
         return other.frames[at] != frame;
       };
-      const auto group =
-          is_work ? rest.first(1) : std::span(rest.begin(), std::ranges::find_if(rest, differs));
+      const std::span group(rest.begin(), std::ranges::find_if(rest, differs));
+      // A zone on a stream has time of its own, and inner zones too.
+      const auto inner = group.subspan(frames.size() == depth + 1 ? 1 : 0);
+      const bool is_work = inner.empty();
       const Duration time = TimeOf(group);
       if (time >= least) {
         json.BeginArray().Values(depth, start.count(), time.count());
         json.Values(
             is_work ? model::ShortName(frame, kNameWidth) : Ellipsize(frame, 2 * kNameWidth),
-            KindOf(rest.front(), depth));
+            KindOf(group.back(), depth));
         json.EndArray();
-        if (!is_work) open.push_back({group, depth + 1, start});
+        if (!is_work) open.push_back({inner, depth + 1, start});
       }
       Accumulate(start, time);
       rest = rest.subspan(group.size());

@@ -92,6 +92,7 @@ Json ToJson(const analysis::DeviceSummary& row, bool knows_idle) {
                           {"host", device != nullptr ? OrNull(device->host) : Json()},
                           {"kernels", row.kernels},
                           {"kernel_ns", row.kernel_time.count()},
+                          {"zones", row.of_zones ? Json(row.zones) : Json()},
                           {"span_ns", row.span.count()},
                           {"busy_ns", times.busy.count()},
                           {"busy_error_ns", NsOrNull(row.busy_error)},

@@ -25,13 +25,15 @@ std::string Since(Time start, Time time, bool round_up) {
   return fmt::format("{}.{:06}s", count / 1'000'000, count % 1'000'000);
 }
 
-std::string WhereStepsAreFrom(const Steps& steps, const SummaryPage& page) {
+std::string WhereStepsAreFrom(const Summary& summary, const SummaryPage& page) {
+  const Steps& steps = summary.steps;
   if (steps.source != analysis::StepSource::kSequence) {
     return fmt::format(
         "from the {} {}", ToString(steps.source),
         steps.name != nullptr ? analysis::WithoutSerial(steps.name->text) : model::kNoName);
   }
-  std::string text = "found from the repeating kernels";
+  std::string text =
+      IsOfZones(summary) ? "found from the repeating zones" : "found from the repeating kernels";
   if (steps.last_launch == nullptr) return text;
   if (steps.last_launch->in_graph) return text + "; each ends with a graph";
   text += "; each ends with " + page.Short(steps.last_launch->name);
@@ -160,7 +162,7 @@ void AddSteadyState(const Summary& summary, SummaryPage& page) {
   }
   page.Gap();
   page.Line(line);
-  page.Paragraph("  ", Counted(steps.count, "step") + " " + WhereStepsAreFrom(steps, page));
+  page.Paragraph("  ", Counted(steps.count, "step") + " " + WhereStepsAreFrom(summary, page));
   if (steps.requests > 0) {
     page.Paragraph(
         "  ",

@@ -49,7 +49,8 @@ std::string PredictionText(const analysis::Prediction& prediction, const analysi
                          page.Fit(DeviceName(*row.device))};
                });
   }
-  page.Table({{"total"}, {"count"}, {"kernel that was scaled", kLeft}}, prediction.scaled,
+  const char* scaled = IsOfZones(summary) ? "zone that was scaled" : "kernel that was scaled";
+  page.Table({{"total"}, {"count"}, {scaled, kLeft}}, prediction.scaled,
              [&](const analysis::Totals& row) -> SummaryPage::Cells {
                return {FormatDuration(row.total), FormatCount(row.count), page.Short(row.name)};
              });

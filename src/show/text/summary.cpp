@@ -99,7 +99,7 @@ void ExplainHowKnown(const analysis::Share& all, SummaryPage& page) {
 
 void AddOrigins(const Summary& summary, SummaryPage& page) {
   const analysis::Share& known = summary.with_origin;
-  if (known.count == 0) return;
+  if (known.count == 0 || IsOfZones(summary)) return;
   page.Gap();
   page.Line(fmt::format("{} of the GPU time has a known origin{}",
                         FormatShare(known.total, summary.all_work.total), HowKnown(known)));
@@ -200,7 +200,10 @@ void AddBreakdown(const Summary& summary, const analysis::BreakdownOptions& opti
   };
   AddReach(summary, shown, by, names, page);
   if (by == Grouping::kZone) AddTotals("zone on a stream", summary.gpu_zones, page);
-  if (rows.size() == 1 && rows[0].name.empty()) {
+  if (by == Grouping::kKernel && IsOfZones(summary)) {
+    page.Gap();
+    page.Line("the trace has zones and no kernels; see --by zone");
+  } else if (rows.size() == 1 && rows[0].name.empty()) {
     page.Gap();
     page.Line(HowToGet(by, summary));
   } else if (by != Grouping::kKernel) {
@@ -229,7 +232,12 @@ void AddStepList(const Summary& summary, SummaryPage& page) {
         "--step-zone");
   }
   const auto requests = RequestsByStep(summary.steps, summary.requests);
-  page.Table({{"step"}, {"at"}, {"length"}, {"busy"}, {"operations"}, {"", kLeft}},
+  page.Table({{"step"},
+              {"at"},
+              {"length"},
+              {"busy"},
+              {IsOfZones(summary) ? "zones" : "operations"},
+              {"", kLeft}},
              summary.steps.list,
              [&, held = requests.begin()](const analysis::Step& step) mutable -> Cells {
                return {std::to_string(step.number),
@@ -379,6 +387,11 @@ void AddWholeRun(const Summary& summary, std::string_view lead, SummaryPage& pag
     page.Line("the trace keeps only what came after its first " +
               FormatDuration(std::max(*summary.kept_from - summary.start, Duration())));
   }
+  if (std::ranges::any_of(summary.devices, &analysis::DeviceSummary::of_zones)) {
+    page.Line(fmt::format(
+        "{}, so busy means inside a zone on a stream, and idle outside any",
+        IsOfZones(summary) ? "no backend recorded the GPU's work" : "some GPUs have only zones"));
+  }
   if (IsReckoned(summary)) {
     page.Line(
         "every launch is counted; the GPU's times are estimates, from samples and timestamps on "
@@ -399,18 +412,20 @@ SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, Tex
 
 std::string Headline(const Summary& summary) {
   if (!summary.why_empty.empty()) return "no GPU work: " + summary.why_empty;
+  const bool of_zones = IsOfZones(summary);
   uint64_t kernels = 0;
   Duration longest{};
   Duration spans{};
   Duration busy{};
   for (const analysis::DeviceSummary& row : summary.devices) {
-    kernels += row.kernels;
+    kernels += of_zones ? row.zones : row.kernels;
     longest = std::max(longest, row.span);
     Accumulate(spans, row.span - row.untimed);
     Accumulate(busy, row.times.busy);
   }
   const bool only_samples = summary.unsampled > 0 && !IsReckoned(summary);
-  std::string line = Counted(kernels, "kernel") + (only_samples ? " timed" : "");
+  std::string line =
+      Counted(kernels, of_zones ? "stream zone" : "kernel") + (only_samples ? " timed" : "");
   if (longest > Duration::zero()) {
     line += " in " + FormatDuration(longest);
     const bool exact = std::ranges::all_of(summary.devices, &analysis::DeviceSummary::exact);
@@ -425,9 +440,10 @@ std::string Headline(const Summary& summary) {
   if (summary.recorder_cost) line += OverBudget(*summary.recorder_cost);
   uint64_t zones = 0;
   for (const auto* rows : {&summary.host_zones, &summary.gpu_zones}) {
+    if (of_zones && rows == &summary.gpu_zones) continue;
     for (const Totals& row : *rows) zones += row.count;
   }
-  if (zones > 0) line += ", " + Counted(zones, "zone");
+  if (zones > 0) line += ", " + Counted(zones, of_zones ? "host zone" : "zone");
   for (const model::OpState state : {model::OpState::kUnfinished, model::OpState::kUntimed}) {
     uint64_t count = 0;
     for (const analysis::Untimed& row : summary.untimed) {

@@ -112,9 +112,15 @@ void AddDevices(const Summary& summary, SummaryPage& page) {
   const auto any = [&](auto has) { return std::ranges::any_of(summary.devices, has); };
   const bool comm = any([](const auto& row) { return row.times.comm > Duration::zero(); });
   const bool untimed = any([](const auto& row) { return row.untimed > Duration::zero(); });
-  std::vector<TextTable::Column> columns{{"kernels"}, {"span"}};
+  const bool zones = any([](const auto& row) { return row.of_zones; });
+  const bool kernels = !IsOfZones(summary);
+  std::vector<TextTable::Column> columns;
+  if (kernels) columns.push_back({"kernels"});
+  if (zones) columns.push_back({"zones"});
+  columns.push_back({"span"});
   if (untimed) columns.push_back({"not timed"});
-  columns.insert(columns.end(), {{"busy"}, {"compute"}, {"copy only"}});
+  columns.push_back({"busy"});
+  if (kernels) columns.insert(columns.end(), {{"compute"}, {"copy only"}});
   if (comm) columns.insert(columns.end(), {{"comm"}, {"comm only"}});
 
   const auto cells_of = [&](const DeviceSummary& row) {
@@ -122,10 +128,13 @@ void AddDevices(const Summary& summary, SummaryPage& page) {
     const auto share = [&](Duration part) {
       return summary.mostly_set_aside ? "?" : FormatShare(part, row.span - row.untimed);
     };
-    Cells cells{FormatCount(row.kernels), FormatDuration(row.span)};
+    Cells cells;
+    if (kernels) cells.push_back(FormatCount(row.kernels));
+    if (zones) cells.push_back(row.of_zones ? FormatCount(row.zones) : "");
+    cells.push_back(FormatDuration(row.span));
     if (untimed) cells.push_back(FormatDuration(row.untimed));
-    cells.insert(cells.end(),
-                 {share(times.busy), share(times.compute), share(times.exposed_copy())});
+    cells.push_back(share(times.busy));
+    if (kernels) cells.insert(cells.end(), {share(times.compute), share(times.exposed_copy())});
     if (comm) cells.insert(cells.end(), {share(times.comm), share(times.exposed_comm())});
     return cells;
   };

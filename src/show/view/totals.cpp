@@ -16,6 +16,16 @@ struct BusyStretch {
   Time order() const { return start; }
 };
 
+// Zones do where nothing else shows the work of their device.
+bool KeepsBusy(const model::Track& track, const Index& index) {
+  using enum model::TrackKind;
+  if (track.kind != kGpuZones) return track.kind == kWork && track.device != nullptr;
+  return std::ranges::none_of(index.tracks(), [&](const model::Track& other) {
+    return (other.kind == kWork || other.kind == kUntimed) && other.process == track.process &&
+           (track.device == nullptr || other.device == track.device);
+  });
+}
+
 Duration BusyTime(const Index& index, std::span<const uint32_t> streams, Window window) {
   ExternalSort<BusyStretch> stretches;
   for (const uint32_t stream : streams) {
@@ -42,8 +52,10 @@ RangeTotals AddUp(const Index& index, std::span<const uint32_t> tracks, Window w
     const SliceList* list = index.SlicesOf(number);
     if (list == nullptr) continue;
     const model::Track& track = index.tracks()[number];
-    if (track.kind == model::TrackKind::kWork && track.device != nullptr)
-      streams[{track.process->rank, track.process->id, track.device->id}].push_back(number);
+    if (KeepsBusy(track, index)) {
+      const model::Id device = track.device != nullptr ? track.device->id : 0;
+      streams[{track.process->rank, track.process->id, device}].push_back(number);
+    }
     list->ForEachIn(window, [&](const StoredSlice& slice) {
       const uint32_t look = index.LookOf(slice.subject);
       LookTotal& total = totals.looks[look];

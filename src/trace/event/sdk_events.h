@@ -104,10 +104,14 @@ struct GpuZoneBegin {
   SiteId site{};
   StreamId stream{};
   NameId stream_name{};
+  DeviceId device{};
+  Time time;  // When the host began it, or prepared its graph. Early traces lack it.
+  uint8_t in_graph = 0;
 
   using E = GpuZoneBegin;
   static constexpr uint8_t kType = 23;
-  using Stored = Fields<&E::id, &E::parent, &E::site, &E::stream, &E::stream_name>;
+  using Stored = Fields<&E::id, &E::parent, &E::site, &E::stream, &E::stream_name, &E::device,
+                        &E::time, &E::in_graph>;
 };
 
 struct GpuZoneEnd {
@@ -115,10 +119,11 @@ struct GpuZoneEnd {
   Time end;
   ZoneId id{};
   OpState state{};
+  Time closed;  // When the host ended it, or submitted its graph. Early traces lack it.
 
   using E = GpuZoneEnd;
   static constexpr uint8_t kType = 24;
-  using Stored = Fields<&E::start, &E::end, &E::id, &E::state>;
+  using Stored = Fields<&E::start, &E::end, &E::id, &E::state, &E::closed>;
 };
 
 // ---- Memory. A process has these in one order, whichever threads make them.

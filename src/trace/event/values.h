@@ -106,7 +106,12 @@ enum class SiteKind : uint8_t {
 };
 
 // Why there is a stretch of time in which GPU work was not timed.
-enum class GapKind : uint8_t { kUnknown = 0, kPaused = 1, kUnsampled = 2 };
+enum class GapKind : uint8_t {
+  kUnknown = 0,
+  kPaused = 1,
+  kUnsampled = 2,
+  kZonesLost = 3  // Found by readers, where zones are all that is known of the work.
+};
 
 // What holds a device's clocks down. These are bits.
 enum class Throttle : uint32_t { kNone = 0, kPower = 1, kHeat = 2, kHardware = 4, kSetting = 8 };

@@ -1,7 +1,7 @@
 """The SDK's adapters and the example runtime, on each API."""
 
 import pytest
-from harness import KIT
+from harness import KIT, Trace
 
 # Each "round" zone against the kernel that it was put round.
 MARGINS = """
@@ -47,3 +47,33 @@ def test_a_thousand_zones_each_enclose_their_own_kernel(session, cuda, scene, re
     # The stand-in's clock is the host's, on which a loaded machine can hold up any calibration.
     if request.config.getoption("--gpu"):
         assert before >= -5000 and after >= -5000
+
+
+STREAM_NUMBERS = """
+SELECT DISTINCT device_id, stream FROM gpu_ops
+UNION SELECT device_id, stream FROM zones WHERE kind = 'gpu'
+UNION SELECT (SELECT min(id) FROM devices), stream FROM queue_events
+UNION SELECT (SELECT min(id) FROM devices), stream FROM labels WHERE name = 'main'"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--overhead", "5%"]])
+def test_a_stream_has_one_number_in_all_tables(session, backend, flags):
+    done = session.record([KIT / f"sdk_{backend.name}", "numbered"], flags, env=backend.env)
+    assert done.returncode == 0, done.stderr
+    trace = session.trace
+    for table in ("gpu_ops", "zones", "queue_events", "labels", "devices"):
+        assert trace.value(f"SELECT count(*) FROM {table}") == 1, table
+    assert trace.rows(STREAM_NUMBERS) == [(1, int(done.stdout))]
+    assert [device["zones"] for device in trace.summary()["devices"]] == [None]
+
+
+def test_with_no_backend_the_adapter_names_the_gpu_that_a_backend_would(session, backend):
+    program = KIT / f"sdk_{backend.name}"
+    assert session.record([program, "numbered"], env=backend.env).returncode == 0
+    done = session.run(program, "numbered", "alone.gpurec", env=backend.env)
+    assert done.returncode == 0, done.stderr
+    alone = Trace(session, "alone.gpurec")
+    gpu = "SELECT ordinal, name, uuid FROM devices"
+    assert alone.rows(gpu) == session.trace.rows(gpu)
+    assert alone.rows(STREAM_NUMBERS) == [(1, int(done.stdout))] and int(done.stdout) > 0
+    assert [device["zones"] for device in alone.summary()["devices"]] == [1]

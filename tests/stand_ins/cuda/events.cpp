@@ -22,7 +22,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
   if (stream->capture != nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-  return Give<unsigned long long>(id, stream->number);
+  return Give<unsigned long long>(id, stream->number + 100);  // CUPTI's numbers are not these.
 }
 
 CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int /*priority*/) {

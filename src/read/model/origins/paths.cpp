@@ -24,7 +24,7 @@ const Path* Paths::Intern(const Path* outer, const Site& site) {
   const Path*& known = by_content_[{outer, site}];
   if (known != nullptr) return known;
 
-  Path& path = paths_.emplace_back(Path{.id = std::ssize(paths_) + 1,
+  Path& path = paths_.emplace_back(Path{.id = id_step_ * (std::ssize(paths_) + 1),
                                         .outer = outer,
                                         .own = outer != nullptr ? outer->own : nullptr,
                                         .site = site,
@@ -41,6 +41,11 @@ const Path* Paths::Intern(const Path* outer, const Site& site) {
     path.cost = &costs_.emplace_back(*cost);
   used_as_stack_.push_back(false);
   return known = &path;
+}
+
+const Path* Paths::Find(const Path* outer, const Site& site) const {
+  const auto found = by_content_.find({outer, site});
+  return found != by_content_.end() ? found->second : nullptr;
 }
 
 std::vector<Frame> Paths::Frames() const {

@@ -22,7 +22,14 @@ class Paths {
   // A deeper path stands for itself with nothing added.
   static constexpr uint32_t kMaxDepth = 1024;
 
+  // The ids of one whose paths are in no table count down, so that none is another's.
+  enum class Listed : uint8_t { kYes, kNo };
+  explicit Paths(Listed listed = Listed::kYes) : id_step_(listed == Listed::kYes ? 1 : -1) {}
+
   const Path* Intern(const Path* outer, const Site& site);
+
+  // Null if it has not been interned.
+  const Path* Find(const Path* outer, const Site& site) const;
 
   // Gives a stack its rows in the table of frames.
   void NoteStack(const Path* stack) {
@@ -42,6 +49,7 @@ class Paths {
     size_t operator()(const Key& key) const;
   };
 
+  Id id_step_;
   std::deque<Path> paths_;
   std::deque<OperatorCost> costs_;
   std::vector<bool> used_as_stack_;

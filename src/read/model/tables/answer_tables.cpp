@@ -4,6 +4,14 @@ namespace gpurec::model {
 
 using namespace cells;
 
+namespace {
+
+const Path* IfListed(const Path* stack) {
+  return stack != nullptr && stack->id > 0 ? stack : nullptr;
+}
+
+}  // namespace
+
 // clang-format off
 template <>
 const Table<IdlePart>& TableOf() {
@@ -14,9 +22,10 @@ const Table<IdlePart>& TableOf() {
       INTEGER("end_ns", r.end),
       TEXT("cause", r.cause),
       INTEGER("call_id", NonZero(r.call)),
-      INTEGER("stack_id", r.origin.stack),
+      INTEGER("stack_id", IfListed(r.origin.stack)),
       TEXT("own_file", TextOf(OwnSite(r.origin.stack).file)),
       INTEGER("own_line", NonZero(OwnSite(r.origin.stack).line)),
+      TEXT("zone", TextOf(r.zone)),
   }};
   return table;
 }

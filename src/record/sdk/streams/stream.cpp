@@ -52,11 +52,15 @@ bool Stream::Open(recorder::ThreadRecorder& thread, Zone& zone, event::ZoneId pa
   zone.begin_version = zone.events.begin->version.load(std::memory_order_relaxed);
   zone.end_version = zone.events.end->version.load(std::memory_order_relaxed);
   zone.id = thread.NextZoneId();
+  const auto [gpu, stream] = identity_.Get();
   const event::GpuZoneBegin begin{.id = zone.id,
                                   .parent = parent,
                                   .site = zone.site,
-                                  .stream = event::StreamId{device().stream_id},
-                                  .stream_name = name};
+                                  .stream = stream,
+                                  .stream_name = name,
+                                  .device = gpu,
+                                  .time = Now(),
+                                  .in_graph = uint8_t{zone.in_graph}};
   return thread.Append(&recorder::ThreadWriters::zones, begin, LossKind::kZoneRingFull);
 }
 
@@ -148,7 +152,11 @@ event::GpuZoneEnd Stream::Measure(Zone& zone, EventClock::Cursor& cursor) const 
     zone.loss = LossKind::kDeviceFailed;
   } else {
     if (!zone.borrowed) cursor = moved;
-    return {.start = *start, .end = std::max(*start, *end), .id = zone.id, .state = OpState::kDone};
+    return {.start = *start,
+            .end = std::max(*start, *end),
+            .id = zone.id,
+            .state = OpState::kDone,
+            .closed = zone.closed};
   }
   return lost;
 }

@@ -8,6 +8,7 @@
 #include "record/sdk/streams/device.h"
 #include "record/sdk/streams/event_clock.h"
 #include "record/sdk/streams/event_pool.h"
+#include "record/sdk/streams/identity.h"
 
 namespace gpurec::sdk {
 
@@ -21,8 +22,10 @@ struct Zone {
   event::ZoneId id{};
   event::SiteId site{};
   uint8_t depth = 0;
+  bool in_graph = false;
   bool borrowed = false;  // Its events are a graph's own.
   std::optional<event::LossKind> loss;
+  Time closed;               // As in event::GpuZoneEnd.
   event::GpuZoneEnd result;  // Once it is collected.
 };
 
@@ -40,6 +43,7 @@ class Stream {
 
   const gpurec_device& device() const { return device_.api; }
   HostMemory& memory() { return memory_; }
+  StreamIdentity& identity() { return identity_; }
   EventPool& pool() { return pool_; }
   bool Wants(gpurec_verbosity level) const {
     return level > GPUREC_VERBOSITY_OFF && level <= verbosity_;
@@ -80,6 +84,7 @@ class Stream {
   HostMemory memory_;
   std::pmr::string name_;
   std::atomic<event::NameId> name_id_{};
+  StreamIdentity identity_{device_.api, name_};
   uint64_t number_;
   gpurec_verbosity verbosity_;
   EventPool pool_;

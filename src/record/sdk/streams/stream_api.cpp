@@ -63,6 +63,10 @@ gpurec_status gpurec_stream_destroy(gpurec_stream* stream) {
   return GPUREC_OK;
 }
 
+uint32_t gpurec_stream_number(gpurec_stream* stream) {
+  return stream != nullptr ? static_cast<uint32_t>(stream->identity().Get().stream) : 0;
+}
+
 gpurec_status gpurec_stream_collect(gpurec_stream* stream, gpurec_wait wait) {
   return stream != nullptr ? stream->Collect(0, wait, /*owner=*/false) : GPUREC_OK;
 }

@@ -121,6 +121,7 @@ gpurec_status ZoneList::End(const gpurec_place& place, void** node) noexcept {
   if (index == kSkipped) return GPUREC_OK;
   if (!in_graph_) [[likely]] {
     Zone& zone = zones_[index];
+    zone.closed = Now();
     return zone.loss ? GPUREC_OK : RecordEvent(zone, *zone.events.end);
   }
   GraphZone& zone = graph_zones_[index];
@@ -145,7 +146,7 @@ gpurec_status ZoneList::Prepare(void* executable) {
   gpurec_status status = GPUREC_OK;
   for (size_t index = 0; index < graph_zones_.size(); ++index) {
     const GraphZone& zone = graph_zones_[index];
-    Zone run{.site = zone.site, .depth = zone.depth};
+    Zone run{.site = zone.site, .depth = zone.depth, .in_graph = true};
     const std::optional<LossKind> loss =
         Arm(zone, executable, thread != nullptr, bound[index], run);
     event::ZoneId innermost = parents[zone.depth];
@@ -194,15 +195,13 @@ bool ZoneList::Rebind(void* executable, void* node, Event& event, const Event* o
 }
 
 gpurec_status ZoneList::Submit() {
-  RequireBalance();
-  stream_.Submit(number_, zones_);
+  HandOver();
   const gpurec_status status = stream_.Collect(0, GPUREC_POLL, /*owner=*/true);
   return status == GPUREC_NOT_READY ? GPUREC_OK : status;
 }
 
 gpurec_status ZoneList::Collect(gpurec_wait wait) {
-  RequireBalance();
-  stream_.Submit(number_, zones_);
+  HandOver();
   return stream_.Collect(number_, wait, /*owner=*/true);
 }
 
@@ -210,6 +209,15 @@ gpurec_status ZoneList::Clear() {
   RequireBalance();
   Empty();
   return GPUREC_OK;
+}
+
+void ZoneList::HandOver() {
+  RequireBalance();
+  if (in_graph_ && !zones_.empty()) {
+    const Time launched = Now();
+    for (Zone& zone : zones_) zone.closed = launched;
+  }
+  stream_.Submit(number_, zones_);
 }
 
 void ZoneList::RequireBalance() const {

@@ -52,6 +52,7 @@ class ZoneList {
                                      EventPair& bound, Zone& run);
   bool Rebind(void* executable, void* node, Event& event, const Event* own, Event*& bound);
   void Empty() noexcept;
+  void HandOver();
   void RequireBalance() const;
 
   Stream& stream_;

@@ -43,6 +43,7 @@ class Calls {
   void OnCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
   MemoryCalls& memory() { return memory_; }
+  Places& places() { return places_; }
 
  private:
   struct Api {

@@ -204,6 +204,15 @@ class Cuda final : public sources::Source {
     recorder::Guarded(backend->recorder, [&] { backend->calls.memory().Inherit(holding); });
   }
 
+  sources::TracedStream Locate(sources::NativeStream stream) noexcept override {
+    if (stream.api != event::Api::kCuda || TickerIfHere() == nullptr) return {};
+    Place place;
+    recorder::Guarded(backend->recorder, [&] {
+      place = backend->calls.places().Locate(static_cast<CUstream>(stream.handle));
+    });
+    return {place.device, place.stream};
+  }
+
   void Flush(Duration patience) noexcept override {
     Ticker* ticker = TickerIfHere();
     if (ticker == nullptr) return;

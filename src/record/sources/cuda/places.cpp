@@ -41,6 +41,13 @@ event::DeviceId Places::DeviceOf(CUcontext context) {
   return known ? devices_.Find(ordinal) : event::DeviceId::kNone;
 }
 
+Place Places::Locate(CUstream handle) {
+  CUcontext context = nullptr;
+  const BesideCaptures relaxed(driver_);
+  driver_.get_stream_context(handle, &context);
+  return LookUp(context, handle);
+}
+
 Place Places::LookUp(CUcontext context, CUstream handle) {
   const uint32_t now = Epoch();
   CUcontext home = driver_.ContextOf(handle).value_or(context);

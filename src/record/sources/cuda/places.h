@@ -49,6 +49,9 @@ class Places {
     return place;
   }
 
+  // For a caller that is in no callback, and so is not told the current context.
+  Place Locate(CUstream handle);
+
   event::DeviceId DeviceOf(CUcontext context);
 
  private:

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/clock.h"
+#include "trace/event/values.h"
 
 namespace gpurec::sources {
 
@@ -14,6 +15,17 @@ struct Holding {
   uint32_t gpu = 0;
   uint64_t address = 0;
   uint64_t bytes = 0;
+};
+
+// A stream as the program knows it, and as the trace does.
+struct NativeStream {
+  event::Api api{};  // kHsa for a stream of HIP's.
+  void* handle = nullptr;
+};
+
+struct alignas(8) TracedStream {
+  event::DeviceId device{};
+  event::StreamId stream{};  // kNone if it is not known.
 };
 
 // One kind of data that gpurec records, for as long as it runs: in the traced program, or in the
@@ -43,6 +55,9 @@ class Source {
 
   // The source that would have seen it allocated records it now, and later its free.
   virtual void Inherit(const Holding& /*holding*/) {}
+
+  // Where this source puts the work of that stream, so that the SDK's zones can go there too.
+  virtual TracedStream Locate(NativeStream /*stream*/) noexcept { return {}; }
 
   // A program notices a pause, or its end, at its next call to a GPU.
   virtual void Pause(bool /*paused*/) {}

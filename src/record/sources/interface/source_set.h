@@ -43,6 +43,13 @@ class SourceSet final : public Source {
   void Inherit(const Holding& holding) override {
     ForEach([&](Source& source) { source.Inherit(holding); });
   }
+  TracedStream Locate(NativeStream stream) noexcept override {
+    TracedStream found;
+    ForEach([&](Source& source) {
+      if (found.stream == event::StreamId::kNone) found = source.Locate(stream);
+    });
+    return found;
+  }
   void Pause(bool paused) override {
     ForEach([&](Source& source) { source.Pause(paused); });
   }

@@ -20,6 +20,16 @@ uint32_t Saturate(size_t value) {
 
 class OpenCl final : public sources::Source {
  public:
+  sources::TracedStream Locate(sources::NativeStream stream) noexcept override {
+    Tracer* tracer = stream.api == event::Api::kOpenCl ? Tracer::Current() : nullptr;
+    if (tracer == nullptr) return {};
+    std::optional<Queue> queue;
+    recorder::Guarded(tracer->recorder(), [&] {
+      queue = tracer->catalog().Find(static_cast<cl_command_queue>(stream.handle));
+    });
+    return queue ? sources::TracedStream{queue->device, queue->stream} : sources::TracedStream();
+  }
+
   // A child makes a tracer of its own.
   void OnFork(Fork stage) noexcept override {
     if (stage == Fork::kInChild) current = nullptr;

@@ -38,10 +38,24 @@ void Stacks::Add(const model::IdlePart& part) {
   Accumulate(total.gpu_time, part.end - part.start);
 }
 
+// A zone's own time lies beside its inner zones, as a function's does.
+void Stacks::AddPiece(const analysis::ZonePiece& piece) {
+  const analysis::StreamZone& zone = piece.zone;
+  Total& total = TotalOf(zone.name != nullptr ? std::string_view(zone.name->text) : "(unnamed)",
+                         {.zones = zone.nest != nullptr ? zone.nest->outer : nullptr});
+  total.is_zone = true;
+  ++total.timed;
+  Accumulate(total.gpu_time, piece.end - piece.start);
+}
+
 void Stacks::OnRows(model::Batch batch) {
+  if (const auto* zones = std::get_if<model::Rows<model::Zone>>(&batch)) {
+    for (const model::Zone& zone : *zones) zones_.Add(zone);
+  }
   const auto* ops = std::get_if<model::Rows<model::GpuOp>>(&batch);
   if (ops == nullptr) return;
   for (const model::GpuOp& op : *ops) {
+    zones_.NoteWork(*op.process, op.device);
     const bool counts = op.timed() || (op.set_aside && op.sample != 0);
     if (!counts || !op.occupies_gpu()) continue;
     Total& total =
@@ -73,10 +87,12 @@ Stack Stacks::StackOf(const Total& total) {
   for (const model::Path* zone : std::span(first_operator, zones.end()))
     add(TextOf(*zone), Role::kOperator);
   stack.frames.push_back(total.name);
+  if (total.is_zone) stack.roles.push_back(Role::kZone);
   return stack;
 }
 
 std::vector<Stack> Stacks::Finish() {
+  zones_.Settle(Time::max());
   std::map<std::vector<std::string_view>, Stack> merged;
   for (const auto& [key, total] : totals_) {
     if (total.timed == 0) continue;

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/zones/cutter.h"
 #include "read/model/answer_rows.h"
 #include "read/model/catalog.h"
 
@@ -14,9 +15,9 @@ enum class Role : uint8_t { kZone, kOwnFrame, kLibraryFrame, kModule, kOperator 
 
 struct Stack {
   // The outermost first: the user's zones, frames, the module, "backward" for a forward line's
-  // backward pass, operators, and last the kernel, copy or fill.
+  // backward pass, operators, and last the kernel, copy, fill or zone on a stream.
   std::vector<std::string_view> frames;
-  std::vector<Role> roles;  // Of all but the last.
+  std::vector<Role> roles;  // Of all but the last, unless that is a zone.
   Duration gpu_time{};
 };
 
@@ -25,6 +26,7 @@ struct Stack {
 class Stacks final : public model::Consumer {
  public:
   void OnRows(model::Batch batch) override;
+  void OnSettled(Time time) override { zones_.Settle(time); }
 
   // For a graph of idle time, in place of rows. The last frame is then the cause.
   void Add(const model::IdlePart& part);
@@ -36,11 +38,13 @@ class Stacks final : public model::Consumer {
   struct Total {
     std::string_view name;
     model::Origin origin;
+    bool is_zone = false;
     Duration gpu_time{};
     double timed = 0;      // How many operations that is,
     double set_aside = 0;  // and how many more were sampled with false times.
   };
 
+  void AddPiece(const analysis::ZonePiece& piece);
   Total& TotalOf(std::string_view name, const model::Origin& origin);
   Stack StackOf(const Total& total);
   std::string_view TextOf(const model::Path& path);
@@ -49,6 +53,7 @@ class Stacks final : public model::Consumer {
   std::map<std::tuple<uintptr_t, model::Id, model::Id, const model::Name*, model::Phase>, Total>
       totals_;
   std::map<model::Id, std::string> texts_;  // By path.
+  analysis::ZoneCutter zones_{{.on_piece = [this](const auto& piece) { AddPiece(piece); }}};
 };
 
 // "frame;frame;kernel 1234\n", in nanoseconds.

@@ -28,6 +28,18 @@ class Engine final : public sources::Source {
     return calls_.Take(call, target, words);
   }
 
+  sources::TracedStream Locate(sources::NativeStream stream) noexcept override {
+    sources::TracedStream found;
+    if (stream.api != event::Api::kCuda || forked_) return found;
+    recorder::Guarded(tools_.recorder, [&] {
+      Queues::Cache cache;
+      const Queue& queue =
+          queues_.Find(cache, tools_.CurrentContext(), static_cast<CUstream>(stream.handle));
+      found = {queue.device, queue.stream};
+    });
+    return found;
+  }
+
   void Pause(bool paused) override {
     const std::scoped_lock lock(mutex_);
     CountTime();
