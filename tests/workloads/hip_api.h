@@ -32,6 +32,7 @@ hipError_t hipDeviceSynchronize();
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                            size_t shared_bytes, hipStream_t stream);
 hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* data);
+void hipRegisterTracerCallback(int (*function)(unsigned domain, unsigned operation, void* data));
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
 hipError_t hipStreamDestroy(hipStream_t stream);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/file.h"
+#include "record/sources/interface/preload.h"
 #include "record/sources/list.h"
 
 namespace gpurec::launch {
@@ -28,7 +29,7 @@ sources::Variables RecordingEnvironment(const ring::RingDirectory& directory) {
   for (const sources::Setup* setup : sources::Each<&sources::Entry::setup>()) {
     const std::optional<std::string> path = InstalledLibrary(setup->library);
     if (!path || setup->offer == nullptr) continue;
-    for (auto& variable : setup->offer(*path, occasion)) variables.push_back(std::move(variable));
+    sources::Accept(setup->offer(*path, occasion), variables);
   }
   return variables;
 }

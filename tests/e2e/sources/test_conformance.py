@@ -13,13 +13,13 @@ EARLY = """SELECT count(*) FROM gpu_ops o LEFT JOIN calls c ON c.id = o.call_id
 EARLIER_TOOL = {"HSA_TOOLS_LIB": str(KIT / "libearlier_tool.so")}
 ROCM = {
     "hsa": {},
-    "hsa-5.7": {"STAND_IN_HSA": "5.7", **EARLIER_TOOL},
+    "hsa-5.7": {"STAND_IN_HSA": "5.7"},
     "hsa-6.0": {"STAND_IN_HSA": "6.0 skew"},
     "hsa-later": {"STAND_IN_HSA": "later claimed", **EARLIER_TOOL},
 }
 
 
-@pytest.fixture(params=["cuda", "opencl", *ROCM])
+@pytest.fixture(params=["cuda", "opencl", "hip", *ROCM])
 def backend(request):
     if request.param not in ROCM:
         return request.getfixturevalue(request.param)

@@ -1,5 +1,6 @@
 // Another tool, which intercepts queues and scratch events too. EARLIER_TOOL_TELLS has it print
-// what it has seen.
+// what it has seen. With EARLIER_TOOL_TIMES=N it treats the first N kernels as rocprofiler-sdk does:
+// each gets a signal of the tool's, and the one that it came with moves to a barrier behind it.
 
 #include <hsa_api_trace.h>
 
@@ -7,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <span>
+#include <vector>
 
 namespace {
 
@@ -16,11 +18,18 @@ std::atomic<int> scratch_events = 0;
 
 void OnPackets(const void* packets, uint64_t count, uint64_t /*index*/, void* /*data*/,
                hsa_amd_queue_intercept_packet_writer write) {
+  static const char* const to_time = std::getenv("EARLIER_TOOL_TIMES");
+  std::vector<hsa_kernel_dispatch_packet_t> rewritten;
   for (const auto& packet :
        std::span(static_cast<const hsa_kernel_dispatch_packet_t*>(packets), count)) {
-    kernels += int{(packet.header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH};
+    rewritten.push_back(packet);
+    if ((packet.header & 0xff) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
+    if (++kernels > (to_time != nullptr ? std::strtol(to_time, nullptr, 10) : 0)) continue;
+    amd->hsa_amd_signal_create_fn(1, 0, nullptr, 0, &rewritten.back().completion_signal);
+    rewritten.push_back({.header = HSA_PACKET_TYPE_BARRIER_AND | (1 << HSA_PACKET_HEADER_BARRIER),
+                         .completion_signal = packet.completion_signal});
   }
-  write(packets, count);
+  write(rewritten.data(), rewritten.size());
 }
 
 hsa_status_t CreateQueue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,

@@ -104,6 +104,7 @@ class Queue {
   std::atomic<uint64_t> write_index = 0;
   std::atomic<uint64_t> read_index = 0;
   std::atomic<bool> profiling = false;
+  bool active = true;
   hsa_amd_queue_priority_t priority = HSA_AMD_QUEUE_PRIORITY_NORMAL;
   uint32_t mask = UINT32_MAX;
 
@@ -113,6 +114,7 @@ class Queue {
     uint64_t start;
   };
 
+  static constexpr uint32_t kLatest = 16;
   static inline thread_local Queue* ringing = nullptr;
 
   static void Write(const void* packets, uint64_t count) {
@@ -130,20 +132,20 @@ class Queue {
   void Submit(std::span<const Packet> packets) {
     ++writes_;
     const std::scoped_lock lock(mutex_);
+    const auto push = [&](const Packet& packet) {
+      hardware_.push_back(latest_[submitted_++ % kLatest] = packet);
+    };
     for (const Packet& packet : packets) {
       if (TypeOf(packet) == HSA_PACKET_TYPE_VENDOR_SPECIFIC && !HasClusters(packet)) {
         const auto marker = std::bit_cast<amd_aql_intercept_marker_t>(packet);
         Require(marker.format == AMD_AQL_FORMAT_INTERCEPT_MARKER && !Mode("5.7"),
                 "markers need 6.0");
-        marker.callback(&marker, &handle_, submitted_);
+        hsa_queue_t ring{.base_address = latest_.data(), .size = kLatest};
+        marker.callback(&marker, &ring, submitted_);
         continue;
       }
-      if (can_intercept_ && submitted_ % 7 == 3) {
-        hardware_.push_back({.header = HSA_PACKET_TYPE_BARRIER_AND});
-        ++submitted_;
-      }
-      hardware_.push_back(packet);
-      ++submitted_;
+      if (can_intercept_ && submitted_ % 7 == 3) push({.header = HSA_PACKET_TYPE_BARRIER_AND});
+      push(packet);
     }
     changed_.notify_one();
   }
@@ -226,6 +228,7 @@ class Queue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Packet> hardware_;
+  std::array<Packet, kLatest> latest_{};  // As a marker sees the hardware's ring.
   uint64_t submitted_ = 0;
   bool stopping_ = false;
 
@@ -282,12 +285,12 @@ hsa_status_t AcquireQueue(hsa_agent_t agent, hsa_queue_type_t type,
   return Create<false>(agent, 4096, type, on_error, data, 0, 0, out);
 }
 
-// What ROCr gives no way to ask: a queue's settings, and how many queues there are.
+// What ROCr gives no way to ask: a queue's settings, and how many queues are active.
 extern "C" void StandInDescribe(const hsa_queue_t* queue) {
   const std::scoped_lock lock(handles_mutex);
   std::printf("size %u, priority %d, mask %x, one of %td\n", queue->size, Find(queue).priority,
               Find(queue).mask,
-              std::ssize(handles) - std::ranges::count(handles, nullptr, &Handle::queue));
+              std::ranges::count_if(handles, [](const Handle& one) { return one.queue != nullptr && one.queue->active; }));
 }
 
 void FillQueues(CoreApiTable& core, AmdExtTable& amd) {
@@ -312,6 +315,13 @@ void FillQueues(CoreApiTable& core, AmdExtTable& amd) {
     const std::scoped_lock lock(handles_mutex);
     reinterpret_cast<Handle*>(queue)->queue = nullptr;
     return HSA_STATUS_SUCCESS;
+  };
+  core.hsa_queue_inactivate_fn = [](hsa_queue_t* queue) {
+    Find(queue).active = false;
+    return HSA_STATUS_SUCCESS;
+  };
+  core.hsa_queue_load_write_index_relaxed_fn = [](const hsa_queue_t* queue) {
+    return Find(queue).write_index.load();
   };
   core.hsa_queue_add_write_index_relaxed_fn = [](const hsa_queue_t* queue, uint64_t count) {
     return Find(queue).write_index.fetch_add(count);

@@ -61,6 +61,12 @@ hsa_status_t GetAgentInfo(hsa_agent_t agent, hsa_agent_info_t attribute, void* o
   }
 }
 
+uint16_t InterfaceMinor() {
+  if (Mode("7.1")) return 14;
+  if (Mode("7.2")) return 15;
+  return Mode("later") ? 33 : 6;
+}
+
 void FillSystem(CoreApiTable& core) {
   core.hsa_agent_get_info_fn = GetAgentInfo;
   core.hsa_iterate_agents_fn = [](auto visit, void* data) {
@@ -71,7 +77,15 @@ void FillSystem(CoreApiTable& core) {
   };
   core.hsa_system_get_info_fn = [](hsa_system_info_t attribute, void* out) {
     Require(references > 0, "no call comes after the shutdown");
-    return Answer(out, attribute == HSA_SYSTEM_INFO_TIMESTAMP ? SystemTicks() : kTicksPerSecond);
+    switch (attribute) {
+      case HSA_SYSTEM_INFO_TIMESTAMP: return Answer(out, SystemTicks());
+      case HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY: return Answer(out, kTicksPerSecond);
+      case HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR: return Answer(out, uint16_t{1});
+      case HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR: return Answer(out, InterfaceMinor());
+      case HSA_AMD_SYSTEM_INFO_BUILD_VERSION:
+        return Answer(out, Mode("named") ? "1.18.0-rocm-rel-7.2-43-fc0010cf6a" : "local-build");
+      default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    }
   };
   core.hsa_status_string_fn = [](hsa_status_t status, const char** text) {
     *text = "HSA_STATUS_ERROR_OUT_OF_RESOURCES";

@@ -16,6 +16,8 @@
 // aborts where they break a rule of ROCr's. STAND_IN_HSA lists its modes:
 //
 //   5.5 5.7 6.0  the tables of that release, where the default is 6.3's
+//   7.1 7.2      the version of that release's interface
+//   named        the name that AMD gives a build of 7.2
 //   later        the tables of 2026, packets in batches, and a free event for all scratch
 //   future       tables of a major version that does not exist yet
 //   skew         a system clock that drifts, and device times that are 50 us early
@@ -24,7 +26,7 @@
 //   stray        scratch events that fit nothing
 //   claimed      rocprofiler-register has found another profiler
 //   unseen       executables are frozen out of the sight of tools
-//   starved      no signal or handler is to be had for a tool
+//   starved      no signal is to be had for a tool
 //   fixed        the priority of a queue cannot be changed
 namespace stand_in {
 

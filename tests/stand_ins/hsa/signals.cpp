@@ -17,7 +17,6 @@ constexpr uint64_t kDeviceTicksAhead = uint64_t{1} << 40;
 // Never freed, so that a use after its destruction is seen.
 struct Signal {
   amd_signal_t fields{};
-  bool interrupts = false;
   bool of_a_copy = false;
 };
 
@@ -49,8 +48,8 @@ hsa_signal_value_t Wait(hsa_signal_t signal, hsa_signal_condition_t condition, i
   }
 }
 
-hsa_status_t Create(int64_t value, bool interrupts, hsa_signal_t* handle) {
-  auto* signal = new Signal{.interrupts = interrupts};
+hsa_status_t Create(int64_t value, hsa_signal_t* handle) {
+  auto* signal = new Signal;
   signal->fields.kind = AMD_SIGNAL_KIND_USER;
   signal->fields.value = value;
   *handle = {HandleOf(signal)};
@@ -65,48 +64,31 @@ hsa_status_t Translate(hsa_signal_t signal, Times* times) {
   return HSA_STATUS_SUCCESS;
 }
 
-// Each task is tried until it returns true.
 struct Handlers {
-  void Add(std::function<bool()> task) {
+  void Add(std::function<void()> task) {
     const std::scoped_lock lock(mutex);
     added.push_back(std::move(task));
     changed.notify_one();
   }
 
   void Run() {
-    std::vector<std::function<bool()>> tasks;
-    for (;;) {
-      {
-        std::unique_lock lock(mutex);
-        changed.wait(lock, [&] { return stopping || !added.empty() || !tasks.empty(); });
-        if (stopping) return;
-        for (auto& task : std::exchange(added, {})) tasks.push_back(std::move(task));
-      }
-      if (std::erase_if(tasks, [](auto& task) { return task(); }) == 0) {
-        std::this_thread::sleep_for(kPollPeriod);
-      }
+    for (std::unique_lock lock(mutex);; lock.lock()) {
+      changed.wait(lock, [&] { return stopping || !added.empty(); });
+      if (stopping) return;
+      const auto tasks = std::exchange(added, {});
+      lock.unlock();
+      for (const auto& task : tasks) task();
     }
   }
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::vector<std::function<bool()>> added;
+  std::vector<std::function<void()>> added;
   bool stopping = false;
   std::thread thread{&Handlers::Run, this};
 };
 
 Handlers* handlers = nullptr;
-
-hsa_status_t AddHandler(hsa_signal_t signal, hsa_signal_condition_t condition, int64_t other,
-                        hsa_amd_signal_handler handler, void* data) {
-  if (!Find(signal).interrupts) return HSA_STATUS_ERROR_INVALID_SIGNAL;
-  if (Mode("starved")) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-  handlers->Add([=] {
-    const int64_t value = __atomic_load_n(&Find(signal).fields.value, __ATOMIC_RELAXED);
-    return Meets(value, condition, other) && !handler(value, data);
-  });
-  return HSA_STATUS_SUCCESS;
-}
 
 }  // namespace
 
@@ -126,7 +108,7 @@ void AwaitZero(hsa_signal_t signal) {
 }
 
 void Post(std::function<void()> task) {
-  handlers->Add([task = std::move(task)] { return task(), true; });
+  handlers->Add(std::move(task));
 }
 
 void AwaitPosted() {
@@ -149,13 +131,13 @@ void StopHandlers() {
 
 void FillSignals(CoreApiTable& core, AmdExtTable& amd) {
   core.hsa_signal_create_fn = [](int64_t value, uint32_t, const hsa_agent_t*, hsa_signal_t* out) {
-    return Create(value, true, out);
+    return Create(value, out);
   };
   amd.hsa_amd_signal_create_fn = [](int64_t value, uint32_t, const hsa_agent_t*,
                                     uint64_t attributes, hsa_signal_t* out) {
     const bool polled = (attributes & HSA_AMD_SIGNAL_AMD_GPU_ONLY) != 0;
     if (polled && Mode("starved")) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-    return Create(value, !polled, out);
+    return Create(value, out);
   };
   core.hsa_signal_destroy_fn = [](hsa_signal_t signal) {
     Find(signal).fields.kind = AMD_SIGNAL_KIND_INVALID;
@@ -168,7 +150,6 @@ void FillSignals(CoreApiTable& core, AmdExtTable& amd) {
   core.hsa_signal_subtract_screlease_fn = Subtract;
   core.hsa_signal_wait_scacquire_fn = Wait;
   core.hsa_signal_wait_relaxed_fn = Wait;
-  amd.hsa_amd_signal_async_handler_fn = AddHandler;
   amd.hsa_amd_profiling_get_dispatch_time_fn = [](hsa_agent_t agent, hsa_signal_t signal,
                                                   hsa_amd_profiling_dispatch_time_t* times) {
     return agent.handle != kCpu.handle ? Translate(signal, times) : HSA_STATUS_ERROR_INVALID_AGENT;

@@ -285,6 +285,10 @@ int open(const char* path, int flags, ...) {
   return openat(AT_FDCWD, path, flags, mode);
 }
 
+int access(const char* path, int mode) noexcept {
+  return std::strcmp(path, "/dev/kfd") == 0 ? 0 : faccessat(AT_FDCWD, path, mode, 0);
+}
+
 FILE* fopen(const char* path, const char* mode) {
   static auto* const real = kfd::Real<FILE*(const char*, const char*)>("fopen");
   return real(kfd::Redirect(path).c_str(), mode);

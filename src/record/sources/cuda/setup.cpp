@@ -8,6 +8,7 @@
 #include "base/symbol.h"
 #include "record/ring/settings.h"
 #include "record/sources/cuda/entry.h"
+#include "record/sources/interface/preload.h"
 
 namespace gpurec::cuda {
 namespace {
@@ -25,25 +26,13 @@ std::optional<std::string> CompetingTool(const char* variable) {
   return path;
 }
 
-// Ours comes last, so that it lies between the user's own preloads and the driver.
-void OfferHooks(const std::string& backend, Variables& variables) {
-  const std::optional<std::string> hooks = FindLibrary(DirectoryOf(backend), "cuda_hooks");
-  if (!hooks || hooks->find_first_of(" :") != std::string::npos) return;  // They part the list.
-  const auto append = [&](const char* name, const std::string& item) {
-    const std::string list = EnvironmentValue(name);
-    if (list.find(item) != std::string::npos) return;
-    variables.emplace_back(name, list.empty() ? item : list + ":" + item);
-  };
-  append("LD_PRELOAD", *hooks);
-  append("ASAN_OPTIONS", "verify_asan_link_order=0");  // Or it aborts at any preload.
-}
-
 // A session attaches to CUDA by itself.
 Variables Offer(const std::string& path, Occasion occasion) {
   Variables variables;
   if (occasion != Occasion::kSession && !CompetingTool(kCudaVariable)) {
     variables.emplace_back(kCudaVariable, path);
-    if (occasion == Occasion::kRunOnABudget) OfferHooks(path, variables);
+    // The hooks then lie between the user's own preloads and the driver.
+    if (occasion == Occasion::kRunOnABudget) Accept(Preload(path, "cuda_hooks"), variables);
   }
   if (!CompetingTool(kNvtxVariable)) variables.emplace_back(kNvtxVariable, path);
   return variables;

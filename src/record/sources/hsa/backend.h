@@ -12,9 +12,15 @@ namespace gpurec::hsa {
 struct Backend {
   Backend(recorder::Recorder& recorder, const LiveTables& tables) : context(recorder, tables) {}
 
+  // Reports the work that has ended.
+  void Harvest(Queue::Holds holds = Queue::Holds::kRespect) noexcept {
+    transfers.Harvest();
+    queues.Harvest(holds);
+  }
+
   Context context;
-  Queues queues{context};
   Transfers transfers{context};
+  Queues queues{context, transfers};
   Memory memory{context.recorder, context.agents};
   Counters* counters = Counters::Start(context.recorder, context.agents, queues);  // Or null.
 };

@@ -24,6 +24,10 @@ struct Context {
     return event::StreamId{++streams};
   }
 
+  static constexpr std::string_view kTimedByAnother =
+      "some GPU work is untimed: another profiler in the process, such as rocprofv3 or "
+      "torch.profiler, has taken its times from ROCm; run one profiler at a time";
+
   recorder::Recorder& recorder;
   bool has_scratch_events;
   Agents agents{recorder};
@@ -31,8 +35,9 @@ struct Context {
   ProgramSignals program_signals;
   sources::Sampler sampler{&recorder.settings().budget_ppm, Clock::ReadTicks()};
 
-  // Held to take results, never to launch a kernel, and never across a call that can wait. It
-  // guards what follows, the times in `program_signals`, and the reader's side of every queue.
+  // Held to take results, and never across a call that can wait. A kernel's launch takes it only
+  // if a copy still holds the same signal. It guards what follows, the times in `program_signals`,
+  // the copies in flight and the reader's side of every queue.
   std::mutex results;
   Timebase timebase{recorder};
   bool shut_down = false;

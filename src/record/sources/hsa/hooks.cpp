@@ -3,6 +3,7 @@
 #include "record/recorder/guest.h"
 #include "record/sources/hsa/backend.h"
 #include "record/sources/hsa/roctx.h"
+#include "record/sources/hsa/waits.h"
 
 namespace gpurec::hsa {
 namespace {
@@ -87,27 +88,32 @@ hsa_status_t DestroyExecutable(hsa_executable_t executable) {
 
 // What the program waited for is in the ring before it goes on.
 template <auto kEntry>
-hsa_signal_value_t Wait(hsa_signal_t signal, hsa_signal_condition_t condition,
+hsa_signal_value_t WaitFor(hsa_signal_t signal, hsa_signal_condition_t condition,
                         hsa_signal_value_t value, uint64_t timeout, hsa_wait_state_t state) {
   const auto wait = [&] { return (next.core.*kEntry)(signal, condition, value, timeout, state); };
   if (timeout == 0) return wait();
 
-  recorder::Recorder& recorder = Ours().context.recorder;
-  static constinit std::atomic<event::NameId> name{};
-  if (name == event::NameId::kNone) name = recorder.Intern("hsa_signal_wait");
-  bool begun = false;
-  if (recorder.Admits()) {
-    event::Call call{.call = name, .origin = recorder.Here()};
-    call.time = recorder.clock().Now();
-    begun = recorder.Begin(call);
-  }
+  Wait call(Ours().context, signal, timeout);
   const hsa_signal_value_t seen = wait();
-  if (begun) recorder.End({.time = recorder.clock().Now(), .outcome = event::Outcome::kOk});
-  Ours().queues.Harvest();
+  const bool satisfied = Satisfies(seen, condition, value);
+  call.End(satisfied);
+  if (satisfied) Ours().Harvest();
   return seen;
 }
 
+template <auto kEntry>
+void StoreInSignal(hsa_signal_t signal, hsa_signal_value_t value) {
+  Ours().transfers.Before(Transfers::Change::kReuse, signal);
+  (next.core.*kEntry)(signal, value);
+}
+
+template <auto... kEntries>
+void HookStores(const LiveTables& tables) {
+  (tables.Hook(kEntries, StoreInSignal<kEntries>), ...);
+}
+
 hsa_status_t DestroySignal(hsa_signal_t signal) {
+  Ours().transfers.Before(Transfers::Change::kDestruction, signal);
   Ours().context.program_signals.Forget(signal);
   return next.core.hsa_signal_destroy_fn(signal);
 }
@@ -130,20 +136,6 @@ hsa_status_t GetDispatchTime(hsa_agent_t agent, hsa_signal_t signal,
   return status;
 }
 
-hsa_status_t GetCopyTime(hsa_signal_t signal, hsa_amd_profiling_async_copy_time_t* times) {
-  const hsa_status_t status = next.amd.hsa_amd_profiling_get_async_copy_time_fn(signal, times);
-  const auto kept = times != nullptr ? KeptTimes(signal) : std::nullopt;
-  if (!kept) return status;
-  // The signal may since have served a batched copy, which we do not see. Stamps that were never
-  // written come out as times that are far off.
-  uint64_t now = 0;
-  next.core.hsa_system_get_info_fn(HSA_SYSTEM_INFO_TIMESTAMP, &now);
-  if (status != HSA_STATUS_SUCCESS || times->start < kept->end || times->start > now) {
-    *times = {kept->start, kept->end};
-  }
-  return HSA_STATUS_SUCCESS;
-}
-
 // ---- Copies and fills.
 
 hsa_status_t SetCopyProfiling(bool /*enable*/) {
@@ -157,16 +149,10 @@ hsa_status_t CopyAsync(void* to, hsa_agent_t to_agent, const void* from, hsa_age
   const char* call =
       sizeof...(engine) == 0 ? "hsa_amd_memory_async_copy" : "hsa_amd_memory_async_copy_on_engine";
   return Ours().transfers.Async({call, OpKind::kCopy, bytes, from_agent, to_agent}, done,
-                                [&](hsa_signal_t signal) {
+                                [&] {
                                   return (next.amd.*kEntry)(to, to_agent, from, from_agent, bytes,
-                                                            wait_count, waits, signal, engine...);
+                                                            wait_count, waits, done, engine...);
                                 });
-}
-
-hsa_agent_t OwnerOf(const void* address) {
-  hsa_amd_pointer_info_t info{.size = sizeof(info)};
-  next.amd.hsa_amd_pointer_info_fn(address, &info, nullptr, nullptr, nullptr);
-  return info.type == HSA_EXT_POINTER_TYPE_HSA ? info.agentOwner : hsa_agent_t();
 }
 
 hsa_status_t CopyRectangle(const hsa_pitched_ptr_t* to, const hsa_dim3_t* to_offset,
@@ -180,9 +166,9 @@ hsa_status_t CopyRectangle(const hsa_pitched_ptr_t* to, const hsa_dim3_t* to_off
   return Ours().transfers.Async(
       {"hsa_amd_memory_async_copy_rect", OpKind::kCopy, bytes, from_host ? Transfers::kHost : agent,
        to_host ? Transfers::kHost : agent},
-      done, [&](hsa_signal_t signal) {
+      done, [&] {
         return next.amd.hsa_amd_memory_async_copy_rect_fn(
-            to, to_offset, from, from_offset, range, agent, direction, wait_count, waits, signal);
+            to, to_offset, from, from_offset, range, agent, direction, wait_count, waits, done);
       });
 }
 
@@ -277,11 +263,13 @@ void HookEntries(const LiveTables& tables) {
                     &Tools::hsa_amd_tool_scratch_event_async_reclaim_start_fn,
                     &Tools::hsa_amd_tool_scratch_event_async_reclaim_end_fn>(tables);
 
-  tables.Hook(&Core::hsa_signal_wait_relaxed_fn, Wait<&Core::hsa_signal_wait_relaxed_fn>);
-  tables.Hook(&Core::hsa_signal_wait_scacquire_fn, Wait<&Core::hsa_signal_wait_scacquire_fn>);
+  tables.Hook(&Core::hsa_signal_wait_relaxed_fn, WaitFor<&Core::hsa_signal_wait_relaxed_fn>);
+  tables.Hook(&Core::hsa_signal_wait_scacquire_fn, WaitFor<&Core::hsa_signal_wait_scacquire_fn>);
+  HookStores<&Core::hsa_signal_store_relaxed_fn, &Core::hsa_signal_store_screlease_fn,
+             &Core::hsa_signal_silent_store_relaxed_fn,
+             &Core::hsa_signal_silent_store_screlease_fn>(tables);
   tables.Hook(&Core::hsa_signal_destroy_fn, DestroySignal);
   tables.Hook(&Amd::hsa_amd_profiling_get_dispatch_time_fn, GetDispatchTime);
-  tables.Hook(&Amd::hsa_amd_profiling_get_async_copy_time_fn, GetCopyTime);
 
   tables.Hook(&Amd::hsa_amd_profiling_async_copy_enable_fn, SetCopyProfiling);
   tables.Hook(&Amd::hsa_amd_memory_async_copy_fn, CopyAsync<&Amd::hsa_amd_memory_async_copy_fn>);

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/symbol.h"
 #include "record/sources/hsa/entry.h"
+#include "record/sources/interface/preload.h"
 
 namespace gpurec::hsa {
 namespace {
@@ -48,7 +49,7 @@ std::string Escape(const std::string& tool) {
 }
 
 // After the user's tools, and beside a profiler that has registered.
-Variables Offer(const std::string& path, Occasion /*occasion*/) {
+Variables Offer(const std::string& path, Occasion occasion) {
   constexpr const char* kTools = "HSA_TOOLS_LIB";
   constexpr const char* kBesideProfiler = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
   std::string tools;
@@ -57,6 +58,10 @@ Variables Offer(const std::string& path, Occasion /*occasion*/) {
   }
   Variables variables{{kTools, tools + Escape(path)}};
   if (std::getenv(kBesideProfiler) == nullptr) variables.emplace_back(kBesideProfiler, "1");
+  // A machine with no AMD GPU is spared the preload.
+  if (occasion != Occasion::kSession && access("/dev/kfd", F_OK) == 0) {
+    Accept(Preload(path, "hsa_preload"), variables);
+  }
   return variables;
 }
 

@@ -39,6 +39,26 @@ LiveTables::LiveTables(HsaApiTable& root) : core_(root.core_), amd_(root.amd_ext
   CopyWhatIsThere(tools_, next.tools);
 }
 
+// From ROCm 7.2, whose interface is 1.15, a queue hands its interceptors packets in batches, and one
+// that wraps around the ring is copied past the end of a buffer. That was mended in March 2026, and
+// never on the branch of 7.2. Distributions leave the release out of the build's name.
+std::optional<std::string> HarmOfIntercepting() {
+  constexpr uint16_t kFirstBroken = 15;
+  constexpr uint16_t kLastBroken = 17;
+  uint16_t major = 0;
+  uint16_t minor = 0;
+  const char* build = "";
+  next.core.hsa_system_get_info_fn(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR, &major);
+  next.core.hsa_system_get_info_fn(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR, &minor);
+  next.core.hsa_system_get_info_fn(HSA_AMD_SYSTEM_INFO_BUILD_VERSION, static_cast<void*>(&build));
+  if ((major != 1 || minor < kFirstBroken || minor > kLastBroken) &&
+      std::strstr(build, "rocm-rel-7.2") == nullptr) {
+    return std::nullopt;
+  }
+  return "in ROCm 7.2 and the previews made from it, intercepting a queue can corrupt the program's "
+         "memory; install that release's rocprofiler-sdk, which gpurec then uses, or another ROCm";
+}
+
 std::string NameOfSymbol(hsa_executable_symbol_t symbol) {
   const auto get_info = next.core.hsa_executable_symbol_get_info_fn;
   std::string name(Ask<uint32_t>(get_info, symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH), '\0');

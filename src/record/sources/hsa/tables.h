@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dlfcn.h>
 #include <hsa_api_trace.h>
 
 #include <optional>
@@ -64,6 +65,20 @@ Value Ask(hsa_status_t (*get_info)(Handle, Attribute, void*), Handle handle, Giv
   const hsa_status_t status =
       get_info(handle, static_cast<Attribute>(attribute), static_cast<void*>(&value));
   return status == HSA_STATUS_SUCCESS ? value : Value{};
+}
+
+// Why intercepting this runtime's queues would harm the program, if it would. Needs `next`.
+std::optional<std::string> HarmOfIntercepting();
+
+// False for an entry of `next` that an earlier tool has taken over.
+template <class Function>
+bool IsTheRuntimes(Function* entry) {
+  const auto library_of = [](auto* function) {
+    Dl_info info{};
+    dladdr(reinterpret_cast<void*>(function), &info);
+    return info.dli_fbase;
+  };
+  return library_of(entry) == library_of(next.amd.hsa_amd_queue_intercept_create_fn);
 }
 
 // May throw std::bad_alloc.

@@ -16,11 +16,14 @@ constexpr auto kHarvestPeriod = std::chrono::milliseconds(20);
 // Null in the child of a fork, which has no such thread.
 constinit Ticker* ticker = nullptr;
 
+constinit const HsaApiTable* started_with = nullptr;
+
 void Tick(Ticker::Tick tick) {
-  if (Backend* current = backend) {
-    current->queues.Harvest(tick == Ticker::Tick::kLast ? Queue::Holds::kIgnore
-                                                        : Queue::Holds::kRespect);
-  }
+  Backend* current = backend;
+  if (current == nullptr) return;
+  const bool is_last = tick == Ticker::Tick::kLast;
+  current->Harvest(is_last ? Queue::Holds::kIgnore : Queue::Holds::kRespect);
+  if (!is_last) current->queues.RingStalled();
 }
 
 class Hsa final : public sources::Source {
@@ -81,9 +84,11 @@ extern "C" [[gnu::visibility("default")]] bool OnLoad(HsaApiTable* root, uint64_
     try {
       // There is one `next`.
       if (const hsa::Backend* other = hsa::backend; other != nullptr && !other->context.shut_down) {
+        if (root == hsa::started_with) return;  // By HSA_TOOLS_LIB, and this is the preload.
         throw std::runtime_error("the process has a second copy of its runtime; load only one");
       }
       hsa::Start(*recorder, *root);
+      hsa::started_with = root;
       started = true;
     } catch (const std::runtime_error& error) {
       recorder->Note(std::string("ROCm was not recorded: ") + error.what());
@@ -95,6 +100,7 @@ extern "C" [[gnu::visibility("default")]] bool OnLoad(HsaApiTable* root, uint64_
 extern "C" [[gnu::visibility("default")]] void OnUnload() noexcept {
   gpurec::hsa::Backend& ending = *gpurec::hsa::backend;
   if (ending.counters != nullptr) ending.counters->OnShutDown();
+  ending.transfers.Harvest();
   ending.queues.OnShutDown();
   ending.memory.OnShutDown();
 }

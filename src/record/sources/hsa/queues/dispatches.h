@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <optional>
 #include <utility>
 
 #include "record/sources/hsa/queues/program_signals.h"
@@ -13,8 +14,14 @@ namespace gpurec::hsa {
 struct Dispatch {
   static constexpr uint64_t kNoIndex = UINT64_MAX;
 
-  Timer timer{Timer::Kind::kPolled};
-  event::Kernel kernel;  // All but its times and state.
+  // What the GPU fires our signal for. Another tool may put its own in the kernel's packet.
+  enum class Timed : uint8_t { kKernel, kNotYetKnown, kOtherPacket };
+
+  Timer timer;
+  std::atomic<Timed> timed{};
+  event::Kernel kernel;                 // All but its times and state.
+  std::optional<event::Transfer> blit;  // What to report in its place.
+  uint64_t position = 0;                // How many packets had been written before it.
   Time launched;
   ProgramSignals::Entry* programs_signal = nullptr;
   std::atomic<uint64_t> hardware_index = kNoIndex;  // Known only if it needs scratch.

@@ -8,7 +8,7 @@
 namespace gpurec::hsa {
 namespace {
 
-constexpr size_t kMostPacketsForOne = 3;
+constexpr size_t kMostPacketsForOne = 4;
 constexpr uint16_t kTypeBits = (1 << HSA_PACKET_HEADER_WIDTH_TYPE) - 1;
 constexpr uint16_t kBarrierBit = 1 << HSA_PACKET_HEADER_BARRIER;
 constexpr uint16_t kReleaseBits = ((1 << HSA_PACKET_HEADER_WIDTH_SCRELEASE_FENCE_SCOPE) - 1)
@@ -49,18 +49,39 @@ event::Kernel ShapeOf(const Packet& whole) {
   return kernel;
 }
 
-// Scratch events name a kernel by its index in the hardware's queue, which also counts our packets
-// and the runtime's. The runtime tells a marker the index of the packet after it.
+// The runtime does not pass a marker on, but calls it with the hardware's queue and the index of
+// the packet after it.
+template <void kCall(Dispatch& dispatch, const hsa_queue_t& hardware, uint64_t index)>
 Packet MarkerFor(Dispatch& dispatch) {
-  const auto keep_index = [](const amd_aql_intercept_marker_t* marker, hsa_queue_t* /*queue*/,
-                             uint64_t index) {
+  const auto call = [](const amd_aql_intercept_marker_t* marker, hsa_queue_t* queue,
+                       uint64_t index) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    reinterpret_cast<Dispatch*>(marker->user_data[0])->hardware_index = index;
+    kCall(*reinterpret_cast<Dispatch*>(marker->user_data[0]), *queue, index);
   };
   return {.marker = {.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC,
                      .format = AMD_AQL_FORMAT_INTERCEPT_MARKER,
-                     .callback = keep_index,
+                     .callback = call,
                      .user_data = {reinterpret_cast<uintptr_t>(&dispatch)}}};
+}
+
+// Scratch events name a kernel by that index, which also counts our packets and the runtime's.
+void KeepIndex(Dispatch& dispatch, const hsa_queue_t& /*hardware*/, uint64_t index) {
+  dispatch.hardware_index = index;
+}
+
+// Looks for our signal among the packets that have just been written. Their headers may be blank,
+// but only a kernel's has a group's size where a barrier's has nothing.
+void FindSignal(Dispatch& dispatch, const hsa_queue_t& hardware, uint64_t index) {
+  constexpr uint64_t kMostInserted = 8;
+  const auto* ring = static_cast<const hsa_kernel_dispatch_packet_t*>(hardware.base_address);
+  bool on_kernel = false;
+  for (uint64_t back = 1; back <= std::min(index, kMostInserted); ++back) {
+    const hsa_kernel_dispatch_packet_t& packet = ring[(index - back) % hardware.size];
+    if (packet.completion_signal.handle != dispatch.timer.signal().handle) continue;
+    on_kernel = packet.workgroup_size_x != 0;
+    break;
+  }
+  dispatch.timed = on_kernel ? Dispatch::Timed::kKernel : Dispatch::Timed::kOtherPacket;
 }
 
 // It does not depend on our signal, which may be armed again before the GPU looks at it.
@@ -72,15 +93,23 @@ Packet BarrierAfter(const hsa_kernel_dispatch_packet_t& packet) {
 
 }  // namespace
 
-Queue::Queue(Context& context, hsa_agent_t agent)
+Queue::Queue(Context& context, Transfers& transfers, hsa_agent_t agent)
     : context_(context),
+      transfers_(transfers),
       agent_(agent),
       device_(context.agents.DeviceOf(agent)),
       call_(context.recorder.Intern("hsa_kernel_dispatch")) {}
 
+// An earlier tool adds packets of its own.
+void Queue::Open(uint32_t size, bool shared) {
+  backlog_ = size / 4;
+  shared_ = shared;
+}
+
 void Queue::Submit(std::span<const Packet> packets,
                    hsa_amd_queue_intercept_packet_writer write) noexcept {
   const recorder::KeepErrno keep_errno;
+  if (shared_) submitting_ = true;
   rewritten_.clear();
   recorder::Guarded(context_.recorder, [&] {
     rewritten_.reserve(packets.size() * kMostPacketsForOne);
@@ -89,10 +118,29 @@ void Queue::Submit(std::span<const Packet> packets,
   });
   // In one call: if the hardware's queue is full, the runtime can put only one aside.
   write(packets.data(), packets.size());
+  if (shared_) submitting_ = false;
+  written_.store(written_.load(std::memory_order_relaxed) + packets.size(),
+                 std::memory_order_relaxed);
+  if (IsBackedUp()) was_backed_up_.store(true, std::memory_order_release);
+}
+
+bool Queue::IsBackedUp() const {
+  return written_.load(std::memory_order_relaxed) >=
+         finished_.load(std::memory_order_relaxed) + backlog_;
+}
+
+// While packets keep coming, the program rings. If we did too, we might take one from its thread.
+bool Queue::NeedsDoorbell() {
+  const uint64_t written = written_;
+  if (written != std::exchange(written_when_asked_, written)) return false;
+  if (!was_backed_up_.exchange(false)) return false;
+  if (IsBackedUp()) was_backed_up_ = true;
+  return true;
 }
 
 void Queue::Rewrite(const Packet& packet) noexcept {
   const hsa_kernel_dispatch_packet_t& given = packet.dispatch;
+  transfers_.Before(Transfers::Change::kReuse, given.completion_signal);
   Dispatch* dispatch = nullptr;
   if (LaunchesKernel(packet) && context_.recorder.Admits()) {
     recorder::Guarded(context_.recorder, [&] { dispatch = Record(packet); });
@@ -104,12 +152,14 @@ void Queue::Rewrite(const Packet& packet) noexcept {
   }
   if (given.private_segment_size != 0) {
     if (context_.has_scratch_events) {
-      rewritten_.push_back(MarkerFor(*dispatch));
+      rewritten_.push_back(MarkerFor<KeepIndex>(*dispatch));
     } else if (!std::exchange(missed_scratch_, true)) {
       context_.recorder.Note("scratch memory was not recorded: its events need ROCm 6.1 or later");
     }
   }
   rewritten_.emplace_back(packet).dispatch.completion_signal = dispatch->timer.signal();
+  // Markers are about as old as scratch events. Without them, we cannot tell whose times we get.
+  if (shared_ && context_.has_scratch_events) rewritten_.push_back(MarkerFor<FindSignal>(*dispatch));
   if (given.completion_signal.handle != 0) rewritten_.push_back(BarrierAfter(given));
 }
 
@@ -129,6 +179,13 @@ Dispatch* Queue::Record(const Packet& whole) {
       .kind = event::OpKind::kKernel,
       .ordering = in_order ? event::Ordering::kInOrder : event::Ordering::kOutOfOrder,
       .origin = recorder.Here()};
+  std::optional<event::Transfer> blit;
+  if (const auto request = blits_.Read(launch.name, packet.kernarg_address)) [[unlikely]] {
+    blit = transfers_.Describe(*request);
+    launch.name = blit->name;
+    launch.kind = blit->kind;
+    launch.bytes = blit->bytes;
+  }
   launch.time = recorder.clock().Now();
   const auto choice =
       context_.sampler.Choose(false, 1, launch.time, context_.recorder.Detail(launch.time));
@@ -155,6 +212,10 @@ Dispatch* Queue::Record(const Packet& whole) {
   dispatch->kernel.name = launch.name;
   dispatch->kernel.device = device_;
   dispatch->kernel.stream = stream_;
+  dispatch->blit = blit;
+  dispatch->timed.store(shared_ ? Dispatch::Timed::kNotYetKnown : Dispatch::Timed::kKernel,
+                        std::memory_order_relaxed);
+  dispatch->position = written_.load(std::memory_order_relaxed);
   dispatch->launched = launch.time;
   dispatch->programs_signal = programs_signal;
   dispatch->waits_for_earlier = in_order;
@@ -167,18 +228,32 @@ void Queue::Harvest(Holds holds) {
   for (Dispatch* one = dispatches_.First(); one != nullptr; one = Dispatches::After(*one)) {
     if (one->reported) continue;
     if (one_is_running && one->waits_for_earlier) break;
-    if (!one->timer.HasFired()) {
+    if (!one->timer.HasFired() || (submitting_ && one->timed == Dispatch::Timed::kNotYetKnown)) {
       one_is_running = true;
       continue;
     }
     const Ticks ticks = one->timer.OfDispatch(agent_);
     if (one->programs_signal != nullptr) one->programs_signal->Keep(one->kernel.launch, ticks);
     if (one->held && holds == Holds::kRespect) continue;
-    context_.timebase.Stamp(one->kernel, one->launched, ticks);
-    context_.recorder.Report(one->kernel);
+    Report(*one, ticks);
     one->reported = true;
+    finished_.store(one->position, std::memory_order_relaxed);
   }
   dispatches_.LetGoOfReported();
+}
+
+void Queue::Report(Dispatch& dispatch, Ticks ticks) {
+  if (dispatch.timed != Dispatch::Timed::kKernel) {
+    ticks = {};
+    if (!std::exchange(told_of_other_tool_, true)) context_.recorder.Note(Context::kTimedByAnother);
+  }
+  context_.timebase.Stamp(dispatch.kernel, dispatch.launched, ticks);
+  if (!dispatch.blit) {
+    context_.recorder.Report(dispatch.kernel);
+    return;
+  }
+  static_cast<event::Op&>(*dispatch.blit) = static_cast<const event::Op&>(dispatch.kernel);
+  context_.recorder.Report(*dispatch.blit);
 }
 
 Dispatch* Queue::WaitingAt(uint64_t hardware_index) const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "record/recorder/memo.h"
-#include "record/sources/hsa/context.h"
+#include "record/sources/hsa/queues/blits.h"
 #include "record/sources/hsa/queues/dispatches.h"
 
 namespace gpurec::hsa {
@@ -20,13 +20,16 @@ static_assert(sizeof(Packet) == 64);
 
 // Records the kernels of one queue. Each gets a completion signal of ours. The program's own moves
 // to a barrier packet right behind it, so the GPU fires that, once, whatever becomes of us.
-// Ownership: borrows `context`. Must outlive the runtime's queue.
+// Ownership: borrows `context` and `transfers`. Must outlive the runtime's queue.
 // Threads: the runtime calls Submit on one at a time. The rest need the lock on results.
 class Queue {
  public:
   enum class Holds : uint8_t { kRespect, kIgnore };
 
-  Queue(Context& context, hsa_agent_t agent);
+  Queue(Context& context, Transfers& transfers, hsa_agent_t agent);
+
+  // Before any packet comes. `shared` says that an earlier tool rewrites them after us.
+  void Open(uint32_t size, bool shared);
 
   event::DeviceId device() const { return device_; }
   event::StreamId stream() const { return stream_; }
@@ -39,22 +42,42 @@ class Queue {
   // Reports the kernels that have ended. May throw std::bad_alloc.
   void Harvest(Holds holds);
 
+  // When the hardware's queue is full, the runtime puts packets aside until the next doorbell or
+  // until its handler thread is free, which a host function may be holding. Asked at intervals,
+  // this says whether some may be lying there with no doorbell in sight.
+  bool NeedsDoorbell();
+
   // The kernel that is waiting at this index of the hardware's queue, if it was recorded.
   Dispatch* WaitingAt(uint64_t hardware_index) const;
 
  private:
   void Rewrite(const Packet& packet) noexcept;
   Dispatch* Record(const Packet& whole);
+  void Report(Dispatch& dispatch, Ticks ticks);
+  bool IsBackedUp() const;
 
   Context& context_;
+  Transfers& transfers_;
+  Blits blits_{context_.recorder};
   hsa_agent_t agent_;
   event::DeviceId device_;
   event::StreamId stream_ = Context::NewStream();
   event::NameId call_;
   recorder::Memo<event::NameId> names_;
   std::vector<Packet> rewritten_;
+  bool shared_ = false;
+  std::atomic<bool> submitting_ = false;  // Only if it is shared.
+
+  // In packets, as we write them.
+  uint64_t backlog_ = 0;  // So many in flight may fill the hardware's queue.
+  std::atomic<uint64_t> written_ = 0;
+  std::atomic<uint64_t> finished_ = 0;
+  std::atomic<bool> was_backed_up_ = false;
+  uint64_t written_when_asked_ = 0;
+
   bool missed_scratch_ = false;
   bool told_of_limit_ = false;
+  bool told_of_other_tool_ = false;
   Dispatches dispatches_;
 };
 

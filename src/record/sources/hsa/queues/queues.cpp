@@ -1,7 +1,5 @@
 #include "record/sources/hsa/queues/queues.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -11,18 +9,6 @@ namespace gpurec::hsa {
 namespace {
 
 using recorder::Guarded;
-
-template <class Function>
-void* LibraryOf(Function* function) {
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(function), &info);
-  return info.dli_fbase;
-}
-
-bool AnEarlierToolMakesQueues() {
-  return LibraryOf(next.core.hsa_queue_create_fn) !=
-         LibraryOf(next.amd.hsa_amd_queue_intercept_create_fn);
-}
 
 void OnPackets(const void* packets, uint64_t count, uint64_t /*index*/, void* queue,
                hsa_amd_queue_intercept_packet_writer write) {
@@ -109,11 +95,21 @@ void Queues::TraceInstead(hsa_agent_t agent, QueueDescriptor& made) noexcept {
   };
   hsa_queue_t* ours = Trace(request);
   if (ours != nullptr && make_alike(ours)) {
-    next.core.hsa_queue_destroy_fn(std::exchange(made.queue, ours));
+    Retire(std::exchange(made.queue, ours));
     return;
   }
-  if (ours != nullptr) Destroy(ours);
+  if (ours != nullptr) Retire(ours);
   NoteUntraced(request);
+}
+
+// To destroy a queue is to wait for the runtime's handler thread. So one that the program will not
+// get only gives up its place on the GPU, and goes when the program destroys one of its own.
+void Queues::Retire(hsa_queue_t* queue) noexcept {
+  next.core.hsa_queue_inactivate_fn(queue);
+  Guarded(context_.recorder, [&] {
+    const std::scoped_lock lock(context_.results);
+    retired_.push_back(queue);
+  });
 }
 
 void Queues::NoteUntraced(const Request& request) const noexcept {
@@ -130,28 +126,41 @@ hsa_queue_t* Queues::Intercept(Traced& traced) {
     request.on_error = OnQueueError;
     request.data = &traced;
   }
-  const auto attempt = [&](decltype(&hsa_queue_create) create) -> hsa_queue_t* {
+  const auto attempt = [&](decltype(&hsa_queue_create) create, bool shared) -> hsa_queue_t* {
     hsa_queue_t* queue = nullptr;
     if (Make(create, request, &queue) != HSA_STATUS_SUCCESS) return nullptr;
+    traced.queue.Open(queue->size, shared);
     if (next.amd.hsa_amd_queue_intercept_register_fn(queue, OnPackets, &traced.queue) !=
         HSA_STATUS_SUCCESS) {
-      next.core.hsa_queue_destroy_fn(queue);
+      Retire(queue);
       return nullptr;
     }
     next.amd.hsa_amd_profiling_set_profiler_enabled_fn(queue, 1);
     return queue;
   };
-  // If that tool intercepts packets too, its queue takes a second handler.
-  hsa_queue_t* shared =
-      AnEarlierToolMakesQueues() ? attempt(next.core.hsa_queue_create_fn) : nullptr;
-  return shared != nullptr ? shared : attempt(next.amd.hsa_amd_queue_intercept_create_fn);
+  // If an earlier tool makes queues and intercepts their packets, its queue takes a second handler.
+  const auto usual = next.core.hsa_queue_create_fn;
+  hsa_queue_t* shared = IsTheRuntimes(usual) ? nullptr : attempt(usual, true);
+  return shared != nullptr ? shared : attempt(next.amd.hsa_amd_queue_intercept_create_fn, false);
 }
 
 hsa_status_t Queues::Destroy(hsa_queue_t* queue) noexcept {
+  if (IsShutDown()) return next.core.hsa_queue_destroy_fn(queue);
+  std::unique_lock lock(context_.results);
+  const std::vector<hsa_queue_t*> retired = std::exchange(retired_, {});
+  lock.unlock();
+  for (hsa_queue_t* one : retired) DestroyOne(one);
+  return DestroyOne(queue);
+}
+
+hsa_status_t Queues::DestroyOne(hsa_queue_t* queue) noexcept {
+  std::unique_lock ringing(ringing_);
   std::unique_lock lock(context_.results);
   const auto traced = Find(queue);
   const bool known = traced != traced_.end();
+  if (known) traced->closing = true;
   lock.unlock();
+  ringing.unlock();
 
   const hsa_status_t status = next.core.hsa_queue_destroy_fn(queue);  // It may free scratch.
   if (!known || status != HSA_STATUS_SUCCESS) return status;
@@ -210,11 +219,36 @@ void Queues::Harvest(Queue::Holds holds) noexcept {
   });
 }
 
+void Queues::RingStalled() noexcept {
+  Guarded(context_.recorder, [&] {
+    const std::scoped_lock ringing(ringing_);
+    std::vector<const hsa_queue_t*> stalled;
+    std::unique_lock lock(context_.results);
+    if (context_.shut_down) return;
+    for (Traced& traced : traced_) {
+      if (!traced.closing && traced.queue.NeedsDoorbell()) stalled.push_back(traced.handle);
+    }
+    lock.unlock();
+    for (const hsa_queue_t* queue : stalled) {
+      const uint64_t last = next.core.hsa_queue_load_write_index_relaxed_fn(queue) - 1;
+      next.core.hsa_signal_store_screlease_fn(queue->doorbell_signal, static_cast<int64_t>(last));
+    }
+  });
+}
+
 void Queues::OnShutDown() noexcept {
+  if (IsShutDown()) return;
   Harvest(Queue::Holds::kIgnore);
+  const std::scoped_lock ringing(ringing_);
   const std::scoped_lock lock(context_.results);
   for (Traced& traced : traced_) traced.scratch.OnQueueGone(context_.recorder.clock().Now());
   context_.shut_down = true;
+}
+
+// As it is in the child of a fork, where `ringing_` may be held for good.
+bool Queues::IsShutDown() const {
+  const std::scoped_lock lock(context_.results);
+  return context_.shut_down;
 }
 
 bool Queues::HaveNothingToReport() const {

@@ -7,7 +7,7 @@
 namespace gpurec::hsa {
 
 // The program's queues, from their making to their end.
-// Ownership: borrows `context`.
+// Ownership: borrows both arguments.
 // Threads: any. Nothing throws.
 class Queues {
  public:
@@ -22,7 +22,7 @@ class Queues {
     uint32_t group_bytes;
   };
 
-  explicit Queues(Context& context) : context_(context) {}
+  Queues(Context& context, Transfers& transfers) : context_(context), transfers_(transfers) {}
 
   // A queue that cannot be traced is made as the program asked, and a note says so.
   hsa_status_t Create(const Request& request, hsa_queue_t** queue) noexcept;
@@ -39,25 +39,32 @@ class Queues {
   // Reports the kernels that have ended.
   void Harvest(Queue::Holds holds = Queue::Holds::kRespect) noexcept;
 
+  // Rings for the queues in which the runtime may have left packets. Due at intervals.
+  void RingStalled() noexcept;
+
   // After this the runtime is not called again, and queues that are left are never freed.
   void OnShutDown() noexcept;
 
  private:
   struct Traced {
     Traced(Queues& all, const Request& asked)
-        : owner(all), request(asked), queue(all.context_, asked.agent) {}
+        : owner(all), request(asked), queue(all.context_, all.transfers_, asked.agent) {}
 
     Queues& owner;
     Request request;
     Queue queue;
     Scratch scratch{owner.context_.recorder, queue};
-    const hsa_queue_t* handle = nullptr;
+    hsa_queue_t* handle = nullptr;
+    bool closing = false;
   };
 
   hsa_queue_t* Trace(const Request& request) noexcept;
   void TraceInstead(hsa_agent_t agent, QueueDescriptor& made) noexcept;
   void NoteUntraced(const Request& request) const noexcept;
-  static hsa_queue_t* Intercept(Traced& traced);
+  hsa_queue_t* Intercept(Traced& traced);
+  bool IsShutDown() const;
+  void Retire(hsa_queue_t* queue) noexcept;
+  hsa_status_t DestroyOne(hsa_queue_t* queue) noexcept;
   static void OnQueueError(hsa_status_t status, hsa_queue_t* queue, void* data) noexcept;
 
   // These need the lock on results.
@@ -65,6 +72,9 @@ class Queues {
   std::list<Traced>::iterator Find(const hsa_queue_t* queue);
 
   Context& context_;
+  Transfers& transfers_;
+  std::mutex ringing_;  // Keeps a queue from its end while we ring. Taken before that on results.
+  std::vector<hsa_queue_t*> retired_;
   std::list<Traced> traced_;  // The newest first, since an address may be reused before we learn.
 };
 

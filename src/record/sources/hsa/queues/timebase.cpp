@@ -5,8 +5,6 @@
 namespace gpurec::hsa {
 namespace {
 
-// The runtime also translates stamps that the GPU never wrote, to times that are far off.
-constexpr auto kMostSkew = std::chrono::milliseconds(10);
 constexpr auto kErrorPeriod = std::chrono::seconds(1);
 
 }  // namespace
@@ -25,13 +23,13 @@ void Timebase::Observe() {
   clock_.Observe(ToNanoseconds(ticks), before - tick, observed_);
 }
 
-void Timebase::Stamp(event::Op& op, Time launched, Ticks ticks) {
+void Timebase::Stamp(event::Op& op, Time launched, Ticks ticks, Duration most_early) {
   op.state = event::OpState::kUntimed;
   if (ticks.start == 0 || ticks.end < ticks.start) return;
   const sources::DeviceNs first = ToNanoseconds(ticks.start);
   const Time start = clock_.ToHost(first);
   const Time end = clock_.ToHost(ToNanoseconds(ticks.end));
-  if (start < launched - kMostSkew) return;
+  if (start < launched - most_early) return;
   if (end > observed_ + kMostSkew && end > recorder_.clock().Now() + kMostSkew) return;
 
   const Duration early = std::max(launched - start, Duration());

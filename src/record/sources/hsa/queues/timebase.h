@@ -19,13 +19,19 @@ struct Ticks {
 // Threads: one at a time. May throw std::bad_alloc.
 class Timebase {
  public:
+  // The runtime also translates stamps that the GPU never wrote, to times that are far off.
+  static constexpr Duration kMostSkew = std::chrono::milliseconds(10);
+
   explicit Timebase(recorder::Recorder& recorder);
+
+  // For any thread.
+  uint64_t ticks_per_second() const { return ticks_per_second_; }
 
   // Reads both clocks. Due once for each batch of results, before they are stamped.
   void Observe();
 
   // Gives `op` its times and state. It is untimed unless they lie between its launch and now.
-  void Stamp(event::Op& op, Time launched, Ticks ticks);
+  void Stamp(event::Op& op, Time launched, Ticks ticks, Duration most_early = kMostSkew);
 
  private:
   struct StatedError {

@@ -6,15 +6,13 @@
 
 namespace gpurec::hsa {
 
-// A completion signal of ours, used again and again, into which a GPU writes the times of work.
+// A completion signal of ours, used again and again, into which a GPU writes the times of a kernel.
+// It is polled, so it raises no interrupt and takes none of the few events that a process may have.
 // Ownership: must go before the runtime does, and not while work still holds it.
 // Threads: one at a time.
 class Timer {
  public:
-  // A polled one raises no interrupt, and takes none of the few events that a process may have.
-  enum class Kind : uint8_t { kPolled, kWithHandler };
-
-  explicit Timer(Kind kind) : kind_(kind) {}
+  Timer() = default;
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
   ~Timer() {
@@ -26,8 +24,7 @@ class Timer {
   // Readies it for one piece of work. False if the runtime has no signal to give.
   bool Arm() {
     if (signal_.handle == 0) [[unlikely]] {
-      const uint64_t attributes = kind_ == Kind::kPolled ? HSA_AMD_SIGNAL_AMD_GPU_ONLY : 0;
-      if (next.amd.hsa_amd_signal_create_fn(1, 0, nullptr, attributes, &signal_) !=
+      if (next.amd.hsa_amd_signal_create_fn(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal_) !=
           HSA_STATUS_SUCCESS) {
         return false;
       }
@@ -48,19 +45,12 @@ class Timer {
     return {time.start, time.end};
   }
 
-  Ticks OfCopy() const {
-    hsa_amd_profiling_async_copy_time_t time{};
-    next.amd.hsa_amd_profiling_get_async_copy_time_fn(signal_, &time);
-    return {time.start, time.end};
-  }
-
  private:
   // The handle is the address of what the GPU reads and writes.
   amd_signal_t& fields() const {
     return *reinterpret_cast<amd_signal_t*>(signal_.handle);  // NOLINT(performance-no-int-to-ptr)
   }
 
-  Kind kind_;
   hsa_signal_t signal_{};
 };
 

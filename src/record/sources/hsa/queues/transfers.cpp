@@ -10,36 +10,60 @@ namespace {
 using event::DeviceId;
 using recorder::Guarded;
 
-event::Memory MemoryOf(hsa_agent_t agent, DeviceId device) {
-  if (device != DeviceId::kNone) return event::Memory::kDevice;
-  return agent.handle != 0 ? event::Memory::kHost : event::Memory::kUnknown;
+const char* NameOf(const event::Transfer& transfer) {
+  using event::Memory;
+  if (transfer.kind == event::OpKind::kFill) return "Memset";
+  if (transfer.source == Memory::kUnknown || transfer.destination == Memory::kUnknown) {
+    return "Memcpy";
+  }
+  const bool to_device = transfer.destination == Memory::kDevice;
+  if (transfer.source == Memory::kDevice) return to_device ? "Memcpy DtoD" : "Memcpy DtoH";
+  return to_device ? "Memcpy HtoD" : "Memcpy HtoH";
 }
 
 }  // namespace
+
+hsa_agent_t OwnerOf(const void* address) {
+  hsa_amd_pointer_info_t info{.size = sizeof(info)};
+  next.amd.hsa_amd_pointer_info_fn(address, &info, nullptr, nullptr, nullptr);
+  if (info.type == HSA_EXT_POINTER_TYPE_LOCKED) return Transfers::kHost;
+  return info.type == HSA_EXT_POINTER_TYPE_HSA ? info.agentOwner : hsa_agent_t();
+}
+
+event::Transfer Transfers::Describe(const Request& request) const noexcept {
+  const auto memory_of = [&](hsa_agent_t agent) {
+    if (context_.agents.IsGpu(agent)) return event::Memory::kDevice;
+    return agent.handle != 0 ? event::Memory::kHost : event::Memory::kUnknown;
+  };
+  event::Transfer transfer;
+  transfer.bytes = request.bytes;
+  transfer.kind = request.kind;
+  transfer.source = memory_of(request.source);
+  transfer.destination = memory_of(request.destination);
+  transfer.name = context_.recorder.Intern(NameOf(transfer));
+  return transfer;
+}
 
 std::optional<event::Transfer> Transfers::Begin(const Request& request) noexcept {
   recorder::Recorder& recorder = context_.recorder;
   // The runtime returns from an empty copy without touching its signal.
   if (request.bytes == 0 || !recorder.Admits()) return std::nullopt;
-  DeviceId from{};
-  DeviceId to{};
+  DeviceId device{};
   Guarded(recorder, [&] {
-    from = context_.agents.DeviceOf(request.source);
-    to = context_.agents.DeviceOf(request.destination);
+    const DeviceId from = context_.agents.DeviceOf(request.source);
+    const DeviceId to = context_.agents.DeviceOf(request.destination);
+    device = from != DeviceId::kNone ? from : to;
   });
-  if (from == DeviceId::kNone && to == DeviceId::kNone) return std::nullopt;
+  if (device == DeviceId::kNone) return std::nullopt;
 
-  event::Transfer transfer;
+  event::Transfer transfer = Describe(request);
   transfer.launch = Context::NewLaunch();
-  transfer.device = from != DeviceId::kNone ? from : to;
-  transfer.bytes = request.bytes;
-  transfer.kind = request.kind;
-  transfer.source = MemoryOf(request.source, from);
-  transfer.destination = MemoryOf(request.destination, to);
+  transfer.device = device;
   event::Launch launch{.id = transfer.launch,
                        .bytes = request.bytes,
                        .call = recorder.Intern(request.call),
-                       .device = transfer.device,
+                       .name = transfer.name,
+                       .device = device,
                        .kind = request.kind,
                        .ordering = event::Ordering::kOutOfOrder,
                        .origin = recorder.Here()};
@@ -62,77 +86,85 @@ void Transfers::EndBlocking(event::Transfer& transfer, hsa_status_t status) noex
   if (status == HSA_STATUS_SUCCESS) context_.recorder.Report(transfer);
 }
 
-Transfers::Copy* Transfers::BeginAsync(const Request& request, hsa_signal_t programs) noexcept {
-  context_.program_signals.Forget(programs);
-  const std::optional<event::Transfer> transfer = Begin(request);
-  if (!transfer) return nullptr;
-  auto* entry = context_.program_signals.Find(programs, ProgramSignals::IfAbsent::kAdd);
-  Copy* copy = entry != nullptr ? Take() : nullptr;
-  if (copy == nullptr) {
-    context_.recorder.End({.time = transfer->start, .outcome = event::Outcome::kUnsampled});
-    return nullptr;
-  }
-  entry->Note(transfer->launch);
-  copy->transfer = *transfer;
-  copy->programs = programs;
-  copy->entry = entry;
-  return copy;
-}
-
-void Transfers::EndAsync(Copy& copy, hsa_status_t status) noexcept {
-  End(status);
-  if (status != HSA_STATUS_SUCCESS) {
-    GiveBack(copy);
-    return;
-  }
-  const hsa_signal_t ours = copy.timer.signal();
-  if (next.amd.hsa_amd_signal_async_handler_fn(ours, HSA_SIGNAL_CONDITION_LT, 1, OnFired, &copy) ==
-      HSA_STATUS_SUCCESS) {
-    return;
-  }
-  // The copy is under way, and no one else will pass its completion on.
-  while (!copy.timer.HasFired()) {
-    next.core.hsa_signal_wait_scacquire_fn(ours, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
-                                           HSA_WAIT_STATE_BLOCKED);
-  }
-  OnFired(0, &copy);
-}
-
-bool Transfers::OnFired(hsa_signal_value_t /*value*/, void* data) noexcept {
-  Copy& copy = *static_cast<Copy*>(data);
-  Context& context = copy.owner.context_;
-  Guarded(context.recorder, [&] {
-    const std::scoped_lock lock(context.results);
-    // The runtime calls handlers until after it has deleted its agents. It has looked at the
-    // signal with no fence.
-    if (context.shut_down || !copy.timer.HasFired()) return;
-    const Ticks ticks = copy.timer.OfCopy();
-    copy.entry->Keep(copy.transfer.launch, ticks);
-    context.timebase.Observe();
-    context.timebase.Stamp(copy.transfer, std::exchange(copy.transfer.start, {}), ticks);
-    context.recorder.Report(copy.transfer);
-  });
-  const hsa_signal_t programs = copy.programs;
-  copy.owner.GiveBack(copy);
-  next.core.hsa_signal_subtract_screlease_fn(programs, 1);
-  return false;
-}
-
-Transfers::Copy* Transfers::Take() noexcept {
-  Copy* copy = nullptr;
+// Before the copy is submitted, since from then on another thread may destroy its signal.
+void Transfers::Watch(const event::Transfer& transfer, hsa_signal_t signal) noexcept {
+  if (signal.handle == 0) return;  // The runtime refuses that.
+  const hsa_signal_value_t value = next.core.hsa_signal_load_scacquire_fn(signal);
   Guarded(context_.recorder, [&] {
-    const std::scoped_lock lock(mutex_);
-    copy =
-        spare_ != nullptr ? std::exchange(spare_, spare_->next_spare) : &all_.emplace_back(*this);
+    const std::scoped_lock lock(context_.results);
+    const auto [watched, added] = signals_.try_emplace(
+        signal.handle, Watched{std::min<hsa_signal_value_t>(value, 1), value > 1, {}});
+    if (added) ++HintFor(signal);
+    any_ = true;
+    watched->second.copies.push_back(transfer);
   });
-  if (copy == nullptr || copy->timer.Arm()) return copy;
-  GiveBack(*copy);
-  return nullptr;
 }
 
-void Transfers::GiveBack(Copy& copy) noexcept {
-  const std::scoped_lock lock(mutex_);
-  copy.next_spare = std::exchange(spare_, &copy);
+void Transfers::Unwatch(event::LaunchId launch, hsa_signal_t signal) noexcept {
+  const std::scoped_lock lock(context_.results);
+  const auto watched = signals_.find(signal.handle);
+  if (watched == signals_.end()) return;
+  std::erase_if(watched->second.copies, [&](const auto& copy) { return copy.launch == launch; });
+  if (watched->second.copies.empty()) Erase(watched);
+}
+
+void Transfers::Settle(Change change, hsa_signal_t signal) noexcept {
+  Guarded(context_.recorder, [&] {
+    const std::scoped_lock lock(context_.results);
+    const auto watched = signals_.find(signal.handle);
+    if (watched == signals_.end() || context_.shut_down) return;
+    const bool ended = HasEnded(*watched);
+    watched->second.shared |= !ended;
+    if (ended || change == Change::kDestruction) Finish(watched);
+  });
+}
+
+void Transfers::Harvest() noexcept {
+  if (!any_) return;
+  Guarded(context_.recorder, [&] {
+    const std::scoped_lock lock(context_.results);
+    if (context_.shut_down) return;
+    for (auto watched = signals_.begin(); watched != signals_.end();) {
+      watched = HasEnded(*watched) ? Finish(watched) : std::next(watched);
+    }
+  });
+}
+
+bool Transfers::HasEnded(const Signals::value_type& watched) {
+  return next.core.hsa_signal_load_scacquire_fn({watched.first}) < watched.second.ends_below;
+}
+
+Transfers::Signals::iterator Transfers::Finish(Signals::iterator watched) {
+  const hsa_signal_t signal{watched->first};
+  const Watched ended = std::move(watched->second);
+  const auto following = Erase(watched);  // Whatever is thrown, the signal is not read again.
+
+  hsa_amd_profiling_async_copy_time_t time{};
+  if (ended.shared) {
+    context_.recorder.Note(
+        "some copies are untimed: each shared its completion signal with other work, as the rows "
+        "of an unaligned hipMemcpy2D do, and a signal holds only one pair of times");
+  } else {
+    next.amd.hsa_amd_profiling_get_async_copy_time_fn(signal, &time);
+  }
+  context_.timebase.Observe();
+  for (event::Transfer copy : ended.copies) {
+    const Time launched = std::exchange(copy.start, {});
+    // If that tool timed it with a signal of its own, this one has the times of an earlier copy.
+    context_.timebase.Stamp(copy, launched, {time.start, time.end},
+                            earlier_tool_ ? Duration() : Timebase::kMostSkew);
+    if (earlier_tool_ && !ended.shared && copy.state == event::OpState::kUntimed) {
+      context_.recorder.Note(Context::kTimedByAnother);
+    }
+    context_.recorder.Report(copy);
+  }
+  return following;
+}
+
+Transfers::Signals::iterator Transfers::Erase(Signals::iterator watched) {
+  --HintFor({watched->first});
+  any_ = signals_.size() > 1;
+  return signals_.erase(watched);
 }
 
 }  // namespace gpurec::hsa

@@ -1,16 +1,18 @@
 #pragma once
 
-#include <deque>
+#include <array>
+#include <unordered_map>
+#include <vector>
 
 #include "record/sources/hsa/context.h"
-#include "record/sources/hsa/queues/timer.h"
 
 namespace gpurec::hsa {
 
-// Records the copies and fills that go through no queue of the program's. A copy gets a completion
-// signal of ours, whose handler passes the completion on to the program's.
+// Records the copies and fills that go through no queue of the program's. A copy keeps the
+// program's own completion signal, since an engine can fire only one and passing that on would make
+// the program wait for a thread. The times are read from it before the program uses it again.
 // Ownership: borrows `context`.
-// Threads: any, under a short lock. Nothing throws.
+// Threads: any, under the lock on results. Nothing throws.
 class Transfers {
  public:
   struct Request {
@@ -21,18 +23,24 @@ class Transfers {
     hsa_agent_t destination;
   };
 
+  enum class Change : uint8_t { kReuse, kDestruction };
+
   // Stands for a CPU where a call names none.
   static constexpr hsa_agent_t kHost{UINT64_MAX};
 
   explicit Transfers(Context& context) : context_(context) {}
 
-  // `submit(signal)` makes the call. It is called exactly once.
+  // `submit` makes the call.
   template <class Submit>
-  hsa_status_t Async(const Request& request, hsa_signal_t programs, Submit submit) noexcept {
-    Copy* copy = BeginAsync(request, programs);
-    if (copy == nullptr) return submit(programs);
-    const hsa_status_t status = submit(copy->timer.signal());
-    EndAsync(*copy, status);
+  hsa_status_t Async(const Request& request, hsa_signal_t signal, Submit submit) noexcept {
+    context_.program_signals.Forget(signal);
+    Before(Change::kReuse, signal);
+    const std::optional<event::Transfer> transfer = Begin(request);
+    if (transfer) Watch(*transfer, signal);
+    const hsa_status_t status = submit();
+    if (!transfer) return status;
+    if (status != HSA_STATUS_SUCCESS) Unwatch(transfer->launch, signal);
+    End(status);
     return status;
   }
 
@@ -45,32 +53,54 @@ class Transfers {
     return status;
   }
 
+  // All of a transfer that does not depend on its launch.
+  event::Transfer Describe(const Request& request) const noexcept;
+
+  // Due before anything that may overwrite a signal. One load, unless a copy is using it.
+  void Before(Change change, hsa_signal_t signal) noexcept {
+    if (HintFor(signal).load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      Settle(change, signal);
+    }
+  }
+
+  // Reports the copies that have ended.
+  void Harvest() noexcept;
+
  private:
-  struct Copy {
-    explicit Copy(Transfers& all) : owner(all) {}
-
-    Transfers& owner;
-    Timer timer{Timer::Kind::kWithHandler};
-    event::Transfer transfer;  // Its start is that of its call, until it has ended.
-    hsa_signal_t programs{};
-    ProgramSignals::Entry* entry = nullptr;
-    Copy* next_spare = nullptr;
+  // The copies that one signal stands for. Each has the time of its call as its start.
+  struct Watched {
+    hsa_signal_value_t ends_below = 1;
+    bool shared = false;  // With other work, so that the times in it may be of any.
+    std::vector<event::Transfer> copies;
   };
+  using Signals = std::unordered_map<uint64_t, Watched>;
 
-  static bool OnFired(hsa_signal_value_t value, void* data) noexcept;
+  static constexpr int kHintBits = 12;
+
+  std::atomic<uint32_t>& HintFor(hsa_signal_t signal) {
+    return hints_[(signal.handle * kGoldenRatio) >> (64 - kHintBits)];
+  }
 
   std::optional<event::Transfer> Begin(const Request& request) noexcept;
   Time End(hsa_status_t status) const noexcept;
   void EndBlocking(event::Transfer& transfer, hsa_status_t status) noexcept;
-  Copy* BeginAsync(const Request& request, hsa_signal_t programs) noexcept;
-  void EndAsync(Copy& copy, hsa_status_t status) noexcept;
-  Copy* Take() noexcept;
-  void GiveBack(Copy& copy) noexcept;
+  void Watch(const event::Transfer& transfer, hsa_signal_t signal) noexcept;
+  void Unwatch(event::LaunchId launch, hsa_signal_t signal) noexcept;
+  void Settle(Change change, hsa_signal_t signal) noexcept;
+
+  // These need the lock.
+  static bool HasEnded(const Signals::value_type& watched);
+  Signals::iterator Finish(Signals::iterator watched);
+  Signals::iterator Erase(Signals::iterator watched);
 
   Context& context_;
-  std::mutex mutex_;
-  std::deque<Copy> all_;
-  Copy* spare_ = nullptr;
+  bool earlier_tool_ = !IsTheRuntimes(next.amd.hsa_amd_memory_async_copy_fn);
+  Signals signals_;
+  std::atomic<bool> any_ = false;
+  std::array<std::atomic<uint32_t>, size_t{1} << kHintBits> hints_{};  // How many hash to each.
 };
+
+// The agent that allocated an address. Blank if none did.
+hsa_agent_t OwnerOf(const void* address);
 
 }  // namespace gpurec::hsa
