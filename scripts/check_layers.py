@@ -46,7 +46,7 @@ USES: dict[str, set[str]] = {
 FORMAT_BLIND = {"analysis", "show/export/*"}
 
 MOST_FILES = 30  # In one folder.
-VENDOR_HEADER = re.compile(r"cuda|cupti|CL/|hsa|nvtx|nvml")
+VENDOR_HEADER = re.compile(r"cuda|cupti|CL/|hip/|hsa|rocprofiler|nvtx|nvml")
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])(.+?)[>"]', re.MULTILINE)
 
 

@@ -74,6 +74,18 @@ def hip(request):
     return Backend("hsa", KIT / "workload_hip", env, "hsa_kernel_dispatch", "hsa_signal_wait")
 
 
+@pytest.fixture
+def rocprofiler(request, hip):
+    """The same with rocprofiler-sdk, for which tests/stand_ins/rocprofiler stands in."""
+    backend = Backend("hsa", hip.program, hip.env, "hipLaunchKernel", "hipStreamSynchronize")
+    if request.config.getoption("--amd"):
+        return backend.with_env(GPUREC_ROCM="auto")
+    register = KIT / "rocprofiler/librocprofiler-register.so"
+    if not register.exists():
+        pytest.skip("built without the rocprofiler-sdk backend")
+    return backend.with_env(LD_PRELOAD=f"{hip.env['LD_PRELOAD']}:{register}", GPUREC_ROCM="auto")
+
+
 @pytest.fixture(params=["cuda", "opencl"])
 def backend(request):
     return request.getfixturevalue(request.param)

@@ -55,3 +55,7 @@ if(TARGET gpurec_opencl)
   gpurec_stand_in(stand_in_loader OpenCL 1 loader SOURCES opencl_loader.cpp
                   USES dependency::opencl_headers)
 endif()
+
+if(TARGET gpurec_rocprofiler AND TARGET mock_kfd)
+  add_subdirectory(rocprofiler)
+endif()

@@ -13,6 +13,7 @@
 #include "record/sources/nvml/entry.h"
 #include "record/sources/opencl/entry.h"
 #include "record/sources/python/entry.h"
+#include "record/sources/rocprofiler/entry.h"
 #include "record/sources/symbols/entry.h"
 #include "record/sources/torch/entry.h"
 
@@ -20,8 +21,9 @@ namespace gpurec::sources {
 
 // Every source, in the order in which they are started and listed.
 constexpr std::array kEntries{
-    cuda::kEntry,  opencl::kEntry, hsa::kEntry,  nccl::kEntry,    python::kEntry,
-    torch::kEntry, host::kEntry,   nvml::kEntry, metrics::kEntry, symbols::kEntry,
+    cuda::kEntry, opencl::kEntry,  hsa::kEntry,     rocprofiler::kEntry,
+    nccl::kEntry, python::kEntry,  torch::kEntry,   host::kEntry,
+    nvml::kEntry, metrics::kEntry, symbols::kEntry,
 };
 static_assert(kEntries.size() < SourceSet::kMaxSources);
 

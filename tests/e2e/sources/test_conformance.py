@@ -19,7 +19,7 @@ ROCM = {
 }
 
 
-@pytest.fixture(params=["cuda", "opencl", "hip", *ROCM])
+@pytest.fixture(params=["cuda", "opencl", "hip", "rocprofiler", *ROCM])
 def backend(request):
     if request.param not in ROCM:
         return request.getfixturevalue(request.param)

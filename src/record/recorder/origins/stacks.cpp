@@ -30,7 +30,7 @@ std::optional<Interpreter::Line> Locate(uintptr_t address) {
   std::string path = object->Path();
   const std::string name = BaseName(path);
   // The driver's frames would say only what the call's name does, in place of who made the call.
-  for (const char* hidden : {"libgpurec", "libcupti", "libcuda.so"}) {
+  for (const char* hidden : {"libgpurec", "libcupti", "libcuda.so", "librocprofiler-"}) {
     if (name.starts_with(hidden)) return std::nullopt;
   }
   return Interpreter::Line{.file = std::move(path),

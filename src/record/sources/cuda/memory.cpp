@@ -29,11 +29,12 @@ void MemoryCalls::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
     case CUPTI_DRIVER_TRACE_CBID_cuMemFreeHost:
       Free(reinterpret_cast<uintptr_t>(As<cuMemFreeHost_params>(call).p));
       break;
-    // A handle may also have come from another process.
     case CUPTI_DRIVER_TRACE_CBID_cuMemRelease:
-      handles_.ReleaseIfKnown(As<cuMemRelease_params>(call).handle);
+      virtual_.handles().ReleaseIfKnown(As<cuMemRelease_params>(call).handle);
       break;
-    case CUPTI_DRIVER_TRACE_CBID_cuMemUnmap: Unmap(As<cuMemUnmap_params>(call)); break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemUnmap:
+      virtual_.Unmap(As<cuMemUnmap_params>(call).ptr, As<cuMemUnmap_params>(call).size);
+      break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy:
       stream_pools_.Forget(As<cuMemPoolDestroy_params>(call).pool);
       break;
@@ -78,10 +79,10 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
     case CUPTI_DRIVER_TRACE_CBID_cuMemPoolTrimTo: stream_pools_.Settle(); break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemCreate: Create(call); break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemMap:
-      if (ok) Map(As<cuMemMap_params>(call));
+      if (ok) virtual_.Map(As<cuMemMap_params>(call).ptr, As<cuMemMap_params>(call).handle);
       break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemRetainAllocationHandle:
-      if (ok) handles_.Retain(*As<cuMemRetainAllocationHandle_params>(call).handle);
+      if (ok) virtual_.handles().Retain(*As<cuMemRetainAllocationHandle_params>(call).handle);
       break;
     default: break;
   }
@@ -89,7 +90,7 @@ void MemoryCalls::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call, bo
 
 void MemoryCalls::Forget() {
   addresses_.Forget();
-  handles_.Forget();
+  virtual_.handles().Forget();
 }
 
 void MemoryCalls::Inherit(const sources::Holding& holding) {
@@ -122,10 +123,13 @@ void MemoryCalls::Allocate(const CUpti_CallbackData& call, Kind kind, const void
   if (address == 0) return;
   if (kind != Kind::kAsync) {
     addresses_.Add(plain_pool(), address, bytes, call.context);
-    return;
+  } else if (const std::optional<PoolMemory> found = driver_.PoolAt(address)) {
+    const event::DeviceId device =
+        found->memory == Is::kPinned ? event::DeviceId::kNone : devices_.Find(found->ordinal);
+    addresses_.Add(stream_pools_.Take(found->pool, found->memory, device), address, bytes);
+  } else {
+    addresses_.Add(plain_pool(), address, bytes);
   }
-  const std::optional<event::PoolId> pool = stream_pools_.Take(address);
-  addresses_.Add(pool ? *pool : plain_pool(), address, bytes);
 }
 
 void MemoryCalls::Create(const CUpti_CallbackData& call) {
@@ -137,22 +141,9 @@ void MemoryCalls::Create(const CUpti_CallbackData& call) {
                         event::Memory::kDevice)
           : pools_.Find("CUDA virtual", event::DeviceId::kNone, event::Memory::kPinned);
   if (StatusOf(call) == CUDA_SUCCESS) {
-    handles_.Add(pool, *create.handle, create.size);
+    virtual_.handles().Add(pool, *create.handle, create.size);
   } else {
     recorder_.FailToAllocate(pool, create.size);
-  }
-}
-
-void MemoryCalls::Map(const cuMemMap_params& map) {
-  const std::scoped_lock lock(mutex_);
-  if (handles_.Retain(map.handle)) mappings_[map.ptr] = map.handle;
-}
-
-void MemoryCalls::Unmap(const cuMemUnmap_params& unmap) {
-  const std::scoped_lock lock(mutex_);
-  for (auto at = mappings_.lower_bound(unmap.ptr);
-       at != mappings_.end() && at->first - unmap.ptr < unmap.size; at = mappings_.erase(at)) {
-    handles_.ReleaseIfKnown(at->second);
   }
 }
 

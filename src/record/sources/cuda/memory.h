@@ -3,13 +3,14 @@
 #include <cupti.h>
 
 #include <functional>
-#include <map>
 #include <mutex>
 #include <set>
 
 #include "record/sources/common/allocations.h"
 #include "record/sources/common/pools.h"
-#include "record/sources/cuda/stream_pools.h"
+#include "record/sources/common/stream_pools.h"
+#include "record/sources/common/virtual_memory.h"
+#include "record/sources/cuda/devices.h"
 
 namespace gpurec::cuda {
 
@@ -22,10 +23,13 @@ class MemoryCalls {
 
   MemoryCalls(const Driver& driver, recorder::Recorder& recorder, Devices& devices,
               DeviceOf device_of)
-      : recorder_(recorder),
+      : driver_(driver),
+        recorder_(recorder),
         devices_(devices),
         device_of_(std::move(device_of)),
-        stream_pools_(driver, recorder, devices) {}
+        stream_pools_(recorder, "CUDA", [&driver](void* pool) {
+          return driver.ReservedBytes(static_cast<CUmemoryPool>(pool));
+        }) {}
 
   // Frees are taken here, before another thread can be given the address.
   void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
@@ -49,20 +53,18 @@ class MemoryCalls {
   void Allocate(const CUpti_CallbackData& call, Kind kind, const void* result, uint64_t bytes,
                 event::DeviceId of_stream = {});
   void Create(const CUpti_CallbackData& call);
-  void Map(const cuMemMap_params& map);
-  void Unmap(const cuMemUnmap_params& unmap);
   void Free(uint64_t address);
   void FreeWhatEndedContextsHeld();
 
+  const Driver& driver_;
   recorder::Recorder& recorder_;
   Devices& devices_;
   DeviceOf device_of_;
-  StreamPools stream_pools_;
+  sources::StreamPools stream_pools_;
   sources::Pools pools_{recorder_};
   sources::Allocations addresses_{recorder_};
-  sources::Allocations handles_{recorder_};  // Of virtual memory. Each mapping holds a reference.
+  sources::VirtualMemory virtual_{recorder_};
   std::mutex mutex_;
-  std::map<CUdeviceptr, CUmemGenericAllocationHandle> mappings_;
   std::set<CUdeviceptr> of_graphs_;  // The graph's own, which come and go with no call.
   std::set<CUcontext> ended_;
 };

@@ -31,4 +31,7 @@ inline constinit std::atomic<Backend*> backend = nullptr;
 // Puts our functions in the runtime's tables. Each calls the one that was there.
 void HookEntries(const LiveTables& tables);
 
+// Only those that counters need, for when the source on rocprofiler-sdk records the rest.
+void HookExecutables(const LiveTables& tables);
+
 }  // namespace gpurec::hsa

@@ -243,6 +243,11 @@ hsa_status_t Unmap(void* address, size_t bytes) {
 
 }  // namespace
 
+void HookExecutables(const LiveTables& tables) {
+  tables.Hook(&CoreApiTable::hsa_executable_freeze_fn, Freeze);
+  tables.Hook(&CoreApiTable::hsa_executable_destroy_fn, DestroyExecutable);
+}
+
 void HookEntries(const LiveTables& tables) {
   using Core = CoreApiTable;
   using Amd = AmdExtTable;
@@ -254,8 +259,7 @@ void HookEntries(const LiveTables& tables) {
               PassWithNote<&Later::counted_queue_acquire, kCountedQueues>);
   tables.Hook(&Core::hsa_queue_destroy_fn, DestroyQueue);
   tables.Hook(&Amd::hsa_amd_profiling_set_profiler_enabled_fn, SetQueueProfiling);
-  tables.Hook(&Core::hsa_executable_freeze_fn, Freeze);
-  tables.Hook(&Core::hsa_executable_destroy_fn, DestroyExecutable);
+  HookExecutables(tables);
   HookScratchEvents<&Tools::hsa_amd_tool_scratch_event_alloc_start_fn,
                     &Tools::hsa_amd_tool_scratch_event_alloc_end_fn,
                     &Tools::hsa_amd_tool_scratch_event_free_start_fn,

@@ -4,6 +4,7 @@
 #include "record/recorder/guest.h"
 #include "record/sources/common/ticker.h"
 #include "record/sources/hsa/backend.h"
+#include "record/sources/hsa/other_route.h"
 #include "record/sources/hsa/roctx.h"
 
 namespace gpurec::hsa {
@@ -64,8 +65,12 @@ void Start(recorder::Recorder& recorder, HsaApiTable& root) {
     recorder.Join(sources::Lasting<Hsa>());
     sources::FollowProcess(sources::Lasting<Hsa>());
   }
-  HookEntries(tables);
-  next.amd.hsa_amd_profiling_async_copy_enable_fn(true);
+  if (AskRocprofilerSource("gpurec_rocprofiler_records") == true) {
+    HookExecutables(tables);
+  } else {
+    HookEntries(tables);
+    next.amd.hsa_amd_profiling_async_copy_enable_fn(true);
+  }
   ListenToRoctx(recorder);
 }
 

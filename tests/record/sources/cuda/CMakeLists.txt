@@ -6,7 +6,7 @@ endif()
 # as good as preloaded.
 if(TARGET gpurec_cuda_hooks AND (GPUREC_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release))
   gpurec_sources(engine ${record}/sources/cuda/stamps)
-  foreach(file api_table driver memory places scratch stream_pools torch_profiler)
+  foreach(file api_table driver memory places scratch torch_profiler)
     list(APPEND engine ${record}/sources/cuda/${file}.cpp)
   endforeach()
   gpurec_test(stamps_tests SOURCES ${engine} ${record}/recorder/loaded.cpp stamps_test.cpp

@@ -12,6 +12,7 @@
 #include "record/sources/hsa/counters/hip.h"
 #include "record/sources/hsa/counters/shadows.h"
 #include "record/sources/hsa/listing.h"
+#include "record/sources/hsa/other_route.h"
 
 namespace gpurec::hsa {
 namespace {
@@ -139,9 +140,12 @@ Status Counters::Copy(const Table& table, counters::Address from, std::span<uint
 
 void Counters::AwaitIdle() noexcept {
   awaiting_ = true;
-  for (Queues* queues = queues_; queues != nullptr && !queues->AreIdle();) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
+  recorder::Guarded(recorder_, [this] {
+    for (Queues* queues = queues_; (queues != nullptr && !queues->AreIdle()) ||
+                                   AskRocprofilerSource("gpurec_rocprofiler_is_idle") == false;) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  });
   if (may_call_hip_) recorder::Guarded(recorder_, [this] { LoadShadows(); });
   awaiting_ = false;
 }

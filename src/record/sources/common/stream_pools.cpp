@@ -1,17 +1,13 @@
-#include "record/sources/cuda/stream_pools.h"
+#include "record/sources/common/stream_pools.h"
 
-#include <string>
+namespace gpurec::sources {
 
-namespace gpurec::cuda {
-
-std::optional<event::PoolId> StreamPools::Take(CUdeviceptr address) {
-  const std::optional<PoolMemory> found = driver_.PoolAt(address);
-  if (!found) return std::nullopt;
+event::PoolId StreamPools::Take(void* handle, event::Memory memory, event::DeviceId device) {
   any_ = true;
   const std::scoped_lock lock(mutex_);
-  Pool& pool = pools_[found->pool];
-  if (pool.used == event::PoolId::kNone) pool = Define(*found);
-  Resize(pool, driver_.ReservedBytes(found->pool).value_or(pool.reserved));
+  Pool& pool = pools_[handle];
+  if (pool.used == event::PoolId::kNone) pool = Define(memory, device);
+  Resize(pool, reserved_bytes_(handle).value_or(pool.reserved));
   return pool.used;
 }
 
@@ -19,28 +15,26 @@ void StreamPools::Settle() {
   if (!any_.load(std::memory_order_relaxed)) return;
   const std::scoped_lock lock(mutex_);
   for (auto& [handle, pool] : pools_) {
-    if (pool.reserved > 0) Resize(pool, driver_.ReservedBytes(handle).value_or(pool.reserved));
+    if (pool.reserved > 0) Resize(pool, reserved_bytes_(handle).value_or(pool.reserved));
   }
 }
 
-void StreamPools::Forget(CUmemoryPool handle) {
+void StreamPools::Forget(void* handle) {
   const std::scoped_lock lock(mutex_);
   if (const auto gone = pools_.extract(handle)) Resize(gone.mapped(), 0);
 }
 
-StreamPools::Pool StreamPools::Define(const PoolMemory& found) {
+StreamPools::Pool StreamPools::Define(event::Memory memory, event::DeviceId device) {
   using event::Memory;
-  const event::DeviceId device =
-      found.memory == Memory::kPinned ? event::DeviceId::kNone : devices_.Find(found.ordinal);
-  std::string name = "CUDA async";
-  if (found.memory == Memory::kPinned) name += " pinned";
-  if (found.memory == Memory::kManaged) name += " managed";
-  if (const int number = ++namesakes_[{found.memory, device}]; number > 1) {
+  std::string name = api_ + " async";
+  if (memory == Memory::kPinned) name += " pinned";
+  if (memory == Memory::kManaged) name += " managed";
+  if (const int number = ++namesakes_[{memory, device}]; number > 1) {
     name += " " + std::to_string(number);
   }
   const auto add = [&](const std::string& text, event::Level level) {
     return recorder_.AddPool(
-        {.name = recorder_.Intern(text), .device = device, .level = level, .memory = found.memory});
+        {.name = recorder_.Intern(text), .device = device, .level = level, .memory = memory});
   };
   return {.used = add(name, event::Level::kPool),
           .backing = add(name + " reserve", event::Level::kBacking)};
@@ -61,4 +55,4 @@ void StreamPools::Resize(Pool& pool, uint64_t reserved) {
   }
 }
 
-}  // namespace gpurec::cuda
+}  // namespace gpurec::sources
