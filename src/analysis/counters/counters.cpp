@@ -184,7 +184,7 @@ void AddLine(const std::string& path, uint32_t line, const LineTotal& total, Pro
 }
 
 Counting CountingOf(const model::Instruction& one) {
-  const bool whole = one.offset == UINT32_MAX;
+  const bool whole = one.offset == event::InstructionGain::kWholeLine;
   return whole ? Counting::kRuntime : Counting::kInstructions;
 }
 

@@ -200,7 +200,7 @@ gpurec_status gpurec_count_line(gpurec_gpu gpu, const char* architecture, const 
                                       .device = event::DeviceId{gpu},
                                       .architecture = output.Intern(architecture),
                                       .function = output.Intern(place.function),
-                                      .offset = UINT32_MAX,
+                                      .offset = event::InstructionGain::kWholeLine,
                                       .file = output.Intern(place.file),
                                       .line = place.line};
     if (gain.file != event::NameId::kNone && output.Append(gain)) return GPUREC_OK;

@@ -77,6 +77,9 @@ struct CounterGain {
 
 // What one machine instruction gained since the drain before. It belongs to no set.
 struct InstructionGain {
+  // The offset of a line that a runtime has counted itself, and which has no warps.
+  static constexpr uint32_t kWholeLine = UINT32_MAX;
+
   Time time;
   uint64_t code = 0;  // Tells builds of one function apart.
   uint64_t warps = 0;
