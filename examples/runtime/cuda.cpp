@@ -114,13 +114,7 @@ class CudaDevice final : public Device {
   }
 
   Info Describe() const override {
-    std::array<char, 256> name{};
-    CUuuid uuid{};
-    Check(cuDeviceGetName(name.data(), name.size(), 0));
-    Check(cuDeviceGetUuid(&uuid, 0));
-    return {.name = name.data(),
-            .uuid = FormatUuid(&uuid),
-            .architecture = "PTX",
+    return {.architecture = "PTX",
             .has_graphs = true,
             .source = kSource,
             .file = __FILE__,

@@ -46,8 +46,6 @@ class Queue {
 class Device {
  public:
   struct Info {
-    std::string name;
-    std::string uuid;  // Empty if the API does not tell.
     std::string architecture;
     bool has_graphs = false;
     const char* source = "";  // The kernel's, and where that begins.
@@ -68,15 +66,4 @@ std::unique_ptr<Device> OpenDevice(size_t arena_bytes);
 
 inline void Check(int status) {
   if (status != 0) throw std::runtime_error("the GPU API failed with " + std::to_string(status));
-}
-
-// Sixteen bytes as 8-4-4-4-12 hex digits.
-inline std::string FormatUuid(const void* bytes) {
-  std::string text;
-  for (int index = 0; index < 16; ++index) {
-    const unsigned byte = static_cast<const unsigned char*>(bytes)[index];
-    if (index == 4 || index == 6 || index == 8 || index == 10) text += '-';
-    text += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
-  }
-  return text;
 }

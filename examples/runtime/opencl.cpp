@@ -1,8 +1,4 @@
 #include <gpurec/opencl.h>
-// It has chosen what OpenCL's headers declare.
-#include <CL/cl_ext.h>
-
-#include <array>
 
 #include "device.h"
 
@@ -90,14 +86,7 @@ class OpenClDevice final : public Device {
   }
 
   Info Describe() const override {
-    std::array<char, 256> name{};
-    std::array<char, CL_UUID_SIZE_KHR> uuid{};
-    Check(clGetDeviceInfo(device_, CL_DEVICE_NAME, name.size(), name.data(), nullptr));
-    const bool has_uuid =
-        clGetDeviceInfo(device_, CL_DEVICE_UUID_KHR, uuid.size(), uuid.data(), nullptr) == 0;
-    return {.name = name.data(),
-            .uuid = has_uuid ? FormatUuid(uuid.data()) : "",
-            .architecture = "OpenCL C",
+    return {.architecture = "OpenCL C",
             .source = kSource,
             .file = __FILE__,
             .line = kSourceLine};

@@ -6,14 +6,6 @@ namespace {
 
 constexpr uint32_t kArenaBytes = 4 << 20;
 
-// With its uuid, it is the same device that a backend sees.
-gpurec_gpu AddGpu(const Device::Info& info) {
-  auto gpu = gpurec::Sized<gpurec_gpu_info>();
-  gpu.name = info.name.c_str();
-  gpu.uuid = info.uuid.c_str();
-  return gpurec_gpu_add(&gpu);
-}
-
 std::vector<gpurec_site> FindCountedLines(const Device::Info& info) {
   std::vector<gpurec_site> sites;
   std::istringstream source(info.source);
@@ -35,7 +27,7 @@ Runtime::TracedQueue::TracedQueue(Device& device, const char* name)
 void Runtime::TracedQueue::Log(gpurec_queue_op op, uint64_t bytes) const {
   auto event = gpurec::Sized<gpurec_queue_event>();
   event.op = op;
-  event.stream = adapter.stream_id;
+  event.stream = gpurec_stream_number(stream.get());
   event.waits = op == GPUREC_QUEUE_BARRIER ? 1 : 0;
   event.bytes = bytes;
   gpurec_queue_event_record(&event);
@@ -49,10 +41,10 @@ void Runtime::TracedQueue::WaitFor(const TracedQueue& other) const {
 Runtime::Runtime()
     : device_(OpenDevice(kArenaBytes)),
       info_(device_->Describe()),
-      gpu_(AddGpu(info_)),
-      arena_(gpu_, kArenaBytes),
       transfer_(*device_, "transfer"),
       compute_(*device_, "compute"),
+      gpu_(compute_.adapter.find_gpu(compute_.adapter.self)),
+      arena_(gpu_, kArenaBytes),
       counted_lines_(FindCountedLines(info_)),
       counters_(arena_.Reserve(static_cast<uint32_t>(counted_lines_.size() * sizeof(uint32_t)))) {
   gpurec_events_enable(GPUREC_QUEUE_EVENTS, 1024);
@@ -156,7 +148,7 @@ void Runtime::ReportScratch(gpurec_scratch_op op, uint32_t bytes,
   auto scratch = gpurec::Sized<gpurec_scratch>();
   scratch.op = op;
   scratch.gpu = gpu_;
-  scratch.stream = compute_.adapter.stream_id;
+  scratch.stream = gpurec_stream_number(compute_.stream.get());
   scratch.bytes = bytes;
   gpurec_scratch_begin(&scratch);
   work();

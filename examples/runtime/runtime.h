@@ -58,10 +58,10 @@ class Runtime {
 
   std::unique_ptr<Device> device_;
   Device::Info info_;
-  gpurec_gpu gpu_;
-  Arena arena_;
   TracedQueue transfer_;
   TracedQueue compute_;
+  gpurec_gpu gpu_;
+  Arena arena_;
   std::vector<gpurec_site> counted_lines_;
   Block counters_;
   std::vector<Block> scratch_;  // Command buffers may still use the smaller ones.

@@ -27,23 +27,13 @@ static inline gpurec_status gpurec_adapter_no_capture(void) {
                              NULL);
 }
 
-/* For a device's `find_gpu`. `uuid` has 16 bytes, which are all 0 if it is not known. */
-static inline gpurec_gpu gpurec_adapter_gpu(uint32_t ordinal, const char* name, const void* uuid,
+/* For a device's `find_gpu`. `uuid` is null if it is not known. */
+static inline gpurec_gpu gpurec_adapter_gpu(uint32_t ordinal, const char* name, const char* uuid,
                                             uint64_t memory_bytes) {
-  const unsigned char* bytes = (const unsigned char*)uuid;
-  char text[37];
-  size_t length = 0;
-  size_t index = 0;
   gpurec_gpu_info info;
   GPUREC_INIT(info);
-  for (index = 0; index < 16; ++index) {
-    if (index >= 4 && index <= 10 && index % 2 == 0) text[length++] = '-';
-    text[length++] = "0123456789abcdef"[bytes[index] / 16];
-    text[length++] = "0123456789abcdef"[bytes[index] % 16];
-    if (bytes[index] != 0) info.uuid = text;
-  }
-  text[length] = '\0';
   info.name = name;
+  info.uuid = uuid;
   info.memory_bytes = memory_bytes;
   info.ordinal = ordinal;
 #ifdef GPUREC_DISABLE
@@ -51,6 +41,22 @@ static inline gpurec_gpu gpurec_adapter_gpu(uint32_t ordinal, const char* name, 
 #else
   return gpurec_gpu_add(&info);
 #endif
+}
+
+/* Spells 16 bytes as the backends do, in `text`. Returns that, or null if they are all 0. */
+static inline const char* gpurec_adapter_uuid(const void* uuid, char text[37]) {
+  const unsigned char* bytes = (const unsigned char*)uuid;
+  const char* known = NULL;
+  size_t length = 0;
+  size_t index = 0;
+  for (index = 0; index < 16; ++index) {
+    if (index >= 4 && index <= 10 && index % 2 == 0) text[length++] = '-';
+    text[length++] = "0123456789abcdef"[bytes[index] / 16];
+    text[length++] = "0123456789abcdef"[bytes[index] % 16];
+    if (bytes[index] != 0) known = text;
+  }
+  text[length] = '\0';
+  return known;
 }
 
 static inline int64_t gpurec_adapter_ns(float ms) {

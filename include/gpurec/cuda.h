@@ -128,12 +128,13 @@ static inline gpurec_gpu gpurec_cuda_find_gpu(void* self) {
   CUdevice gpu = 0;
   char name[256] = "";
   CUuuid uuid = {{0}};
+  char text[37];
   size_t bytes = 0;
   if (gpurec_cuda_ordinal(self, &gpu) != GPUREC_OK) return 0;
   cuDeviceGetName(name, sizeof(name) - 1, gpu);
   cuDeviceGetUuid(&uuid, gpu);
   cuDeviceTotalMem(&bytes, gpu);
-  return gpurec_adapter_gpu((uint32_t)gpu, name, &uuid, bytes);
+  return gpurec_adapter_gpu((uint32_t)gpu, name, gpurec_adapter_uuid(&uuid, text), bytes);
 }
 
 static inline void gpurec_cuda_destroy(void* self) {

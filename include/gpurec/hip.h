@@ -11,6 +11,7 @@
 #endif
 
 #include <hip/hip_runtime_api.h>
+#include <string.h>
 #include <sys/select.h>
 
 #include "gpurec/adapter.h"
@@ -126,6 +127,20 @@ static inline gpurec_status gpurec_hip_rebind_node(void* self, void* executable,
                          (hipGraphNode_t)node, (hipEvent_t)event);
 }
 
+/* HIP's UUID is the hex digits of ROCr's, or has an X if the GPU has none. */
+static inline gpurec_gpu gpurec_hip_find_gpu(void* self) {
+  const int gpu = ((gpurec_hip*)self)->device;
+  char name[256] = "";
+  hipUUID digits = {{'X'}};
+  char uuid[21] = "GPU-";
+  size_t bytes = 0;
+  (void)hipDeviceGetName(name, sizeof(name) - 1, gpu);
+  (void)hipDeviceGetUuid(&digits, gpu);
+  (void)hipDeviceTotalMem(&bytes, gpu);
+  memcpy(uuid + 4, digits.bytes, sizeof(digits.bytes));
+  return gpurec_adapter_gpu((uint32_t)gpu, name, uuid[4] != 'X' && uuid[4] != 0 ? uuid : NULL, bytes);
+}
+
 static inline void gpurec_hip_destroy(void* self) {
   (void)hipStreamDestroy(((gpurec_hip*)self)->idle);
   free(self);
@@ -147,6 +162,9 @@ static inline gpurec_status gpurec_hip_device(hipStream_t stream, gpurec_device*
   }
   self->stream = stream;
   device->self = self;
+  device->api = GPUREC_API_HIP;
+  device->handle = stream;
+  device->find_gpu = gpurec_hip_find_gpu;
   device->destroy = gpurec_hip_destroy;
   device->create_event = gpurec_hip_create_event;
   device->destroy_event = gpurec_hip_destroy_event;

@@ -105,6 +105,7 @@ static inline gpurec_gpu gpurec_opencl_find_gpu(void* self) {
   cl_uint ordinal = 0;
   char name[256] = "";
   unsigned char uuid[16] = {0};
+  char text[37];
   cl_ulong bytes = 0;
   clGetCommandQueueInfo(((gpurec_opencl*)self)->queue, CL_QUEUE_DEVICE, sizeof(cl_device_id),
                         (void*)&gpu, NULL);
@@ -114,7 +115,7 @@ static inline gpurec_gpu gpurec_opencl_find_gpu(void* self) {
   clGetDeviceInfo(gpu, CL_DEVICE_NAME, sizeof(name) - 1, name, NULL);
   clGetDeviceInfo(gpu, uuid_khr, sizeof(uuid), uuid, NULL);
   clGetDeviceInfo(gpu, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(bytes), &bytes, NULL);
-  return gpurec_adapter_gpu(ordinal, name, uuid, bytes);
+  return gpurec_adapter_gpu(ordinal, name, gpurec_adapter_uuid(uuid, text), bytes);
 }
 
 static inline void gpurec_opencl_destroy(void* self) {

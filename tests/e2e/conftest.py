@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 from harness import KIT, PACKAGE, Backend, Session
@@ -11,7 +12,7 @@ os.environ["GPUREC_PYTHON"] = sys.executable
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use a real NVIDIA GPU, not the stand-in")
-    parser.addoption("--amd", metavar="KERNELS", help="use a real AMD GPU, with this code object")
+    parser.addoption("--amd", metavar="KERNELS", help="use a real AMD GPU, with this code object and the HIP programs beside it")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -61,17 +62,21 @@ def hsa(request):
         pytest.skip("built without the HSA backend")
     env = {"LD_LIBRARY_PATH": str(KIT / "hsa"), "WORKLOAD_KERNELS": str(KIT / "hsa/gfx90a.co")}
     if kernels := request.config.getoption("--amd"):
-        env = {"WORKLOAD_KERNELS": kernels}
+        env = {"WORKLOAD_KERNELS": kernels, "GPUREC_ROCM": "hsa"}
     return Backend("hsa", KIT / "workload_hsa", env, "hsa_kernel_dispatch", "hsa_signal_wait")
 
 
 @pytest.fixture
 def hip(request):
     """AMD's own HIP and ROCr, over the mock in tests/stand_ins/kfd."""
-    if not (KIT / "workload_hip").exists() or request.config.getoption("--gpu"):
+    program, env = KIT / "workload_hip", {"GPUREC_ROCM": "hsa", "ROCR_VISIBLE_DEVICES": "0"}
+    if kernels := request.config.getoption("--amd"):
+        program = Path(kernels).with_name(program.name)
+    else:
+        env["LD_PRELOAD"] = str(KIT / "kfd/libkfd.so")
+    if not program.exists() or request.config.getoption("--gpu"):
         pytest.skip("no HIP")
-    env = {"LD_PRELOAD": str(KIT / "kfd/libkfd.so"), "ROCR_VISIBLE_DEVICES": "0"}
-    return Backend("hsa", KIT / "workload_hip", env, "hsa_kernel_dispatch", "hsa_signal_wait")
+    return Backend("hsa", program, env, "hsa_kernel_dispatch", "hsa_signal_wait")
 
 
 @pytest.fixture

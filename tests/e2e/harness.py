@@ -35,6 +35,9 @@ class Backend:
     def with_env(self, **env):
         return replace(self, env=self.env | env)
 
+    def beside(self, program):
+        return replace(self, program=self.program.with_name(program))
+
 
 class Trace:
     def __init__(self, session, *paths):

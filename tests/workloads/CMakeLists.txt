@@ -25,6 +25,13 @@ if(TARGET gpurec_opencl)
   gpurec_add_to_kit(counting_layer sdk_opencl workload_opencl)
 endif()
 
+if(TARGET hip_kernels)
+  add_executable(sdk_hip sdk_hip.cpp)
+  target_link_libraries(sdk_hip PRIVATE gpurec hip_kernels)
+  gpurec_uses_hip(sdk_hip)
+  gpurec_add_to_kit(sdk_hip)
+endif()
+
 # The example runtime. test_sdk.py builds it again, as a user would.
 add_subdirectory(../../examples/runtime runtime)
 foreach(example runtime_cuda runtime_opencl)

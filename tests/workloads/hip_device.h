@@ -1,10 +1,10 @@
 #pragma once
 
+#include <hip/hip_runtime_api.h>
+
 #include <array>
 #include <stdexcept>
 #include <string>
-
-#include "workloads/hip_api.h"
 
 // The handles of the kernels in hip_kernels.hip.
 extern "C" const char tick, tock, spin, nap, mix, deep, deeper, huge;
@@ -27,16 +27,20 @@ void Launch(const char& kernel, dim3 grid, dim3 block, hipStream_t stream, Argum
   Check(hipLaunchKernel(&kernel, grid, block, pointers.data(), 0, stream));
 }
 
+inline hipGraphExec_t Instantiate(hipGraph_t graph) {
+  hipGraphExec_t runnable = nullptr;
+  Check(hipGraphInstantiate(&runnable, graph, nullptr, nullptr, 0));
+  return runnable;
+}
+
 // A graph of all that `enqueue` gives the stream.
 template <class Enqueue>
 hipGraphExec_t Capture(hipStream_t stream, Enqueue enqueue) {
   hipGraph_t graph = nullptr;
-  hipGraphExec_t runnable = nullptr;
   Check(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
   enqueue();
   Check(hipStreamEndCapture(stream, &graph));
-  Check(hipGraphInstantiate(&runnable, graph, nullptr, nullptr, 0));
-  return runnable;
+  return Instantiate(graph);
 }
 
 }  // namespace workload

@@ -1,6 +1,11 @@
 // The kernels of the HIP workloads. tests/stand_ins/kfd/kernels.cpp does what they do.
 
-#include "workloads/hip_api.h"
+// All that the compiler needs of HIP's headers, which are written for AMD's own build of it.
+struct dim3 {
+  unsigned x, y, z;
+};
+extern "C" int hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                               unsigned long shared_bytes, struct ihipStream_t* stream);
 
 #define KERNEL extern "C" __attribute__((global)) void
 

@@ -16,6 +16,11 @@
 
 #include "workloads/hip_device.h"
 
+// HIP exports it for roctracer, and no public header has it.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" void hipRegisterTracerCallback(int (*function)(uint32_t domain, uint32_t operation,
+                                                          void* data));
+
 namespace workload {
 namespace {
 

@@ -65,6 +65,15 @@ def test_it_records_itself_with_no_launcher(session, backend):
     assert trace.rows(POOLS) == [("arena", "backing", 1, 0), ("blocks", "pool", REQUESTS + 3, 0)]
 
 
+@pytest.mark.alone
+def test_a_stall_is_the_first_finding_with_no_launcher(session, backend):
+    trace = alone(session, backend, "--stall")
+    summary = trace.summary()
+    first = summary["findings"][0]
+    assert "tokenize (" in first["text"] and "in step 11" in first["text"]
+    assert first["cost_ns"] >= 100_000_000 and summary["steps"]["count"] == REQUESTS
+
+
 def test_its_kernel_counts_lines_of_its_source(session, backend, runs_kernels):
     trace = alone(session, backend)
     source = (ROOT / f"examples/runtime/{backend.name}.cpp").read_text().splitlines()

@@ -388,6 +388,8 @@ def test_signals_fire_once_when_the_runtime_has_none_to_spare(session, hsa):
     [
         ({"STAND_IN_HSA": "5.5"}, "older than 5.6; upgrade ROCm"),
         ({"STAND_IN_HSA": "future"}, "newer than this gpurec knows"),
+        ({"STAND_IN_HSA": "7.2"}, "install that release's rocprofiler-sdk"),
+        ({"STAND_IN_HSA": "later named"}, "install that release's rocprofiler-sdk"),
         (
             {"STAND_IN_HSA": "claimed", "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "0"},
             "set HSA_TOOLS_DISABLE_REGISTER=1",
@@ -399,6 +401,12 @@ def test_a_runtime_that_cannot_be_recorded_is_explained(session, hsa, env, cause
     assert done.stdout == "fine\n" and any(cause in message for message in messages(done))
     status, detail = rocm_check(session, hsa.with_env(**env))
     assert status == "problem" and cause in detail
+
+
+@stand_in
+def test_the_release_before_the_one_that_is_refused_is_recorded(session, hsa):
+    session.play(hsa.with_env(STAND_IN_HSA="7.1"), "tick=5 sync")
+    assert session.trace.ops() == {("tick", "done"): 5}
 
 
 @stand_in

@@ -22,7 +22,7 @@ BY_HIP, BY_HSA = [("hipLaunchKernel",)], [("hsa_kernel_dispatch",)]
 @pytest.fixture
 def steps(rocprofiler):
     """tests/workloads/hip_steps.cpp"""
-    return replace(rocprofiler, program=KIT / "hip_steps")
+    return rocprofiler.beside("hip_steps")
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 # AMD's own HIP and ROCr, the mock of the driver under them, and the means to build for them.
 
 set(rocm ${PROJECT_SOURCE_DIR}/build/deps/rocm)
-if(NOT EXISTS ${rocm}/lib/libamdhip64.so OR NOT GPUREC_CLANG)
+if(NOT EXISTS ${rocm}/lib/libamdhip64.so OR NOT GPUREC_CLANG OR NOT TARGET gpurec_rocprofiler)
   gpurec_skip("the tests on HIP" "they need clang-22 and micromamba; run scripts/setup test")
   return()
 endif()
@@ -9,6 +9,8 @@ endif()
 add_library(dependency::hip SHARED IMPORTED GLOBAL)
 set_target_properties(dependency::hip PROPERTIES IMPORTED_LOCATION ${rocm}/lib/libamdhip64.so.6
                       INTERFACE_LINK_OPTIONS LINKER:--allow-shlib-undefined)
+# conda-forge has HIP without its headers.
+target_link_libraries(dependency::hip INTERFACE dependency::rocprofiler_headers)
 find_program(GPUREC_PYTHON python3 REQUIRED)
 
 # gpurec_hip_unit(target name source plain|compressed [DEVICE flags...] [BOTH flags...]) adds a file

@@ -4,6 +4,7 @@
 #include "record/recorder/guest.h"
 #include "record/sources/common/ticker.h"
 #include "record/sources/hsa/backend.h"
+#include "record/sources/hsa/hip_streams.h"
 #include "record/sources/hsa/other_route.h"
 #include "record/sources/hsa/roctx.h"
 
@@ -19,6 +20,9 @@ constinit Ticker* ticker = nullptr;
 
 constinit const HsaApiTable* started_with = nullptr;
 
+// Or else the source on rocprofiler-sdk does, and this one is left with counters and old ROCTx.
+constinit std::atomic<bool> records_work = false;
+
 void Tick(Ticker::Tick tick) {
   Backend* current = backend;
   if (current == nullptr) return;
@@ -29,6 +33,14 @@ void Tick(Ticker::Tick tick) {
 
 class Hsa final : public sources::Source {
  public:
+  sources::TracedStream Locate(sources::NativeStream stream) noexcept override {
+    sources::TracedStream found;
+    if (stream.api != event::Api::kHsa || !records_work || ticker == nullptr) return found;
+    recorder::Guarded(backend.load()->context.recorder,
+                      [&] { found = FindQueueOfHipStream(stream.handle); });
+    return found;
+  }
+
   // A child cannot use its parent's runtime, but its exit handlers may call it.
   void OnFork(Fork stage) noexcept override {
     if (stage == Fork::kBefore) {
@@ -59,17 +71,19 @@ class Hsa final : public sources::Source {
 
 void Start(recorder::Recorder& recorder, HsaApiTable& root) {
   if (const auto refusal = LiveTables::Refusal(root)) throw std::runtime_error(*refusal);
-  if (ticker == nullptr) ticker = new Ticker("gpurec-hsa", kHarvestPeriod, Tick);
   const LiveTables tables(root);
+  records_work = AskRocprofilerSource("gpurec_rocprofiler_records") != true;
+  if (const auto harm = HarmOfIntercepting(); harm && records_work) throw std::runtime_error(*harm);
+  if (ticker == nullptr) ticker = new Ticker("gpurec-hsa", kHarvestPeriod, Tick);
   if (backend.exchange(new Backend(recorder, tables)) == nullptr) {
     recorder.Join(sources::Lasting<Hsa>());
     sources::FollowProcess(sources::Lasting<Hsa>());
   }
-  if (AskRocprofilerSource("gpurec_rocprofiler_records") == true) {
-    HookExecutables(tables);
-  } else {
+  if (records_work) {
     HookEntries(tables);
     next.amd.hsa_amd_profiling_async_copy_enable_fn(true);
+  } else {
+    HookExecutables(tables);
   }
   ListenToRoctx(recorder);
 }

@@ -322,8 +322,7 @@ Outcome Calls::EndLaunch(OpenCall& call) {
     recorder_.Note(
         "since the program's first host function, transfers by the copy engines are untimed, and "
         "missing from graphs: rocprofiler-sdk could deadlock it by timing them; to get their "
-        "times, "
-        "set GPUREC_ROCM=hsa");
+        "times, set GPUREC_ROCM=hsa");
   }
   if ((is_kernel ? order.last_kernel : order.pieces) > 0) return Outcome::kOk;
 
@@ -341,12 +340,10 @@ void Calls::FollowState(ThreadState& thread, hipError_t status) {
   if (role == Role::kEndCapture && status == hipSuccess) --captures_;
 }
 
-void Calls::NameStream(hipStream_t stream, std::string_view name) {
+Place Calls::Locate(hipStream_t stream) {
   Runtime* runtime = runtime_;
-  if (runtime == nullptr) return;
-  const Place place = parts_.places.Find(runtime->hip, threads_.Get().places, stream);
-  if (place.stream != event::StreamId::kNone)
-    recorder_.annotations().NameStream(place.stream, name);
+  if (runtime == nullptr) return {};
+  return parts_.places.Find(runtime->hip, threads_.Get().places, stream);
 }
 
 }  // namespace gpurec::rocprofiler

@@ -38,7 +38,8 @@ class Calls {
   // For a dispatch or a transfer that this thread is handing to ROCr. 0 if it is not wanted.
   uint64_t Tag(bool is_kernel);
 
-  void NameStream(hipStream_t stream, std::string_view name);
+  // Blank if there is no such stream.
+  Place Locate(hipStream_t stream);
 
  private:
   struct Api {

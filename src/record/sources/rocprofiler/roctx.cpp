@@ -24,7 +24,9 @@ void Roctx::OnCallback(const rocprofiler_callback_tracing_record_t& record) {
                                        TextOf(data.args.roctxNameOsThread.name));
   } else if (operation == ROCPROFILER_MARKER_NAME_API_ID_roctxNameHipStream) {
     const auto& given = data.args.roctxNameHipStream;
-    calls_.NameStream(const_cast<hipStream_t>(given.stream), TextOf(given.name));
+    const event::StreamId stream = calls_.Locate(const_cast<hipStream_t>(given.stream)).stream;
+    if (stream != event::StreamId::kNone)
+      recorder_.annotations().NameStream(stream, TextOf(given.name));
   }
 }
 

@@ -31,6 +31,14 @@ class Tool final : public sources::Source {
   bool records() const { return has_rocr_; }
   bool IsIdle() { return forked_ || stopped_ || work_.IsIdle(); }
 
+  sources::TracedStream Locate(sources::NativeStream stream) noexcept override {
+    Place place;
+    if (stream.api != event::Api::kHsa || forked_) return {};
+    recorder::Guarded(recorder_,
+                      [&] { place = calls_.Locate(static_cast<hipStream_t>(stream.handle)); });
+    return {place.device, place.stream};
+  }
+
   void Flush(Duration patience) noexcept override {
     const Time deadline = recorder_.clock().Now() + patience;
     // A record comes from a thread of ROCr's, a little after a wait for its work has returned.

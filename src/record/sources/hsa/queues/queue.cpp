@@ -109,6 +109,7 @@ void Queue::Open(uint32_t size, bool shared) {
 void Queue::Submit(std::span<const Packet> packets,
                    hsa_amd_queue_intercept_packet_writer write) noexcept {
   const recorder::KeepErrno keep_errno;
+  last_rung = this;
   if (shared_) submitting_ = true;
   rewritten_.clear();
   recorder::Guarded(context_.recorder, [&] {

@@ -26,6 +26,9 @@ class Queue {
  public:
   enum class Holds : uint8_t { kRespect, kIgnore };
 
+  // The latest to which this thread has given packets. It may since have gone.
+  static inline constinit thread_local const Queue* last_rung = nullptr;
+
   Queue(Context& context, Transfers& transfers, hsa_agent_t agent);
 
   // Before any packet comes. `shared` says that an earlier tool rewrites them after us.
