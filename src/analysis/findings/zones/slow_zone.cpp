@@ -19,7 +19,7 @@ bool IsInASteadyStep(const Steps& steps, Time time) {
 // The runs of the family that loses the most. What happens in most steps may be a second shape of
 // the same work, and so must stand out further.
 std::vector<LongRun> WorstFamily(const DeviceSummary& device) {
-  constexpr int kFactorIfCommon = 10;
+  static constexpr int kFactorIfCommon = 10;
   std::map<uint32_t, std::vector<LongRun>> families;
   for (const LongRun& run : device.long_runs) {
     if (IsInASteadyStep(device.steps, run.start)) families[run.family].push_back(run);
