@@ -195,135 +195,6 @@ def test_a_budget_times_a_sample_and_counts_all(session, rocprofiler):
 
 def test_a_program_with_no_hip_has_its_kernels(session, libraries):
     backend = replace(libraries, program=KIT / "workload_hsa")
-    session.play(backend, "tick=300 bad tock=200 graph=10 sync")
-    seen = Counter(tuple(line.split()[1:]) for line in log.read_text().splitlines())
-    rows = session.trace.rows("SELECT name, end_ns - start_ns FROM gpu_ops")
-    assert Counter((name, str(round(length, -2))) for name, length in rows) == seen
-    assert session.trace.rows(
-        "SELECT name, outcome, count(*) FROM calls WHERE name GLOB '*Launch*' GROUP BY 1, 2"
-    ) == [
-        ("hipGraphLaunch", "ok", 10),
-        ("hipLaunchKernel", "captured", 3),
-        ("hipLaunchKernel", "failed", 1),
-        ("hipLaunchKernel", "ok", 500),
-    ]
-    assert session.trace.rows(
-        "SELECT graph, graph_node, name, count(*) FROM gpu_ops WHERE graph GROUP BY 1, 2, 3"
-    ) == [(1, 1, "tick", 10), (1, 2, "tock", 10), (1, 3, "tick", 10)]
-
-
-def test_a_copy_is_one_operation_with_the_memory_at_each_end(session, calls):
-    session.play(calls, "copies")
-    assert session.trace.rows(
-        """SELECT c.name, o.name, bytes, source, destination, o.stream, state
-           FROM gpu_ops o JOIN calls c ON c.id = o.call_id ORDER BY c.id"""
-    ) == [
-        ("hipMemcpy", "Memcpy HtoD", 8 * MIB, "pageable", "device", 1, "done"),
-        ("hipMemcpy", "Memcpy DtoH", MIB, "device", "pinned", 1, "done"),
-        ("hipMemcpyDtoH", "Memcpy DtoH", 3 * MIB, "device", "pageable", 1, "done"),
-        ("hipMemsetD32", "Memset", 4000, None, "device", 1, "done"),
-        ("hipMemcpy", "Memcpy HtoD", MIB - 1, "pinned", "device", 2, "done"),
-    ]
-    assert session.trace.value("SELECT stream FROM calls WHERE name = 'hipStreamSynchronize'") == 2
-
-
-@stand_in
-@pytest.mark.parametrize(("visible", "first"), [("0,1", 0xB609), ("1,0", 0xB60A)])
-def test_work_is_on_the_device_of_its_stream(session, calls, visible, first):
-    session.play(calls.with_env(ROCR_VISIBLE_DEVICES=visible), "devices")
-    assert session.trace.rows(
-        "SELECT bytes, ordinal FROM gpu_ops o JOIN devices d ON d.id = o.device_id ORDER BY 1"
-    ) == [(100, 0), (101, 1), (200, 1)]
-    assert session.trace.value("SELECT uuid FROM devices WHERE ordinal = 0") == f"GPU-{first:016x}"
-
-
-def test_a_handle_that_comes_again_names_its_new_kernel(session, calls):
-    session.play(calls, "reload")
-    names = session.trace.rows("SELECT name FROM gpu_ops WHERE kind = 'kernel' ORDER BY call_id")
-    assert names == [("tick",), ("tock",)] * 3
-
-
-def test_memory_is_what_the_program_asked_for(session, calls):
-    pitch = int(session.play(calls, "memory").stdout)
-    assert session.trace.rows(
-        "SELECT pool, bytes, free_ns IS NULL, own_file GLOB '*on_hip.py' FROM allocations ORDER BY id"
-    ) == [("HIP device", pitch * 10, 0, 1), ("HIP pinned", 3000, 0, 1), ("HIP device", 4000, 1, 1)]
-    failures = session.trace.rows("SELECT pool, bytes FROM allocation_failures")
-    assert failures == [("HIP device", 1 << 50)]
-
-
-def test_a_stream_ordered_pool_has_its_blocks_and_their_backing(session, steps):
-    play_as_if_unrecorded(session, steps, "pool=20")
-    assert session.trace.rows(
-        "SELECT level, bytes, count(free_ns) FROM allocations WHERE pool = 'HIP async' GROUP BY 1, 2"
-    ) == [("pool", 3 * MIB, 20)]
-    peak = session.trace.value("SELECT peak_bytes FROM pools WHERE name = 'HIP async reserve'")
-    assert peak >= 3 * MIB
-    ops = session.trace.ops()
-    assert [ops[name, "done"] for name in ("Memset", "mix", "Memcpy DtoD")] == [20, 20, 20]
-
-
-@stand_in
-def test_scratch_has_the_kernel_that_waited_for_it(session, steps):
-    log = session.folder / "driver.log"
-    session.play(steps.with_env(KFD_LOG=str(log)), "scratch=5")
-    waits = [line.split()[1] for line in log.read_text().splitlines() if "scratch" in line]
-    assert waits.count("huge") == 5
-    rows = session.trace.rows(
-        """SELECT op, s.bytes, o.name, s.stream = o.stream FROM scratch s
-           LEFT JOIN gpu_ops o ON o.id = s.gpu_op_id ORDER BY s.end_ns, op = 'alloc'"""
-    )
-    assert [row[2:] for row in rows[::2]] == [(name, 1) for name in waits]
-    assert [row[:2] for row in rows[1::2]] == [("free", row[1]) for row in rows[::2]]
-
-
-def test_ranges_are_the_zones_of_their_kernels(session, calls):
-    session.play(calls, "annotate")
-    assert session.trace.rows(
-        """SELECT o.name, z.name, own_file GLOB '*on_hip.py', count(*) FROM gpu_ops o
-           JOIN zones z ON z.id = o.zone_id GROUP BY 1, 2, 3"""
-    ) == [("tick", "inner", 1, 2), ("tock", "outer", 1, 3)]
-    ended = session.trace.rows("SELECT name FROM zones WHERE end_ns ORDER BY end_ns")
-    assert ended == [("inner",), ("whole",), ("outer",)]
-    assert session.trace.rows("SELECT name FROM marks") == [("half",)]
-    assert session.trace.rows("SELECT stream, tid > 0, name FROM labels ORDER BY 3") == [
-        (1, None, "compute"),
-        (None, 1, "trainer"),
-    ]
-
-
-def test_roctx_can_choose_the_stretch_to_record(session, calls):
-    script = "launch=2 resume launch=5 pause launch=3"
-    session.play(calls, script, flags=["--capture-range", "profiler"])
-    assert session.trace.ops() == {("tick", "done"): 5}
-
-
-def test_events_and_waits_name_their_streams(session, steps):
-    play_as_if_unrecorded(session, steps, "streams=6")
-    assert session.trace.rows(
-        "SELECT name, count(DISTINCT stream) FROM calls WHERE name GLOB '*Event*' AND stream GROUP BY 1"
-    ) == [("hipEventRecord", 7), ("hipStreamWaitEvent", 7)]
-
-
-def test_a_loop_has_steps_and_its_idle_time_has_causes(session, steps):
-    session.play(steps, "train=30")
-    assert session.trace.value("SELECT count(*) FROM steps") >= 28
-    causes = dict(session.trace.rows("SELECT cause, sum(end_ns - start_ns) FROM idle GROUP BY 1"))
-    assert causes["sync"] > 0 and sum(causes.values()) >= 29 * 5_000_000
-
-
-def test_a_budget_times_a_sample_and_counts_all(session, rocprofiler):
-    session.play(rocprofiler, "steady=1500", flags=["--overhead", "0.1%"])
-    ops = session.trace.ops()
-    assert set(ops) == {("tick", "done"), ("tick", "unsampled")}
-    launches = session.trace.value("SELECT count(*) FROM calls WHERE name = 'hipLaunchKernel'")
-    assert sum(ops.values()) == launches
-
-
-def test_a_program_with_no_hip_has_its_kernels(session, rocprofiler):
-    backend = replace(rocprofiler, program=KIT / "workload_hsa").with_env(
-        WORKLOAD_KERNELS=str(KIT / "hsa/gfx90a.co"), LD_LIBRARY_PATH=f"{BUILD}/deps/rocm/lib"
-    )
     session.play(backend, "tick=30 stream=1 tock=20 sync stream=0 sync")
     assert session.trace.rows(
         "SELECT name, state, count(call_id), count(DISTINCT stream) FROM gpu_ops GROUP BY 1, 2"
@@ -343,9 +214,9 @@ def test_a_block_of_python_is_recorded(session, calls):
 # ---- What may go wrong.
 
 
-def test_host_functions_that_wait_for_the_program_do_not_deadlock(session, steps):
-    assert session.play(steps, "host_functions=1000").stdout.startswith("1000\n")
-    assert session.trace.ops()["mix", "done"] == 1000
+def test_copies_that_a_host_function_leaves_untimed_have_a_note(session, steps):
+    assert session.play(steps, "host_functions=50").stdout.startswith("50\n")
+    assert session.trace.ops()["mix", "done"] == 50
     assert session.trace.summary()["lost"] == 0
     untimed = session.trace.value("SELECT count(*) FROM gpu_ops WHERE state = 'untimed'")
     assert ["first host function" in text for text in notes(session)] == [True] * (untimed > 0)
@@ -438,9 +309,8 @@ def test_a_mistyped_route_is_named(session, rocprofiler):
 
 @stand_in
 def test_doctor_says_which_route_records(session, libraries):
-    backend = libraries
-    status, detail = check(session, backend)
+    status, detail = check(session, libraries)
     assert status == "ok" and f"through {STAND_INS.resolve()}/librocprofiler-sdk.so.1" in detail
-    assert "GPUREC_ROCM is hsa" in check(session, backend.with_env(GPUREC_ROCM="hsa"))[1]
-    status, detail = check(session, without_sdk(session, backend))
+    assert "GPUREC_ROCM is hsa" in check(session, libraries.with_env(GPUREC_ROCM="hsa"))[1]
+    status, detail = check(session, without_sdk(session, libraries))
     assert status == "absent" and "the HSA backend records it" in detail

@@ -61,10 +61,12 @@ if(TARGET hip_kernels)
 endif()
 
 if(GPUREC_SANITIZE)
-  add_dependencies(unit workload_hsa)
-  add_test(NAME HsaConformance COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance
-           $<TARGET_FILE:gpurec_hsa>)
-  set_property(TEST HsaConformance PROPERTY COST 30)  # The longest tests start first.
+  if(TARGET hip_kernels)
+    add_dependencies(unit gpurec_rocprofiler hip_steps workload_hip workload_hsa)
+    add_test(NAME RocmConformance COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance
+             $<TARGET_FILE:gpurec_hsa> $<TARGET_FILE:gpurec_rocprofiler>)
+    set_property(TEST RocmConformance PROPERTY COST 30)  # The longest tests start first.
+  endif()
   return()
 endif()
 
