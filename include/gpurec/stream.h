@@ -11,7 +11,7 @@ typedef enum gpurec_api {
   GPUREC_API_HIP = 3
 } gpurec_api;
 
-/* How gpurec uses the native events of one stream. gpurec/cuda.h and gpurec/opencl.h fill one in,
+/* How gpurec uses the native events of one stream. gpurec/cuda.h, hip.h and opencl.h fill one in,
  * and gpurec/conformance.h tests yours. Functions return GPUREC_OK, or an error if they failed,
  * which gpurec/adapter.h lets them explain. Several threads may call them at once, for different
  * events. */

@@ -53,6 +53,7 @@ COMMANDS = {
     "dask": '[[ $1 == scheduler ]] && set -- "$@" --port 0\n'
     'exec python -m dask "$@" --host 127.0.0.1 --dashboard-address 127.0.0.1:0',
     "solver": f"exec {KIT}/workload_cuda tick=3 sync",
+    "runtime_opencl": f'POCL_CACHE_DIR={KIT.parent}/pocl-cache exec {KIT}/runtime_opencl "$@"',
     "hip_program": f"LD_LIBRARY_PATH={KIT}/hsa WORKLOAD_KERNELS={KIT}/hsa/gfx90a.co "
     f"exec {KIT}/workload_hsa tick=3 sync",
 }
@@ -152,6 +153,13 @@ def test_the_verbs_flags_targets_and_scripts_that_a_page_names_exist(session, pa
             assert session.run(*shlex.split(line), "--dry-run", cwd=ROOT).returncode == 0, line
         elif match := re.match(r"(?:python3 )?((?:bench|scripts)/\S+)", line):
             assert list(ROOT.glob(f"{match[1]}*")), line
+
+
+def test_the_sdks_page_quotes_the_example_as_it_is():
+    for text in blocks(ROOT / "docs/sdk.md", "cpp"):
+        name, _, quoted = text.removeprefix("// ").partition("\n")
+        source = (ROOT / "examples/runtime" / name).read_text()
+        assert [part for part in re.split(r"^ *\.\.\.\n", quoted, flags=re.M) if part not in source] == []
 
 
 def anchors(page):

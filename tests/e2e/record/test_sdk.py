@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import DIST, KIT, ROOT, Trace
+from harness import BUILD, DIST, KIT, ROOT, Trace
 from sdk import CUDA_HEADERS, build, compile_source
 
 pytestmark = pytest.mark.host
@@ -46,9 +46,10 @@ def test_the_example_runtime_builds_against_a_moved_install(session, opencl):
 
 def test_the_adapters_are_c99(session):
     source = session.folder / "adapters.c"
-    headers = ("cuda", "opencl", "conformance")
+    headers = ("cuda", "hip", "opencl", "conformance")
     source.write_text("".join(f"#include <gpurec/{name}.h>\n" for name in headers))
     flags = ["-c", "-isystem", CUDA_HEADERS, "-DCL_TARGET_OPENCL_VERSION=300"]
+    flags += ["-isystem", BUILD / "deps/rocprofiler/include"]
     assert compile_source(session, source, *flags, link=False).exists()
 
 
