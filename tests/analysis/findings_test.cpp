@@ -252,7 +252,7 @@ TEST(Remedies, NameWhatTheVendorHasForIt) {
   for (const auto& [api, plant, words] :
        {std::tuple<event::Api, Plant, const char*>(kCuda, SlowLaunch, "CUDA_MODULE_LOADING=EAGER"),
         {kHsa, SlowLaunch, "HIP_ENABLE_DEFERRED_LOADING=0"},
-        {kHsa, UseOnce, "HSA_SCRATCH_SINGLE_LIMIT"},
+        {kHsa, UseOnce, "HSA_NO_SCRATCH_RECLAIM=1"},
         {kHsa, LateLaunches, "HIP graph"},
         {kOpenCl, LateLaunches, "command buffer"},
         {kCuda, Throttle, "nvidia-smi"}}) {

@@ -179,22 +179,22 @@ TEST(Zones, ThatAreCollectedLateAreStillInTheirPlace) {
   EXPECT_EQ(device.times.busy, (kZones + 1) * 50us);
 }
 
-enum class Stall : uint8_t { kNone, kOnHost, kInsideZone, kOnDevice };
+enum class Delay : uint8_t { kNone, kOnHost, kInsideZone, kOnDevice };
 
 // Twenty steps of four layers, after each of which the host waits. Stalls are in step 11, or all.
-void Loop(Runtime& runtime, Stall stall, bool always, bool marked = true) {
+void Loop(Runtime& runtime, Delay stall, bool always, bool marked = true) {
   Duration at = 1ms;
   for (int step = 1; step <= 20; ++step) {
-    const auto has = [&](Stall kind) { return stall == kind && (always || step == 11); };
+    const auto has = [&](Delay kind) { return stall == kind && (always || step == 11); };
     if (marked) runtime.Step(at);
-    if (has(Stall::kOnHost)) runtime.OnHost("refill", at + 5us, at + 100ms), at += 100ms;
+    if (has(Delay::kOnHost)) runtime.OnHost("refill", at + 5us, at + 100ms), at += 100ms;
     Duration host = at + 10us;
     const Duration start = at += 20us;
     const ZoneId model = runtime.Begin("model", host);
     for (int layer = 0; layer < 4; ++layer) {
-      if (layer == 2 && has(Stall::kInsideZone))
+      if (layer == 2 && has(Delay::kInsideZone))
         runtime.OnHost("refill", host + 1us, host + 100ms), at = (host += 100ms) + 20us;
-      const Duration length = layer == 2 && has(Stall::kOnDevice) ? 101ms : 1ms;
+      const Duration length = layer == 2 && has(Delay::kOnDevice) ? 101ms : 1ms;
       runtime.Zone("layer " + std::to_string(layer), host += 5us, at, at + length, model);
       at += length;
     }
@@ -205,10 +205,10 @@ void Loop(Runtime& runtime, Stall stall, bool always, bool marked = true) {
 }
 
 TEST(Zones, ShowAStallAsTheOnlyFinding) {
-  const std::map<Stall, std::pair<std::string, std::string>> expected{
-      {Stall::kOnHost, {"step_gap", "refill (engine.cpp:6)"}},
-      {Stall::kInsideZone, {"open_zone", "refill (engine.cpp:6)"}},
-      {Stall::kOnDevice, {"slow_zone", "layer 2 (engine.cpp:7)"}}};
+  const std::map<Delay, std::pair<std::string, std::string>> expected{
+      {Delay::kOnHost, {"step_gap", "refill (engine.cpp:6)"}},
+      {Delay::kInsideZone, {"open_zone", "refill (engine.cpp:6)"}},
+      {Delay::kOnDevice, {"slow_zone", "layer 2 (engine.cpp:7)"}}};
   for (const auto& [stall, words] : expected) {
     for (const int variant : {0, 1, 2, 3}) {
       const bool always = variant % 2 == 1;
@@ -229,7 +229,7 @@ TEST(Zones, ShowAStallAsTheOnlyFinding) {
 
 TEST(Zones, OfAHealthyLoopHaveStepsWithoutMarksAndAreItsCriticalPath) {
   Runtime runtime;
-  Loop(runtime, Stall::kNone, false, /*marked=*/false);
+  Loop(runtime, Delay::kNone, false, /*marked=*/false);
   const Summary& summary = runtime.summary();
   EXPECT_TRUE(summary.findings.empty());
   EXPECT_EQ(std::pair(summary.steps.source, summary.steps.count),

@@ -34,7 +34,7 @@ constexpr Advice kMultiprocessors{.general = "compute units", .cuda = "multiproc
 constexpr Advice kKeepScratch{
     .general = "shrink that kernel's stack and spills, or have the runtime keep its scratch",
     .rocm =
-        "raise HSA_SCRATCH_SINGLE_LIMIT above its need so that scratch is kept, or shrink that "
-        "kernel's stack and spills"};
+        "shrink that kernel's stack and spills, or set HSA_NO_SCRATCH_RECLAIM=1, with which each "
+        "queue keeps enough scratch for the whole GPU"};
 
 }  // namespace gpurec::analysis

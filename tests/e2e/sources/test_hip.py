@@ -1,5 +1,6 @@
 """HIP programs on AMD's own runtime. The steps are in tests/workloads/hip_steps.cpp."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -105,6 +106,15 @@ def test_scratch_has_the_kernel_that_waited_for_it(session, steps):
            WHERE op = 'alloc' ORDER BY s.end_ns"""
     ) == [(name, 1) for name in waited]
     assert "huge allocates use-once scratch on every launch" in session.trace.read("memory")
+
+
+@mock
+def test_the_remedy_for_use_once_scratch_works(session, fallback):
+    session.play(fallback, "scratch=5")
+    name, value = re.search(r"(HSA_\w+)=(\d+)", session.trace.read("memory")).groups()
+    session.path.unlink()
+    _, waited = play_logged(session, fallback.with_env(**{name: value}), "scratch=5")
+    assert waited.count("huge") == 1 and "use-once" not in session.trace.read("memory")
 
 
 @mock

@@ -105,6 +105,21 @@ TEST_F(Pools, AndScratchKnowTheirGpu) {
   EXPECT_LE(row.start, row.end);
 }
 
+using CountedLine = InSession;
+
+TEST_F(CountedLine, NeedsAWholePlace) {
+  const gpurec_site whole = GPUREC_SITE(nullptr, "layer", "kernels.cl", 7);
+  for (const gpurec_site& site : {gpurec_site GPUREC_SITE(nullptr, nullptr, "kernels.cl", 7),
+                                  gpurec_site GPUREC_SITE(nullptr, "layer", "", 7),
+                                  gpurec_site GPUREC_SITE(nullptr, "layer", "kernels.cl", 0)}) {
+    EXPECT_EQ(gpurec_count_line(0, "gfx90a", &site, 1), GPUREC_ERROR_ARGUMENT);
+  }
+  EXPECT_EQ(gpurec_count_line(0, "gfx90a", nullptr, 1), GPUREC_ERROR_ARGUMENT);
+  EXPECT_EQ(gpurec_count_line(0, nullptr, &whole, 1), GPUREC_ERROR_ARGUMENT);
+  EXPECT_THAT(gpurec_last_error(), ::testing::HasSubstr("needs an architecture"));
+  EXPECT_EQ(gpurec_count_line(0, "gfx90a", &whole, 1), GPUREC_OK);
+}
+
 class Families : public InSession {
  protected:
   void TearDown() override {
