@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import KIT, PACKAGE, Backend, Session
+from harness import KIT, PACKAGE, ROOT, Backend, Session
 
 sys.path.insert(0, str(PACKAGE))
 os.environ["GPUREC_PYTHON"] = sys.executable
@@ -77,6 +77,14 @@ def hip(request):
     if not program.exists() or request.config.getoption("--gpu"):
         pytest.skip("no HIP")
     return Backend("hsa", program, env, "hsa_kernel_dispatch", "hsa_signal_wait")
+
+
+@pytest.fixture
+def rocr(request, hsa, hip):
+    """A program with no HIP on that ROCr."""
+    if request.config.getoption("--amd"):
+        pytest.skip("that is the hsa fixture")
+    return hsa.with_env(**hip.env, LD_LIBRARY_PATH=str(ROOT / "build/deps/rocm/lib"))
 
 
 @pytest.fixture

@@ -92,9 +92,11 @@ class Script {
     }
   }
 
-  // The child leaves through its exit handlers, as a data loader's worker may.
-  static void Fork() {
+  // The child leaves through its exit handlers, as a data loader's worker may, or with fork=quit
+  // at once.
+  void Fork() const {
     const pid_t child = fork();
+    if (child == 0 && text_ == "quit") _exit(0);
     if (child == 0) std::exit(0);
     int status = 0;
     if (waitpid(child, &status, 0) != child || status != 0) {
@@ -132,7 +134,7 @@ class Script {
                              << std::flush; }},
       {"read", [this] { std::getline(std::cin, text_); }},
       {"sleep", [this] { std::this_thread::sleep_for(std::chrono::milliseconds(number())); }},
-      {"fork", Fork},
+      {"fork", [this] { Fork(); }},
       {"exec", [this] { Exec(); }},
       {"kill", [] { kill(getpid(), SIGKILL); }},
       {"quit", [this] { _exit(number()); }},

@@ -19,7 +19,7 @@ ROCM = {
 }
 
 
-@pytest.fixture(params=["cuda", "opencl", "hip", "rocprofiler", *ROCM])
+@pytest.fixture(params=["cuda", "opencl", "rocr", "hip", "rocprofiler", *ROCM])
 def backend(request):
     if request.param not in ROCM:
         return request.getfixturevalue(request.param)
@@ -28,6 +28,15 @@ def backend(request):
     if ROCM[request.param] and request.config.getoption("--amd"):
         pytest.skip("a mode of the stand-in")
     return request.getfixturevalue("hsa").with_env(**ROCM[request.param])
+
+
+def uses_hip(backend):
+    return backend.program.name == "workload_hip"
+
+
+def is_below_hip(backend):
+    """There we see HIP's queues, packets and waits, and not the program's streams and calls."""
+    return uses_hip(backend) and backend.launch_call == "hsa_kernel_dispatch"
 
 
 def test_every_launch_gives_one_kernel_linked_to_its_call(session, backend):
@@ -47,8 +56,12 @@ def test_every_launch_gives_one_kernel_linked_to_its_call(session, backend):
 
 
 def test_work_ends_before_the_wait_for_it_returns(session, backend):
-    session.play(backend, "tick=50 sync sleep=20")
-    returned = session.trace.value(f"SELECT end_ns FROM calls WHERE name = '{backend.sync_call}'")
+    if is_below_hip(backend):  # It does not wait for work that has ended, so this takes long.
+        session.play(backend.beside("hip_steps"), "naps=50")
+    else:
+        session.play(backend, "tick=50 sync sleep=20")
+    waits = f"SELECT max(end_ns) FROM calls WHERE name = '{backend.sync_call}'"
+    returned = session.trace.value(waits)
     slack = session.trace.value("SELECT coalesce(clock_error_ns, 10000) FROM devices")
     assert session.trace.value("SELECT max(end_ns) FROM gpu_ops") <= returned + slack
 
@@ -64,13 +77,12 @@ def test_the_device_and_the_process_are_described(session, backend):
 
 def test_threads_and_streams_are_kept_apart(session, backend):
     session.play(backend, "threads=2500 threads=2500")
-    assert (
-        session.trace.rows(
-            """SELECT count(*), count(DISTINCT c.tid), min(c.stream = o.stream), min(state = 'done')
-           FROM gpu_ops o JOIN calls c ON c.id = o.call_id GROUP BY o.stream"""
-        )
-        == [(2500, 1, 1, 1)] * 8
+    stream = "o.stream, c.tid" if is_below_hip(backend) else "o.stream"  # Its streams share queues.
+    rows = session.trace.rows(
+        f"""SELECT count(*), count(DISTINCT c.tid), min(c.stream = o.stream), min(state = 'done')
+            FROM gpu_ops o JOIN calls c ON c.id = o.call_id GROUP BY {stream}"""
     )
+    assert rows == [(2500, 1, 1, 1)] * 8
     assert session.trace.value(EARLY) == 0
 
 
@@ -87,7 +99,8 @@ def test_every_kernel_of_every_replay_is_there(session, backend, request):
         pytest.skip("NVIDIA's OpenCL has no command buffers")
     session.play(backend, "graph=40 sync")
     state = "untimed" if backend.name == "opencl" else "done"
-    tick_calls = 80 if backend.name == "hsa" else 40  # HSA sees a graph's packets one by one.
+    # HSA sees a graph's packets one by one.
+    tick_calls = 80 if backend.launch_call == "hsa_kernel_dispatch" else 40
     assert session.trace.rows(
         """SELECT name, state, count(*), count(DISTINCT call_id) FROM gpu_ops
            WHERE kind = 'kernel' GROUP BY 1, 2"""
@@ -99,7 +112,8 @@ def test_every_kernel_of_every_replay_is_there(session, backend, request):
 def test_a_refused_launch_is_a_failed_call_and_no_work(session, backend):
     session.play(backend, "tick=1 bad tick=1 sync")
     assert session.trace.ops() == {("tick", "done"): 2}
-    assert session.trace.value("SELECT status != 0 FROM calls WHERE outcome = 'failed'") == 1
+    failed = session.trace.rows("SELECT status != 0 FROM calls WHERE outcome = 'failed'")
+    assert failed == ([] if is_below_hip(backend) else [(1,)])
 
 
 def test_a_program_that_launches_nothing_says_so(session, backend):
@@ -109,6 +123,8 @@ def test_a_program_that_launches_nothing_says_so(session, backend):
 
 
 def test_exit_does_not_wait_for_a_stuck_kernel(session, backend):
+    if uses_hip(backend):
+        pytest.skip("HIP's own exit handler waits, with no recording too")
     session.play(backend, "tick=10 sync hang tock=2 exit=7", code=7)
     assert session.trace.ops() == {
         ("tick", "done"): 10,
@@ -151,7 +167,8 @@ def test_leaving_by_underscore_exit_keeps_every_launch(session, backend):
 
 
 def test_a_forked_child_inherits_nothing(session, backend):
-    session.play(backend, "tick=10 fork tick=10 fork sync")
+    fork = "fork=quit" if uses_hip(backend) else "fork"  # HIP's exit handler crashes in a child.
+    session.play(backend, f"tick=10 {fork} tick=10 {fork} sync")
     assert session.trace.ops() == {("tick", "done"): 20}
     assert session.trace.rows("SELECT ending, complete FROM processes") == [("exit", 1)]
 
@@ -178,7 +195,11 @@ def test_recorded_plus_lost_is_what_was_launched(session, backend):
     trace = session.trace
     lost = trace.summary()["lost"]
     waits = trace.value(f"SELECT count(*) FROM calls WHERE name = '{backend.sync_call}'")
-    assert lost > 0 and trace.ops()["tick", "done"] + waits + lost == 20001 + 2
+    ticks = trace.ops()["tick", "done"]
+    if is_below_hip(backend):  # It waits a few times, as it sees fit.
+        assert lost > 0 and 20001 <= ticks + lost <= 20001 + 20
+    else:
+        assert lost > 0 and ticks + waits + lost == 20001 + 2
     assert ("tick", "unfinished") not in trace.ops()
     assert trace.value("SELECT sum(count) FROM losses") == lost
     assert f"{lost:,} events lost" in done.stderr

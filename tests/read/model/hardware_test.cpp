@@ -40,11 +40,12 @@ TEST(Family, KnowsWhichProductsLeaveTheTensorCoresAlone) {
 
 TEST(Limits, HaveNoPeakForACardThatIsSlowerThanItsCapability) {
   const auto peak = [](std::string name, uint32_t capability) {
-    const Device device{.api = event::Api::kCuda,
-                        .name = std::move(name),
-                        .multiprocessors = 108,
-                        .capability = capability,
-                        .clock_khz = 1'410'000};
+    Device device{.api = event::Api::kCuda,
+                  .name = std::move(name),
+                  .multiprocessors = 108,
+                  .capability = capability,
+                  .clock_khz = 1'410'000};
+    CompleteAttributes(device);
     return PeakFlops(device, event::FindDataType(&event::DataTypeFacts::name, "float16"), false);
   };
   EXPECT_NEAR(peak("NVIDIA A100-SXM4-80GB", 80).value_or(0), 312e12, 1e12);  // Its data sheet's.
