@@ -408,8 +408,9 @@ void Summarizer::OnSettled(Time time) {
 
 // Once a process has ended, its own timeline is wanted only for steps that no device has.
 void Summarizer::ReleaseTimelines() {
-  std::erase_if(hosts_with_timelines_, [](Host* host) {
-    if (host->process->stage == model::Process::Stage::kOpen) return false;
+  std::erase_if(hosts_with_timelines_, [this](Host* host) {
+    if (host->process->stage == model::Process::Stage::kOpen || zone_cutter_.Holds(*host->process))
+      return false;
     if (!host->devices.empty() || host->last_limit.source == StepSource::kNone)
       host->timeline.reset();
     return true;
@@ -428,6 +429,7 @@ void Summarizer::ShareRoom(DeviceTimeline& added) {
 void Summarizer::Forget(std::set<const model::Process*>& processes) {
   ReleaseTimelines();
   for (const auto& [key, each] : timelines_) processes.erase(each.process);
+  std::erase_if(processes, [&](const model::Process* each) { return zone_cutter_.Holds(*each); });
   // Its share of the time is known only once its device's span is.
   std::pair<Duration, const model::Process*> costliest;
   for (const auto& [id, host] : hosts_) {
@@ -437,6 +439,7 @@ void Summarizer::Forget(std::set<const model::Process*>& processes) {
   }
   processes.erase(costliest.second);
   for (const model::Process* process : processes) {
+    zone_cutter_.Forget(*process);
     const auto host = hosts_.extract(process->id);
     if (!host) continue;
     for (const DeviceState* device : host.mapped().devices) {

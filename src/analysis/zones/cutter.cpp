@@ -33,6 +33,7 @@ void ZoneCutter::Add(const model::Zone& zone) {
                  .timed = timed,
                  .is_work = zone.is_work,
                  .is_outermost = zone.parent == 0});
+  ++waiting_of_[zone.process];
   if (waiting_.size() <= most_waiting_) return;
   while (waiting_.size() > most_waiting_ / 2) CutNext();
   Settle(waiting_.top().start);
@@ -71,9 +72,24 @@ Time ZoneCutter::Settle(Time time) {
   return settled;
 }
 
+bool ZoneCutter::Holds(const model::Process& process) const {
+  const auto lane = lanes_.lower_bound({{&process, nullptr}, {}, nullptr});
+  return waiting_of_.contains(&process) ||
+         (lane != lanes_.end() && std::get<Place>(lane->first).first == &process);
+}
+
+void ZoneCutter::Forget(const model::Process& process) {
+  losses_.erase(&process);
+  for (std::set<Place>* places : {&places_, &recorded_}) {
+    auto place = places->lower_bound({&process, nullptr});
+    while (place != places->end() && place->first == &process) place = places->erase(place);
+  }
+}
+
 void ZoneCutter::CutNext() {
   StreamZone zone = waiting_.top();
   waiting_.pop();
+  if (--waiting_of_[zone.process] == 0) waiting_of_.erase(zone.process);
   const Place place(zone.process, zone.device);
   zone.is_work &= !recorded_.contains(place);
   if (zone.is_work) PassLosses(zone);

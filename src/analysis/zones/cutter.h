@@ -78,6 +78,12 @@ class ZoneCutter {
   // Cuts what starts before `time`, and returns the time before which no piece is still to come.
   Time Settle(Time time);
 
+  // Whether the listener may yet hear of zones that have been added for this process.
+  bool Holds(const model::Process& process) const;
+
+  // For one that has ended and is not held.
+  void Forget(const model::Process& process);
+
  private:
   struct Open {
     StreamZone zone;
@@ -120,6 +126,7 @@ class ZoneCutter {
   Listener listener_;
   size_t most_waiting_;
   std::priority_queue<StreamZone, std::vector<StreamZone>, StartsLater> waiting_;
+  std::map<const model::Process*, size_t> waiting_of_;
   std::map<LaneKey, Lane> lanes_;
   std::map<const model::Process*, std::deque<Unknown>> losses_;
   std::set<Place> places_;    // Where zones have stood for work.
