@@ -68,6 +68,7 @@ void Stream::Submit(uint64_t list, Zones& zones) {
   if (zones.empty()) return;
   std::pmr::list<Batch> one(&memory_);
   one.push_back({.list = list, .zones = Zones(&memory_)});
+  one.back().zones.reserve(zones.size());  // The list gets this, and is likely to need it again.
   one.back().zones.swap(zones);
   const std::scoped_lock lock(submitted_mutex_);
   submitted_.splice(submitted_.end(), one);

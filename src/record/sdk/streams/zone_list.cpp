@@ -68,7 +68,10 @@ gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread, event::Sit
   for (size_t depth = depth_ - 1; depth-- > 0 && parent == event::ZoneId::kNone;) {
     if (open_[depth] != kSkipped) parent = zones_[open_[depth]].id;
   }
-  Zone& zone = zones_.emplace_back(Zone{.site = site, .depth = static_cast<uint8_t>(depth_ - 1)});
+  // Made in its place: a struct that is built and then copied stalls on its own narrow stores.
+  Zone& zone = zones_.emplace_back();
+  zone.site = site;
+  zone.depth = static_cast<uint8_t>(depth_ - 1);
   const std::optional<LossKind> loss = stream_.pool().Acquire(zone.events);
   if (loss || !stream_.Open(thread, zone, parent)) [[unlikely]] {
     stream_.pool().Release(zone.events);
