@@ -88,7 +88,7 @@ def test_the_exports_have_the_zones_own_times_and_the_idle_lane(session, play):
         "model": totals["model"] - totals["layer"],
         "model;layer": totals["layer"],
     }
-    trace.read("export", "-o", "run.pftrace")
+    trace.read("export", "--format", "perfetto", "-o", "run.pftrace")
     exported = (session.folder / "run.pftrace").read_bytes()
     assert b"between_steps at own_device.c" in exported and b"stream 7 zones (main)" in exported
     trace.read("report", "-o", "run.html")

@@ -249,6 +249,9 @@ def test_libraries_export_only_their_entry_points_and_need_only_libc(session):
         "InitializeInjectionNvtxExtension",
         "OnLoad",
         "OnUnload",
+        "HSA_AMD_TOOL_PRIORITY",
+        "rocprofiler_configure",
+        "rocprofiler_set_api_table",
     }
     entry_points |= {"clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties", "clDeinitLayer"}
     entry_points |= {f"ncclProfiler_v{version}" for version in range(1, 17)}

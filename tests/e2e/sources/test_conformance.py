@@ -194,7 +194,11 @@ def test_recorded_plus_lost_is_what_was_launched(session, backend):
 
     trace = session.trace
     lost = trace.summary()["lost"]
-    waits = trace.value(f"SELECT count(*) FROM calls WHERE name = '{backend.sync_call}'")
+    # ROCr's own loader waits once, before the first launch.
+    waits = trace.value(
+        f"""SELECT count(*) FROM calls WHERE name = '{backend.sync_call}'
+            AND start_ns > (SELECT min(start_ns) FROM calls WHERE name = '{backend.launch_call}')"""
+    )
     ticks = trace.ops()["tick", "done"]
     if is_below_hip(backend):  # It waits a few times, as it sees fit.
         assert lost > 0 and 20001 <= ticks + lost <= 20001 + 20

@@ -65,6 +65,8 @@ int main(void) {
   gpurec_reader_watch(&cancelled);
   CHECK(gpurec_trace_open(options, &trace) < 0 && strstr(gpurec_reader_error(), path) != NULL);
   path = "c.gpurec";
+  CHECK(gpurec_trace_open(options, &trace) < 0 && strstr(gpurec_reader_error(), "align") != NULL);
+  options->flags = 0;
   OK(gpurec_trace_open(options, &trace));
 
   gpurec_print_options* print = FENCED(gpurec_print_options);
