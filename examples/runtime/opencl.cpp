@@ -86,10 +86,7 @@ class OpenClDevice final : public Device {
   }
 
   Info Describe() const override {
-    return {.architecture = "OpenCL C",
-            .source = kSource,
-            .file = __FILE__,
-            .line = kSourceLine};
+    return {.architecture = "OpenCL C", .source = kSource, .file = __FILE__, .line = kSourceLine};
   }
 
   std::unique_ptr<Queue> OpenQueue() override {

@@ -38,17 +38,17 @@ static inline gpurec_status gpurec_hip_status(hipError_t result) {
 
 /* Returns the status of a call, made on the stream's device and so that it cannot spoil a capture
  * on any thread. */
-#define GPUREC_HIP_RETURN_QUIETLY(self, function, ...) \
-  const int device = ((gpurec_hip*)(self))->device; \
-  hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed; \
-  int current = device; \
-  gpurec_status status = GPUREC_HIP_CALL(hipGetDevice, &current); \
+#define GPUREC_HIP_RETURN_QUIETLY(self, function, ...)                   \
+  const int device = ((gpurec_hip*)(self))->device;                      \
+  hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;               \
+  int current = device;                                                  \
+  gpurec_status status = GPUREC_HIP_CALL(hipGetDevice, &current);        \
   if (current != device) status = GPUREC_HIP_CALL(hipSetDevice, device); \
-  if (status != GPUREC_OK) return status; \
-  (void)hipThreadExchangeStreamCaptureMode(&mode); \
-  status = GPUREC_HIP_CALL(function, __VA_ARGS__); \
-  (void)hipThreadExchangeStreamCaptureMode(&mode); \
-  if (current != device) (void)hipSetDevice(current); \
+  if (status != GPUREC_OK) return status;                                \
+  (void)hipThreadExchangeStreamCaptureMode(&mode);                       \
+  status = GPUREC_HIP_CALL(function, __VA_ARGS__);                       \
+  (void)hipThreadExchangeStreamCaptureMode(&mode);                       \
+  if (current != device) (void)hipSetDevice(current);                    \
   return status
 
 static inline gpurec_status gpurec_hip_create_event(void* self, void** event) {
@@ -57,12 +57,14 @@ static inline gpurec_status gpurec_hip_create_event(void* self, void** event) {
 
 static inline gpurec_status gpurec_hip_create_idle(gpurec_hip* self) {
   /* The highest priority has hardware queues that ordinary streams do not share. */
-  GPUREC_HIP_RETURN_QUIETLY(self, hipStreamCreateWithPriority, &self->idle, hipStreamNonBlocking, -100);
+  GPUREC_HIP_RETURN_QUIETLY(self, hipStreamCreateWithPriority, &self->idle, hipStreamNonBlocking,
+                            -100);
 }
 
 static inline gpurec_status gpurec_hip_elapsed_ns(void* self, void* from, void* to, int64_t* ns) {
   float ms = 0;
-  const gpurec_status status = GPUREC_HIP_CALL(hipEventElapsedTime, &ms, (hipEvent_t)from, (hipEvent_t)to);
+  const gpurec_status status =
+      GPUREC_HIP_CALL(hipEventElapsedTime, &ms, (hipEvent_t)from, (hipEvent_t)to);
   (void)self;
   *ns = gpurec_adapter_ns(ms);
   return status;
@@ -98,7 +100,8 @@ static inline gpurec_status gpurec_hip_record_idle(void* self, void* event) {
 }
 
 static inline gpurec_status gpurec_hip_add_event_node(void* self, void* graph, void* const* after,
-                                                      size_t after_count, void* event, void** node) {
+                                                      size_t after_count, void* event,
+                                                      void** node) {
   (void)self;
   return GPUREC_HIP_CALL(hipGraphAddEventRecordNode, (hipGraphNode_t*)node, (hipGraph_t)graph,
                          (const hipGraphNode_t*)after, after_count, (hipEvent_t)event);
@@ -121,7 +124,8 @@ static inline gpurec_status gpurec_hip_capture_event(void* self, void* event, vo
                          hipStreamSetCaptureDependencies);
 }
 
-static inline gpurec_status gpurec_hip_rebind_node(void* self, void* executable, void* node, void* event) {
+static inline gpurec_status gpurec_hip_rebind_node(void* self, void* executable, void* node,
+                                                   void* event) {
   (void)self;
   return GPUREC_HIP_CALL(hipGraphExecEventRecordNodeSetEvent, (hipGraphExec_t)executable,
                          (hipGraphNode_t)node, (hipEvent_t)event);
@@ -138,7 +142,8 @@ static inline gpurec_gpu gpurec_hip_find_gpu(void* self) {
   (void)hipDeviceGetUuid(&digits, gpu);
   (void)hipDeviceTotalMem(&bytes, gpu);
   memcpy(uuid + 4, digits.bytes, sizeof(digits.bytes));
-  return gpurec_adapter_gpu((uint32_t)gpu, name, uuid[4] != 'X' && uuid[4] != 0 ? uuid : NULL, bytes);
+  return gpurec_adapter_gpu((uint32_t)gpu, name, uuid[4] != 'X' && uuid[4] != 0 ? uuid : NULL,
+                            bytes);
 }
 
 static inline void gpurec_hip_destroy(void* self) {

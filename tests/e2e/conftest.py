@@ -12,7 +12,11 @@ os.environ["GPUREC_PYTHON"] = sys.executable
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use a real NVIDIA GPU, not the stand-in")
-    parser.addoption("--amd", metavar="KERNELS", help="use a real AMD GPU, with this code object and the HIP programs beside it")
+    parser.addoption(
+        "--amd",
+        metavar="KERNELS",
+        help="use a real AMD GPU, with this code object and the HIP programs beside it",
+    )
 
 
 def pytest_collection_modifyitems(config, items):
@@ -92,7 +96,9 @@ def rocprofiler(request, hip):
     """The same with rocprofiler-sdk, for which tests/stand_ins/rocprofiler stands in."""
     backend = Backend("hsa", hip.program, hip.env, "hipLaunchKernel", "hipStreamSynchronize")
     if request.config.getoption("--amd"):
-        if not Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib/librocprofiler-sdk.so.1").exists():
+        if not Path(
+            os.environ.get("ROCM_PATH", "/opt/rocm"), "lib/librocprofiler-sdk.so.1"
+        ).exists():
             pytest.skip("this ROCm has no rocprofiler-sdk 1")
         return backend.with_env(GPUREC_ROCM="auto")
     register = KIT / "rocprofiler/librocprofiler-register.so"

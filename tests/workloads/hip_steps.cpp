@@ -29,7 +29,8 @@ constexpr size_t kBytes = kValues * sizeof(uint32_t);
 
 template <class Function>
 void Call(hipStream_t stream, Function& function) {
-  Check(hipLaunchHostFunc(stream, [](void* data) { (*static_cast<Function*>(data))(); }, &function));
+  Check(
+      hipLaunchHostFunc(stream, [](void* data) { (*static_cast<Function*>(data))(); }, &function));
 }
 
 hipEvent_t Record(hipStream_t stream) {

@@ -159,7 +159,9 @@ def test_the_sdks_page_quotes_the_example_as_it_is():
     for text in blocks(ROOT / "docs/sdk.md", "cpp"):
         name, _, quoted = text.removeprefix("// ").partition("\n")
         source = (ROOT / "examples/runtime" / name).read_text()
-        assert [part for part in re.split(r"^ *\.\.\.\n", quoted, flags=re.M) if part not in source] == []
+        assert [
+            part for part in re.split(r"^ *\.\.\.\n", quoted, flags=re.M) if part not in source
+        ] == []
 
 
 def anchors(page):

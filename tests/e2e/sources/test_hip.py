@@ -119,7 +119,9 @@ def test_the_remedy_for_use_once_scratch_works(session, fallback):
 
 @mock
 def test_roctracer_and_the_trace_both_get_the_true_times(session, fallback):
-    told = sorted(round(int(ns), -2) for ns in session.play(fallback, "trace naps=5").stdout.split())
+    told = sorted(
+        round(int(ns), -2) for ns in session.play(fallback, "trace naps=5").stdout.split()
+    )
     assert told == [100_000 * index for index in range(1, 6)]
     assert lengths(session, "name = 'nap'") == {("nap", ns): 1 for ns in told}
 

@@ -1,6 +1,7 @@
 // Another tool, which intercepts queues and scratch events too. EARLIER_TOOL_TELLS has it print
-// what it has seen. With EARLIER_TOOL_TIMES=N it treats the first N kernels as rocprofiler-sdk does:
-// each gets a signal of the tool's, and the one that it came with moves to a barrier behind it.
+// what it has seen. With EARLIER_TOOL_TIMES=N it treats the first N kernels as rocprofiler-sdk
+// does: each gets a signal of the tool's, and the one that it came with moves to a barrier behind
+// it.
 
 #include <hsa_api_trace.h>
 

@@ -289,8 +289,9 @@ hsa_status_t AcquireQueue(hsa_agent_t agent, hsa_queue_type_t type,
 extern "C" void StandInDescribe(const hsa_queue_t* queue) {
   const std::scoped_lock lock(handles_mutex);
   std::printf("size %u, priority %d, mask %x, one of %td\n", queue->size, Find(queue).priority,
-              Find(queue).mask,
-              std::ranges::count_if(handles, [](const Handle& one) { return one.queue != nullptr && one.queue->active; }));
+              Find(queue).mask, std::ranges::count_if(handles, [](const Handle& one) {
+                return one.queue != nullptr && one.queue->active;
+              }));
 }
 
 void FillQueues(CoreApiTable& core, AmdExtTable& amd) {

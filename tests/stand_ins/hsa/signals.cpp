@@ -107,9 +107,7 @@ void AwaitZero(hsa_signal_t signal) {
   Wait(signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED);
 }
 
-void Post(std::function<void()> task) {
-  handlers->Add(std::move(task));
-}
+void Post(std::function<void()> task) { handlers->Add(std::move(task)); }
 
 void AwaitPosted() {
   std::atomic<bool> done = false;

@@ -89,7 +89,7 @@ hsa_status_t DestroyExecutable(hsa_executable_t executable) {
 // What the program waited for is in the ring before it goes on.
 template <auto kEntry>
 hsa_signal_value_t WaitFor(hsa_signal_t signal, hsa_signal_condition_t condition,
-                        hsa_signal_value_t value, uint64_t timeout, hsa_wait_state_t state) {
+                           hsa_signal_value_t value, uint64_t timeout, hsa_wait_state_t state) {
   const auto wait = [&] { return (next.core.*kEntry)(signal, condition, value, timeout, state); };
   if (timeout == 0) return wait();
 
@@ -148,11 +148,10 @@ hsa_status_t CopyAsync(void* to, hsa_agent_t to_agent, const void* from, hsa_age
                        hsa_signal_t done, Engine... engine) {
   const char* call =
       sizeof...(engine) == 0 ? "hsa_amd_memory_async_copy" : "hsa_amd_memory_async_copy_on_engine";
-  return Ours().transfers.Async({call, OpKind::kCopy, bytes, from_agent, to_agent}, done,
-                                [&] {
-                                  return (next.amd.*kEntry)(to, to_agent, from, from_agent, bytes,
-                                                            wait_count, waits, done, engine...);
-                                });
+  return Ours().transfers.Async({call, OpKind::kCopy, bytes, from_agent, to_agent}, done, [&] {
+    return (next.amd.*kEntry)(to, to_agent, from, from_agent, bytes, wait_count, waits, done,
+                              engine...);
+  });
 }
 
 hsa_status_t CopyRectangle(const hsa_pitched_ptr_t* to, const hsa_dim3_t* to_offset,

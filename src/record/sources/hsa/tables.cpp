@@ -39,9 +39,9 @@ LiveTables::LiveTables(HsaApiTable& root) : core_(root.core_), amd_(root.amd_ext
   CopyWhatIsThere(tools_, next.tools);
 }
 
-// From ROCm 7.2, whose interface is 1.15, a queue hands its interceptors packets in batches, and one
-// that wraps around the ring is copied past the end of a buffer. That was mended in March 2026, and
-// never on the branch of 7.2. Distributions leave the release out of the build's name.
+// From ROCm 7.2, whose interface is 1.15, a queue hands its interceptors packets in batches, and
+// one that wraps around the ring is copied past the end of a buffer. That was mended in March 2026,
+// and never on the branch of 7.2. Distributions leave the release out of the build's name.
 std::optional<std::string> HarmOfIntercepting() {
   constexpr uint16_t kFirstBroken = 15;
   constexpr uint16_t kLastBroken = 17;
@@ -55,7 +55,8 @@ std::optional<std::string> HarmOfIntercepting() {
       std::strstr(build, "rocm-rel-7.2") == nullptr) {
     return std::nullopt;
   }
-  return "in ROCm 7.2 and the previews made from it, intercepting a queue can corrupt the program's "
+  return "in ROCm 7.2 and the previews made from it, intercepting a queue can corrupt the "
+         "program's "
          "memory; install that release's rocprofiler-sdk, which gpurec then uses, or another ROCm";
 }
 

@@ -26,7 +26,8 @@ Wait::Wait(Context& context, hsa_signal_t signal, uint64_t timeout_ticks) noexce
   if (!admitted_) return;
   if (name == event::NameId::kNone) name = recorder_.Intern("hsa_signal_wait");
   call_ = {.time = recorder_.clock().Now(), .call = name, .origin = recorder_.Here()};
-  if (before.signal == signal.handle && call_.time - before.end < kAtOnce) call_.time = before.start;
+  if (before.signal == signal.handle && call_.time - before.end < kAtOnce)
+    call_.time = before.start;
   if (!is_short_) begun_ = recorder_.Begin(call_);
 }
 

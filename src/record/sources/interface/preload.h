@@ -8,7 +8,8 @@ namespace gpurec::sources {
 // None if it was not built, or if its path cannot stand in that list.
 Variables Preload(const std::string& backend, const char* library);
 
-// Adds one source's offer to the others'. Where two have added to one list, it gets the items of both.
+// Adds one source's offer to the others'. Where two have added to one list, it gets the items of
+// both.
 void Accept(Variables offer, Variables& all);
 
 }  // namespace gpurec::sources

@@ -8,7 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define CHECK(holds) ((holds) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #holds), exit(1)))
+#define CHECK(holds) \
+  ((holds) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #holds), exit(1)))
 #define OK(call) CHECK((call) == GPUREC_OK)
 
 /* A struct with its size, and behind it a page that faults if a longer one is read or written. */
@@ -16,7 +17,8 @@
 
 static inline void* fenced(size_t size) {
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-  char* pages = (char*)mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* pages =
+      (char*)mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   CHECK(mprotect(pages + page, page, PROT_NONE) == 0);
   *(size_t*)(pages + page - size) = size;
   return pages + page - size;

@@ -29,7 +29,8 @@ static void scan(const gpurec_trace* trace) {
   gpurec_piece* piece = FENCED(gpurec_piece);
   gpurec_bytes caveats;
   OK(gpurec_scan_open(trace, &pieces));
-  for (OK(gpurec_scan_next(pieces, piece)); piece->table != NULL; OK(gpurec_scan_next(pieces, piece))) {
+  for (OK(gpurec_scan_next(pieces, piece)); piece->table != NULL;
+       OK(gpurec_scan_next(pieces, piece))) {
     if (strcmp(piece->table, "marks") == 0) printf("marks %ld\n", (long)piece->rows.length);
     piece->rows.release(&piece->rows);
   }

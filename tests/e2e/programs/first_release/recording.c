@@ -126,7 +126,8 @@ static void record_on_a_queue(void) {
   gpurec_allocator* allocator = FENCED(gpurec_allocator);
   *allocator = (gpurec_allocator){sizeof(*allocator), &held, allocate, give_back};
   gpurec_stream_options* options = FENCED(gpurec_stream_options);
-  *options = (gpurec_stream_options){sizeof(*options), "queue", GPUREC_VERBOSITY_COARSE, 0, allocator};
+  *options =
+      (gpurec_stream_options){sizeof(*options), "queue", GPUREC_VERBOSITY_COARSE, 0, allocator};
   gpurec_stream* stream = NULL;
   OK(gpurec_stream_create(device, options, &stream));
   gpurec_list* list = gpurec_list_create(stream, GPUREC_LIST_DIRECT);

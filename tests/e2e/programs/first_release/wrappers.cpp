@@ -20,7 +20,8 @@ void ___tracy_emit_gpu_context_name_serial(___tracy_gpu_context_name_data data) 
 void ___tracy_emit_gpu_zone_begin_alloc_serial(___tracy_gpu_zone_begin_data) { putchar('('); }
 void ___tracy_emit_gpu_zone_end_serial(___tracy_gpu_zone_end_data) { putchar(')'); }
 void ___tracy_emit_gpu_time_serial(___tracy_gpu_time_data data) { CHECK(data.gpuTime > 0); }
-void ___tracy_emit_memory_alloc_callstack_named(const void*, size_t size, int32_t, int32_t, const char* name) {
+void ___tracy_emit_memory_alloc_callstack_named(const void*, size_t size, int32_t, int32_t,
+                                                const char* name) {
   printf(" +%s %zu", name, size);
 }
 void ___tracy_emit_memory_free_callstack_named(const void*, int32_t, int32_t, const char* name) {
@@ -92,7 +93,9 @@ int main() {
 
   const gpurec::List captured = gpurec::MakeList(stream, GPUREC_LIST_GRAPH);
   OK(BeginCapture(nullptr));
-  { GPUREC_STREAM_ZONE(captured.get(), kFine, "captured"); }
+  {
+    GPUREC_STREAM_ZONE(captured.get(), kFine, "captured");
+  }
   ReplayTwice(captured, EndCapture(nullptr));
 
   const gpurec::List built = gpurec::MakeList(stream, GPUREC_LIST_GRAPH);

@@ -160,7 +160,8 @@ void Queue::Rewrite(const Packet& packet) noexcept {
   }
   rewritten_.emplace_back(packet).dispatch.completion_signal = dispatch->timer.signal();
   // Markers are about as old as scratch events. Without them, we cannot tell whose times we get.
-  if (shared_ && context_.has_scratch_events) rewritten_.push_back(MarkerFor<FindSignal>(*dispatch));
+  if (shared_ && context_.has_scratch_events)
+    rewritten_.push_back(MarkerFor<FindSignal>(*dispatch));
   if (given.completion_signal.handle != 0) rewritten_.push_back(BarrierAfter(given));
 }
 
