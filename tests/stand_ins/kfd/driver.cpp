@@ -87,6 +87,7 @@ class Driver {
         return 0;
       case kAvailableMemory: *static_cast<uint64_t*>(given) = kMemoryBytes; return 0;
       case _IOC_NR(AMDKFD_IOC_ACQUIRE_VM):
+      case _IOC_NR(AMDKFD_IOC_ALLOC_QUEUE_GWS):
       case _IOC_NR(AMDKFD_IOC_DESTROY_EVENT):
       case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG):
       case _IOC_NR(AMDKFD_IOC_SET_CU_MASK):

@@ -19,7 +19,7 @@ foreach(link 0 1)
     simd_count=32 mem_banks_count=1 io_links_count=1 max_waves_per_simd=8 lds_size_in_kb=64
     wave_front_size=64 array_count=2 simd_arrays_per_engine=1 cu_per_simd_array=4 simd_per_cu=4
     max_slots_scratch_cu=32 gfx_target_version=90010 vendor_id=4098 device_id=29711
-    location_id=${node}024 drm_render_minor=13${node} num_sdma_engines=2 num_cp_queues=24
+    location_id=${node}024 drm_render_minor=13${node} num_sdma_engines=2 num_cp_queues=24 num_gws=64
     num_sdma_queues_per_engine=8 max_engine_clk_fcompute=1700 fw_version=78 capability=746037888
     debug_prop=470 sdma_fw_version=8 unique_id=4660${node})
   kfd_properties(nodes/${node}/mem_banks/0/properties heap_type=1 size_in_bytes=17179869184
