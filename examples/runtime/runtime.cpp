@@ -113,7 +113,7 @@ CommandBuffer Runtime::Record(const std::string& name, Block block, int layers) 
   return commands;
 }
 
-void Runtime::Enqueue(const CommandBuffer& commands) {
+void Runtime::Enqueue(const CommandBuffer& commands) const {
   gpurec_list* zones = commands.zones.get();
   GPUREC_STREAM_ZONE_NAMED(zones, GPUREC_VERBOSITY_COARSE, commands.name.c_str());
   for (size_t layer = 0; layer < commands.dispatches.size() / 2; ++layer) {

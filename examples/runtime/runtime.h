@@ -51,7 +51,7 @@ class Runtime {
     gpurec::List zones;  // Of what is enqueued outside any command buffer.
   };
 
-  void Enqueue(const CommandBuffer& commands);
+  void Enqueue(const CommandBuffer& commands) const;
   Block Scratch(uint32_t bytes);
   void ReportScratch(gpurec_scratch_op op, uint32_t bytes, const std::function<void()>& work) const;
   void ResetCounters();

@@ -114,7 +114,7 @@ TEST(Zones, CountEachInstantOnceAndForTheInnermost) {
 
 TEST(Zones, KeepTheirGpusApart) {
   Runtime runtime;
-  for (const uint32_t gpu : {1, 2}) {
+  for (const uint32_t gpu : {1U, 2U}) {
     runtime.On(1, gpu);
     runtime.Zone("work", 0ms, 0ms, gpu * 1ms);
   }

@@ -51,6 +51,24 @@ bool IsHsaWaitingFor(const HostSpan& call, const Work& copy) {
          wait.name->text.starts_with("hsa_");
 }
 
+// In these two, `zone` is null outside any.
+BucketKey During(const HostSpan* zone, BucketKey key) {
+  const Bucket* place = zone != nullptr ? zone->place : nullptr;
+  if (place != nullptr && place->stack != nullptr) key.during = place->zones;
+  return key;
+}
+
+BucketKey MovedTo(const HostSpan* zone, BucketKey key) {
+  key = During(zone, key);
+  const Bucket* place = zone != nullptr ? zone->place : nullptr;
+  if (key.charge != Charge::kLoading) key.name = zone != nullptr ? zone->name : nullptr;
+  key.zones = place != nullptr ? place->zones : nullptr;
+  if (place != nullptr && key.during != nullptr && key.sampled == event::HostState::kUnknown) {
+    key.stack = place->stack;
+  }
+  return key;
+}
+
 }  // namespace
 
 void HostLog::Add(const HostSpan& span) {
@@ -303,19 +321,11 @@ void HostLog::PlaceInZones(const Work& next, size_t first, std::vector<Blame>& p
     if (!is_long(whole) || !next.is_zone()) parts.push_back(whole);
     if (!is_long(whole)) continue;
     for (const Blame& cut : ZonesOfThread(whole.start, whole.end, next)) {
-      const Bucket* place = cut.span != nullptr ? cut.span->place : nullptr;
-      BucketKey key = *whole.bucket;
-      if (place != nullptr && place->stack != nullptr) key.during = place->zones;
-      if (!next.is_zone()) {
-        if (2 * (cut.end - cut.start) > whole.end - whole.start)
-          parts.back().bucket = buckets_->Find(key);
-        continue;
+      if (next.is_zone()) {
+        parts.push_back({cut.start, cut.end, buckets_->Find(MovedTo(cut.span, *whole.bucket))});
+      } else if (2 * (cut.end - cut.start) > whole.end - whole.start) {
+        parts.back().bucket = buckets_->Find(During(cut.span, *whole.bucket));
       }
-      if (key.charge != Charge::kLoading) key.name = cut.span != nullptr ? cut.span->name : nullptr;
-      key.zones = place != nullptr ? place->zones : nullptr;
-      if (key.during != nullptr && key.sampled == event::HostState::kUnknown)
-        key.stack = place->stack;
-      parts.push_back({cut.start, cut.end, buckets_->Find(key)});
     }
   }
 }

@@ -99,8 +99,10 @@ void ZoneCutter::CutNext() {
     lane.unknown = {lane.unknown ? lane.unknown->from : zone.issued, zone.issued};
     return;
   }
-  if (lane.unknown && zone.is_outermost && zone.issued_from > lane.unknown->until)
-    TellUnknown(place, std::exchange(lane.unknown, std::nullopt)->from, zone.start);
+  if (lane.unknown && zone.is_outermost && zone.issued_from > lane.unknown->until) {
+    TellUnknown(place, lane.unknown->from, zone.start);
+    lane.unknown.reset();
+  }
 
   CloseUntil(lane, zone.start);
   if (lane.open.empty()) {
@@ -115,7 +117,7 @@ void ZoneCutter::CutNext() {
   lane.open.push_back({zone});
 }
 
-void ZoneCutter::CloseUntil(Lane& lane, Time time) {
+void ZoneCutter::CloseUntil(Lane& lane, Time time) const {
   while (!lane.open.empty() && lane.open.back().zone.end <= time) {
     const StreamZone& zone = lane.open.back().zone;
     CutUntil(lane, zone.end, zone.closed);
@@ -125,7 +127,7 @@ void ZoneCutter::CloseUntil(Lane& lane, Time time) {
 
 // `given` is when the host gave the stream what ends the piece. If much of the piece was still to
 // come then, the stream had work of its own all along.
-void ZoneCutter::CutUntil(Lane& lane, Time time, Time given) {
+void ZoneCutter::CutUntil(Lane& lane, Time time, Time given) const {
   Open& top = lane.open.back();
   const Time start = std::exchange(lane.at, std::max(lane.at, time));
   const Duration length = lane.at - start;
@@ -138,7 +140,7 @@ void ZoneCutter::CutUntil(Lane& lane, Time time, Time given) {
   listener_.on_piece({top.zone, start, lane.at, lane.launched, lane.launch, held, resumes});
 }
 
-void ZoneCutter::Close(Lane& lane) {
+void ZoneCutter::Close(Lane& lane) const {
   const Open& top = lane.open.back();
   if (listener_.on_end) listener_.on_end(top.zone, top.own, top.held);
   lane.open.pop_back();

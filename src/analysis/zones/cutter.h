@@ -117,9 +117,9 @@ class ZoneCutter {
   using LaneKey = std::tuple<Place, event::StreamId, const model::Name*>;
 
   void CutNext();
-  void CloseUntil(Lane& lane, Time time);
-  void CutUntil(Lane& lane, Time time, Time given);
-  void Close(Lane& lane);
+  void CloseUntil(Lane& lane, Time time) const;
+  void CutUntil(Lane& lane, Time time, Time given) const;
+  void Close(Lane& lane) const;
   void PassLosses(const StreamZone& zone);
   void TellUnknown(const Place& place, Time start, Time end) const;
 

@@ -68,6 +68,7 @@ bool IsOurs(const File& file, bool named) {
 
 // Beneath the folder that was named, any tree may lie. So links, hidden folders and files that are
 // not named like traces are passed over there.
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
 std::vector<std::string> PathsIn(const std::string& folder, size_t depth, bool is_beneath = false) {
   std::vector<std::string> names = ListDirectory(folder);
   std::ranges::sort(names);

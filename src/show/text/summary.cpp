@@ -408,6 +408,17 @@ SummaryPage StartPage(const Summary& summary, const model::Catalog& catalog, Tex
   return page;
 }
 
+// For the headline. Where zones on streams are the GPU's work, it has begun with those.
+std::string OtherZones(const Summary& summary) {
+  const bool of_zones = IsOfZones(summary);
+  uint64_t zones = 0;
+  for (const Totals& row : summary.host_zones) zones += row.count;
+  if (!of_zones) {
+    for (const Totals& row : summary.gpu_zones) zones += row.count;
+  }
+  return zones > 0 ? ", " + Counted(zones, of_zones ? "host zone" : "zone") : "";
+}
+
 }  // namespace
 
 std::string Headline(const Summary& summary) {
@@ -438,12 +449,7 @@ std::string Headline(const Summary& summary) {
     line += ", " + Counted(summary.unsampled, "launch", "launches") + " not sampled";
   }
   if (summary.recorder_cost) line += OverBudget(*summary.recorder_cost);
-  uint64_t zones = 0;
-  for (const auto* rows : {&summary.host_zones, &summary.gpu_zones}) {
-    if (of_zones && rows == &summary.gpu_zones) continue;
-    for (const Totals& row : *rows) zones += row.count;
-  }
-  if (zones > 0) line += ", " + Counted(zones, of_zones ? "host zone" : "zone");
+  line += OtherZones(summary);
   for (const model::OpState state : {model::OpState::kUnfinished, model::OpState::kUntimed}) {
     uint64_t count = 0;
     for (const analysis::Untimed& row : summary.untimed) {

@@ -119,7 +119,8 @@ def test_a_handle_that_comes_again_names_its_new_kernel(session, calls):
 def test_memory_is_what_the_program_asked_for(session, calls):
     pitch = int(session.play(calls, "memory").stdout)
     assert session.trace.rows(
-        "SELECT pool, bytes, free_ns IS NULL, own_file GLOB '*on_hip.py' FROM allocations ORDER BY id"
+        """SELECT pool, bytes, free_ns IS NULL, own_file GLOB '*on_hip.py'
+           FROM allocations ORDER BY id"""
     ) == [("HIP device", pitch * 10, 0, 1), ("HIP pinned", 3000, 0, 1), ("HIP device", 4000, 1, 1)]
     failures = session.trace.rows("SELECT pool, bytes FROM allocation_failures")
     assert failures == [("HIP device", 1 << 50)]
@@ -128,7 +129,8 @@ def test_memory_is_what_the_program_asked_for(session, calls):
 def test_a_stream_ordered_pool_has_its_blocks_and_their_backing(session, steps):
     play_as_if_unrecorded(session, steps, "pool=20")
     assert session.trace.rows(
-        "SELECT level, bytes, count(free_ns) FROM allocations WHERE pool = 'HIP async' GROUP BY 1, 2"
+        """SELECT level, bytes, count(free_ns) FROM allocations
+           WHERE pool = 'HIP async' GROUP BY 1, 2"""
     ) == [("pool", 3 * MIB, 20)]
     peak = session.trace.value("SELECT peak_bytes FROM pools WHERE name = 'HIP async reserve'")
     assert peak >= 3 * MIB
@@ -174,7 +176,8 @@ def test_roctx_can_choose_the_stretch_to_record(session, calls):
 def test_events_and_waits_name_their_streams(session, steps):
     play_as_if_unrecorded(session, steps, "streams=6")
     assert session.trace.rows(
-        "SELECT name, count(DISTINCT stream) FROM calls WHERE name GLOB '*Event*' AND stream GROUP BY 1"
+        """SELECT name, count(DISTINCT stream) FROM calls
+           WHERE name GLOB '*Event*' AND stream GROUP BY 1"""
     ) == [("hipEventRecord", 7), ("hipStreamWaitEvent", 7)]
 
 

@@ -46,7 +46,9 @@ if(GPUREC_SANITIZE)  # The launcher gets the mock too, so the plain one serves.
 endif()
 
 add_library(mock_kfd MODULE compute.cpp copies.cpp driver.cpp kernels.cpp)
-target_include_directories(mock_kfd SYSTEM PRIVATE ${rocm}/include/libdrm)
+# <linux/kfd_ioctl.h> includes <drm/drm.h>, which Debian's kernel headers leave out.
+file(CREATE_LINK ${rocm}/include/libdrm ${CMAKE_CURRENT_BINARY_DIR}/drm SYMBOLIC)
+target_include_directories(mock_kfd SYSTEM PRIVATE ${rocm}/include/libdrm ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mock_kfd PRIVATE dependency::rocr_headers ${CMAKE_DL_LIBS})
 set_target_properties(mock_kfd PROPERTIES OUTPUT_NAME kfd)
 set_property(GLOBAL APPEND PROPERTY GPUREC_UNITS mock_kfd)

@@ -56,7 +56,8 @@ class Symbols {
 template <class Value = uint64_t>
 Value Argument(const Dispatch& packet, size_t offset) {
   Value value{};
-  std::memcpy(&value, static_cast<const char*>(packet.kernarg_address) + offset, sizeof(value));
+  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(packet.kernarg_address) + offset,
+              sizeof(value));
   return value;
 }
 

@@ -96,10 +96,10 @@ const std::array<void*, 3>& RoctxTables() {
 
 template <class Table>
 Table& TableOf() {
-  constexpr size_t kPlace = std::is_same_v<Table, roctxCoreApiTable_t>      ? 0
-                            : std::is_same_v<Table, roctxControlApiTable_t> ? 1
-                                                                            : 2;
-  return *static_cast<Table*>(RoctxTables()[kPlace]);
+  size_t place = 2;
+  if (std::is_same_v<Table, roctxCoreApiTable_t>) place = 0;
+  if (std::is_same_v<Table, roctxControlApiTable_t>) place = 1;
+  return *static_cast<Table*>(RoctxTables()[place]);
 }
 
 template <auto kEntry>

@@ -354,9 +354,9 @@ rocprofiler_status_t rocprofiler_query_callback_tracing_kind_operation_name(
 
 rocprofiler_status_t rocprofiler_configure_callback_tracing_service(
     rocprofiler_context_id_t id, Kind kind, const rocprofiler_tracing_operation_t* operations,
-    size_t count, rocprofiler_callback_tracing_cb_t callback, void* data) {
+    size_t count, rocprofiler_callback_tracing_cb_t callback, void* callback_args) {
   if (!IsOpenToTools()) return kLocked;
-  const Service service{{operations, operations + count}, callback, data};
+  const Service service{{operations, operations + count}, callback, callback_args};
   return Find(id).services.emplace(kind, service).second
              ? kOk
              : ROCPROFILER_STATUS_ERROR_SERVICE_ALREADY_CONFIGURED;
@@ -393,12 +393,12 @@ rocprofiler_status_t rocprofiler_configure_buffer_tracing_service(
 
 rocprofiler_status_t rocprofiler_configure_external_correlation_id_request_service(
     rocprofiler_context_id_t id, const rocprofiler_external_correlation_id_request_kind_t* kinds,
-    size_t count, rocprofiler_external_correlation_id_request_cb_t callback, void* data) {
+    size_t count, rocprofiler_external_correlation_id_request_cb_t callback, void* callback_args) {
   if (!IsOpenToTools()) return kLocked;
   Context& context = Find(id);
   context.tagged = {kinds, kinds + count};
   context.tag = callback;
-  context.tag_data = data;
+  context.tag_data = callback_args;
   return kOk;
 }
 

@@ -41,7 +41,14 @@ std::string MemberOf(std::string_view object, std::string_view member) {
 }
 
 // What the rows of all tables of events begin with. Those of a table's own start at kOwn.
-enum Column : uint8_t { kStart, kEnd, kEvent, kTrack, kPlace, kOwn = kPlace + 5 };
+enum Column : uint8_t {
+  kStart = 0,
+  kEnd = 1,
+  kEvent = 2,
+  kTrack = 3,
+  kPlace = 4,
+  kOwn = kPlace + 5
+};
 
 // Reads the tables of one recording, whose names all end with its id. What a schema has is known by
 // its columns: 4 moves the thread, agent, queue and stream of an event to its track, and 4.0 also

@@ -39,8 +39,8 @@ void AddCopy(Capture& capture, Record copy, std::string_view direction,
   ReadDirection(direction, copy);
   const bool to_host = copy.destination == event::Memory::kHost;
   const std::optional<int64_t> gpu = to_host ? source : destination;
-  if (gpu && !(to_host && copy.source == event::Memory::kHost))
-    copy.device = capture.FindDevice(*gpu);
+  const bool within_host = to_host && copy.source == event::Memory::kHost;
+  if (gpu && !within_host) copy.device = capture.FindDevice(*gpu);
   capture.Add(copy);
 }
 

@@ -13,6 +13,7 @@ struct TimedOut {
   Time start;
   Time end;
 };
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is constant.
 constinit thread_local TimedOut latest_try;
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 // HIP calls one thing by several names, and each function has a struct of its own.
 #define GPUREC_TAKE(into, member) \
-  if constexpr (requires { into = given.member; }) into = given.member
+  if constexpr (requires { (into) = given.member; }) (into) = given.member
 
 template <class Given>
 std::optional<uint64_t> CountOf(const Given& given) {
@@ -57,10 +57,12 @@ void TakeEnds(const Given& given, Arguments& taken) {
 template <class Given>
 void TakeMemory(const Given& given, Arguments& taken) {
   const auto take = [&]<class Pointer>(Pointer pointer) {
-    (std::is_pointer_v<std::remove_pointer_t<Pointer>> ? taken.result
-     : std::is_void_v<std::remove_pointer_t<Pointer>>  ? taken.address
-                                                       : taken.handle) =
-        static_cast<const void*>(pointer);
+    using Pointee = std::remove_pointer_t<Pointer>;
+    if constexpr (std::is_pointer_v<Pointee>) {
+      taken.result = static_cast<const void*>(pointer);
+    } else {
+      (std::is_void_v<Pointee> ? taken.address : taken.handle) = pointer;
+    }
   };
   if constexpr (requires { given.ptr; }) take(given.ptr);
   if constexpr (requires { given.dptr; }) take(given.dptr);

@@ -210,6 +210,7 @@ int Initialize(rocprofiler_client_finalize_t of_the_sdk, void* data) noexcept {
     try {
       Dl_info sdk{};
       dladdr(reinterpret_cast<void*>(of_the_sdk), &sdk);
+      // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Guarded catches that.
       auto* made = new Tool(recorder, dlopen(sdk.dli_fname, RTLD_LAZY | RTLD_NOLOAD));
       made->Subscribe();
       tool = made;
