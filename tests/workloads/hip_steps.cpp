@@ -1,6 +1,7 @@
 // What HIP programs do beyond the conformance suite. Each argument is one step, NAME or NAME=COUNT.
 // Most print a number that depends on the order of all their work.
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
@@ -27,10 +28,22 @@ namespace {
 constexpr unsigned kValues = 256;
 constexpr size_t kBytes = kValues * sizeof(uint32_t);
 
+// HIP runs a host function after its launch and before a wait for it returns. ThreadSanitizer
+// cannot see into HIP, so this tells it.
+void HandOver() {
+  static std::atomic<unsigned> count = 0;
+  ++count;
+}
+
 template <class Function>
 void Call(hipStream_t stream, Function& function) {
-  Check(
-      hipLaunchHostFunc(stream, [](void* data) { (*static_cast<Function*>(data))(); }, &function));
+  const auto call = [](void* data) {
+    HandOver();
+    (*static_cast<Function*>(data))();
+    HandOver();
+  };
+  HandOver();
+  Check(hipLaunchHostFunc(stream, call, &function));
 }
 
 hipEvent_t Record(hipStream_t stream) {
@@ -64,7 +77,11 @@ class Values {
   void Download() { Check(hipMemcpyAsync(host_, device_, kBytes, hipMemcpyDeviceToHost, stream_)); }
   void Mix(unsigned salt, hipStream_t on) { Launch(mix, 1, kValues, on, device_, salt); }
   void Mix(unsigned salt) { Mix(salt, stream_); }
-  void Wait() { Check(hipStreamSynchronize(stream_)); }
+
+  void Wait() {
+    Check(hipStreamSynchronize(stream_));
+    HandOver();
+  }
 
   void Print() {
     Download();
@@ -91,6 +108,7 @@ class BlockedHandlers {
   ~BlockedHandlers() {
     released_.release();
     std::ignore = hipStreamSynchronize(stream_);
+    HandOver();
   }
 
  private:
