@@ -2,6 +2,7 @@
 
 #include "read/files/capture/copies.h"
 #include "read/files/capture/pytorch.h"
+#include "read/files/parse/decimal.h"
 
 namespace gpurec::imports {
 
