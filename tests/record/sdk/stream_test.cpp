@@ -221,6 +221,31 @@ TEST_F(Streams, DropAZoneWholePastTheCapAndReuseEvents) {
   EXPECT_THAT(Losses(tables), ElementsAre(Pair("zones event_pool_full", 4)));
 }
 
+TEST_F(Streams, GiveBackTheEventsThatAListTookAheadWhenItIsSubmitted) {
+  Open();
+  for (int count = 0; count < 3; ++count) RecordZone();
+  gpurec_list_collect(list.get(), GPUREC_WAIT);
+  RecordZone();
+  gpurec_list_submit(list.get());
+  const auto made = device.live_events;
+  const List first = std::exchange(list, MakeList(stream));
+  for (int count = 0; count < 2; ++count) RecordZone();
+  EXPECT_EQ(device.live_events, made);
+}
+
+TEST_F(Streams, TakeNoEventsAheadNearTheCap) {
+  options.max_events = 4;
+  Open();
+  for (int count = 0; count < 2; ++count) RecordZone(1us);
+  gpurec_list_collect(list.get(), GPUREC_WAIT);
+  RecordZone(2us);
+  const List first = std::exchange(list, MakeList(stream));
+  RecordZone(3us);
+  gpurec_list_submit(first.get());
+  gpurec_list_submit(list.get());
+  EXPECT_THAT(Microseconds(Finish()), ElementsAre(1, 1, 2, 3));
+}
+
 TEST_F(Streams, ReportUnbalancedUse) {
   Open();
   EXPECT_EQ(gpurec_stream_zone_end(list.get()), GPUREC_ERROR_UNBALANCED);
@@ -368,6 +393,26 @@ TEST_F(Streams, NeverTrustAnEventThatAGraphCouldNotBeMovedOff) {
   const Tables tables = Finish();
   EXPECT_THAT(Microseconds(tables), ElementsAre(3));
   EXPECT_EQ(tables.summary.lost, 2);
+}
+
+TEST_F(Streams, NeverTrustSuchAnEventThatAListHadTakenAhead) {
+  OpenGraph();
+  Replay(1us);
+  const List direct = MakeList(stream);
+  const auto record = [&](Duration work) {
+    GPUREC_STREAM_ZONE(direct.get(), kCoarse, "direct");
+    device.Work(work);
+  };
+  record(2us);
+  gpurec_list_submit(direct.get());
+  gpurec_stream_collect(stream.get(), GPUREC_WAIT);
+  record(3us);
+  device.failing = {"rebind"};
+  Replay(10us);
+  record(4us);
+  Replay(10us);
+  gpurec_list_submit(direct.get());
+  EXPECT_THAT(Microseconds(Finish()), ElementsAre(1, 2, 3, 4));
 }
 
 TEST_F(Streams, CountEachReplayOfAZoneThatTheDeviceCouldNotPlace) {

@@ -30,11 +30,23 @@ std::optional<LossKind> EventPool::Acquire(EventPair& pair) noexcept {
   return std::nullopt;
 }
 
-void EventPool::Release(EventPair pair) noexcept {
+void EventPool::Release(std::span<const EventPair> pairs) noexcept {
   const std::scoped_lock lock(mutex_);
-  for (Event* event : {pair.end, pair.begin}) {
-    if (event != nullptr) event->next_free = std::exchange(free_, event);
+  for (const EventPair& pair : pairs) {
+    for (Event* event : {pair.end, pair.begin}) {
+      if (event != nullptr) event->next_free = std::exchange(free_, event);
+    }
   }
+}
+
+std::span<EventPair> EventPool::AcquireAhead(std::span<EventPair> pairs) noexcept {
+  if (count_ > cap_ / 2) return {};
+  const std::scoped_lock lock(mutex_);
+  size_t taken = 0;
+  while (taken < pairs.size() && free_ != nullptr) {
+    pairs[taken++] = {.begin = TakeFree(), .end = TakeFree()};
+  }
+  return pairs.first(taken);
 }
 
 void EventPool::Retire(Event& event) noexcept {
@@ -55,7 +67,7 @@ Event* EventPool::TakeFree() noexcept {
   return nullptr;
 }
 
-std::optional<LossKind> EventPool::Make(Event*& event) noexcept {
+[[gnu::noinline]] std::optional<LossKind> EventPool::Make(Event*& event) noexcept {
   const auto fail = [this](LossKind why) {
     --count_;
     return why;
@@ -75,6 +87,22 @@ std::optional<LossKind> EventPool::Make(Event*& event) noexcept {
   const std::scoped_lock lock(mutex_);
   event->next_made = std::exchange(made_, event);
   return std::nullopt;
+}
+
+std::optional<LossKind> EventsAhead::Acquire(EventPair& pair) noexcept {
+  if (left_.empty()) left_ = pool_.AcquireAhead(pairs_);
+  const auto serves = [](const Event* event) { return event != nullptr && !event->retired; };
+  if (left_.empty() || !serves(left_.front().begin) || !serves(left_.front().end)) [[unlikely]] {
+    Empty();
+    return pool_.Acquire(pair);
+  }
+  pair = left_.front();
+  left_ = left_.subspan(1);
+  return std::nullopt;
+}
+
+void EventsAhead::Empty() noexcept {
+  if (!left_.empty()) pool_.Release(std::exchange(left_, {}));
 }
 
 }  // namespace gpurec::sdk

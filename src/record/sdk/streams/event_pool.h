@@ -2,10 +2,12 @@
 
 #include <gpurec/gpurec.h>
 
+#include <array>
 #include <atomic>
 #include <memory_resource>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "trace/event/values.h"
 
@@ -18,7 +20,7 @@ struct Event {
   // changed since the event was armed for it.
   std::atomic<uint32_t> version = 0;
 
-  bool retired = false;  // The rest are the pool's.
+  std::atomic<bool> retired = false;  // The rest are the pool's.
   Event* next_free = nullptr;
   Event* next_made = nullptr;
 };
@@ -41,7 +43,12 @@ class EventPool {
 
   // Both events of a zone, or the reason that it gets neither.
   std::optional<event::LossKind> Acquire(EventPair& pair) noexcept;
-  void Release(EventPair pair) noexcept;
+  void Release(EventPair pair) noexcept { Release({&pair, 1}); }
+  void Release(std::span<const EventPair> pairs) noexcept;
+
+  // Fills the start of `pairs` with free events, and returns that part. Past half of the cap it is
+  // empty, since another list may then need them.
+  std::span<EventPair> AcquireAhead(std::span<EventPair> pairs) noexcept;
 
   // For an event that a graph may write to at any time: it is never used again.
   void Retire(Event& event) noexcept;
@@ -57,6 +64,28 @@ class EventPool {
   std::mutex mutex_;
   Event* free_ = nullptr;
   Event* made_ = nullptr;
+};
+
+// Takes free events from a pool many at once, so that few zones take its lock.
+// Ownership: borrows `pool`.
+// Threads: one at a time.
+class EventsAhead {
+ public:
+  explicit EventsAhead(EventPool& pool) : pool_(pool) {}
+  EventsAhead(const EventsAhead&) = delete;
+  EventsAhead& operator=(const EventsAhead&) = delete;
+  ~EventsAhead() { Empty(); }
+
+  // As the pool's.
+  std::optional<event::LossKind> Acquire(EventPair& pair) noexcept;
+
+  // Gives back those that were not used.
+  void Empty() noexcept;
+
+ private:
+  EventPool& pool_;
+  std::array<EventPair, 16> pairs_{};
+  std::span<EventPair> left_;
 };
 
 }  // namespace gpurec::sdk

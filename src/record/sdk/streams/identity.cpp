@@ -29,7 +29,7 @@ StreamIdentity::StreamIdentity(const gpurec_device& device, std::string_view nam
   traced_ = {event::DeviceId{gpu}, event::StreamId{number}};
 }
 
-bool StreamIdentity::AskBackends() noexcept {
+[[gnu::noinline]] bool StreamIdentity::AskBackends() noexcept {
   ProcessRecorder& recorder = ProcessRecorder::Get();
   const sources::TracedStream found = recorder.all_sources().Locate(native_);
   if (found.stream == event::StreamId::kNone) return false;

@@ -34,6 +34,7 @@ ZoneList::~ZoneList() {
 }
 
 void ZoneList::Empty() noexcept {
+  events_.Empty();
   stream_.Discard(zones_);
   for (const GraphZone& zone : graph_zones_) stream_.pool().Release(zone.own);
   graph_zones_.clear();
@@ -62,8 +63,9 @@ gpurec_status ZoneList::Begin(gpurec_verbosity verbosity, gpurec_site* site,
   }
 }
 
-gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread, event::SiteId site,
-                                    uint32_t& index) {
+// The driver's code runs between any two zones and leaves ours cold, so this is one straight piece.
+[[gnu::flatten]] gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread,
+                                                     event::SiteId site, uint32_t& index) {
   event::ZoneId parent{};
   for (size_t depth = depth_ - 1; depth-- > 0 && parent == event::ZoneId::kNone;) {
     if (open_[depth] != kSkipped) parent = zones_[open_[depth]].id;
@@ -72,7 +74,7 @@ gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread, event::Sit
   Zone& zone = zones_.emplace_back();
   zone.site = site;
   zone.depth = static_cast<uint8_t>(depth_ - 1);
-  const std::optional<LossKind> loss = stream_.pool().Acquire(zone.events);
+  const std::optional<LossKind> loss = events_.Acquire(zone.events);
   if (loss || !stream_.Open(thread, zone, parent)) [[unlikely]] {
     stream_.pool().Release(zone.events);
     zones_.pop_back();
@@ -220,6 +222,7 @@ void ZoneList::HandOver() {
     const Time launched = Now();
     for (Zone& zone : zones_) zone.closed = launched;
   }
+  events_.Empty();
   stream_.Submit(number_, zones_);
 }
 

@@ -57,6 +57,7 @@ class ZoneList {
 
   Stream& stream_;
   bool in_graph_;
+  EventsAhead events_{stream_.pool()};
   Zones zones_;  // Not yet submitted.
   std::pmr::vector<GraphZone> graph_zones_;
   std::pmr::map<void*, std::pmr::vector<EventPair>> bound_;  // What each executable's nodes record.
