@@ -13,7 +13,7 @@ EventPool::~EventPool() {
   }
 }
 
-std::optional<LossKind> EventPool::Acquire(EventPair& pair) noexcept {
+[[gnu::noinline]] std::optional<LossKind> EventPool::Acquire(EventPair& pair) noexcept {
   {
     const std::scoped_lock lock(mutex_);
     pair = {.begin = TakeFree(), .end = TakeFree()};
@@ -30,7 +30,7 @@ std::optional<LossKind> EventPool::Acquire(EventPair& pair) noexcept {
   return std::nullopt;
 }
 
-void EventPool::Release(std::span<const EventPair> pairs) noexcept {
+[[gnu::noinline]] void EventPool::Release(std::span<const EventPair> pairs) noexcept {
   const std::scoped_lock lock(mutex_);
   for (const EventPair& pair : pairs) {
     for (Event* event : {pair.end, pair.begin}) {
@@ -39,7 +39,8 @@ void EventPool::Release(std::span<const EventPair> pairs) noexcept {
   }
 }
 
-std::span<EventPair> EventPool::AcquireAhead(std::span<EventPair> pairs) noexcept {
+[[gnu::noinline]] std::span<EventPair> EventPool::AcquireAhead(
+    std::span<EventPair> pairs) noexcept {
   if (count_ > cap_ / 2) return {};
   const std::scoped_lock lock(mutex_);
   size_t taken = 0;
@@ -67,7 +68,7 @@ Event* EventPool::TakeFree() noexcept {
   return nullptr;
 }
 
-[[gnu::noinline]] std::optional<LossKind> EventPool::Make(Event*& event) noexcept {
+std::optional<LossKind> EventPool::Make(Event*& event) noexcept {
   const auto fail = [this](LossKind why) {
     --count_;
     return why;

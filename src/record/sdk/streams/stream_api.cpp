@@ -86,12 +86,14 @@ void gpurec_list_destroy(gpurec_list* list) {
   if (list != nullptr) Allocator(&list->stream().memory()).delete_object(list);
 }
 
-gpurec_status gpurec_stream_zone_begin(gpurec_list* list, gpurec_verbosity verbosity,
-                                       gpurec_site* site) {
+// The driver's code runs before each of these two and leaves ours cold, so each is one piece.
+[[gnu::flatten]] gpurec_status gpurec_stream_zone_begin(gpurec_list* list,
+                                                        gpurec_verbosity verbosity,
+                                                        gpurec_site* site) {
   return list != nullptr ? list->Begin(verbosity, site, kOnTheStream, nullptr) : GPUREC_OK;
 }
 
-gpurec_status gpurec_stream_zone_end(gpurec_list* list) {
+[[gnu::flatten]] gpurec_status gpurec_stream_zone_end(gpurec_list* list) {
   return list != nullptr ? list->End(kOnTheStream, nullptr) : GPUREC_OK;
 }
 

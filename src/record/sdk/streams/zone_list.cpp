@@ -7,7 +7,7 @@ namespace {
 
 using event::LossKind;
 
-gpurec_status StatusOf(LossKind loss) {
+[[gnu::cold, gnu::noinline]] gpurec_status StatusOf(LossKind loss) {
   if (loss != LossKind::kDeviceFailed) return GPUREC_DROPPED;
   return FailForDevice(GPUREC_ERROR_DEVICE,
                        "a call to the device failed, and its zone is counted as lost");
@@ -63,9 +63,8 @@ gpurec_status ZoneList::Begin(gpurec_verbosity verbosity, gpurec_site* site,
   }
 }
 
-// The driver's code runs between any two zones and leaves ours cold, so this is one straight piece.
-[[gnu::flatten]] gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread,
-                                                     event::SiteId site, uint32_t& index) {
+gpurec_status ZoneList::BeginDirect(recorder::ThreadRecorder& thread, event::SiteId site,
+                                    uint32_t& index) {
   event::ZoneId parent{};
   for (size_t depth = depth_ - 1; depth-- > 0 && parent == event::ZoneId::kNone;) {
     if (open_[depth] != kSkipped) parent = zones_[open_[depth]].id;
@@ -92,8 +91,8 @@ gpurec_status ZoneList::RecordEvent(Zone& zone, const Event& event) const {
   return StatusOf(zone.loss.emplace(LossKind::kDeviceFailed));
 }
 
-gpurec_status ZoneList::BeginInGraph(event::SiteId site, const gpurec_place& place,
-                                     uint32_t& index) {
+[[gnu::noinline]] gpurec_status ZoneList::BeginInGraph(event::SiteId site,
+                                                       const gpurec_place& place, uint32_t& index) {
   GraphZone& zone =
       graph_zones_.emplace_back(GraphZone{.site = site, .depth = static_cast<uint8_t>(depth_ - 1)});
   index = static_cast<uint32_t>(graph_zones_.size() - 1);
@@ -101,8 +100,8 @@ gpurec_status ZoneList::BeginInGraph(event::SiteId site, const gpurec_place& pla
   return zone.loss ? StatusOf(*zone.loss) : AddNode(zone, place, *zone.own.begin, zone.begin_node);
 }
 
-gpurec_status ZoneList::AddNode(GraphZone& zone, const gpurec_place& place, const Event& event,
-                                void*& node) const {
+[[gnu::noinline]] gpurec_status ZoneList::AddNode(GraphZone& zone, const gpurec_place& place,
+                                                  const Event& event, void*& node) const {
   const gpurec_device& device = stream_.device();
   const bool captured = place.graph == nullptr;
   if (captured ? device.capture_event == nullptr : device.add_event_node == nullptr) {
