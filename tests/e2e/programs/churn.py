@@ -112,3 +112,7 @@ so_far = dict(done)
 while any(done[kind] < so_far[kind] + 10 for kind in done):  # None of them is stuck.
     time.sleep(0.05)
 print(done, flush=True)
+if sys.version_info < (3, 11):
+    # It crashes by itself if a daemon's wait for the GIL times out once the interpreter is freed.
+    sys.setswitchinterval(60)
+    time.sleep(0.05)
