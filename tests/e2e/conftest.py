@@ -96,9 +96,8 @@ def rocprofiler(request, hip):
     """The same with rocprofiler-sdk, for which tests/stand_ins/rocprofiler stands in."""
     backend = Backend("hsa", hip.program, hip.env, "hipLaunchKernel", "hipStreamSynchronize")
     if request.config.getoption("--amd"):
-        if not Path(
-            os.environ.get("ROCM_PATH", "/opt/rocm"), "lib/librocprofiler-sdk.so.1"
-        ).exists():
+        rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
+        if not (rocm / "lib/librocprofiler-sdk.so.1").exists():
             pytest.skip("this ROCm has no rocprofiler-sdk 1")
         return backend.with_env(GPUREC_ROCM="auto")
     register = KIT / "rocprofiler/librocprofiler-register.so"

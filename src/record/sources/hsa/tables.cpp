@@ -56,8 +56,8 @@ std::optional<std::string> HarmOfIntercepting() {
     return std::nullopt;
   }
   return "in ROCm 7.2 and the previews made from it, intercepting a queue can corrupt the "
-         "program's "
-         "memory; install that release's rocprofiler-sdk, which gpurec then uses, or another ROCm";
+         "program's memory; install that release's rocprofiler-sdk, which gpurec then uses, or "
+         "another ROCm";
 }
 
 std::string NameOfSymbol(hsa_executable_symbol_t symbol) {

@@ -8,7 +8,8 @@ namespace gpurec::hsa {
 
 // HIP fills memory, and makes some copies, with two kernels of its own. This reads from their
 // arguments what they move. Those differ by release, so they are believed only where they agree
-// with each other, and the dispatch otherwise stays a kernel. Threads: any.
+// with each other, and the dispatch otherwise stays a kernel.
+// Threads: any.
 class Blits {
  public:
   explicit Blits(recorder::Recorder& recorder)
