@@ -197,6 +197,12 @@ def test_roctx_ranges_are_zones(session, steps):
     ]
 
 
+@stand_in
+def test_a_thread_that_is_late_to_ring_a_full_queue_keeps_its_launch(session, steps):
+    session.play(steps, "start spin " + "tick " * 1100 + "any=tock sleep=60 ring")
+    assert session.trace.rows("SELECT count(*), count(DISTINCT tid) FROM calls") == [(1102, 1)]
+
+
 def test_launches_have_native_stacks(session, steps):
     session.play(steps, "start tick sync", flags=["--stacks", "native"])
     assert "workload::" in session.trace.read("export", "--format", "folded", "-o", "-")

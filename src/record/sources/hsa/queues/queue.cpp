@@ -131,9 +131,13 @@ bool Queue::IsBackedUp() const {
 }
 
 // While packets keep coming, the program rings. If we did too, we might take one from its thread.
-bool Queue::NeedsDoorbell() {
+// So might we if that has lost its core between a packet and the doorbell, so it is given a while.
+bool Queue::NeedsDoorbell(bool has_untaken) {
+  constexpr uint64_t kAsksOfPatience = 12;
+  if (!has_untaken) asks_with_untaken_ = 0;
   const uint64_t written = written_;
   if (written != std::exchange(written_when_asked_, written)) return false;
+  if (has_untaken && ++asks_with_untaken_ < kAsksOfPatience) return false;
   if (!was_backed_up_.exchange(false)) return false;
   if (IsBackedUp()) was_backed_up_ = true;
   return true;

@@ -47,8 +47,9 @@ class Queue {
 
   // When the hardware's queue is full, the runtime puts packets aside until the next doorbell or
   // until its handler thread is free, which a host function may be holding. Asked at intervals,
-  // this says whether some may be lying there with no doorbell in sight.
-  bool NeedsDoorbell();
+  // this says whether some may be lying there with no doorbell in sight. `has_untaken` is whether
+  // the program has written packets that have not come to us.
+  bool NeedsDoorbell(bool has_untaken);
 
   // The kernel that is waiting at this index of the hardware's queue, if it was recorded.
   Dispatch* WaitingAt(uint64_t hardware_index) const;
@@ -77,6 +78,7 @@ class Queue {
   std::atomic<uint64_t> finished_ = 0;
   std::atomic<bool> was_backed_up_ = false;
   uint64_t written_when_asked_ = 0;
+  uint64_t asks_with_untaken_ = 0;
 
   bool missed_scratch_ = false;
   bool told_of_limit_ = false;

@@ -226,7 +226,10 @@ void Queues::RingStalled() noexcept {
     std::unique_lock lock(context_.results);
     if (context_.shut_down) return;
     for (Traced& traced : traced_) {
-      if (!traced.closing && traced.queue.NeedsDoorbell()) stalled.push_back(traced.handle);
+      if (traced.closing) continue;
+      const bool has_untaken = next.core.hsa_queue_load_read_index_scacquire_fn(traced.handle) <
+                               next.core.hsa_queue_load_write_index_relaxed_fn(traced.handle);
+      if (traced.queue.NeedsDoorbell(has_untaken)) stalled.push_back(traced.handle);
     }
     lock.unlock();
     for (const hsa_queue_t* queue : stalled) {
