@@ -62,6 +62,7 @@ class Hsa final : public sources::Source {
   void Stop(End end) noexcept override {
     if (end != End::kOfProcess || ticker == nullptr) return;
     if (Counters* counters = backend.load()->counters) counters->AtExit();
+    backend.load()->queues.OnExit();
     ticker->Stop();
   }
 

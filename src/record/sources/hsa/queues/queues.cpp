@@ -168,7 +168,8 @@ hsa_status_t Queues::DestroyOne(hsa_queue_t* queue) noexcept {
   std::list<Traced> gone;
   const std::scoped_lock again(context_.results);
   traced->scratch.OnQueueGone(context_.recorder.clock().Now());
-  gone.splice(gone.end(), traced_, traced);
+  std::list<Traced>& place = exiting_ ? kept_ : gone;
+  place.splice(place.end(), traced_, traced);
   return status;
 }
 

@@ -42,6 +42,9 @@ class Queues {
   // Rings for the queues in which the runtime may have left packets. Due at intervals.
   void RingStalled() noexcept;
 
+  // After this no queue is freed: HIP's exit handler destroys those that threads still launch on.
+  void OnExit() noexcept { exiting_ = true; }
+
   // After this the runtime is not called again, and queues that are left are never freed.
   void OnShutDown() noexcept;
 
@@ -76,6 +79,8 @@ class Queues {
   std::mutex ringing_;  // Keeps a queue from its end while we ring. Taken before that on results.
   std::vector<hsa_queue_t*> retired_;
   std::list<Traced> traced_;  // The newest first, since an address may be reused before we learn.
+  std::atomic<bool> exiting_ = false;
+  std::list<Traced> kept_;
 };
 
 }  // namespace gpurec::hsa
